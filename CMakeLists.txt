@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.25)
+project(arrayd VERSION 0.1.0 LANGUAGES C CXX)
+
+option(ARRAYD_BUILD_TESTS "Build the tests, the benchmarks and the driver stand-in" ON)
+set(ARRAYD_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+# Results must not depend on how operations are fused, so a*b+c is never contracted.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
+                    -fno-semantic-interposition)
+if(ARRAYD_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
+  add_compile_options(-fsanitize=${ARRAYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ARRAYD_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+
+# Only the toolkit's headers are needed: its libraries are loaded at run time.
+set(cuda_roots ${ARRAYD_CUDA_ROOT} $ENV{CUDA_HOME} /usr/local/cuda)
+find_path(ARRAYD_CUDA_INCLUDE_DIR nvrtc.h HINTS ${cuda_roots} PATH_SUFFIXES include)
+if(ARRAYD_CUDA_INCLUDE_DIR)
+  add_library(cuda_headers INTERFACE)
+  target_include_directories(cuda_headers SYSTEM INTERFACE ${ARRAYD_CUDA_INCLUDE_DIR})
+else()
+  message(NOTICE "The CUDA Toolkit's headers were not found: building without the CUDA back end. "
+                 "Set CUDA_HOME to include it.")
+endif()
+
+# arrayd_library(name SOURCES ... DEPS ...): an internal library, included by its path from the root.
+function(arrayd_library name)
+  cmake_parse_arguments(arg "" "" "SOURCES;DEPS" ${ARGN})
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PUBLIC ${arg_DEPS})
+endfunction()
+
+if(ARRAYD_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
