@@ -34,7 +34,9 @@ if(ARRAYD_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_package(absl CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 
 # Only the toolkit's headers are needed: its libraries are loaded at run time.
@@ -55,6 +57,11 @@ function(arrayd_library name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${arg_DEPS})
 endfunction()
+
+add_subdirectory(proto)
+add_subdirectory(kernels)
+add_subdirectory(server)
+add_subdirectory(client)
 
 if(ARRAYD_BUILD_TESTS)
   enable_testing()

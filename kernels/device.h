@@ -1,0 +1,90 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "kernels/program.h"
+
+// The one interface of a back end. A device outlives its streams, events and memory.
+//
+// Exhausted memory is a model::ErrorKind::kMemory error, after which everything still works. A
+// fault that the device cannot recover from is a kDevice error, which every later call repeats.
+namespace arrayd::kernels {
+
+// A point in a stream's work. Thread-safe, and may outlive its stream.
+class Event {
+ public:
+  virtual ~Event() = default;
+
+  // Whether Wait would return at once.
+  virtual bool Ready() const = 0;
+
+  // Blocks, without spinning, until the work before the event has ended.
+  virtual absl::Status Wait() const = 0;
+
+  // The device's time from `start` to this. Both are timed, ready and of one device.
+  virtual absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const = 0;
+};
+
+enum class Timing : uint8_t { kUntimed, kTimed };
+
+// Work that runs in order, apart from the caller and from other streams. A call may block while
+// the queue is full. One thread at a time uses a stream, except for Cancel. The destructor waits
+// for queued work.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Any compiling happens in this call, and holds up no other stream's caller.
+  virtual absl::Status Launch(const Program& program, Arguments arguments) = 0;
+
+  // Has consumed `source` when it returns.
+  virtual absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) = 0;
+
+  // Host memory that holds the bytes once an event recorded after this call is ready. It may be
+  // dropped at any time, in any thread. Meant for a few MiB at most: copy more in pieces.
+  virtual absl::StatusOr<std::shared_ptr<const std::byte>> CopyToHost(const std::byte* source,
+                                                                      int64_t bytes) = 0;
+
+  // Cheap enough to follow every launch.
+  virtual absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) = 0;
+
+  // Later work starts after `event`, which is of the same device.
+  virtual absl::Status Await(std::shared_ptr<const Event> event) = 0;
+
+  // Nobody wants this stream's results any more: running, queued and later kernels may be cut
+  // short or skipped. Its events still become ready, and only once memory is no longer touched.
+  virtual void Cancel() = 0;
+};
+
+struct DeviceInfo {
+  std::string name;          // "cpu" or "cuda:N".
+  std::string description;   // The hardware, for people.
+  int64_t memory_bytes = 0;  // The most that it is sensible to allocate.
+};
+
+// Thread-safe.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  // Uncleared memory, aligned to at least 64 bytes; `bytes` is positive. These two are slow, and
+  // not ordered with any stream: server/memory pools over them.
+  virtual absl::StatusOr<std::byte*> Allocate(int64_t bytes) = 0;
+  virtual void Free(std::byte* data, int64_t bytes) = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStream() = 0;
+
+  // OK until a call has met an unrecoverable fault. Cheap.
+  virtual absl::Status Health() const = 0;
+};
+
+}  // namespace arrayd::kernels

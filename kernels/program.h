@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/model/dtype.h"
+#include "proto/model/layout.h"
+#include "proto/model/op_table.h"
+#include "proto/model/scalar.h"
+
+namespace arrayd::kernels {
+
+// Every back end runs any program within these limits.
+inline constexpr int kMaxSteps = 384;
+inline constexpr int kMaxOperands = 40;
+inline constexpr int kMaxScalars = 160;
+
+// One value for each point of the iteration space, computed from earlier steps.
+struct Step {
+  enum class Kind : uint8_t {
+    // The element of operand args[0]. A bool is true unless its byte is zero.
+    kLoad,
+    // Scalar args[0].
+    kScalar,
+    // int64: the sum of index * stride over the axes of operand args[0], which has no memory.
+    kPosition,
+    // Step args[0] converted to a different dtype.
+    kCast,
+    // `op` of the steps in args, whose dtype is one of its loops. That is float16 only for `where`:
+    // other float16 arithmetic is spelled as float32 between casts.
+    kApply,
+  };
+
+  Kind kind = Kind::kLoad;
+  model::DType dtype = model::DType::kBool;  // Of the value.
+  model::Op op = model::Op::kAdd;            // Left at its default unless the kind is kApply.
+  std::array<uint16_t, model::kMaxArity> args{};
+
+  bool operator==(const Step&) const = default;
+};
+
+// Writes a step's value to an operand, in the step's dtype.
+struct Store {
+  uint16_t step = 0;
+  uint16_t operand = 0;
+
+  bool operator==(const Store&) const = default;
+};
+
+// kSum to kMax fold with the op add, multiply, minimum or maximum, in the step's dtype, which is
+// not float16. kArgMin and kArgMax give the int64 row-major position, among the reduced axes, of
+// the first extreme or the first NaN.
+enum class Fold : uint8_t { kSum, kProduct, kMin, kMax, kArgMin, kArgMax };
+
+// What a kernel computes, without sizes, addresses or scalar values, so it can key a cache.
+struct Program {
+  std::vector<Step> steps;
+  std::vector<Store> stores;
+  // If set there is one store, which receives the fold of its step over the reduced axes.
+  std::optional<Fold> fold;
+
+  bool operator==(const Program&) const = default;
+};
+
+// Device memory seen through the iteration space. Each operand serves one step or one store.
+struct Operand {
+  std::byte* data = nullptr;  // The element at index 0, aligned to model::AlignmentOf.
+  model::Dims strides;        // In bytes, one for each axis; may be zero or negative.
+};
+
+// One run of a program.
+//
+// A stored operand overlaps no other, except that a loaded one may have the same data, strides and
+// element size, so a point's loads must come before its stores.
+struct Arguments {
+  // Outermost axis first. Never empty of points, though its rank may be 0.
+  model::Dims shape;
+  std::vector<Operand> operands;
+  std::vector<model::Element> scalars;
+
+  // For a fold: the last `reduced_rank` axes (perhaps none) are folded, and the stored operand has
+  // stride 0 on them.
+  int reduced_rank = 0;
+  // For a fold: whether neighbours in memory are likely to be folded together, as in the row sums
+  // of a row-major matrix, and not kept apart, as in its column sums.
+  //
+  // The order in which a back end combines elements may depend on this, the dtype, the number of
+  // results, the number folded into each and their row-major positions. It may not depend on the
+  // steps, the strides or how axes divide those numbers, since fusion changes all of them.
+  bool fold_is_inner = true;
+};
+
+// Drops axes of length 1 and merges neighbours that every operand steps through evenly, never
+// across the start of the reduced axes. Row-major positions do not change.
+void CollapseAxes(Arguments& arguments);
+
+// Equal exactly for equal programs.
+std::string CacheKey(const Program& program);
+
+// "load load multiply exp store", for logs and tests.
+std::string ToString(const Program& program);
+
+}  // namespace arrayd::kernels

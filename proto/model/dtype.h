@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace arrayd::model {
+
+// The values are the wire's.
+enum class DType : uint8_t {
+  kBool = 1,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUInt8,
+  kUInt16,
+  kUInt32,
+  kUInt64,
+  kFloat16,
+  kFloat32,
+  kFloat64,
+  kComplex64,
+  kComplex128,
+};
+
+enum class Kind : uint8_t { kBool, kUnsigned, kSigned, kFloat, kComplex };
+
+struct DTypeInfo {
+  DType dtype;
+  std::string_view name;
+  Kind kind;
+  int size;
+};
+
+inline constexpr std::array<DTypeInfo, 14> kDTypes = {{
+    {DType::kBool, "bool", Kind::kBool, 1},
+    {DType::kInt8, "int8", Kind::kSigned, 1},
+    {DType::kInt16, "int16", Kind::kSigned, 2},
+    {DType::kInt32, "int32", Kind::kSigned, 4},
+    {DType::kInt64, "int64", Kind::kSigned, 8},
+    {DType::kUInt8, "uint8", Kind::kUnsigned, 1},
+    {DType::kUInt16, "uint16", Kind::kUnsigned, 2},
+    {DType::kUInt32, "uint32", Kind::kUnsigned, 4},
+    {DType::kUInt64, "uint64", Kind::kUnsigned, 8},
+    {DType::kFloat16, "float16", Kind::kFloat, 2},
+    {DType::kFloat32, "float32", Kind::kFloat, 4},
+    {DType::kFloat64, "float64", Kind::kFloat, 8},
+    {DType::kComplex64, "complex64", Kind::kComplex, 8},
+    {DType::kComplex128, "complex128", Kind::kComplex, 16},
+}};
+
+constexpr const DTypeInfo& Info(DType dtype) { return kDTypes[static_cast<int>(dtype) - 1]; }
+constexpr std::string_view Name(DType dtype) { return Info(dtype).name; }
+constexpr Kind KindOf(DType dtype) { return Info(dtype).kind; }
+constexpr int SizeOf(DType dtype) { return Info(dtype).size; }
+
+// As in NumPy, a complex number needs only the alignment of its parts.
+constexpr int AlignmentOf(DType dtype) {
+  return KindOf(dtype) == Kind::kComplex ? SizeOf(dtype) / 2 : SizeOf(dtype);
+}
+
+constexpr bool IsInteger(DType dtype) {
+  return KindOf(dtype) == Kind::kSigned || KindOf(dtype) == Kind::kUnsigned;
+}
+
+// The dtype of a complex number's parts; any other dtype is its own.
+constexpr DType RealPart(DType dtype) {
+  if (dtype == DType::kComplex64) return DType::kFloat32;
+  return dtype == DType::kComplex128 ? DType::kFloat64 : dtype;
+}
+
+// The dtype in which arithmetic on `dtype` is done before the result is rounded back.
+constexpr DType ArithmeticType(DType dtype) {
+  return dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
+}
+
+// numpy.promote_types.
+DType Promote(DType a, DType b);
+
+// numpy.can_cast with casting="safe" and casting="same_kind".
+bool CanCastSafely(DType from, DType to);
+bool CanCastSameKind(DType from, DType to);
+
+}  // namespace arrayd::model

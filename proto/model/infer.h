@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "proto/model/layout.h"
+#include "proto/model/op_table.h"
+#include "proto/model/operation.h"
+#include "proto/model/scalar.h"
+
+// What an operation yields, and every error that shapes and dtypes decide, as in NumPy 2. Clients
+// and the daemon both call these, which is why no operation waits for a reply. Messages leave out
+// the operation's name: callers add it with InContext.
+namespace arrayd::model {
+
+// An operand as inference sees it: exactly one member is set.
+struct Argument {
+  const Layout* array = nullptr;
+  const Scalar* scalar = nullptr;
+};
+
+struct ElementwiseTyping {
+  // The dtype to which each operand is cast. Apart from the condition of `where` they are equal,
+  // except in a comparison of int64 with uint64.
+  std::array<DType, kMaxArity> inputs{};
+  // Each scalar operand's value in its `inputs` dtype.
+  std::array<Element, kMaxArity> scalars{};
+  // Dense. With `out` it has out's shape but still the op's own dtype.
+  Layout result;
+};
+
+// `out`, if any, must be writable as a whole (see CheckAssignment) and take the result by a
+// same-kind cast. An integer to a negative scalar power is a value error.
+absl::StatusOr<ElementwiseTyping> InferElementwise(Op op, std::span<const Argument> operands,
+                                                   const Layout* out = nullptr);
+
+// The dense result of `astype` or `copy`.
+absl::StatusOr<Layout> InferCopy(const Layout& source, const action::Copy& copy);
+
+// `target[...] = source`: the source broadcasts to a target that does not overlap itself, and a
+// scalar converts to its dtype.
+absl::Status CheckAssignment(const Layout& target, Argument source);
+
+struct ReduceTyping {
+  // Ascending and distinct.
+  Axes axes;
+  // The dtype to which elements are cast first: NumPy's `dtype` argument or its default, which is
+  // float32 for the mean of float16. For var and std, the dtype of the mean.
+  DType accumulator = DType::kFloat64;
+  Layout result;
+};
+
+absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Reduce& reduce);
+
+// numpy.arange in the form that the wire carries.
+struct RangeTyping {
+  action::Range range;
+  Scalar first;
+  Scalar second;
+};
+
+absl::StatusOr<RangeTyping> InferRange(const Scalar& start, const Scalar& stop, const Scalar& step,
+                                       std::optional<DType> dtype);
+
+}  // namespace arrayd::model

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "proto/model/dtype.h"
+
+namespace arrayd::model {
+
+// A set of Kind: those for which an op has a loop of its own.
+using Kinds = uint8_t;
+constexpr Kinds Only(Kind kind) { return 1 << static_cast<int>(kind); }
+inline constexpr Kinds kBools = Only(Kind::kBool);
+inline constexpr Kinds kIntegers = Only(Kind::kSigned) | Only(Kind::kUnsigned);
+inline constexpr Kinds kFloats = Only(Kind::kFloat);
+inline constexpr Kinds kBits = kBools | kIntegers;
+inline constexpr Kinds kReals = kIntegers | kFloats;
+inline constexpr Kinds kInexact = kFloats | Only(Kind::kComplex);
+inline constexpr Kinds kNumbers = kIntegers | kInexact;
+inline constexpr Kinds kNotComplex = kBools | kReals;
+inline constexpr Kinds kAnyKind = kBools | kNumbers;
+
+// How an op picks its loop and names its result. The loop is the first dtype among its kinds to
+// which the operands cast safely, and the result has that dtype, except as noted.
+enum class Typing : uint8_t {
+  kPlain,
+  kNoBool,     // All-boolean operands are a type error.
+  kQuotient,   // Integers and booleans use float64.
+  kMagnitude,  // The result is the loop's real part.
+  kPredicate,  // The result is bool.
+  kCompare,    // The result is bool, and integers of any two types compare exactly.
+  kLogical,    // Operands of any dtype are cast to bool.
+  kSelect,     // The first operand is cast to bool and takes no part in promotion.
+};
+
+// Every elementwise op: its functor in kernels/scalar, wire number, name, arity, loops and typing.
+// clang-format off
+#define ARRAYD_ELEMENTWISE_OPS(X)                                  \
+  X(Add,           1, "add",                 2, kAnyKind,    kPlain)     \
+  X(Subtract,      2, "subtract",            2, kNumbers,    kNoBool)    \
+  X(Multiply,      3, "multiply",            2, kAnyKind,    kPlain)     \
+  X(Divide,        4, "divide",              2, kInexact,    kQuotient)  \
+  X(FloorDivide,   5, "floor_divide",        2, kReals,      kPlain)     \
+  X(Remainder,     6, "remainder",           2, kReals,      kPlain)     \
+  X(Pow,           7, "pow",                 2, kNumbers,    kPlain)     \
+  X(Maximum,       8, "maximum",             2, kAnyKind,    kPlain)     \
+  X(Minimum,       9, "minimum",             2, kAnyKind,    kPlain)     \
+  X(Atan2,        10, "atan2",               2, kFloats,     kPlain)     \
+  X(Hypot,        11, "hypot",               2, kFloats,     kPlain)     \
+  X(Copysign,     12, "copysign",            2, kFloats,     kPlain)     \
+  X(Equal,        13, "equal",               2, kAnyKind,    kCompare)   \
+  X(NotEqual,     14, "not_equal",           2, kAnyKind,    kCompare)   \
+  X(Less,         15, "less",                2, kAnyKind,    kCompare)   \
+  X(LessEqual,    16, "less_equal",          2, kAnyKind,    kCompare)   \
+  X(Greater,      17, "greater",             2, kAnyKind,    kCompare)   \
+  X(GreaterEqual, 18, "greater_equal",       2, kAnyKind,    kCompare)   \
+  X(LogicalAnd,   19, "logical_and",         2, kBools,      kLogical)   \
+  X(LogicalOr,    20, "logical_or",          2, kBools,      kLogical)   \
+  X(LogicalXor,   21, "logical_xor",         2, kBools,      kLogical)   \
+  X(LogicalNot,   22, "logical_not",         1, kBools,      kLogical)   \
+  X(BitwiseAnd,   23, "bitwise_and",         2, kBits,       kPlain)     \
+  X(BitwiseOr,    24, "bitwise_or",          2, kBits,       kPlain)     \
+  X(BitwiseXor,   25, "bitwise_xor",         2, kBits,       kPlain)     \
+  X(BitwiseInvert, 26, "bitwise_invert",     1, kBits,       kPlain)     \
+  X(BitwiseLeftShift, 27, "bitwise_left_shift", 2, kIntegers, kPlain)    \
+  X(BitwiseRightShift, 28, "bitwise_right_shift", 2, kIntegers, kPlain)  \
+  X(Where,        29, "where",               3, kAnyKind,    kSelect)    \
+  X(Negative,     30, "negative",            1, kNumbers,    kNoBool)    \
+  X(Abs,          31, "abs",                 1, kAnyKind,    kMagnitude) \
+  X(Sign,         32, "sign",                1, kNumbers,    kNoBool)    \
+  X(Conj,         33, "conj",                1, kNumbers,    kPlain)     \
+  X(Real,         34, "real",                1, kAnyKind,    kMagnitude) \
+  X(Imag,         35, "imag",                1, kAnyKind,    kMagnitude) \
+  X(Floor,        36, "floor",               1, kNotComplex, kPlain)     \
+  X(Ceil,         37, "ceil",                1, kNotComplex, kPlain)     \
+  X(Trunc,        38, "trunc",               1, kNotComplex, kPlain)     \
+  X(Rint,         39, "rint",                1, kInexact,    kPlain)     \
+  X(Isnan,        40, "isnan",               1, kAnyKind,    kPredicate) \
+  X(Isinf,        41, "isinf",               1, kAnyKind,    kPredicate) \
+  X(Isfinite,     42, "isfinite",            1, kAnyKind,    kPredicate) \
+  X(Signbit,      43, "signbit",             1, kFloats,     kPredicate) \
+  X(Sqrt,         44, "sqrt",                1, kInexact,    kPlain)     \
+  X(Exp,          45, "exp",                 1, kInexact,    kPlain)     \
+  X(Expm1,        46, "expm1",               1, kInexact,    kPlain)     \
+  X(Log,          47, "log",                 1, kInexact,    kPlain)     \
+  X(Log1p,        48, "log1p",               1, kInexact,    kPlain)     \
+  X(Log2,         49, "log2",                1, kInexact,    kPlain)     \
+  X(Log10,        50, "log10",               1, kInexact,    kPlain)     \
+  X(Sin,          51, "sin",                 1, kInexact,    kPlain)     \
+  X(Cos,          52, "cos",                 1, kInexact,    kPlain)     \
+  X(Tan,          53, "tan",                 1, kInexact,    kPlain)     \
+  X(Asin,         54, "asin",                1, kInexact,    kPlain)     \
+  X(Acos,         55, "acos",                1, kInexact,    kPlain)     \
+  X(Atan,         56, "atan",                1, kInexact,    kPlain)     \
+  X(Sinh,         57, "sinh",                1, kInexact,    kPlain)     \
+  X(Cosh,         58, "cosh",                1, kInexact,    kPlain)     \
+  X(Tanh,         59, "tanh",                1, kInexact,    kPlain)     \
+  X(Asinh,        60, "asinh",               1, kInexact,    kPlain)     \
+  X(Acosh,        61, "acosh",               1, kInexact,    kPlain)     \
+  X(Atanh,        62, "atanh",               1, kInexact,    kPlain)
+// clang-format on
+
+enum class Op : uint8_t {
+#define ARRAYD_OP_ENUMERATOR(Functor, number, ...) k##Functor = (number),
+  ARRAYD_ELEMENTWISE_OPS(ARRAYD_OP_ENUMERATOR)
+#undef ARRAYD_OP_ENUMERATOR
+};
+
+inline constexpr int kMaxArity = 3;
+
+struct OpInfo {
+  Op op;
+  std::string_view functor;
+  std::string_view name;
+  int arity;
+  Kinds loops;
+  Typing typing;
+};
+
+inline constexpr std::array kOps = {
+#define ARRAYD_OP_INFO(Functor, number, name, arity, loops, typing) \
+  OpInfo{Op::k##Functor, #Functor, name, arity, loops, Typing::typing},
+    ARRAYD_ELEMENTWISE_OPS(ARRAYD_OP_INFO)
+#undef ARRAYD_OP_INFO
+};
+
+constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op) - 1]; }
+
+constexpr bool HasLoop(Op op, DType loop) { return (Info(op).loops & Only(KindOf(loop))) != 0; }
+
+// The dtype of the result of `op`'s loop over `loop`.
+constexpr DType ResultType(Op op, DType loop) {
+  switch (Info(op).typing) {
+    case Typing::kPredicate:
+    case Typing::kCompare:
+      return DType::kBool;
+    case Typing::kMagnitude:
+      return RealPart(loop);
+    default:
+      return loop;
+  }
+}
+
+// The values are the wire's.
+enum class ReduceOp : uint8_t {
+  kSum = 1,
+  kProd,
+  kMin,
+  kMax,
+  kMean,
+  kVar,
+  kStd,
+  kAny,
+  kAll,
+  kArgmin,
+  kArgmax,
+};
+
+inline constexpr std::array<std::string_view, 11> kReduceOpNames = {
+    "sum", "prod", "min", "max", "mean", "var", "std", "any", "all", "argmin", "argmax"};
+
+constexpr std::string_view Name(ReduceOp op) { return kReduceOpNames[static_cast<int>(op) - 1]; }
+
+}  // namespace arrayd::model

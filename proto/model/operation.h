@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "proto/model/layout.h"
+#include "proto/model/op_table.h"
+#include "proto/model/scalar.h"
+#include "proto/model/views.h"
+
+// The wire's operations and completions without protobuf. arrayd/v1/operation.proto says what
+// each one means.
+namespace arrayd::model {
+
+using Handle = uint64_t;
+
+struct ArrayOperand {
+  Handle handle = 0;
+  std::optional<Layout> layout;
+};
+using Operand = std::variant<ArrayOperand, Scalar>;
+
+// A new dense array.
+struct ArraySpec {
+  DType dtype = DType::kFloat64;
+  Dims shape;
+  Order order = Order::kC;
+};
+
+namespace action {
+
+struct Release {};
+struct Elementwise {
+  Op op;
+};
+struct Copy {
+  std::optional<DType> dtype;
+  Order order = Order::kKeep;
+};
+struct Reduce {
+  ReduceOp op;
+  std::optional<Dims> axes;
+  bool keepdims = false;
+  std::optional<DType> dtype;
+  double ddof = 0;
+};
+struct Fill {
+  ArraySpec array;
+};
+struct Range {
+  DType dtype;
+  int64_t count;
+};
+struct Reshape {
+  Dims shape;
+  Order order = Order::kC;
+};
+struct Transpose {
+  std::optional<Dims> axes;
+};
+struct Subscript {
+  std::vector<Index> indices;
+};
+struct Upload {
+  ArraySpec array;
+  std::string_view data;  // Points into the message, or at the caller's memory.
+  uint64_t transfer = 0;
+};
+struct Download {
+  Order order = Order::kC;
+  uint64_t transfer = 0;
+};
+struct Wait {};
+struct OpenStream {};
+struct RecordEvent {};
+struct AwaitEvent {
+  Handle event;
+};
+struct Elapsed {
+  Handle start;
+  Handle end;
+};
+struct Stats {};
+
+}  // namespace action
+
+using Action =
+    std::variant<action::Release, action::Elementwise, action::Copy, action::Reduce, action::Fill,
+                 action::Range, action::Reshape, action::Transpose, action::Subscript,
+                 action::Upload, action::Download, action::Wait, action::OpenStream,
+                 action::RecordEvent, action::AwaitEvent, action::Elapsed, action::Stats>;
+
+struct Operation {
+  Action action;
+  absl::InlinedVector<Operand, kMaxArity> operands;
+  std::optional<ArrayOperand> out;
+  absl::InlinedVector<Handle, 1> results;
+  absl::InlinedVector<Handle, 4> release;
+  Handle stream = 0;
+  uint64_t completion = 0;
+};
+
+// What messages call it: "add", "sum", "upload". The text is static.
+std::string_view Name(const Action& action);
+
+struct Completion {
+  uint64_t id = 0;
+  absl::Status status;
+  std::string data;
+  int64_t elapsed_nanoseconds = 0;
+  std::map<std::string, int64_t> stats;
+};
+
+}  // namespace arrayd::model
