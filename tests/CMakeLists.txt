@@ -11,6 +11,46 @@ function(arrayd_test_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endfunction()
 
+# `${ARRAYD_ON_CUDA} [--stand-in] COMMAND...` runs a command on a GPU or over the driver stand-in.
+set(ARRAYD_ON_CUDA ${PROJECT_BINARY_DIR}/tests/on_cuda)
+set(cuda_include_dir "")
+if(TARGET cuda_headers)
+  set(cuda_include_dir ${ARRAYD_CUDA_INCLUDE_DIR})
+endif()
+configure_file(on_cuda.sh.in ${ARRAYD_ON_CUDA} @ONLY)
+
+# Kernels compiled by one run of the suites serve the next.
+set(ARRAYD_TEST_KERNEL_CACHE ${PROJECT_BINARY_DIR}/tests/kernel_cache)
+file(MAKE_DIRECTORY ${ARRAYD_TEST_KERNEL_CACHE})
+
+# arrayd_device_tests(target [LABELS ...] [SHARDS n]): runs a GoogleTest program once on each back
+# end, as the tests target.cpu and target.cuda. SHARDS divides the slower CUDA run into the tests
+# target.cuda.0 and so on, which ctest can run side by side.
+function(arrayd_device_tests target)
+  cmake_parse_arguments(arg "" "SHARDS" "LABELS" ${ARGN})
+  set(cache ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
+
+  add_test(NAME ${target}.cpu COMMAND ${target})
+  set_tests_properties(${target}.cpu PROPERTIES
+    LABELS "cpu;${arg_LABELS}" TIMEOUT 600 ENVIRONMENT "ARRAYD_TEST_DEVICE=cpu;${cache}")
+
+  if(NOT arg_SHARDS)
+    set(arg_SHARDS 1)
+  endif()
+  math(EXPR last "${arg_SHARDS} - 1")
+  foreach(shard RANGE ${last})
+    set(name ${target}.cuda)
+    set(environment ARRAYD_TEST_DEVICE=cuda:0 ${cache})
+    if(arg_SHARDS GREATER 1)
+      string(APPEND name .${shard})
+      list(APPEND environment GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${shard})
+    endif()
+    add_test(NAME ${name} COMMAND ${ARRAYD_ON_CUDA} $<TARGET_FILE:${target}>)
+    set_tests_properties(${name} PROPERTIES
+      LABELS "cuda;${arg_LABELS}" TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+  endforeach()
+endfunction()
+
 if(TARGET cuda_headers)
   add_subdirectory(gpusim)
 endif()
