@@ -1,0 +1,55 @@
+// What the driver stand-in offers beyond cuda.h. Tests find these functions with dlsym on
+// libcuda.so.1; a real driver does not have them.
+//
+// Settings are environment variables, read by the first cuInit:
+//   GPUSIM_MEMORY            memory of each device: bytes, or with KiB, MiB or GiB (1GiB)
+//   GPUSIM_DEVICES           number of devices (1)
+//   GPUSIM_SEED              seeds the order of streams, blocks and warps (1)
+//   GPUSIM_ARCH              compute capability, 90 for sm_90 (200, which no NVRTC knows)
+//   GPUSIM_SM_COUNT          multiprocessors of each device (4)
+//   GPUSIM_FAIL_ALLOC        the Nth device allocation, counted from 1, is out of memory
+//   GPUSIM_STICKY_AT_LAUNCH  the Nth launch, counted from 1, raises sticky error 700
+//   GPUSIM_WATCHDOG          loop iterations after which a kernel none of whose blocks ends
+//                            times out (100000000)
+//   GPUSIM_COUNTERS          a file that holds one GpusimCounters, always up to date
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+extern "C" {
+
+// Totals over all devices. Work is counted when it runs, so synchronize before reading.
+struct GpusimCounters {
+  uint64_t launches;
+  uint64_t thread_instructions;
+  uint64_t bytes_host_to_device;
+  uint64_t bytes_device_to_host;
+  uint64_t bytes_device_to_device;
+  // Kernels' accesses to global memory. An atomic counts as a load and a store.
+  uint64_t bytes_loaded;
+  uint64_t bytes_stored;
+  // Distinct 32-byte sectors in each request of a warp, summed over the requests.
+  uint64_t sectors_loaded;
+  uint64_t sectors_stored;
+  uint64_t ptx_loads;
+  uint64_t cubin_loads;
+  // Device allocations asked for, failed ones too: the count that GPUSIM_FAIL_ALLOC refers to.
+  uint64_t allocations;
+  // Bytes allocated and not yet passed to a free call.
+  uint64_t live_bytes;
+  uint64_t live_pinned_bytes;
+  // Violations reported on stderr, an injected sticky error included.
+  uint64_t faults;
+};
+
+void gpusimGetCounters(GpusimCounters* counters);
+
+// Copies the last fault's message like snprintf, and returns its full length (0: no fault yet).
+size_t gpusimGetLastFault(char* buffer, size_t capacity);
+
+// Forgets everything, as a new process would: pending work, handles, sticky errors and counters.
+// The next cuInit reads the settings again. No other driver call may be in progress.
+void gpusimReset();
+
+}  // extern "C"
