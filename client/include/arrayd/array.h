@@ -1,0 +1,201 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "arrayd/dtype.h"
+#include "arrayd/operand.h"
+#include "arrayd/shape.h"
+#include "arrayd/stream.h"
+
+namespace arrayd {
+
+class Session;
+
+namespace client {
+struct ArrayState;
+}  // namespace client
+
+// NumPy's keyword arguments to a reduction: `x.var(0, {.keepdims = true, .ddof = 1})`.
+struct ReduceOptions {
+  bool keepdims = false;
+  // For sum, prod, mean, var and std: the dtype to compute in.
+  std::optional<DType> dtype = std::nullopt;
+  // For var and std: subtracted from the count that divides.
+  double ddof = 0;
+};
+
+// An n-dimensional array in the daemon, which may not be computed yet. Only reads and waits block.
+//
+// `a = b` rebinds `a`, as with a shared pointer; `a.copy_from(b)` writes to its elements. The
+// memory is released with the last copy or view, and the session lives at least that long.
+class Array {
+ public:
+  // Names no array: only `valid` and assignment work.
+  Array() = default;
+  bool valid() const noexcept { return state_ != nullptr; }
+
+  // Properties. Strides and offset count bytes, the offset from the start of the buffer.
+
+  Session session() const;
+  DType dtype() const;
+  int ndim() const;
+  Shape shape() const;
+  Strides strides() const;
+  std::int64_t offset() const;
+  std::int64_t size() const;
+  std::int64_t itemsize() const;
+  std::int64_t nbytes() const;
+  bool is_c_contiguous() const;
+  bool is_f_contiguous() const;
+
+  // Waits. They throw the error that the array holds, if any. The timed ones return false if time
+  // ran out first; each asks the daemon anew, so poll with an Event instead.
+
+  void wait() const;
+  [[nodiscard]] bool wait_for(std::chrono::nanoseconds timeout) const;
+  [[nodiscard]] bool wait_until(Deadline deadline) const;
+
+  // Transfers. Host memory is dense, in `order` (c or fortran), and exactly nbytes() long. `T` must
+  // match the dtype: nothing is converted.
+
+  template <Element T>
+  std::vector<T> to_vector(Order order = Order::c) const {
+    require_dtype("to_vector", dtype_of<T>);
+    // vector<bool> packs its bits, and a bool that came from view() may be any byte.
+    std::vector<std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>> elements(size());
+    get(std::as_writable_bytes(std::span(elements)), order);
+    if constexpr (std::same_as<T, bool>) {
+      return {elements.begin(), elements.end()};
+    } else {
+      return elements;
+    }
+  }
+
+  // The element of an array of size 1.
+  template <Element T>
+  T item() const {
+    T element{};
+    read_item(dtype_of<T>, &element);
+    return element;
+  }
+
+  void get(std::span<std::byte> destination, Order order = Order::c) const;
+  // Has consumed `source` when it returns.
+  void set(std::span<const std::byte> source, Order order = Order::c) const;
+
+  // These return at once, and keep `owner` until they are done with the host memory; without an
+  // owner, the caller keeps that memory until the event is ready. get_async delivers the elements
+  // as they are at the call, whatever is written later.
+  Event get_async(std::span<std::byte> destination, std::shared_ptr<void> owner,
+                  Order order = Order::c, const Stream& stream = {}) const;
+  Event set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,
+                  Order order = Order::c, const Stream& stream = {}) const;
+
+  // Views. They share this array's memory, and cost no message.
+
+  // One extent may be -1. Copies where strides cannot express the new shape.
+  Array reshape(const Shape& shape, Order order = Order::c) const;
+  // By default the axes are reversed.
+  Array transpose(const Axes& axes = {}) const;
+  Array broadcast_to(const Shape& shape) const;
+  // The same bytes as another dtype.
+  Array view(DType dtype) const;
+
+  // NumPy's basic indexing: `a.slice(Slice{1, -1}, 0)` is `a[1:-1, 0]`.
+  //
+  // As in NumPy, an integer for every axis gives no view but a snapshot of that element, which
+  // cannot be written. To write one element, end with an ellipsis: `a.slice(2, ellipsis).fill(0)`.
+  Array slice(std::span<const Index> indices) const;
+  Array slice(std::initializer_list<Index> indices) const {
+    return slice(std::span(indices.begin(), indices.size()));
+  }
+  template <std::convertible_to<Index>... Indices>
+  Array slice(Indices... indices) const {
+    const std::array<Index, sizeof...(Indices)> list{Index(indices)...};
+    return slice(std::span<const Index>(list));
+  }
+
+  // Copies and writes.
+
+  Array copy(Order order = Order::c) const;
+  // A float that does not fit an integer saturates, and NaN gives 0.
+  Array astype(DType dtype, Order order = Order::keep) const;
+  // NumPy's `a[...] = source`, which broadcasts and converts. The two may overlap.
+  void copy_from(const Operand& source) const;
+  void fill(const Scalar& value) const { copy_from(value); }
+
+  // Reductions, by default over all axes. argmin and argmax take one axis or all.
+
+  // The reduction of that name, such as "sum".
+  Array reduce(std::string_view name, const Axes& axes = {},
+               const ReduceOptions& options = {}) const;
+
+#define ARRAYD_REDUCTION(name)                                                 \
+  Array name(const Axes& axes = {}, const ReduceOptions& options = {}) const { \
+    return reduce(#name, axes, options);                                       \
+  }
+  ARRAYD_REDUCTION(sum)
+  ARRAYD_REDUCTION(prod)
+  ARRAYD_REDUCTION(min)
+  ARRAYD_REDUCTION(max)
+  ARRAYD_REDUCTION(mean)
+  ARRAYD_REDUCTION(var)
+  ARRAYD_REDUCTION(std)
+  ARRAYD_REDUCTION(any)
+  ARRAYD_REDUCTION(all)
+  ARRAYD_REDUCTION(argmin)
+  ARRAYD_REDUCTION(argmax)
+#undef ARRAYD_REDUCTION
+
+  // Operators mean what they do in NumPy: `/` is true division, `%` takes the divisor's sign, and
+  // comparisons give arrays. `!` is logical_not. A number may stand on either side.
+
+  Array operator+() const { return copy(Order::keep); }
+  Array operator-() const;
+  Array operator~() const;
+  Array operator!() const;
+
+  friend Array operator==(const Operand& a, const Operand& b);
+  friend Array operator!=(const Operand& a, const Operand& b);
+  friend Array operator<(const Operand& a, const Operand& b);
+  friend Array operator<=(const Operand& a, const Operand& b);
+  friend Array operator>(const Operand& a, const Operand& b);
+  friend Array operator>=(const Operand& a, const Operand& b);
+
+  // `a += b` writes to a's elements, except that a variable that holds a snapshot is rebound.
+#define ARRAYD_OPERATOR(plain, in_place)                           \
+  friend Array operator plain(const Operand& a, const Operand& b); \
+  Array& operator in_place(const Operand & b)&;                    \
+  const Array& operator in_place(const Operand & b) const&;
+  ARRAYD_OPERATOR(+, +=)
+  ARRAYD_OPERATOR(-, -=)
+  ARRAYD_OPERATOR(*, *=)
+  ARRAYD_OPERATOR(/, /=)
+  ARRAYD_OPERATOR(%, %=)
+  ARRAYD_OPERATOR(&, &=)
+  ARRAYD_OPERATOR(|, |=)
+  ARRAYD_OPERATOR(^, ^=)
+  ARRAYD_OPERATOR(<<, <<=)
+  ARRAYD_OPERATOR(>>, >>=)
+#undef ARRAYD_OPERATOR
+
+ private:
+  friend struct client::Access;
+
+  void require_dtype(std::string_view caller, DType dtype) const;
+  void read_item(DType dtype, void* element) const;
+
+  std::shared_ptr<const client::ArrayState> state_;
+};
+
+}  // namespace arrayd

@@ -1,0 +1,19 @@
+// The arrayd client: arrays that live in a daemon, with NumPy's names and rules.
+//
+//   auto session = arrayd::connect();
+//   auto x = session.from_host(std::span(data), {rows, cols});
+//   auto z = (x - x.mean(0)) / x.std(0);            // Returns at once.
+//   std::vector<float> out = z.to_vector<float>();  // Waits.
+//
+// Sessions, arrays, streams and events are shared pointers in spirit: copies are cheap and name the
+// same thing, and any number of threads may call their const members at once.
+#pragma once
+
+#include "arrayd/array.h"
+#include "arrayd/dtype.h"
+#include "arrayd/error.h"
+#include "arrayd/functions.h"
+#include "arrayd/operand.h"
+#include "arrayd/session.h"
+#include "arrayd/shape.h"
+#include "arrayd/stream.h"

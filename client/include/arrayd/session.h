@@ -1,0 +1,155 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "arrayd/array.h"
+#include "arrayd/dtype.h"
+#include "arrayd/operand.h"
+#include "arrayd/shape.h"
+#include "arrayd/stream.h"
+
+namespace arrayd {
+
+namespace client {
+class Connection;
+}  // namespace client
+
+struct ConnectOptions {
+  // For the daemon to answer; a private daemon has as long again to start.
+  std::chrono::milliseconds connect_timeout{10'000};
+  // A daemon that owes an answer and has been quiet for `keepalive_interval` is asked for a sign of
+  // life, and is given up if none comes in `keepalive_timeout`. Long work is never a timeout.
+  std::chrono::milliseconds keepalive_interval{2'000};
+  std::chrono::milliseconds keepalive_timeout{10'000};
+  // For the daemon's log. By default, the name of the program.
+  std::string client_name = {};
+  // More flags for a private daemon, such as {"--device", "cpu"}.
+  std::vector<std::string> daemon_arguments = {};
+};
+
+struct DeviceInfo {
+  // "cpu" or "cuda:N".
+  std::string name;
+  // The hardware, for people.
+  std::string description;
+  // How much the daemon may use.
+  std::int64_t memory_bytes = 0;
+};
+
+// Elements that lie next to each other in host memory: a span, a vector, an array.
+template <class Host>
+concept HostElements = requires(const Host& host) {
+  std::size(host);
+  requires Element<std::remove_cvref_t<decltype(*std::data(host))>>;
+};
+
+// A connection to a daemon, and the arrays made through it. It ends, and the daemon drops its work,
+// when the last copy of it and the last of its arrays, streams and events are gone.
+class Session {
+ public:
+  // Names no session: only `valid`, `==` and assignment work.
+  Session() = default;
+  bool valid() const noexcept { return state_ != nullptr; }
+  bool operator==(const Session&) const = default;
+
+  // Where the daemon listens; for a private daemon, its own socket.
+  const std::string& address() const;
+  const std::string& daemon_version() const;
+  // The device on which this session's work runs.
+  const DeviceInfo& device() const;
+
+  // New arrays. `order` is c or fortran.
+
+  Array empty(const Shape& shape, DType dtype = DType::float64, Order order = Order::c) const;
+  Array zeros(const Shape& shape, DType dtype = DType::float64, Order order = Order::c) const;
+  Array ones(const Shape& shape, DType dtype = DType::float64, Order order = Order::c) const;
+  // Without a dtype, a weak value gives bool, int64, float64 or complex128.
+  Array full(const Shape& shape, const Scalar& value, std::optional<DType> dtype = {},
+             Order order = Order::c) const;
+  Array arange(const Scalar& stop, std::optional<DType> dtype = {}) const {
+    return arange(0, stop, 1, dtype);
+  }
+  Array arange(const Scalar& start, const Scalar& stop, const Scalar& step = 1,
+               std::optional<DType> dtype = {}) const;
+
+  // Arrays made of host memory, which is dense, in `order`, and exactly as long as `shape` needs.
+  // These have consumed it when they return.
+
+  Array from_host(std::span<const std::byte> bytes, DType dtype, const Shape& shape,
+                  Order order = Order::c) const;
+  template <HostElements Host>
+  Array from_host(const Host& host, const Shape& shape, Order order = Order::c) const {
+    return from_host(bytes_of(host), dtype_in<Host>, shape, order);
+  }
+  template <HostElements Host>
+  Array from_host(const Host& host) const {
+    return from_host(host, Shape(std::size(host)));
+  }
+
+  // These return at once, and keep the owner until they are done with the host memory, which must
+  // not change meanwhile. Without an owner, the caller keeps it until the array has been waited
+  // for.
+
+  Array from_host_async(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                        DType dtype, const Shape& shape, Order order = Order::c,
+                        const Stream& stream = {}) const;
+  template <HostElements Host>
+  Array from_host_async(const std::shared_ptr<Host>& host, const Shape& shape,
+                        Order order = Order::c, const Stream& stream = {}) const {
+    const auto bytes = host ? bytes_of(*host) : std::span<const std::byte>();
+    return from_host_async(bytes, host, dtype_in<Host>, shape, order, stream);
+  }
+  template <Element T>
+  Array from_host_async(std::vector<T> host, const Shape& shape, Order order = Order::c,
+                        const Stream& stream = {}) const {
+    return from_host_async(std::make_shared<std::vector<T>>(std::move(host)), shape, order, stream);
+  }
+
+  // Opens a new stream.
+  Stream stream() const;
+  // Where this thread's work goes: the innermost StreamGuard's stream, or else the session's own.
+  Stream current_stream() const;
+
+  // Sends queued operations now, and not within a millisecond. Does not wait for their results.
+  void flush() const;
+  // Blocks until everything sent so far, to any stream, is computed.
+  void synchronize() const;
+
+  // The daemon's counters by name, such as "kernels_launched". Starts no pending work.
+  std::map<std::string, std::int64_t> stats() const;
+
+ private:
+  friend struct client::Access;
+
+  template <class Host>
+  static constexpr DType dtype_in =
+      dtype_of<std::remove_cvref_t<decltype(*std::data(std::declval<const Host&>()))>>;
+
+  static std::span<const std::byte> bytes_of(const HostElements auto& host) {
+    return std::as_bytes(std::span(std::data(host), std::size(host)));
+  }
+
+  std::shared_ptr<client::Connection> state_;
+};
+
+// Opens a session with the daemon at `address`: "unix:PATH", "HOST:PORT", or "private", which
+// starts a daemon that ends with the session or the process. That daemon is the program `arrayd`
+// beside the running one, or else on PATH.
+//
+// An empty address means $ARRAYD_ADDRESS, or else the system socket.
+Session connect(std::string_view address = {}, const ConnectOptions& options = {});
+
+}  // namespace arrayd
