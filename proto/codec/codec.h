@@ -14,7 +14,7 @@ void Encode(const model::Operation& operation, v1::Operation& wire);
 
 // Overwrites `operation`, which can be reused from call to call. Its results, releases, stream and
 // completion are set even on failure, so that a rejection can honour them. An upload's data points
-// into `wire`.
+// into `wire`. A failure's message already starts with the operation's name, where that is known.
 absl::Status Decode(const v1::Operation& wire, model::Operation& operation);
 
 void Encode(model::Completion completion, v1::Completion& wire);

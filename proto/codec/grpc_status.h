@@ -4,7 +4,8 @@
 
 #include "absl/status/status.h"
 
-// The status of a whole call. The error's kind travels in the details.
+// The status of a whole call. Its details are a google.rpc.Status that holds an arrayd.v1.Error,
+// which carries the kind.
 namespace arrayd::codec {
 
 grpc::Status ToGrpc(const absl::Status& status);

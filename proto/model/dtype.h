@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace arrayd::model {
@@ -25,6 +26,19 @@ enum class DType : uint8_t {
 };
 
 enum class Kind : uint8_t { kBool, kUnsigned, kSigned, kFloat, kComplex };
+
+// A set of Kind, such as those for which an op has a loop of its own.
+using Kinds = uint8_t;
+constexpr Kinds Only(Kind kind) { return 1 << static_cast<int>(kind); }
+inline constexpr Kinds kBools = Only(Kind::kBool);
+inline constexpr Kinds kIntegers = Only(Kind::kSigned) | Only(Kind::kUnsigned);
+inline constexpr Kinds kFloats = Only(Kind::kFloat);
+inline constexpr Kinds kBits = kBools | kIntegers;
+inline constexpr Kinds kReals = kIntegers | kFloats;
+inline constexpr Kinds kInexact = kFloats | Only(Kind::kComplex);
+inline constexpr Kinds kNumbers = kIntegers | kInexact;
+inline constexpr Kinds kNotComplex = kBools | kReals;
+inline constexpr Kinds kAnyKind = kBools | kNumbers;
 
 struct DTypeInfo {
   DType dtype;
@@ -77,6 +91,9 @@ constexpr DType ArithmeticType(DType dtype) {
 
 // numpy.promote_types.
 DType Promote(DType a, DType b);
+
+// The narrowest dtype of one of `kinds` to which both cast safely, if there is one.
+std::optional<DType> PromoteAmong(Kinds kinds, DType a, DType b);
 
 // numpy.can_cast with casting="safe" and casting="same_kind".
 bool CanCastSafely(DType from, DType to);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "absl/status/statusor.h"
@@ -56,11 +57,15 @@ absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Red
 // numpy.arange in the form that the wire carries.
 struct RangeTyping {
   action::Range range;
+  // Of the range's dtype. In a range too short to have them they mean nothing.
   Scalar first;
   Scalar second;
 };
 
 absl::StatusOr<RangeTyping> InferRange(const Scalar& start, const Scalar& stop, const Scalar& step,
                                        std::optional<DType> dtype);
+
+// Refuses a negative or overflowing count, and more than two booleans.
+absl::Status CheckRange(const action::Range& range);
 
 }  // namespace arrayd::model

@@ -8,19 +8,6 @@
 
 namespace arrayd::model {
 
-// A set of Kind: those for which an op has a loop of its own.
-using Kinds = uint8_t;
-constexpr Kinds Only(Kind kind) { return 1 << static_cast<int>(kind); }
-inline constexpr Kinds kBools = Only(Kind::kBool);
-inline constexpr Kinds kIntegers = Only(Kind::kSigned) | Only(Kind::kUnsigned);
-inline constexpr Kinds kFloats = Only(Kind::kFloat);
-inline constexpr Kinds kBits = kBools | kIntegers;
-inline constexpr Kinds kReals = kIntegers | kFloats;
-inline constexpr Kinds kInexact = kFloats | Only(Kind::kComplex);
-inline constexpr Kinds kNumbers = kIntegers | kInexact;
-inline constexpr Kinds kNotComplex = kBools | kReals;
-inline constexpr Kinds kAnyKind = kBools | kNumbers;
-
 // How an op picks its loop and names its result. The loop is the first dtype among its kinds to
 // which the operands cast safely, and the result has that dtype, except as noted.
 enum class Typing : uint8_t {

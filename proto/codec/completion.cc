@@ -1,0 +1,43 @@
+#include <string>
+#include <utility>
+
+#include "proto/codec/codec.h"
+#include "proto/model/error.h"
+
+namespace arrayd::codec {
+
+void Encode(model::Completion completion, v1::Completion& wire) {
+  wire.set_id(completion.id);
+  if (!completion.status.ok()) Encode(completion.status, *wire.mutable_error());
+  if (!completion.data.empty()) wire.set_data(std::move(completion.data));
+  wire.set_elapsed_nanoseconds(completion.elapsed_nanoseconds);
+  for (const auto& [name, value] : completion.stats) (*wire.mutable_stats())[name] = value;
+}
+
+model::Completion Decode(v1::Completion&& wire) {
+  model::Completion completion{.id = wire.id(), .elapsed_nanoseconds = wire.elapsed_nanoseconds()};
+  if (wire.has_error()) completion.status = Decode(wire.error());
+  if (!wire.data().empty()) completion.data = std::move(*wire.mutable_data());
+  for (const auto& [name, value] : wire.stats()) completion.stats.emplace(name, value);
+  return completion;
+}
+
+void Encode(const absl::Status& status, v1::Error& wire) {
+  wire.set_code(status.raw_code());
+  wire.set_kind(static_cast<v1::ErrorKind>(model::KindOf(status)));
+  wire.set_message(std::string(status.message()));
+}
+
+absl::Status Decode(const v1::Error& wire) {
+  // Whatever the peer sent, an error never decodes as success.
+  const bool known_code =
+      wire.code() > 0 && wire.code() <= static_cast<int>(absl::StatusCode::kUnauthenticated);
+  const bool known_kind =
+      wire.kind() != v1::ERROR_KIND_UNSPECIFIED && v1::ErrorKind_IsValid(wire.kind());
+  return model::Error(
+      known_kind ? static_cast<model::ErrorKind>(wire.kind()) : model::ErrorKind::kInternal,
+      known_code ? static_cast<absl::StatusCode>(wire.code()) : absl::StatusCode::kUnknown,
+      wire.message());
+}
+
+}  // namespace arrayd::codec

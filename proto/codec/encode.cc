@@ -1,0 +1,147 @@
+#include <complex>
+#include <variant>
+
+#include "proto/codec/codec.h"
+
+namespace arrayd::codec {
+namespace {
+
+namespace action = model::action;
+
+v1::DType ToWire(std::optional<model::DType> dtype) {
+  return dtype ? static_cast<v1::DType>(*dtype) : v1::DTYPE_UNSPECIFIED;
+}
+v1::Order ToWire(model::Order order) { return static_cast<v1::Order>(order); }
+
+template <class Numbers, class Field>
+void Append(const Numbers& numbers, Field* field) {
+  if (!numbers.empty()) field->Add(numbers.begin(), numbers.end());
+}
+
+void Put(const model::ArraySpec& array, v1::ArraySpec& wire) {
+  wire.set_dtype(ToWire(array.dtype));
+  Append(array.shape, wire.mutable_shape());
+  wire.set_order(ToWire(array.order));
+}
+
+void Put(bool value, v1::Operand& wire) { wire.set_bool_value(value); }
+void Put(int64_t value, v1::Operand& wire) { wire.set_int_value(value); }
+void Put(uint64_t value, v1::Operand& wire) { wire.set_uint_value(value); }
+void Put(double value, v1::Operand& wire) { wire.set_float_value(value); }
+void Put(std::complex<double> value, v1::Operand& wire) {
+  wire.mutable_complex_value()->set_real(value.real());
+  wire.mutable_complex_value()->set_imag(value.imag());
+}
+
+void Put(const model::Scalar& scalar, v1::Operand& wire) {
+  std::visit([&](auto value) { Put(value, wire); }, scalar.value);
+  wire.set_dtype(ToWire(scalar.dtype));
+}
+
+void Put(const model::ArrayOperand& array, v1::Operand& wire) {
+  wire.set_handle(array.handle);
+  if (!array.layout) return;
+  v1::Layout& layout = *wire.mutable_layout();
+  layout.set_dtype(ToWire(array.layout->dtype));
+  Append(array.layout->shape, layout.mutable_shape());
+  Append(array.layout->strides, layout.mutable_strides());
+  layout.set_offset(array.layout->offset);
+}
+
+void Put(int64_t at, v1::Subscript::Index& wire) { wire.set_at(at); }
+void Put(model::NewAxis, v1::Subscript::Index& wire) { wire.mutable_new_axis(); }
+void Put(model::Ellipsis, v1::Subscript::Index& wire) { wire.mutable_ellipsis(); }
+void Put(const model::Slice& slice, v1::Subscript::Index& wire) {
+  v1::Subscript::Slice& bounds = *wire.mutable_slice();
+  if (slice.start) bounds.set_start(*slice.start);
+  if (slice.stop) bounds.set_stop(*slice.stop);
+  if (slice.step != 1) bounds.set_step(slice.step);
+}
+
+void Put(action::Release, v1::Operation&) {}
+
+void Put(action::Elementwise elementwise, v1::Operation& wire) {
+  wire.set_elementwise(static_cast<v1::Op>(elementwise.op));
+}
+
+void Put(const action::Copy& copy, v1::Operation& wire) {
+  wire.mutable_copy()->set_dtype(ToWire(copy.dtype));
+  wire.mutable_copy()->set_order(ToWire(copy.order));
+}
+
+void Put(const action::Reduce& reduce, v1::Operation& wire) {
+  v1::Reduce& fields = *wire.mutable_reduce();
+  fields.set_op(static_cast<v1::ReduceOp>(reduce.op));
+  if (reduce.axes) Append(*reduce.axes, fields.mutable_axes()->mutable_axes());
+  fields.set_keepdims(reduce.keepdims);
+  fields.set_dtype(ToWire(reduce.dtype));
+  fields.set_ddof(reduce.ddof);
+}
+
+void Put(const action::Fill& fill, v1::Operation& wire) {
+  Put(fill.array, *wire.mutable_fill()->mutable_array());
+}
+
+void Put(const action::Range& range, v1::Operation& wire) {
+  wire.mutable_range()->set_dtype(ToWire(range.dtype));
+  wire.mutable_range()->set_count(range.count);
+}
+
+void Put(const action::Reshape& reshape, v1::Operation& wire) {
+  Append(reshape.shape, wire.mutable_reshape()->mutable_shape());
+  wire.mutable_reshape()->set_order(ToWire(reshape.order));
+}
+
+void Put(const action::Transpose& transpose, v1::Operation& wire) {
+  v1::Transpose& fields = *wire.mutable_transpose();
+  if (transpose.axes) Append(*transpose.axes, fields.mutable_axes()->mutable_axes());
+}
+
+void Put(const action::Subscript& subscript, v1::Operation& wire) {
+  v1::Subscript& fields = *wire.mutable_slice();
+  for (const model::Index& index : subscript.indices) {
+    std::visit([&](const auto& item) { Put(item, *fields.add_indices()); }, index);
+  }
+}
+
+void Put(const action::Upload& upload, v1::Operation& wire) {
+  v1::Upload& fields = *wire.mutable_upload();
+  Put(upload.array, *fields.mutable_array());
+  if (!upload.data.empty()) fields.mutable_data()->assign(upload.data);
+  fields.set_transfer(upload.transfer);
+}
+
+void Put(const action::Download& download, v1::Operation& wire) {
+  wire.mutable_download()->set_order(ToWire(download.order));
+  wire.mutable_download()->set_transfer(download.transfer);
+}
+
+void Put(action::Wait, v1::Operation& wire) { wire.mutable_wait(); }
+void Put(action::OpenStream, v1::Operation& wire) { wire.mutable_open_stream(); }
+void Put(action::RecordEvent, v1::Operation& wire) { wire.mutable_record_event(); }
+void Put(action::Stats, v1::Operation& wire) { wire.mutable_stats(); }
+
+void Put(action::AwaitEvent await, v1::Operation& wire) {
+  wire.mutable_await_event()->set_event(await.event);
+}
+
+void Put(action::Elapsed elapsed, v1::Operation& wire) {
+  wire.mutable_elapsed()->set_start(elapsed.start);
+  wire.mutable_elapsed()->set_end(elapsed.end);
+}
+
+}  // namespace
+
+void Encode(const model::Operation& operation, v1::Operation& wire) {
+  std::visit([&](const auto& action) { Put(action, wire); }, operation.action);
+  for (const model::Operand& operand : operation.operands) {
+    std::visit([&](const auto& value) { Put(value, *wire.add_operands()); }, operand);
+  }
+  if (operation.out) Put(*operation.out, *wire.mutable_out());
+  Append(operation.results, wire.mutable_results());
+  Append(operation.release, wire.mutable_release());
+  wire.set_stream(operation.stream);
+  wire.set_completion(operation.completion);
+}
+
+}  // namespace arrayd::codec

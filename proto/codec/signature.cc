@@ -1,0 +1,106 @@
+#include "proto/codec/signature.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <variant>
+
+#include "proto/model/error.h"
+
+namespace arrayd::codec {
+namespace {
+
+namespace action = model::action;
+
+enum class Operands : uint8_t { kArrays, kScalars, kEither };
+enum class Need : uint8_t { kRefused, kOptional, kRequired };
+
+struct Signature {
+  size_t min_operands = 0;
+  size_t max_operands = 0;
+  Operands operands = Operands::kArrays;
+  size_t results = 0;
+  bool takes_out = false;  // In place of the result.
+  Need completion = Need::kRefused;
+};
+
+struct SignatureOf {
+  static constexpr Signature kArrayToArray{.min_operands = 1, .max_operands = 1, .results = 1};
+
+  bool has_out;
+
+  Signature operator()(action::Release) const { return {}; }
+  Signature operator()(action::Elementwise elementwise) const {
+    const auto arity = static_cast<size_t>(model::Info(elementwise.op).arity);
+    return {arity, arity, Operands::kEither, 1, true};
+  }
+  Signature operator()(const action::Copy&) const {
+    return {1, 1, has_out ? Operands::kEither : Operands::kArrays, 1, true};
+  }
+  Signature operator()(const action::Reduce&) const { return kArrayToArray; }
+  Signature operator()(const action::Fill&) const { return {0, 1, Operands::kScalars, 1}; }
+  Signature operator()(const action::Range&) const { return {2, 2, Operands::kScalars, 1}; }
+  Signature operator()(const action::Reshape&) const { return kArrayToArray; }
+  Signature operator()(const action::Transpose&) const { return kArrayToArray; }
+  Signature operator()(const action::Subscript&) const { return kArrayToArray; }
+  Signature operator()(const action::Upload&) const { return {.results = 1}; }
+  Signature operator()(const action::Download&) const {
+    return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
+  }
+  Signature operator()(action::Wait) const {
+    return {.max_operands = std::numeric_limits<size_t>::max(), .completion = Need::kRequired};
+  }
+  Signature operator()(action::OpenStream) const { return {.results = 1}; }
+  Signature operator()(action::RecordEvent) const {
+    return {.results = 1, .completion = Need::kOptional};
+  }
+  Signature operator()(action::AwaitEvent) const { return {}; }
+  Signature operator()(action::Elapsed) const { return {.completion = Need::kRequired}; }
+  Signature operator()(action::Stats) const { return {.completion = Need::kRequired}; }
+};
+
+template <class... Values>
+[[gnu::cold]] absl::Status Refusal(fmt::format_string<Values...> message, Values&&... values) {
+  return model::Error(model::ErrorKind::kValue,
+                      fmt::format(message, std::forward<Values>(values)...));
+}
+
+absl::Status CheckOperands(const model::Operation& operation, const Signature& signature) {
+  const size_t count = operation.operands.size();
+  if (count < signature.min_operands || count > signature.max_operands) {
+    return Refusal("got {} operands, but takes {}{}", count,
+                   signature.min_operands == signature.max_operands ? "" : "at most ",
+                   signature.max_operands);
+  }
+  if (signature.operands == Operands::kEither) return absl::OkStatus();
+  const bool wants_scalars = signature.operands == Operands::kScalars;
+  for (size_t i = 0; i < count; ++i) {
+    if (std::holds_alternative<model::Scalar>(operation.operands[i]) != wants_scalars) {
+      return Refusal("operand {} must be {}", i,
+                     wants_scalars ? "a scalar, not an array" : "an array, not a scalar");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckSignature(const model::Operation& operation) {
+  const bool has_out = operation.out.has_value();
+  const Signature signature = std::visit(SignatureOf{has_out}, operation.action);
+  ARRAYD_RETURN_IF_ERROR(CheckOperands(operation, signature));
+  if (has_out && !signature.takes_out) return Refusal("takes no `out`");
+  if (const size_t results = has_out ? 0 : signature.results; operation.results.size() != results) {
+    return Refusal("got {} result handles, but makes {}{}", operation.results.size(), results,
+                   has_out ? " when it writes to `out`" : "");
+  }
+  if (operation.completion == 0 && signature.completion == Need::kRequired) {
+    return Refusal("needs a nonzero completion id");
+  }
+  if (operation.completion != 0 && signature.completion == Need::kRefused) {
+    return Refusal("takes no completion id, but got {}", operation.completion);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace arrayd::codec

@@ -1,0 +1,31 @@
+#include "proto/model/operation.h"
+
+namespace arrayd::model {
+namespace {
+
+struct Namer {
+  using Text = std::string_view;
+  Text operator()(const action::Release&) const { return "release"; }
+  Text operator()(const action::Elementwise& action) const { return Info(action.op).name; }
+  Text operator()(const action::Copy&) const { return "copy"; }
+  Text operator()(const action::Reduce& action) const { return Name(action.op); }
+  Text operator()(const action::Fill&) const { return "fill"; }
+  Text operator()(const action::Range&) const { return "range"; }
+  Text operator()(const action::Reshape&) const { return "reshape"; }
+  Text operator()(const action::Transpose&) const { return "transpose"; }
+  Text operator()(const action::Subscript&) const { return "slice"; }
+  Text operator()(const action::Upload&) const { return "upload"; }
+  Text operator()(const action::Download&) const { return "download"; }
+  Text operator()(const action::Wait&) const { return "wait"; }
+  Text operator()(const action::OpenStream&) const { return "open_stream"; }
+  Text operator()(const action::RecordEvent&) const { return "record_event"; }
+  Text operator()(const action::AwaitEvent&) const { return "await_event"; }
+  Text operator()(const action::Elapsed&) const { return "elapsed"; }
+  Text operator()(const action::Stats&) const { return "stats"; }
+};
+
+}  // namespace
+
+std::string_view Name(const Action& action) { return std::visit(Namer(), action); }
+
+}  // namespace arrayd::model
