@@ -1,0 +1,51 @@
+#include "tests/gpusim/settings.h"
+
+#include <charconv>
+#include <cinttypes>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "tests/gpusim/fault.h"
+
+namespace arrayd::gpusim {
+namespace {
+
+const char* Variable(const char* name) {
+  const char* text = std::getenv(name);
+  return text != nullptr && *text != '\0' ? text : nullptr;
+}
+
+uint64_t Number(const char* name, uint64_t fallback, uint64_t least = 0,
+                uint64_t most = UINT64_MAX) {
+  const char* text = Variable(name);
+  if (text == nullptr) return fallback;
+  uint64_t value = 0;
+  const auto [rest, error] = std::from_chars(text, text + std::strlen(text), value);
+  const std::string_view unit = rest;
+  const int shift = unit == "KiB" ? 10 : unit == "MiB" ? 20 : unit == "GiB" ? 30 : 0;
+  if (error != std::errc() || (shift == 0 && !unit.empty()) || value > most >> shift ||
+      value << shift < least) {
+    Fail(CUDA_ERROR_INVALID_VALUE, "%s=%s: expected a whole number from %" PRIu64 " to %" PRIu64,
+         name, text, least, most);
+  }
+  return value << shift;
+}
+
+}  // namespace
+
+Settings Settings::FromEnvironment() {
+  Settings s;
+  s.memory = Number("GPUSIM_MEMORY", s.memory, 1, uint64_t{1} << 40);
+  s.devices = Number("GPUSIM_DEVICES", s.devices, 0, 64);
+  s.seed = Number("GPUSIM_SEED", s.seed);
+  s.arch = Number("GPUSIM_ARCH", s.arch, 10, 999);
+  s.sm_count = Number("GPUSIM_SM_COUNT", s.sm_count, 1, 1024);
+  s.fail_alloc = Number("GPUSIM_FAIL_ALLOC", s.fail_alloc);
+  s.sticky_at_launch = Number("GPUSIM_STICKY_AT_LAUNCH", s.sticky_at_launch);
+  s.watchdog = Number("GPUSIM_WATCHDOG", s.watchdog, 1);
+  s.counters_path = Variable("GPUSIM_COUNTERS");
+  return s;
+}
+
+}  // namespace arrayd::gpusim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace arrayd::gpusim {
+
+// The environment variables that gpusim.h describes.
+struct Settings {
+  // Fails on a value that does not parse or is out of range.
+  static Settings FromEnvironment();
+
+  uint64_t memory = uint64_t{1} << 30;
+  int devices = 1;
+  uint64_t seed = 1;
+  int arch = 200;
+  int sm_count = 4;
+  uint64_t fail_alloc = 0;
+  uint64_t sticky_at_launch = 0;
+  uint64_t watchdog = 100'000'000;
+  const char* counters_path = nullptr;
+};
+
+}  // namespace arrayd::gpusim
