@@ -63,6 +63,7 @@ const Entry kEntries[] = {
     GPUSIM_ENTRY(cuFuncSetAttribute, 9000),
     GPUSIM_ENTRY(cuGetErrorName, 6000),
     GPUSIM_ENTRY(cuGetErrorString, 6000),
+    GPUSIM_ENTRY(cuGetExportTable, 3000),
     GPUSIM_ENTRY(cuGetProcAddress, 12000),
     GPUSIM_ENTRY(cuInit, 2000),
     GPUSIM_ENTRY(cuLaunchHostFunc, 10000),
@@ -135,4 +136,11 @@ CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint
   }
   if (status != nullptr) *status = outcome;
   return CUDA_SUCCESS;
+}
+
+// NVRTC asks any driver it finds for the private tables of its compile cache. It does without them
+// when refused, but crashes if this function is missing.
+CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+  if (table != nullptr) *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
 }
