@@ -34,6 +34,17 @@ struct Subtract {
   }
 };
 
+// -x. Where g++ 12 sees products alternately subtracted and added, it fuses them in spite of
+// -ffp-contract=off.
+template <class T>
+ARRAYD_HD T HiddenNegative(T x) {
+#ifdef __CUDACC_RTC__
+  return -x;
+#else
+  return BitCast<T>(BitCast<Word<T>>(x) ^ Word<T>{1} << (kBitsOf<T> - 1));
+#endif
+}
+
 struct Multiply {
   template <class T>
   static ARRAYD_HD T Apply(T a, T b) {
@@ -42,7 +53,7 @@ struct Multiply {
     } else if constexpr (kIsInteger<T>) {
       return static_cast<T>(static_cast<Word<T>>(a) * static_cast<Word<T>>(b));
     } else if constexpr (kIsComplex<T>) {
-      return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+      return {a.re * b.re + HiddenNegative(a.im) * b.im, a.re * b.im + a.im * b.re};
     } else {
       return a * b;
     }

@@ -1,0 +1,166 @@
+#include "kernels/cpu/accumulator.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+constexpr int64_t kFlushBytes = 2048;
+
+}  // namespace
+
+PairwiseTree::PairwiseTree(const Schedule::Folding& fold, int64_t max_points, int64_t max_width,
+                           Scratch& scratch)
+    : loops_(fold.pairs),
+      scratch_(scratch),
+      size_(fold.value_size),
+      // A level holds less than kFlushBytes or one item when half of a full level joins it.
+      level_bytes_(2 * kFlushBytes + (max_points + 4 * max_width) * size_),
+      row_buffers_{scratch.Take(max_points * size_), scratch.Take(max_points * size_)} {}
+
+void PairwiseTree::Start(int64_t width) {
+  width_ = width;
+  item_bytes_ = width * size_;
+  flush_count_ = std::max<int64_t>(2, kFlushBytes / item_bytes_);
+  top_ = -1;
+  EndOf(0);
+}
+
+std::byte* PairwiseTree::EndOf(int level) {
+  while (top_ < level) {
+    if (++top_ == allocated_) levels_[allocated_++].data = scratch_.Take(level_bytes_);
+    levels_[top_].count = 0;
+  }
+  return levels_[level].data + levels_[level].count * item_bytes_;
+}
+
+void PairwiseTree::PairInto(int level, const std::byte* items, int64_t pairs) {
+  if (pairs == 0) return;
+  if (width_ == 1) {
+    loops_.along_rows(EndOf(level), items, 1, 2 * pairs);
+  } else {
+    loops_.across_rows(EndOf(level), items, items + item_bytes_, pairs, width_);
+  }
+  levels_[level].count += pairs;
+}
+
+void PairwiseTree::Flush(int level) {
+  const auto [data, count] = levels_[level];
+  PairInto(level + 1, data, count / 2);
+  levels_[level].count = count % 2;
+  if (count % 2 != 0 && count > 1) std::memcpy(data, data + (count - 1) * item_bytes_, item_bytes_);
+}
+
+void PairwiseTree::Add(const std::byte* items, int64_t count) {
+  Level& leaves = levels_[0];
+  if (leaves.count == 1) {
+    loops_.across_rows(EndOf(1), leaves.data, items, 1, width_);
+    ++levels_[1].count;
+    items += item_bytes_;
+    --count;
+  }
+  PairInto(1, items, count / 2);
+  leaves.count = count % 2;
+  if (leaves.count == 1) std::memcpy(leaves.data, items + (count - 1) * item_bytes_, item_bytes_);
+  for (int level = 1; level <= top_ && levels_[level].count >= flush_count_; ++level) Flush(level);
+}
+
+const std::byte* PairwiseTree::Finish() {
+  for (int level = 0; level < top_ || levels_[level].count > 1; ++level) {
+    Flush(level);
+    if (levels_[level].count == 1) {
+      std::memcpy(EndOf(level + 1), levels_[level].data, item_bytes_);
+      ++levels_[level + 1].count;
+    }
+  }
+  return levels_[top_].data;
+}
+
+const std::byte* PairwiseTree::FoldRows(const std::byte* values, int64_t rows, int64_t length) {
+  for (int turn = 0; length > 1; length -= length / 2, turn ^= 1) {
+    loops_.along_rows(row_buffers_[turn], values, rows, length);
+    values = row_buffers_[turn];
+  }
+  return values;
+}
+
+Accumulator::Accumulator(const Schedule::Folding& fold, int64_t max_points, int64_t max_width,
+                         Scratch& scratch)
+    : fold_(fold),
+      tree_(fold, max_points, max_width, scratch),
+      values_(scratch.Take(max_width * fold.value_size)) {
+  if (fold.search) positions_ = scratch.TakeArray<int64_t>(max_width);
+}
+
+const std::byte* Accumulator::FoldRows(const std::byte* values, int64_t rows, int64_t length) {
+  const std::byte* roots = tree_.FoldRows(values, rows, length);
+  if (fold_.search) {
+    fold_.search->locate(positions_, values, roots, rows, length);
+    return reinterpret_cast<const std::byte*>(positions_);
+  }
+  fold_.pairs.settle(values_, roots, rows);
+  return values_;
+}
+
+void Accumulator::Start(int64_t width, int64_t position) {
+  width_ = width;
+  next_position_ = position;
+  has_best_ = false;
+  if (!fold_.search) tree_.Start(width);
+}
+
+void Accumulator::Challenge(const std::byte* item) {
+  if (has_best_) return fold_.search->challenge(values_, positions_, item, kUnknown, 1, width_);
+  std::memcpy(values_, item, width_ * fold_.value_size);
+  std::fill_n(positions_, width_, kUnknown);
+  has_best_ = true;
+}
+
+void Accumulator::Add(const std::byte* items, int64_t count) {
+  if (!fold_.search) return tree_.Add(items, count);
+  if (width_ == 1) {
+    // Most runs hold no new extreme, and are not searched for it.
+    Challenge(tree_.FoldRows(items, 1, count));
+    if (positions_[0] == kUnknown) {
+      fold_.search->locate(positions_, items, values_, 1, count);
+      positions_[0] += next_position_;
+    }
+  } else {
+    if (!has_best_) {
+      Challenge(items);
+      std::fill_n(positions_, width_, next_position_);
+    }
+    fold_.search->challenge(values_, positions_, items, next_position_, count, width_);
+  }
+  next_position_ += count;
+}
+
+const std::byte* Accumulator::Finish() {
+  if (fold_.search) return reinterpret_cast<const std::byte*>(positions_);
+  fold_.pairs.settle(values_, tree_.Finish(), width_);
+  return values_;
+}
+
+int64_t Accumulator::PieceBytes(const Schedule::Folding& fold, int64_t width) {
+  return width * (fold.value_size + (fold.search ? int64_t{sizeof(int64_t)} : 0));
+}
+
+void Accumulator::SavePiece(std::byte* piece) {
+  const int64_t bytes = width_ * fold_.value_size;
+  std::memcpy(piece, fold_.search ? values_ : tree_.Finish(), bytes);
+  if (fold_.search) std::memcpy(piece + bytes, positions_, width_ * sizeof(int64_t));
+}
+
+void Accumulator::AddPiece(const std::byte* piece) {
+  if (!fold_.search) return tree_.Add(piece, 1);
+  Challenge(piece);
+  const std::byte* positions = piece + width_ * fold_.value_size;
+  for (int64_t i = 0; i < width_; ++i) {
+    if (positions_[i] == kUnknown) {
+      std::memcpy(&positions_[i], positions + i * sizeof(int64_t), sizeof(int64_t));
+    }
+  }
+}
+
+}  // namespace arrayd::kernels::cpu

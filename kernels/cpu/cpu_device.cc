@@ -1,0 +1,108 @@
+#include "kernels/cpu/cpu_device.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <new>
+
+#include "kernels/cpu/cpu_stream.h"
+#include "kernels/cpu/loops.h"
+#include "kernels/cpu/machine.h"
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/thread_pool.h"
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+constexpr int64_t kHugePageBytes = 2 << 20;
+constexpr std::align_val_t kAlignment{kLineBytes};
+
+// Equally aligned operands would compete for the same cache sets, so mappings begin at one of
+// kColours offsets, which differ both within a small page and in the page.
+constexpr int kColours = 16;
+constexpr int64_t kColourBytes = 4096 + 5 * 256;
+
+int64_t IntoHugePage(const std::byte* address) {
+  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) % kHugePageBytes);
+}
+
+// Memory that begins `offset` bytes into a huge page, or null.
+std::byte* MapHugePages(int64_t bytes, int64_t offset) {
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const int64_t length = (offset + bytes + page - 1) / page * page;
+  void* mapped = mmap(nullptr, length + kHugePageBytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  auto* first = static_cast<std::byte*>(mapped);
+  const int64_t skipped = (kHugePageBytes - IntoHugePage(first)) % kHugePageBytes;
+  if (skipped > 0) munmap(first, skipped);
+  munmap(first + skipped + length, kHugePageBytes - skipped);
+  // Where this fails, small pages serve.
+  madvise(first + skipped, length, MADV_HUGEPAGE);
+  return first + skipped + offset;
+}
+
+class CpuDevice final : public Device {
+ public:
+  explicit CpuDevice(int threads) : pool_(threads), usable_bytes_(UsableMemoryBytes()) {
+    info_.name = "cpu";
+    info_.description = fmt::format("{}, {}, {} thread{}", ProcessorName(), SimdTargetName(),
+                                    threads, threads == 1 ? "" : "s");
+    // The rest is for clients on this machine, and for the daemon's own needs.
+    info_.memory_bytes = usable_bytes_ / 4 * 3;
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
+    std::byte* data = nullptr;
+    if (bytes < kHugePageBytes) {
+      data = static_cast<std::byte*>(::operator new(bytes, kAlignment, std::nothrow));
+    } else if (bytes <= usable_bytes_) {
+      // Linux may grant more, and then kill the process that touches it.
+      data = MapHugePages(bytes, mappings_++ % kColours * kColourBytes);
+    }
+    if (data != nullptr) return data;
+    return model::Error(model::ErrorKind::kMemory,
+                        fmt::format("cpu: out of memory allocating {} bytes", bytes));
+  }
+
+  void Free(std::byte* data, int64_t bytes) override {
+    if (bytes < kHugePageBytes) {
+      ::operator delete(data, kAlignment);
+    } else {
+      const int64_t offset = IntoHugePage(data);
+      munmap(data - offset, offset + bytes);
+    }
+  }
+
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {
+    return MakeStream(schedules_, pool_);
+  }
+
+  absl::Status Health() const override { return absl::OkStatus(); }
+
+ private:
+  DeviceInfo info_;
+  ScheduleCache schedules_;
+  ThreadPool pool_;
+  int64_t usable_bytes_;
+  std::atomic<uint32_t> mappings_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options) {
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    return model::Error(model::ErrorKind::kValue,
+                        fmt::format("cpu: the number of threads must be from 0 to {}, not {}",
+                                    kMaxThreads, options.threads));
+  }
+  return std::make_unique<CpuDevice>(options.threads > 0 ? options.threads : UsableCores());
+}
+
+}  // namespace arrayd::kernels::cpu

@@ -1,0 +1,239 @@
+#include "kernels/cpu/cpu_stream.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <limits>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include "kernels/cpu/kernel.h"
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A download up to this size ends before another thread could be woken to make it.
+constexpr int64_t kBriefCopyBytes = 512 << 10;
+
+// How many of a stream's queued tasks have ended.
+class Progress {
+ public:
+  bool Reached(int64_t count) const { return ended_.load(std::memory_order_acquire) >= count; }
+
+  void WaitFor(int64_t count) {
+    if (Reached(count)) return;
+    std::unique_lock lock(mutex_);
+    while (!Reached(count)) {
+      soonest_awaited_ = std::min(soonest_awaited_, count);
+      advanced_.wait(lock);
+    }
+  }
+
+  void Advance() {
+    std::unique_lock lock(mutex_);
+    if (++ended_ < soonest_awaited_) return;
+    soonest_awaited_ = kNever;
+    lock.unlock();
+    advanced_.notify_all();
+  }
+
+ private:
+  static constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+
+  std::atomic<int64_t> ended_ = 0;
+  std::mutex mutex_;
+  std::condition_variable advanced_;
+  int64_t soonest_awaited_ = kNever;
+};
+
+class CpuEvent final : public Event {
+ public:
+  CpuEvent(std::shared_ptr<Progress> progress, int64_t count, Timing timing)
+      : progress_(std::move(progress)), count_(count), timing_(timing) {}
+
+  bool Ready() const override { return progress_->Reached(count_); }
+
+  absl::Status Wait() const override {
+    progress_->WaitFor(count_);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const override {
+    const auto* first = dynamic_cast<const CpuEvent*>(&start);
+    if (first == nullptr || !first->HasTime() || !HasTime()) {
+      return model::Error(model::ErrorKind::kValue,
+                          "elapsed time needs two timed events of one device, both ready");
+    }
+    return time_ - first->time_;
+  }
+
+  // Before the event is ready.
+  void Stamp() { time_ = Clock::now(); }
+
+ private:
+  bool HasTime() const { return timing_ == Timing::kTimed && Ready(); }
+
+  std::shared_ptr<Progress> progress_;
+  int64_t count_;
+  Timing timing_;
+  Clock::time_point time_;
+};
+
+absl::StatusOr<std::shared_ptr<std::byte[]>> AllocateStaging(int64_t bytes) {
+  try {
+    return std::shared_ptr<std::byte[]>(new std::byte[bytes]);
+  } catch (const std::bad_alloc&) {
+    return model::Error(model::ErrorKind::kMemory,
+                        fmt::format("out of host memory for a copy of {} bytes", bytes));
+  }
+}
+
+class CpuStream final : public Stream {
+ public:
+  CpuStream(ScheduleCache& schedules, ThreadPool& pool) : schedules_(schedules), pool_(pool) {}
+
+  ~CpuStream() override {
+    if (!worker_.joinable()) return;
+    {
+      const std::lock_guard lock(mutex_);
+      closing_ = true;
+    }
+    queued_.notify_one();
+    worker_.join();
+  }
+
+  absl::Status Launch(const Program& program, Arguments arguments) override {
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Schedule> schedule, schedules_.Get(program));
+    const Crew crew = {IsBrief(*schedule, arguments) ? nullptr : &pool_, cancelled_};
+    if (crew.pool == nullptr && Idle()) {
+      RunKernel(*schedule, arguments, crew);
+      return absl::OkStatus();
+    }
+    return Enqueue([schedule = std::move(schedule), arguments = std::move(arguments),
+                    crew]() mutable { RunKernel(*schedule, arguments, crew); });
+  }
+
+  absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
+    const int64_t bytes = std::ssize(source);
+    if (bytes == 0) return absl::OkStatus();
+    if (queued_upload_bytes_ + bytes > kMaxQueuedUploadBytes) progress_->WaitFor(submitted_);
+    if (Idle()) {
+      std::memcpy(target, source.data(), bytes);
+      return absl::OkStatus();
+    }
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<std::byte[]> staged, AllocateStaging(bytes));
+    std::memcpy(staged.get(), source.data(), bytes);
+    queued_upload_bytes_ += bytes;
+    return Enqueue([this, target, staged = std::move(staged), bytes] {
+      std::memcpy(target, staged.get(), bytes);
+      queued_upload_bytes_ -= bytes;
+    });
+  }
+
+  absl::StatusOr<std::shared_ptr<const std::byte>> CopyToHost(const std::byte* source,
+                                                              int64_t bytes) override {
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<std::byte[]> host, AllocateStaging(bytes));
+    if (bytes <= kBriefCopyBytes && Idle()) {
+      std::copy_n(source, bytes, host.get());
+    } else {
+      ARRAYD_RETURN_IF_ERROR(
+          Enqueue([host, source, bytes] { std::copy_n(source, bytes, host.get()); }));
+    }
+    std::byte* const data = host.get();
+    return std::shared_ptr<const std::byte>(std::move(host), data);
+  }
+
+  absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) override {
+    if (timing == Timing::kUntimed) {
+      if (Idle()) return always_ready_;
+      return std::make_shared<const CpuEvent>(progress_, submitted_, timing);
+    }
+    const bool idle = Idle();
+    auto event = std::make_shared<CpuEvent>(progress_, submitted_ + (idle ? 0 : 1), timing);
+    if (idle) {
+      event->Stamp();
+    } else {
+      ARRAYD_RETURN_IF_ERROR(Enqueue([event] { event->Stamp(); }));
+    }
+    return event;
+  }
+
+  absl::Status Await(std::shared_ptr<const Event> event) override {
+    if (event->Ready()) return absl::OkStatus();
+    // An event of this device cannot fail.
+    return Enqueue([event = std::move(event)] { event->Wait().IgnoreError(); });
+  }
+
+  void Cancel() override { cancelled_ = true; }
+
+ private:
+  bool Idle() const { return progress_->Reached(submitted_); }
+
+  absl::Status Enqueue(std::function<void()> task) {
+    if (!worker_.joinable()) {
+      try {
+        worker_ = std::thread([this] { Serve(); });
+      } catch (const std::system_error& error) {
+        return model::Error(model::ErrorKind::kMemory,
+                            fmt::format("cannot start a stream's thread: {}", error.what()));
+      }
+    }
+    // Waiting for half the queue spares the worker a wake-up call after every task.
+    if (!progress_->Reached(submitted_ - kMaxQueuedTasks + 1)) {
+      progress_->WaitFor(submitted_ - kMaxQueuedTasks / 2);
+    }
+    ++submitted_;
+    {
+      const std::lock_guard lock(mutex_);
+      queue_.push_back(std::move(task));
+    }
+    queued_.notify_one();
+    return absl::OkStatus();
+  }
+
+  void Serve() {
+    while (true) {
+      std::unique_lock lock(mutex_);
+      queued_.wait(lock, [&] { return closing_ || !queue_.empty(); });
+      if (queue_.empty()) return;
+      const std::function<void()> task = std::move(queue_.front());
+      queue_.pop_front();
+      lock.unlock();
+      task();
+      progress_->Advance();
+    }
+  }
+
+  ScheduleCache& schedules_;
+  ThreadPool& pool_;
+  const std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+  const std::shared_ptr<const Event> always_ready_ =
+      std::make_shared<const CpuEvent>(progress_, 0, Timing::kUntimed);
+  int64_t submitted_ = 0;  // Tasks ever queued. Only the stream's user touches it.
+  std::atomic<int64_t> queued_upload_bytes_ = 0;
+  std::atomic<bool> cancelled_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable queued_;
+  std::deque<std::function<void()>> queue_;
+  bool closing_ = false;
+  std::thread worker_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool) {
+  return std::make_unique<CpuStream>(schedules, pool);
+}
+
+}  // namespace arrayd::kernels::cpu

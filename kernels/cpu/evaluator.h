@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/tiling.h"
+#include "kernels/cpu/window.h"
+#include "kernels/program.h"
+
+namespace arrayd::kernels::cpu {
+
+// How a run goes through its iteration space.
+struct Traversal {
+  model::Dims tile;  // No box is larger.
+  // The axis along which a box usually follows the one before, or -1 if nothing is to be prefetched.
+  int advancing_axis = -1;
+  // Whether stores that alias no load go past the caches.
+  bool streams_stores = false;
+};
+
+// Runs a schedule over one box after another, in one thread. It must not outlive its arguments.
+class Evaluator {
+ public:
+  Evaluator(const Schedule& schedule, const Arguments& arguments, const Traversal& traversal,
+            Scratch& scratch);
+
+  // Computes and stores a box.
+  void Run(const Box& box);
+
+  // For a fold: the values to be folded, in row-major order, valid until the next call.
+  const std::byte* Values(const Box& box);
+
+ private:
+  // A port during this run.
+  struct Channel {
+    Window window;
+    Source* source;
+    std::byte* reg;
+    // Loops reach the operand's memory directly, and the register serves only a last, partial block.
+    bool in_place = false;
+    bool past_caches = false;
+    std::byte* address = nullptr;  // Of the current box.
+    int64_t ahead = 0;             // From there to the next box, if it is to be prefetched.
+  };
+
+  void BindLoads(const Arguments& arguments, const Traversal& traversal, Scratch& scratch);
+  void BindStores(const Arguments& arguments, const Traversal& traversal, Scratch& scratch);
+  void BindUniformValues(const Arguments& arguments, Scratch& scratch);
+  Channel MakeChannel(const Schedule::Port& port, const Arguments& arguments,
+                      const Traversal& traversal) const;
+
+  void Load(const Box& box);
+  void Execute(int64_t first, int64_t count);
+  // Leaves each store's value in memory if it is in place, and else in its register.
+  void Compute(const Box& box);
+
+  const Schedule& schedule_;
+  Source* sources_;  // By value.
+  std::span<Channel> loads_;
+  std::span<Channel> positions_;
+  std::span<Channel> stores_;
+  model::Dims loaded_extent_;
+  bool prefetches_ = false;
+  // The one load is the result, and no instruction needs to run.
+  bool forwards_load_ = false;
+};
+
+}  // namespace arrayd::kernels::cpu

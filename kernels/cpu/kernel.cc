@@ -1,0 +1,40 @@
+#include "kernels/cpu/kernel.h"
+
+#include "kernels/cpu/tiling.h"
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+constexpr int64_t kTaskPicoseconds = 40'000'000;
+
+}  // namespace
+
+void Crew::Run(int64_t count, absl::FunctionRef<void(int64_t index)> task) const {
+  const auto unless_cancelled = [&](int64_t index) {
+    if (cancelled.load(std::memory_order_relaxed)) return false;
+    task(index);
+    return true;
+  };
+  if (pool != nullptr) return pool->Run(count, unless_cancelled);
+  for (int64_t index = 0; index < count && unless_cancelled(index);) ++index;
+}
+
+int64_t PointsPerTask(const Schedule& schedule) {
+  return DivideRoundingUp(kTaskPicoseconds, schedule.picoseconds);
+}
+
+bool IsBrief(const Schedule& schedule, const Arguments& arguments) {
+  const int rank = static_cast<int>(arguments.shape.size());
+  return Product(arguments.shape, {0, rank}) <= PointsPerTask(schedule);
+}
+
+void RunKernel(const Schedule& schedule, Arguments& arguments, const Crew& crew) {
+  if (arguments.shape.size() > 1) CollapseAxes(arguments);
+  if (schedule.fold) {
+    RunFold(schedule, arguments, crew);
+  } else {
+    RunElementwise(schedule, arguments, crew);
+  }
+}
+
+}  // namespace arrayd::kernels::cpu

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/thread_pool.h"
+#include "kernels/program.h"
+
+// Running a schedule over its whole iteration space.
+namespace arrayd::kernels::cpu {
+
+// Where a kernel's tasks run.
+struct Crew {
+  // Runs tasks 0 to count - 1, unless cancelled first.
+  void Run(int64_t count, absl::FunctionRef<void(int64_t index)> task) const;
+
+  ThreadPool* pool;  // Null for the calling thread alone.
+  const std::atomic<bool>& cancelled;
+};
+
+// How many points make a task: long enough to be worth setting up, and short enough that threads
+// finish together, streams take turns and a cancellation is noticed.
+int64_t PointsPerTask(const Schedule& schedule);
+
+// Whether the kernel would end before another thread could be woken to run it.
+bool IsBrief(const Schedule& schedule, const Arguments& arguments);
+
+void RunKernel(const Schedule& schedule, Arguments& arguments, const Crew& crew);
+
+// The two halves of RunKernel, which take collapsed axes.
+void RunElementwise(const Schedule& schedule, const Arguments& arguments, const Crew& crew);
+void RunFold(const Schedule& schedule, Arguments& arguments, const Crew& crew);
+
+}  // namespace arrayd::kernels::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+// What this process may use of the machine. `root` is where /proc and /sys are found.
+namespace arrayd::kernels::cpu {
+
+// The cores of its affinity mask, or fewer if a control group rations processor time.
+int UsableCores(const std::filesystem::path& root = "/");
+
+// Physical memory, or less if a control group limits it.
+int64_t UsableMemoryBytes(const std::filesystem::path& root = "/");
+
+std::string ProcessorName();
+
+}  // namespace arrayd::kernels::cpu

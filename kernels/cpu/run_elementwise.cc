@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "kernels/cpu/evaluator.h"
+#include "kernels/cpu/kernel.h"
+#include "kernels/cpu/tiling.h"
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+// Rows this long are worth a tile each, which lets loops reach every operand in place.
+constexpr int64_t kLongRow = 256;
+// A tile over a transposed operand has sides of about this many bytes.
+static const int64_t kTransposedSideBytes = getenv("TS") ? atoi(getenv("TS")) : 256;
+static const int64_t kTransposedSideBytes2 = getenv("TC") ? atoi(getenv("TC")) : 256;
+// Stores that add up to this would only push everything else out of the caches.
+static const int64_t kStreamingBytes = getenv("SB") ? atol(getenv("SB")) : 32 << 20;
+
+// The outer axis along which some operand has neighbours in memory, though it takes a new cache
+// line for each step along the last; or -1.
+int TransposedAxis(const Schedule& schedule, const Arguments& arguments) {
+  const int last = static_cast<int>(arguments.shape.size()) - 1;
+  for (const auto* ports : {&schedule.loads, &schedule.stores}) {
+    for (const Schedule::Port& port : *ports) {
+      const model::Dims& strides = arguments.operands[port.operand].strides;
+      if (last < 1 || std::abs(strides[last]) <= schedule.values[port.value].size) continue;
+      int nearest = last;
+      for (int axis = 0; axis < last; ++axis) {
+        if (strides[axis] != 0 && std::abs(strides[axis]) < std::abs(strides[nearest])) {
+          nearest = axis;
+        }
+      }
+      if (nearest != last && std::abs(strides[nearest]) < kLineBytes) return nearest;
+    }
+  }
+  return -1;
+}
+
+Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments) {
+  const model::Dims& shape = arguments.shape;
+  const int rank = static_cast<int>(shape.size());
+  Traversal traversal = {.tile = model::Dims(rank, 1)};
+  model::Dims& tile = traversal.tile;
+  const int64_t points = Product(shape, {0, rank});
+  int64_t stored_size = 0;
+  for (const Schedule::Port& store : schedule.stores) stored_size += schedule.values[store.value].size;
+  traversal.streams_stores = stored_size > 0 && points >= kStreamingBytes / stored_size;
+
+  if (const int axis = TransposedAxis(schedule, arguments); axis >= 0) {
+    const int64_t side = std::clamp<int64_t>(kTransposedSideBytes / stored_size, 16, 1280);
+    const int64_t side2 = std::clamp<int64_t>(kTransposedSideBytes2 / stored_size, 16, 1280);
+    tile[axis] = std::min(shape[axis], side);
+    FitTile(shape, {axis + 1, rank}, std::max(side2, schedule.tile_points / tile[axis]), tile[axis], tile);
+    if (Product(tile, {axis, rank}) * 2 > schedule.tile_points) return traversal;
+  }
+  const bool by_rows = rank > 1 && shape.back() >= kLongRow;
+  std::ranges::fill(tile, 1);
+  FitTile(shape, {by_rows ? rank - 1 : 0, rank}, schedule.tile_points, 1, tile);
+  if (!IsBrief(schedule, arguments) && !getenv("NOPF")) {
+    for (int axis = 0; axis < rank; ++axis) {
+      if (tile[axis] < shape[axis]) traversal.advancing_axis = axis;
+    }
+  }
+  return traversal;
+}
+
+}  // namespace
+
+void RunElementwise(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
+  const int rank = static_cast<int>(arguments.shape.size());
+  const Traversal traversal = ChooseTraversal(schedule, arguments);
+  const Grid grid(arguments.shape, traversal.tile, {0, rank});
+  const int64_t tiles = grid.count();
+  const int64_t tiles_per_task =
+      DivideRoundingUp(PointsPerTask(schedule), Product(traversal.tile, {0, rank}));
+
+  crew.Run(DivideRoundingUp(tiles, tiles_per_task), [&](int64_t task) {
+    Scratch scratch;
+    Evaluator evaluator(schedule, arguments, traversal, scratch);
+    Box box(rank);
+    grid.Seek(task * tiles_per_task, box);
+    for (int64_t left = std::min(tiles_per_task, tiles - task * tiles_per_task); left > 0; --left) {
+      evaluator.Run(box);
+      grid.Advance(box);
+    }
+    if (traversal.streams_stores) FinishStreaming();
+  });
+}
+
+}  // namespace arrayd::kernels::cpu
