@@ -1,0 +1,26 @@
+if(NOT TARGET cuda_headers)
+  arrayd_library(kernels_cuda SOURCES unavailable.cc DEPS kernels)
+  return()
+endif()
+
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/scalar/*.h skeleton/*)
+add_custom_command(
+  OUTPUT embedded_headers.cc
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${embedded}"
+          -DOUTPUT=embedded_headers.cc -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+  DEPENDS ${embedded} embed.cmake
+  VERBATIM)
+
+arrayd_library(kernels_cuda
+  SOURCES
+    # From a program to launches and source, without the driver.
+    fold_order.cc fold_plan.cc launch_plan.cc map_plan.cc signature.cc source.cc space.cc variant.cc
+    # From source to loaded kernels.
+    compiler.cc digest.cc disk_cache.cc kernel_cache.cc kernel_library.cc
+    ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc
+    # The device.
+    context.cc cuda_device.cc driver.cc event_pool.cc staging_pool.cc stream.cc
+  DEPS kernels cuda_headers absl::cleanup absl::function_ref absl::int128 fmt::fmt spdlog::spdlog
+       OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})

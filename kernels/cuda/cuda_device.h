@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 
@@ -12,6 +13,13 @@ struct Options {
   int ordinal = 0;
   // Where compiled kernels are kept between runs. Empty keeps them in memory only.
   std::filesystem::path cache_directory;
+  // Beyond these, the kernels used least recently are dropped.
+  int64_t cache_directory_bytes = int64_t{512} << 20;
+  int cached_kernels = 2048;
+  // The most page-locked host memory for transfers. Beyond it they are slower, and block.
+  int64_t pinned_bytes = int64_t{256} << 20;
+  // What each stream may keep for the partial results of folds. With less, they take more launches.
+  int64_t scratch_bytes = int64_t{8} << 20;
 };
 
 // Loads the driver and NVRTC. The error says what is missing and how to get it, also in a build

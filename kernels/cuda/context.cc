@@ -1,0 +1,111 @@
+#include "kernels/cuda/context.h"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+using model::Error;
+using model::ErrorKind;
+
+// After one of these, only a new process can use the GPU. They are numbers because older toolkits
+// have no names for some. The driver leaves open whether a context survives 214, 220 and 999 (bad
+// memory, a bad link, an unknown error), but its results could not be trusted.
+bool IsSticky(CUresult result) {
+  constexpr std::array kSticky = {214, 220, 226, 700, 702, 709, 710, 714, 715,
+                                  716, 717, 718, 719, 721, 810, 911, 999};
+  return std::ranges::find(kSticky, static_cast<int>(result)) != kSticky.end();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Context>> Context::Open(int ordinal) {
+  ARRAYD_ASSIGN_OR_RETURN(const Driver driver, LoadDriver());
+  std::unique_ptr<Context> context(new Context(driver, ordinal));
+  ARRAYD_RETURN_IF_ERROR(context->Start());
+  return context;
+}
+
+absl::Status Context::Start() {
+  constexpr std::string_view kDoing = "opening the device";
+  int count = 0;
+  ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DeviceGetCount, &count));
+  if (ordinal_ < 0 || ordinal_ >= count) {
+    return Error(ErrorKind::kDevice,
+                 fmt::format("there is no cuda:{}: the driver sees {} GPU(s), numbered from 0",
+                             ordinal_, count));
+  }
+  ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DeviceGet, &device_, ordinal_));
+
+  std::array<char, 256> name{};
+  ARRAYD_RETURN_IF_ERROR(
+      Call(kDoing, &Driver::DeviceGetName, name.data(), name.size() - 1, device_));
+  const auto read = [&](CUdevice_attribute attribute, int& value) {
+    return Call(kDoing, &Driver::DeviceGetAttribute, &value, attribute, device_);
+  };
+  int major = 0;
+  int minor = 0;
+  ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, major));
+  ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor));
+  ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu_.multiprocessors));
+  gpu_.name = name.data();
+  gpu_.architecture = 10 * major + minor;
+
+  CUcontext context = nullptr;
+  ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DevicePrimaryCtxRetain, &context, device_));
+  context_ = context;
+  return absl::OkStatus();
+}
+
+Context::~Context() {
+  if (context_ != nullptr) Release(&Driver::DevicePrimaryCtxRelease, device_);
+}
+
+bool Context::HasEnded(CUevent event) const {
+  if (faulted_.load(std::memory_order_acquire)) return true;
+  const CUresult result = Invoke(&Driver::EventQuery, event);
+  if (result == CUDA_ERROR_NOT_READY) return false;
+  LogIfNew(result);
+  return true;
+}
+
+absl::Status Context::Check(std::string_view doing, CUresult result) const {
+  if (result == CUDA_SUCCESS) return absl::OkStatus();
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    return Error(ErrorKind::kMemory,
+                 fmt::format("cuda:{} ran out of memory while {}", ordinal_, doing));
+  }
+  if (!IsSticky(result)) {
+    return Error(
+        context_ == nullptr ? ErrorKind::kDevice : ErrorKind::kInternal,
+        fmt::format("cuda:{} failed while {}: {}", ordinal_, doing, driver_.Describe(result)));
+  }
+  std::call_once(fault_once_, [&] {
+    // The cause is earlier work, not the call that reports it.
+    fault_ = Error(ErrorKind::kDevice,
+                   fmt::format("cuda:{} has failed, and is unusable until the process restarts: {}",
+                               ordinal_, driver_.Describe(result)));
+    faulted_.store(true, std::memory_order_release);
+  });
+  return fault_;
+}
+
+void Context::LogIfNew(CUresult result) const {
+  if (result == CUDA_SUCCESS || faulted_.load(std::memory_order_acquire)) return;
+  spdlog::error("{}", std::string(Check("checking or releasing a resource", result).message()));
+}
+
+absl::StatusOr<DeviceMemory> AllocateOnDevice(const Context& context, int64_t bytes) {
+  CUdeviceptr address = 0;
+  ARRAYD_RETURN_IF_ERROR(context.Call(fmt::format("allocating {} bytes", bytes), &Driver::MemAlloc,
+                                      &address, static_cast<size_t>(bytes)));
+  return DeviceMemory(std::bit_cast<std::byte*>(address), {&context});
+}
+
+}  // namespace arrayd::kernels::cuda

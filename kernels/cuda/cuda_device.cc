@@ -1,0 +1,79 @@
+#include "kernels/cuda/cuda_device.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/cuda/stream.h"
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+// Leaves room for kernels' code, their local memory and the streams' scratch memory.
+int64_t SensibleShare(int64_t free_bytes) {
+  return free_bytes - std::min(free_bytes / 16, int64_t{1} << 30);
+}
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(std::unique_ptr<Context> context, Compiler compiler, DeviceInfo info,
+             const Options& options)
+      : context_(std::move(context)),
+        info_(std::move(info)),
+        limits_(LimitsFor(context_->gpu().multiprocessors, options.scratch_bytes)),
+        events_(*context_),
+        staging_(*context_, options.pinned_bytes),
+        kernels_(*context_, std::move(compiler), options) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
+    ARRAYD_ASSIGN_OR_RETURN(DeviceMemory memory, AllocateOnDevice(*context_, bytes));
+    return memory.release();
+  }
+
+  void Free(std::byte* data, int64_t /*bytes*/) override {
+    DeviceMemoryReleaser{context_.get()}(data);
+  }
+
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {
+    return cuda::OpenStream({*context_, events_, staging_, kernels_, limits_});
+  }
+
+  absl::Status Health() const override { return context_->Health(); }
+
+ private:
+  // Each of these is used by those after it.
+  const std::unique_ptr<Context> context_;
+  const DeviceInfo info_;
+  const LaunchLimits limits_;
+  EventPool events_;
+  StagingPool staging_;
+  KernelLibrary kernels_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options) {
+  ARRAYD_ASSIGN_OR_RETURN(std::unique_ptr<Context> context, Context::Open(options.ordinal));
+  const Gpu& gpu = context->gpu();
+  ARRAYD_ASSIGN_OR_RETURN(Compiler compiler,
+                          Compiler::Load(context->driver().major_version, gpu.architecture));
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  ARRAYD_RETURN_IF_ERROR(
+      context->Call("opening the device", &Driver::MemGetInfo, &free_bytes, &total_bytes));
+
+  DeviceInfo info{
+      .name = fmt::format("cuda:{}", options.ordinal),
+      .description = fmt::format("{} ({} multiprocessors, {} MiB, {})", gpu.name,
+                                 gpu.multiprocessors, total_bytes >> 20, compiler.description()),
+      .memory_bytes = SensibleShare(static_cast<int64_t>(free_bytes)),
+  };
+  return std::make_unique<CudaDevice>(std::move(context), std::move(compiler), std::move(info),
+                                      options);
+}
+
+}  // namespace arrayd::kernels::cuda

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "kernels/cuda/compiler.h"
+#include "kernels/cuda/context.h"
+#include "kernels/cuda/cuda_device.h"
+#include "kernels/cuda/disk_cache.h"
+#include "kernels/cuda/kernel_cache.h"
+#include "kernels/cuda/variant.h"
+
+namespace arrayd::kernels::cuda {
+
+// Finds a kernel in memory, or else on disk, or else compiles it. Thread-safe.
+class KernelLibrary {
+ public:
+  KernelLibrary(const Context& context, Compiler compiler, const Options& options);
+
+  KernelCache::Result Get(const Program& program, const Variant& variant);
+
+ private:
+  absl::StatusOr<std::string> ImageOf(const std::string& source);
+  KernelCache::Result Load(const std::string& image) const;
+
+  const Context& context_;
+  const Compiler compiler_;
+  DiskCache on_disk_;
+  KernelCache in_memory_;
+};
+
+}  // namespace arrayd::kernels::cuda

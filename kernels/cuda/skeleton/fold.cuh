@@ -1,0 +1,100 @@
+#pragma once
+
+// What the fold kernels share. The outer axes count results and the inner axes what is folded into
+// each. The generated source defines Folder (see partial.cuh), Value, and an Evaluate that returns
+// one. The order of combining never depends on kWidth or kUnroll.
+namespace arrayd::kernels::cuda {
+
+using Partial = Folder::Partial;
+
+constexpr int kLastAxis = kOuterRank + kInnerRank - 1;
+// Whether a packet's lanes belong to one result, and not to kWidth neighbouring ones.
+constexpr bool kPacketsAlongFold = kPacketAxis == kLastAxis;
+
+ARRAYD_HD Place LocateInner(const Bindings& bindings, Count position, const Place& result) {
+  return Locate<kOuterRank, kLastAxis>(bindings, position, result);
+}
+
+// Loads those of the packets at first, first + step and so on that start before `end`. Each has
+// `results` lanes, if its lanes are results.
+ARRAYD_HD void LoadPackets(const Bindings& bindings, const Place& result, Count first, Count step,
+                           Count end, Count results, Inputs (&inputs)[kUnroll]) {
+  if constexpr (kWidth > 1) {
+    const Count last = first + (kUnroll - 1) * step;
+    if (kPacketsAlongFold ? last + kWidth <= end : last < end && results >= kWidth) {
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        LoadAll<true>(bindings, LocateInner(bindings, first + u * step, result), kWidth, inputs[u]);
+      }
+      return;
+    }
+  }
+#pragma unroll
+  for (int u = 0; u < kUnroll; ++u) {
+    const Count at = first + u * step;
+    const Count live = kPacketsAlongFold ? end - at : results;
+    if (at < end) Load(bindings, LocateInner(bindings, at, result), live, inputs[u]);
+  }
+}
+
+// Folds one run for each lane: the packets at first, first + step and so on, before `end`. A lane
+// that has no element yields nonsense.
+ARRAYD_HD Packet<Partial> FoldRuns(const Bindings& bindings, const Place& result, Count first,
+                                   Count step, Count end, Count results) {
+  Packet<Partial> total = {};
+  Packet<Partial> group = {};
+#pragma unroll 1
+  for (int taken = 0; taken < kRunLength && first + taken * step < end; taken += kUnroll) {
+    Inputs inputs[kUnroll] = {};
+    LoadPackets(bindings, result, first + taken * step, step, end, results, inputs);
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      const bool starts_group = u == 0 && (kUnroll == kGroupLength || taken % kGroupLength == 0);
+#pragma unroll
+      for (int lane = 0; lane < kWidth; ++lane) {
+        const Count at = first + (taken + u) * step + (kPacketsAlongFold ? lane : 0);
+        const Partial next = Folder::Lift(Evaluate(bindings, inputs[u], lane), at);
+        Partial& open = group.lanes[lane];
+        Partial& closed = total.lanes[lane];
+        if (at >= end) continue;
+        if (starts_group) {
+          closed = taken > kGroupLength ? Folder::Combine(closed, open) : open;
+          open = next;
+        } else {
+          open = Folder::Combine(open, next);
+        }
+      }
+    }
+  }
+#pragma unroll
+  for (int lane = 0; lane < kWidth; ++lane) {
+    if (first + kGroupLength * step + (kPacketsAlongFold ? lane : 0) < end) {
+      group.lanes[lane] = Folder::Combine(total.lanes[lane], group.lanes[lane]);
+    }
+  }
+  return group;
+}
+
+// Combines neighbours, then neighbouring pairs and so on, over teams of `team` threads, a power of
+// two. The first `live` of a team hold a partial, and member 0 gets the result. The whole warp
+// calls this.
+ARRAYD_HD Partial FoldTeam(Partial partial, UInt32 member, UInt32 team, UInt32 live) {
+#pragma unroll 1
+  for (UInt32 distance = 1; distance < team; distance *= 2) {
+    const Partial later = FromLaterThread(partial, distance);
+    if (member + distance < live) partial = Folder::Combine(partial, later);
+  }
+  return partial;
+}
+
+// The stored operand is the only output.
+#define ARRAYD_RESULT(number, Type, access) \
+  constexpr int kResultOperand = number;    \
+  using Result = Type;
+ARRAYD_OUTPUTS(ARRAYD_RESULT)
+
+ARRAYD_HD void StoreResult(const Bindings& bindings, const Place& result, Partial partial) {
+  *AddressOf<kResultOperand, Result>(bindings, result) = Folder::Finish(partial);
+}
+
+}  // namespace arrayd::kernels::cuda

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "kernels/cuda/variant.h"
+#include "kernels/program.h"
+
+namespace arrayd::kernels::cuda {
+
+// The function that every generated source defines.
+inline constexpr const char* kKernelName = "Kernel";
+
+// CUDA C++ that puts the program's body into the skeleton of the variant's family.
+std::string GenerateSource(const Program& program, const Variant& variant);
+
+}  // namespace arrayd::kernels::cuda

@@ -1,0 +1,197 @@
+#include "kernels/cuda/stream.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "kernels/cuda/in_flight.h"
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+// The host fills one piece while the GPU reads the other.
+constexpr int64_t kUploadPieceBytes = 4 << 20;
+constexpr int64_t kUploadBytesInFlight = 2 * kUploadPieceBytes;
+// A small upload counts as this much, which bounds the number of blocks in flight as well.
+constexpr int64_t kLeastUploadCharge = kUploadBytesInFlight / 64;
+
+// What is queued cannot be cancelled, so a launch of more slices than this blocks.
+constexpr int kSlicesInFlight = 4;
+
+// Kernels are held until their launches have ended, and let go a set at a time, so that a loop over
+// a few kernels records no event for it.
+constexpr size_t kKernelsPerSet = 32;
+constexpr int kKernelSetsInFlight = 2;
+
+constexpr int64_t kLeastScratchBytes = 256 << 10;
+
+class CudaStream final : public Stream {
+ public:
+  CudaStream(StreamServices services, OwnedStream stream)
+      : services_(services), context_(services.context), stream_(std::move(stream)) {}
+
+  // After a fault, which is the only way for this to fail, nothing runs any more.
+  ~CudaStream() override { Finish().IgnoreError(); }
+
+  absl::Status Launch(const Program& program, Arguments arguments) override {
+    ARRAYD_RETURN_IF_ERROR(context_.Health());
+    if (cancelled_) return absl::OkStatus();
+
+    // Whatever can run out happens before the first launch, so that a failure writes nothing.
+    const std::unique_ptr<LaunchPlan> plan = Plan(program, std::move(arguments), services_.limits);
+    ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
+    absl::InlinedVector<CUfunction, 3> functions;
+    for (const Variant& variant : plan->variants()) {
+      ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Kernel> kernel,
+                              services_.kernels.Get(program, variant));
+      functions.push_back(kernel->function);
+      if (std::ranges::find(kernels_, kernel) == kernels_.end())
+        kernels_.push_back(std::move(kernel));
+    }
+    ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan->scratch_bytes()));
+
+    InFlight slices(kSlicesInFlight);
+    int64_t points = 0;
+    const absl::Status status = plan->Run(scratch_.get(), [&](const KernelLaunch& launch) {
+      if (points >= services_.limits.slice_points) {
+        points = 0;
+        ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Event> ended, Record(Timing::kUntimed));
+        slices.Add(1, std::move(ended));
+        ARRAYD_RETURN_IF_ERROR(slices.MakeRoom(1));
+      }
+      if (cancelled_) return absl::CancelledError();
+      points += launch.points;
+      return Enqueue(functions[launch.variant], launch);
+    });
+    return absl::IsCancelled(status) ? absl::OkStatus() : status;
+  }
+
+  absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
+    for (size_t done = 0; done < source.size(); done += kUploadPieceBytes) {
+      const size_t bytes = std::min<size_t>(source.size() - done, kUploadPieceBytes);
+      ARRAYD_RETURN_IF_ERROR(Upload(target + done, source.subspan(done, bytes)));
+    }
+    return context_.Health();
+  }
+
+  absl::StatusOr<std::shared_ptr<const std::byte>> CopyToHost(const std::byte* source,
+                                                              int64_t bytes) override {
+    const auto enqueue = [&](std::byte* target) {
+      return context_.Call("copying to the host", &Driver::MemcpyDtoHAsync, target,
+                           DeviceAddress(source), static_cast<size_t>(bytes), stream_.get());
+    };
+    if (const std::shared_ptr<StagingPool::Block> block = services_.staging.Take(bytes)) {
+      ARRAYD_RETURN_IF_ERROR(enqueue(block->memory.get()));
+      ARRAYD_RETURN_IF_ERROR(MarkCopied(*block));
+      return std::shared_ptr<const std::byte>(block, block->memory.get());
+    }
+    // The driver would spin while it waits to copy into pageable memory.
+    const auto pageable = std::make_shared<std::vector<std::byte>>(bytes);
+    ARRAYD_RETURN_IF_ERROR(Finish());
+    ARRAYD_RETURN_IF_ERROR(enqueue(pageable->data()));
+    ARRAYD_RETURN_IF_ERROR(Finish());
+    return std::shared_ptr<const std::byte>(pageable, pageable->data());
+  }
+
+  absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) override {
+    return services_.events.Record(stream_.get(), timing);
+  }
+
+  absl::Status Await(std::shared_ptr<const Event> event) override {
+    return context_.Call("ordering streams", &Driver::StreamWaitEvent, stream_.get(),
+                         EventPool::HandleOf(*event), 0U);
+  }
+
+  void Cancel() override { cancelled_ = true; }
+
+ private:
+  // Synchronising the stream spins, so it is for when no event can be had.
+  absl::Status Finish() {
+    const auto ended = Record(Timing::kUntimed);
+    if (ended.ok()) return (*ended)->Wait();
+    return context_.Call("waiting for a stream", &Driver::StreamSynchronize, stream_.get());
+  }
+
+  // Keeps the pool from reusing `block` before the copy just queued has ended.
+  absl::Status MarkCopied(StagingPool::Block& block) {
+    block.copied = Record(Timing::kUntimed).value_or(nullptr);
+    return block.copied ? absl::OkStatus() : Finish();
+  }
+
+  absl::Status Enqueue(CUfunction function, const KernelLaunch& launch) {
+    // The driver copies the parameters, and does not write to them.
+    std::array<void*, 2> parameters = {const_cast<void*>(launch.work),
+                                       const_cast<Field*>(launch.bindings)};
+    return context_.Call("launching a kernel", &Driver::LaunchKernel, function, launch.blocks, 1U,
+                         1U, launch.threads_x, launch.threads_y, 1U, /*sharedMemBytes=*/0U,
+                         stream_.get(), parameters.data(), /*extra=*/nullptr);
+  }
+
+  absl::Status ReleaseOldKernels() {
+    if (kernels_.size() < kKernelsPerSet) return absl::OkStatus();
+    ARRAYD_RETURN_IF_ERROR(kernel_sets_.MakeRoom(1));
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Event> ended, Record(Timing::kUntimed));
+    kernel_sets_.Add(1, std::move(ended), std::make_shared<KernelSet>(std::exchange(kernels_, {})));
+    return absl::OkStatus();
+  }
+
+  absl::Status ReserveScratch(int64_t bytes) {
+    if (bytes <= scratch_bytes_) return absl::OkStatus();
+    if (scratch_) ARRAYD_RETURN_IF_ERROR(Finish());
+    scratch_.reset();
+    scratch_bytes_ = 0;
+    const auto size =
+        static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max(bytes, kLeastScratchBytes)));
+    ARRAYD_ASSIGN_OR_RETURN(scratch_, AllocateOnDevice(context_, size));
+    scratch_bytes_ = size;
+    return absl::OkStatus();
+  }
+
+  absl::Status Upload(std::byte* target, std::span<const std::byte> piece) {
+    const auto enqueue = [&](const std::byte* source) {
+      return context_.Call("copying to the device", &Driver::MemcpyHtoDAsync, DeviceAddress(target),
+                           source, piece.size(), stream_.get());
+    };
+    const int64_t charge = std::max(std::ssize(piece), kLeastUploadCharge);
+    ARRAYD_RETURN_IF_ERROR(uploads_.MakeRoom(charge));
+    const std::shared_ptr<StagingPool::Block> block = services_.staging.Take(std::ssize(piece));
+    if (!block) {
+      ARRAYD_RETURN_IF_ERROR(enqueue(piece.data()));
+      return Finish();
+    }
+    std::memcpy(block->memory.get(), piece.data(), piece.size());
+    ARRAYD_RETURN_IF_ERROR(enqueue(block->memory.get()));
+    ARRAYD_RETURN_IF_ERROR(MarkCopied(*block));
+    if (block->copied) uploads_.Add(charge, block->copied);
+    return absl::OkStatus();
+  }
+
+  using KernelSet = std::vector<std::shared_ptr<const Kernel>>;
+
+  const StreamServices services_;
+  const Context& context_;
+  const OwnedStream stream_;
+  std::atomic<bool> cancelled_ = false;
+
+  KernelSet kernels_;  // Launched since the last set was closed.
+  InFlight kernel_sets_{kKernelSetsInFlight};
+  InFlight uploads_{kUploadBytesInFlight};
+  DeviceMemory scratch_;
+  int64_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services) {
+  CUstream stream = nullptr;
+  ARRAYD_RETURN_IF_ERROR(services.context.Call("creating a stream", &Driver::StreamCreate, &stream,
+                                               CU_STREAM_NON_BLOCKING));
+  return std::make_unique<CudaStream>(services, OwnedStream(stream, {&services.context}));
+}
+
+}  // namespace arrayd::kernels::cuda

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/cuda/context.h"
+#include "kernels/cuda/event_pool.h"
+#include "kernels/cuda/kernel_library.h"
+#include "kernels/cuda/launch_plan.h"
+#include "kernels/cuda/staging_pool.h"
+#include "kernels/device.h"
+
+namespace arrayd::kernels::cuda {
+
+// What the streams of one device share.
+struct StreamServices {
+  const Context& context;
+  EventPool& events;
+  StagingPool& staging;
+  KernelLibrary& kernels;
+  LaunchLimits limits;
+};
+
+absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services);
+
+}  // namespace arrayd::kernels::cuda
