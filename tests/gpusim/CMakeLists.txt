@@ -24,3 +24,15 @@ set_target_properties(gpusim PROPERTIES
 if(ARRAYD_SANITIZE STREQUAL "thread")
   set_source_files_properties(${interpreter} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
+
+find_library(ARRAYD_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 REQUIRED NO_DEFAULT_PATH
+             PATHS ${ARRAYD_CUDA_INCLUDE_DIR}/../lib64 ${ARRAYD_CUDA_INCLUDE_DIR}/../lib)
+arrayd_test_program(gpusim_test
+    SOURCES selftest/arithmetic_test.cc selftest/driver_test.cc selftest/execution_test.cc
+            selftest/simulator_fixture.cc selftest/strictness_test.cc
+    DEPS gpusim ${ARRAYD_NVRTC_LIBRARY})
+# An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH and lets NVRTC find its
+# builtins.
+target_link_options(gpusim_test PRIVATE LINKER:--disable-new-dtags)
+add_test(NAME gpusim COMMAND gpusim_test)
+set_tests_properties(gpusim PROPERTIES LABELS "cuda;concurrent" TIMEOUT 300)
