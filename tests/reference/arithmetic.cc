@@ -1,0 +1,206 @@
+#include "tests/reference/arithmetic.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <compare>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "tests/reference/complex_arithmetic.h"
+
+namespace arrayd::reference {
+namespace {
+
+constexpr int kFunctionUlps = 4;
+
+// Complex numbers are ordered by their real parts first.
+std::partial_ordering Compare(const Value& x, const Value& y) {
+  if (IsExact(x.dtype)) return x.integer <=> y.integer;
+  if (HasNan(x) || HasNan(y)) return std::partial_ordering::unordered;
+  return x.real == y.real ? x.imag <=> y.imag : x.real <=> y.real;
+}
+
+Value Extreme(const Value& x, const Value& y, bool x_wins) {
+  Value result = HasNan(x) || x_wins ? x : y;
+  if (Compare(x, y) == 0) result.leeway = Leeway::kSignOfZero;
+  return result;
+}
+
+std::optional<Value> ApplyToAnyKind(Op op, const Value& x, const Value& y) {
+  const bool infinite = std::isinf(x.real) || std::isinf(x.imag);
+  // clang-format off
+  switch (op) {
+    case Op::kEqual:        return FromBool(Compare(x, y) == 0);
+    case Op::kNotEqual:     return FromBool(Compare(x, y) != 0);
+    case Op::kLess:         return FromBool(Compare(x, y) < 0);
+    case Op::kLessEqual:    return FromBool(Compare(x, y) <= 0);
+    case Op::kGreater:      return FromBool(Compare(x, y) > 0);
+    case Op::kGreaterEqual: return FromBool(Compare(x, y) >= 0);
+    case Op::kMaximum:      return Extreme(x, y, Compare(x, y) >= 0);
+    case Op::kMinimum:      return Extreme(x, y, Compare(x, y) <= 0);
+    case Op::kLogicalAnd:   return FromBool(IsTrue(x) && IsTrue(y));
+    case Op::kLogicalOr:    return FromBool(IsTrue(x) || IsTrue(y));
+    case Op::kLogicalXor:   return FromBool(IsTrue(x) != IsTrue(y));
+    case Op::kLogicalNot:   return FromBool(!IsTrue(x));
+    case Op::kIsnan:        return FromBool(HasNan(x));
+    case Op::kIsinf:        return FromBool(infinite);
+    case Op::kIsfinite:     return FromBool(!infinite && !HasNan(x));
+    default:                return std::nullopt;
+  }
+  // clang-format on
+}
+
+Wide WrappedProduct(Wide a, Wide b) { return static_cast<uint64_t>(a) * static_cast<uint64_t>(b); }
+
+Wide WrappedPower(Wide base, Wide exponent) {
+  if (exponent <= 0) return 1;
+  const Wide root = WrappedPower(base, exponent / 2);
+  return WrappedProduct(WrappedProduct(root, root), exponent % 2 == 1 ? base : 1);
+}
+
+Wide Modulo(Wide a, Wide b) { return b == 0 ? 0 : (a % b + b) % b; }
+
+// The result before it wraps around.
+std::optional<Wide> IntegerResult(Op op, DType dtype, Wide a, Wide b) {
+  const int shift = b < 0 || b > 64 ? 64 : static_cast<int>(b);
+  // clang-format off
+  switch (op) {
+    case Op::kAdd:               return a + b;
+    case Op::kSubtract:          return a - b;
+    case Op::kMultiply:          return WrappedProduct(a, b);
+    case Op::kFloorDivide:       return b == 0 ? 0 : (a - Modulo(a, b)) / b;
+    case Op::kRemainder:         return Modulo(a, b);
+    case Op::kPow:               return WrappedPower(a, b);
+    case Op::kBitwiseAnd:        return a & b;
+    case Op::kBitwiseOr:         return a | b;
+    case Op::kBitwiseXor:        return a ^ b;
+    case Op::kBitwiseInvert:     return Lowest(dtype) + Highest(dtype) - a;
+    case Op::kBitwiseLeftShift:  return WrappedProduct(a, Wide{1} << shift);
+    case Op::kBitwiseRightShift: return a >> shift;
+    case Op::kNegative:          return -a;
+    case Op::kAbs:               return a < 0 ? -a : a;
+    case Op::kSign:              return std::clamp<Wide>(a, -1, 1);
+    case Op::kImag:              return 0;
+    case Op::kReal: case Op::kConj: case Op::kFloor: case Op::kCeil: case Op::kTrunc: return a;
+    default:                     return std::nullopt;
+  }
+  // clang-format on
+}
+
+std::optional<Value> ApplyToIntegers(Op op, const Value& x, const Value& y) {
+  const std::optional<Wide> wide = IntegerResult(op, x.dtype, x.integer, y.integer);
+  if (!wide) return std::nullopt;
+  Value result = FromInteger(x.dtype, *wide);
+  if (op == Op::kPow && y.integer < 0) result.leeway = Leeway::kAnything;
+  return result;
+}
+
+// Python's divmod, with each step rounded to `working`.
+std::pair<double, double> DivMod(DType working, double a, double b) {
+  const double truncated = std::fmod(a, b);
+  if (b == 0) return {a / b, truncated};
+  const bool overshot = truncated != 0 && (truncated < 0) != (b < 0);
+  double quotient = Round(working, Round(working, a - truncated) / b);
+  if (overshot) quotient = Round(working, quotient - 1);
+  const double whole = std::floor(quotient) + (quotient - std::floor(quotient) > 0.5 ? 1 : 0);
+  const double remainder = overshot ? Round(working, truncated + b) : truncated;
+  return {quotient == 0 ? std::copysign(0.0, a / b) : Round(working, whole),
+          truncated == 0 ? std::copysign(0.0, b) : remainder};
+}
+
+// Those with one right answer. Double has over twice the digits of the narrower formats, so
+// rounding its result again gives the same as rounding once.
+std::optional<double> ExactResult(Op op, DType dtype, double a, double b) {
+  const DType working = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+  // clang-format off
+  switch (op) {
+    case Op::kAdd:         return a + b;
+    case Op::kSubtract:    return a - b;
+    case Op::kMultiply:    return a * b;
+    case Op::kDivide:      return a / b;
+    case Op::kSqrt:        return std::sqrt(a);
+    case Op::kFloorDivide: return DivMod(working, a, b).first;
+    case Op::kRemainder:   return DivMod(working, a, b).second;
+    case Op::kCopysign:    return std::copysign(a, b);
+    case Op::kNegative:    return -a;
+    case Op::kAbs:         return std::abs(a);
+    case Op::kSign:        return a == 0 ? 0 : std::isnan(a) ? a : std::copysign(1.0, a);
+    case Op::kFloor:       return std::floor(a);
+    case Op::kCeil:        return std::ceil(a);
+    case Op::kTrunc:       return std::trunc(a);
+    case Op::kRint:        return std::rint(a);
+    case Op::kImag:        return 0;
+    case Op::kReal: case Op::kConj: return a;
+    default:               return std::nullopt;
+  }
+  // clang-format on
+}
+
+std::optional<long double> FunctionResult(Op op, long double a, long double b) {
+  // clang-format off
+  switch (op) {
+    case Op::kPow:   return std::pow(a, b);
+    case Op::kAtan2: return std::atan2(a, b);
+    case Op::kHypot: return std::hypot(a, b);
+    case Op::kExp:   return std::exp(a);
+    case Op::kExpm1: return std::expm1(a);
+    case Op::kLog:   return std::log(a);
+    case Op::kLog1p: return std::log1p(a);
+    case Op::kLog2:  return std::log2(a);
+    case Op::kLog10: return std::log10(a);
+    case Op::kSin:   return std::sin(a);
+    case Op::kCos:   return std::cos(a);
+    case Op::kTan:   return std::tan(a);
+    case Op::kAsin:  return std::asin(a);
+    case Op::kAcos:  return std::acos(a);
+    case Op::kAtan:  return std::atan(a);
+    case Op::kSinh:  return std::sinh(a);
+    case Op::kCosh:  return std::cosh(a);
+    case Op::kTanh:  return std::tanh(a);
+    case Op::kAsinh: return std::asinh(a);
+    case Op::kAcosh: return std::acosh(a);
+    case Op::kAtanh: return std::atanh(a);
+    default:         return std::nullopt;
+  }
+  // clang-format on
+}
+
+std::optional<Value> ApplyToFloats(Op op, const Value& x, const Value& y) {
+  if (op == Op::kSignbit) return FromBool(std::signbit(x.real));
+  if (const auto exact = ExactResult(op, x.dtype, x.real, y.real)) {
+    return FromFloat(x.dtype, *exact);
+  }
+  const std::optional<long double> precise = FunctionResult(op, x.real, y.real);
+  if (!precise) return std::nullopt;
+  Value result = FromFloat(x.dtype, *precise);
+  if (*precise != 0) result.tolerance = kFunctionUlps * Ulp(x.dtype, result.real);
+  // NumPy takes a square root for a broadcast 0.5, and that differs from pow at these two.
+  if (op == Op::kPow && y.real == 0.5) {
+    if (x.real == 0) result.leeway = Leeway::kSignOfZero;
+    if (x.real == -INFINITY) result.leeway = Leeway::kAnything;
+  }
+  return result;
+}
+
+}  // namespace
+
+Value Apply(Op op, std::span<const Value> operands) {
+  const Value& x = operands.front();
+  const Value& y = operands.back();
+  if (op == Op::kWhere) return IsTrue(x) ? operands[1] : y;
+  std::optional<Value> result = ApplyToAnyKind(op, x, y);
+  if (result) return *result;
+  if (IsExact(x.dtype)) {
+    result = ApplyToIntegers(op, x, y);
+  } else {
+    result = IsComplex(x.dtype) ? ApplyToComplex(op, x, y) : ApplyToFloats(op, x, y);
+  }
+  if (result) return *result;
+  throw std::logic_error(fmt::format("tests/reference has no {} of {}: add it",
+                                     model::Info(op).name, model::Name(x.dtype)));
+}
+
+}  // namespace arrayd::reference
