@@ -24,6 +24,8 @@ if(MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
+# g++ 12 wrongly sees uninitialised reads in std::variant and absl::StatusOr.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 # Results must not depend on how operations are fused, so a*b+c is never contracted.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
                     -fno-semantic-interposition)

@@ -1,0 +1,127 @@
+#include <poll.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/signalfd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "proto/model/error.h"
+#include "server/options.h"
+#include "server/rpc/server.h"
+#include "server/store/state_directory.h"
+
+namespace arrayd::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::milliseconds kSweepInterval{250};
+// How long a stopping daemon lets running work finish.
+constexpr std::chrono::seconds kDrainTime{5};
+// How long a daemon with a dead device stays up, so that clients and health probes hear why.
+constexpr std::chrono::seconds kTimeToReportFault{1};
+
+// Must come before any thread starts, so that all inherit the mask.
+absl::StatusOr<int> CatchStopSignals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  const int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+  if (fd < 0) return absl::ErrnoToStatus(errno, "cannot catch signals");
+  return fd;
+}
+
+// gRPC replaces whatever socket it finds at a path, so a lock must keep a second daemon off it.
+absl::StatusOr<store::FileLock> ClaimSocket(const model::Address& address) {
+  const fs::path path = address.socket_path;
+  std::error_code error;
+  if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
+  if (error) {
+    return absl::ErrnoToStatus(error.value(),
+                               fmt::format("cannot create {}; choose another address with --listen",
+                                           path.parent_path().string()));
+  }
+  if (fs::exists(path, error) && !fs::is_socket(path, error)) {
+    return absl::AlreadyExistsError(fmt::format("{} exists and is not a socket", path.string()));
+  }
+  return store::FileLock::Acquire(path.string() + ".lock", model::ToString(address));
+}
+
+// Returns when the daemon is told to stop, or with the fault that has ended its device.
+absl::Status Supervise(rpc::Server& server, const kernels::Device& device, int signal_fd,
+                       int exit_with_fd) {
+  std::array<pollfd, 2> stops = {{{signal_fd, POLLIN, 0}, {exit_with_fd, POLLIN, 0}}};
+  while (poll(stops.data(), stops.size(), kSweepInterval.count()) <= 0) {
+    ARRAYD_RETURN_IF_ERROR(device.Health());
+    server.Sweep();
+  }
+  return device.Health();
+}
+
+absl::Status Run(const Options& options) {
+  ARRAYD_ASSIGN_OR_RETURN(const int signal_fd, CatchStopSignals());
+  std::vector<store::FileLock> socket_locks;
+  for (const model::Address& address : options.listen) {
+    if (!address.is_unix()) continue;
+    ARRAYD_ASSIGN_OR_RETURN(store::FileLock lock, ClaimSocket(address));
+    socket_locks.push_back(std::move(lock));
+  }
+  std::optional<store::StateDirectory> state;
+  if (!options.state_directory.empty()) {
+    ARRAYD_ASSIGN_OR_RETURN(auto opened, store::StateDirectory::Open(options.state_directory));
+    state.emplace(std::move(opened));
+  }
+
+  ARRAYD_ASSIGN_OR_RETURN(
+      const auto device,
+      OpenDevice(options.device, options.threads, state ? state->kernel_cache() : fs::path()));
+  const kernels::DeviceInfo& info = device->info();
+  memory::Pool pool(*device, options.device_memory.value_or(info.memory_bytes));
+  spdlog::info("arrayd {} lends {} MiB of {} ({})", ARRAYD_VERSION, pool.limit() >> 20, info.name,
+               info.description);
+
+  session::Resources resources{*device, pool, options.idle_delay, options.session_timeout};
+  rpc::Server server(resources);
+  ARRAYD_ASSIGN_OR_RETURN(const auto addresses, server.Start(options.listen));
+  for (const model::Address& address : addresses) {
+    spdlog::info("listening on {}", model::ToString(address));
+    if (!address.is_unix() && !model::IsLoopback(address)) {
+      spdlog::warn("anyone who can reach {} can use this daemon", model::ToString(address));
+    }
+  }
+
+  absl::Status fault = Supervise(server, *device, signal_fd, options.exit_with_fd);
+  spdlog::info("stopping");
+  if (!fault.ok()) {
+    server.StopServing();
+    std::this_thread::sleep_for(kTimeToReportFault);
+  }
+  server.Stop(kDrainTime);
+  return fault;
+}
+
+}  // namespace
+}  // namespace arrayd::server
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only exhausted memory throws, and nothing can follow.
+int main(int argc, char** argv) {
+  const auto parsed = arrayd::server::ParseOptions(argc, argv);
+  if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
+  const auto& options = std::get<arrayd::server::Options>(parsed);
+
+  spdlog::set_default_logger(spdlog::stderr_color_mt("arrayd"));
+  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
+  spdlog::set_level(spdlog::level::from_str(options.log_level));
+  const absl::Status status = arrayd::server::Run(options);
+  if (status.ok()) return 0;
+  spdlog::error("{}", std::string(status.message()));
+  return 1;
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "kernels/device.h"
+
+namespace arrayd::memory {
+
+// Names a stream among all of the daemon's.
+using StreamId = uint64_t;
+
+// The end of some work that touches a piece of memory.
+struct Fence {
+  StreamId stream = 0;
+  std::shared_ptr<const kernels::Event> event;
+};
+using Fences = absl::InlinedVector<Fence, 2>;
+
+struct Allocation {
+  std::byte* data = nullptr;
+  int64_t bytes = 0;  // At least what was asked for.
+  // Work that may still touch the memory. Whoever writes to it must come after all of these.
+  Fences fences;
+  // Who used it last, so that what a client leaves in a cache can go when the client does.
+  const void* user = nullptr;
+};
+
+// Stream-ordered memory of one device. Each policy is an Allocator over another. Thread-safe.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+
+  // `bytes` is positive. Any fence of the result that is not yet ready is on `stream`.
+  virtual absl::StatusOr<Allocation> Allocate(int64_t bytes, StreamId stream) = 0;
+
+  // Returns at once: queued work may go on using the memory until its fences.
+  virtual void Free(Allocation allocation) = 0;
+};
+
+}  // namespace arrayd::memory

@@ -1,0 +1,126 @@
+#include "server/memory/pool.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "proto/model/error.h"
+
+namespace arrayd::memory {
+namespace {
+
+constexpr int64_t kGranularity = 256;
+// A cached block serves a request that leaves at most this share of it unused.
+constexpr int64_t kWasteDivisor = 8;
+// Bounds the events polled under the lock.
+constexpr int kMaxCandidates = 16;
+// A miss empties a cache larger than this share of the limit: its sizes have gone out of use.
+constexpr int64_t kStaleCacheDivisor = 4;
+
+bool IsIdle(const Allocation& allocation) {
+  return std::ranges::all_of(allocation.fences,
+                             [](const Fence& fence) { return fence.event->Ready(); });
+}
+
+bool IsUsableOn(const Allocation& allocation, StreamId stream) {
+  return std::ranges::all_of(allocation.fences, [&](const Fence& fence) {
+    return fence.stream == stream || fence.event->Ready();
+  });
+}
+
+bool Always(const Allocation& /*allocation*/) { return true; }
+
+}  // namespace
+
+Pool::~Pool() { DropCached(Always); }
+
+absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, StreamId stream) {
+  if (bytes > limit_ || bytes > INT64_MAX - kGranularity) return Exhausted(bytes);
+  bytes = (bytes + kGranularity - 1) / kGranularity * kGranularity;
+  if (std::optional<Allocation> reused = Reuse(bytes, stream)) return *std::move(reused);
+
+  const Usage now = usage();
+  if (bytes > limit_ - now.in_use) return Exhausted(bytes);
+  if (now.cached > limit_ / kStaleCacheDivisor) DropCached(IsIdle);
+  absl::StatusOr<Allocation> fresh = Grow(bytes);
+  if (!absl::IsResourceExhausted(fresh.status())) return fresh;
+
+  DropCached(Always);
+  return Grow(bytes);
+}
+
+void Pool::Free(Allocation allocation) {
+  const int64_t bytes = allocation.bytes;
+  const std::lock_guard lock(mutex_);
+  usage_.in_use -= bytes;
+  usage_.cached += bytes;
+  cache_.emplace_hint(cache_.lower_bound(bytes), bytes, std::move(allocation));
+}
+
+void Pool::DropCachedOf(const void* user) {
+  DropCached([&](const Allocation& allocation) { return allocation.user == user; });
+}
+
+Pool::Usage Pool::usage() const {
+  const std::lock_guard lock(mutex_);
+  return usage_;
+}
+
+std::optional<Allocation> Pool::Reuse(int64_t bytes, StreamId stream) {
+  const std::lock_guard lock(mutex_);
+  auto candidate = cache_.lower_bound(bytes);
+  for (int tried = 0; tried < kMaxCandidates && candidate != cache_.end(); ++tried, ++candidate) {
+    const int64_t size = candidate->first;
+    if (size - bytes > size / kWasteDivisor) break;
+    if (!IsUsableOn(candidate->second, stream)) continue;
+    usage_.cached -= size;
+    usage_.in_use += size;
+    return std::move(cache_.extract(candidate).mapped());
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<Allocation> Pool::Grow(int64_t bytes) {
+  {
+    std::unique_lock lock(mutex_);
+    if (bytes > limit_ - usage_.in_use - usage_.cached) {
+      lock.unlock();
+      return Exhausted(bytes);
+    }
+    usage_.in_use += bytes;
+  }
+  absl::StatusOr<std::byte*> data = device_.Allocate(bytes);
+  if (data.ok()) return Allocation{.data = *data, .bytes = bytes};
+  const std::lock_guard lock(mutex_);
+  usage_.in_use -= bytes;
+  return data.status();
+}
+
+absl::Status Pool::Exhausted(int64_t bytes) const {
+  return model::Error(model::ErrorKind::kMemory,
+                      fmt::format("out of memory on {}: {} bytes asked for, with {} in use of {}",
+                                  device_.info().name, bytes, usage().in_use, limit_));
+}
+
+void Pool::DropCached(const std::function<bool(const Allocation&)>& chosen) {
+  const std::lock_guard dropping(dropping_);
+  std::vector<Allocation> dropped;
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto entry = cache_.begin(); entry != cache_.end();) {
+      const auto current = entry++;
+      if (chosen(current->second)) dropped.push_back(std::move(cache_.extract(current).mapped()));
+    }
+  }
+  for (const Allocation& allocation : dropped) {
+    // A wait fails only on a device that has stopped running anything.
+    for (const Fence& fence : allocation.fences) fence.event->Wait().IgnoreError();
+    device_.Free(allocation.data, allocation.bytes);
+    const std::lock_guard lock(mutex_);
+    usage_.cached -= allocation.bytes;
+  }
+}
+
+}  // namespace arrayd::memory

@@ -1,0 +1,134 @@
+#include "server/plan/node.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace arrayd::plan {
+namespace {
+
+// Whether every element of the view is the scalar with which its node is still to be filled.
+bool IsConstant(const View& view) {
+  const Node& node = *view.node;
+  if (!node.pending() || node.recipe() != Node::Recipe::kCopy) return false;
+  const Input& input = node.inputs()[0];
+  const model::DType dtype = node.layout().dtype;
+  if (input.node != nullptr || input.layout.dtype != dtype || input.cast_to != dtype) return false;
+  // A complex view may start half way through an element.
+  const auto whole_elements = [&](int64_t bytes) { return bytes % model::SizeOf(dtype) == 0; };
+  return view.layout.dtype == dtype && whole_elements(view.layout.offset) &&
+         std::ranges::all_of(view.layout.strides, whole_elements);
+}
+
+// Whether the node is computed by a kernel of its own if it is computed at all.
+bool IsBoundary(const Node& node) {
+  return std::ranges::any_of(node.readers(), [](const Input* read) { return !read->aligned; });
+}
+
+}  // namespace
+
+Node::Node(Origin origin, model::Layout layout, Recipe recipe, model::Op op)
+    : origin(origin),
+      layout_(std::move(layout)),
+      state_(layout_.size() == 0 ? State::kStored : State::kPending),
+      recipe_(recipe),
+      op_(op) {}
+
+Node::~Node() { DropRecipe(); }
+
+void Node::Read(const View& source, model::DType cast_to) {
+  Node& producer = *source.node;
+  if (!producer.error_.ok() && error_.ok()) Fail(producer.error_);
+  if (!pending()) return;
+  if (IsConstant(source)) {
+    Read(producer.inputs_[0].scalar, source.layout.dtype, cast_to);
+    return;
+  }
+
+  Input& input = NextInput(cast_to);
+  input.node = source.node;
+  input.layout.dtype = source.layout.dtype;
+  input.layout.shape = layout_.shape;
+  input.layout.strides = model::BroadcastStrides(source.layout, layout_.shape);
+  input.layout.offset = source.layout.offset;
+  input.aligned = source.layout.shape == layout_.shape && source.layout == producer.layout_;
+  input.place = producer.readers_.size();
+  producer.readers_.push_back(&input);
+  depth_ = std::max(depth_, producer.depth() + 1);
+}
+
+void Node::Read(const model::Element& scalar, model::DType dtype, model::DType cast_to) {
+  if (!pending()) return;
+  Input& input = NextInput(cast_to);
+  input.layout.dtype = dtype;
+  input.scalar = scalar;
+}
+
+void Node::Store(std::shared_ptr<memory::Block> block) {
+  state_ = State::kStored;
+  block_ = std::move(block);
+  error_ = absl::OkStatus();
+  DropRecipe();
+}
+
+void Node::Fail(absl::Status error) {
+  state_ = State::kFailed;
+  block_.reset();
+  error_ = std::move(error);
+  DropRecipe();
+}
+
+Input& Node::NextInput(model::DType cast_to) {
+  Input& input = inputs_[input_count_++];
+  input.cast_to = cast_to;
+  input.reader = this;
+  return input;
+}
+
+void Node::Unlink(absl::InlinedVector<NodePtr, 8>& sources) {
+  for (Input& input : std::span(inputs_.data(), input_count_)) {
+    if (input.node == nullptr) continue;
+    auto& readers = input.node->readers_;
+    readers[input.place] = readers.back();
+    readers[input.place]->place = input.place;
+    readers.pop_back();
+    sources.push_back(std::move(input.node));
+  }
+  input_count_ = 0;
+}
+
+// A worklist, so that the end of a long chain does not recurse through its destructors.
+void Node::DropRecipe() {
+  if (input_count_ == 0) return;
+  absl::InlinedVector<NodePtr, 8> sources;
+  Unlink(sources);
+  while (!sources.empty()) {
+    const NodePtr source = std::move(sources.back());
+    sources.pop_back();
+    if (source.use_count() == 1) source->Unlink(sources);
+  }
+}
+
+std::vector<NodePtr> Dependents(std::span<const NodePtr> sources) {
+  std::vector<NodePtr> dependents;
+  absl::flat_hash_set<const Node*> seen;
+  absl::InlinedVector<const Node*, 8> frontier;
+  for (const NodePtr& source : sources) frontier.push_back(source.get());
+  while (!frontier.empty()) {
+    const Node* node = frontier.back();
+    frontier.pop_back();
+    for (const Input* read : node->readers()) {
+      Node* reader = read->reader;
+      if (!seen.insert(reader).second) continue;
+      if (reader->handles > 0 || IsBoundary(*reader)) {
+        dependents.push_back(reader->shared_from_this());
+      } else {
+        frontier.push_back(reader);
+      }
+    }
+  }
+  return dependents;
+}
+
+}  // namespace arrayd::plan

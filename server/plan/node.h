@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "proto/model/layout.h"
+#include "proto/model/op_table.h"
+#include "proto/model/scalar.h"
+
+namespace arrayd::memory {
+class Block;
+}
+
+namespace arrayd::plan {
+
+class Node;
+using NodePtr = std::shared_ptr<Node>;
+
+// An array: a layout over a node's buffer.
+struct View {
+  NodePtr node;
+  model::Layout layout;
+};
+
+// The operation from which a node came.
+struct Origin {
+  std::string_view name;
+  int stream = 0;  // Among the session's.
+};
+
+// One operand of a pending node.
+struct Input {
+  NodePtr node;  // Null for a scalar.
+  // How the node's buffer is read, in the reader's shape. For a scalar, only its dtype.
+  model::Layout layout;
+  model::Element scalar;
+  model::DType cast_to = model::DType::kBool;
+  // Whether each element of the reader uses just the same element of `node`, so that one kernel can
+  // compute both.
+  bool aligned = false;
+
+  Node* reader = nullptr;
+  size_t place = 0;  // In the list of the node's readers.
+};
+
+// A buffer. It is pending, with a recipe in place of memory; or stored; or failed.
+class Node : public std::enable_shared_from_this<Node> {
+ public:
+  enum class State : uint8_t { kPending, kStored, kFailed };
+  // Each ends with a cast to the node's dtype.
+  enum class Recipe : uint8_t {
+    kApply,     // `op` of the inputs.
+    kCopy,      // The one input.
+    kPosition,  // 0, 1, 2, ... along the one axis.
+  };
+
+  // Pending, unless it has no elements. `layout` is dense.
+  Node(Origin origin, model::Layout layout, Recipe recipe = Recipe::kCopy,
+       model::Op op = model::Op::kAdd);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
+
+  // These add the next input, and do nothing unless pending. A failed source fails the node.
+  void Read(const View& source, model::DType cast_to);
+  void Read(const model::Element& scalar, model::DType dtype, model::DType cast_to);
+
+  // These drop the recipe, and with it whatever only the recipe kept alive.
+  void Store(std::shared_ptr<memory::Block> block);
+  void Fail(absl::Status error);
+
+  bool pending() const { return state_ == State::kPending; }
+  const model::Layout& layout() const { return layout_; }
+  Recipe recipe() const { return recipe_; }
+  model::Op op() const { return op_; }
+  std::span<const Input> inputs() const { return {inputs_.data(), input_count_}; }
+  std::span<const Input* const> readers() const { return {readers_.data(), readers_.size()}; }
+  // At least the length of the longest chain of pending nodes that ends here.
+  int depth() const { return pending() ? depth_ : 0; }
+  // Null unless stored with at least one element.
+  const std::shared_ptr<memory::Block>& block() const { return block_; }
+  const absl::Status& error() const { return error_; }
+
+  Origin origin;
+  // How many of the client's handles lie over it.
+  int64_t handles = 0;
+  // How many kernels have computed it on the way to something else.
+  int times_computed = 0;
+  // Whether it has been counted among the memory that only recipes keep.
+  bool orphaned = false;
+  // Set while its bytes may still be on their way from the client: waits for them.
+  std::function<absl::Status()> arrival;
+
+ private:
+  Input& NextInput(model::DType cast_to);
+  void Unlink(absl::InlinedVector<NodePtr, 8>& sources);
+  void DropRecipe();
+
+  model::Layout layout_;
+  State state_;
+  Recipe recipe_;
+  model::Op op_;
+  uint8_t input_count_ = 0;
+  int depth_ = 1;
+  std::array<Input, model::kMaxArity> inputs_;
+  absl::InlinedVector<Input*, 2> readers_;
+  std::shared_ptr<memory::Block> block_;
+  absl::Status error_;
+};
+
+// All of a node's buffer, in its own layout.
+inline View Whole(const NodePtr& node) { return {node, node->layout()}; }
+
+// The nearest pending nodes through which the client can still see the present contents of
+// `sources`. Once these are stored, nothing that the client holds depends on them.
+std::vector<NodePtr> Dependents(std::span<const NodePtr> sources);
+
+}  // namespace arrayd::plan

@@ -1,0 +1,244 @@
+#include "server/plan/planner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace arrayd::plan {
+namespace {
+
+using kernels::Step;
+using model::DType;
+
+constexpr int kMaxAlsoStored = 8;
+constexpr int kMaxReads = kernels::kMaxOperands - 1 - kMaxAlsoStored;
+// Each input is fetched and cast twice, and so is the result.
+constexpr int kMaxStepsPerNode = 3 * (model::kMaxArity + 1);
+
+bool Fuses(const Input& input) { return input.aligned && input.node->pending(); }
+
+// Appends steps to a kernel.
+class Emitter {
+ public:
+  explicit Emitter(Kernel& kernel) : kernel_(kernel), steps_(kernel.program.steps) {}
+
+  int size() const { return static_cast<int>(steps_.size()); }
+
+  bool HasRoomForNode() const {
+    return size() + kMaxStepsPerNode <= kernels::kMaxSteps &&
+           kernel_.reads.size() + model::kMaxArity <= kMaxReads &&
+           kernel_.scalars.size() + model::kMaxArity <= kernels::kMaxScalars;
+  }
+
+  uint16_t Fetch(const Input& input) {
+    if (input.node == nullptr) {
+      kernel_.scalars.push_back(input.scalar);
+      return Add(Step::Kind::kScalar, input.layout.dtype, kernel_.scalars.size() - 1);
+    }
+    for (size_t i = 0; i < kernel_.reads.size(); ++i) {
+      const Input* read = kernel_.reads[i];
+      if (read != nullptr && read->node == input.node && read->layout == input.layout) {
+        return read_steps_[i];
+      }
+    }
+    return AddRead(&input, Step::Kind::kLoad, input.layout.dtype);
+  }
+
+  // The node's value, given those of its inputs.
+  uint16_t Compute(const Node& node, std::array<uint16_t, model::kMaxArity> args) {
+    for (size_t i = 0; i < node.inputs().size(); ++i) {
+      args[i] = Cast(args[i], node.inputs()[i].cast_to);
+    }
+    uint16_t value = args[0];
+    if (node.recipe() == Node::Recipe::kApply) {
+      value = Apply(node.op(), args);
+    } else if (node.recipe() == Node::Recipe::kPosition) {
+      value = AddRead(nullptr, Step::Kind::kPosition, DType::kInt64);
+    }
+    return Cast(value, node.layout().dtype);
+  }
+
+ private:
+  uint16_t Add(Step::Kind kind, DType dtype, size_t arg) {
+    steps_.push_back({.kind = kind, .dtype = dtype, .args = {static_cast<uint16_t>(arg)}});
+    return size() - 1;
+  }
+
+  uint16_t AddRead(const Input* input, Step::Kind kind, DType dtype) {
+    kernel_.reads.push_back(input);
+    return read_steps_[kernel_.reads.size() - 1] = Add(kind, dtype, kernel_.reads.size() - 1);
+  }
+
+  uint16_t Cast(uint16_t value, DType dtype) {
+    return steps_[value].dtype == dtype ? value : Add(Step::Kind::kCast, dtype, value);
+  }
+
+  uint16_t Apply(model::Op op, std::array<uint16_t, model::kMaxArity> args) {
+    const int arity = model::Info(op).arity;
+    const DType loop = steps_[args[arity - 1]].dtype;
+    const DType arithmetic = op == model::Op::kWhere ? loop : model::ArithmeticType(loop);
+    if (arithmetic != loop) {
+      for (int i = 0; i < arity; ++i) args[i] = Cast(args[i], arithmetic);
+    }
+    steps_.push_back({Step::Kind::kApply, model::ResultType(op, arithmetic), op, args});
+    return Cast(size() - 1, model::ResultType(op, loop));
+  }
+
+  Kernel& kernel_;
+  std::vector<Step>& steps_;
+  std::array<uint16_t, kMaxReads> read_steps_{};
+};
+
+// Walks the nodes that fuse into a root, inputs first.
+class Walk {
+ public:
+  explicit Walk(Plan& plan) : plan_(plan), emitter_(plan.kernel) {}
+
+  // Whether the plan's kernel now computes `root`. If not, the plan says why.
+  bool Run(Node& root) {
+    struct Frame {
+      Node* node;
+      int steps_before;
+    };
+    absl::InlinedVector<Frame, 32> stack = {{&root, 0}};
+    Node* largest = nullptr;
+    int largest_steps = 0;
+    while (!stack.empty() && plan_.error.ok()) {
+      const Frame frame = stack.back();
+      if (Node* input = DeepestUnvisitedInput(*frame.node)) {
+        stack.push_back({input, emitter_.size()});
+        continue;
+      }
+      if (!emitter_.HasRoomForNode()) {
+        plan_.first.push_back({largest->shared_from_this(), Reason::kTooLarge});
+        break;
+      }
+      Emit(*frame.node);
+      stack.pop_back();
+      if (const int steps = emitter_.size() - frame.steps_before; steps >= largest_steps) {
+        largest = frame.node;
+        largest_steps = steps;
+      }
+    }
+    return plan_.error.ok() && plan_.first.empty();
+  }
+
+  uint16_t StepOf(const Node& node) const { return visits_.at(&node).step; }
+
+  // Whether anything but this kernel may ask for the node's value.
+  bool Outlives(const Node& node) const {
+    return node.handles > 0 || node.readers().size() > visits_.at(&node).reads;
+  }
+
+ private:
+  struct Visit {
+    uint16_t step = 0;
+    size_t reads = 0;
+  };
+
+  // Taking the deepest first keeps the fewest values waiting, and makes a cut take the most.
+  Node* DeepestUnvisitedInput(const Node& node) const {
+    Node* deepest = nullptr;
+    for (const Input& input : node.inputs()) {
+      if (!Fuses(input) || visits_.contains(input.node.get())) continue;
+      if (deepest == nullptr || input.node->depth() > deepest->depth()) deepest = input.node.get();
+    }
+    return deepest;
+  }
+
+  void Emit(Node& node) {
+    std::array<uint16_t, model::kMaxArity> args{};
+    for (size_t i = 0; i < node.inputs().size(); ++i) args[i] = ValueOf(node.inputs()[i]);
+    visits_[&node].step = emitter_.Compute(node, args);
+    plan_.kernel.computed.push_back(&node);
+  }
+
+  uint16_t ValueOf(const Input& input) {
+    if (Fuses(input)) {
+      Visit& visit = visits_[input.node.get()];
+      ++visit.reads;
+      return visit.step;
+    }
+    if (input.node != nullptr) {
+      plan_.error.Update(input.node->error());
+      if (input.node->pending()) plan_.first.push_back({input.node, Reason::kReadThroughView});
+    }
+    return emitter_.Fetch(input);
+  }
+
+  Plan& plan_;
+  Emitter emitter_;
+  absl::flat_hash_map<const Node*, Visit> visits_;
+};
+
+// The values besides the root's that are worth memory, nearest to the root first.
+std::vector<NodePtr> WorthStoring(const Kernel& kernel, const Walk& walk, Reason reason,
+                                  int min_times_computed) {
+  std::vector<NodePtr> outliving;
+  for (auto node = kernel.computed.rbegin() + 1; node != kernel.computed.rend(); ++node) {
+    if (walk.Outlives(**node)) outliving.push_back((*node)->shared_from_this());
+  }
+  // A long chain with few survivors is a loop and its variables: storing them all lets it go.
+  if (reason == Reason::kTooDeep && outliving.size() <= kMaxAlsoStored) return outliving;
+  std::erase_if(outliving,
+                [&](const NodePtr& node) { return node->times_computed < min_times_computed; });
+  if (outliving.size() > kMaxAlsoStored) outliving.resize(kMaxAlsoStored);
+  return outliving;
+}
+
+}  // namespace
+
+std::string_view Describe(Reason reason) {
+  switch (reason) {
+    case Reason::kWanted:
+      return "the client wants it";
+    case Reason::kIdle:
+      return "the session is idle";
+    case Reason::kWrite:
+      return "it is written to an array";
+    case Reason::kPartlyOverwritten:
+      return "part of it is about to be overwritten";
+    case Reason::kReduction:
+      return "it is reduced";
+    case Reason::kInputOverwritten:
+      return "an input is about to be overwritten";
+    case Reason::kOverlap:
+      return "it overlaps the array that it is written to";
+    case Reason::kReadThroughView:
+      return "it is read through a view or broadcast";
+    case Reason::kReused:
+      return "it keeps being used";
+    case Reason::kFreesMemory:
+      return "storing it frees memory";
+    case Reason::kTooDeep:
+      return "the chain is too long to keep pending";
+    case Reason::kTooLarge:
+      break;
+  }
+  return "the kernel is full";
+}
+
+Plan PlanKernel(Node& root, Reason reason, Outputs outputs) {
+  Plan plan;
+  Walk walk(plan);
+  if (!walk.Run(root)) return plan;
+
+  Kernel& kernel = plan.kernel;
+  if (outputs == Outputs::kAny && (reason == Reason::kWrite || reason == Reason::kReduction)) {
+    // These store nothing else, so keeping a value takes a kernel: let it prove more need first.
+    std::vector<NodePtr> reused = WorthStoring(kernel, walk, reason, 2);
+    if (!reused.empty()) plan.first.push_back({std::move(reused.front()), Reason::kReused});
+  } else if (outputs == Outputs::kAny) {
+    kernel.also_stored = WorthStoring(kernel, walk, reason, 1);
+  }
+
+  auto operand = static_cast<uint16_t>(kernel.reads.size());
+  kernel.program.stores.push_back({walk.StepOf(root), operand++});
+  for (const NodePtr& node : kernel.also_stored) {
+    kernel.program.stores.push_back({walk.StepOf(*node), operand++});
+  }
+  return plan;
+}
+
+}  // namespace arrayd::plan

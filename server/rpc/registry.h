@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/session/session.h"
+
+namespace arrayd::rpc {
+
+class Mailbox;
+
+// The open sessions, by id. Thread-safe.
+class Registry {
+ public:
+  struct Entry {
+    std::shared_ptr<session::Session> session;
+    // For a session that lives in a call: whether its client has gone.
+    std::function<bool()> abandoned;
+    // For one made of unary calls.
+    std::shared_ptr<Mailbox> mailbox;
+  };
+
+  explicit Registry(std::chrono::seconds idle_timeout) : idle_timeout_(idle_timeout) {}
+
+  // Returns an id that cannot be guessed.
+  absl::StatusOr<std::string> Add(Entry entry);
+
+  // The session does not expire while the result is held, nor until it has been idle since.
+  absl::StatusOr<std::shared_ptr<const Entry>> Use(const std::string& id);
+
+  absl::Status Close(const std::string& id);
+
+  // Closes idle unary sessions, and cancels those whose client has gone: their own threads may be
+  // stuck behind a long kernel.
+  void Sweep();
+
+  // Refuses new sessions, lets the others deliver what they owe until `deadline`, and cancels them.
+  void Stop(std::chrono::steady_clock::time_point deadline);
+
+ private:
+  struct Record {
+    Entry entry;
+    int users = 0;
+    std::chrono::steady_clock::time_point last_used;
+  };
+
+  const std::chrono::seconds idle_timeout_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Record>> records_;
+  bool stopping_ = false;
+};
+
+}  // namespace arrayd::rpc

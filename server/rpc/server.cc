@@ -1,0 +1,83 @@
+#include "server/rpc/server.h"
+
+#include <grpc/support/log.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/grpcpp.h>
+#include <spdlog/spdlog.h>
+
+#include <utility>
+
+#include "proto/model/protocol.h"
+#include "server/rpc/service.h"
+
+namespace arrayd::rpc {
+namespace {
+
+// Long enough for the answers of cancelled sessions to leave.
+constexpr std::chrono::milliseconds kLastWords{100};
+
+void LogFromGrpc(gpr_log_func_args* entry) {
+  spdlog::log(
+      entry->severity == GPR_LOG_SEVERITY_ERROR ? spdlog::level::warn : spdlog::level::debug,
+      "grpc: {}", entry->message);
+}
+
+}  // namespace
+
+Server::Server(session::Resources& resources)
+    : resources_(resources),
+      registry_(resources.timeout),
+      service_(std::make_unique<Service>(resources, registry_)) {}
+
+Server::~Server() = default;
+
+absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Address> addresses) {
+  gpr_set_log_function(LogFromGrpc);
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+
+  grpc::ServerBuilder builder;
+  builder.RegisterService(service_.get());
+  builder.SetMaxReceiveMessageSize(model::kMaxMessageBytes);
+  // Otherwise a second daemon would silently take a share of the clients.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // A peer that vanishes without closing is dropped within the timeout: a third of it passes
+  // before a ping, which then has the rest to be answered.
+  const auto timeout_ms = static_cast<int>(std::chrono::milliseconds(resources_.timeout).count());
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, timeout_ms / 3);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, timeout_ms - timeout_ms / 3);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+                             static_cast<int>(model::kMinPingInterval.count()));
+  std::string listed;
+  std::vector<int> ports(addresses.size());
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    builder.AddListeningPort(model::GrpcTarget(addresses[i]), grpc::InsecureServerCredentials(),
+                             &ports[i]);
+    listed += (i == 0 ? "" : ", ") + model::ToString(addresses[i]);
+  }
+
+  server_ = builder.BuildAndStart();
+  if (server_ == nullptr) {
+    return absl::UnavailableError(fmt::format(
+        "cannot listen on {}: is another daemon running there, or the address not this machine's?",
+        listed));
+  }
+  server_->GetHealthCheckService()->SetServingStatus(v1::ArrayService::service_full_name(), true);
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    if (!addresses[i].is_unix()) addresses[i].port = ports[i];
+  }
+  return addresses;
+}
+
+void Server::StopServing() { server_->GetHealthCheckService()->Shutdown(); }
+
+void Server::Stop(std::chrono::milliseconds patience) {
+  StopServing();
+  registry_.Stop(std::chrono::steady_clock::now() + patience);
+  server_->Shutdown(std::chrono::system_clock::now() + kLastWords);
+}
+
+}  // namespace arrayd::rpc

@@ -1,0 +1,56 @@
+#include "server/schedule/notifier.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace arrayd::schedule {
+namespace {
+
+// Each may hold an inline download.
+constexpr size_t kMaxWaiting = 128;
+
+}  // namespace
+
+void Notifier::Entry::Run() const {
+  absl::Status status;
+  for (const auto& event : events) status.Update(event->Wait());
+  callback(std::move(status));
+}
+
+Notifier::~Notifier() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Notifier::After(Events events, Callback callback) {
+  Entry entry{std::move(events), std::move(callback)};
+  if (std::ranges::all_of(entry.events, [](const auto& event) { return event->Ready(); })) {
+    entry.Run();
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return entries_.size() < kMaxWaiting; });
+  entries_.push_back(std::move(entry));
+  if (!thread_.joinable()) thread_ = std::thread(&Notifier::Serve, this);
+  lock.unlock();
+  changed_.notify_all();
+}
+
+void Notifier::Serve() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return stopping_ || !entries_.empty(); });
+    if (entries_.empty()) return;
+    const Entry entry = std::move(entries_.front());
+    entries_.pop_front();
+    lock.unlock();
+    changed_.notify_all();
+    entry.Run();
+  }
+}
+
+}  // namespace arrayd::schedule

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "kernels/device.h"
+
+namespace arrayd::schedule {
+
+using Events = absl::InlinedVector<std::shared_ptr<const kernels::Event>, 2>;
+
+// Calls back when events have happened. It waits on them in a thread of its own, because CUDA never
+// runs a host callback after a fault.
+class Notifier {
+ public:
+  using Callback = std::function<void(absl::Status)>;
+
+  Notifier() = default;
+  // Runs the remaining callbacks.
+  ~Notifier();
+
+  // Calls back before returning if the events are ready. Blocks while too many are waiting.
+  void After(Events events, Callback callback);
+
+ private:
+  struct Entry {
+    Events events;
+    Callback callback;
+
+    void Run() const;
+  };
+
+  void Serve();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Entry> entries_;
+  bool stopping_ = false;
+  std::thread thread_;  // Started when first needed.
+};
+
+}  // namespace arrayd::schedule

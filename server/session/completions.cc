@@ -1,0 +1,31 @@
+#include "server/session/completions.h"
+
+#include <utility>
+
+#include "proto/model/error.h"
+
+namespace arrayd::session {
+
+absl::Status SessionEnded() {
+  return model::Error(model::ErrorKind::kConnection,
+                      "the session has ended: it was closed, or the daemon is stopping");
+}
+
+void Completions::Promise() {
+  const std::lock_guard lock(mutex_);
+  ++owed_;
+}
+
+void Completions::Send(model::Completion completion) {
+  if (cancelled_ && completion.status.ok()) completion = {completion.id, SessionEnded()};
+  sink_(std::move(completion));
+  const std::lock_guard lock(mutex_);
+  if (--owed_ == 0) settled_.notify_all();
+}
+
+bool Completions::Settle(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  return settled_.wait_for(lock, patience, [&] { return owed_ == 0; });
+}
+
+}  // namespace arrayd::session

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+
+#include "proto/model/operation.h"
+
+namespace arrayd::session {
+
+// The completions that a session owes its client. Thread-safe.
+class Completions {
+ public:
+  // Called from several threads, perhaps at once.
+  using Sink = std::function<void(model::Completion)>;
+
+  explicit Completions(Sink sink) : sink_(std::move(sink)) {}
+
+  // Each Promise is followed by one Send.
+  void Promise();
+  void Send(model::Completion completion);
+
+  // Whether all that were promised have been sent, waiting up to `patience` for that.
+  bool Settle(std::chrono::milliseconds patience);
+
+  // From now on each carries an error and no data: a cancelled kernel may have left another
+  // session's bytes where its result should be.
+  void Cancel() { cancelled_ = true; }
+  bool cancelled() const { return cancelled_; }
+
+ private:
+  const Sink sink_;
+  std::atomic<bool> cancelled_ = false;
+  std::mutex mutex_;
+  std::condition_variable settled_;
+  int64_t owed_ = 0;
+};
+
+absl::Status SessionEnded();
+
+}  // namespace arrayd::session

@@ -1,0 +1,248 @@
+#include "server/session/evaluator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/model/error.h"
+#include "proto/model/overlap.h"
+#include "server/plan/recipes.h"
+
+namespace arrayd::session {
+namespace {
+
+using plan::Node;
+using plan::NodePtr;
+using plan::Outputs;
+using plan::Reason;
+using plan::Task;
+
+bool IsUnstarted(const Node& node) { return node.handles > 0 && (node.pending() || node.arrival); }
+
+bool IsOrphan(const Node& node) {
+  return node.handles == 0 && node.block() != nullptr && !node.readers().empty();
+}
+
+// How many bytes may be orphaned before it is worth looking for a cheaper way to keep their effect.
+int64_t ReclaimInterval(int64_t device_memory) {
+  return std::min<int64_t>(device_memory / 8, 256 << 20);
+}
+
+int64_t TotalBytes(const std::vector<NodePtr>& nodes) {
+  int64_t total = 0;
+  for (const NodePtr& node : nodes) {
+    if (__builtin_add_overflow(total, node->layout().bytes(), &total)) return INT64_MAX;
+  }
+  return total;
+}
+
+bool SameElements(const model::Layout& a, const model::Layout& b) {
+  if (a.offset != b.offset || model::SizeOf(a.dtype) != model::SizeOf(b.dtype)) return false;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+// Whether the kernel could read an element of `target` after writing it.
+bool ReadsOwnOutput(const plan::Kernel& kernel, const plan::View& target) {
+  return std::ranges::any_of(kernel.reads, [&](const plan::Input* read) {
+    return read != nullptr && read->node == target.node &&
+           !SameElements(read->layout, target.layout) &&
+           model::MayOverlap(read->layout, target.layout);
+  });
+}
+
+}  // namespace
+
+Evaluator::Evaluator(Launcher& launcher, int64_t device_memory)
+    : launcher_(launcher),
+      orphans_(IsOrphan),
+      reclaim_interval_(ReclaimInterval(device_memory)),
+      bytes_until_reclaim_(reclaim_interval_) {}
+
+void Evaluator::Adopt(const NodePtr& node) {
+  if (node->depth() >= plan::kMaxDepth) Store(node, Reason::kTooDeep).IgnoreError();
+  if (!IsUnstarted(*node)) return;
+  const size_t stream = node->origin.stream;
+  if (stream >= unstarted_.size()) unstarted_.resize(stream + 1, plan::WatchList(IsUnstarted));
+  unstarted_[stream].Add(node);
+}
+
+void Evaluator::Review(const NodePtr& node) {
+  if (!IsOrphan(*node) || std::exchange(node->orphaned, true)) return;
+  orphans_.Add(node);
+  bytes_until_reclaim_ -= node->layout().bytes();
+}
+
+absl::Status Evaluator::Store(const NodePtr& node, Reason reason) {
+  if (node->pending()) {
+    absl::Status status = WithRoom([&] { return TryStore({node, reason}); });
+    if (!status.ok()) node->Fail(std::move(status));
+  }
+  return AwaitArrival(*node);
+}
+
+absl::Status Evaluator::Write(const plan::View& target, NodePtr value) {
+  if (!value->pending()) return value->error();
+  // An error here belongs to the dependent, and is no reason not to write.
+  for (const NodePtr& dependent : plan::Dependents({&target.node, 1})) {
+    Store(dependent, Reason::kInputOverwritten).IgnoreError();
+  }
+  // Even bytes that are about to be replaced must land first.
+  AwaitArrival(*target.node).IgnoreError();
+  return WithRoom([&] { return TryWrite(target, value); });
+}
+
+void Evaluator::Fold(const NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
+                     const model::Dims& result_strides, Node& result) {
+  if (bytes_until_reclaim_ < 0) Reclaim();
+  absl::Status status = WithRoom([&] {
+    const Task task{value, Reason::kReduction};
+    ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare(task));
+    kernel.program.fold = fold;
+    ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(result, result.origin));
+    ARRAYD_RETURN_IF_ERROR(launcher_.Launch(task, kernel, iteration, {*block, 0, result_strides}));
+    result.Store(std::move(block));
+    return absl::OkStatus();
+  });
+  if (!status.ok()) result.Fail(std::move(status));
+}
+
+absl::StatusOr<std::shared_ptr<memory::Block>> Evaluator::Allocate(const Node& node) {
+  if (bytes_until_reclaim_ < 0) Reclaim();
+  std::shared_ptr<memory::Block> block;
+  ARRAYD_RETURN_IF_ERROR(WithRoom([&] {
+    ARRAYD_ASSIGN_OR_RETURN(block, launcher_.Allocate(node, node.origin));
+    return absl::OkStatus();
+  }));
+  return block;
+}
+
+void Evaluator::StartStream(int stream, Reason reason) {
+  if (static_cast<size_t>(stream) >= unstarted_.size()) return;
+  for (const NodePtr& node :
+       std::exchange(unstarted_[stream], plan::WatchList(IsUnstarted)).Current()) {
+    AwaitArrival(*node).IgnoreError();
+    if (node->readers().empty()) TryStore({node, reason}).IgnoreError();
+  }
+}
+
+void Evaluator::StartAll() {
+  for (size_t stream = 0; stream < unstarted_.size(); ++stream) {
+    StartStream(static_cast<int>(stream), Reason::kIdle);
+  }
+  Reclaim();
+}
+
+bool Evaluator::has_backlog() const {
+  return !orphans_.empty() || !std::ranges::all_of(unstarted_, &plan::WatchList::empty);
+}
+
+// On failure, whatever could not be stored is still pending.
+absl::Status Evaluator::TryStore(Task task) {
+  absl::InlinedVector<Task, 4> tasks = {std::move(task)};
+  Outputs outputs = Outputs::kAny;
+  while (!tasks.empty()) {
+    Node& node = *tasks.back().node;
+    if (!node.pending()) {
+      tasks.pop_back();
+      continue;
+    }
+    plan::Plan plan = plan::PlanKernel(node, tasks.back().reason, outputs);
+    if (!plan.error.ok()) {
+      node.Fail(std::move(plan.error));
+    } else if (!plan.first.empty()) {
+      tasks.insert(tasks.end(), plan.first.begin(), plan.first.end());
+    } else if (absl::Status status = StoreKernel(tasks.back(), plan.kernel); !status.ok()) {
+      if (plan.kernel.also_stored.empty()) return status;
+      outputs = Outputs::kRootOnly;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Evaluator::StoreKernel(const Task& task, const plan::Kernel& kernel) {
+  Node& node = *task.node;
+  ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(node, node.origin));
+  ARRAYD_RETURN_IF_ERROR(launcher_.Launch(task, kernel, plan::ForStore(node.layout()),
+                                          {*block, 0, node.layout().strides}));
+  node.Store(std::move(block));
+  return absl::OkStatus();
+}
+
+// The kernel for a value that the caller will direct, with all that it reads stored.
+absl::StatusOr<plan::Kernel> Evaluator::Prepare(const Task& task) {
+  ARRAYD_RETURN_IF_ERROR(task.node->error());
+  Outputs outputs = Outputs::kAny;
+  while (true) {
+    plan::Plan plan = plan::PlanKernel(*task.node, task.reason, outputs);
+    ARRAYD_RETURN_IF_ERROR(plan.error);
+    if (plan.first.empty()) return std::move(plan.kernel);
+    for (const Task& first : plan.first) {
+      absl::Status status = TryStore(first);
+      if (status.ok()) continue;
+      if (first.reason != Reason::kReused) return status;
+      outputs = Outputs::kRootOnly;
+    }
+  }
+}
+
+absl::Status Evaluator::TryWrite(const plan::View& target, NodePtr& value) {
+  Node& buffer = *target.node;
+  const plan::Origin origin = value->origin;
+  const bool replaces_all = target.layout.bytes() == buffer.layout().bytes();
+  if (!replaces_all) {
+    ARRAYD_RETURN_IF_ERROR(TryStore({target.node, Reason::kPartlyOverwritten}));
+    ARRAYD_RETURN_IF_ERROR(buffer.error());
+    ARRAYD_RETURN_IF_ERROR(DetachFromDownloads(target.node, origin));
+  }
+
+  ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare({value, Reason::kWrite}));
+  std::shared_ptr<memory::Block> block = buffer.block();
+  if (replaces_all && (block == nullptr || block->downloading())) {
+    ARRAYD_ASSIGN_OR_RETURN(block, launcher_.Allocate(buffer, origin));
+  } else if (ReadsOwnOutput(kernel, target)) {
+    ARRAYD_RETURN_IF_ERROR(TryStore({value, Reason::kOverlap}));
+    value = plan::Copy(origin, plan::Whole(value), value->layout());
+    ARRAYD_ASSIGN_OR_RETURN(kernel, Prepare({value, Reason::kWrite}));
+  }
+  ARRAYD_RETURN_IF_ERROR(launcher_.Launch({value, Reason::kWrite}, kernel,
+                                          plan::ForStore(target.layout),
+                                          {*block, target.layout.offset, target.layout.strides}));
+  buffer.origin.stream = origin.stream;
+  buffer.Store(std::move(block));
+  return absl::OkStatus();
+}
+
+// Moves the node to a copy of its block if a download is reading that. Waiting instead could
+// deadlock with a client that fetches later.
+absl::Status Evaluator::DetachFromDownloads(const NodePtr& node, plan::Origin origin) {
+  if (!node->block()->downloading()) return absl::OkStatus();
+  ARRAYD_ASSIGN_OR_RETURN(const model::Layout bytes,
+                          model::DenseLayout(model::DType::kUInt8, {node->layout().bytes()}));
+  const NodePtr copy = plan::Copy(origin, {node, bytes}, bytes);
+  ARRAYD_RETURN_IF_ERROR(TryStore({copy, Reason::kInputOverwritten}));
+  node->Store(copy->block());
+  return absl::OkStatus();
+}
+
+absl::Status Evaluator::WithRoom(const std::function<absl::Status()>& attempt) {
+  absl::Status status = attempt();
+  return absl::IsResourceExhausted(status) && Reclaim() ? attempt() : status;
+}
+
+// Stores what depends on orphaned memory, if that is the smaller. Returns whether it tried.
+bool Evaluator::Reclaim() {
+  const std::vector<NodePtr> orphans = orphans_.Current();
+  const std::vector<NodePtr> dependents = plan::Dependents(orphans);
+  const int64_t held = TotalBytes(orphans);
+  const bool worthwhile = !dependents.empty() && TotalBytes(dependents) < held;
+  bytes_until_reclaim_ = worthwhile ? reclaim_interval_ : std::max(reclaim_interval_, held);
+  if (!worthwhile) return false;
+  for (const NodePtr& dependent : dependents) {
+    TryStore({dependent, Reason::kFreesMemory}).IgnoreError();
+  }
+  return true;
+}
+
+}  // namespace arrayd::session

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "server/plan/watch_list.h"
+#include "server/session/launcher.h"
+
+namespace arrayd::session {
+
+// Decides when pending nodes are computed, and sees to it that each gets the value it would have
+// had if computed at once. Everything here queues work; nothing waits for the device.
+class Evaluator {
+ public:
+  Evaluator(Launcher& launcher, int64_t device_memory);
+
+  // The client has been given its first handle over `node`.
+  void Adopt(const plan::NodePtr& node);
+  // `node` has lost a handle or gained a reader, so perhaps only recipes keep it now.
+  void Review(const plan::NodePtr& node);
+
+  // Leaves the node stored, or failed with the error returned.
+  absl::Status Store(const plan::NodePtr& node, plan::Reason reason);
+
+  // target[...] = value, where `value` has the target's shape and dtype and is the caller's alone.
+  // On failure the target is unchanged.
+  absl::Status Write(const plan::View& target, plan::NodePtr value);
+
+  // Stores in `result`, or fails it. `value` is the caller's alone, and not empty.
+  void Fold(const plan::NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
+            const model::Dims& result_strides, plan::Node& result);
+
+  // Memory for a node that is about to be uploaded.
+  absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node);
+
+  // These start the values that nothing pending consumes. One that does not fit stays pending.
+  void StartStream(int stream, plan::Reason reason);
+  void StartAll();
+
+  bool has_backlog() const;
+
+ private:
+  absl::Status TryStore(plan::Task task);
+  absl::Status StoreKernel(const plan::Task& task, const plan::Kernel& kernel);
+  absl::StatusOr<plan::Kernel> Prepare(const plan::Task& task);
+  absl::Status TryWrite(const plan::View& target, plan::NodePtr& value);
+  absl::Status DetachFromDownloads(const plan::NodePtr& node, plan::Origin origin);
+  absl::Status WithRoom(const std::function<absl::Status()>& attempt);
+  bool Reclaim();
+
+  Launcher& launcher_;
+  // For each stream, what the client holds that has not been started.
+  std::vector<plan::WatchList> unstarted_;
+  // Memory that the client has released and only recipes keep.
+  plan::WatchList orphans_;
+  const int64_t reclaim_interval_;
+  int64_t bytes_until_reclaim_;
+};
+
+}  // namespace arrayd::session

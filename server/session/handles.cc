@@ -1,0 +1,83 @@
+#include "server/session/handles.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "proto/model/error.h"
+
+namespace arrayd::session {
+
+namespace {
+
+using model::ErrorKind;
+
+constexpr char kHeldPayload[] = "arrayd/held";
+
+}  // namespace
+
+absl::Status Handles::CheckUnused(model::Handle handle) const {
+  if (handle > greatest_) return absl::OkStatus();
+  return model::Error(ErrorKind::kValue, absl::StatusCode::kAlreadyExists,
+                      fmt::format("handle {} cannot be used for a result: a new handle must be "
+                                  "greater than {}, the greatest used so far",
+                                  handle, greatest_));
+}
+
+void Handles::Add(model::Handle handle, Entry entry) {
+  greatest_ = handle;
+  entries_.emplace(handle, std::move(entry));
+}
+
+void Handles::AddError(model::Handle handle, absl::Status error) {
+  error.SetPayload(kHeldPayload, {});
+  Add(handle, std::move(error));
+}
+
+bool Handles::IsHeldError(const absl::Status& error) {
+  return error.GetPayload(kHeldPayload).has_value();
+}
+
+std::optional<Entry> Handles::Remove(model::Handle handle) {
+  const auto found = entries_.find(handle);
+  if (found == entries_.end()) return std::nullopt;
+  std::optional<Entry> entry = std::move(found->second);
+  entries_.erase(found);
+  return entry;
+}
+
+absl::StatusOr<const Entry*> Handles::Find(model::Handle handle) const {
+  const auto found = entries_.find(handle);
+  if (found != entries_.end()) return &found->second;
+  return model::Error(
+      ErrorKind::kValue, absl::StatusCode::kNotFound,
+      fmt::format("unknown handle {}: this session never made it, or has released it", handle));
+}
+
+template <class T>
+absl::StatusOr<const T*> Handles::FindAs(model::Handle handle, std::string_view expected) const {
+  ARRAYD_ASSIGN_OR_RETURN(const Entry* entry, Find(handle));
+  if (const T* value = std::get_if<T>(entry)) return value;
+  if (const auto* rejection = std::get_if<absl::Status>(entry)) return *rejection;
+  return model::Error(ErrorKind::kType, fmt::format("handle {} is not {}", handle, expected));
+}
+
+absl::StatusOr<plan::View> Handles::Array(const model::ArrayOperand& operand) const {
+  ARRAYD_ASSIGN_OR_RETURN(const plan::View* view, FindAs<plan::View>(operand.handle, "an array"));
+  if (!operand.layout) return *view;
+  ARRAYD_RETURN_IF_ERROR(model::CheckLayout(*operand.layout, view->node->layout().bytes()));
+  return plan::View{view->node, *operand.layout};
+}
+
+absl::StatusOr<int> Handles::Stream(model::Handle handle) const {
+  if (handle == 0) return 0;
+  ARRAYD_ASSIGN_OR_RETURN(const StreamNumber* stream, FindAs<StreamNumber>(handle, "a stream"));
+  return stream->number;
+}
+
+absl::StatusOr<EventPtr> Handles::Event(model::Handle handle) const {
+  ARRAYD_ASSIGN_OR_RETURN(const EventPtr* event, FindAs<EventPtr>(handle, "an event"));
+  return *event;
+}
+
+}  // namespace arrayd::session

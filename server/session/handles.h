@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "kernels/device.h"
+#include "proto/model/operation.h"
+#include "server/plan/node.h"
+
+namespace arrayd::session {
+
+struct StreamNumber {
+  int number = 0;
+};
+using EventPtr = std::shared_ptr<const kernels::Event>;
+
+// What a handle names. A status stands for the result of a rejected operation.
+using Entry = std::variant<plan::View, StreamNumber, EventPtr, absl::Status>;
+
+// A session's handle table.
+class Handles {
+ public:
+  // Whether the client may pick `handle` for a result.
+  absl::Status CheckUnused(model::Handle handle) const;
+  absl::Status CheckLive(model::Handle handle) const { return Find(handle).status(); }
+
+  // `handle` has passed CheckUnused.
+  void Add(model::Handle handle, Entry entry);
+  void AddError(model::Handle handle, absl::Status error);
+  std::optional<Entry> Remove(model::Handle handle);
+
+  // Checks the operand's own layout, if it has one, against the buffer.
+  absl::StatusOr<plan::View> Array(const model::ArrayOperand& operand) const;
+  absl::StatusOr<int> Stream(model::Handle handle) const;
+  absl::StatusOr<EventPtr> Event(model::Handle handle) const;
+
+  // Whether `error` came out of a handle, and so names its operation already.
+  static bool IsHeldError(const absl::Status& error);
+
+  int64_t size() const { return static_cast<int64_t>(entries_.size()); }
+
+ private:
+  absl::StatusOr<const Entry*> Find(model::Handle handle) const;
+  template <class T>
+  absl::StatusOr<const T*> FindAs(model::Handle handle, std::string_view expected) const;
+
+  absl::flat_hash_map<model::Handle, Entry> entries_;
+  model::Handle greatest_ = 0;
+};
+
+}  // namespace arrayd::session

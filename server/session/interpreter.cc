@@ -1,0 +1,141 @@
+// The rules that hold for every operation: handles, releases, rejections and completions.
+#include "server/session/interpreter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/model/error.h"
+
+namespace arrayd::session {
+namespace {
+
+bool IsResult(const model::Operation& operation, model::Handle handle) {
+  return std::ranges::find(operation.results, handle) != operation.results.end();
+}
+
+}  // namespace
+
+Interpreter::Interpreter(Resources& resources, memory::Account& account, Transfers& transfers,
+                         Completions& completions)
+    : resources_(resources),
+      account_(account),
+      transfers_(transfers),
+      completions_(completions),
+      queues_(resources.device),
+      launcher_(account, queues_),
+      evaluator_(launcher_, resources.pool.limit()) {}
+
+absl::Status Interpreter::Apply(const model::Operation& operation) {
+  Call call;
+  call.origin.name = model::Name(operation.action);
+  absl::Status status = Resolve(operation, call);
+  if (status.ok()) {
+    // Before running, so that the planner knows a temporary for what it is.
+    for (const model::Handle handle : operation.release) Release(handle);
+    status = std::visit([&](const auto& action) { return Run(call, action); }, operation.action);
+  }
+  if (!status.ok()) {
+    if (!Handles::IsHeldError(status)) status = model::InContext(call.origin.name, status);
+    Reject(operation, status);
+    return status;
+  }
+
+  for (const plan::Source& operand : call.operands) {
+    if (const auto* view = std::get_if<plan::View>(&operand)) evaluator_.Review(view->node);
+  }
+  if (std::ranges::find(operation.release, call.result) != operation.release.end()) {
+    Release(call.result);
+  }
+  if (!std::holds_alternative<model::action::Release>(operation.action)) ++operations_;
+  return status;
+}
+
+void Interpreter::Reject(const model::Operation& operation, const absl::Status& error) {
+  for (const model::Handle handle : operation.results) {
+    if (handles_.CheckUnused(handle).ok()) handles_.AddError(handle, error);
+  }
+  for (const model::Handle handle : operation.release) Release(handle);
+  if (operation.completion != 0) Complete({.completion = operation.completion}, error);
+}
+
+absl::Status Interpreter::Resolve(const model::Operation& operation, Call& call) const {
+  call.completion = operation.completion;
+  for (const model::Handle handle : operation.results) {
+    ARRAYD_RETURN_IF_ERROR(handles_.CheckUnused(handle));
+    call.result = handle;
+  }
+  for (const model::Handle handle : operation.release) {
+    if (!IsResult(operation, handle)) ARRAYD_RETURN_IF_ERROR(handles_.CheckLive(handle));
+  }
+  ARRAYD_ASSIGN_OR_RETURN(call.origin.stream, handles_.Stream(operation.stream));
+  for (const model::Operand& operand : operation.operands) {
+    if (const auto* array = std::get_if<model::ArrayOperand>(&operand)) {
+      ARRAYD_ASSIGN_OR_RETURN(plan::View view, handles_.Array(*array));
+      call.operands.emplace_back(std::move(view));
+    } else {
+      call.operands.emplace_back(std::get<model::Scalar>(operand));
+    }
+  }
+  if (operation.out) {
+    ARRAYD_ASSIGN_OR_RETURN(call.out, handles_.Array(*operation.out));
+  }
+
+  absl::InlinedVector<model::Handle, 2> events;
+  if (const auto* await = std::get_if<model::action::AwaitEvent>(&operation.action)) {
+    events = {await->event};
+  } else if (const auto* elapsed = std::get_if<model::action::Elapsed>(&operation.action)) {
+    events = {elapsed->start, elapsed->end};
+  }
+  for (const model::Handle handle : events) {
+    ARRAYD_ASSIGN_OR_RETURN(call.events.emplace_back(), handles_.Event(handle));
+  }
+  return absl::OkStatus();
+}
+
+void Interpreter::Release(model::Handle handle) {
+  const std::optional<Entry> entry = handles_.Remove(handle);
+  if (!entry) return;
+  if (const auto* view = std::get_if<plan::View>(&*entry)) {
+    --view->node->handles;
+    evaluator_.Review(view->node);
+  } else if (const auto* stream = std::get_if<StreamNumber>(&*entry)) {
+    queues_.Close(stream->number);
+  }
+}
+
+absl::Status Interpreter::Yield(const Call& call, plan::View view) {
+  ++view.node->handles;
+  handles_.Add(call.result, std::move(view));
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Yield(const Call& call, absl::StatusOr<plan::NodePtr> node) {
+  ARRAYD_RETURN_IF_ERROR(node.status());
+  if (call.out) {
+    write_error_.Update(evaluator_.Write(*call.out, *std::move(node)));
+    return absl::OkStatus();
+  }
+  ARRAYD_RETURN_IF_ERROR(Yield(call, plan::Whole(*node)));
+  evaluator_.Adopt(*node);
+  return absl::OkStatus();
+}
+
+void Interpreter::Complete(const Call& call, absl::Status error) {
+  completions_.Promise();
+  completions_.Send({call.completion, std::move(error)});
+}
+
+void Interpreter::CompleteAfter(const Call& call, int stream, schedule::Events events,
+                                Answer answer) {
+  completions_.Promise();
+  queues_[stream].notifier().After(std::move(events),
+                                   [&completions = completions_, id = call.completion,
+                                    answer = std::move(answer)](absl::Status status) {
+                                     model::Completion completion{id, std::move(status)};
+                                     if (completion.status.ok() && answer)
+                                       completion.status = answer(completion);
+                                     completions.Send(std::move(completion));
+                                   });
+}
+
+}  // namespace arrayd::session

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "proto/model/operation.h"
+#include "server/memory/account.h"
+#include "server/plan/recipes.h"
+#include "server/session/completions.h"
+#include "server/session/evaluator.h"
+#include "server/session/handles.h"
+#include "server/session/resources.h"
+#include "server/session/transfers.h"
+
+namespace arrayd::session {
+
+// Carries out one session's operations, in order. One thread at a time, except for Cancel.
+class Interpreter {
+ public:
+  Interpreter(Resources& resources, memory::Account& account, Transfers& transfers,
+              Completions& completions);
+
+  // Opens the session's own stream. Comes before anything else.
+  absl::Status Start() { return queues_.Open().status(); }
+
+  // An error means that the operation has been rejected.
+  absl::Status Apply(const model::Operation& operation);
+  // Does all that is due for an operation which cannot be carried out.
+  void Reject(const model::Operation& operation, const absl::Status& error);
+
+  bool has_backlog() const { return evaluator_.has_backlog(); }
+  void StartBacklog() { evaluator_.StartAll(); }
+
+  void Cancel() { queues_.Cancel(); }
+
+ private:
+  // An operation with its handles looked up.
+  struct Call {
+    plan::Origin origin;
+    absl::InlinedVector<plan::Source, model::kMaxArity> operands;
+    std::optional<plan::View> out;
+    absl::InlinedVector<EventPtr, 2> events;
+    model::Handle result = 0;
+    uint64_t completion = 0;
+
+    const plan::View& array(int i = 0) const { return std::get<plan::View>(operands[i]); }
+    const model::Scalar& scalar(int i = 0) const { return std::get<model::Scalar>(operands[i]); }
+  };
+
+  // Fills in what a successful completion carries.
+  using Answer = std::function<absl::Status(model::Completion&)>;
+
+  // interpreter.cc
+  absl::Status Resolve(const model::Operation& operation, Call& call) const;
+  void Release(model::Handle handle);
+  absl::Status Yield(const Call& call, plan::View view);
+  absl::Status Yield(const Call& call, absl::StatusOr<plan::NodePtr> node);
+  void Complete(const Call& call, absl::Status error);
+  void CompleteAfter(const Call& call, int stream, schedule::Events events, Answer answer = {});
+  absl::Status TakeWriteError() { return std::exchange(write_error_, absl::OkStatus()); }
+
+  // computing.cc
+  absl::Status Run(const Call& call, const model::action::Elementwise& action);
+  absl::Status Run(const Call& call, const model::action::Copy& action);
+  absl::Status Run(const Call& call, const model::action::Reduce& action);
+  absl::Status Run(const Call& call, const model::action::Fill& action);
+  absl::Status Run(const Call& call, const model::action::Range& action);
+  absl::Status Run(const Call& call, const model::action::Reshape& action);
+  absl::Status Run(const Call& call, const model::action::Transpose& action);
+  absl::Status Run(const Call& call, const model::action::Subscript& action);
+  absl::Status CheckExponents(const Call& call);
+
+  // transferring.cc
+  absl::Status Run(const Call& call, const model::action::Upload& action);
+  absl::Status Run(const Call& call, const model::action::Download& action);
+  absl::Status StartDownload(const Call& call, const plan::View& packed, uint64_t transfer);
+  // Waits for the device, holding up the session but not its client.
+  absl::StatusOr<model::Scalar> Fetch(const plan::NodePtr& scalar);
+
+  // waiting.cc
+  absl::Status Run(const Call& call, const model::action::Release& action);
+  absl::Status Run(const Call& call, const model::action::Wait& action);
+  absl::Status Run(const Call& call, const model::action::OpenStream& action);
+  absl::Status Run(const Call& call, const model::action::RecordEvent& action);
+  absl::Status Run(const Call& call, const model::action::AwaitEvent& action);
+  absl::Status Run(const Call& call, const model::action::Elapsed& action);
+  absl::Status Run(const Call& call, const model::action::Stats& action);
+  absl::StatusOr<EventPtr> FinishStream(int stream, kernels::Timing timing);
+
+  Resources& resources_;
+  memory::Account& account_;
+  Transfers& transfers_;
+  Completions& completions_;
+  schedule::Queues queues_;
+  Launcher launcher_;
+  Evaluator evaluator_;
+  Handles handles_;
+
+  // The first failed write that the client has not heard of.
+  absl::Status write_error_;
+  int64_t operations_ = 0;
+  int64_t bytes_uploaded_ = 0;
+  int64_t bytes_downloaded_ = 0;
+};
+
+}  // namespace arrayd::session

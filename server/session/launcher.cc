@@ -1,0 +1,74 @@
+#include "server/session/launcher.h"
+
+#include <spdlog/spdlog.h>
+
+#include <utility>
+
+#include "proto/model/error.h"
+
+namespace arrayd::session {
+
+absl::Status AwaitArrival(plan::Node& node) {
+  if (node.arrival) {
+    absl::Status status = std::exchange(node.arrival, nullptr)();
+    if (!status.ok()) node.Fail(std::move(status));
+  }
+  return node.error();
+}
+
+absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::Node& node,
+                                                                  plan::Origin origin) {
+  auto allocation = allocator_.Allocate(node.layout().bytes(), queues_[origin.stream].id());
+  if (!allocation.ok()) return model::InContext(origin.name, allocation.status());
+  return std::make_shared<memory::Block>(allocator_, *std::move(allocation));
+}
+
+absl::Status Launcher::Launch(const plan::Task& root, const plan::Kernel& kernel,
+                              const plan::Iteration& iteration, Destination destination) {
+  const plan::Origin origin = root.node->origin;
+  const model::Dims& shape = root.node->layout().shape;
+  kernels::Arguments arguments{.shape = Arrange(iteration, shape),
+                               .scalars = kernel.scalars,
+                               .reduced_rank = iteration.reduced_rank,
+                               .fold_is_inner = iteration.fold_is_inner};
+  arguments.operands.reserve(kernel.reads.size() + kernel.program.stores.size());
+
+  absl::InlinedVector<memory::Block*, 8> reads;
+  for (const plan::Input* read : kernel.reads) {
+    if (read == nullptr) {
+      arguments.operands.push_back({nullptr, {1}});
+      continue;
+    }
+    ARRAYD_RETURN_IF_ERROR(AwaitArrival(*read->node));
+    reads.push_back(read->node->block().get());
+    arguments.operands.push_back(
+        {reads.back()->data() + read->layout.offset, Arrange(iteration, read->layout.strides)});
+  }
+
+  absl::InlinedVector<memory::Block*, 8> writes = {&destination.block};
+  arguments.operands.push_back(
+      {destination.block.data() + destination.offset, Arrange(iteration, destination.strides)});
+  std::vector<std::shared_ptr<memory::Block>> also_stored;
+  for (const plan::NodePtr& node : kernel.also_stored) {
+    ARRAYD_ASSIGN_OR_RETURN(also_stored.emplace_back(), Allocate(*node, origin));
+    writes.push_back(also_stored.back().get());
+    arguments.operands.push_back(
+        {writes.back()->data(), Arrange(iteration, node->layout().strides)});
+  }
+
+  if (spdlog::should_log(spdlog::level::debug)) {
+    spdlog::debug("kernel over {}: {} (ends: {})", model::ToString(shape),
+                  kernels::ToString(kernel.program), plan::Describe(root.reason));
+  }
+  ARRAYD_RETURN_IF_ERROR(model::InContext(
+      origin.name,
+      queues_[origin.stream].Launch(kernel.program, std::move(arguments), reads, writes)));
+  ++kernels_launched_;
+  for (plan::Node* node : kernel.computed) ++node->times_computed;
+  for (size_t i = 0; i < also_stored.size(); ++i) {
+    kernel.also_stored[i]->Store(std::move(also_stored[i]));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace arrayd::session

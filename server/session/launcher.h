@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "server/memory/block.h"
+#include "server/plan/iteration.h"
+#include "server/plan/planner.h"
+#include "server/schedule/queues.h"
+
+namespace arrayd::session {
+
+// Gives planned kernels their memory, and queues them.
+class Launcher {
+ public:
+  // Where a kernel's root goes, over the root's axes.
+  struct Destination {
+    memory::Block& block;
+    int64_t offset;
+    const model::Dims& strides;
+  };
+
+  Launcher(memory::Allocator& allocator, schedule::Queues& queues)
+      : allocator_(allocator), queues_(queues) {}
+
+  // Memory for all of `node`, to be written on the stream of `origin`.
+  absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node,
+                                                          plan::Origin origin);
+
+  // On success the kernel's other outputs are stored; on failure nothing has been written.
+  absl::Status Launch(const plan::Task& root, const plan::Kernel& kernel,
+                      const plan::Iteration& iteration, Destination destination);
+
+  int64_t kernels_launched() const { return kernels_launched_; }
+
+ private:
+  memory::Allocator& allocator_;
+  schedule::Queues& queues_;
+  int64_t kernels_launched_ = 0;
+};
+
+// Waits for the bytes of an upload, if any are due, and gives the node's error.
+absl::Status AwaitArrival(plan::Node& node);
+
+}  // namespace arrayd::session

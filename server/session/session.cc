@@ -1,0 +1,86 @@
+#include "server/session/session.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "proto/model/error.h"
+
+namespace arrayd::session {
+
+using Clock = std::chrono::steady_clock;
+
+Session::Turn::~Turn() {
+  const bool has_backlog = session_.interpreter_ && session_.interpreter_->has_backlog();
+  session_.last_turn_ = Clock::now();
+  --session_.turns_;
+  lock_.unlock();
+  if (has_backlog) session_.idle_timer_.Touch();
+}
+
+absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence) {
+  if (session_.completions_.cancelled()) return SessionEnded();
+  const uint64_t next = session_.acknowledged_ + 1;
+  if (sequence > next) {
+    return absl::FailedPreconditionError(
+        fmt::format("batch {} has come where batch {} was due", sequence, next));
+  }
+  if (sequence != 0 && sequence < next) return false;
+  session_.acknowledged_ = next;
+  return true;
+}
+
+absl::StatusOr<std::shared_ptr<Session>> Session::Open(Resources& resources,
+                                                       Completions::Sink sink) {
+  auto session = std::make_shared<Session>(resources, std::move(sink));
+  ARRAYD_RETURN_IF_ERROR(session->interpreter_->Start());
+  return session;
+}
+
+Session::Session(Resources& resources, Completions::Sink sink)
+    : resources_(resources),
+      account_(resources.pool),
+      completions_(std::move(sink)),
+      transfers_(resources.device, resources.timeout),
+      last_turn_(Clock::now()),
+      interpreter_(std::in_place, resources, account_, transfers_, completions_),
+      idle_timer_(resources.idle_delay, [this] { OnIdle(); }) {
+  ++resources_.sessions;
+}
+
+Session::~Session() {
+  if (interpreter_) Close();
+  resources_.pool.DropCachedOf(&account_);
+  --resources_.sessions;
+}
+
+Clock::duration Session::time_without_batches() const {
+  return turns_ > 0 ? Clock::duration::zero() : Clock::now() - last_turn_.load();
+}
+
+void Session::Cancel() {
+  // These two first, so that nothing which a cancelled kernel leaves behind can get out.
+  completions_.Cancel();
+  transfers_.Cancel();
+  interpreter_->Cancel();
+}
+
+void Session::Close() {
+  Cancel();
+  idle_timer_.Stop();
+  const std::lock_guard lock(mutex_);
+  interpreter_.reset();
+}
+
+void Session::OnIdle() {
+  // A turn that holds the lock touches the timer when it ends.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || completions_.cancelled()) return;
+  if (transfers_.uploading()) {
+    idle_timer_.Touch();
+  } else {
+    interpreter_->StartBacklog();
+  }
+}
+
+}  // namespace arrayd::session

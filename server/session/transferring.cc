@@ -1,0 +1,103 @@
+// The operations that move bytes between the client and the device.
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "proto/model/error.h"
+#include "proto/model/infer.h"
+#include "proto/model/protocol.h"
+#include "server/session/interpreter.h"
+
+namespace arrayd::session {
+
+namespace action = model::action;
+using plan::NodePtr;
+using plan::View;
+
+absl::Status Interpreter::Run(const Call& call, const action::Upload& action) {
+  const model::ArraySpec& spec = action.array;
+  ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
+                          model::DenseLayout(spec.dtype, spec.shape, spec.order));
+  if (action.transfer != 0) ARRAYD_RETURN_IF_ERROR(transfers_.Claim(action.transfer));
+  const int64_t bytes = layout.bytes();
+  const auto node = std::make_shared<plan::Node>(call.origin, std::move(layout));
+
+  absl::StatusOr<Transfers::BlockPtr> block = nullptr;
+  if (bytes > 0) block = evaluator_.Allocate(*node);
+  absl::Status status = block.status();
+  if (action.transfer != 0) {
+    node->arrival = transfers_.ExpectUpload(action.transfer, block, bytes);
+  } else if (status.ok() && bytes > 0) {
+    status =
+        queues_[call.origin.stream].CopyToDevice(**block, std::as_bytes(std::span(action.data)));
+  }
+  if (status.ok()) {
+    node->Store(*std::move(block));
+    bytes_uploaded_ += bytes;
+  } else {
+    node->Fail(std::move(status));
+  }
+  return Yield(call, node);
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Download& action) {
+  View view = call.array();
+  if (action.transfer != 0) {
+    ARRAYD_RETURN_IF_ERROR(transfers_.Claim(action.transfer));
+  } else if (view.layout.bytes() > model::kMaxInlineBytes) {
+    return model::Error(model::ErrorKind::kValue,
+                        fmt::format("{} bytes do not fit in a completion, which holds {}: give the "
+                                    "operation a transfer id",
+                                    view.layout.bytes(), model::kMaxInlineBytes));
+  }
+  const bool packed = action.order == model::Order::kFortran
+                          ? model::IsFortranContiguous(view.layout)
+                          : model::IsCContiguous(view.layout);
+  if (!packed) {
+    ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
+                            model::InferCopy(view.layout, {.order = action.order}));
+    view = plan::Whole(plan::Copy(call.origin, view, std::move(layout)));
+  }
+  absl::Status status = TakeWriteError();
+  if (status.ok()) status = StartDownload(call, view, action.transfer);
+  if (!status.ok()) Complete(call, std::move(status));
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::StartDownload(const Call& call, const View& packed, uint64_t transfer) {
+  ARRAYD_RETURN_IF_ERROR(evaluator_.Store(packed.node, plan::Reason::kWanted));
+  const int stream = call.origin.stream;
+  const int64_t bytes = packed.layout.bytes();
+  const Transfers::BlockPtr block = bytes > 0 ? packed.node->block() : nullptr;
+  bytes_downloaded_ += bytes;
+
+  if (transfer != 0 || block == nullptr) {
+    if (transfer != 0) transfers_.OfferDownload(transfer, block, packed.layout.offset, bytes);
+    schedule::Events written;
+    if (block != nullptr && block->last_write().event) written = {block->last_write().event};
+    CompleteAfter(call, stream, std::move(written));
+    return absl::OkStatus();
+  }
+  ARRAYD_ASSIGN_OR_RETURN(schedule::Queue::Readback readback,
+                          queues_[stream].CopyToHost(*block, packed.layout.offset, bytes));
+  CompleteAfter(call, stream, {std::move(readback.filled)},
+                [data = std::move(readback.bytes), bytes](model::Completion& completion) {
+                  completion.data.assign(reinterpret_cast<const char*>(data.get()), bytes);
+                  return absl::OkStatus();
+                });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<model::Scalar> Interpreter::Fetch(const NodePtr& scalar) {
+  ARRAYD_RETURN_IF_ERROR(evaluator_.Store(scalar, plan::Reason::kWanted));
+  const model::Layout& layout = scalar->layout();
+  ARRAYD_ASSIGN_OR_RETURN(
+      const schedule::Queue::Readback readback,
+      queues_[scalar->origin.stream].CopyToHost(*scalar->block(), 0, layout.bytes()));
+  ARRAYD_RETURN_IF_ERROR(readback.filled->Wait());
+  // A cancelled kernel leaves another session's bytes in place of its result.
+  if (completions_.cancelled()) return SessionEnded();
+  return model::FromElement(readback.bytes.get(), layout.dtype);
+}
+
+}  // namespace arrayd::session

@@ -1,0 +1,214 @@
+#include "server/session/transfers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/model/error.h"
+#include "proto/model/protocol.h"
+#include "server/session/completions.h"
+
+namespace arrayd::session {
+namespace {
+
+using model::ErrorKind;
+
+constexpr std::chrono::milliseconds kPollInterval{100};
+
+absl::Status Unknown(std::string_view direction, uint64_t id) {
+  return model::Error(ErrorKind::kValue, absl::StatusCode::kNotFound,
+                      fmt::format("unknown transfer {}: no {} operation has that id, or its bytes "
+                                  "have been carried already",
+                                  id, direction));
+}
+
+absl::Status Drain(kernels::Stream& stream) {
+  ARRAYD_ASSIGN_OR_RETURN(const auto event, stream.Record(kernels::Timing::kUntimed));
+  return event->Wait();
+}
+
+}  // namespace
+
+absl::Status Transfers::Claim(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  if (id <= greatest_claimed_) {
+    return model::Error(ErrorKind::kValue, absl::StatusCode::kAlreadyExists,
+                        fmt::format("transfer id {} must be greater than {}, the greatest used so "
+                                    "far",
+                                    id, greatest_claimed_));
+  }
+  greatest_claimed_ = id;
+  return absl::OkStatus();
+}
+
+std::function<absl::Status()> Transfers::ExpectUpload(uint64_t id, absl::StatusOr<BlockPtr> block,
+                                                      int64_t bytes) {
+  auto upload = std::make_shared<Incoming>();
+  upload->bytes = bytes;
+  if (!block.ok()) {
+    upload->outcome = block.status();
+  } else if (*block != nullptr) {
+    upload->earlier_uses = (*block)->uses();
+    upload->block = *std::move(block);
+  }
+  const std::lock_guard lock(mutex_);
+  uploads_[id] = upload;
+  greatest_expected_ = id;
+  last_progress_ = Clock::now();
+  if (cancelled_) FailUploads(SessionEnded());
+  changed_.notify_all();
+  return [this, upload] {
+    std::unique_lock waiting(mutex_);
+    while (!upload->outcome) {
+      changed_.wait_for(waiting, kPollInterval);
+      FailStalledUploads();
+    }
+    return *upload->outcome;
+  };
+}
+
+void Transfers::OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes) {
+  Outgoing download{.block = std::move(block), .offset = offset, .bytes = bytes};
+  if (download.block != nullptr) {
+    download.block->BeginDownload();
+    download.written = download.block->last_write();
+  }
+  const std::lock_guard lock(mutex_);
+  if (!cancelled_) downloads_[id] = std::move(download);
+}
+
+bool Transfers::uploading() {
+  const std::lock_guard lock(mutex_);
+  FailStalledUploads();
+  return std::ranges::any_of(uploads_, [](const auto& entry) { return !entry.second->outcome; });
+}
+
+absl::Status Transfers::Upload(uint64_t id, const ChunkSource& next,
+                               const std::function<bool()>& give_up) {
+  std::unique_lock lock(mutex_);
+  while (id > greatest_expected_ && !cancelled_ && !give_up()) {
+    changed_.wait_for(lock, kPollInterval);
+  }
+  if (cancelled_) return SessionEnded();
+  const auto found = uploads_.find(id);
+  if (found == uploads_.end() || found->second->started) return Unknown("upload", id);
+  const std::shared_ptr<Incoming> upload = found->second;
+  upload->started = true;
+
+  if (!upload->outcome) {
+    BlockPtr block = std::move(upload->block);
+    lock.unlock();
+    const absl::Status status = model::InContext("upload", Receive(*upload, block.get(), next));
+    block.reset();
+    lock.lock();
+    if (!upload->outcome) upload->outcome = status;
+  }
+  uploads_.erase(id);
+  changed_.notify_all();
+  return *upload->outcome;
+}
+
+absl::Status Transfers::Download(uint64_t id, const ChunkSink& send) {
+  std::unique_lock lock(mutex_);
+  if (cancelled_) return SessionEnded();
+  const auto entry = downloads_.extract(id);
+  lock.unlock();
+  if (entry.empty()) return Unknown("download", id);
+  const Outgoing& download = entry.mapped();
+  if (download.block == nullptr) return absl::OkStatus();
+  const absl::Status status = Send(download, send);
+  download.block->EndDownload();
+  return model::InContext("download", status);
+}
+
+void Transfers::Cancel() {
+  const std::lock_guard lock(mutex_);
+  cancelled_ = true;
+  FailUploads(SessionEnded());
+  downloads_.clear();
+  changed_.notify_all();
+}
+
+// The stream's destructor waits for its copies, so the block is idle on every way out.
+absl::Status Transfers::Receive(const Incoming& upload, memory::Block* block,
+                                const ChunkSource& next) {
+  const auto count_waiting = [&](int change) {
+    const std::lock_guard lock(mutex_);
+    waiting_for_device_ += change;
+    last_progress_ = Clock::now();
+  };
+  count_waiting(1);
+  absl::Status idle;
+  for (const memory::Fence& fence : upload.earlier_uses) idle.Update(fence.event->Wait());
+  count_waiting(-1);
+  ARRAYD_RETURN_IF_ERROR(idle);
+
+  ARRAYD_ASSIGN_OR_RETURN(const auto stream, device_.OpenStream());
+  int64_t received = 0;
+  while (const std::optional<Chunk> chunk = next()) {
+    ARRAYD_RETURN_IF_ERROR(NoteProgress());
+    const auto size = static_cast<int64_t>(chunk->data.size());
+    if (chunk->offset != received || size > upload.bytes - received) {
+      return model::Error(ErrorKind::kValue,
+                          fmt::format("a chunk of {} bytes at offset {} does not continue the {} "
+                                      "bytes received, of {}",
+                                      size, chunk->offset, received, upload.bytes));
+    }
+    if (size == 0) continue;
+    ARRAYD_RETURN_IF_ERROR(stream->CopyToDevice(block->data() + received, chunk->data));
+    received += size;
+  }
+  if (received < upload.bytes) {
+    return model::Error(ErrorKind::kConnection, absl::StatusCode::kDataLoss,
+                        fmt::format("cut off after {} of {} bytes", received, upload.bytes));
+  }
+  return Drain(*stream);
+}
+
+// Each chunk leaves the device while the one before it is being sent.
+absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
+  ARRAYD_ASSIGN_OR_RETURN(const auto stream, device_.OpenStream());
+  if (download.written.event != nullptr) {
+    ARRAYD_RETURN_IF_ERROR(stream->Await(download.written.event));
+  }
+  const std::byte* source = download.block->data() + download.offset;
+  const auto size_at = [&](int64_t offset) {
+    return std::min(model::kChunkBytes, download.bytes - offset);
+  };
+  ARRAYD_ASSIGN_OR_RETURN(auto coming, stream->CopyToHost(source, size_at(0)));
+  for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
+    ARRAYD_RETURN_IF_ERROR(Drain(*stream));
+    const std::shared_ptr<const std::byte> ready = std::exchange(coming, nullptr);
+    if (const int64_t next = offset + model::kChunkBytes; next < download.bytes) {
+      ARRAYD_ASSIGN_OR_RETURN(coming, stream->CopyToHost(source + next, size_at(next)));
+    }
+    ARRAYD_RETURN_IF_ERROR(NoteProgress());
+    if (!send({offset, {ready.get(), static_cast<size_t>(size_at(offset))}})) {
+      return absl::CancelledError("the client stopped reading");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Transfers::NoteProgress() {
+  const std::lock_guard lock(mutex_);
+  last_progress_ = Clock::now();
+  return cancelled_ ? SessionEnded() : absl::OkStatus();
+}
+
+void Transfers::FailUploads(const absl::Status& error) {
+  for (auto& [id, upload] : uploads_) {
+    if (upload->outcome) continue;
+    upload->outcome = error;
+    upload->block.reset();
+  }
+}
+
+void Transfers::FailStalledUploads() {
+  if (waiting_for_device_ > 0 || Clock::now() - last_progress_ < patience_) return;
+  FailUploads(model::Error(ErrorKind::kTimeout,
+                           fmt::format("upload: no bytes came for {} s", patience_.count())));
+}
+
+}  // namespace arrayd::session

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "kernels/device.h"
+#include "server/memory/block.h"
+
+namespace arrayd::session {
+
+// Where a session's operations meet the calls that carry their bytes. Each call copies on a stream
+// of its own, so the session goes on meanwhile. Thread-safe.
+class Transfers {
+ public:
+  struct Chunk {
+    int64_t offset = 0;
+    std::span<const std::byte> data;
+  };
+  // Nothing when the client has sent its last. A chunk is valid until the next call.
+  using ChunkSource = std::function<std::optional<Chunk>()>;
+  // False if the client has gone.
+  using ChunkSink = std::function<bool(Chunk)>;
+  using BlockPtr = std::shared_ptr<memory::Block>;
+
+  // An upload fails once no transfer of the session has moved for `patience`.
+  Transfers(kernels::Device& device, std::chrono::seconds patience)
+      : device_(device), patience_(patience) {}
+
+  // For the session's thread. An id is claimed before it is used.
+  absl::Status Claim(uint64_t id);
+  // Returns a function that waits for the bytes. An error in place of a block goes to the call.
+  std::function<absl::Status()> ExpectUpload(uint64_t id, absl::StatusOr<BlockPtr> block,
+                                             int64_t bytes);
+  // The block is null if there are no bytes.
+  void OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes);
+  bool uploading();
+
+  // For the calls. `give_up` is polled until the session has reached the upload's operation.
+  absl::Status Upload(uint64_t id, const ChunkSource& next, const std::function<bool()>& give_up);
+  absl::Status Download(uint64_t id, const ChunkSink& send);
+
+  // Fails every transfer, present and future.
+  void Cancel();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Incoming {
+    BlockPtr block;  // Until a call takes it.
+    int64_t bytes = 0;
+    memory::Fences earlier_uses;
+    bool started = false;
+    std::optional<absl::Status> outcome;
+  };
+
+  struct Outgoing {
+    BlockPtr block;
+    int64_t offset = 0;
+    int64_t bytes = 0;
+    memory::Fence written;
+  };
+
+  absl::Status Receive(const Incoming& upload, memory::Block* block, const ChunkSource& next);
+  absl::Status Send(const Outgoing& download, const ChunkSink& send);
+  absl::Status NoteProgress();
+  // These need the lock.
+  void FailUploads(const absl::Status& error);
+  void FailStalledUploads();
+
+  kernels::Device& device_;
+  const std::chrono::seconds patience_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<uint64_t, std::shared_ptr<Incoming>> uploads_;
+  std::map<uint64_t, Outgoing> downloads_;
+  uint64_t greatest_claimed_ = 0;
+  uint64_t greatest_expected_ = 0;
+  Clock::time_point last_progress_;
+  // Calls that wait for the device, which is no fault of the client's.
+  int waiting_for_device_ = 0;
+  bool cancelled_ = false;
+};
+
+}  // namespace arrayd::session

@@ -1,0 +1,97 @@
+// The operations on streams and events, and those that only ask.
+#include <utility>
+
+#include "proto/model/error.h"
+#include "server/session/interpreter.h"
+
+namespace arrayd::session {
+
+namespace action = model::action;
+
+absl::Status Interpreter::Run(const Call& /*call*/, const action::Release& /*action*/) {
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Wait& /*action*/) {
+  absl::Status status = TakeWriteError();
+  schedule::Events events;
+  int stream = call.origin.stream;
+  for (const plan::Source& operand : call.operands) {
+    const plan::NodePtr& node = std::get<plan::View>(operand).node;
+    status.Update(evaluator_.Store(node, plan::Reason::kWanted));
+    if (node->block() == nullptr || node->block()->last_write().event == nullptr) continue;
+    events.push_back(node->block()->last_write().event);
+    // Its own stream's notifier is not stuck behind unrelated work.
+    stream = node->origin.stream;
+  }
+  if (call.operands.empty()) {
+    absl::StatusOr<EventPtr> end = FinishStream(stream, kernels::Timing::kUntimed);
+    status.Update(end.status());
+    if (end.ok()) events.push_back(*std::move(end));
+  }
+  if (status.ok()) {
+    CompleteAfter(call, stream, std::move(events));
+  } else {
+    Complete(call, std::move(status));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::OpenStream& /*action*/) {
+  ARRAYD_ASSIGN_OR_RETURN(const int number, queues_.Open());
+  handles_.Add(call.result, StreamNumber{number});
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::RecordEvent& /*action*/) {
+  ARRAYD_ASSIGN_OR_RETURN(const EventPtr event,
+                          FinishStream(call.origin.stream, kernels::Timing::kTimed));
+  handles_.Add(call.result, event);
+  if (call.completion != 0) CompleteAfter(call, call.origin.stream, {event});
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::AwaitEvent& /*action*/) {
+  return queues_[call.origin.stream].stream().Await(call.events[0]);
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Elapsed& /*action*/) {
+  CompleteAfter(call, call.origin.stream, call.events,
+                [events = call.events](model::Completion& completion) {
+                  ARRAYD_ASSIGN_OR_RETURN(const auto elapsed, events[1]->Since(*events[0]));
+                  completion.elapsed_nanoseconds = elapsed.count();
+                  return absl::OkStatus();
+                });
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/) {
+  const memory::Account::Usage own = account_.usage();
+  const memory::Pool::Usage all = resources_.pool.usage();
+  CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
+    completion.stats = {
+        {"operations", operations_},
+        {"kernels_launched", launcher_.kernels_launched()},
+        {"buffers_allocated", own.allocations},
+        {"bytes_allocated", own.allocated},
+        {"bytes_uploaded", bytes_uploaded_},
+        {"bytes_downloaded", bytes_downloaded_},
+        {"handles", handles_.size()},
+        {"session_bytes_in_use", own.in_use},
+        {"session_peak_bytes", own.peak},
+        {"bytes_in_use", all.in_use},
+        {"bytes_cached", all.cached},
+        {"bytes_limit", resources_.pool.limit()},
+        {"sessions", resources_.sessions.load()},
+    };
+    return absl::OkStatus();
+  });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<EventPtr> Interpreter::FinishStream(int stream, kernels::Timing timing) {
+  evaluator_.StartStream(stream, plan::Reason::kWanted);
+  return queues_[stream].stream().Record(timing);
+}
+
+}  // namespace arrayd::session

@@ -1,0 +1,64 @@
+#include "server/store/state_directory.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <string>
+
+#include "absl/strings/numbers.h"
+#include "proto/model/error.h"
+
+namespace arrayd::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Whole or not at all, even across a power cut.
+absl::Status WriteVersion(const fs::path& file) {
+  const std::string text = fmt::format("{}\n", StateDirectory::kVersion);
+  const std::string draft = file.string() + ".new";
+  const int fd = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+  const bool written = fd >= 0 && write(fd, text.data(), text.size()) == std::ssize(text) &&
+                       fsync(fd) == 0 && std::rename(draft.c_str(), file.c_str()) == 0;
+  const int error = errno;
+  if (fd >= 0) close(fd);
+  return written ? absl::OkStatus() : absl::ErrnoToStatus(error, "cannot write " + file.string());
+}
+
+absl::Status CheckVersion(const fs::path& file) {
+  std::ifstream in(file);
+  std::string line;
+  int version = 0;
+  if (!std::getline(in, line) || !absl::SimpleAtoi(line, &version) || version < 1) {
+    return absl::DataLossError(
+        fmt::format("cannot read a format version from {}: restore it, or use another --state-dir",
+                    file.string()));
+  }
+  if (version <= StateDirectory::kVersion) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      fmt::format("{} gives format {}, and this arrayd reads up to {}: upgrade it, or use another "
+                  "--state-dir",
+                  file.string(), version, StateDirectory::kVersion));
+}
+
+}  // namespace
+
+absl::StatusOr<StateDirectory> StateDirectory::Open(const fs::path& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) {
+    return absl::ErrnoToStatus(error.value(), "cannot create the state folder " + path.string());
+  }
+  ARRAYD_ASSIGN_OR_RETURN(FileLock lock,
+                          FileLock::Acquire(path / "lock", "the state folder " + path.string()));
+  const fs::path version = path / "version";
+  ARRAYD_RETURN_IF_ERROR(fs::exists(version, error) ? CheckVersion(version)
+                                                    : WriteVersion(version));
+  return StateDirectory(path, std::move(lock));
+}
+
+}  // namespace arrayd::store
