@@ -93,9 +93,10 @@ class Array {
   // Has consumed `source` when it returns.
   void set(std::span<const std::byte> source, Order order = Order::c) const;
 
-  // These return at once, and keep `owner` until they are done with the host memory; without an
-  // owner, the caller keeps that memory until the event is ready. get_async delivers the elements
-  // as they are at the call, whatever is written later.
+  // These return at once, and keep `owner` until they are done with the host memory. Without an
+  // owner, set_async consumes its source before it returns, and the caller of get_async keeps the
+  // destination until the event is ready. get_async delivers the elements as they are at the call,
+  // whatever is written later.
   Event get_async(std::span<std::byte> destination, std::shared_ptr<void> owner,
                   Order order = Order::c, const Stream& stream = {}) const;
   Event set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,

@@ -100,8 +100,7 @@ class Session {
   }
 
   // These return at once, and keep the owner until they are done with the host memory, which must
-  // not change meanwhile. Without an owner, the caller keeps it until the array has been waited
-  // for.
+  // not change meanwhile. Without an owner they block as from_host does.
 
   Array from_host_async(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
                         DType dtype, const Shape& shape, Order order = Order::c,

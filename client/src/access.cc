@@ -1,0 +1,73 @@
+#include "client/src/access.h"
+
+#include <fmt/core.h>
+
+#include "client/src/connection.h"
+#include "client/src/errors.h"
+
+namespace arrayd::client {
+
+ArrayState::~ArrayState() {
+  if (!owner && handle != 0) connection->Release(handle);
+}
+
+StreamState::~StreamState() {
+  if (handle != 0) connection->ReleaseStream(handle);
+}
+
+EventState::~EventState() {
+  if (handle != 0) connection->Release(handle);
+}
+
+void Access::ThrowInvalid(std::string_view caller, std::string_view type) {
+  Throw(caller, model::ErrorKind::kValue,
+        fmt::format("the {} is default-constructed or moved from", type));
+}
+
+void CheckSameSession(std::string_view caller, const Connection& a, const Connection& b) {
+  if (&a == &b) return;
+  Throw(caller, model::ErrorKind::kValue,
+        "the arguments belong to different sessions, which share no arrays, streams or events");
+}
+
+const ArrayState& WritableState(std::string_view caller, const Array& array) {
+  const ArrayState& state = *Access::State(caller, array);
+  if (state.snapshot) {
+    Throw(caller, model::ErrorKind::kType,
+          "an integer for every axis gives a snapshot, which cannot be written; end the subscript "
+          "with an ellipsis to get a view of the element");
+  }
+  return state;
+}
+
+model::Handle CurrentStream(const Connection& connection) {
+  const Stream* stream = Access::GuardedStream(connection);
+  return stream != nullptr ? Access::State("StreamGuard", *stream)->handle : 0;
+}
+
+model::Handle ChosenStream(std::string_view caller, const Connection& connection,
+                           const Stream& chosen) {
+  if (!chosen.valid()) return CurrentStream(connection);
+  const StreamState& state = *Access::State(caller, chosen);
+  CheckSameSession(caller, connection, *state.connection);
+  return state.handle;
+}
+
+std::shared_ptr<ArrayState> MakeState(const std::shared_ptr<Connection>& connection,
+                                      model::Operation& operation, model::Layout&& layout) {
+  auto state = std::make_shared<ArrayState>(connection, std::move(layout));
+  operation.stream = CurrentStream(*connection);
+  state->handle = connection->Make(operation);
+  return state;
+}
+
+Event RecordEvent(const std::shared_ptr<Connection>& connection, model::Handle stream,
+                  std::shared_ptr<Reply> reply) {
+  auto state = std::make_shared<EventState>();
+  state->connection = connection;
+  std::tie(state->handle, state->reply) = connection->RecordEvent(stream);
+  if (reply) state->reply = std::move(reply);
+  return Access::Wrap<Event>(std::move(state));
+}
+
+}  // namespace arrayd::client

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "arrayd/session.h"
+#include "proto/model/operation.h"
+
+// What lies behind the public handles.
+namespace arrayd::client {
+
+struct Reply;
+
+// Each of these releases a nonzero handle that it owns. It gets the handle after it is allocated,
+// so that no exception can leak one.
+
+struct ArrayState {
+  ArrayState(std::shared_ptr<Connection> connection, model::Layout&& layout)
+      : connection(std::move(connection)), layout(std::move(layout)) {}
+  ~ArrayState();
+
+  // A view sends its layout; the daemon knows the owner's.
+  model::ArrayOperand operand() const {
+    if (owner) return {handle, layout};
+    return {handle};
+  }
+
+  std::shared_ptr<Connection> connection;
+  model::Handle handle = 0;
+  model::Layout layout;
+  std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
+  bool snapshot = false;
+};
+
+struct StreamState {
+  ~StreamState();
+
+  std::shared_ptr<Connection> connection;
+  model::Handle handle = 0;
+};
+
+struct EventState {
+  ~EventState();
+
+  std::shared_ptr<Connection> connection;
+  model::Handle handle = 0;
+  std::shared_ptr<Reply> reply;
+};
+
+struct Access {
+  template <class Public, class State>
+  static Public Wrap(std::shared_ptr<State> state) {
+    Public wrapper;
+    wrapper.state_ = std::move(state);
+    return wrapper;
+  }
+
+  // Throws in the name of `caller` if the object is default-constructed or moved from.
+  template <class Public>
+  static const auto& State(std::string_view caller, const Public& wrapper) {
+    if (!wrapper.state_) ThrowInvalid(caller, TypeName(wrapper));
+    return wrapper.state_;
+  }
+
+  // The stream of this thread's innermost guard on `connection`, if any.
+  static const Stream* GuardedStream(const Connection& connection);
+
+ private:
+  static constexpr std::string_view TypeName(const Array&) { return "Array"; }
+  static constexpr std::string_view TypeName(const Session&) { return "Session"; }
+  static constexpr std::string_view TypeName(const Stream&) { return "Stream"; }
+  static constexpr std::string_view TypeName(const Event&) { return "Event"; }
+  [[noreturn]] static void ThrowInvalid(std::string_view caller, std::string_view type);
+};
+
+void CheckSameSession(std::string_view caller, const Connection& a, const Connection& b);
+
+// The state of an array that is about to be written.
+const ArrayState& WritableState(std::string_view caller, const Array& array);
+
+// This thread's current stream on `connection`; or `chosen`, if that is valid.
+model::Handle CurrentStream(const Connection& connection);
+model::Handle ChosenStream(std::string_view caller, const Connection& connection,
+                           const Stream& chosen);
+
+// Sends `operation` to the current stream, for one result that the daemon lays out as `layout`.
+std::shared_ptr<ArrayState> MakeState(const std::shared_ptr<Connection>& connection,
+                                      model::Operation& operation, model::Layout&& layout);
+inline Array MakeArray(const std::shared_ptr<Connection>& connection, model::Operation& operation,
+                       model::Layout&& layout) {
+  return Access::Wrap<Array>(MakeState(connection, operation, std::move(layout)));
+}
+
+// With `reply`, the event is ready when that is, and not when the stream gets there.
+Event RecordEvent(const std::shared_ptr<Connection>& connection, model::Handle stream,
+                  std::shared_ptr<Reply> reply = nullptr);
+
+}  // namespace arrayd::client

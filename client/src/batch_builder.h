@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "client/src/message.h"
+#include "proto/model/operation.h"
+
+namespace arrayd::client {
+
+// Gathers operations into numbered batches.
+//
+// A temporary dies just after the operation that consumed it, and the daemon can keep it out of
+// memory only if it hears of both together. So the newest operation stays open for releases, and
+// is serialized when the next one comes.
+class BatchBuilder {
+ public:
+  enum class Take : uint8_t { kAll, kAllButNewest };
+
+  BatchBuilder();
+  ~BatchBuilder();
+
+  void Add(const model::Operation& operation);
+  void Release(model::Handle handle);
+
+  // A batch that is sealed as soon as this holds fits in one message.
+  bool full() const;
+
+  // The next SessionRequest; none if there is nothing to take.
+  Message Seal(Take take);
+
+  uint64_t operations_added() const { return operations_added_; }
+  uint64_t batches_sealed() const { return batches_sealed_; }
+
+ private:
+  struct Newest;
+
+  void CloseNewest();
+
+  std::unique_ptr<Newest> newest_;
+  std::string closed_;  // Serialized entries of Batch.operations.
+  int closed_count_ = 0;
+  uint64_t operations_added_ = 0;
+  uint64_t batches_sealed_ = 0;
+};
+
+}  // namespace arrayd::client

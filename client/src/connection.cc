@@ -1,0 +1,349 @@
+// What callers ask of a connection. Its start, end and threads are in connection_lifetime.cc.
+#include "client/src/connection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "client/src/errors.h"
+#include "proto/model/protocol.h"
+
+namespace arrayd::client {
+namespace {
+
+using model::Handle;
+using model::Operation;
+
+constexpr size_t kMaxDeferred = 16;
+
+bool FitsInline(size_t bytes) { return std::cmp_less_equal(bytes, model::kMaxInlineBytes); }
+
+}  // namespace
+
+void Connection::Send(Operation& operation) {
+  Lock lock(mutex_);
+  YieldToBacklog(lock);
+  Append(operation);
+}
+
+Handle Connection::Make(Operation& operation) {
+  Lock lock(mutex_);
+  YieldToBacklog(lock);
+  operation.results.push_back(++last_handle_);
+  Append(operation);
+  return last_handle_;
+}
+
+Handle Connection::OpenStream() {
+  Operation operation{.action = model::action::OpenStream{}};
+  const Handle stream = Make(operation);
+  const Lock lock(mutex_);
+  streams_.insert(stream);
+  return stream;
+}
+
+std::pair<Handle, ReplyPtr> Connection::RecordEvent(Handle stream) {
+  Lock lock(mutex_);
+  YieldToBacklog(lock);
+  Operation operation{
+      .action = model::action::RecordEvent{}, .results = {++last_handle_}, .stream = stream};
+  return {last_handle_, Request(operation)};
+}
+
+void Connection::Release(Handle handle) noexcept {
+  const Lock lock(mutex_);
+  if (failed()) return;
+  try {
+    batch_.Release(handle);
+    Appended();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the session's end frees it.
+  }
+}
+
+void Connection::ReleaseStream(Handle stream) noexcept {
+  const Lock lock(mutex_);
+  streams_.erase(stream);
+  if (failed()) return;
+  try {
+    // The event's reply is how Synchronize still waits for this stream's work.
+    const Handle event = ++last_handle_;
+    Operation operation{
+        .action = model::action::RecordEvent{}, .results = {event}, .stream = stream};
+    Request(operation);
+    Append({.release = {event, stream}});
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the session's end frees it.
+  }
+}
+
+ReplyPtr Connection::Ask(Operation& operation, Clock::time_point deadline) {
+  Lock lock(mutex_);
+  CheckAlive();
+  ReplyPtr reply = Request(operation);
+  if (!Await(lock, *reply, deadline)) {
+    reply->abandoned = true;
+    return nullptr;
+  }
+  // Reading the counters is no wait for work, so it leaves deferred failures where they are.
+  const bool is_stats = std::holds_alternative<model::action::Stats>(operation.action);
+  if (!is_stats || !reply->completion.status.ok()) Raise(reply->completion.status);
+  return reply;
+}
+
+Handle Connection::Upload(Operation& operation, std::span<const std::byte> source,
+                          std::shared_ptr<const void> owner) {
+  auto& upload = std::get<model::action::Upload>(operation.action);
+  if (FitsInline(source.size())) {
+    upload.data = {reinterpret_cast<const char*>(source.data()), source.size()};
+    return Make(operation);
+  }
+
+  Lock lock(mutex_);
+  YieldToBacklog(lock);
+  if (owner) callbacks_.EnsureStarted();
+  const Handle handle = ++last_handle_;
+  operation.results.push_back(handle);
+  upload.transfer = ++last_transfer_;
+  Append(operation);
+  Seal(Take::kAll);  // The daemon takes no bytes before it has the operation.
+  const ReplyPtr reply = Expect(operation.stream);
+  uploads_.Upload(welcome_->session_id, upload.transfer, source,
+                  FinishTransfer(last_reply_, "upload"));
+  if (owner) {
+    reply->owner = std::move(owner);
+    LeaveUnattended(*reply);
+    return handle;
+  }
+
+  Await(lock, *reply);
+  // Exhausted memory stays in the array until it is read, as it does for a small upload.
+  const absl::Status& status = reply->completion.status;
+  if (status.ok() || model::KindOf(status) == model::ErrorKind::kMemory) return handle;
+  if (!failed()) Append({.release = {handle}});
+  Throw(status);
+}
+
+void Connection::Download(Operation& operation, std::span<std::byte> destination) {
+  Lock lock(mutex_);
+  CheckAlive();
+  const ReplyPtr reply = RequestDownload(operation, destination);
+  Await(lock, *reply);
+  Raise(reply->completion.status);
+}
+
+ReplyPtr Connection::DownloadAsync(Operation& operation, std::span<std::byte> destination,
+                                   std::shared_ptr<const void> owner) {
+  Lock lock(mutex_);
+  YieldToBacklog(lock);
+  if (owner) callbacks_.EnsureStarted();
+  ReplyPtr reply = RequestDownload(operation, destination);
+  reply->owner = std::move(owner);
+  LeaveUnattended(*reply);
+  return reply;
+}
+
+bool Connection::Poll(const Reply& reply) {
+  Lock lock(mutex_);
+  return Await(lock, reply, Clock::time_point());
+}
+
+bool Connection::Wait(const Reply& reply, Clock::time_point deadline) {
+  Lock lock(mutex_);
+  if (!Await(lock, reply, deadline)) return false;
+  Raise(reply.completion.status);
+  return true;
+}
+
+void Connection::Then(Reply& reply, Event::Callback callback) {
+  const Lock lock(mutex_);
+  callbacks_.EnsureStarted();
+  if (reply.done) return PostCallback(std::move(callback), reply.completion.status);
+  reply.callbacks.push_back(std::move(callback));
+  LeaveUnattended(reply);
+}
+
+void Connection::Flush() {
+  Lock lock(mutex_);
+  CheckAlive();
+  Seal(Take::kAll);
+  AwaitWritten(lock);
+  CheckAlive();
+}
+
+void Connection::Synchronize(std::optional<Handle> stream) {
+  Lock lock(mutex_);
+  CheckAlive();
+  std::vector<ReplyPtr> earlier;
+  for (const auto& [id, reply] : replies_) {
+    if (!stream || reply->stream == *stream) earlier.push_back(reply);
+  }
+  std::vector<ReplyPtr> waits;
+  for (const Handle each : stream ? std::set{*stream} : streams_) {
+    Operation operation{.action = model::action::Wait{}, .stream = each};
+    waits.push_back(Request(operation));
+  }
+
+  for (const ReplyPtr& reply : earlier) Await(lock, *reply);
+  absl::Status first_failure;
+  for (const ReplyPtr& reply : waits) {
+    Await(lock, *reply);
+    if (!first_failure.ok() && !reply->completion.status.ok()) Defer(reply->completion.status);
+    first_failure.Update(reply->completion.status);
+  }
+  Raise(first_failure);
+}
+
+void Connection::CheckAlive() const {
+  if (failed()) Throw(failure_);
+}
+
+void Connection::Append(const Operation& operation) {
+  batch_.Add(operation);
+  Appended();
+}
+
+void Connection::Appended() {
+  if (batch_.full()) Seal(Take::kAllButNewest);
+  if (std::exchange(flusher_asleep_, false)) wake_flusher_.notify_one();
+}
+
+void Connection::Seal(Take take) {
+  if (failed()) return;
+  if (Message batch = batch_.Seal(take)) session_call_->Enqueue(std::move(batch));
+}
+
+// Comes before an operation and not after it, so that no wait separates it from its releases.
+void Connection::YieldToBacklog(Lock& lock) {
+  const auto clear = [this] { return failed() || !session_call_->has_backlog(); };
+  if (!clear()) poller_.Await(lock, clear);
+  CheckAlive();
+}
+
+void Connection::AwaitWritten(Lock& lock) {
+  poller_.Await(lock, [this] { return failed() || session_call_->all_written(); });
+}
+
+ReplyPtr Connection::Expect(Handle stream) {
+  auto reply = std::make_shared<Reply>();
+  reply->stream = stream;
+  replies_.emplace(++last_reply_, reply);
+  return reply;
+}
+
+ReplyPtr Connection::Request(Operation& operation) {
+  ReplyPtr reply = Expect(operation.stream);
+  operation.completion = last_reply_;
+  Append(operation);
+  return reply;
+}
+
+ReplyPtr Connection::RequestDownload(Operation& operation, std::span<std::byte> destination) {
+  const uint64_t transfer = FitsInline(destination.size()) ? 0 : ++last_transfer_;
+  std::get<model::action::Download>(operation.action).transfer = transfer;
+  ReplyPtr reply = Request(operation);
+  reply->destination = destination;
+  reply->transfer = transfer;
+  return reply;
+}
+
+void Connection::LeaveUnattended(Reply& reply) {
+  if (!std::exchange(reply.unattended, true) && unattended_replies_++ == 0) {
+    wake_watcher_.notify_one();
+  }
+}
+
+bool Connection::Await(Lock& lock, const Reply& reply, Clock::time_point deadline) {
+  if (reply.done) return true;
+  Seal(Take::kAll);
+  return poller_.Await(lock, [&reply] { return reply.done; }, deadline);
+}
+
+void Connection::OnCompletion(model::Completion completion) {
+  keepalive_.Heard();
+  const uint64_t id = completion.id;
+  const auto found = replies_.find(id);
+  if (found == replies_.end()) return;
+  Reply& reply = *found->second;
+  if (!completion.status.ok()) return Finish(id, completion.status);
+
+  if (!reply.destination) {
+    reply.completion = std::move(completion);
+  } else if (const uint64_t transfer = std::exchange(reply.transfer, 0)) {
+    return downloads_.Download(welcome_->session_id, transfer, *reply.destination,
+                               FinishTransfer(id, "download"));
+  } else if (completion.data.size() == reply.destination->size()) {
+    std::ranges::copy(std::as_bytes(std::span(completion.data)), reply.destination->begin());
+  } else {
+    return Finish(id, model::Error(model::ErrorKind::kInternal,
+                                   fmt::format("download: the daemon sent {} bytes instead of {}",
+                                               completion.data.size(), reply.destination->size())));
+  }
+  Finish(id, absl::OkStatus());
+}
+
+void Connection::Finish(uint64_t id, const absl::Status& status) {
+  const auto entry = replies_.extract(id);
+  if (entry.empty()) return;
+  Reply& reply = *entry.mapped();
+  reply.completion.status = status;
+  reply.done = true;
+  if (reply.unattended) --unattended_replies_;
+  // The daemon reports a failed write only once, and may have chosen this reply for it.
+  if (reply.abandoned && !status.ok()) Defer(status);
+  if (reply.owner) callbacks_.Post([owner = std::move(reply.owner)] {});
+  for (Event::Callback& callback : std::exchange(reply.callbacks, {})) {
+    PostCallback(std::move(callback), status);
+  }
+}
+
+Finished Connection::FinishTransfer(uint64_t id, std::string_view name) {
+  return [this, id, name](const absl::Status& status) {
+    keepalive_.Heard();
+    if (status.ok() || model::KindOf(status) != model::ErrorKind::kConnection) {
+      return Finish(id, status);
+    }
+    Fail(Explain(model::InContext(name, status)));
+  };
+}
+
+void Connection::PostCallback(Event::Callback callback, const absl::Status& status) {
+  callbacks_.Post([callback = std::move(callback), status, weak = weak_from_this()] {
+    absl::Status thrown;
+    try {
+      return callback(status.ok() ? std::nullopt : std::optional(ToError(status)));
+    } catch (const Error& error) {
+      thrown = ToStatus(error);
+    } catch (const std::exception& error) {
+      thrown = model::Error(model::ErrorKind::kInternal, error.what());
+    } catch (...) {
+      thrown = model::Error(model::ErrorKind::kInternal, "an exception of an unknown type");
+    }
+    if (const std::shared_ptr<Connection> self = weak.lock()) {
+      const Lock lock(self->mutex_);
+      self->Defer(model::InContext("a callback threw", thrown));
+    }
+  });
+}
+
+void Connection::Defer(const absl::Status& failure) {
+  if (deferred_.size() < kMaxDeferred && std::ranges::count(deferred_, failure) == 0) {
+    deferred_.push_back(failure);
+  }
+}
+
+// Throws a reply's own failure, or else the oldest deferred one.
+void Connection::Raise(const absl::Status& status) {
+  if (!status.ok()) {
+    // A rejection also reaches whatever was computed from its result, and once is enough.
+    std::erase_if(deferred_, [&](const absl::Status& deferred) {
+      return status.message().find(deferred.message()) != absl::string_view::npos;
+    });
+    Throw(status);
+  }
+  if (deferred_.empty()) return;
+  const absl::Status oldest = std::move(deferred_.front());
+  deferred_.pop_front();
+  Throw(oldest);
+}
+
+}  // namespace arrayd::client

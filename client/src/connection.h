@@ -1,0 +1,159 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "arrayd/session.h"
+#include "client/src/batch_builder.h"
+#include "client/src/callback_thread.h"
+#include "client/src/calls.h"
+#include "client/src/channel.h"
+#include "client/src/keepalive.h"
+#include "client/src/poller.h"
+#include "client/src/private_daemon.h"
+#include "proto/model/address.h"
+#include "proto/model/operation.h"
+
+namespace arrayd::client {
+
+// Something that the daemon owes: a completion, a transfer, or a completion and then a transfer.
+// It belongs to its connection's lock until `done`, and does not change afterwards.
+struct Reply {
+  bool done = false;
+  model::Completion completion;
+  model::Handle stream = 0;
+
+  // For a download; without a transfer, the bytes are in the completion.
+  std::optional<std::span<std::byte>> destination;
+  uint64_t transfer = 0;
+
+  // The user's, so they are destroyed on the callback thread.
+  std::shared_ptr<const void> owner;
+  std::vector<Event::Callback> callbacks;
+
+  bool unattended = false;  // Must make progress though no caller waits.
+  bool abandoned = false;   // Its caller timed out, so a failure has to be reported elsewhere.
+};
+using ReplyPtr = std::shared_ptr<Reply>;
+
+// One session on the wire. Thread-safe; its methods throw Error.
+//
+// Methods that take an operation fill in its result, completion and transfer id, under the lock
+// that orders the batch, because the daemon wants each of them to increase.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(const model::Address& address, const ConnectOptions& options,
+             std::unique_ptr<PrivateDaemon> daemon);
+  ~Connection();
+
+  const std::string& address() const { return address_; }
+  const Welcome& welcome() const { return *welcome_; }
+
+  // These queue an operation, and block only while the daemon is pushing back.
+  void Send(model::Operation& operation);
+  model::Handle Make(model::Operation& operation);
+  model::Handle OpenStream();
+  std::pair<model::Handle, ReplyPtr> RecordEvent(model::Handle stream);
+
+  // These never block, so that destructors can call them.
+  void Release(model::Handle handle) noexcept;
+  void ReleaseStream(model::Handle stream) noexcept;
+
+  // Sends an operation and waits for its completion. Null if the deadline came first.
+  ReplyPtr Ask(model::Operation& operation, Clock::time_point deadline = kNever);
+
+  // With an owner, returns without waiting for the bytes to leave.
+  model::Handle Upload(model::Operation& operation, std::span<const std::byte> source,
+                       std::shared_ptr<const void> owner);
+  void Download(model::Operation& operation, std::span<std::byte> destination);
+  ReplyPtr DownloadAsync(model::Operation& operation, std::span<std::byte> destination,
+                         std::shared_ptr<const void> owner);
+
+  bool Poll(const Reply& reply);
+  // False if the deadline came first.
+  bool Wait(const Reply& reply, Clock::time_point deadline);
+  void Then(Reply& reply, Event::Callback callback);
+
+  void Flush();
+  // Waits for the work and the transfers of one stream, or of all.
+  void Synchronize(std::optional<model::Handle> stream);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  using Take = BatchBuilder::Take;
+
+  // All of these but the last two need the lock.
+
+  void CheckAlive() const;
+  bool failed() const { return !failure_.ok(); }
+  void Append(const model::Operation& operation);
+  void Appended();
+  void Seal(Take take);
+  void YieldToBacklog(Lock& lock);
+  void AwaitWritten(Lock& lock);
+
+  ReplyPtr Expect(model::Handle stream);
+  ReplyPtr Request(model::Operation& operation);
+  ReplyPtr RequestDownload(model::Operation& operation, std::span<std::byte> destination);
+  void LeaveUnattended(Reply& reply);
+  bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
+
+  void OnCompletion(model::Completion completion);
+  void Finish(uint64_t id, const absl::Status& status);
+  Finished FinishTransfer(uint64_t id, std::string_view name);
+  void PostCallback(Event::Callback callback, const absl::Status& status);
+
+  void Defer(const absl::Status& failure);
+  void Raise(const absl::Status& status);
+  absl::Status Explain(const absl::Status& cause) const;
+  void Fail(const absl::Status& failure);
+
+  void FlushInBackground(Lock& lock);
+  void WatchInBackground(Lock& lock);
+  std::thread StartThread(void (Connection::*body)(Lock&));
+  void Close();
+
+  const std::string address_;
+  const std::unique_ptr<PrivateDaemon> daemon_;
+  std::optional<Welcome> welcome_;
+
+  std::mutex mutex_;
+  absl::Status failure_;
+  // Failures that no reply carries to a caller, for the next reads and waits to throw.
+  std::deque<absl::Status> deferred_;
+
+  Channel::Ptr channel_;
+  Poller poller_{*channel_};
+  SessionCall* session_call_ = nullptr;  // Dangles once failed().
+  TransferQueue uploads_{*channel_};
+  TransferQueue downloads_{*channel_};
+  Keepalive keepalive_;
+
+  BatchBuilder batch_;
+  model::Handle last_handle_ = 0;
+  uint64_t last_transfer_ = 0;
+  uint64_t last_reply_ = 0;
+  std::unordered_map<uint64_t, ReplyPtr> replies_;
+  int unattended_replies_ = 0;
+  std::set<model::Handle> streams_ = {0};
+
+  bool flusher_asleep_ = true;
+  std::condition_variable wake_flusher_;
+  std::condition_variable wake_watcher_;
+  std::thread flusher_;
+  std::thread watcher_;
+  CallbackThread callbacks_;
+};
+
+}  // namespace arrayd::client

@@ -1,0 +1,182 @@
+// A connection's handshake, its two threads, and its end.
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "client/src/connection.h"
+#include "client/src/errors.h"
+
+namespace arrayd::client {
+namespace {
+
+using model::ErrorKind;
+
+// An operation leaves within two of these.
+constexpr std::chrono::microseconds kFlushPeriod{450};
+
+// The flusher keeps its beat through this many empty periods, so that a busy session never pays
+// for waking it.
+constexpr int kIdlePeriodsBeforeSleep = 20;
+
+constexpr std::chrono::milliseconds kIdlePoll{1};
+
+absl::Status Silence(Clock::duration duration) {
+  const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(duration);
+  return model::Error(
+      ErrorKind::kConnection, absl::StatusCode::kDeadlineExceeded,
+      fmt::format("no answer in {} ms, so it is stopped or cut off", milliseconds.count()));
+}
+
+}  // namespace
+
+Connection::Connection(const model::Address& address, const ConnectOptions& options,
+                       std::unique_ptr<PrivateDaemon> daemon)
+    : address_(model::ToString(address)),
+      daemon_(std::move(daemon)),
+      channel_(Channel::Open(model::GrpcTarget(address))),
+      keepalive_(options.keepalive_interval, options.keepalive_timeout) {
+  auto call = std::make_unique<SessionCall>(
+      options.client_name,
+      SessionCall::Handlers{
+          .welcomed =
+              [this](Welcome welcome) {
+                if (!welcome_) welcome_ = std::move(welcome);
+              },
+          .rejected = [this](const absl::Status& failure) { Defer(failure); },
+          .completed = [this](model::Completion done) { OnCompletion(std::move(done)); },
+          .ended = [this](const absl::Status& cause) { Fail(Explain(cause)); }});
+  session_call_ = call.get();
+
+  Lock lock(mutex_);
+  channel_->Start(std::move(call));
+  if (!poller_.Await(
+          lock, [this] { return welcome_ || failed(); }, Clock::now() + options.connect_timeout)) {
+    Fail(Explain(Silence(options.connect_timeout)));
+  }
+  CheckAlive();
+  lock.unlock();
+
+  try {
+    flusher_ = StartThread(&Connection::FlushInBackground);
+    watcher_ = StartThread(&Connection::WatchInBackground);
+  } catch (const std::system_error& error) {
+    Close();
+    Throw("connect: cannot start a thread", ErrorKind::kMemory, error.what());
+  }
+}
+
+Connection::~Connection() { Close(); }
+
+// The flusher and the watcher run none of the user's code, so neither can be the caller.
+void Connection::Close() {
+  {
+    const Lock lock(mutex_);
+    Fail(model::Error(ErrorKind::kConnection, absl::StatusCode::kCancelled,
+                      "the session was closed first: keep it, or the event, until it happens"));
+  }
+  if (flusher_.joinable()) flusher_.join();
+  if (watcher_.joinable()) watcher_.join();
+}
+
+absl::Status Connection::Explain(const absl::Status& cause) const {
+  std::string reason(cause.message());
+  ErrorKind kind = model::KindOf(cause);
+  absl::StatusCode code = cause.code();
+  std::string advice;
+  if (daemon_) {
+    const std::string last_words = daemon_->LastWords();
+    advice = "Connect again to start another private daemon.";
+    if (!last_words.empty()) advice += " This one's log ends:\n" + last_words;
+  } else if (welcome_) {
+    advice = "This session's arrays are gone. See the daemon's log, and connect again.";
+  } else if (reason.find("Permission denied") != std::string::npos) {
+    // gRPC gives the socket's errno only as text.
+    kind = ErrorKind::kPermission;
+    code = absl::StatusCode::kPermissionDenied;
+    advice = "Ask for write access to the socket.";
+  } else {
+    advice = fmt::format(
+        "Check that `arrayd --listen {}` is running, or set ARRAYD_ADDRESS to another address; "
+        "`private` starts a daemon for this program alone.",
+        address_);
+  }
+  return model::Error(
+      kind, code,
+      fmt::format("{} the daemon at {}: {}. {}", welcome_ ? "lost" : "cannot connect to", address_,
+                  reason, advice));
+}
+
+// From here on nothing touches the user's memory, and nobody waits.
+void Connection::Fail(const absl::Status& failure) {
+  if (failed()) return;
+  failure_ = failure;
+  channel_->Abort();
+  while (!replies_.empty()) Finish(replies_.begin()->first, failure_);
+  std::erase(deferred_, failure_);
+  poller_.WakeSatisfied();
+  wake_flusher_.notify_one();
+  wake_watcher_.notify_one();
+}
+
+std::thread Connection::StartThread(void (Connection::*body)(Lock&)) {
+  return std::thread([this, body] {
+    Lock lock(mutex_);
+    try {
+      (this->*body)(lock);
+    } catch (const std::bad_alloc&) {
+      Fail(model::Error(ErrorKind::kMemory, "the session ended: this process is out of memory"));
+    }
+  });
+}
+
+void Connection::FlushInBackground(Lock& lock) {
+  for (int idle_periods = 0; !failed();) {
+    wake_flusher_.wait(lock, [this] { return !flusher_asleep_ || failed(); });
+    const uint64_t operations = batch_.operations_added();
+    const uint64_t batches = batch_.batches_sealed();
+    wake_flusher_.wait_for(lock, kFlushPeriod, [this] { return failed(); });
+
+    if (batch_.operations_added() == operations) {
+      Seal(Take::kAll);
+    } else if (batch_.batches_sealed() == batches) {
+      Seal(Take::kAllButNewest);
+    }
+    AwaitWritten(lock);
+
+    const bool idle = batch_.operations_added() == operations;
+    idle_periods = idle ? idle_periods + 1 : 0;
+    if (idle_periods == kIdlePeriodsBeforeSleep) {
+      idle_periods = 0;
+      flusher_asleep_ = true;
+    }
+  }
+}
+
+// Drives the channel for callbacks and asynchronous transfers, and notices a silent daemon.
+void Connection::WatchInBackground(Lock& lock) {
+  const auto needed = [this] { return unattended_replies_ > 0; };
+  for (Clock::time_point start = Clock::now(); !failed();) {
+    const Clock::time_point end = start + keepalive_.period();
+    while (wake_watcher_.wait_until(lock, end, [&] { return needed() || failed(); }) && !failed() &&
+           Clock::now() < end) {
+      poller_.Await(lock, [&] { return !needed(); }, end);
+    }
+    // Nobody may be reading, and an unread answer must not pass for silence.
+    if (!keepalive_.heard()) {
+      poller_.Await(lock, [this] { return failed(); }, Clock::now() + kIdlePoll);
+    }
+    if (failed()) return;
+
+    const Clock::time_point now = Clock::now();
+    const bool answer_owed = !replies_.empty() || !session_call_->all_written();
+    const Keepalive::Verdict verdict = keepalive_.Judge(now - start, answer_owed);
+    start = now;
+    if (verdict == Keepalive::Verdict::kSilent) {
+      Fail(Explain(Silence(keepalive_.limit())));
+    } else if (verdict == Keepalive::Verdict::kProbe) {
+      channel_->Start(MakeProbe([this](bool answered) { keepalive_.ProbeFinished(answered); }));
+    }
+  }
+}
+
+}  // namespace arrayd::client

@@ -1,0 +1,142 @@
+#include "arrayd/session.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+#include "client/src/access.h"
+#include "client/src/arguments.h"
+#include "client/src/connection.h"
+#include "client/src/errors.h"
+#include "proto/model/infer.h"
+#include "proto/model/protocol.h"
+
+namespace arrayd {
+namespace {
+
+using client::Access;
+using client::Check;
+using client::ToModel;
+
+std::string_view DefaultAddress() {
+  const char* variable = std::getenv("ARRAYD_ADDRESS");
+  return variable != nullptr && *variable != '\0' ? variable : model::kSystemAddress;
+}
+
+ConnectOptions Completed(ConnectOptions options) {
+  // As good as for ever, and safe to add to a clock.
+  constexpr std::chrono::milliseconds kLongest = std::chrono::years(10);
+  for (auto* timeout :
+       {&options.connect_timeout, &options.keepalive_interval, &options.keepalive_timeout}) {
+    if (timeout->count() <= 0) {
+      client::Throw("connect", model::ErrorKind::kValue, "timeouts and intervals must be positive");
+    }
+    *timeout = std::min(*timeout, kLongest);
+  }
+  if (options.client_name.empty()) options.client_name = program_invocation_short_name;
+  // A file name can hold any byte, but a string on the wire must be valid text.
+  std::ranges::replace_if(options.client_name, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return options;
+}
+
+Array Filled(std::string_view caller, const Session& session, const Shape& shape,
+             const std::optional<model::Scalar>& value, model::DType dtype, Order order) {
+  const auto& connection = Access::State(caller, session);
+  const model::ArraySpec spec{dtype, ToModel(shape), client::DenseOrder(caller, order)};
+  model::Operation operation{.action = model::action::Fill{spec}};
+  if (value) {
+    Check(caller, ToElement(*value, dtype).status());
+    operation.operands.emplace_back(*value);
+  }
+  return MakeArray(connection, operation,
+                   Check(caller, DenseLayout(dtype, spec.shape, spec.order)));
+}
+
+std::shared_ptr<client::StreamState> OwnStream(
+    const std::shared_ptr<client::Connection>& connection) {
+  auto state = std::make_shared<client::StreamState>();
+  state->connection = connection;
+  return state;
+}
+
+}  // namespace
+
+Session connect(std::string_view address, const ConnectOptions& options) {
+  const ConnectOptions completed = Completed(options);
+  const bool by_default = address.empty();
+  if (by_default) address = DefaultAddress();
+
+  std::unique_ptr<client::PrivateDaemon> daemon;
+  if (address == "private") {
+    daemon =
+        Check("cannot start a private daemon",
+              client::PrivateDaemon::Start(completed.daemon_arguments, completed.connect_timeout));
+  }
+  const model::Address parsed =
+      daemon ? daemon->address()
+             : Check(by_default ? "ARRAYD_ADDRESS" : "connect", model::ParseAddress(address));
+  return Access::Wrap<Session>(
+      std::make_shared<client::Connection>(parsed, completed, std::move(daemon)));
+}
+
+const std::string& Session::address() const { return Access::State("address", *this)->address(); }
+
+const std::string& Session::daemon_version() const {
+  return Access::State("daemon_version", *this)->welcome().daemon_version;
+}
+
+const DeviceInfo& Session::device() const {
+  return Access::State("device", *this)->welcome().device;
+}
+
+Array Session::empty(const Shape& shape, DType dtype, Order order) const {
+  return Filled("empty", *this, shape, std::nullopt, ToModel(dtype), order);
+}
+
+Array Session::zeros(const Shape& shape, DType dtype, Order order) const {
+  return Filled("zeros", *this, shape, model::Scalar{false}, ToModel(dtype), order);
+}
+
+Array Session::ones(const Shape& shape, DType dtype, Order order) const {
+  return Filled("ones", *this, shape, model::Scalar{true}, ToModel(dtype), order);
+}
+
+Array Session::full(const Shape& shape, const Scalar& value, std::optional<DType> dtype,
+                    Order order) const {
+  const model::Scalar scalar = ToModel(value);
+  return Filled("full", *this, shape, scalar, dtype ? ToModel(*dtype) : DefaultType(scalar), order);
+}
+
+Array Session::arange(const Scalar& start, const Scalar& stop, const Scalar& step,
+                      std::optional<DType> dtype) const {
+  const auto& connection = Access::State("arange", *this);
+  const auto [range, first, second] =
+      Check("arange", InferRange(ToModel(start), ToModel(stop), ToModel(step), ToModel(dtype)));
+  model::Operation operation{.action = range, .operands = {first, second}};
+  return MakeArray(connection, operation,
+                   Check("arange", DenseLayout(range.dtype, model::Dims{range.count})));
+}
+
+Stream Session::stream() const {
+  auto state = OwnStream(Access::State("stream", *this));
+  state->handle = state_->OpenStream();
+  return Access::Wrap<Stream>(std::move(state));
+}
+
+Stream Session::current_stream() const {
+  const Stream* guarded = Access::GuardedStream(*Access::State("current_stream", *this));
+  return guarded != nullptr ? *guarded : Access::Wrap<Stream>(OwnStream(state_));
+}
+
+void Session::flush() const { Access::State("flush", *this)->Flush(); }
+
+void Session::synchronize() const {
+  Access::State("synchronize", *this)->Synchronize(std::nullopt);
+}
+
+std::map<std::string, std::int64_t> Session::stats() const {
+  model::Operation operation{.action = model::action::Stats{}};
+  return Access::State("stats", *this)->Ask(operation)->completion.stats;
+}
+
+}  // namespace arrayd
