@@ -39,8 +39,11 @@ Scalar Weak(absl::int128 value) {
 // dtype, whose rounding can decide a range's length.
 absl::StatusOr<Scalar> Compute(Op op, const Scalar& a, const Scalar& b) {
   if (const auto x = AsInteger(a), y = AsInteger(b); x && y) {
-    if (op != Op::kDivide) return Weak(op == Op::kAdd ? *x + *y : *x - *y);
-    return Scalar{static_cast<double>(static_cast<long double>(*x) / static_cast<long double>(*y))};
+    const auto wide = [](absl::int128 value) { return static_cast<long double>(value); };
+    if (op == Op::kDivide) return Scalar{static_cast<double>(wide(*x) / wide(*y))};
+    Scalar exact = Weak(op == Op::kAdd ? *x + *y : *x - *y);
+    if (a.dtype || b.dtype) exact.dtype = DefaultType(exact);
+    return exact;
   }
   const std::array<Argument, 2> operands = {{{.scalar = &a}, {.scalar = &b}}};
   ARRAYD_ASSIGN_OR_RETURN(const ElementwiseTyping typing, InferElementwise(op, operands));

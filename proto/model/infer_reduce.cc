@@ -85,7 +85,9 @@ absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Red
     typing.result.shape.push_back(reduced[axis] ? 1 : source.shape[axis]);
   }
 
-  if (typing.result.rank() <= 1 || FindsPosition(reduce.op) || IsCContiguous(source)) {
+  // NumPy reduces a spread from an array of deviations, which has no order if it is empty.
+  const bool unordered = MeasuresSpread(reduce.op) && source.size() == 0;
+  if (typing.result.rank() <= 1 || FindsPosition(reduce.op) || unordered) {
     ARRAYD_RETURN_IF_ERROR(MakeDense(typing.result, Order::kC));
     return typing;
   }
@@ -94,6 +96,10 @@ absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Red
     if (result_axis[axis] != kDropped) nesting.push_back(result_axis[axis]);
   }
   ARRAYD_RETURN_IF_ERROR(MakeDense(typing.result, nesting));
+  if (reduce.op == ReduceOp::kMean && typing.accumulator != typing.result.dtype) {
+    // NumPy rounds this mean in a copy, which has its own rule for axes of length 1.
+    ARRAYD_ASSIGN_OR_RETURN(typing.result, InferCopy(typing.result, {}));
+  }
   return typing;
 }
 
