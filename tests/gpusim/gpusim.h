@@ -1,6 +1,9 @@
 // What the driver stand-in offers beyond cuda.h. Tests find these functions with dlsym on
 // libcuda.so.1; a real driver does not have them.
 //
+// Queued work runs only once the host waits or polls for some of it, or queues a host function.
+// Free calls do not wait for it.
+//
 // Settings are environment variables, read by the first cuInit:
 //   GPUSIM_MEMORY            memory of each device: bytes, or with KiB, MiB or GiB (1GiB)
 //   GPUSIM_DEVICES           number of devices (1)

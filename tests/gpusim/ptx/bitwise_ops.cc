@@ -98,6 +98,10 @@ uint64_t InsertField(uint64_t field, uint64_t into, uint8_t position, uint8_t le
   return (into & ~mask) | (ShiftLeft(field, position) & mask);
 }
 
+uint32_t FieldMask(uint32_t position, uint32_t length, bool clamps) {
+  return clamps ? ShiftLeft(LowBits(length), position) : LowBits(length % 32) << position % 32;
+}
+
 void DecodeLogic(Decoder& d, Type type) {
   if (type.kind != Type::kBits && type != kPred) Reject("not defined for this type");
   const Handler handler = d.Is("and")  ? kLanewise<And>
@@ -138,6 +142,11 @@ void DecodeInsert(Decoder& d, Type type) {
          {d.Source(1, type), d.Source(2, type), d.Source(3, kB32), d.Source(4, kB32)});
 }
 
+void DecodeFieldMask(Decoder& d, Type type) {
+  d.Emit(type == kB32 ? kLanewise<FieldMask> : nullptr, d.Destination(0),
+         {d.Source(1, type), d.Source(2, type), d.Constant(d.RequireOneOf({"wrap", "clamp"}))});
+}
+
 void DecodeThreeWords(Decoder& d, Type type) {
   if (type != kB32) Reject("not defined for this type");
   Handler handler = d.Is("prmt") ? kLanewise<Permute> : kLanewise<FindNthSet>;
@@ -163,7 +172,7 @@ constexpr struct {
     {"popc", DecodeWholeWord},    {"clz", DecodeWholeWord},  {"brev", DecodeWholeWord},
     {"bfind", DecodeFindHighest}, {"bfe", DecodeExtract},    {"bfi", DecodeInsert},
     {"prmt", DecodeThreeWords},   {"fns", DecodeThreeWords}, {"lop3", DecodeThreeWords},
-    {"shf", DecodeThreeWords},
+    {"shf", DecodeThreeWords},    {"bmsk", DecodeFieldMask},
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 enum Outcome : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
 
 template <class T>
-bool Compare(T a, T b, uint8_t outcomes) {
+uint64_t Compare(T a, T b, uint32_t outcomes) {
   const int outcome = (a < b) * kLess + (a == b) * kEqual + (a > b) * kGreater;
   return ((outcome == 0 ? kUnordered : outcome) & outcomes) != 0;
 }
@@ -35,8 +35,8 @@ int TakeOutcomes(Decoder& d, Type type) {
 // Looks up two predicates in a truth table.
 bool Combine(bool a, bool b, uint8_t table) { return table >> (2 * a + b) & 1; }
 
-uint64_t Select(uint64_t a, uint64_t b, bool takes_a) {
-  const uint64_t mask = -uint64_t{takes_a};
+uint64_t Select(uint64_t a, uint64_t b, uint64_t predicate) {
+  const uint64_t mask = -(predicate & 1);
   return (a & mask) | (b & ~mask);
 }
 

@@ -38,10 +38,10 @@ double Truncate(double a) { return std::trunc(a); }
 double Floor(double a) { return std::floor(a); }
 double Ceiling(double a) { return std::ceil(a); }
 
-uint64_t Append(uint64_t upper, uint64_t lower, uint8_t bits) {
+uint64_t Append(uint64_t upper, uint64_t lower, uint64_t bits) {
   return upper << bits | (lower & ((uint64_t{1} << bits) - 1));
 }
-uint64_t Part(uint64_t whole, uint8_t shift) { return whole >> shift; }
+uint64_t Part(uint64_t whole, uint64_t shift) { return whole >> shift; }
 uint64_t Displace(uint64_t address, uint64_t distance) { return address + distance; }
 
 Handler Extension(Type type) {

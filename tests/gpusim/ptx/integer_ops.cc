@@ -59,6 +59,15 @@ uint64_t Distance(T a, T b) {
   return a < b ? ToBits(b) - ToBits(a) : ToBits(a) - ToBits(b);
 }
 
+// Sums the products of the bytes of a and b, each read as A and B.
+template <class A, class B>
+uint32_t DotProduct(uint32_t a, uint32_t b, uint32_t sum) {
+  for (int shift = 0; shift < 32; shift += 8) {
+    sum += static_cast<A>(a >> shift) * static_cast<B>(b >> shift);
+  }
+  return sum;
+}
+
 int32_t SaturatingSum(int32_t a, int32_t b, int32_t sign) {
   return std::clamp<int64_t>(a + int64_t{b} * sign, INT32_MIN, INT32_MAX);
 }
@@ -136,6 +145,15 @@ void DecodeProductAndSum(Decoder& d, Type type) {
   EmitSum(d, type, term, d.Source(3, type), /*subtracts=*/false);
 }
 
+void DecodeDotProduct(Decoder& d, Type a) {
+  constexpr Handler kHandlers[2][2] = {
+      {kLanewise<DotProduct<uint8_t, uint8_t>>, kLanewise<DotProduct<uint8_t, int8_t>>},
+      {kLanewise<DotProduct<int8_t, uint8_t>>, kLanewise<DotProduct<int8_t, int8_t>>}};
+  const Handler handler = kHandlers[a.kind == Type::kSigned][d.RequireOneOf({"u32", "s32"})];
+  d.Emit(a.bits == 32 ? handler : nullptr, d.Destination(0),
+         {d.Source(1, a), d.Source(2, a), d.Source(3, a)});
+}
+
 void DecodeBinary(Decoder& d, Type type) {
   const Handler handler = ForInteger(type, [&]<class T>(T) {
     if (d.Is("div")) return kLanewise<Divide<T>>;
@@ -160,7 +178,7 @@ constexpr struct {
     {"mad", DecodeProductAndSum}, {"madc", DecodeProductAndSum}, {"mad24", DecodeProductAndSum},
     {"sad", DecodeProductAndSum}, {"div", DecodeBinary},         {"rem", DecodeBinary},
     {"min", DecodeBinary},        {"max", DecodeBinary},         {"neg", DecodeSignChange},
-    {"abs", DecodeSignChange},
+    {"abs", DecodeSignChange},    {"dp4a", DecodeDotProduct},
 };
 
 }  // namespace

@@ -35,27 +35,46 @@ uint64_t ToBits(T value) {
   }
 }
 
+// Whole warps go through vector instructions, fused multiply-add included, if the host has them.
+#ifdef __x86_64__
+#define GPUSIM_VECTORIZED [[gnu::target("avx2,fma")]]
+inline bool HostCanVectorize() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+}
+#else
+#define GPUSIM_VECTORIZED
+inline bool HostCanVectorize() { return true; }
+#endif
+
 template <auto kFunction, class Pointer = decltype(+kFunction)>
 struct Lanewise;
 
 template <auto kFunction, class Result, class... Arguments>
 struct Lanewise<kFunction, Result (*)(Arguments...)> {
   static void Run(Warp& warp, const Instruction& in, LaneMask lanes) {
-    Apply(warp, in, lanes, std::index_sequence_for<Arguments...>());
+    if (lanes == kAllLanes && HostCanVectorize()) {
+      OnAllLanes(warp, in, std::index_sequence_for<Arguments...>());
+    } else {
+      OnSomeLanes(warp, in, lanes, std::index_sequence_for<Arguments...>());
+    }
   }
 
   template <size_t... kIndex>
-  [[gnu::always_inline]] static void Apply(Warp& warp, const Instruction& in, LaneMask lanes,
+  GPUSIM_VECTORIZED static void OnAllLanes(Warp& warp, const Instruction& in,
                                            std::index_sequence<kIndex...> /*indices*/) {
     const uint64_t* const sources[] = {warp.Read(in.src[kIndex])...};
     uint64_t* const result = warp.Write(in.dst[0]);
-    if (lanes == kAllLanes) {
 #pragma GCC ivdep
-      for (int lane = 0; lane < kWarpSize; ++lane) {
-        result[lane] = ToBits(kFunction(FromBits<Arguments>(sources[kIndex][lane])...));
-      }
-      return;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      result[lane] = ToBits(kFunction(FromBits<Arguments>(sources[kIndex][lane])...));
     }
+  }
+
+  template <size_t... kIndex>
+  static void OnSomeLanes(Warp& warp, const Instruction& in, LaneMask lanes,
+                          std::index_sequence<kIndex...> /*indices*/) {
+    const uint64_t* const sources[] = {warp.Read(in.src[kIndex])...};
+    uint64_t* const result = warp.Write(in.dst[0]);
     for (; lanes != 0; lanes &= lanes - 1) {
       const int lane = std::countr_zero(lanes);
       result[lane] = ToBits(kFunction(FromBits<Arguments>(sources[kIndex][lane])...));

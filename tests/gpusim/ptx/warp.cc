@@ -15,9 +15,14 @@ constexpr int kOddsOfYieldingAtPoll = 4;
 
 LaneMask PassGuard(const Warp& warp, const Instruction& in) {
   const uint64_t* guard = warp.Read(in.guard);
-  LaneMask passed = 0;
-#pragma GCC unroll 32
-  for (int lane = 0; lane < kWarpSize; ++lane) passed |= (guard[lane] & 1) << lane;
+  // Masking a table, rather than shifting by the lane, lets this vectorize everywhere.
+  static constexpr Row kBits = [] {
+    Row bits;
+    for (int lane = 0; lane < kWarpSize; ++lane) bits.lane[lane] = uint64_t{1} << lane;
+    return bits;
+  }();
+  uint64_t passed = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) passed |= -(guard[lane] & 1) & kBits.lane[lane];
   return in.guard_negated ? ~passed : passed;
 }
 

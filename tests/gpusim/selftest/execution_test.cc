@@ -225,6 +225,31 @@ TEST_F(Execution, RadixSortByBallotsSorts) {
   EXPECT_EQ(out, keys);
 }
 
+TEST_F(Execution, TiledMatrixProductWithVectorLoadsIsExact) {
+  constexpr int kSize = 32;
+  std::vector<float> matrix(kSize * kSize);
+  for (size_t i = 0; i < matrix.size(); ++i) matrix[i] = i % 13;
+
+  const std::vector<int> out = Outputs(R"(KERNEL(int* out, const float4* __restrict__ matrix) {
+    __shared__ float4 tile[32][8];
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    tile[threadIdx.x / 8][threadIdx.x % 8] = matrix[threadIdx.x];
+    __syncthreads();
+    float sum = 0;
+    for (int k = 0; k < 32; ++k) sum = fmaf(((float*)tile[i / 32])[k], ((float*)tile[k])[i % 32], sum);
+    out[i] = sum;
+  })",
+                                       {4, 256}, Upload(matrix));
+
+  EXPECT_EQ(out, Tabulate(kSize * kSize, [](int i) {
+              int sum = 0;
+              for (int k = 0; k < kSize; ++k) {
+                sum += (i / kSize * kSize + k) % 13 * ((k * kSize + i % kSize) % 13);
+              }
+              return sum;
+            }));
+}
+
 TEST_F(Execution, OrderOfBlocksAndWarpsDependsOnTheSeedAlone) {
   const auto arrival_order = [](const char* seed) {
     Restart({{"GPUSIM_SEED", seed}});
