@@ -64,7 +64,7 @@ std::filesystem::path FileOf(void* symbol) {
 
 std::vector<std::string> FlagsFor(std::pair<int, int> version, const std::string& target) {
   std::vector<std::string> flags = {
-      "--gpu-architecture=" + target, "--std=c++20", "--device-as-default-execution-space",
+      "--gpu-architecture=" + target, "--std=c++20",
       // Results must be exact IEEE, however operations are fused.
       "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true",
       // Otherwise each compilation changes the whole process's stack limit, and changes it back.

@@ -54,6 +54,7 @@ absl::Status Context::Start() {
   ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, major));
   ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor));
   ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu_.multiprocessors));
+  ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DeviceTotalMem, &gpu_.memory_bytes, device_));
   gpu_.name = name.data();
   gpu_.architecture = 10 * major + minor;
 
@@ -102,6 +103,12 @@ void Context::LogIfNew(CUresult result) const {
 }
 
 absl::StatusOr<DeviceMemory> AllocateOnDevice(const Context& context, int64_t bytes) {
+  ARRAYD_RETURN_IF_ERROR(context.Health());
+  // The driver may call an absurd size invalid.
+  if (static_cast<size_t>(bytes) > context.gpu().memory_bytes) {
+    return Error(ErrorKind::kMemory, fmt::format("cannot allocate {} bytes on a GPU that has {}",
+                                                 bytes, context.gpu().memory_bytes));
+  }
   CUdeviceptr address = 0;
   ARRAYD_RETURN_IF_ERROR(context.Call(fmt::format("allocating {} bytes", bytes), &Driver::MemAlloc,
                                       &address, static_cast<size_t>(bytes)));

@@ -18,6 +18,7 @@ struct Gpu {
   std::string name;
   int architecture = 0;  // 90 for compute capability 9.0.
   int multiprocessors = 0;
+  size_t memory_bytes = 0;
 };
 
 // One GPU's primary context, through which every driver call goes. Thread-safe.

@@ -68,8 +68,9 @@ absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options) {
 
   DeviceInfo info{
       .name = fmt::format("cuda:{}", options.ordinal),
-      .description = fmt::format("{} ({} multiprocessors, {} MiB, {})", gpu.name,
-                                 gpu.multiprocessors, total_bytes >> 20, compiler.description()),
+      .description =
+          fmt::format("{} ({} multiprocessors, {} MiB, {})", gpu.name, gpu.multiprocessors,
+                      gpu.memory_bytes >> 20, compiler.description()),
       .memory_bytes = SensibleShare(static_cast<int64_t>(free_bytes)),
   };
   return std::make_unique<CudaDevice>(std::move(context), std::move(compiler), std::move(info),

@@ -19,6 +19,7 @@ namespace arrayd::kernels::cuda {
   X(DeviceGetName, 2000)            \
   X(DevicePrimaryCtxRelease, 11000) \
   X(DevicePrimaryCtxRetain, 7000)   \
+  X(DeviceTotalMem, 3020)           \
   X(DriverGetVersion, 2020)         \
   X(EventCreate, 2000)              \
   X(EventDestroy, 4000)             \

@@ -34,7 +34,7 @@ struct Stage {
 };
 
 int ShortRowsPerTask(int value_size, int64_t length) {
-  const int fitting = ShortRowsCapacity(value_size) / length;
+  const int fitting = kShortRowsBytes / std::max(value_size, 4) / length;
   const int unit = MaxWidth(value_size);
   return fitting / unit * unit;
 }

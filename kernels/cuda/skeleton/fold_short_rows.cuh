@@ -13,7 +13,7 @@ constexpr ARRAYD_HD UInt32 Cell(UInt32 position) { return position + position / 
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads)
     Kernel(const FoldWork work, const Bindings bindings) {
-  __shared__ Value cells[Cell(ShortRowsCapacity(sizeof(Value)))];
+  __shared__ Value cells[Cell(kShortRowsBytes / (sizeof(Value) < 4 ? 4 : sizeof(Value)))];
   constexpr UInt32 kStep = kBlockThreads * kWidth;
   const UInt32 length = work.length;
   const UInt32 lanes = work.lanes;

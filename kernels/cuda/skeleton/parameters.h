@@ -22,10 +22,8 @@ inline constexpr int kGroupLength = 4;
 // The most runs that one block folds along a row.
 inline constexpr int kMaxRowLanes = 1024;
 
-// How many values of short rows a block holds in shared memory.
-constexpr int ShortRowsCapacity(int value_bytes) {
-  return 16384 / (value_bytes < 4 ? 4 : value_bytes);
-}
+// A block holds this many bytes of short rows in shared memory, counting at least 4 for a value.
+inline constexpr int kShortRowsBytes = 16384;
 
 // For n without its top bit, n / divisor is (high half of n * multiplier + n) >> shift.
 struct Divider {

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Usage: bundle_test.sh BUNDLE [--any-size], with the driver stand-in on the library path.
+set -euo pipefail
+
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cp -r "$1" "$folder/moved here"
+bundle="$folder/moved here"
+cd "$folder"
+
+fail() {
+  echo "FAILED: $1" >&2
+  exit 1
+}
+reports() { grep -Eq -- "$1" gpu-report.txt || fail "the report lacks '$1'"; }
+
+[[ ${2:-} == --any-size ]] || (($(du -sm "$bundle" | cut -f1) < 50)) || fail "it takes 50 MiB or more"
+if find "$bundle" -type l -o -name 'libcuda.*' -o -name '*grpc*' | grep .; then
+  fail "it holds a link, a driver or gRPC"
+fi
+for program in "$bundle"/bin/*; do
+  if ldd "$program" | grep -F '=>' | grep -Fv "$bundle/" | grep -Ev '\slib(c|m|mvec|dl|rt|pthread)\.so'; then
+    fail "$program needs more than glibc from the machine"
+  fi
+done
+
+"$bundle/run.sh" --quick || fail "a sound device did not pass"
+reports '^benchmark: passed'
+reports '^device suites: passed'
+reports '^compute-sanitizer: skipped'
+reports 'PASSED +\] [1-9]'
+reports '^transposed_add +right'
+if grep -E 'GB/s|of a copy' gpu-report.txt; then fail "a simulated speed is reported"; fi
+
+if GPUSIM_STICKY_AT_LAUNCH=1 "$bundle/run.sh" --quick >/dev/null; then fail "a faulty device passed"; fi
+reports '^benchmark: FAILED'
+reports '^device suites: FAILED'
+reports CUDA_ERROR_ILLEGAL_ADDRESS
+
+printf '#!/bin/sh\nexec sleep 600\n' >"$bundle/bin/device_test"
+if "$bundle/run.sh" --quick --seconds 3 >/dev/null; then fail "a suite that hangs passed"; fi
+reports '^device suites: FAILED \(out of time\)'

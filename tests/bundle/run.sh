@@ -1,0 +1,133 @@
+#!/usr/bin/env bash
+set -uo pipefail
+
+usage() {
+  cat <<'END'
+Usage: run.sh [--quick] [--seconds N] [--report FILE]
+
+Tests and measures arrayd's CUDA back end on the first GPU that CUDA_VISIBLE_DEVICES lets it see.
+Needs the NVIDIA driver, and the CUDA Toolkit on the library path, under $CUDA_HOME or under
+/usr/local/cuda. Exits with 0 only if no stage fails.
+
+  --quick        Run a sample of the tests.
+  --seconds N    End within this time, by failing a stage that overruns its share (480).
+  --report FILE  Where to write the report (gpu-report.txt).
+END
+}
+
+bin=$(dirname "$(readlink -f "$0")")/bin
+quick=false
+seconds=480
+report=gpu-report.txt
+while (($#)); do
+  case $1 in
+    --quick) quick=true ;;
+    --seconds) seconds=${2:-} && shift ;;
+    --report) report=${2:-} && shift ;;
+    --help) usage && exit 0 ;;
+    *) usage >&2 && exit 2 ;;
+  esac
+  shift
+done
+if [[ ! $seconds =~ ^[1-9][0-9]*$ || -z $report ]]; then usage >&2 && exit 2; fi
+: >"$report" || exit 2
+
+work=$(mktemp -d) || exit 2
+trap 'rm -rf "$work"' EXIT
+export ARRAYD_TEST_DEVICE=cuda:0
+export ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE:-$work/kernels}
+# Every kernel family with both widths of index, and the transfers.
+sample_of_tuned='Tiles.*:WideIndices.Work*:Packets/*/float32'
+sample_of_device='Device.Allocations*:Stream.Await*:Stream.Copies*:Kernel.AProduct*'
+if $quick; then sample_of_tuned='Tiles.MayBe*:Packets.Carry*'; fi
+
+verdicts=()
+failed=0
+
+say() { printf '%s\n' "$@" | tee -a "$report"; }
+
+# limited COMMAND...: stops it at the stage's deadline.
+limited() {
+  local left=$((deadline - SECONDS))
+  ((left > 0)) || return 124
+  timeout --kill-after=2 "$left" "$@"
+}
+
+# stage NAME PERCENT FUNCTION: runs it until that share of the whole time has gone.
+stage() {
+  deadline=$((seconds * $2 / 100))
+  local started=$SECONDS verdict
+  say "" "== $1"
+  "$3" 2>&1 | tee -a "$report"
+  case ${PIPESTATUS[0]} in
+    0) verdict=passed ;;
+    77) verdict=skipped ;;
+    124 | 137) verdict="FAILED (out of time)" ;;
+    *) verdict=FAILED ;;
+  esac
+  [[ $verdict != FAILED* ]] || failed=1
+  verdicts+=("$1: $verdict, $((SECONDS - started)) s")
+}
+
+# sharded PROGRAM FILTER: compiling kernels is most of a suite's work, so it uses several cores.
+sharded() {
+  local shards shard status=0 jobs=()
+  shards=$(($(nproc) < 4 ? $(nproc) : 4))
+  for ((shard = 0; shard < shards; ++shard)); do
+    limited env GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard \
+      "$bin/$1" --gtest_brief=1 --gtest_filter="$2" >"$work/$shard.log" 2>&1 &
+    jobs+=($!)
+  done
+  for ((shard = 0; shard < shards; ++shard)); do
+    wait "${jobs[shard]}" || status=$?
+    echo "-- $1, part $((shard + 1)) of $shards"
+    cat "$work/$shard.log"
+  done
+  return $status
+}
+
+device_suites() {
+  local status=0 device='*' tuned='*'
+  if $quick; then device=$sample_of_device tuned=$sample_of_tuned; fi
+  sharded device_test "$device" || status=$?
+  sharded cuda_tuned_test "$tuned" || status=$?
+  return $status
+}
+
+sanitizer_pass() {
+  local sanitizer status=0 run tool program filter
+  sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:/usr/local/cuda/bin \
+    command -v compute-sanitizer)
+  if [[ -z $sanitizer ]]; then
+    echo "compute-sanitizer is not on the PATH or in the CUDA Toolkit."
+    return 77
+  fi
+  if [[ ${ARRAYD_TEST_STAND_IN:-} == 1 ]]; then
+    echo "compute-sanitizer needs a real driver."
+    return 77
+  fi
+  for run in "memcheck device_test $sample_of_device" "memcheck cuda_tuned_test $sample_of_tuned" \
+    "racecheck cuda_tuned_test $sample_of_tuned" "synccheck cuda_tuned_test $sample_of_tuned"; do
+    read -r tool program filter <<<"$run"
+    echo "-- $tool of $program"
+    limited "$sanitizer" --tool "$tool" --error-exitcode 1 \
+      "$bin/$program" --gtest_brief=1 --gtest_filter="$filter" || status=$?
+  done
+  return $status
+}
+
+benchmark() { limited "$bin/cuda_benchmark"; }
+
+say "arrayd's CUDA back end, $(date -u '+%Y-%m-%d %H:%M UTC'), $(uname -srm)"
+deadline=$((seconds / 20))
+say "$(limited nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv 2>/dev/null ||
+  echo "nvidia-smi describes no GPU.")"
+
+stage "benchmark" 25 benchmark
+stage "device suites" 75 device_suites
+stage "compute-sanitizer" 98 sanitizer_pass
+
+say "" "== Summary" "${verdicts[@]}"
+if $quick; then say "Only a sample of the tests was run."; fi
+echo "The report is in $report"
+exit $failed

@@ -1,0 +1,24 @@
+if(NOT TARGET cuda_headers)
+  return()
+endif()
+
+arrayd_library(cuda_harness
+  SOURCES stand_in.cc workloads.cc ../../harness/temp_folder.cc
+  DEPS device_harness)
+
+arrayd_test_program(cuda_tuned_test SOURCES tuned_test.cc DEPS cuda_harness)
+arrayd_test_program(cuda_test
+  SOURCES cache_test.cc concurrent_test.cc machine_code_test.cc resources_test.cc slices_test.cc
+          traffic_test.cc
+  DEPS cuda_harness)
+add_dependencies(cuda_tuned_test gpusim)
+add_dependencies(cuda_test gpusim)
+
+add_test(NAME cuda_tuned_test COMMAND ${ARRAYD_ON_CUDA} $<TARGET_FILE:cuda_tuned_test>)
+add_test(NAME cuda_test
+  COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:cuda_test> --gtest_filter=-Concurrently.*)
+add_test(NAME cuda_concurrent_test
+  COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:cuda_test> --gtest_filter=Concurrently.*)
+set_tests_properties(cuda_tuned_test cuda_test cuda_concurrent_test PROPERTIES
+  LABELS cuda TIMEOUT 600 ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
+set_property(TEST cuda_concurrent_test APPEND PROPERTY LABELS concurrent)

@@ -1,0 +1,165 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <thread>
+#include <vector>
+
+#include "proto/model/error.h"
+#include "tests/kernels/cuda/loaded_workload.h"
+#include "tests/kernels/cuda/stand_in.h"
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+using model::ErrorKind;
+using testing::HasSubstr;
+
+std::vector<std::byte> RandomBytes(int64_t bytes) {
+  return RandomContents({model::DType::kFloat32, bytes}, 0);
+}
+
+TEST(Opening, AGpuThatIsNotThereSaysHowManyAre) {
+  const StandIn stand_in(Settings{{"GPUSIM_DEVICES", "2"}});
+
+  EXPECT_EQ(Must(Open({.ordinal = 1}))->info().name, "cuda:1");
+  EXPECT_THAT(Open({.ordinal = 2}).status().ToString(), HasSubstr("no cuda:2: the driver sees 2"));
+}
+
+TEST(TwoGpus, CanBeDrivenInTurnByOneThread) {
+  const StandIn stand_in(Settings{{"GPUSIM_DEVICES", "2"}});
+  Options options = SharingKernels();
+  const std::unique_ptr<Device> first = Must(Open(options));
+  options.ordinal = 1;
+  const std::unique_ptr<Device> second = Must(Open(options));
+  const LoadedWorkload on_first(WorkloadNamed("chain", 64), *first);
+  const LoadedWorkload on_second(WorkloadNamed("chain", 64), *second);
+  const std::array streams = {Must(first->OpenStream()), Must(second->OpenStream())};
+
+  Must(on_first.Launch(*streams[0]));
+  Must(on_second.Launch(*streams[1]));
+
+  EXPECT_TRUE(on_first.Result(*streams[0]) == on_second.Result(*streams[1]));
+  EXPECT_EQ(stand_in.counters().faults, 0U);
+}
+
+TEST(Closing, ReturnsAllMemory) {
+  const StandIn stand_in;
+  const std::unique_ptr<Device> keeps_the_context = Must(Open({}));
+  {
+    const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+    const LoadedWorkload sum(WorkloadNamed("rms_error", 192), *device);
+    Must(sum.Launch(*Must(device->OpenStream())));
+    ASSERT_GT(stand_in.counters().live_pinned_bytes, 0U);
+  }
+
+  EXPECT_EQ(stand_in.counters().live_bytes, 0U);
+  EXPECT_EQ(stand_in.counters().live_pinned_bytes, 0U);
+}
+
+TEST(OutOfMemory, ForScratchFailsOneLaunchAndWritesNothing) {
+  const Workload workload = WorkloadNamed("rms_error", 192);
+  const StandIn stand_in(
+      Settings{{"GPUSIM_FAIL_ALLOC", std::to_string(workload.buffers.size() + 1)}});
+  const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+  const LoadedWorkload sum(workload, *device);
+  const std::unique_ptr<Stream> stream = Must(device->OpenStream());
+  const std::vector<std::byte> before = sum.Result(*stream);
+
+  EXPECT_EQ(model::KindOf(sum.Launch(*stream)), ErrorKind::kMemory);
+  EXPECT_TRUE(sum.Result(*stream) == before);
+
+  EXPECT_TRUE(sum.Launch(*stream).ok());
+  EXPECT_FALSE(sum.Result(*stream) == before);
+  EXPECT_TRUE(device->Health().ok());
+}
+
+TEST(OutOfMemory, EndsWhenMemoryIsFreed) {
+  const StandIn stand_in(Settings{{"GPUSIM_MEMORY", "8MiB"}});
+  const std::unique_ptr<Device> device = Must(Open({}));
+  const int64_t most = device->info().memory_bytes;
+  {
+    const DeviceBuffer all(*device, most);
+
+    const absl::Status status = device->Allocate(most).status();
+
+    EXPECT_EQ(model::KindOf(status), ErrorKind::kMemory);
+    EXPECT_THAT(status.ToString(), HasSubstr(std::to_string(most) + " bytes"));
+  }
+  EXPECT_NE(DeviceBuffer(*device, most).data(), nullptr);
+}
+
+TEST(AStickyError, IsRepeatedByEveryLaterCall) {
+  const StandIn stand_in(Settings{{"GPUSIM_STICKY_AT_LAUNCH", "2"}});
+  const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+  const LoadedWorkload chain(WorkloadNamed("chain", 64), *device);
+  const DeviceBuffer buffer(*device, 8);
+  const std::unique_ptr<Stream> stream = Must(device->OpenStream());
+  Must(chain.Launch(*stream));
+  const std::shared_ptr<const Event> earlier = Must(stream->Record(Timing::kTimed));
+  ASSERT_TRUE(earlier->Wait().ok());
+  ASSERT_TRUE(device->Health().ok());
+
+  Must(chain.Launch(*stream));
+  // Polling alone must find the fault.
+  if (const auto event = stream->Record(Timing::kUntimed); event.ok()) {
+    while (!(*event)->Ready()) std::this_thread::yield();
+  }
+
+  const absl::Status fault = device->Health();
+  EXPECT_EQ(model::KindOf(fault), ErrorKind::kDevice);
+  EXPECT_THAT(fault.ToString(), HasSubstr("CUDA_ERROR_ILLEGAL_ADDRESS (700)"));
+  EXPECT_EQ(chain.Launch(*stream), fault);
+  EXPECT_EQ(stream->CopyToDevice(buffer.data(), RandomBytes(8)), fault);
+  EXPECT_EQ(stream->CopyToHost(buffer.data(), 8).status(), fault);
+  EXPECT_EQ(stream->Record(Timing::kUntimed).status(), fault);
+  EXPECT_EQ(stream->Await(earlier), fault);
+  EXPECT_EQ(earlier->Wait(), fault);
+  EXPECT_EQ(earlier->Since(*earlier).status(), fault);
+  EXPECT_EQ(device->Allocate(8).status(), fault);
+  EXPECT_EQ(device->OpenStream().status(), fault);
+}
+
+TEST(Staging, ForALargeUploadIsTwoPieces) {
+  const StandIn stand_in;
+  const std::unique_ptr<Device> device = Must(Open({}));
+  const std::vector<std::byte> bytes = RandomBytes(20 << 20);
+  const DeviceBuffer buffer(*device, std::ssize(bytes));
+  const std::unique_ptr<Stream> stream = Must(device->OpenStream());
+
+  Must(stream->CopyToDevice(buffer.data(), bytes));
+
+  EXPECT_GT(stand_in.counters().live_pinned_bytes, 0U);
+  EXPECT_LE(stand_in.counters().live_pinned_bytes, 8U << 20);
+  EXPECT_TRUE(buffer.Read(*stream) == bytes);
+}
+
+TEST(Staging, StaysWithinItsLimitWhileTransfersGoOn) {
+  constexpr int64_t kPiece = 60'000;
+  constexpr int kPieces = 9;
+  constexpr uint64_t kLimit = 256 << 10;
+  const StandIn stand_in;
+  const std::unique_ptr<Device> device = Must(Open({.pinned_bytes = kLimit}));
+  const std::vector<std::byte> bytes = RandomBytes(kPiece * kPieces);
+  const DeviceBuffer buffer(*device, std::ssize(bytes));
+  const std::unique_ptr<Stream> stream = Must(device->OpenStream());
+
+  std::vector<std::shared_ptr<const std::byte>> held;
+  for (int64_t at = 0; at < std::ssize(bytes); at += kPiece) {
+    // The halves take smaller blocks, which must make way for the downloads'.
+    for (const int64_t half : {at, at + kPiece / 2}) {
+      Must(stream->CopyToDevice(buffer.data() + half, std::span(bytes).subspan(half, kPiece / 2)));
+    }
+    Finish(*stream);
+    held.push_back(Must(stream->CopyToHost(buffer.data() + at, kPiece)));
+    ASSERT_LE(stand_in.counters().live_pinned_bytes, kLimit);
+  }
+  Finish(*stream);
+
+  for (int i = 0; i < kPieces; ++i) {
+    EXPECT_TRUE(std::equal(held[i].get(), held[i].get() + kPiece, &bytes[i * kPiece])) << i;
+  }
+}
+
+}  // namespace
+}  // namespace arrayd::kernels::cuda
