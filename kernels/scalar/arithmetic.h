@@ -142,6 +142,11 @@ struct Remainder {
 struct Hypot {
   template <class T>
   static ARRAYD_HD T Apply(T a, T b) {
+#ifdef __CUDACC_RTC__
+    // CUDA's may be a place too high, which for the largest number is infinity.
+    const T larger = ::fmax(::fabs(a), ::fabs(b));
+    if (::fmin(::fabs(a), ::fabs(b)) < larger * T{0x1p-27}) return larger;
+#endif
     return ::hypot(a, b);
   }
 };

@@ -8,22 +8,23 @@ namespace arrayd::scalar {
 
 #ifdef __CUDACC_RTC__
 
+// A GPU's conversions drop the sign of a NaN, so these put it back.
 ARRAYD_HD Float32 FromFloat16(Float16 half) {
   Float32 x;
   asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(half.bits));
-  return x;
+  return BitCast<Float32>(BitCast<UInt32>(x) | (half.bits & 0x8000U) << 16);
 }
 
 ARRAYD_HD Float16 ToFloat16(Float32 x) {
   Float16 half;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half.bits) : "f"(x));
-  return half;
+  return {static_cast<UInt16>(half.bits | (BitCast<UInt32>(x) >> 16 & 0x8000))};
 }
 
 ARRAYD_HD Float16 ToFloat16(Float64 x) {
   Float16 half;
   asm("cvt.rn.f16.f64 %0, %1;" : "=h"(half.bits) : "d"(x));
-  return half;
+  return {static_cast<UInt16>(half.bits | (BitCast<UInt64>(x) >> 48 & 0x8000))};
 }
 
 #else
