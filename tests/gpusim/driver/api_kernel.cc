@@ -162,6 +162,10 @@ CUresult cuModuleUnload(CUmodule handle) {
     const std::shared_ptr<Module> module = driver.modules.Get(handle);
     driver.functions.RemoveIf([&](const Function& function) { return function.module == module; });
     driver.modules.Remove(handle);
+    // Only launches can still hold it, and cuda.h does not promise to wait for them.
+    if (module.use_count() > 1) {
+      Fail(CUDA_ERROR_ILLEGAL_STATE, "a module is unloaded before its launches have ended");
+    }
   });
 }
 
