@@ -7,3 +7,4 @@ arrayd_test_program(device_test
   DEPS device_harness)
 arrayd_device_tests(device_test LABELS concurrent SHARDS 2)
 
+add_subdirectory(cuda)
