@@ -6,6 +6,7 @@
 #include "absl/strings/strip.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cuda/cuda_device.h"
+#include "proto/model/error.h"
 
 namespace arrayd::server {
 
@@ -26,10 +27,12 @@ absl::StatusOr<std::unique_ptr<kernels::Device>> OpenDevice(
     DeviceChoice choice, int cpu_threads, const std::filesystem::path& kernel_cache) {
   if (choice.kind != Kind::kCpu) {
     auto gpu = kernels::cuda::Open({.ordinal = choice.ordinal, .cache_directory = kernel_cache});
-    if (choice.kind == Kind::kCuda) return gpu;
     if (gpu.ok()) {
-      spdlog::info("chose {}, the first GPU", (*gpu)->info().name);
+      if (choice.kind == Kind::kAuto) spdlog::info("chose cuda:0, the first GPU");
       return gpu;
+    }
+    if (choice.kind == Kind::kCuda) {
+      return model::InContext(fmt::format("cannot use cuda:{}", choice.ordinal), gpu.status());
     }
     spdlog::info("chose the CPU, as there is no usable GPU: {}",
                  std::string(gpu.status().message()));

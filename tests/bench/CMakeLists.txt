@@ -1,0 +1,14 @@
+find_package(benchmark CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+
+add_executable(bare_server EXCLUDE_FROM_ALL bare_server.cc)
+target_link_libraries(bare_server PRIVATE wire)
+
+add_executable(arrayd_bench EXCLUDE_FROM_ALL
+  hand_fused.cc overhead_bench.cc servers.cc workload_bench.cc)
+target_link_libraries(arrayd_bench PRIVATE
+  arrayd::client harness wire benchmark::benchmark_main TBB::tbb)
+target_compile_definitions(arrayd_bench PRIVATE ARRAYD_BARE_SERVER="$<TARGET_FILE:bare_server>")
+set_source_files_properties(hand_fused.cc PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+
+add_custom_target(bench DEPENDS arrayd arrayd_bench bare_server)

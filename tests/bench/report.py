@@ -1,0 +1,82 @@
+"""Prints the figures of docs/performance.md, each beside its peer: report.py BUILD_FOLDER."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from workloads import WORKLOADS
+
+ROUNDS = 7
+
+# What is measured, its peer, and the most that arrayd's time may be as a multiple of the peer's.
+FIGURES = {
+    "chain": ("hand-fused threaded loop", 1.25),
+    "black_scholes": (f"NumPy {np.__version__}", 1 / 8),
+    "round_trip": ("bare gRPC stream", 2.0),
+    "small_operations": ("bare gRPC batches", 4.0),
+}
+
+
+def time_native(build):
+    """Seconds for each benchmark of the C++ program, which checks its own answers."""
+    command = [
+        build / "bin/arrayd_bench",
+        "--benchmark_format=json",
+        "--benchmark_min_time=0.3",
+        "--benchmark_enable_random_interleaving",
+    ]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    seconds = {}
+    for run in json.loads(output)["benchmarks"]:
+        if run.get("error_occurred"):
+            sys.exit(f"{run['name']}: {run['error_message']}")
+        seconds[run["name"].removesuffix("/real_time")] = run["real_time"] * 1e-9
+    return seconds
+
+
+def time_numpy(program, inputs):
+    program(np, *inputs)
+    start = time.perf_counter()
+    program(np, *inputs)
+    return time.perf_counter() - start
+
+
+def readable(seconds):
+    for unit, scale in (("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= scale:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"
+
+
+def as_ratio(share_of_peer):
+    if share_of_peer < 0.5:
+        return f"{1 / share_of_peer:.1f}x faster"
+    return f"{share_of_peer:.2f}x the time"
+
+
+def main():
+    build = Path(sys.argv[1])
+    make_inputs, black_scholes = WORKLOADS["black_scholes"]
+    inputs = make_inputs()
+    samples = defaultdict(list)
+    for number in range(ROUNDS):
+        print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
+        for name, seconds in time_native(build).items():
+            samples[name].append(seconds)
+        samples["black_scholes/peer"].append(time_numpy(black_scholes, inputs))
+
+    print("| Figure | arrayd | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|")
+    for name, (peer, target) in FIGURES.items():
+        ours, theirs = (statistics.median(samples[f"{name}/{who}"]) for who in ("arrayd", "peer"))
+        verdict = "met" if ours / theirs <= target else "MISSED"
+        cells = [f"`{name}`", readable(ours), peer, readable(theirs), as_ratio(ours / theirs)]
+        print(f"| {' | '.join(cells)} | {as_ratio(target)}: {verdict} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+// When a session's values take memory, and when they give it back.
+#include <csignal>
+
+#include "tests/harness/daemon.h"
+#include "tests/server/eventually.h"
+#include "tests/server/wire_client.h"
+
+namespace arrayd::wire_test {
+namespace {
+
+using harness::Daemon;
+using harness::Transport;
+using std::to_string;
+
+constexpr int64_t kArrayBytes = 64 << 10;
+
+// Makes and stores an array of ones.
+Operations StoredOnes(int handle, int64_t bytes = kArrayBytes) {
+  return {"results: " + to_string(handle) + " operands { int_value: 1 } " +
+              "fill { array { dtype: DTYPE_UINT8 shape: " + to_string(bytes) + " } }",
+          "completion: 1 wait {} operands { handle: " + to_string(handle) + " }"};
+}
+
+TEST(Memory, AnIdleSessionStartsWhatNothingConsumes) {
+  const Daemon daemon;
+  UnarySession session(daemon.address());
+  session.Run(StoredOnes(1));
+
+  session.Run({"results: 2 elementwise: OP_NEGATIVE operands { handle: 1 }",
+               "results: 3 elementwise: OP_ABS operands { handle: 2 }"});
+
+  EXPECT_TRUE(Eventually([&] { return session.Stat("kernels_launched") == 2; }));
+  EXPECT_EQ(session.Stat("session_bytes_in_use"), 2 * kArrayBytes);
+}
+
+TEST(Memory, WhatDoesNotFitWhileIdleIsNoErrorLater) {
+  const Daemon daemon({"--device-memory", "160KiB"});
+  UnarySession session(daemon.address());
+  session.Run(StoredOnes(1));
+  session.Run(StoredOnes(2));
+  // Idle work goes in order, so once the small value has run the large one has been tried.
+  session.Run({"results: 3 elementwise: OP_NEGATIVE operands { handle: 1 }",
+               "results: 4 fill { array { dtype: DTYPE_UINT8 shape: 1 } }"});
+  ASSERT_TRUE(Eventually([&] { return session.Stat("kernels_launched") == 3; }));
+
+  session.Run({"release: 2"});
+
+  EXPECT_EQ(session.Download(3).data(), std::string(kArrayBytes, '\xff'));
+}
+
+TEST(Memory, ReleasedInputsDoNotPileUpBehindARecipe) {
+  const Daemon daemon({"--device-memory", "512KiB", "--idle-delay", "60000"});
+  UnarySession session(daemon.address());
+  session.Run(StoredOnes(1));
+  const std::string ones(kArrayBytes, '\1');
+
+  int sum = 1;
+  for (int term = 2; term < 80; term += 2, sum += 2) {
+    session.Run({"results: " + to_string(term) + " upload { array { dtype: DTYPE_UINT8 shape: " +
+                     to_string(kArrayBytes) + " } data: '" + ones + "' }",
+                 "results: " + to_string(term + 1) + " elementwise: OP_ADD operands { handle: " +
+                     to_string(sum) + " } operands { handle: " + to_string(term) + " } release: [" +
+                     to_string(sum) + ", " + to_string(term) + "]"});
+  }
+
+  EXPECT_EQ(session.Download(sum).data(), std::string(kArrayBytes, 40));
+}
+
+TEST(Memory, AnIdleUnarySessionExpiresAndFreesItsArrays) {
+  const Daemon daemon({"--session-timeout", "2"});
+  UnarySession forgotten(daemon.address());
+  forgotten.Run(StoredOnes(1));
+  UnarySession observer(daemon.address());
+
+  EXPECT_TRUE(Eventually([&] { return observer.Stat("sessions") == 1; }));
+
+  EXPECT_EQ(observer.Stat("bytes_in_use"), 0);
+  EXPECT_EQ(forgotten.Close().error_code(), grpc::StatusCode::NOT_FOUND);
+}
+
+TEST(Memory, AnUploadThatNeverComesFailsItsArray) {
+  const Daemon daemon({"--session-timeout", "2"});
+  UnarySession session(daemon.address());
+
+  session.Run({"results: 1 upload { array { dtype: DTYPE_UINT8 shape: 6 } transfer: 1 }"});
+
+  EXPECT_EQ(session.Download(1).error().kind(), v1::ERROR_KIND_TIMEOUT);
+  EXPECT_EQ(session.Stat("bytes_in_use"), 0);
+}
+
+struct Disappearance {
+  Transport transport;
+  int signal;
+  // What the client is in the middle of; see busy_client.cc.
+  const char* work;
+};
+
+class VanishingClient : public testing::TestWithParam<Disappearance> {};
+
+// A stopped process stands for a machine that drops off the network: its connection stays open.
+INSTANTIATE_TEST_SUITE_P(Memory, VanishingClient,
+                         testing::Values(Disappearance{Transport::kUnix, SIGKILL, "churn"},
+                                         Disappearance{Transport::kUnix, SIGKILL, "endless"},
+                                         Disappearance{Transport::kTcp, SIGKILL, "churn"},
+                                         Disappearance{Transport::kTcp, SIGSTOP, "churn"}));
+
+TEST_P(VanishingClient, LeavesNoMemoryBehind) {
+  const auto [transport, signal, work] = GetParam();
+  const Daemon daemon({"--session-timeout", signal == SIGSTOP ? "6" : "60"});
+  harness::ChildProcess client({ARRAYD_BUSY_CLIENT, daemon.address(transport), work});
+  ASSERT_TRUE(client.WaitForOutput("busy")) << client.output();
+  UnarySession observer(daemon.address());
+  EXPECT_GT(observer.Stat("bytes_in_use"), 0);
+
+  client.Signal(signal);
+
+  EXPECT_TRUE(Eventually([&] { return observer.Stat("sessions") == 1; }));
+  EXPECT_EQ(observer.Stat("bytes_in_use"), 0);
+  EXPECT_EQ(observer.Stat("bytes_cached"), 0);
+}
+
+}  // namespace
+}  // namespace arrayd::wire_test
