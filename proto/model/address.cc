@@ -61,7 +61,7 @@ absl::StatusOr<Address> ParseHostAndPort(std::string_view text) {
     return Refusal("a host's name or number must come before the port");
   }
 
-  const std::string_view digits = text.substr(colon + 1);
+  const std::string digits(text.substr(colon + 1));
   const char* const last = digits.data() + digits.size();
   uint16_t port = 0;
   if (const auto parsed = std::from_chars(digits.data(), last, port);

@@ -84,7 +84,7 @@ template <class Integer>
 constexpr double kLowest = static_cast<double>(std::numeric_limits<Integer>::min());
 template <class Integer>
 constexpr double kPastHighest =
-    2 * static_cast<double>(std::numeric_limits<Integer>::max() / 2 + 1);
+    2 * static_cast<double>(uint64_t{1} << (std::numeric_limits<Integer>::digits - 1));
 
 template <class To, class From>
 To Cast(From value) {
