@@ -25,8 +25,9 @@ add_custom_target(gpu_bundle ALL
 add_dependencies(gpu_bundle ${programs})
 
 # Sanitizers swell the programs.
+string(LENGTH "${ARRAYD_SANITIZE}" sanitized)
 add_test(NAME gpu_bundle_test
   COMMAND ${ARRAYD_ON_CUDA} --stand-in ${CMAKE_CURRENT_SOURCE_DIR}/bundle_test.sh ${bundle}
-          $<$<BOOL:${ARRAYD_SANITIZE}>:--any-size>)
+          $<$<BOOL:${sanitized}>:--any-size>)
 set_tests_properties(gpu_bundle_test PROPERTIES
   LABELS cuda TIMEOUT 300 ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
