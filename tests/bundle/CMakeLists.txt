@@ -25,6 +25,10 @@ add_custom_target(gpu_bundle ALL
 add_dependencies(gpu_bundle ${programs})
 
 # Sanitizers swell the programs.
+set(size_flag "")
+if(ARRAYD_SANITIZE)
+  set(size_flag --any-size)
+endif()
 string(LENGTH "${ARRAYD_SANITIZE}" sanitized)
 add_test(NAME gpu_bundle_test
   COMMAND ${ARRAYD_ON_CUDA} --stand-in ${CMAKE_CURRENT_SOURCE_DIR}/bundle_test.sh ${bundle}

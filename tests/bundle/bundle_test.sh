@@ -32,6 +32,19 @@ reports 'PASSED +\] [1-9]'
 reports '^transposed_add +right'
 if grep -E 'GB/s|of a copy' gpu-report.txt; then fail "a simulated speed is reported"; fi
 
+# The real tool needs a real driver. This one runs the program, and then reports a race.
+mkdir tools
+cat >tools/compute-sanitizer <<'END'
+#!/bin/bash
+"${@:5}" && [[ $2 != racecheck ]]
+END
+chmod +x tools/compute-sanitizer
+if ARRAYD_TEST_STAND_IN='' PATH=$folder/tools:$PATH "$bundle/run.sh" --quick >/dev/null; then
+  fail "a race passed"
+fi
+reports '^device suites: passed'
+reports '^compute-sanitizer: FAILED'
+
 if GPUSIM_STICKY_AT_LAUNCH=1 "$bundle/run.sh" --quick >/dev/null; then fail "a faulty device passed"; fi
 reports '^benchmark: FAILED'
 reports '^device suites: FAILED'
