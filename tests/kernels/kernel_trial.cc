@@ -183,16 +183,19 @@ std::string KernelTrial::CheckStore(size_t index, std::vector<std::vector<std::b
   }
 
   const Step& step = program_.steps[store.step];
+  Program last_steps = {.steps = {step}, .fold = program_.fold};
   std::vector<Array> inputs;
-  if (!program_.fold && step.kind == Step::Kind::kCast) inputs = {values_[step.args[0]]};
+  if (!program_.fold && step.kind == Step::Kind::kCast) {
+    last_steps.steps = {program_.steps[step.args[0]], step};
+    inputs = {values_[step.args[0]]};
+  }
   if (!program_.fold && step.kind == Step::Kind::kApply) {
     for (int i = 0; i < model::Info(step.op).arity; ++i) inputs.push_back(values_[step.args[i]]);
   }
   const std::string differences = reference::Differences(
       expected, Array::FromBytes(expected.dtype(), expected.shape(), actual), inputs);
   if (differences.empty()) return "";
-  return fmt::format("store {} ({}): {}\n", index,
-                     ToString(Program{.steps = {step}, .fold = program_.fold}), differences);
+  return fmt::format("store {} ({}): {}\n", index, ToString(last_steps), differences);
 }
 
 std::string KernelTrial::Run(Device& device) {

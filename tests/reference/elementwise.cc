@@ -134,6 +134,14 @@ std::optional<Array> Elementwise(Op op, const std::vector<Operand>& operands) {
   return ApplyToEach(op, inputs);
 }
 
+bool IsRefused(const Array& result) {
+  if (!IsExact(result.dtype())) return false;
+  for (int64_t i = 0; i < result.size(); ++i) {
+    if (result[i].leeway == Leeway::kAnything) return true;
+  }
+  return false;
+}
+
 Array ApplyToEach(Op op, const std::vector<Array>& operands) {
   const Shape shape = CommonShape(operands);
   std::vector<Array> inputs;

@@ -22,7 +22,11 @@ struct Operand {
 // NumPy's function of arrays that broadcast, or nothing where it raises TypeError.
 std::optional<Array> Elementwise(Op op, const std::vector<Operand>& operands);
 
-// The same with no promotion: the operands are as Apply takes them.
+// Whether NumPy raises ValueError in place of this result of Elementwise, as it does for an integer
+// to a negative power.
+bool IsRefused(const Array& result);
+
+// Elementwise with no promotion: the operands are as Apply takes them.
 Array ApplyToEach(Op op, const std::vector<Array>& operands);
 
 }  // namespace arrayd::reference

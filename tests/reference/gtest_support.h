@@ -16,7 +16,5 @@ inline std::string NameOfDType(const testing::TestParamInfo<model::DType>& info)
 }  // namespace arrayd::reference
 
 // For checks that return what is wrong as text, which then prints on lines of its own.
-#define EXPECT_NO_FAULTS(check)                             \
-  if (const std::string faults = (check); faults.empty()) { \
-  } else                                                    \
-    ADD_FAILURE() << faults
+#define EXPECT_NO_FAULTS(check) \
+  for (std::string faults = (check); !faults.empty(); faults.clear()) ADD_FAILURE() << faults

@@ -1,0 +1,63 @@
+#include "tests/ops/ops_fixture.h"
+
+#include <memory>
+
+#include "tests/reference/samples.h"
+
+namespace arrayd::ops {
+namespace {
+
+using harness::Transport;
+
+struct SharedDaemon : testing::Environment {
+  void TearDown() override { daemon.reset(); }
+
+  std::unique_ptr<harness::Daemon> daemon;
+};
+
+auto* const kShared =
+    static_cast<SharedDaemon*>(testing::AddGlobalTestEnvironment(new SharedDaemon));
+
+std::string Name(Transport transport) { return transport == Transport::kUnix ? "unix" : "tcp"; }
+
+}  // namespace
+
+bool OnCuda() { return harness::TestDevice().starts_with("cuda"); }
+
+Session Connect(Transport transport) {
+  if (!kShared->daemon) {
+    kShared->daemon =
+        std::make_unique<harness::Daemon>(std::vector<std::string>{"--idle-delay", "60000"});
+  }
+  return connect(kShared->daemon->address(transport));
+}
+
+bool OverEachDType::Sampled(int period) {
+  reference::Random random(++cases_ << 8 | static_cast<int>(dtype_));
+  return !OnCuda() || random.Below(period) == 0;
+}
+
+std::vector<Transport> Transports() {
+  if (OnCuda()) return {Transport::kUnix};
+  return {Transport::kUnix, Transport::kTcp};
+}
+
+std::vector<OverEachDType::ParamType> TransportsAndDTypes() {
+  std::vector<OverEachDType::ParamType> parameters;
+  for (const Transport transport : Transports()) {
+    for (const model::DType dtype : reference::AllDTypes())
+      parameters.emplace_back(transport, dtype);
+  }
+  return parameters;
+}
+
+std::string NameOfTransport(const testing::TestParamInfo<Transport>& info) {
+  return Name(info.param);
+}
+
+std::string NameOfTransportAndDType(const testing::TestParamInfo<OverEachDType::ParamType>& info) {
+  const auto [transport, dtype] = info.param;
+  return Name(transport) + "_" + std::string(model::Name(dtype));
+}
+
+}  // namespace arrayd::ops
