@@ -1,7 +1,6 @@
 #include "server/rpc/server.h"
 
 #include <grpc/grpc.h>
-#include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
@@ -34,8 +33,6 @@ Server::Server(session::Resources& resources)
 Server::~Server() = default;
 
 absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Address> addresses) {
-  // Never undone: after a large write, shutting gRPC down waits 10 s for one of its pollers.
-  grpc_init();
   gpr_set_log_function(LogFromGrpc);
   // Never undone: once a write has filled a socket, gRPC's own shutdown waits out a 10 s poll.
   grpc_init();
