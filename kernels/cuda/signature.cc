@@ -12,6 +12,18 @@ OperandUse InMemory(Role role, DType dtype) {
   return {role, model::SizeOf(dtype), model::AlignmentOf(dtype)};
 }
 
+DType ResultType(const Program& program) {
+  return FindsPosition(*program.fold) ? DType::kInt64 : FoldedType(program);
+}
+
+// A position follows the value, at its own alignment.
+int PartialSize(const Program& program) {
+  const int size = model::SizeOf(FoldedType(program));
+  return FindsPosition(*program.fold) ? std::max(size, 8) + 8 : size;
+}
+
+}  // namespace
+
 int CostOf(const Step& step) {
   if (step.kind != Step::Kind::kApply) return step.kind == Step::Kind::kCast ? 2 : 0;
   const int parts = model::KindOf(step.dtype) == model::Kind::kComplex ? 4 : 1;
@@ -32,18 +44,6 @@ int CostOf(const Step& step) {
       return step.op > Op::kExp ? 40 * words * parts : parts;
   }
 }
-
-DType ResultType(const Program& program) {
-  return FindsPosition(*program.fold) ? DType::kInt64 : FoldedType(program);
-}
-
-// A position follows the value, at its own alignment.
-int PartialSize(const Program& program) {
-  const int size = model::SizeOf(FoldedType(program));
-  return FindsPosition(*program.fold) ? std::max(size, 8) + 8 : size;
-}
-
-}  // namespace
 
 DType FoldedType(const Program& program) {
   return model::ArithmeticType(program.steps[program.stores[0].step].dtype);

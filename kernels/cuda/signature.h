@@ -19,14 +19,16 @@ struct OperandUse {
 struct Signature {
   absl::InlinedVector<OperandUse, 8> operands;
   int scalars = 0;  // At least 1, because C++ has no empty arrays.
-  // A rough count of the instructions for one point.
-  int cost = 0;
+  int cost = 0;     // Of all the steps.
   // The registers that hold one point's inputs, in bytes.
   int input_bytes = 0;
   // For a fold, the sizes of what is folded and of a partial result.
   int value_size = 0;
   int partial_size = 0;
 };
+
+// A rough count of the instructions for one point.
+int CostOf(const Step& step);
 
 Signature SignatureOf(const Program& program);
 

@@ -12,6 +12,11 @@ namespace {
 
 using model::DType;
 
+// Compiling takes far more than linear time in a kernel's size: half a minute for a few hundred
+// powers and tangents. So a costly program calls its long functions, and they are compiled once.
+constexpr int kMaxInlinedCost = 1500;
+constexpr int kLeastCalledCost = 10;
+
 constexpr std::string_view kTemplate = R"(#include "kernels/cuda/skeleton/parameters.h"
 #include "kernels/scalar/scalar.h"
 
@@ -27,6 +32,7 @@ constexpr int kWidth = {width}, kUnroll = {unroll};
 #define ARRAYD_INPUTS(X){inputs}
 #define ARRAYD_OUTPUTS(X){outputs}
 #include "kernels/cuda/skeleton/access.cuh"
+#include "kernels/cuda/skeleton/out_of_line.cuh"
 
 namespace arrayd::kernels::cuda {{
 ARRAYD_HD {evaluate} {{
@@ -83,7 +89,7 @@ std::string_view AccessOf(const Variant& variant, int operand) {
   return variant.packed ? "kPacked" : "kSingle";
 }
 
-std::string Expression(const Step& step) {
+std::string Expression(const Step& step, bool inlines_all) {
   const std::string_view type = TypeName(step.dtype);
   switch (step.kind) {
     case Step::Kind::kLoad:
@@ -98,7 +104,9 @@ std::string Expression(const Step& step) {
       break;
   }
   const model::OpInfo& op = model::Info(step.op);
-  std::string call = fmt::format("scalar::{}::Apply(v{}", op.functor, step.args[0]);
+  std::string call = inlines_all || CostOf(step) < kLeastCalledCost
+                         ? fmt::format("scalar::{}::Apply(v{}", op.functor, step.args[0])
+                         : fmt::format("OutOfLine<scalar::{}>(v{}", op.functor, step.args[0]);
   for (int i = 1; i < op.arity; ++i) call += fmt::format(", v{}", step.args[i]);
   return call + ")";
 }
@@ -119,7 +127,7 @@ Body MergeBody(const Program& program) {
           "  return inputs.operand0.lanes[lane];\n"};
 }
 
-Body ProgramBody(const Program& program, const Variant& variant) {
+Body ProgramBody(const Program& program, const Variant& variant, bool inlines_all) {
   Body body;
   for (size_t i = 0; i < program.steps.size(); ++i) {
     const Step& step = program.steps[i];
@@ -128,8 +136,8 @@ Body ProgramBody(const Program& program, const Variant& variant) {
     } else if (step.kind == Step::Kind::kPosition) {
       body.inputs += ListOperand(step.args[0], "Int64", "kPosition");
     }
-    body.statements +=
-        fmt::format("  const {} v{} = {};\n", TypeName(step.dtype), i, Expression(step));
+    body.statements += fmt::format("  const {} v{} = {};\n", TypeName(step.dtype), i,
+                                   Expression(step, inlines_all));
   }
   for (const Store& store : program.stores) {
     const std::string_view type =
@@ -146,7 +154,9 @@ Body ProgramBody(const Program& program, const Variant& variant) {
 
 std::string GenerateSource(const Program& program, const Variant& variant) {
   const Signature signature = variant.merges ? MergeSignatureOf(program) : SignatureOf(program);
-  const Body body = variant.merges ? MergeBody(program) : ProgramBody(program, variant);
+  const Body body = variant.merges
+                        ? MergeBody(program)
+                        : ProgramBody(program, variant, signature.cost <= kMaxInlinedCost);
   const int packet_axis =
       variant.outer_rank - 1 + (variant.family == Family::kFoldColumns ? 0 : variant.inner_rank);
   const std::string_view evaluate =

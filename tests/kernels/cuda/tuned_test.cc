@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "kernels/cuda/cuda_device.h"
+#include "kernels/cuda/source.h"
 #include "tests/kernels/cuda/stand_in.h"
 #include "tests/kernels/kernel_trial.h"
 #include "tests/reference/gtest_support.h"
@@ -105,6 +107,29 @@ TEST(Tiles, LeaveOutInputsThatDoNotFitInSharedMemory) {
   trial.Store(sum);
 
   EXPECT_NO_FAULTS(trial.Run());
+}
+
+TEST(ACostlyProgram, CallsItsFunctionsAndGetsTheBitsOfInlinedOnes) {
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    const Array values = ModestSamples(dtype, {1001}, 1);
+    std::vector<std::vector<std::byte>> results;
+    for (const int repeats : {1, 120}) {
+      KernelTrial trial(values.shape());
+      const int x = trial.Load(values);
+      std::vector<int> steps;
+      for (int i = 0; i < repeats; ++i) {
+        steps = {trial.Apply(Op::kTan, {x}), trial.Apply(Op::kAtan2, {x, x}),
+                 trial.Apply(Op::kExp, {x})};
+      }
+      for (const int step : steps) trial.Store(step);
+
+      EXPECT_NO_FAULTS(trial.Run());
+      EXPECT_EQ(GenerateSource(trial.program(), {}).find("OutOfLine<") != std::string::npos,
+                repeats > 1);
+      for (int store = 0; store < 3; ++store) results.push_back(trial.stored(store));
+    }
+    EXPECT_TRUE(std::equal(results.begin(), results.begin() + 3, results.begin() + 3));
+  }
 }
 
 // A position has no memory, so it can reach past 32 bits in a small space.

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace arrayd::kernels::cuda {
+
+template <class Functor, class... Operands>
+ARRAYD_HD_LONG auto OutOfLine(Operands... operands) {
+  return Functor::Apply(operands...);
+}
+
+}  // namespace arrayd::kernels::cuda
