@@ -87,9 +87,10 @@ void AddressSpace::Release(uint64_t address) {
 
 Allocation AddressSpace::Find(uint64_t address, uint64_t bytes) const {
   const std::lock_guard lock(mutex_);
-  auto found = allocations_.upper_bound(address);
-  if (found == allocations_.begin() || !(--found)->second.Holds(address, bytes)) return {};
-  return found->second;
+  const auto above = allocations_.upper_bound(address);
+  if (above == allocations_.begin()) return {};
+  const Allocation& below = std::prev(above)->second;
+  return below.Holds(address, bytes) ? below : Allocation();
 }
 
 Allocation AddressSpace::Access(uint64_t address, uint64_t bytes) const {

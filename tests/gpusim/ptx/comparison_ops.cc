@@ -126,7 +126,7 @@ enum Class : uint8_t { kNan = 1, kInfinite = 2, kSubnormal = 4, kNormalOrZero = 
 
 template <class T>
 bool IsInClass(T a, uint8_t classes) {
-  if (!std::isfinite(a)) return classes & (a != a ? kNan : kInfinite);
+  if (!std::isfinite(a)) return classes & (std::isnan(a) ? kNan : kInfinite);
   return classes & (a == 0 || std::isnormal(a) ? kNormalOrZero : kSubnormal);
 }
 

@@ -24,10 +24,10 @@ struct Exact {
   static T CopySign(T sign, T magnitude) { return std::copysign(magnitude, sign); }
   // A NaN loses to a number, and -0 is less than +0.
   static T Minimum(T a, T b) {
-    return Canonical(b != b || a < b || (a == b && std::signbit(a)) ? a : b);
+    return Canonical(std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b);
   }
   static T Maximum(T a, T b) {
-    return Canonical(b != b || a > b || (a == b && std::signbit(b)) ? a : b);
+    return Canonical(std::isnan(b) || a > b || (a == b && std::signbit(b)) ? a : b);
   }
 };
 

@@ -70,8 +70,8 @@ Target FindVariable(const Warp& warp, Space space, uint64_t address, uint32_t by
     const Allocation& allocation = warp.grid->memory.Access(address, bytes);
     return {allocation.address, allocation.size - bytes + 1, allocation.data.get(), 0,
             in.space != Space::kConst};
-  } catch (Fault& fault) {
-    warp.Raise(in, lane, std::move(fault));
+  } catch (const Fault& fault) {
+    warp.Raise(in, lane, fault);
   }
 }
 

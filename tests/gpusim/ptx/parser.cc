@@ -1,6 +1,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 #include "tests/gpusim/ptx/lexer.h"
 #include "tests/gpusim/ptx/syntax.h"
@@ -10,8 +11,8 @@ namespace {
 
 template <class T, class... Base>
 bool ParseWhole(std::string_view text, T& value, Base... base) {
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, value, base...);
+  const char* end = std::to_address(text.end());
+  const auto [rest, error] = std::from_chars(std::to_address(text.begin()), end, value, base...);
   return error == std::errc() && rest == end;
 }
 
@@ -269,7 +270,8 @@ class Parser {
       if (!statement.operands.empty()) lexer_.Expect(",");
       statement.operands.push_back(Operand());
     }
-    statement.source.text = {source.text.data(), lexer_.Take().data()};
+    statement.source.text = {std::to_address(source.text.begin()),
+                             std::to_address(lexer_.Take().begin())};
     return statement;
   }
 

@@ -212,7 +212,7 @@ Dim3 Warp::ThreadIndex(int lane) const {
   return {thread % size[0], thread / size[0] % size[1], thread / size[0] / size[1]};
 }
 
-void Warp::Raise(const Instruction& in, int lane, Fault fault) const {
+void Warp::Raise(const Instruction& in, int lane, const Fault& fault) const {
   const Dim3 thread = ThreadIndex(lane);
   Fail(fault.code, "kernel %s, %s, block (%u,%u,%u), thread (%u,%u,%u): %s",
        grid->launch.program->name.c_str(), in.source.Describe().c_str(), block->index[0],

@@ -64,7 +64,7 @@ struct Warp {
   uint64_t* Write(Operand operand) const { return registers[operand.row].lane; }
   Dim3 ThreadIndex(int lane) const;
   // Fails, naming the kernel, the instruction and the thread.
-  [[noreturn]] void Raise(const Instruction& in, int lane, Fault fault) const;
+  [[noreturn]] void Raise(const Instruction& in, int lane, const Fault& fault) const;
   // Runs the handlers of the instructions at which `lanes` wait, and lets them go on.
   void Resume(LaneMask lanes);
 

@@ -68,7 +68,7 @@ class SimulatorTest : public testing::Test {
 
   template <class... Arguments>
   static CUresult Launch(CUfunction kernel, Shape shape, Arguments... arguments) {
-    void* pointers[] = {&arguments..., nullptr};
+    void* pointers[] = {static_cast<void*>(&arguments)..., nullptr};
     return cuLaunchKernel(kernel, shape.blocks, 1, 1, shape.threads, 1, 1, shape.shared_bytes,
                           shape.stream, pointers, nullptr);
   }
