@@ -156,6 +156,15 @@ TEST(Fold, ASumKeepsAnInfinityUnlessItMeetsItsOpposite) {
   EXPECT_NO_FAULTS(FoldRowsBothWays(Fold::kSum, matrix));
 }
 
+TEST(Fold, ASumOfNegativeZerosIsPositive) {
+  for (const DType dtype : {kFloat32, kComplex128}) {
+    const Array zero(FromFloat(dtype, -0.0, -0.0));
+    for (const Shape& shape : {Shape{37, 1}, Shape{37, 301}, Shape{1, 20011}}) {
+      EXPECT_NO_FAULTS(FoldRowsBothWays(Fold::kSum, zero.BroadcastTo(shape)));
+    }
+  }
+}
+
 TEST(Fold, ComplexExtremesBreakTiesByTheImaginaryPart) {
   const Array matrix = reference::ModestSamples(kComplex64, {37, 301}, 1);
   for (int64_t i = 0; i < matrix.size(); ++i) matrix[i].real = std::round(matrix[i].real);

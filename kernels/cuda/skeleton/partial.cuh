@@ -14,6 +14,12 @@ struct FoldBy {
   static ARRAYD_HD T Finish(T partial) { return partial; }
 };
 
+// NumPy's sum starts from +0, so that of negative zeros is positive.
+template <class T>
+struct Sum : FoldBy<Add, T> {
+  static ARRAYD_HD T Finish(T partial) { return Add::Apply(T{}, partial); }
+};
+
 template <class Extreme, class T>
 struct FindBy {
   struct Partial {
