@@ -172,21 +172,27 @@ TEST(Kernel, ScalarsOfEveryDTypeAreArgumentsOfOneProgram) {
   }
 }
 
-TEST(Kernel, AScalarOnEitherSideActsAsAnArrayOfIt) {
+// Which of these a value is depends on fusion, so they must agree to the bit.
+TEST(Kernel, AScalarOnEitherSideGivesTheSameBitsAsAnArrayOfIt) {
   for (const DType dtype : {kInt32, kFloat32, kFloat64}) {
     const Array samples = Samples(dtype, {301}, 4);
     for (const reference::Value& value : reference::SpecialValues(dtype)) {
       KernelTrial trial(samples.shape());
       const int x = trial.Load(samples);
       const int scalar = trial.Scalar(value);
+      const int array = trial.Load(Array(value).BroadcastTo(samples.shape()));
       for (const Op op : {kSubtract, kDivide, kFloorDivide, kRemainder, kPow, kMaximum, kLess}) {
         if (!model::HasLoop(op, dtype)) continue;
-        trial.Store(trial.Apply(op, {x, scalar}));
-        trial.Store(trial.Apply(op, {scalar, x}));
+        for (const int y : {scalar, array}) trial.Store(trial.Apply(op, {x, y}));
+        for (const int y : {scalar, array}) trial.Store(trial.Apply(op, {y, x}));
       }
-      trial.Store(trial.Apply(kMultiply, {scalar, scalar}));
+      for (const int y : {scalar, array}) trial.Store(trial.Apply(kMultiply, {y, y}));
 
       EXPECT_NO_FAULTS(trial.Run());
+      for (int store = 0; store < std::ssize(trial.program().stores); store += 2) {
+        EXPECT_TRUE(trial.stored(store) == trial.stored(store + 1))
+            << "store " << store << " with " << model::Name(dtype) << " " << ToString(value);
+      }
     }
   }
 }

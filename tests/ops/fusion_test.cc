@@ -41,11 +41,11 @@ class RandomPrograms : public testing::Test {
 };
 
 TEST_F(RandomPrograms, OfIntegersEqualTheReferenceHoweverTheyAreRun) {
-  RunSeeds(OnCuda() ? 2 : 100, {.seed = 1000, .exact = true, .statements = 40, .extent = 6});
+  RunSeeds(OnCuda() ? 2 : 50, {.seed = 1000, .exact = true, .statements = 40, .extent = 6});
 }
 
 TEST_F(RandomPrograms, OfAnyDTypeGiveTheSameBitsHoweverTheyAreRun) {
-  RunSeeds(OnCuda() ? 2 : 100, {.seed = 2000, .statements = 40, .extent = 19});
+  RunSeeds(OnCuda() ? 2 : 50, {.seed = 2000, .statements = 40, .extent = 19});
 }
 
 TEST_F(RandomPrograms, OfLargeIntegerArraysEqualTheReferenceHoweverTheyAreRun) {

@@ -9,6 +9,9 @@ namespace {
 
 using harness::Transport;
 
+// Those that pair each op with each dtype or scalar.
+constexpr int kPeriodOfLongestLists = 60;
+
 struct SharedDaemon : testing::Environment {
   void TearDown() override { daemon.reset(); }
 
@@ -34,7 +37,9 @@ Session Connect(Transport transport) {
 
 bool OverEachDType::Sampled(int period) {
   reference::Random random(++cases_ << 8 | static_cast<int>(dtype_));
-  return !OnCuda() || random.Below(period) == 0;
+  const bool over_tcp = std::get<Transport>(GetParam()) == Transport::kTcp;
+  const bool thinned = OnCuda() || (over_tcp && period >= kPeriodOfLongestLists);
+  return !thinned || random.Below(period) == 0;
 }
 
 std::vector<Transport> Transports() {

@@ -29,7 +29,8 @@ class OverEachTransport : public testing::TestWithParam<harness::Transport> {
 class OverEachDType : public testing::TestWithParam<std::tuple<harness::Transport, model::DType>> {
  protected:
   // Whether to run the next case of a long list. Each case costs CUDA a compilation, so it runs
-  // about one in `period`, other ones for each dtype; the CPU runs them all.
+  // about one in `period`, other ones for each dtype; the CPU runs them all, and repeats all but
+  // the longest lists over TCP.
   bool Sampled(int period);
 
   const model::DType dtype_ = std::get<model::DType>(GetParam());
