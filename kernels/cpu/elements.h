@@ -43,13 +43,13 @@ template <class Result, class Visitor>
 Result VisitLoop(model::Op op, model::DType dtype, Visitor visit) {
   return VisitDType(dtype, [&]<class T, model::DType kDType>() -> Result {
     switch (op) {
-#define ARRAYD_OP_CASE(Functor, ...)                                                       \
-  case model::Op::k##Functor:                                                              \
-    if constexpr (model::HasLoop(model::Op::k##Functor, kDType) &&                         \
-                  (kDType != model::DType::kFloat16 ||                                     \
-                   model::Op::k##Functor == model::Op::kWhere)) {                          \
-      return visit.template operator()<scalar::Functor, model::Op::k##Functor, T>();       \
-    }                                                                                      \
+#define ARRAYD_OP_CASE(Functor, ...)                                                 \
+  case model::Op::k##Functor:                                                        \
+    if constexpr (model::HasLoop(model::Op::k##Functor, kDType) &&                   \
+                  (kDType != model::DType::kFloat16 ||                               \
+                   model::Op::k##Functor == model::Op::kWhere)) {                    \
+      return visit.template operator()<scalar::Functor, model::Op::k##Functor, T>(); \
+    }                                                                                \
     break;
       ARRAYD_ELEMENTWISE_OPS(ARRAYD_OP_CASE)
 #undef ARRAYD_OP_CASE

@@ -11,7 +11,9 @@ using Pattern = Window::Pattern;
 
 Evaluator::Evaluator(const Schedule& schedule, const Arguments& arguments,
                      const Traversal& traversal, Scratch& scratch)
-    : schedule_(schedule), sources_(scratch.TakeArray<Source>(std::ssize(schedule.values))) {
+    : schedule_(schedule),
+      sources_(scratch.TakeArray<Source>(std::ssize(schedule.values))),
+      prefetches_(traversal.advancing_axis >= 0) {
   const int64_t points = Product(traversal.tile, {0, static_cast<int>(traversal.tile.size())});
   const int64_t capacity = DivideRoundingUp(points, kBlock) * kBlock;
   auto** registers = scratch.TakeArray<std::byte*>(std::ssize(schedule.register_sizes));
@@ -30,10 +32,13 @@ Evaluator::Evaluator(const Schedule& schedule, const Arguments& arguments,
 
 Evaluator::Channel Evaluator::MakeChannel(const Schedule::Port& port, const Arguments& arguments,
                                           const Traversal& traversal) const {
-  return {.window = Window(arguments.operands[port.operand], schedule_.values[port.value].size,
-                           *port.moves, arguments.shape, traversal.tile),
+  const Operand& operand = arguments.operands[port.operand];
+  const int axis = traversal.advancing_axis;
+  return {.window = Window(operand, schedule_.values[port.value].size, *port.moves, arguments.shape,
+                           traversal.tile),
           .source = &sources_[port.value],
-          .reg = sources_[port.value].data};
+          .reg = sources_[port.value].data,
+          .ahead = axis < 0 ? 0 : operand.strides[axis] * traversal.tile[axis]};
 }
 
 void Evaluator::BindLoads(const Arguments& arguments, const Traversal& traversal,
@@ -44,10 +49,6 @@ void Evaluator::BindLoads(const Arguments& arguments, const Traversal& traversal
     Channel& load = *std::construct_at(&loads_[i], MakeChannel(port, arguments, traversal));
     load.in_place = load.window.pattern() == Pattern::kDense;
     if (load.window.pattern() == Pattern::kUniform) load.source->block_step = 0;
-    if (const int axis = traversal.advancing_axis; load.in_place && axis >= 0) {
-      load.ahead = arguments.operands[port.operand].strides[axis] * traversal.tile[axis];
-      prefetches_ |= load.ahead != 0;
-    }
   }
   const size_t count = schedule_.positions.size();
   positions_ = {scratch.TakeArray<Channel>(count), count};
@@ -125,24 +126,8 @@ void Evaluator::Execute(int64_t first, int64_t count) {
     }
   }
 
-  // Each instruction asks for its share of the next box, so that memory is busy throughout.
-  const int64_t share =
-      prefetches_ && !partial ? DivideRoundingUp(count, std::ssize(schedule_.instructions)) : 0;
-  int64_t prefetched = 0;
   for (const Schedule::Instruction& instruction : schedule_.instructions) {
-    if (share > 0) {
-      const int64_t end = std::min(prefetched + share, count);
-      for (const Channel& load : loads_) {
-        if (load.ahead == 0) continue;
-        const int size = load.window.element_size();
-        const auto next = reinterpret_cast<uintptr_t>(load.address) + load.ahead;
-        for (int64_t at = (prefetched * size + kLineBytes - 1) & -kLineBytes; at < end * size;
-             at += kLineBytes) {
-          __builtin_prefetch(reinterpret_cast<const void*>(next + at), 0, 2);
-        }
-      }
-      prefetched = end;
-    }
+    prefetcher_.RequestShare();
     const Source& out = sources_[instruction.out];
     instruction.loop(out.block_step == 0 ? std::min(count, kBlock) : count, out.data,
                      sources_[instruction.in[0]], sources_[instruction.in[1]],
@@ -152,7 +137,19 @@ void Evaluator::Execute(int64_t first, int64_t count) {
   if (partial) {
     for (const Channel& store : stores_) {
       const int size = store.window.element_size();
-      if (store.in_place) std::memcpy(store.address + first * size, store.source->data, count * size);
+      if (store.in_place)
+        std::memcpy(store.address + first * size, store.source->data, count * size);
+    }
+  }
+}
+
+void Evaluator::PlanPrefetch(int64_t points) {
+  prefetcher_.Restart(static_cast<int>(schedule_.instructions.size()) + 1);
+  for (std::span<Channel> channels : {loads_, stores_}) {
+    for (const Channel& channel : channels) {
+      if (!channel.in_place || channel.ahead == 0) continue;
+      prefetcher_.Add(reinterpret_cast<uintptr_t>(channel.address) + channel.ahead,
+                      points * channel.window.element_size());
     }
   }
 }
@@ -160,7 +157,10 @@ void Evaluator::Execute(int64_t first, int64_t count) {
 void Evaluator::Compute(const Box& box) {
   const int64_t points = Product(box.extent, {0, static_cast<int>(box.extent.size())});
   const int64_t whole = points / kBlock * kBlock;
+  if (prefetches_) PlanPrefetch(points);
   if (whole > 0) Execute(0, whole);
+  // This share covers whatever the caller does with the box.
+  prefetcher_.RequestShare();
   if (whole < points) Execute(whole, points - whole);
 }
 

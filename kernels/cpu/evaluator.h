@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include "kernels/cpu/prefetcher.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/cpu/tiling.h"
@@ -15,7 +16,8 @@ namespace arrayd::kernels::cpu {
 // How a run goes through its iteration space.
 struct Traversal {
   model::Dims tile;  // No box is larger.
-  // The axis along which a box usually follows the one before, or -1 if nothing is to be prefetched.
+  // The axis along which a box usually follows the one before, or -1 if nothing is to be
+  // prefetched.
   int advancing_axis = -1;
   // Whether stores that alias no load go past the caches.
   bool streams_stores = false;
@@ -39,11 +41,12 @@ class Evaluator {
     Window window;
     Source* source;
     std::byte* reg;
-    // Loops reach the operand's memory directly, and the register serves only a last, partial block.
+    // Loops reach the operand's memory directly, and the register serves only a last, partial
+    // block.
     bool in_place = false;
     bool past_caches = false;
     std::byte* address = nullptr;  // Of the current box.
-    int64_t ahead = 0;             // From there to the next box, if it is to be prefetched.
+    int64_t ahead = 0;             // From there to where the next box is likely to be.
   };
 
   void BindLoads(const Arguments& arguments, const Traversal& traversal, Scratch& scratch);
@@ -53,6 +56,7 @@ class Evaluator {
                       const Traversal& traversal) const;
 
   void Load(const Box& box);
+  void PlanPrefetch(int64_t points);
   void Execute(int64_t first, int64_t count);
   // Leaves each store's value in memory if it is in place, and else in its register.
   void Compute(const Box& box);
@@ -63,7 +67,8 @@ class Evaluator {
   std::span<Channel> positions_;
   std::span<Channel> stores_;
   model::Dims loaded_extent_;
-  bool prefetches_ = false;
+  Prefetcher prefetcher_;
+  bool prefetches_;
   // The one load is the result, and no instruction needs to run.
   bool forwards_load_ = false;
 };

@@ -86,7 +86,7 @@ PairLoops PairLoopsOf() {
   constexpr bool kIsSum = std::is_same_v<Op, scalar::Add>;
   if constexpr (!scalar::kIsInteger<T> && (kIsSum || std::is_same_v<Op, scalar::Multiply>)) {
     using Part = decltype(scalar::Real::Apply(T{}));
-    loops.settle = SettleArithmetic<Part, scalar::kIsComplex<T> ? 2 : 1, kIsSum>;
+    loops.settle = SettleArithmetic < Part, scalar::kIsComplex<T> ? 2 : 1, kIsSum > ;
   }
   return loops;
 }

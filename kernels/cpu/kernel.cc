@@ -5,7 +5,7 @@
 namespace arrayd::kernels::cpu {
 namespace {
 
-constexpr int64_t kTaskPicoseconds = 40'000'000;
+constexpr int64_t kTaskPicoseconds = 120'000'000;
 
 }  // namespace
 

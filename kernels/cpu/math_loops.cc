@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "kernels/cpu/elements.h"
 #include "kernels/cpu/loops.h"
 
@@ -32,32 +30,32 @@ namespace arrayd::kernels::cpu::HWY_NAMESPACE {
 
 #ifdef ARRAYD_SLEEF_F32
 
-// Functor, SLEEF's name and accuracy, and for float32 and float64 the size of argument above which
-// SLEEF overflows too early and the functor takes over.
+// Functor, SLEEF's name and accuracy, and whether SLEEF overflows too early in float32 and in
+// float64. If so, the functor has the last word on each infinite result.
 // clang-format off
-#define ARRAYD_UNARY_MATH(X)                      \
-  X(Exp,   exp,   u10, kNoLimit, kNoLimit)        \
-  X(Expm1, expm1, u10, 88,       709)             \
-  X(Log,   log,   u35, kNoLimit, kNoLimit)        \
-  X(Log1p, log1p, u10, 1e37,     1e306)           \
-  X(Log2,  log2,  u35, kNoLimit, kNoLimit)        \
-  X(Log10, log10, u10, kNoLimit, kNoLimit)        \
-  X(Sin,   sin,   u35, kNoLimit, kNoLimit)        \
-  X(Cos,   cos,   u35, kNoLimit, kNoLimit)        \
-  X(Tan,   tan,   u35, kNoLimit, kNoLimit)        \
-  X(Asin,  asin,  u35, kNoLimit, kNoLimit)        \
-  X(Acos,  acos,  u35, kNoLimit, kNoLimit)        \
-  X(Atan,  atan,  u35, kNoLimit, kNoLimit)        \
-  X(Sinh,  sinh,  u35, 88,       709)             \
-  X(Cosh,  cosh,  u35, 88,       709)             \
-  X(Tanh,  tanh,  u35, kNoLimit, kNoLimit)        \
-  X(Asinh, asinh, u10, 1e19,     1e154)           \
-  X(Acosh, acosh, u10, 1e19,     1e154)           \
-  X(Atanh, atanh, u10, kNoLimit, kNoLimit)
-#define ARRAYD_BINARY_MATH(X)                     \
-  X(Pow,   pow,   u10, kNoLimit, kNoLimit)        \
-  X(Atan2, atan2, u35, kNoLimit, kNoLimit)        \
-  X(Hypot, hypot, u35, kNoLimit, kNoLimit)
+#define ARRAYD_UNARY_MATH(X)         \
+  X(Exp,   exp,   u10, false, true)  \
+  X(Expm1, expm1, u10, true,  true)  \
+  X(Log,   log,   u35, false, false) \
+  X(Log1p, log1p, u10, true,  true)  \
+  X(Log2,  log2,  u35, false, false) \
+  X(Log10, log10, u10, false, false) \
+  X(Sin,   sin,   u35, false, false) \
+  X(Cos,   cos,   u35, false, false) \
+  X(Tan,   tan,   u35, false, false) \
+  X(Asin,  asin,  u35, false, false) \
+  X(Acos,  acos,  u35, false, false) \
+  X(Atan,  atan,  u35, false, false) \
+  X(Sinh,  sinh,  u35, true,  true)  \
+  X(Cosh,  cosh,  u35, true,  true)  \
+  X(Tanh,  tanh,  u35, false, false) \
+  X(Asinh, asinh, u10, true,  true)  \
+  X(Acosh, acosh, u10, true,  true)  \
+  X(Atanh, atanh, u10, false, false)
+#define ARRAYD_BINARY_MATH(X)        \
+  X(Pow,   pow,   u10, true,  true)  \
+  X(Atan2, atan2, u35, false, false) \
+  X(Hypot, hypot, u35, false, false)
 // clang-format on
 
 // sleef.h declares only what the whole file's compiler flags allow.
@@ -74,7 +72,7 @@ ARRAYD_BINARY_MATH(ARRAYD_DECLARE_BINARY)
 
 namespace {
 
-constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+namespace hn = hwy::HWY_NAMESPACE;
 
 template <class T>
 HWY_INLINE Vector<T> ReadVector(const std::byte* array, int64_t index) {
@@ -84,37 +82,47 @@ HWY_INLINE Vector<T> ReadVector(const std::byte* array, int64_t index) {
 }
 
 template <class T>
-HWY_INLINE bool AnyBeyond(Vector<T> x, T limit) {
-  const auto beyond = (x > limit) | (x < -limit);
-  uint64_t words[kLanes<uint64_t>];
-  std::memcpy(words, &beyond, sizeof(words));
-  uint64_t any = 0;
-  for (uint64_t word : words) any |= word;
-  return any != 0;
+HWY_INLINE bool AnyInfinite(const std::byte* vector) {
+  const hn::ScalableTag<T> tag;
+  for (size_t lane = 0; lane < kLanes<T>; lane += hn::Lanes(tag)) {
+    const auto x = hn::LoadU(tag, reinterpret_cast<const T*>(vector) + lane);
+    if (!hn::AllFalse(tag, hn::IsInf(x))) return true;
+  }
+  return false;
 }
 
-template <class Functor, class T, auto kFunction, int kArity, class Limit>
+template <class Functor, class T, class... Vectors>
+HWY_NOINLINE void RedoInfinities(std::byte* results, Vectors... arguments) {
+  for (int lane = 0; lane < kLanes<T>; ++lane) {
+    if (scalar::Isinf::Apply(Read<T>(results, lane))) {
+      Write(results, lane, Functor::Apply(T{arguments[lane]}...));
+    }
+  }
+}
+
+template <class Functor, class T, auto kFunction, bool kOverflowsEarly, class... Vectors>
+HWY_INLINE void ApplyToVectors(std::byte* out, Vectors... arguments) {
+  const Vector<T> results = kFunction(arguments...);
+  std::memcpy(out, &results, sizeof(results));
+  if constexpr (kOverflowsEarly) {
+    if (AnyInfinite<T>(out)) RedoInfinities<Functor, T>(out, arguments...);
+  }
+}
+
+template <class Functor, int kArity, class T, auto kFunction, bool kOverflowsEarly>
 void MapVectors(int64_t count, std::byte* out, const Source& a, const Source& b, const Source&) {
   const int64_t a_mask = a.block_step == 0 ? 0 : -1;
   const int64_t b_mask = b.block_step == 0 ? 0 : -1;
   const std::byte* first = a.data;
   const std::byte* second = b.data;
-  for (int64_t i = 0; i < count; i += kLanes<T>) {
+  for (int64_t i = 0; i < count; i += kLanes<T>, out += kVectorBytes) {
     const Vector<T> x = ReadVector<T>(first, i & a_mask);
-    Vector<T> y;
-    if constexpr (kArity == 2) {
-      y = kFunction(x, ReadVector<T>(second, i & b_mask));
+    if constexpr (kArity == 1) {
+      ApplyToVectors<Functor, T, kFunction, kOverflowsEarly>(out, x);
     } else {
-      y = kFunction(x);
-      if constexpr (constexpr T kLimit = Limit{}(); kLimit != kNoLimit) {
-        if (AnyBeyond<T>(x, kLimit)) {
-          for (int lane = 0; lane < kLanes<T>; ++lane) {
-            if (::fabs(x[lane]) > kLimit) y[lane] = Functor::Apply(T{x[lane]});
-          }
-        }
-      }
+      const Vector<T> y = ReadVector<T>(second, i & b_mask);
+      ApplyToVectors<Functor, T, kFunction, kOverflowsEarly>(out, x, y);
     }
-    std::memcpy(out + i * sizeof(T), &y, sizeof(y));
   }
 }
 
@@ -123,14 +131,13 @@ void MapVectors(int64_t count, std::byte* out, const Source& a, const Source& b,
 Loop MathLoop(model::Op op, model::DType dtype) {
   if (dtype != model::DType::kFloat32 && dtype != model::DType::kFloat64) return nullptr;
   switch (op) {
-#define ARRAYD_MATH_CASE(Functor, name, ulp, limit32, limit64)                        \
-  case model::Op::k##Functor: {                                                       \
-    constexpr int kArity = model::Info(model::Op::k##Functor).arity;                  \
-    using Limit32 = decltype([] { return static_cast<float>(limit32); });             \
-    using Limit64 = decltype([] { return static_cast<double>(limit64); });            \
-    return dtype == model::DType::kFloat32                                            \
-               ? MapVectors<scalar::Functor, float, ARRAYD_SLEEF_F32(name, ulp), kArity, Limit32> \
-               : MapVectors<scalar::Functor, double, ARRAYD_SLEEF_F64(name, ulp), kArity, Limit64>; \
+#define ARRAYD_MATH_CASE(Functor, name, ulp, early32, early64)                                    \
+  case model::Op::k##Functor: {                                                                   \
+    constexpr int kArity = model::Info(model::Op::k##Functor).arity;                              \
+    return dtype == model::DType::kFloat32                                                        \
+               ? MapVectors<scalar::Functor, kArity, float, ARRAYD_SLEEF_F32(name, ulp), early32> \
+               : MapVectors<scalar::Functor, kArity, double, ARRAYD_SLEEF_F64(name, ulp),         \
+                            early64>;                                                             \
   }
     ARRAYD_UNARY_MATH(ARRAYD_MATH_CASE)
     ARRAYD_BINARY_MATH(ARRAYD_MATH_CASE)

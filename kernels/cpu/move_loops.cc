@@ -141,7 +141,6 @@ void Copy(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
       }
       if (from.row_stride == kSize) return Transpose<T>(to, from, rows, columns);
     } else if (to.row_stride == kSize && from.column_stride == kSize) {
-      // NOLINTNEXTLINE(readability-suspicious-call-argument)
       return Transpose<T>(Transposed(to), Transposed(from), columns, rows);
     }
   }

@@ -10,11 +10,10 @@ namespace {
 
 // Rows this long are worth a tile each, which lets loops reach every operand in place.
 constexpr int64_t kLongRow = 256;
-// A tile over a transposed operand has sides of about this many bytes.
-static const int64_t kTransposedSideBytes = getenv("TS") ? atoi(getenv("TS")) : 256;
-static const int64_t kTransposedSideBytes2 = getenv("TC") ? atoi(getenv("TC")) : 256;
+// A tile over a transposed operand is a square of this side, which uses whole cache lines.
+constexpr int64_t kTransposedSide = 64;
 // Stores that add up to this would only push everything else out of the caches.
-static const int64_t kStreamingBytes = getenv("SB") ? atol(getenv("SB")) : 32 << 20;
+constexpr int64_t kStreamingBytes = 16 << 20;
 
 // The outer axis along which some operand has neighbours in memory, though it takes a new cache
 // line for each step along the last; or -1.
@@ -43,20 +42,21 @@ Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments) 
   model::Dims& tile = traversal.tile;
   const int64_t points = Product(shape, {0, rank});
   int64_t stored_size = 0;
-  for (const Schedule::Port& store : schedule.stores) stored_size += schedule.values[store.value].size;
+  for (const Schedule::Port& store : schedule.stores)
+    stored_size += schedule.values[store.value].size;
   traversal.streams_stores = stored_size > 0 && points >= kStreamingBytes / stored_size;
 
   if (const int axis = TransposedAxis(schedule, arguments); axis >= 0) {
-    const int64_t side = std::clamp<int64_t>(kTransposedSideBytes / stored_size, 16, 1280);
-    const int64_t side2 = std::clamp<int64_t>(kTransposedSideBytes2 / stored_size, 16, 1280);
-    tile[axis] = std::min(shape[axis], side);
-    FitTile(shape, {axis + 1, rank}, std::max(side2, schedule.tile_points / tile[axis]), tile[axis], tile);
+    tile[axis] = std::min(shape[axis], kTransposedSide);
+    FitTile(shape, {axis + 1, rank}, std::max(kTransposedSide, schedule.tile_points / tile[axis]),
+            tile[axis], tile);
+    // Otherwise an ordinary tile spans that axis too.
     if (Product(tile, {axis, rank}) * 2 > schedule.tile_points) return traversal;
   }
   const bool by_rows = rank > 1 && shape.back() >= kLongRow;
   std::ranges::fill(tile, 1);
   FitTile(shape, {by_rows ? rank - 1 : 0, rank}, schedule.tile_points, 1, tile);
-  if (!IsBrief(schedule, arguments) && !getenv("NOPF")) {
+  if (!IsBrief(schedule, arguments)) {
     for (int axis = 0; axis < rank; ++axis) {
       if (tile[axis] < shape[axis]) traversal.advancing_axis = axis;
     }

@@ -38,7 +38,7 @@ class FoldRun {
     result_tile_ = traversal_.tile;
     for (int axis = reduced_.begin; axis < reduced_.end; ++axis) result_tile_[axis] = 1;
     max_width_ = Product(traversal_.tile, kept_);
-    if (!IsBrief(schedule, arguments) && !getenv("NOPF")) {
+    if (!IsBrief(schedule, arguments)) {
       for (const AxisRange axes : {kept_, reduced_}) {
         for (int axis = axes.begin; axis < axes.end; ++axis) {
           if (traversal_.tile[axis] < arguments.shape[axis]) traversal_.advancing_axis = axis;

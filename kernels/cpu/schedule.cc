@@ -14,9 +14,11 @@ namespace {
 using model::DType;
 using model::Op;
 
-constexpr int64_t kRegisterBudgetBytes = 32 << 10;
+constexpr int64_t kRegisterBudgetBytes = 40 << 10;
 constexpr int64_t kMinTilePoints = 256;
-constexpr int64_t kMaxTilePoints = 4096;
+constexpr int64_t kMaxTilePoints = 1024;
+// A copy has no instructions, so nothing needs to stay in the cache between them.
+constexpr int64_t kCopyTileBytes = 16 << 10;
 
 // Picoseconds for each byte of an element.
 constexpr int kVectorCost = 6;
@@ -41,11 +43,7 @@ class Builder {
     schedule_.is_copy = program_.steps.size() == 1 && program_.stores.size() == 1 &&
                         schedule_.loads.size() == 1 && program_.steps[0].dtype != DType::kBool;
     AssignRegisters();
-    const int64_t bytes =
-        std::accumulate(schedule_.register_sizes.begin(), schedule_.register_sizes.end(), 0);
-    schedule_.tile_points =
-        std::clamp(kRegisterBudgetBytes / std::max<int64_t>(bytes, 1) / kBlock * kBlock,
-                   kMinTilePoints, kMaxTilePoints);
+    schedule_.tile_points = TilePoints();
     schedule_.picoseconds = std::max<int64_t>(schedule_.picoseconds, kMemoryCost);
     return std::move(schedule_);
   }
@@ -74,7 +72,8 @@ class Builder {
       const int re = AddOp(Op::kReal, loop, in);
       return AddOp(Op::kHypot, result, {re, AddOp(Op::kImag, loop, in), re});
     }
-    if (Loop found = FindVectorLoop(op, loop)) return AddInstruction(found, kVectorCost, result, in);
+    if (Loop found = FindVectorLoop(op, loop))
+      return AddInstruction(found, kVectorCost, result, in);
     if (Loop found = FindMathLoop(op, loop)) return AddInstruction(found, kMathCost, result, in);
     return AddInstruction(FindScalarLoop(op, loop), kScalarCost, result, in);
   }
@@ -175,6 +174,16 @@ class Builder {
         free.erase(std::next(fitting).base());
       }
     }
+  }
+
+  int64_t TilePoints() const {
+    if (schedule_.is_copy) return kCopyTileBytes / schedule_.values[0].size;
+    int64_t bytes =
+        std::accumulate(schedule_.register_sizes.begin(), schedule_.register_sizes.end(), 0);
+    // The next tile's loads are prefetched into the same cache.
+    for (const Schedule::Port& load : schedule_.loads) bytes += schedule_.values[load.value].size;
+    return std::clamp(kRegisterBudgetBytes / std::max<int64_t>(bytes, 1) / kBlock * kBlock,
+                      kMinTilePoints, kMaxTilePoints);
   }
 
   const Program& program_;

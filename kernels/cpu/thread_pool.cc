@@ -10,7 +10,7 @@ namespace arrayd::kernels::cpu {
 namespace {
 
 // About one task. A helper's last task ends sooner than a sleeping caller would wake.
-constexpr std::chrono::microseconds kPatience(100);
+constexpr std::chrono::microseconds kPatience(150);
 
 }  // namespace
 

@@ -37,7 +37,8 @@ struct Choose {
       return nullptr;
     } else if constexpr (kOp == model::Op::kWhere) {
       using Chosen = Bits<sizeof(T)>;
-      return Map<std::conditional_t<scalar::kIsBool<T>, WhereOfBytes, Functor>, bool, Chosen, Chosen>;
+      return Map<std::conditional_t<scalar::kIsBool<T>, WhereOfBytes, Functor>, bool, Chosen,
+                 Chosen>;
     } else if constexpr (kOp == model::Op::kGreater) {
       return Swapped<Map<scalar::Less, T, T>>;
     } else if constexpr (kOp == model::Op::kGreaterEqual) {

@@ -69,13 +69,12 @@ ARRAYD_HD_LONG Complex<T> Exp(Complex<T> z) {
   return TimesExp(::cos(z.im), ::sin(z.im), T{1}, z.re);
 }
 
+// C99 has no such function, and its special values in NumPy are those of this formula.
 template <class T>
 ARRAYD_HD_LONG Complex<T> Expm1(Complex<T> z) {
-  if (z.im == 0) return {::expm1(z.re), z.im};
-  const Complex<T> power = Exp(z);
-  if (!(::fabs(z.re) < 1)) return {power.re - 1, power.im};
+  if (z.re > kSafeExponent && z.im != 0 && Isfinite::Apply(z)) return Exp(z);
   const T half_sine = ::sin(z.im / 2);
-  return {::expm1(z.re) * ::cos(z.im) - 2 * half_sine * half_sine, power.im};
+  return {::expm1(z.re) * ::cos(z.im) - 2 * half_sine * half_sine, ::exp(z.re) * ::sin(z.im)};
 }
 
 // log |z|.

@@ -7,4 +7,5 @@ arrayd_test_program(device_test
   DEPS device_harness)
 arrayd_device_tests(device_test LABELS concurrent SHARDS 2)
 
+add_subdirectory(cpu)
 add_subdirectory(cuda)
