@@ -34,6 +34,12 @@ if(ARRAYD_SANITIZE)
   add_compile_options(-fsanitize=${ARRAYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ARRAYD_SANITIZE})
 endif()
+if(ARRAYD_SANITIZE STREQUAL "thread")
+  # Otherwise gRPC's library binds to a program's instrumented copies of inline functions, and TSan
+  # sees their accesses but not the library's locks.
+  file(CONFIGURE OUTPUT no_exports.map CONTENT "{ local: *; };\n")
+  string(APPEND CMAKE_EXE_LINKER_FLAGS " -Wl,--version-script=${PROJECT_BINARY_DIR}/no_exports.map")
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
