@@ -272,7 +272,8 @@ void Connection::OnCompletion(model::Completion completion) {
     return downloads_.Download(welcome_->session_id, transfer, *reply.destination,
                                FinishTransfer(id, "download"));
   } else if (completion.data.size() == reply.destination->size()) {
-    std::ranges::copy(std::as_bytes(std::span(completion.data)), reply.destination->begin());
+    completion.data.copy(reinterpret_cast<char*>(reply.destination->data()),
+                         completion.data.size());
   } else {
     return Finish(id, model::Error(model::ErrorKind::kInternal,
                                    fmt::format("download: the daemon sent {} bytes instead of {}",

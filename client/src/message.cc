@@ -62,8 +62,8 @@ class SliceStream final : public io::ZeroCopyInputStream {
 Message::Message(std::string_view head, std::span<const std::byte> tail) {
   grpc_slice slice = grpc_slice_malloc(head.size() + tail.size());
   char* start = reinterpret_cast<char*>(GRPC_SLICE_START_PTR(slice));
-  std::ranges::copy(head, start);
-  std::ranges::copy(tail, reinterpret_cast<std::byte*>(start + head.size()));
+  std::copy_n(head.data(), head.size(), start);
+  std::copy_n(tail.data(), tail.size(), reinterpret_cast<std::byte*>(start + head.size()));
   buffer_.reset(grpc_raw_byte_buffer_create(&slice, 1));
   grpc_slice_unref(slice);
 }

@@ -1,4 +1,5 @@
 // What the client sends, and what it makes of answers that a sound daemon gives rarely or never.
+#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_builder.h>
 
 #include <mutex>
@@ -19,6 +20,7 @@ class ScriptedDaemon final : public v1::ArrayService::Service {
 
   explicit ScriptedDaemon(Script script = nullptr, std::vector<int> chunk_sizes = {})
       : script_(std::move(script)), chunk_sizes_(std::move(chunk_sizes)) {
+    grpc::EnableDefaultHealthCheckService(true);
     server_ = grpc::ServerBuilder()
                   .AddListeningPort(address(), grpc::InsecureServerCredentials())
                   .RegisterService(this)
