@@ -10,12 +10,15 @@ void Encode(model::Completion completion, v1::Completion& wire) {
   wire.set_id(completion.id);
   if (!completion.status.ok()) Encode(completion.status, *wire.mutable_error());
   if (!completion.data.empty()) wire.set_data(std::move(completion.data));
+  wire.set_write_failed(completion.write_failed);
   wire.set_elapsed_nanoseconds(completion.elapsed_nanoseconds);
   for (const auto& [name, value] : completion.stats) (*wire.mutable_stats())[name] = value;
 }
 
 model::Completion Decode(v1::Completion&& wire) {
-  model::Completion completion{.id = wire.id(), .elapsed_nanoseconds = wire.elapsed_nanoseconds()};
+  model::Completion completion{.id = wire.id(),
+                               .write_failed = wire.write_failed(),
+                               .elapsed_nanoseconds = wire.elapsed_nanoseconds()};
   if (wire.has_error()) completion.status = Decode(wire.error());
   if (!wire.data().empty()) completion.data = std::move(*wire.mutable_data());
   for (const auto& [name, value] : wire.stats()) completion.stats.emplace(name, value);

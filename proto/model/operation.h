@@ -113,6 +113,7 @@ std::string_view Name(const Action& action);
 struct Completion {
   uint64_t id = 0;
   absl::Status status;
+  bool write_failed = false;
   std::string data;
   int64_t elapsed_nanoseconds = 0;
   std::map<std::string, int64_t> stats;

@@ -7,8 +7,8 @@
 
 namespace arrayd::memory {
 
-absl::StatusOr<Allocation> Account::Allocate(int64_t bytes, StreamId stream) {
-  ARRAYD_ASSIGN_OR_RETURN(Allocation allocation, upstream_.Allocate(bytes, stream));
+absl::StatusOr<Allocation> Account::Allocate(int64_t bytes, Requester requester) {
+  ARRAYD_ASSIGN_OR_RETURN(Allocation allocation, upstream_.Allocate(bytes, requester));
   allocation.user = this;
   const std::lock_guard lock(mutex_);
   usage_.in_use += allocation.bytes;

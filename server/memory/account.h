@@ -19,7 +19,7 @@ class Account final : public Allocator {
 
   explicit Account(Allocator& upstream) : upstream_(upstream) {}
 
-  absl::StatusOr<Allocation> Allocate(int64_t bytes, StreamId stream) override;
+  absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) override;
   void Free(Allocation allocation) override;
 
   Usage usage() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -20,6 +21,13 @@ struct Fence {
 };
 using Fences = absl::InlinedVector<Fence, 2>;
 
+// Who asks for memory.
+struct Requester {
+  StreamId stream = 0;
+  // Ends a wait for memory that other work still uses.
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
 struct Allocation {
   std::byte* data = nullptr;
   int64_t bytes = 0;  // At least what was asked for.
@@ -34,8 +42,9 @@ class Allocator {
  public:
   virtual ~Allocator() = default;
 
-  // `bytes` is positive. Any fence of the result that is not yet ready is on `stream`.
-  virtual absl::StatusOr<Allocation> Allocate(int64_t bytes, StreamId stream) = 0;
+  // `bytes` is positive. Any fence of the result that is not yet ready is on the requester's
+  // stream.
+  virtual absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) = 0;
 
   // Returns at once: queued work may go on using the memory until its fences.
   virtual void Free(Allocation allocation) = 0;

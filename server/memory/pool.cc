@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -18,6 +20,7 @@ constexpr int64_t kWasteDivisor = 8;
 constexpr int kMaxCandidates = 16;
 // A miss empties a cache larger than this share of the limit: its sizes have gone out of use.
 constexpr int64_t kStaleCacheDivisor = 4;
+constexpr std::chrono::microseconds kPollInterval{500};
 
 bool IsIdle(const Allocation& allocation) {
   return std::ranges::all_of(allocation.fences,
@@ -30,16 +33,18 @@ bool IsUsableOn(const Allocation& allocation, StreamId stream) {
   });
 }
 
-bool Always(const Allocation& /*allocation*/) { return true; }
-
 }  // namespace
 
-Pool::~Pool() { DropCached(Always); }
+Pool::~Pool() {
+  // A wait fails only on a device that has stopped running anything.
+  for (const Fence& fence : CachedFences()) fence.event->Wait().IgnoreError();
+  DropCached(IsIdle);
+}
 
-absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, StreamId stream) {
+absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
   if (bytes > limit_ || bytes > INT64_MAX - kGranularity) return Exhausted(bytes);
   bytes = (bytes + kGranularity - 1) / kGranularity * kGranularity;
-  if (std::optional<Allocation> reused = Reuse(bytes, stream)) return *std::move(reused);
+  if (std::optional<Allocation> reused = Reuse(bytes, requester.stream)) return *std::move(reused);
 
   const Usage now = usage();
   if (bytes > limit_ - now.in_use) return Exhausted(bytes);
@@ -47,8 +52,17 @@ absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, StreamId stream) {
   absl::StatusOr<Allocation> fresh = Grow(bytes);
   if (!absl::IsResourceExhausted(fresh.status())) return fresh;
 
-  DropCached(Always);
-  return Grow(bytes);
+  // Polled, not awaited: any one block may belong to another session's hour-long kernel.
+  Fences busy = CachedFences();
+  while (true) {
+    const auto ended = [](const Fence& fence) { return fence.event->Ready(); };
+    busy.erase(std::remove_if(busy.begin(), busy.end(), ended), busy.end());
+    DropCached(IsIdle);
+    fresh = Grow(bytes);
+    const bool cancelled = requester.cancelled != nullptr && *requester.cancelled;
+    if (!absl::IsResourceExhausted(fresh.status()) || busy.empty() || cancelled) return fresh;
+    std::this_thread::sleep_for(kPollInterval);
+  }
 }
 
 void Pool::Free(Allocation allocation) {
@@ -60,7 +74,8 @@ void Pool::Free(Allocation allocation) {
 }
 
 void Pool::DropCachedOf(const void* user) {
-  DropCached([&](const Allocation& allocation) { return allocation.user == user; });
+  DropCached(
+      [&](const Allocation& allocation) { return allocation.user == user && IsIdle(allocation); });
 }
 
 Pool::Usage Pool::usage() const {
@@ -98,6 +113,15 @@ absl::StatusOr<Allocation> Pool::Grow(int64_t bytes) {
   return data.status();
 }
 
+Fences Pool::CachedFences() const {
+  Fences fences;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [size, allocation] : cache_) {
+    fences.insert(fences.end(), allocation.fences.begin(), allocation.fences.end());
+  }
+  return fences;
+}
+
 absl::Status Pool::Exhausted(int64_t bytes) const {
   return model::Error(model::ErrorKind::kMemory,
                       fmt::format("out of memory on {}: {} bytes asked for, with {} in use of {}",
@@ -115,8 +139,6 @@ void Pool::DropCached(const std::function<bool(const Allocation&)>& chosen) {
     }
   }
   for (const Allocation& allocation : dropped) {
-    // A wait fails only on a device that has stopped running anything.
-    for (const Fence& fence : allocation.fences) fence.event->Wait().IgnoreError();
     device_.Free(allocation.data, allocation.bytes);
     const std::lock_guard lock(mutex_);
     usage_.cached -= allocation.bytes;

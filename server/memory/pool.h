@@ -23,10 +23,10 @@ class Pool final : public Allocator {
   Pool(kernels::Device& device, int64_t limit) : device_(device), limit_(limit) {}
   ~Pool() override;
 
-  absl::StatusOr<Allocation> Allocate(int64_t bytes, StreamId stream) override;
+  absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) override;
   void Free(Allocation allocation) override;
 
-  // Gives the cached memory that `user` freed back to the device.
+  // Gives the idle memory that `user` freed back to the device.
   void DropCachedOf(const void* user);
 
   int64_t limit() const { return limit_; }
@@ -36,6 +36,8 @@ class Pool final : public Allocator {
   std::optional<Allocation> Reuse(int64_t bytes, StreamId stream);
   absl::StatusOr<Allocation> Grow(int64_t bytes);
   absl::Status Exhausted(int64_t bytes) const;
+  Fences CachedFences() const;
+  // `chosen` picks only idle blocks.
   void DropCached(const std::function<bool(const Allocation&)>& chosen);
 
   kernels::Device& device_;

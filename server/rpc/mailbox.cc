@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "proto/codec/codec.h"
@@ -11,12 +12,27 @@
 namespace arrayd::rpc {
 namespace {
 
-// The rest of a message is left for rejections and framing.
+// The rest of a message is left for errors and counters.
 constexpr size_t kDataBudget = 3 * model::kMaxInlineBytes;
-constexpr size_t kMessageBudget = (kDataBudget + model::kMaxMessageBytes) / 2;
-constexpr size_t kFramingBytes = 8;
+constexpr int kMaxCompletions = 256;
 
 }  // namespace
+
+absl::Status Mailbox::CheckFits(const v1::Batch& batch) {
+  const auto asked = std::ranges::count_if(batch.operations(), [](const v1::Operation& operation) {
+    return operation.completion() != 0;
+  });
+  if (asked <= kMaxCompletions) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      fmt::format("the batch asks for {} completions, and one Execute call returns at most {}",
+                  asked, kMaxCompletions));
+}
+
+void Mailbox::Clear() {
+  const std::lock_guard lock(mutex_);
+  answer_.Clear();
+  data_bytes_ = 0;
+}
 
 void Mailbox::Put(model::Completion completion) {
   const std::lock_guard lock(mutex_);
@@ -28,19 +44,17 @@ void Mailbox::Put(model::Completion completion) {
                                            kDataBudget))};
   }
   data_bytes_ += completion.data.size();
-  codec::Encode(std::move(completion), waiting_.emplace_back());
+  codec::Encode(std::move(completion), *answer_.add_completions());
 }
 
-void Mailbox::Deliver(v1::Progress& progress) {
+void Mailbox::Put(const v1::Progress& progress) {
   const std::lock_guard lock(mutex_);
-  size_t bytes = 0;
-  while (!waiting_.empty()) {
-    bytes += waiting_.front().ByteSizeLong() + kFramingBytes;
-    if (bytes > kMessageBudget) break;
-    data_bytes_ -= waiting_.front().data().size();
-    *progress.add_completions() = std::move(waiting_.front());
-    waiting_.pop_front();
-  }
+  answer_.MergeFrom(progress);
+}
+
+v1::Progress Mailbox::Answer() {
+  const std::lock_guard lock(mutex_);
+  return answer_;
 }
 
 }  // namespace arrayd::rpc

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <mutex>
 
 #include "arrayd/v1/service.pb.h"
@@ -8,20 +7,25 @@
 
 namespace arrayd::rpc {
 
-// Holds a unary session's completions until a call can carry them. Thread-safe.
+// The answer to a unary session's latest batch, kept so that a retry gets it too. Thread-safe.
 class Mailbox {
  public:
-  void Put(model::Completion completion);
+  // Refuses a batch whose answer might not fit in a message.
+  static absl::Status CheckFits(const v1::Batch& batch);
 
-  // Moves as many as fit in one message. The rest stay for the next call.
-  void Deliver(v1::Progress& progress);
+  // Forgets the last answer.
+  void Clear();
+  void Put(model::Completion completion);
+  // Adds the acknowledgement and the rejections.
+  void Put(const v1::Progress& progress);
+  v1::Progress Answer();
 
   // Held for a whole call, so that each call gets its own batch's completions.
   std::mutex calling;
 
  private:
-  mutable std::mutex mutex_;
-  std::deque<v1::Completion> waiting_;
+  std::mutex mutex_;
+  v1::Progress answer_;
   size_t data_bytes_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/random.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>
@@ -35,19 +36,21 @@ absl::StatusOr<std::string> Registry::Add(Entry entry) {
   ARRAYD_ASSIGN_OR_RETURN(std::string id, RandomId());
   const std::lock_guard lock(mutex_);
   if (stopping_) return absl::UnavailableError("the daemon is stopping");
-  records_[id] = std::make_shared<Record>(Record{std::move(entry), 0, Clock::now()});
+  records_[id] = std::make_shared<Record>(Record{std::move(entry), {}, Clock::now()});
   return id;
 }
 
-absl::StatusOr<std::shared_ptr<const Registry::Entry>> Registry::Use(const std::string& id) {
+absl::StatusOr<std::shared_ptr<const Registry::Entry>> Registry::Use(const std::string& id,
+                                                                     Probe abandoned) {
   const std::lock_guard lock(mutex_);
   const auto found = records_.find(id);
   if (found == records_.end()) return UnknownSession();
   const std::shared_ptr<Record>& record = found->second;
-  ++record->users;
-  return std::shared_ptr<const Entry>(&record->entry, [this, record](const Entry* /*entry*/) {
+  const auto user = record->users.insert(record->users.end(), std::move(abandoned));
+  record->last_used = Clock::now();
+  return std::shared_ptr<const Entry>(&record->entry, [this, record, user](const Entry* /*entry*/) {
     const std::lock_guard done(mutex_);
-    --record->users;
+    record->users.erase(user);
     record->last_used = Clock::now();
   });
 }
@@ -66,12 +69,14 @@ void Registry::Sweep() {
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(records_, [&](const auto& item) {
-      const Record& record = *item.second;
+      Record& record = *item.second;
       if (record.entry.abandoned) {
         if (record.entry.abandoned()) record.entry.session->Cancel();
         return false;
       }
-      if (record.users > 0 || Clock::now() - record.last_used < idle_timeout_) return false;
+      if (!std::ranges::all_of(record.users, &Probe::operator())) record.last_used = Clock::now();
+      if (Clock::now() - record.last_used < idle_timeout_) return false;
+      record.entry.session->Cancel();
       expired.push_back(item.second);
       return true;
     });

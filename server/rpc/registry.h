@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,10 +17,13 @@ class Mailbox;
 // The open sessions, by id. Thread-safe.
 class Registry {
  public:
+  // Whether a call's client has gone.
+  using Probe = std::function<bool()>;
+
   struct Entry {
     std::shared_ptr<session::Session> session;
-    // For a session that lives in a call: whether its client has gone.
-    std::function<bool()> abandoned;
+    // For a session that lives in a call.
+    Probe abandoned;
     // For one made of unary calls.
     std::shared_ptr<Mailbox> mailbox;
   };
@@ -29,8 +33,8 @@ class Registry {
   // Returns an id that cannot be guessed.
   absl::StatusOr<std::string> Add(Entry entry);
 
-  // The session does not expire while the result is held, nor until it has been idle since.
-  absl::StatusOr<std::shared_ptr<const Entry>> Use(const std::string& id);
+  // The session does not expire while the result is held by a call that is not `abandoned`.
+  absl::StatusOr<std::shared_ptr<const Entry>> Use(const std::string& id, Probe abandoned);
 
   absl::Status Close(const std::string& id);
 
@@ -44,7 +48,7 @@ class Registry {
  private:
   struct Record {
     Entry entry;
-    int users = 0;
+    std::list<Probe> users;
     std::chrono::steady_clock::time_point last_used;
   };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/escaping.h"
 #include "proto/codec/codec.h"
 #include "proto/codec/grpc_status.h"
@@ -24,11 +25,13 @@ constexpr size_t kMaxLoggedName = 64;
 constexpr size_t kArenaBytes = 256 << 10;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
 
-absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress) {
+absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
+                        absl::FunctionRef<void()> if_new) {
   session::Session::Turn turn(session);
   ARRAYD_ASSIGN_OR_RETURN(const bool is_new, turn.Admit(batch.sequence()));
   progress.set_acknowledged(turn.acknowledged());
   if (!is_new) return absl::OkStatus();
+  if_new();
 
   model::Operation operation;
   for (int i = 0; i < batch.operations_size(); ++i) {
@@ -48,9 +51,15 @@ absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::P
   return absl::OkStatus();
 }
 
-void AwaitCompletions(session::Session& session, const grpc::ServerContext& context) {
-  while (!session.completions().Settle(kCancellationPoll) && !context.IsCancelled()) {
-  }
+absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context) {
+  do {
+    if (context.IsCancelled()) return absl::CancelledError("the call was cancelled");
+  } while (!session.completions().Settle(kCancellationPoll));
+  return absl::OkStatus();
+}
+
+Registry::Probe ProbeOf(const grpc::ServerContext& context) {
+  return [&context] { return context.IsCancelled(); };
 }
 
 // gRPC allows one write at a time.
@@ -90,7 +99,7 @@ absl::Status ServeBatches(session::Session& session, Service::SessionStream& str
     }
     auto& response = *google::protobuf::Arena::CreateMessage<v1::SessionResponse>(&arena);
     v1::Progress& progress = *response.mutable_progress();
-    ARRAYD_RETURN_IF_ERROR(ApplyBatch(session, request.batch(), progress));
+    ARRAYD_RETURN_IF_ERROR(ApplyBatch(session, request.batch(), progress, [] {}));
     responder.acknowledged = progress.acknowledged();
     if (request.batch().acknowledge() || !progress.rejections().empty()) responder.Send(response);
   }
@@ -117,11 +126,11 @@ grpc::Status Service::Execute(grpc::ServerContext* context, const v1::ExecuteReq
   return codec::ToGrpc(ServeExecute(*context, *request, *progress));
 }
 
-grpc::Status Service::CloseSession(grpc::ServerContext* /*context*/,
+grpc::Status Service::CloseSession(grpc::ServerContext* context,
                                    const v1::CloseSessionRequest* request,
                                    v1::CloseSessionResponse* /*response*/) {
   return codec::ToGrpc([&] {
-    ARRAYD_RETURN_IF_ERROR(UseUnary(request->session_id()).status());
+    ARRAYD_RETURN_IF_ERROR(UseUnary(*context, request->session_id()).status());
     return registry_.Close(request->session_id());
   }());
 }
@@ -132,9 +141,9 @@ grpc::Status Service::Upload(grpc::ServerContext* context,
   return codec::ToGrpc(ServeUpload(*context, *chunks));
 }
 
-grpc::Status Service::Download(grpc::ServerContext* /*context*/, const v1::DownloadRequest* request,
+grpc::Status Service::Download(grpc::ServerContext* context, const v1::DownloadRequest* request,
                                grpc::ServerWriter<v1::DownloadChunk>* chunks) {
-  return codec::ToGrpc(ServeDownload(*request, *chunks));
+  return codec::ToGrpc(ServeDownload(*context, *request, *chunks));
 }
 
 absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink sink,
@@ -164,8 +173,9 @@ absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink s
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Registry::Entry>> Service::UseUnary(const std::string& id) {
-  ARRAYD_ASSIGN_OR_RETURN(auto entry, registry_.Use(id));
+absl::StatusOr<std::shared_ptr<const Registry::Entry>> Service::UseUnary(
+    const grpc::ServerContext& context, const std::string& id) {
+  ARRAYD_ASSIGN_OR_RETURN(auto entry, registry_.Use(id, ProbeOf(context)));
   if (entry->mailbox != nullptr) return entry;
   return absl::FailedPreconditionError(
       "this session belongs to a Session call, and takes batches and ends only there");
@@ -177,7 +187,7 @@ absl::Status Service::ServeSession(grpc::ServerContext& context, SessionStream& 
     return absl::InvalidArgumentError("a session must begin with a Hello");
   }
   Responder responder(stream);
-  Registry::Entry entry{.abandoned = [&] { return context.IsCancelled(); }};
+  Registry::Entry entry{.abandoned = ProbeOf(context)};
   v1::SessionResponse response;
   ARRAYD_RETURN_IF_ERROR(Greet(
       first.hello(), [&](model::Completion completion) { responder.Send(std::move(completion)); },
@@ -188,19 +198,25 @@ absl::Status Service::ServeSession(grpc::ServerContext& context, SessionStream& 
   responder.Send(response);
 
   ARRAYD_RETURN_IF_ERROR(ServeBatches(*entry.session, stream, responder));
-  if (!context.IsCancelled()) AwaitCompletions(*entry.session, context);
-  return absl::OkStatus();
+  return AwaitCompletions(*entry.session, context);
 }
 
 absl::Status Service::ServeExecute(grpc::ServerContext& context, const v1::ExecuteRequest& request,
                                    v1::Progress& progress) {
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, UseUnary(request.session_id()));
-  const std::lock_guard calling(entry->mailbox->calling);
-  ARRAYD_RETURN_IF_ERROR(ApplyBatch(*entry->session, request.batch(), progress));
-  AwaitCompletions(*entry->session, context);
-  // The completions then stay for the next call.
-  if (context.IsCancelled()) return absl::CancelledError("the call was cancelled");
-  entry->mailbox->Deliver(progress);
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, UseUnary(context, request.session_id()));
+  session::Session& session = *entry->session;
+  Mailbox& mailbox = *entry->mailbox;
+  const v1::Batch& batch = request.batch();
+  ARRAYD_RETURN_IF_ERROR(Mailbox::CheckFits(batch));
+  const std::lock_guard calling(mailbox.calling);
+  // A call that was cancelled may have left some to come.
+  ARRAYD_RETURN_IF_ERROR(AwaitCompletions(session, context));
+
+  ARRAYD_RETURN_IF_ERROR(ApplyBatch(session, batch, progress, [&] { mailbox.Clear(); }));
+  if (batch.sequence() != 0 && batch.sequence() < progress.acknowledged()) return absl::OkStatus();
+  mailbox.Put(progress);
+  ARRAYD_RETURN_IF_ERROR(AwaitCompletions(session, context));
+  progress = mailbox.Answer();
   return absl::OkStatus();
 }
 
@@ -208,7 +224,7 @@ absl::Status Service::ServeUpload(grpc::ServerContext& context,
                                   grpc::ServerReader<v1::UploadChunk>& chunks) {
   v1::UploadChunk chunk;
   if (!chunks.Read(&chunk)) return absl::InvalidArgumentError("an upload needs at least one chunk");
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(chunk.session_id()));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(chunk.session_id(), ProbeOf(context)));
   session::Session& session = *entry->session;
 
   bool first = true;
@@ -224,9 +240,10 @@ absl::Status Service::ServeUpload(grpc::ServerContext& context,
   return session.transfers().Upload(chunk.transfer(), next, give_up);
 }
 
-absl::Status Service::ServeDownload(const v1::DownloadRequest& request,
+absl::Status Service::ServeDownload(const grpc::ServerContext& context,
+                                    const v1::DownloadRequest& request,
                                     grpc::ServerWriter<v1::DownloadChunk>& chunks) {
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id()));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id(), ProbeOf(context)));
   v1::DownloadChunk message;
   return entry->session->transfers().Download(
       request.transfer(), [&](session::Transfers::Chunk chunk) {

@@ -29,13 +29,14 @@ class Service final : public v1::ArrayService::Service {
  private:
   absl::Status Greet(const v1::Hello& hello, session::Completions::Sink sink,
                      Registry::Entry& entry, v1::Welcome& welcome);
-  absl::StatusOr<std::shared_ptr<const Registry::Entry>> UseUnary(const std::string& id);
+  absl::StatusOr<std::shared_ptr<const Registry::Entry>> UseUnary(
+      const grpc::ServerContext& context, const std::string& id);
   absl::Status ServeSession(grpc::ServerContext& context, SessionStream& stream);
   absl::Status ServeExecute(grpc::ServerContext& context, const v1::ExecuteRequest& request,
                             v1::Progress& progress);
   absl::Status ServeUpload(grpc::ServerContext& context,
                            grpc::ServerReader<v1::UploadChunk>& chunks);
-  absl::Status ServeDownload(const v1::DownloadRequest& request,
+  absl::Status ServeDownload(const grpc::ServerContext& context, const v1::DownloadRequest& request,
                              grpc::ServerWriter<v1::DownloadChunk>& chunks);
 
   session::Resources& resources_;

@@ -6,8 +6,9 @@
 namespace arrayd::schedule {
 namespace {
 
-// Each may hold an inline download.
-constexpr size_t kMaxWaiting = 128;
+constexpr int64_t kMaxWaitingBytes = 64 << 20;
+// Roughly what an entry and its events cost by themselves.
+constexpr int64_t kEntryBytes = 512;
 
 }  // namespace
 
@@ -26,14 +27,15 @@ Notifier::~Notifier() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Notifier::After(Events events, Callback callback) {
-  Entry entry{std::move(events), std::move(callback)};
+void Notifier::After(Events events, Callback callback, int64_t held_bytes) {
+  Entry entry{std::move(events), std::move(callback), kEntryBytes + held_bytes};
   if (std::ranges::all_of(entry.events, [](const auto& event) { return event->Ready(); })) {
     entry.Run();
     return;
   }
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return entries_.size() < kMaxWaiting; });
+  changed_.wait(lock, [&] { return waiting_bytes_ < kMaxWaitingBytes; });
+  waiting_bytes_ += entry.bytes;
   entries_.push_back(std::move(entry));
   if (!thread_.joinable()) thread_ = std::thread(&Notifier::Serve, this);
   lock.unlock();
@@ -47,6 +49,7 @@ void Notifier::Serve() {
     if (entries_.empty()) return;
     const Entry entry = std::move(entries_.front());
     entries_.pop_front();
+    waiting_bytes_ -= entry.bytes;
     lock.unlock();
     changed_.notify_all();
     entry.Run();

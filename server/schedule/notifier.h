@@ -25,13 +25,15 @@ class Notifier {
   // Runs the remaining callbacks.
   ~Notifier();
 
-  // Calls back before returning if the events are ready. Blocks while too many are waiting.
-  void After(Events events, Callback callback);
+  // Calls back before returning if the events are ready. Blocks while those that wait hold too
+  // much memory, of which `held_bytes` is this callback's.
+  void After(Events events, Callback callback, int64_t held_bytes);
 
  private:
   struct Entry {
     Events events;
     Callback callback;
+    int64_t bytes = 0;
 
     void Run() const;
   };
@@ -41,6 +43,7 @@ class Notifier {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Entry> entries_;
+  int64_t waiting_bytes_ = 0;
   bool stopping_ = false;
   std::thread thread_;  // Started when first needed.
 };

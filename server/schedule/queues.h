@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -22,6 +23,8 @@ class Queues {
   int size() const { return static_cast<int>(queues_.size()); }
   Queue& operator[](int number) { return *queues_[number]; }
 
+  memory::Requester RequesterFor(int number) const { return {queues_[number]->id(), &cancelled_}; }
+
   void Cancel();
 
  private:
@@ -30,7 +33,7 @@ class Queues {
 
   std::mutex growing_;
   std::vector<std::unique_ptr<Queue>> queues_;
-  bool cancelled_ = false;
+  std::atomic<bool> cancelled_ = false;
 };
 
 }  // namespace arrayd::schedule

@@ -16,7 +16,16 @@ using plan::Outputs;
 using plan::Reason;
 using plan::Task;
 
-bool IsUnstarted(const Node& node) { return node.handles > 0 && (node.pending() || node.arrival); }
+// A value that has served in another kernel is more likely a spent local than an awaited result.
+bool IsUnstarted(const Node& node) {
+  return node.handles > 0 && ((node.pending() && node.times_computed == 0) || node.arrival);
+}
+
+bool IsConsumedOnItsStream(const Node& node) {
+  return std::ranges::any_of(node.readers(), [&](const plan::Input* read) {
+    return read->reader->origin.stream == node.origin.stream;
+  });
+}
 
 bool IsOrphan(const Node& node) {
   return node.handles == 0 && node.block() != nullptr && !node.readers().empty();
@@ -120,11 +129,12 @@ absl::StatusOr<std::shared_ptr<memory::Block>> Evaluator::Allocate(const Node& n
 
 void Evaluator::StartStream(int stream, Reason reason) {
   if (static_cast<size_t>(stream) >= unstarted_.size()) return;
-  for (const NodePtr& node :
-       std::exchange(unstarted_[stream], plan::WatchList(IsUnstarted)).Current()) {
+  std::vector<NodePtr> roots;
+  for (NodePtr& node : unstarted_[stream].Current()) {
     AwaitArrival(*node).IgnoreError();
-    if (node->readers().empty()) TryStore({node, reason}).IgnoreError();
+    if (!IsConsumedOnItsStream(*node)) roots.push_back(std::move(node));
   }
+  for (NodePtr& root : roots) TryStore({std::move(root), reason}).IgnoreError();
 }
 
 void Evaluator::StartAll() {
@@ -167,6 +177,8 @@ absl::Status Evaluator::StoreKernel(const Task& task, const plan::Kernel& kernel
   ARRAYD_RETURN_IF_ERROR(launcher_.Launch(task, kernel, plan::ForStore(node.layout()),
                                           {*block, 0, node.layout().strides}));
   node.Store(std::move(block));
+  Review(task.node);
+  for (const NodePtr& other : kernel.also_stored) Review(other);
   return absl::OkStatus();
 }
 

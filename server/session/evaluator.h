@@ -17,7 +17,7 @@ class Evaluator {
 
   // The client has been given its first handle over `node`.
   void Adopt(const plan::NodePtr& node);
-  // `node` has lost a handle or gained a reader, so perhaps only recipes keep it now.
+  // `node` has lost a handle, or gained a reader or memory, so perhaps only recipes keep it now.
   void Review(const plan::NodePtr& node);
 
   // Leaves the node stored, or failed with the error returned.

@@ -55,6 +55,10 @@ void Interpreter::Reject(const model::Operation& operation, const absl::Status& 
     if (handles_.CheckUnused(handle).ok()) handles_.AddError(handle, error);
   }
   for (const model::Handle handle : operation.release) Release(handle);
+  const auto* upload = std::get_if<model::action::Upload>(&operation.action);
+  if (upload != nullptr && transfers_.Claim(upload->transfer).ok()) {
+    transfers_.ExpectUpload(upload->transfer, error, 0);
+  }
   if (operation.completion != 0) Complete({.completion = operation.completion}, error);
 }
 
@@ -126,16 +130,28 @@ void Interpreter::Complete(const Call& call, absl::Status error) {
 }
 
 void Interpreter::CompleteAfter(const Call& call, int stream, schedule::Events events,
-                                Answer answer) {
+                                Answer answer, int64_t held_bytes) {
   completions_.Promise();
-  queues_[stream].notifier().After(std::move(events),
-                                   [&completions = completions_, id = call.completion,
-                                    answer = std::move(answer)](absl::Status status) {
-                                     model::Completion completion{id, std::move(status)};
-                                     if (completion.status.ok() && answer)
-                                       completion.status = answer(completion);
-                                     completions.Send(std::move(completion));
-                                   });
+  queues_[stream].notifier().After(
+      std::move(events),
+      [&completions = completions_, id = call.completion,
+       answer = std::move(answer)](absl::Status status) {
+        model::Completion completion{id, std::move(status)};
+        if (completion.status.ok() && answer) completion.status = answer(completion);
+        completions.Send(std::move(completion));
+      },
+      held_bytes);
+}
+
+bool Interpreter::ReportFailedWrite(const Call& call, schedule::Events events) {
+  if (write_error_.ok()) return false;
+  CompleteAfter(
+      call, call.origin.stream, std::move(events),
+      [error = std::exchange(write_error_, absl::OkStatus())](model::Completion& completion) {
+        completion.write_failed = true;
+        return error;
+      });
+  return true;
 }
 
 }  // namespace arrayd::session

@@ -56,8 +56,10 @@ class Interpreter {
   absl::Status Yield(const Call& call, plan::View view);
   absl::Status Yield(const Call& call, absl::StatusOr<plan::NodePtr> node);
   void Complete(const Call& call, absl::Status error);
-  void CompleteAfter(const Call& call, int stream, schedule::Events events, Answer answer = {});
-  absl::Status TakeWriteError() { return std::exchange(write_error_, absl::OkStatus()); }
+  void CompleteAfter(const Call& call, int stream, schedule::Events events, Answer answer = {},
+                     int64_t held_bytes = 0);
+  // If a write has failed unreported, completes the call with that once `events` have happened.
+  bool ReportFailedWrite(const Call& call, schedule::Events events = {});
 
   // computing.cc
   absl::Status Run(const Call& call, const model::action::Elementwise& action);

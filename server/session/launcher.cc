@@ -18,7 +18,7 @@ absl::Status AwaitArrival(plan::Node& node) {
 
 absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::Node& node,
                                                                   plan::Origin origin) {
-  auto allocation = allocator_.Allocate(node.layout().bytes(), queues_[origin.stream].id());
+  auto allocation = allocator_.Allocate(node.layout().bytes(), queues_.RequesterFor(origin.stream));
   if (!allocation.ok()) return model::InContext(origin.name, allocation.status());
   return std::make_shared<memory::Block>(allocator_, *std::move(allocation));
 }

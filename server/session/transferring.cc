@@ -58,8 +58,8 @@ absl::Status Interpreter::Run(const Call& call, const action::Download& action) 
                             model::InferCopy(view.layout, {.order = action.order}));
     view = plan::Whole(plan::Copy(call.origin, view, std::move(layout)));
   }
-  absl::Status status = TakeWriteError();
-  if (status.ok()) status = StartDownload(call, view, action.transfer);
+  if (ReportFailedWrite(call)) return absl::OkStatus();
+  absl::Status status = StartDownload(call, view, action.transfer);
   if (!status.ok()) Complete(call, std::move(status));
   return absl::OkStatus();
 }
@@ -80,11 +80,13 @@ absl::Status Interpreter::StartDownload(const Call& call, const View& packed, ui
   }
   ARRAYD_ASSIGN_OR_RETURN(schedule::Queue::Readback readback,
                           queues_[stream].CopyToHost(*block, packed.layout.offset, bytes));
-  CompleteAfter(call, stream, {std::move(readback.filled)},
-                [data = std::move(readback.bytes), bytes](model::Completion& completion) {
-                  completion.data.assign(reinterpret_cast<const char*>(data.get()), bytes);
-                  return absl::OkStatus();
-                });
+  CompleteAfter(
+      call, stream, {std::move(readback.filled)},
+      [data = std::move(readback.bytes), bytes](model::Completion& completion) {
+        completion.data.assign(reinterpret_cast<const char*>(data.get()), bytes);
+        return absl::OkStatus();
+      },
+      bytes);
   return absl::OkStatus();
 }
 

@@ -13,7 +13,8 @@ absl::Status Interpreter::Run(const Call& /*call*/, const action::Release& /*act
 }
 
 absl::Status Interpreter::Run(const Call& call, const action::Wait& /*action*/) {
-  absl::Status status = TakeWriteError();
+  if (ReportFailedWrite(call)) return absl::OkStatus();
+  absl::Status status;
   schedule::Events events;
   int stream = call.origin.stream;
   for (const plan::Source& operand : call.operands) {
@@ -47,7 +48,9 @@ absl::Status Interpreter::Run(const Call& call, const action::RecordEvent& /*act
   ARRAYD_ASSIGN_OR_RETURN(const EventPtr event,
                           FinishStream(call.origin.stream, kernels::Timing::kTimed));
   handles_.Add(call.result, event);
-  if (call.completion != 0) CompleteAfter(call, call.origin.stream, {event});
+  if (call.completion != 0 && !ReportFailedWrite(call, {event})) {
+    CompleteAfter(call, call.origin.stream, {event});
+  }
   return absl::OkStatus();
 }
 

@@ -66,6 +66,55 @@ TEST(Memory, ReleasedInputsDoNotPileUpBehindARecipe) {
   EXPECT_EQ(session.Download(sum).data(), std::string(kArrayBytes, 40));
 }
 
+TEST(Memory, AnArrayReleasedBeforeItIsStoredIsReclaimedToo) {
+  const Daemon daemon({"--device-memory", "100KiB", "--idle-delay", "60000"});
+  UnarySession session(daemon.address());
+  session.Run(
+      {"results: 1 range { dtype: DTYPE_UINT8 count: 65536 } operands { int_value: 0 } "
+       "operands { int_value: 1 }",
+       "results: 2 slice { indices { at: 65 } } operands { handle: 1 }",
+       "results: 3 slice { indices { at: 66 } } operands { handle: 1 } release: 1"});
+  EXPECT_EQ(session.Download(2).data(), "A");
+
+  EXPECT_FALSE(session.Run(StoredOnes(4)).has_error());
+  EXPECT_EQ(session.Download(3).data(), "B");
+}
+
+TEST(Memory, AnEventStartsItsStreamsValuesButNoSpentLocals) {
+  const Daemon daemon({"--idle-delay", "60000"});
+  UnarySession session(daemon.address());
+  session.Run(StoredOnes(1));
+  session.Run({"results: 2 open_stream {}",
+               "results: 3 elementwise: OP_NEGATIVE operands { handle: 1 }",
+               "results: 4 elementwise: OP_NEGATIVE operands { handle: 3 }",
+               "results: 5 elementwise: OP_NEGATIVE operands { handle: 4 } stream: 2"});
+
+  session.Run({"results: 6 record_event {}", "results: 7 record_event {}"});
+
+  EXPECT_EQ(session.Stat("kernels_launched"), 2);
+  EXPECT_EQ(session.Stat("session_bytes_in_use"), 2 * kArrayBytes);
+}
+
+TEST(Memory, AUnaryClientThatGivesUpInMidWorkLeavesNothingBehind) {
+  const Daemon daemon({"--session-timeout", "2"});
+  UnarySession leaving(daemon.address());
+  leaving.Run(StoredOnes(1));
+  // Hours of work, and enough behind it to fill the stream's queue.
+  Operations work(2000, "elementwise: OP_NEGATIVE operands { handle: 1 } out { handle: 1 }");
+  work[0] =
+      "results: 2 reduce { op: REDUCE_OP_SUM } operands { handle: 1 layout { "
+      "dtype: DTYPE_UINT8 shape: [4294967296, 65536] strides: [0, 1] } }";
+  v1::ExecuteRequest request;
+  request.set_session_id(leaving.welcome().session_id());
+  *request.mutable_batch() = BatchOf(work);
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  v1::Progress progress;
+  EXPECT_FALSE(leaving.stub().Execute(&context, request, &progress).ok());
+
+  EXPECT_TRUE(Eventually([&] { return UnarySession(daemon.address()).Stat("bytes_in_use") == 0; }));
+}
+
 TEST(Memory, AnIdleUnarySessionExpiresAndFreesItsArrays) {
   const Daemon daemon({"--session-timeout", "2"});
   UnarySession forgotten(daemon.address());

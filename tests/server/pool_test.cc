@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <climits>
 #include <map>
 #include <vector>
 
@@ -14,10 +15,10 @@ namespace {
 
 constexpr int64_t kKiB = 1024;
 
-// Happens when the test says so, or when somebody waits for it.
+// Happens when the test says so.
 class ManualEvent : public kernels::Event {
  public:
-  bool Ready() const override { return happened; }
+  bool Ready() const override { return happened || ++polls > happens_after_polls; }
   absl::Status Wait() const override {
     happened = true;
     return absl::OkStatus();
@@ -27,6 +28,8 @@ class ManualEvent : public kernels::Event {
   }
 
   mutable bool happened = false;
+  mutable int polls = 0;
+  int happens_after_polls = INT_MAX;
 };
 
 class SmallDevice : public kernels::Device {
@@ -66,13 +69,13 @@ class PoolTest : public testing::Test {
  protected:
   // Allocates on stream 1, and frees while work there still uses the memory.
   std::byte* FreeWhileBusy(Allocator& allocator, int64_t bytes) {
-    Block block(allocator, *allocator.Allocate(bytes, 1));
+    Block block(allocator, *allocator.Allocate(bytes, {1}));
     block.NoteWrite({1, work_});
     return block.data();
   }
 
   static std::unique_ptr<Block> Hold(Allocator& allocator, int64_t bytes, StreamId stream) {
-    return std::make_unique<Block>(allocator, allocator.Allocate(bytes, stream).value());
+    return std::make_unique<Block>(allocator, allocator.Allocate(bytes, {stream}).value());
   }
 
   SmallDevice device_{1024 * kKiB};
@@ -113,10 +116,11 @@ TEST_F(PoolTest, ALargeBlockIsNotWastedOnASmallRequest) {
 TEST_F(PoolTest, AtItsLimitItWaitsForCachedBlocksDropsThemAndRetries) {
   Pool pool(device_, 64 * kKiB);
   FreeWhileBusy(pool, 40 * kKiB);
+  work_->happens_after_polls = 10;
 
   const auto block = Hold(pool, 60 * kKiB, 1);
 
-  EXPECT_TRUE(work_->happened);
+  EXPECT_GT(work_->polls, 10);
   EXPECT_EQ(pool.usage().cached, 0);
   EXPECT_EQ(device_.held(), 60 * kKiB);
 }
@@ -124,10 +128,30 @@ TEST_F(PoolTest, AtItsLimitItWaitsForCachedBlocksDropsThemAndRetries) {
 TEST_F(PoolTest, WhenTheDeviceIsFullItDropsCachedBlocksAndRetries) {
   Pool pool(device_, 8192 * kKiB);
   FreeWhileBusy(pool, 600 * kKiB);
+  work_->happened = true;
 
   const auto block = Hold(pool, 700 * kKiB, 1);
 
   EXPECT_EQ(device_.held(), 700 * kKiB);
+}
+
+TEST_F(PoolTest, ItDoesNotWaitForABusyBlockThatItCanDoWithout) {
+  Pool pool(device_, 256 * kKiB);
+  FreeWhileBusy(pool, kKiB);
+  const auto kept = Hold(pool, 180 * kKiB, 2);
+  Hold(pool, 50 * kKiB, 2);
+
+  const auto block = Hold(pool, 70 * kKiB, 2);
+
+  EXPECT_EQ(pool.usage().cached, kKiB);
+}
+
+TEST_F(PoolTest, ACancelledRequesterStopsWaiting) {
+  Pool pool(device_, 64 * kKiB);
+  FreeWhileBusy(pool, 40 * kKiB);
+  const std::atomic<bool> cancelled = true;
+
+  EXPECT_FALSE(pool.Allocate(60 * kKiB, {2, &cancelled}).ok());
 }
 
 TEST_F(PoolTest, AFailedAllocationNamesTheSizesAndLeavesUsageUnchanged) {
@@ -135,12 +159,12 @@ TEST_F(PoolTest, AFailedAllocationNamesTheSizesAndLeavesUsageUnchanged) {
   Account account(pool);
   const auto block = Hold(account, 32 * kKiB, 1);
 
-  const absl::Status status = account.Allocate(48 * kKiB, 1).status();
+  const absl::Status status = account.Allocate(48 * kKiB, {1}).status();
 
   EXPECT_EQ(model::KindOf(status), model::ErrorKind::kMemory);
   EXPECT_EQ(status.message(),
             "out of memory on small: 49152 bytes asked for, with 32768 in use of 65536");
-  EXPECT_FALSE(account.Allocate(INT64_MAX, 1).ok());
+  EXPECT_FALSE(account.Allocate(INT64_MAX, {1}).ok());
   EXPECT_EQ(pool.usage().in_use, 32 * kKiB);
   EXPECT_EQ(account.usage().in_use, 32 * kKiB);
 }
@@ -151,6 +175,7 @@ TEST_F(PoolTest, DroppingOneUsersCacheSparesAnothers) {
   Account staying(pool);
   FreeWhileBusy(leaving, 4 * kKiB);
   FreeWhileBusy(staying, 16 * kKiB);
+  work_->happened = true;
 
   pool.DropCachedOf(&leaving);
 

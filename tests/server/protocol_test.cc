@@ -144,6 +144,26 @@ TEST_P(ProtocolTest, ARepeatedBatchIsAppliedOnceAndAGapIsRefused) {
   EXPECT_EQ(Elements<int32_t>(session_.Download(1).data()), (Ints{1, 2, 3, 4, 5, 6}));
 }
 
+TEST_P(ProtocolTest, ARetryGetsTheSameAnswer) {
+  v1::Batch batch =
+      BatchOf({kRamp, "release: 7", "completion: 1 download {} operands { handle: 1 }"});
+  batch.set_sequence(1);
+  v1::Progress first;
+  v1::Progress retry;
+
+  EXPECT_TRUE(session_.Send(batch, first).ok() && session_.Send(batch, retry).ok());
+
+  EXPECT_EQ(first.completions_size(), 1);
+  EXPECT_EQ(first.rejections_size(), 1);
+  EXPECT_EQ(retry.DebugString(), first.DebugString());
+}
+
+TEST_P(ProtocolTest, ARejectedUploadsCallLearnsWhy) {
+  session_.Execute({"stream: 9 results: 1 upload { array { dtype: DTYPE_UINT8 } transfer: 1 }"});
+
+  EXPECT_TRUE(Mentions(session_.SendChunks(1, {{0, "a"}}).error_message(), "unknown handle 9"));
+}
+
 TEST_P(ProtocolTest, EmptyNeverShowsWhatAnotherSessionLeft) {
   const std::string spec = "fill { array { dtype: DTYPE_INT32 shape: 4096 } }";
   session_.Run({"results: 1 operands { int_value: 1234 } " + spec,
@@ -190,7 +210,9 @@ TEST_P(ProtocolTest, AFailedWriteChangesNothingAndIsReportedOnce) {
 
   session_.Run({"copy {} operands { handle: 2 } out { handle: 1 }"});
 
-  EXPECT_TRUE(Mentions(session_.Download(1).error().message(), "cut off"));
+  const v1::Completion event = session_.Run({"results: 3 completion: 1 record_event {}"});
+  EXPECT_TRUE(Mentions(event.error().message(), "cut off"));
+  EXPECT_TRUE(event.write_failed());
   EXPECT_EQ(Elements<int32_t>(session_.Download(1).data()), (Ints{0, 1, 2, 3, 4, 5}));
 }
 
@@ -236,6 +258,10 @@ TEST_P(ProtocolTest, AUnaryAnswerNeverOutgrowsAMessage) {
   ASSERT_EQ(progress.completions_size(), 5);
   EXPECT_EQ(progress.completions(2).data().size(), 1 << 20);
   EXPECT_TRUE(Mentions(progress.completions(4).error().message(), "several calls"));
+  v1::Progress none;
+  EXPECT_TRUE(Mentions(
+      session_.Send(BatchOf(Operations(257, "completion: 1 stats {}")), none).error_message(),
+      "at most 256"));
 }
 
 TEST_P(ProtocolTest, AClosedSessionIsUnknown) {
