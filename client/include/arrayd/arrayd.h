@@ -13,6 +13,7 @@
 #include "arrayd/dtype.h"
 #include "arrayd/error.h"
 #include "arrayd/functions.h"
+#include "arrayd/npy.h"
 #include "arrayd/operand.h"
 #include "arrayd/session.h"
 #include "arrayd/shape.h"
