@@ -10,7 +10,7 @@ namespace arrayd::test {
 namespace {
 
 using Ints = std::vector<int32_t>;
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 constexpr int kLargestInline = (1 << 20) / sizeof(int32_t);
 

@@ -14,7 +14,7 @@ namespace {
 
 using harness::Daemon;
 using harness::TempFolder;
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 // Sets an environment variable for one test.
 class Variable {

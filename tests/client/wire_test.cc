@@ -11,7 +11,7 @@
 namespace arrayd::test {
 namespace {
 
-using std::chrono_literals::operator""ms;
+using namespace std::chrono_literals;
 
 // Records batches and computes nothing. Its script edits the answer to each operation.
 class ScriptedDaemon final : public v1::ArrayService::Service {
