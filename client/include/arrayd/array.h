@@ -34,15 +34,28 @@ struct ReduceOptions {
   double ddof = 0;
 };
 
+// The memory that an array shares with its views.
+struct Buffer {
+  // No other buffer of the session has it, or will.
+  std::uint64_t id = 0;
+  std::int64_t nbytes = 0;
+
+  bool operator==(const Buffer&) const = default;
+};
+
 // An n-dimensional array in the daemon, which may not be computed yet. Only reads and waits block.
 //
 // `a = b` rebinds `a`, as with a shared pointer; `a.copy_from(b)` writes to its elements. The
 // memory is released with the last copy or view, and the session lives at least that long.
+//
+// Where `out` is a valid array, the result is written to it and it is returned.
 class Array {
  public:
   // Names no array: only `valid` and assignment work.
   Array() = default;
   bool valid() const noexcept { return state_ != nullptr; }
+  // Python's `is`: whether one was assigned from the other. Two views are never the same.
+  bool is(const Array& other) const noexcept { return state_ == other.state_; }
 
   // Properties. Strides and offset count bytes, the offset from the start of the buffer.
 
@@ -57,6 +70,13 @@ class Array {
   std::int64_t nbytes() const;
   bool is_c_contiguous() const;
   bool is_f_contiguous() const;
+  // Whether it stands for a NumPy scalar: see `slice`.
+  bool is_snapshot() const;
+  bool is_writable() const;
+  Buffer buffer() const;
+  // Where the first element lies in the daemon, for display: nothing takes an address. Gives the
+  // array memory if it has none yet, and waits for the answer.
+  std::uint64_t address() const;
 
   // Waits. They throw the error that the array holds, if any. The timed ones return false if time
   // ran out first; each asks the daemon anew, so poll with an Event instead.
@@ -111,11 +131,20 @@ class Array {
   Array broadcast_to(const Shape& shape) const;
   // The same bytes as another dtype.
   Array view(DType dtype) const;
+  // Copies unless the elements already lie next to each other in that order.
+  Array ravel(Order order = Order::c) const;
+  // By default, drops every axis of length 1.
+  Array squeeze(const Axes& axes = {}) const;
+  // If the array is not complex, these are itself, and zeros that cannot be written.
+  Array real() const;
+  Array imag() const;
 
-  // NumPy's basic indexing: `a.slice(Slice{1, -1}, 0)` is `a[1:-1, 0]`.
+  // NumPy's indexing: `a.slice(Slice{1, -1}, 0)` is `a[1:-1, 0]`, and `a.slice(a > 0)` is
+  // `a[a > 0]`. With an array or a bool among the indices the result is a copy. A mask waits for
+  // its count. Integer arrays do not wait, so one that is out of range is an error of the result.
   //
   // As in NumPy, an integer for every axis gives no view but a snapshot of that element, which
-  // cannot be written. To write one element, end with an ellipsis: `a.slice(2, ellipsis).fill(0)`.
+  // cannot be written. To write one element, use `assign`.
   Array slice(std::span<const Index> indices) const;
   Array slice(std::initializer_list<Index> indices) const {
     return slice(std::span(indices.begin(), indices.size()));
@@ -126,11 +155,32 @@ class Array {
     return slice(std::span<const Index>(list));
   }
 
+  // NumPy's `a[indices] = value`: `a.assign({rows, 0}, 1.5)`. An index that is out of range changes
+  // nothing, and is thrown by the next read or wait. One mask waits only if `value` varies along
+  // it.
+  void assign(std::span<const Index> indices, const Operand& value) const;
+  void assign(std::initializer_list<Index> indices, const Operand& value) const {
+    assign(std::span(indices.begin(), indices.size()), value);
+  }
+
+  // Without an axis, `take` counts elements in C order, as `put` always does. `values` repeat if
+  // there are too few. Neither waits.
+  Array take(const Operand& indices, std::optional<std::int64_t> axis = {},
+             IndexMode mode = IndexMode::raise, const Array& out = {}) const;
+  void put(const Operand& indices, const Operand& values, IndexMode mode = IndexMode::raise) const;
+
+  // For each axis, the positions of the nonzero elements. Waits for their count.
+  std::vector<Array> nonzero() const;
+
   // Copies and writes.
 
   Array copy(Order order = Order::c) const;
-  // A float that does not fit an integer saturates, and NaN gives 0.
-  Array astype(DType dtype, Order order = Order::keep) const;
+  // A float that does not fit an integer saturates, and NaN gives 0. Without `copy`, returns this
+  // array itself if it has that dtype and order.
+  Array astype(DType dtype, Order order = Order::keep, bool copy = true) const;
+  Array flatten(Order order = Order::c) const;
+  // An array of counts waits for their total.
+  Array repeat(const Operand& counts, std::optional<std::int64_t> axis = {}) const;
   // NumPy's `a[...] = source`, which broadcasts and converts. The two may overlap.
   void copy_from(const Operand& source) const;
   void fill(const Scalar& value) const { copy_from(value); }
@@ -138,12 +188,13 @@ class Array {
   // Reductions, by default over all axes. argmin and argmax take one axis or all.
 
   // The reduction of that name, such as "sum".
-  Array reduce(std::string_view name, const Axes& axes = {},
-               const ReduceOptions& options = {}) const;
+  Array reduce(std::string_view name, const Axes& axes = {}, const ReduceOptions& options = {},
+               const Array& out = {}) const;
 
-#define ARRAYD_REDUCTION(name)                                                 \
-  Array name(const Axes& axes = {}, const ReduceOptions& options = {}) const { \
-    return reduce(#name, axes, options);                                       \
+#define ARRAYD_REDUCTION(name)                                                                \
+  Array name(const Axes& axes = {}, const ReduceOptions& options = {}, const Array& out = {}) \
+      const {                                                                                 \
+    return reduce(#name, axes, options, out);                                                 \
   }
   ARRAYD_REDUCTION(sum)
   ARRAYD_REDUCTION(prod)
@@ -157,6 +208,9 @@ class Array {
   ARRAYD_REDUCTION(argmin)
   ARRAYD_REDUCTION(argmax)
 #undef ARRAYD_REDUCTION
+
+  // See routines.h.
+  Array dot(const Operand& other, const Array& out = {}) const;
 
   // Operators mean what they do in NumPy: `/` is true division, `%` takes the divisor's sign, and
   // comparisons give arrays. `!` is logical_not. A number may stand on either side.

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <map>
 #include <memory>
@@ -18,6 +19,7 @@
 #include "arrayd/array.h"
 #include "arrayd/dtype.h"
 #include "arrayd/operand.h"
+#include "arrayd/pool.h"
 #include "arrayd/shape.h"
 #include "arrayd/stream.h"
 
@@ -38,6 +40,18 @@ struct ConnectOptions {
   std::string client_name = {};
   // More flags for a private daemon, such as {"--device", "cpu"}.
   std::vector<std::string> daemon_arguments = {};
+
+  // These two are for language bindings. They run on the thread that waits, under no lock of the
+  // library, and may use the session.
+
+  // Runs each stretch in which a call blocks, and must call `block` once and let its exceptions
+  // pass: the place to release an interpreter's lock. A call that only queues work does not come
+  // here unless the daemon pushes back. Connecting does, and so does the session's end, in
+  // whichever destructor drops the last reference.
+  std::function<void(const std::function<void()>& block)> around_blocking = {};
+  // Called inside `block` about every 50 ms, except at the session's end. What it throws ends the
+  // call. The session works on, and that call never touches the caller's memory again.
+  std::function<void()> check_interrupt = {};
 };
 
 struct DeviceInfo {
@@ -58,6 +72,9 @@ concept HostElements = requires(const Host& host) {
 
 // A connection to a daemon, and the arrays made through it. It ends, and the daemon drops its work,
 // when the last copy of it and the last of its arrays, streams and events are gone.
+//
+// A forked child cannot use its parent's sessions: whatever needs the daemon throws there, and
+// destructors leave the parent's arrays alone.
 class Session {
  public:
   // Names no session: only `valid`, `==` and assignment work.
@@ -71,28 +88,35 @@ class Session {
   // The device on which this session's work runs.
   const DeviceInfo& device() const;
 
+  // A new pool. Without a limit it only counts.
+  Pool pool(std::string_view name, std::optional<std::int64_t> limit_bytes = {}) const;
+
   // New arrays. `order` is c or fortran.
 
-  Array empty(const Shape& shape, DType dtype = DType::float64, Order order = Order::c) const;
-  Array zeros(const Shape& shape, DType dtype = DType::float64, Order order = Order::c) const;
-  Array ones(const Shape& shape, DType dtype = DType::float64, Order order = Order::c) const;
+  Array empty(const Shape& shape, DType dtype = DType::float64, Order order = Order::c,
+              const Pool& pool = {}) const;
+  Array zeros(const Shape& shape, DType dtype = DType::float64, Order order = Order::c,
+              const Pool& pool = {}) const;
+  Array ones(const Shape& shape, DType dtype = DType::float64, Order order = Order::c,
+             const Pool& pool = {}) const;
   // Without a dtype, a weak value gives bool, int64, float64 or complex128.
   Array full(const Shape& shape, const Scalar& value, std::optional<DType> dtype = {},
-             Order order = Order::c) const;
+             Order order = Order::c, const Pool& pool = {}) const;
   Array arange(const Scalar& stop, std::optional<DType> dtype = {}) const {
     return arange(0, stop, 1, dtype);
   }
   Array arange(const Scalar& start, const Scalar& stop, const Scalar& step = 1,
-               std::optional<DType> dtype = {}) const;
+               std::optional<DType> dtype = {}, const Pool& pool = {}) const;
 
   // Arrays made of host memory, which is dense, in `order`, and exactly as long as `shape` needs.
   // These have consumed it when they return.
 
   Array from_host(std::span<const std::byte> bytes, DType dtype, const Shape& shape,
-                  Order order = Order::c) const;
+                  Order order = Order::c, const Pool& pool = {}) const;
   template <HostElements Host>
-  Array from_host(const Host& host, const Shape& shape, Order order = Order::c) const {
-    return from_host(bytes_of(host), dtype_in<Host>, shape, order);
+  Array from_host(const Host& host, const Shape& shape, Order order = Order::c,
+                  const Pool& pool = {}) const {
+    return from_host(bytes_of(host), dtype_in<Host>, shape, order, pool);
   }
   template <HostElements Host>
   Array from_host(const Host& host) const {
@@ -104,17 +128,19 @@ class Session {
 
   Array from_host_async(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
                         DType dtype, const Shape& shape, Order order = Order::c,
-                        const Stream& stream = {}) const;
+                        const Stream& stream = {}, const Pool& pool = {}) const;
   template <HostElements Host>
   Array from_host_async(const std::shared_ptr<Host>& host, const Shape& shape,
-                        Order order = Order::c, const Stream& stream = {}) const {
+                        Order order = Order::c, const Stream& stream = {},
+                        const Pool& pool = {}) const {
     const auto bytes = host ? bytes_of(*host) : std::span<const std::byte>();
-    return from_host_async(bytes, host, dtype_in<Host>, shape, order, stream);
+    return from_host_async(bytes, host, dtype_in<Host>, shape, order, stream, pool);
   }
   template <Element T>
   Array from_host_async(std::vector<T> host, const Shape& shape, Order order = Order::c,
-                        const Stream& stream = {}) const {
-    return from_host_async(std::make_shared<std::vector<T>>(std::move(host)), shape, order, stream);
+                        const Stream& stream = {}, const Pool& pool = {}) const {
+    return from_host_async(std::make_shared<std::vector<T>>(std::move(host)), shape, order, stream,
+                           pool);
   }
 
   // Opens a new stream.
@@ -149,6 +175,8 @@ class Session {
 // beside the running one, or else on PATH.
 //
 // An empty address means $ARRAYD_ADDRESS, or else the system socket.
+//
+// Throws in a process that was forked, without exec, after its parent had connected.
 Session connect(std::string_view address = {}, const ConnectOptions& options = {});
 
 }  // namespace arrayd

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -11,8 +12,13 @@
 // NOLINTBEGIN(google-explicit-constructor)
 namespace arrayd {
 
+class Array;
+
 // NumPy's memory orders "C", "F", "K" and "A".
 enum class Order : std::uint8_t { c = 1, fortran, keep, any };
+
+// What take and put do with an index outside its axis. To `clip`, a negative one is outside.
+enum class IndexMode : std::uint8_t { raise, wrap, clip };
 
 // A vector that integers of any type initialise: `{rows, cols}`, `n`, or `{}` for no axes.
 class Shape : public std::vector<std::int64_t> {
@@ -53,10 +59,12 @@ inline constexpr struct NewAxis {
 inline constexpr struct Ellipsis {
 } ellipsis;
 
-// One entry of a subscript. A negative integer counts from the end.
+// One entry of a subscript. A negative integer counts from the end. An array holds integers or is
+// a mask, and a bool is a mask of no axes.
 class Index {
  public:
-  using Value = std::variant<std::int64_t, Slice, NewAxis, Ellipsis>;
+  using Value =
+      std::variant<std::int64_t, Slice, NewAxis, Ellipsis, bool, std::shared_ptr<const Array>>;
 
   template <std::integral T>
     requires(!std::same_as<T, bool>)
@@ -64,6 +72,8 @@ class Index {
     // A huge unsigned position is out of range; it must not wrap round to count from the end.
     if (position > 0 && static_cast<std::int64_t>(position) < 0) value_ = INT64_MAX;
   }
+  Index(std::same_as<bool> auto mask) : value_(mask) {}
+  Index(const Array& array);
   Index(Slice slice) : value_(slice) {}
   Index(NewAxis axis) : value_(axis) {}
   Index(Ellipsis rest) : value_(rest) {}

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "arrayd/array.h"
+#include "arrayd/dtype.h"
+#include "arrayd/pool.h"
+#include "arrayd/session.h"
+#include "arrayd/shape.h"
+#include "arrayd/vec.h"
+
+namespace arrayd {
+
+namespace client {
+
+// How an Array stores a T. `kComponents` is the length of its extra axis, or 0 for none.
+template <class T>
+struct Storage;
+template <Element T>
+struct Storage<T> {
+  static constexpr DType kDType = dtype_of<T>;
+  static constexpr int kComponents = 0;
+};
+template <Element T, int N>
+struct Storage<vec::Vector<T, N>> {
+  static constexpr DType kDType = dtype_of<T>;
+  static constexpr int kComponents = N;
+};
+
+void CheckStorage(const Array& array, DType dtype, int components);
+
+}  // namespace client
+
+// An array whose type of element, a number or a vector, is known to the compiler. Its shape,
+// strides and offset count Ts. Copies and views share the buffer, which goes with the last of them.
+template <class T>
+class TypedArray {
+  static constexpr DType kDType = client::Storage<T>::kDType;
+  static constexpr int kComponents = client::Storage<T>::kComponents;
+  static constexpr bool kIsVector = kComponents > 0;
+
+ public:
+  using value_type = T;
+
+  // Has no shape, no elements and no buffer.
+  TypedArray() = default;
+  // Shares the memory of `array`, and throws unless that holds whole Ts.
+  explicit TypedArray(Array array) : array_(std::move(array)) {
+    client::CheckStorage(array_, kDType, kComponents);
+  }
+
+  static TypedArray uninitialized(const Session& session, const Shape& shape,
+                                  const Pool& pool = {}) {
+    return TypedArray(session.empty(stored(shape), kDType, Order::c, pool));
+  }
+  // Here and below, host memory is in C order and holds exactly size() elements.
+  static TypedArray from_host(const Session& session, const Shape& shape, std::span<const T> data,
+                              const Pool& pool = {}) {
+    return TypedArray(
+        session.from_host(std::as_bytes(data), kDType, stored(shape), Order::c, pool));
+  }
+
+  void write_from(std::span<const T> data) const { array_.set(std::as_bytes(data)); }
+  void to_host(std::span<T> out) const { normalized().get(std::as_writable_bytes(out)); }
+  std::vector<T> to_host() const {
+    if constexpr (kIsVector) {
+      std::vector<T> elements(size());
+      to_host(elements);
+      return elements;
+    } else {
+      return array_.to_vector<T>();
+    }
+  }
+
+  bool valid() const noexcept { return array_.valid(); }
+  Shape shape() const { return valid() ? without_components(array_.shape()) : Shape(); }
+  Strides strides() const {
+    Strides steps = valid() ? without_components(array_.strides()) : Strides();
+    for (std::int64_t& step : steps) step /= kItemsize;
+    return steps;
+  }
+  int ndim() const { return static_cast<int>(shape().size()); }
+  std::int64_t size() const { return valid() ? array_.nbytes() / kItemsize : 0; }
+  std::int64_t offset() const { return valid() ? array_.offset() / kItemsize : 0; }
+  Buffer buffer() const { return valid() ? array_.buffer() : Buffer(); }
+
+  // The same memory, for everything else that arrays do. Vectors show their extra axis there.
+  const Array& array() const { return array_; }
+
+  // Copies only a slice whose strides cannot express the new shape.
+  TypedArray reshape(const Shape& shape) const { return TypedArray(array_.reshape(stored(shape))); }
+
+  // Array's `slice` and `assign`, on whole elements.
+  template <std::convertible_to<Index>... Indices>
+  TypedArray slice(const Indices&... indices) const {
+    return TypedArray(array_.slice(subscript({Index(indices)...})));
+  }
+  void assign(std::initializer_list<Index> indices, const TypedArray& values) const {
+    array_.assign(subscript(indices), values.array_);
+  }
+  void assign(std::initializer_list<Index> indices, const T& value) const {
+    if constexpr (kIsVector) {
+      assign(indices, from_host(array_.session(), {}, {&value, 1}));
+    } else {
+      array_.assign(indices, value);
+    }
+  }
+
+  // The view of "x", "y", "z" or "w".
+  auto component(std::string_view name) const
+    requires kIsVector
+  {
+    return TypedArray<decltype(T::x)>(vec::component(array_, name));
+  }
+
+ private:
+  static constexpr std::int64_t kItemsize = sizeof(T);
+
+  static Shape stored(Shape shape) {
+    if (kIsVector) shape.push_back(kComponents);
+    return shape;
+  }
+  static Shape without_components(Shape dims) {
+    if (kIsVector) dims.pop_back();
+    return dims;
+  }
+  static std::vector<Index> subscript(std::vector<Index> indices) {
+    if (kIsVector) return vec::subscript(indices);
+    return indices;
+  }
+  // Any nonzero byte is true in an array, but not in a C++ bool.
+  Array normalized() const {
+    return kDType == DType::bool_ ? array_.view(DType::uint8) != 0 : array_;
+  }
+
+  Array array_;
+};
+
+}  // namespace arrayd
