@@ -10,8 +10,10 @@ add_library(arrayd_client STATIC
   src/connection_lifetime.cc
   src/dtype.cc
   src/errors.cc
+  src/files.cc
   src/functions.cc
   src/message.cc
+  src/npy.cc
   src/poller.cc
   src/private_daemon.cc
   src/session.cc
@@ -20,7 +22,7 @@ add_library(arrayd_client STATIC
 add_library(arrayd::client ALIAS arrayd_client)
 target_include_directories(arrayd_client PUBLIC include)
 target_compile_features(arrayd_client PUBLIC cxx_std_20)
-target_link_libraries(arrayd_client PRIVATE codec absl::cleanup absl::function_ref Threads::Threads)
+target_link_libraries(arrayd_client PRIVATE codec npy absl::cleanup absl::function_ref Threads::Threads)
 
 add_executable(arrayd_demo examples/demo.cc)
 target_link_libraries(arrayd_demo PRIVATE arrayd::client)

@@ -23,3 +23,4 @@ target_link_libraries(wire PUBLIC protobuf::libprotobuf PkgConfig::grpc)
 
 add_subdirectory(model)
 add_subdirectory(codec)
+add_subdirectory(npy)

@@ -1,0 +1,1 @@
+arrayd_library(npy SOURCES header.cc DEPS model)
