@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/program.h"
+#include "kernels/routine.h"
 
 // The one interface of a back end. A device outlives its streams, events and memory.
 //
@@ -43,6 +44,9 @@ class Stream {
 
   // Any compiling happens in this call, and holds up no other stream's caller.
   virtual absl::Status Launch(const Program& program, Arguments arguments) = 0;
+
+  // As Launch. If scratch memory runs out, that is known here, and nothing is written.
+  virtual absl::Status Run(Routine routine) = 0;
 
   // Has consumed `source` when it returns.
   virtual absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) = 0;

@@ -196,6 +196,19 @@ absl::Status Get(const v1::Upload& wire, action::Upload& upload) {
                              model::ToString(array.shape), bytes, sent));
 }
 
+absl::Status Get(const v1::Accumulate& wire, action::Accumulate& accumulate) {
+  accumulate.axis = wire.axis();
+  ARRAYD_RETURN_IF_ERROR(
+      GetEnum("reduce op", wire.op(), model::kReduceOpNames.size(), accumulate.op));
+  return Get(wire.dtype(), accumulate.dtype);
+}
+
+absl::Status Get(const v1::OpenPool& wire, action::OpenPool& pool) {
+  pool.name = wire.name();
+  if (wire.has_limit_bytes()) pool.limit_bytes = wire.limit_bytes();
+  return model::CheckPool(pool);
+}
+
 // Sets `action` to the wire's, or fails if that is not one that this build knows.
 absl::Status Identify(const v1::Operation& wire, model::Action& action) {
   if (wire.has_elementwise()) {
@@ -267,6 +280,25 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kStats:
       action = action::Stats{};
       break;
+    case v1::Operation::kAccumulate:
+      return Get(wire.accumulate(), action.emplace<action::Accumulate>());
+    case v1::Operation::kNonzero:
+      action = action::Nonzero{wire.nonzero().count()};
+      break;
+    case v1::Operation::kOpenPool:
+      return Get(wire.open_pool(), action.emplace<action::OpenPool>());
+    case v1::Operation::kTake:
+      action = action::Take{};
+      break;
+    case v1::Operation::kPut:
+      action = action::Put{};
+      break;
+    case v1::Operation::kMatmul:
+      action = action::Matmul{};
+      break;
+    case v1::Operation::kAddress:
+      action = action::Address{};
+      break;
   }
   return absl::OkStatus();
 }
@@ -284,6 +316,7 @@ absl::Status Decode(const v1::Operation& wire, model::Operation& operation) {
   Assign(wire.release(), operation.release);
   operation.stream = wire.stream();
   operation.completion = wire.completion();
+  operation.pool = wire.pool();
   operation.action = action::Release{};
   operation.operands.clear();
   operation.out.reset();

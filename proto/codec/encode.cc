@@ -120,6 +120,26 @@ void Put(action::Wait, v1::Operation& wire) { wire.mutable_wait(); }
 void Put(action::OpenStream, v1::Operation& wire) { wire.mutable_open_stream(); }
 void Put(action::RecordEvent, v1::Operation& wire) { wire.mutable_record_event(); }
 void Put(action::Stats, v1::Operation& wire) { wire.mutable_stats(); }
+void Put(action::Take, v1::Operation& wire) { wire.mutable_take(); }
+void Put(action::Put, v1::Operation& wire) { wire.mutable_put(); }
+void Put(action::Matmul, v1::Operation& wire) { wire.mutable_matmul(); }
+void Put(action::Address, v1::Operation& wire) { wire.mutable_address(); }
+
+void Put(const action::Accumulate& accumulate, v1::Operation& wire) {
+  v1::Accumulate& fields = *wire.mutable_accumulate();
+  fields.set_op(static_cast<v1::ReduceOp>(accumulate.op));
+  fields.set_axis(accumulate.axis);
+  fields.set_dtype(ToWire(accumulate.dtype));
+}
+
+void Put(action::Nonzero nonzero, v1::Operation& wire) {
+  wire.mutable_nonzero()->set_count(nonzero.count);
+}
+
+void Put(const action::OpenPool& pool, v1::Operation& wire) {
+  wire.mutable_open_pool()->set_name(pool.name);
+  if (pool.limit_bytes) wire.mutable_open_pool()->set_limit_bytes(*pool.limit_bytes);
+}
 
 void Put(action::AwaitEvent await, v1::Operation& wire) {
   wire.mutable_await_event()->set_event(await.event);
@@ -142,6 +162,7 @@ void Encode(const model::Operation& operation, v1::Operation& wire) {
   Append(operation.release, wire.mutable_release());
   wire.set_stream(operation.stream);
   wire.set_completion(operation.completion);
+  wire.set_pool(operation.pool);
 }
 
 }  // namespace arrayd::codec

@@ -12,7 +12,7 @@ namespace {
 
 namespace action = model::action;
 
-enum class Operands : uint8_t { kArrays, kScalars, kEither };
+enum class Operands : uint8_t { kArrays, kScalars, kEither, kArraysAfterFirst };
 enum class Need : uint8_t { kRefused, kOptional, kRequired };
 
 struct Signature {
@@ -20,7 +20,7 @@ struct Signature {
   size_t max_operands = 0;
   Operands operands = Operands::kArrays;
   size_t results = 0;
-  bool takes_out = false;  // In place of the result.
+  Need out = Need::kRefused;  // In place of the result.
   Need completion = Need::kRefused;
 };
 
@@ -32,10 +32,10 @@ struct SignatureOf {
   Signature operator()(action::Release) const { return {}; }
   Signature operator()(action::Elementwise elementwise) const {
     const auto arity = static_cast<size_t>(model::Info(elementwise.op).arity);
-    return {arity, arity, Operands::kEither, 1, true};
+    return {arity, arity, Operands::kEither, 1, Need::kOptional};
   }
   Signature operator()(const action::Copy&) const {
-    return {1, 1, has_out ? Operands::kEither : Operands::kArrays, 1, true};
+    return {1, 1, has_out ? Operands::kEither : Operands::kArrays, 1, Need::kOptional};
   }
   Signature operator()(const action::Reduce&) const { return kArrayToArray; }
   Signature operator()(const action::Fill&) const { return {0, 1, Operands::kScalars, 1}; }
@@ -57,6 +57,19 @@ struct SignatureOf {
   Signature operator()(action::AwaitEvent) const { return {}; }
   Signature operator()(action::Elapsed) const { return {.completion = Need::kRequired}; }
   Signature operator()(action::Stats) const { return {.completion = Need::kRequired}; }
+  Signature operator()(action::Take) const {
+    return {2, 1 + model::kMaxRank, Operands::kArrays, 1};
+  }
+  Signature operator()(action::Put) const {
+    return {2, 1 + model::kMaxRank, Operands::kArraysAfterFirst, 0, Need::kRequired};
+  }
+  Signature operator()(const action::Accumulate&) const { return kArrayToArray; }
+  Signature operator()(action::Nonzero) const { return kArrayToArray; }
+  Signature operator()(action::Matmul) const { return {2, 2, Operands::kArrays, 1}; }
+  Signature operator()(const action::OpenPool&) const { return {.results = 1}; }
+  Signature operator()(action::Address) const {
+    return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
+  }
 };
 
 template <class... Values>
@@ -67,6 +80,9 @@ template <class... Values>
 
 absl::Status CheckOperands(const model::Operation& operation, const Signature& signature) {
   const size_t count = operation.operands.size();
+  if (count < signature.min_operands && signature.min_operands < signature.max_operands) {
+    return Refusal("got {} operands, but takes at least {}", count, signature.min_operands);
+  }
   if (count < signature.min_operands || count > signature.max_operands) {
     return Refusal("got {} operands, but takes {}{}", count,
                    signature.min_operands == signature.max_operands ? "" : "at most ",
@@ -74,7 +90,7 @@ absl::Status CheckOperands(const model::Operation& operation, const Signature& s
   }
   if (signature.operands == Operands::kEither) return absl::OkStatus();
   const bool wants_scalars = signature.operands == Operands::kScalars;
-  for (size_t i = 0; i < count; ++i) {
+  for (size_t i = signature.operands == Operands::kArraysAfterFirst ? 1 : 0; i < count; ++i) {
     if (std::holds_alternative<model::Scalar>(operation.operands[i]) != wants_scalars) {
       return Refusal("operand {} must be {}", i,
                      wants_scalars ? "a scalar, not an array" : "an array, not a scalar");
@@ -89,7 +105,8 @@ absl::Status CheckSignature(const model::Operation& operation) {
   const bool has_out = operation.out.has_value();
   const Signature signature = std::visit(SignatureOf{has_out}, operation.action);
   ARRAYD_RETURN_IF_ERROR(CheckOperands(operation, signature));
-  if (has_out && !signature.takes_out) return Refusal("takes no `out`");
+  if (has_out && signature.out == Need::kRefused) return Refusal("takes no `out`");
+  if (!has_out && signature.out == Need::kRequired) return Refusal("needs `out`");
   if (const size_t results = has_out ? 0 : signature.results; operation.results.size() != results) {
     return Refusal("got {} result handles, but makes {}{}", operation.results.size(), results,
                    has_out ? " when it writes to `out`" : "");

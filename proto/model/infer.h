@@ -54,6 +54,30 @@ struct ReduceTyping {
 
 absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Reduce& reduce);
 
+// The result has the dtype in which to accumulate.
+absl::StatusOr<Layout> InferAccumulate(const Layout& source, const action::Accumulate& accumulate);
+
+absl::StatusOr<Layout> InferNonzero(const action::Nonzero& nonzero);
+
+// The elements that `indices` pick along the leading axes of `source`.
+absl::StatusOr<Layout> InferTake(const Layout& source, std::span<const Layout* const> indices);
+
+// The same elements of `target`, which `values` must be able to fill.
+absl::StatusOr<Layout> InferPut(const Layout& target, std::span<const Layout* const> indices,
+                                Argument values);
+
+// NumPy's error for an index outside its axis, or OK.
+absl::Status CheckIndex(int64_t index, int axis, int64_t extent);
+
+struct MatmulTyping {
+  // The operands as stacks of matrices over one batch shape, still in their own dtypes.
+  Layout a;
+  Layout b;
+  Layout result;
+};
+
+absl::StatusOr<MatmulTyping> InferMatmul(const Layout& a, const Layout& b);
+
 // numpy.arange in the form that the wire carries.
 struct RangeTyping {
   action::Range range;

@@ -64,6 +64,18 @@ absl::Status InferTypes(DType source, const action::Reduce& reduce, ReduceTyping
 
 }  // namespace
 
+absl::StatusOr<Layout> InferAccumulate(const Layout& source, const action::Accumulate& accumulate) {
+  if (accumulate.op > ReduceOp::kMax) {
+    return Error(ErrorKind::kValue, fmt::format("{} has no running form: sum, prod, min and max do",
+                                                Name(accumulate.op)));
+  }
+  ARRAYD_RETURN_IF_ERROR(NormalizeAxis(accumulate.axis, source.rank()).status());
+  ReduceTyping typing;
+  ARRAYD_RETURN_IF_ERROR(
+      InferTypes(source.dtype, {.op = accumulate.op, .dtype = accumulate.dtype}, typing));
+  return DenseLayout(typing.result.dtype, source.shape);
+}
+
 absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Reduce& reduce) {
   ReduceTyping typing;
   ARRAYD_RETURN_IF_ERROR(InferTypes(source.dtype, reduce, typing));

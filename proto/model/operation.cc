@@ -1,5 +1,9 @@
 #include "proto/model/operation.h"
 
+#include <fmt/core.h>
+
+#include "proto/model/error.h"
+
 namespace arrayd::model {
 namespace {
 
@@ -22,10 +26,28 @@ struct Namer {
   Text operator()(const action::AwaitEvent&) const { return "await_event"; }
   Text operator()(const action::Elapsed&) const { return "elapsed"; }
   Text operator()(const action::Stats&) const { return "stats"; }
+  Text operator()(const action::Take&) const { return "take"; }
+  Text operator()(const action::Put&) const { return "put"; }
+  Text operator()(const action::Accumulate&) const { return "accumulate"; }
+  Text operator()(const action::Nonzero&) const { return "nonzero"; }
+  Text operator()(const action::Matmul&) const { return "matmul"; }
+  Text operator()(const action::OpenPool&) const { return "open_pool"; }
+  Text operator()(const action::Address&) const { return "address"; }
 };
 
 }  // namespace
 
 std::string_view Name(const Action& action) { return std::visit(Namer(), action); }
+
+absl::Status CheckPool(const action::OpenPool& pool) {
+  constexpr size_t kMaxNameBytes = 256;
+  if (pool.name.size() > kMaxNameBytes) {
+    return Error(ErrorKind::kValue, fmt::format("a pool's name has {} bytes, but may have {}",
+                                                pool.name.size(), kMaxNameBytes));
+  }
+  if (pool.limit_bytes.value_or(0) >= 0) return absl::OkStatus();
+  return Error(ErrorKind::kValue,
+               fmt::format("a pool's limit cannot be negative, but is {}", *pool.limit_bytes));
+}
 
 }  // namespace arrayd::model

@@ -88,6 +88,22 @@ struct Elapsed {
   Handle end;
 };
 struct Stats {};
+struct Take {};
+struct Put {};
+struct Accumulate {
+  ReduceOp op;
+  int64_t axis = 0;
+  std::optional<DType> dtype;
+};
+struct Nonzero {
+  int64_t count = 0;
+};
+struct Matmul {};
+struct OpenPool {
+  std::string name;
+  std::optional<int64_t> limit_bytes;
+};
+struct Address {};
 
 }  // namespace action
 
@@ -95,7 +111,9 @@ using Action =
     std::variant<action::Release, action::Elementwise, action::Copy, action::Reduce, action::Fill,
                  action::Range, action::Reshape, action::Transpose, action::Subscript,
                  action::Upload, action::Download, action::Wait, action::OpenStream,
-                 action::RecordEvent, action::AwaitEvent, action::Elapsed, action::Stats>;
+                 action::RecordEvent, action::AwaitEvent, action::Elapsed, action::Stats,
+                 action::Take, action::Put, action::Accumulate, action::Nonzero, action::Matmul,
+                 action::OpenPool, action::Address>;
 
 struct Operation {
   Action action;
@@ -105,10 +123,13 @@ struct Operation {
   absl::InlinedVector<Handle, 4> release;
   Handle stream = 0;
   uint64_t completion = 0;
+  Handle pool = 0;
 };
 
 // What messages call it: "add", "sum", "upload". The text is static.
 std::string_view Name(const Action& action);
+
+absl::Status CheckPool(const action::OpenPool& pool);
 
 struct Completion {
   uint64_t id = 0;
@@ -117,6 +138,7 @@ struct Completion {
   std::string data;
   int64_t elapsed_nanoseconds = 0;
   std::map<std::string, int64_t> stats;
+  uint64_t address = 0;
 };
 
 }  // namespace arrayd::model

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "proto/model/error.h"
+#include "proto/model/infer.h"
 
 namespace arrayd::model {
 namespace {
@@ -158,11 +159,7 @@ absl::StatusOr<Layout> Sliced(const Layout& layout, std::span<const Index> indic
       consume_from(selection.first);
     } else if (const auto* at = std::get_if<int64_t>(&index)) {
       const int64_t extent = layout.shape[axis];
-      if (*at < -extent || *at >= extent) {
-        return Error(
-            ErrorKind::kIndex,
-            fmt::format("index {} is out of bounds for axis {} with size {}", *at, axis, extent));
-      }
+      ARRAYD_RETURN_IF_ERROR(CheckIndex(*at, axis, extent));
       consume_from(*at < 0 ? *at + extent : *at);
     } else if (std::holds_alternative<NewAxis>(index)) {
       AppendAxis(view, 1, 0);

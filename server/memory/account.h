@@ -1,13 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
 
 #include "server/memory/allocator.h"
 
 namespace arrayd::memory {
 
-// Counts one user's share of another allocator, which must outlive it.
+// Counts, and may limit, the bytes that one user asks of another allocator, which must outlive it.
 class Account final : public Allocator {
  public:
   struct Usage {
@@ -17,17 +21,25 @@ class Account final : public Allocator {
     int64_t allocated = 0;  // Over all time.
   };
 
-  explicit Account(Allocator& upstream) : upstream_(upstream) {}
+  explicit Account(Allocator& upstream, std::string name = "", std::optional<int64_t> limit = {})
+      : upstream_(upstream), name_(std::move(name)), limit_(limit) {}
 
   absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) override;
   void Free(Allocation allocation) override;
 
+  // An account over this one, which lives as long.
+  Account& OpenShare(std::string name, std::optional<int64_t> limit);
+
   Usage usage() const;
+  std::optional<int64_t> limit() const { return limit_; }
 
  private:
   Allocator& upstream_;
+  const std::string name_;
+  const std::optional<int64_t> limit_;
   mutable std::mutex mutex_;
   Usage usage_;
+  std::list<Account> shares_;
 };
 
 }  // namespace arrayd::memory

@@ -31,6 +31,7 @@ struct Requester {
 struct Allocation {
   std::byte* data = nullptr;
   int64_t bytes = 0;  // At least what was asked for.
+  int64_t requested = 0;
   // Work that may still touch the memory. Whoever writes to it must come after all of these.
   Fences fences;
   // Who used it last, so that what a client leaves in a cache can go when the client does.

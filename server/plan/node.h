@@ -15,8 +15,9 @@
 #include "proto/model/scalar.h"
 
 namespace arrayd::memory {
+class Account;
 class Block;
-}
+}  // namespace arrayd::memory
 
 namespace arrayd::plan {
 
@@ -32,7 +33,8 @@ struct View {
 // The operation from which a node came.
 struct Origin {
   std::string_view name;
-  int stream = 0;  // Among the session's.
+  int stream = 0;                   // Among the session's.
+  memory::Account* pool = nullptr;  // Null for the session as a whole.
 };
 
 // One operand of a pending node.

@@ -207,6 +207,8 @@ std::string_view Describe(Reason reason) {
       return "it overlaps the array that it is written to";
     case Reason::kReadThroughView:
       return "it is read through a view or broadcast";
+    case Reason::kUnfusable:
+      return "its consumer does not fuse";
     case Reason::kReused:
       return "it keeps being used";
     case Reason::kFreesMemory:

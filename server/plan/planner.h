@@ -23,6 +23,7 @@ enum class Reason : uint8_t {
   kInputOverwritten,
   kOverlap,
   kReadThroughView,
+  kUnfusable,
   kReused,
   kFreesMemory,
   kTooDeep,

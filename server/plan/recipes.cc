@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "proto/model/error.h"
-#include "proto/model/infer.h"
 
 namespace arrayd::plan {
 namespace {
@@ -13,11 +12,6 @@ using model::DType;
 using model::ElementwiseTyping;
 using model::Op;
 using model::Scalar;
-
-model::Argument ArgumentFor(const Source& source) {
-  if (const View* view = std::get_if<View>(&source)) return {.array = &view->layout};
-  return {.scalar = &std::get<Scalar>(source)};
-}
 
 NodePtr Apply(Origin origin, Op op, std::span<const Source> sources,
               const ElementwiseTyping& typing, model::Layout layout) {
@@ -81,6 +75,11 @@ absl::StatusOr<NodePtr> MixedSignComparison(Origin origin, Op op, std::span<cons
 }
 
 }  // namespace
+
+model::Argument ArgumentFor(const Source& source) {
+  if (const View* view = std::get_if<View>(&source)) return {.array = &view->layout};
+  return {.scalar = &std::get<Scalar>(source)};
+}
 
 absl::StatusOr<NodePtr> Elementwise(Origin origin, Op op, std::span<const Source> sources,
                                     const model::Layout* out) {

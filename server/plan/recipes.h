@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "absl/status/statusor.h"
+#include "proto/model/infer.h"
 #include "proto/model/operation.h"
 #include "server/plan/node.h"
 
@@ -12,6 +13,8 @@
 namespace arrayd::plan {
 
 using Source = std::variant<View, model::Scalar>;
+
+model::Argument ArgumentFor(const Source& source);
 
 // With `out`, the result has its shape and dtype, ready to be written to it.
 absl::StatusOr<NodePtr> Elementwise(Origin origin, model::Op op, std::span<const Source> sources,

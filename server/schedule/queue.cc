@@ -1,5 +1,6 @@
 #include "server/schedule/queue.h"
 
+#include <array>
 #include <atomic>
 #include <utility>
 
@@ -20,30 +21,47 @@ Queue::Queue(std::unique_ptr<kernels::Stream> stream) : id_(NextId()), stream_(s
 absl::Status Queue::Launch(const kernels::Program& program, kernels::Arguments arguments,
                            std::span<memory::Block* const> reads,
                            std::span<memory::Block* const> writes) {
-  for (const memory::Block* block : reads) ARRAYD_RETURN_IF_ERROR(BeforeRead(*block));
-  for (const memory::Block* block : writes) ARRAYD_RETURN_IF_ERROR(BeforeWrite(*block));
-  ARRAYD_RETURN_IF_ERROR(stream_->Launch(program, std::move(arguments)));
-  ARRAYD_ASSIGN_OR_RETURN(const memory::Fence fence, Mark());
-  for (memory::Block* block : reads) block->NoteRead(fence);
-  for (memory::Block* block : writes) block->NoteWrite(fence);
-  return absl::OkStatus();
+  return Submit(reads, writes, [&] { return stream_->Launch(program, std::move(arguments)); })
+      .status();
+}
+
+absl::Status Queue::Run(kernels::Routine routine, std::span<memory::Block* const> reads,
+                        memory::Block& written) {
+  return Submit(reads, std::array{&written}, [&] { return stream_->Run(std::move(routine)); })
+      .status();
 }
 
 absl::Status Queue::CopyToDevice(memory::Block& target, std::span<const std::byte> source) {
-  ARRAYD_RETURN_IF_ERROR(BeforeWrite(target));
-  ARRAYD_RETURN_IF_ERROR(stream_->CopyToDevice(target.data(), source));
-  ARRAYD_ASSIGN_OR_RETURN(const memory::Fence fence, Mark());
-  target.NoteWrite(fence);
-  return absl::OkStatus();
+  return Submit({}, std::array{&target},
+                [&] { return stream_->CopyToDevice(target.data(), source); })
+      .status();
 }
 
 absl::StatusOr<Queue::Readback> Queue::CopyToHost(memory::Block& source, int64_t offset,
                                                   int64_t bytes) {
-  ARRAYD_RETURN_IF_ERROR(BeforeRead(source));
-  ARRAYD_ASSIGN_OR_RETURN(auto host, stream_->CopyToHost(source.data() + offset, bytes));
-  ARRAYD_ASSIGN_OR_RETURN(memory::Fence fence, Mark());
-  source.NoteRead(fence);
-  return Readback{std::move(host), std::move(fence.event)};
+  Readback readback;
+  const auto copy = [&] {
+    ARRAYD_ASSIGN_OR_RETURN(readback.bytes, stream_->CopyToHost(source.data() + offset, bytes));
+    return absl::OkStatus();
+  };
+  ARRAYD_ASSIGN_OR_RETURN(memory::Fence fence, Submit(std::array{&source}, {}, copy));
+  readback.filled = std::move(fence.event);
+  return readback;
+}
+
+absl::StatusOr<memory::Fence> Queue::Submit(std::span<memory::Block* const> reads,
+                                            std::span<memory::Block* const> writes,
+                                            absl::FunctionRef<absl::Status()> enqueue) {
+  for (const memory::Block* block : reads) {
+    ARRAYD_RETURN_IF_ERROR(ComeAfter({&block->last_write(), 1}));
+  }
+  for (const memory::Block* block : writes) ARRAYD_RETURN_IF_ERROR(ComeAfter(block->uses()));
+  ARRAYD_RETURN_IF_ERROR(enqueue());
+  ARRAYD_ASSIGN_OR_RETURN(auto event, stream_->Record(kernels::Timing::kUntimed));
+  memory::Fence fence{id_, std::move(event)};
+  for (memory::Block* block : reads) block->NoteRead(fence);
+  for (memory::Block* block : writes) block->NoteWrite(fence);
+  return fence;
 }
 
 absl::Status Queue::ComeAfter(std::span<const memory::Fence> fences) {
@@ -52,11 +70,6 @@ absl::Status Queue::ComeAfter(std::span<const memory::Fence> fences) {
     ARRAYD_RETURN_IF_ERROR(stream_->Await(fence.event));
   }
   return absl::OkStatus();
-}
-
-absl::StatusOr<memory::Fence> Queue::Mark() {
-  ARRAYD_ASSIGN_OR_RETURN(auto event, stream_->Record(kernels::Timing::kUntimed));
-  return memory::Fence{id_, std::move(event)};
 }
 
 }  // namespace arrayd::schedule

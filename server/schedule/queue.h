@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/device.h"
 #include "server/memory/block.h"
 #include "server/schedule/notifier.h"
@@ -27,16 +28,18 @@ class Queue {
                       std::span<memory::Block* const> reads,
                       std::span<memory::Block* const> writes);
 
+  absl::Status Run(kernels::Routine routine, std::span<memory::Block* const> reads,
+                   memory::Block& written);
+
   absl::Status CopyToDevice(memory::Block& target, std::span<const std::byte> source);
   absl::StatusOr<Readback> CopyToHost(memory::Block& source, int64_t offset, int64_t bytes);
 
  private:
+  // Calls `enqueue` between the waits and the fence that its uses of memory need.
+  absl::StatusOr<memory::Fence> Submit(std::span<memory::Block* const> reads,
+                                       std::span<memory::Block* const> writes,
+                                       absl::FunctionRef<absl::Status()> enqueue);
   absl::Status ComeAfter(std::span<const memory::Fence> fences);
-  absl::Status BeforeRead(const memory::Block& block) {
-    return ComeAfter({&block.last_write(), 1});
-  }
-  absl::Status BeforeWrite(const memory::Block& block) { return ComeAfter(block.uses()); }
-  absl::StatusOr<memory::Fence> Mark();
 
   const memory::StreamId id_;
   const std::unique_ptr<kernels::Stream> stream_;

@@ -28,9 +28,8 @@ absl::Status Interpreter::CheckExponents(const Call& call) {
   if (exponents == nullptr || model::KindOf(exponents->layout.dtype) != model::Kind::kSigned) {
     return absl::OkStatus();
   }
-  ARRAYD_ASSIGN_OR_RETURN(const NodePtr least, Reduce(evaluator_, call.origin, *exponents,
-                                                      {.op = model::ReduceOp::kMin}));
-  ARRAYD_ASSIGN_OR_RETURN(const model::Scalar exponent, Fetch(least));
+  ARRAYD_ASSIGN_OR_RETURN(const model::Scalar exponent,
+                          routines_.Extreme(call.origin, *exponents, model::ReduceOp::kMin));
   // Inference refuses a negative scalar exponent, and has the words for it.
   const std::array<model::Argument, 2> power = {{{.scalar = &exponent}, {.scalar = &exponent}}};
   return model::InContext(call.origin.name,
@@ -92,6 +91,31 @@ absl::Status Interpreter::Run(const Call& call, const action::Subscript& action)
   View view{source.node, std::move(layout)};
   if (!model::PicksOneElement(source.layout, action.indices)) return Yield(call, std::move(view));
   return Yield(call, plan::Copy(call.origin, view, {.dtype = view.layout.dtype}));
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Take& /*action*/) {
+  return Yield(call,
+               routines_.Take(call.origin, call.array(), std::span(call.operands).subspan(1)));
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Put& /*action*/) {
+  ARRAYD_ASSIGN_OR_RETURN(
+      const Routines::Outcome outcome,
+      routines_.Put(call.origin, *call.out, std::span(call.operands).subspan(1), call.operands[0]));
+  write_error_.Update(outcome.status);
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Accumulate& action) {
+  return Yield(call, routines_.Accumulate(call.origin, call.array(), action));
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Nonzero& action) {
+  return Yield(call, routines_.Nonzero(call.origin, call.array(), action));
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Matmul& /*action*/) {
+  return Yield(call, routines_.Matmul(call.origin, call.array(0), call.array(1)));
 }
 
 }  // namespace arrayd::session

@@ -93,13 +93,15 @@ absl::Status Evaluator::Store(const NodePtr& node, Reason reason) {
 
 absl::Status Evaluator::Write(const plan::View& target, NodePtr value) {
   if (!value->pending()) return value->error();
-  // An error here belongs to the dependent, and is no reason not to write.
-  for (const NodePtr& dependent : plan::Dependents({&target.node, 1})) {
-    Store(dependent, Reason::kInputOverwritten).IgnoreError();
-  }
-  // Even bytes that are about to be replaced must land first.
-  AwaitArrival(*target.node).IgnoreError();
+  StoreDependents(target.node);
   return WithRoom([&] { return TryWrite(target, value); });
+}
+
+absl::Status Evaluator::PrepareToUpdate(const NodePtr& node, plan::Origin origin) {
+  StoreDependents(node);
+  ARRAYD_RETURN_IF_ERROR(WithRoom([&] { return TryPrepareToUpdate(node, origin); }));
+  node->origin.stream = origin.stream;
+  return absl::OkStatus();
 }
 
 void Evaluator::Fold(const NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
@@ -199,15 +201,26 @@ absl::StatusOr<plan::Kernel> Evaluator::Prepare(const Task& task) {
   }
 }
 
+void Evaluator::StoreDependents(const NodePtr& node) {
+  // An error here belongs to the dependent, and is no reason not to write.
+  for (const NodePtr& dependent : plan::Dependents({&node, 1})) {
+    Store(dependent, Reason::kInputOverwritten).IgnoreError();
+  }
+  // Even bytes that are about to be replaced must land first.
+  AwaitArrival(*node).IgnoreError();
+}
+
+absl::Status Evaluator::TryPrepareToUpdate(const NodePtr& node, plan::Origin origin) {
+  ARRAYD_RETURN_IF_ERROR(TryStore({node, Reason::kPartlyOverwritten}));
+  ARRAYD_RETURN_IF_ERROR(node->error());
+  return DetachFromDownloads(node, origin);
+}
+
 absl::Status Evaluator::TryWrite(const plan::View& target, NodePtr& value) {
   Node& buffer = *target.node;
   const plan::Origin origin = value->origin;
   const bool replaces_all = target.layout.bytes() == buffer.layout().bytes();
-  if (!replaces_all) {
-    ARRAYD_RETURN_IF_ERROR(TryStore({target.node, Reason::kPartlyOverwritten}));
-    ARRAYD_RETURN_IF_ERROR(buffer.error());
-    ARRAYD_RETURN_IF_ERROR(DetachFromDownloads(target.node, origin));
-  }
+  if (!replaces_all) ARRAYD_RETURN_IF_ERROR(TryPrepareToUpdate(target.node, origin));
 
   ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare({value, Reason::kWrite}));
   std::shared_ptr<memory::Block> block = buffer.block();
@@ -232,6 +245,7 @@ absl::Status Evaluator::DetachFromDownloads(const NodePtr& node, plan::Origin or
   if (!node->block()->downloading()) return absl::OkStatus();
   ARRAYD_ASSIGN_OR_RETURN(const model::Layout bytes,
                           model::DenseLayout(model::DType::kUInt8, {node->layout().bytes()}));
+  origin.pool = node->origin.pool;
   const NodePtr copy = plan::Copy(origin, {node, bytes}, bytes);
   ARRAYD_RETURN_IF_ERROR(TryStore({copy, Reason::kInputOverwritten}));
   node->Store(copy->block());

@@ -27,11 +27,14 @@ class Evaluator {
   // On failure the target is unchanged.
   absl::Status Write(const plan::View& target, plan::NodePtr value);
 
+  // Leaves `node` stored and free to be changed in place by an operation that does not fuse.
+  absl::Status PrepareToUpdate(const plan::NodePtr& node, plan::Origin origin);
+
   // Stores in `result`, or fails it. `value` is the caller's alone, and not empty.
   void Fold(const plan::NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
             const model::Dims& result_strides, plan::Node& result);
 
-  // Memory for a node that is about to be uploaded.
+  // Memory for a node that no kernel of the planner fills.
   absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node);
 
   // These start the values that nothing pending consumes. One that does not fit stays pending.
@@ -44,6 +47,8 @@ class Evaluator {
   absl::Status TryStore(plan::Task task);
   absl::Status StoreKernel(const plan::Task& task, const plan::Kernel& kernel);
   absl::StatusOr<plan::Kernel> Prepare(const plan::Task& task);
+  void StoreDependents(const plan::NodePtr& node);
+  absl::Status TryPrepareToUpdate(const plan::NodePtr& node, plan::Origin origin);
   absl::Status TryWrite(const plan::View& target, plan::NodePtr& value);
   absl::Status DetachFromDownloads(const plan::NodePtr& node, plan::Origin origin);
   absl::Status WithRoom(const std::function<absl::Status()>& attempt);

@@ -80,4 +80,10 @@ absl::StatusOr<EventPtr> Handles::Event(model::Handle handle) const {
   return *event;
 }
 
+absl::StatusOr<memory::Account*> Handles::Pool(model::Handle handle) const {
+  if (handle == 0) return nullptr;
+  ARRAYD_ASSIGN_OR_RETURN(auto* const* pool, FindAs<memory::Account*>(handle, "a pool"));
+  return *pool;
+}
+
 }  // namespace arrayd::session

@@ -18,7 +18,7 @@ struct StreamNumber {
 using EventPtr = std::shared_ptr<const kernels::Event>;
 
 // What a handle names. A status stands for the result of a rejected operation.
-using Entry = std::variant<plan::View, StreamNumber, EventPtr, absl::Status>;
+using Entry = std::variant<plan::View, StreamNumber, EventPtr, memory::Account*, absl::Status>;
 
 // A session's handle table.
 class Handles {
@@ -36,6 +36,7 @@ class Handles {
   absl::StatusOr<plan::View> Array(const model::ArrayOperand& operand) const;
   absl::StatusOr<int> Stream(model::Handle handle) const;
   absl::StatusOr<EventPtr> Event(model::Handle handle) const;
+  absl::StatusOr<memory::Account*> Pool(model::Handle handle) const;
 
   // Whether `error` came out of a handle, and so names its operation already.
   static bool IsHeldError(const absl::Status& error);

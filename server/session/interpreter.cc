@@ -23,7 +23,8 @@ Interpreter::Interpreter(Resources& resources, memory::Account& account, Transfe
       completions_(completions),
       queues_(resources.device),
       launcher_(account, queues_),
-      evaluator_(launcher_, resources.pool.limit()) {}
+      evaluator_(launcher_, resources.pool.limit()),
+      routines_(evaluator_, launcher_, queues_, completions) {}
 
 absl::Status Interpreter::Apply(const model::Operation& operation) {
   Call call;
@@ -72,9 +73,11 @@ absl::Status Interpreter::Resolve(const model::Operation& operation, Call& call)
     if (!IsResult(operation, handle)) ARRAYD_RETURN_IF_ERROR(handles_.CheckLive(handle));
   }
   ARRAYD_ASSIGN_OR_RETURN(call.origin.stream, handles_.Stream(operation.stream));
+  ARRAYD_ASSIGN_OR_RETURN(call.origin.pool, handles_.Pool(operation.pool));
   for (const model::Operand& operand : operation.operands) {
     if (const auto* array = std::get_if<model::ArrayOperand>(&operand)) {
       ARRAYD_ASSIGN_OR_RETURN(plan::View view, handles_.Array(*array));
+      if (call.origin.pool == nullptr) call.origin.pool = view.node->origin.pool;
       call.operands.emplace_back(std::move(view));
     } else {
       call.operands.emplace_back(std::get<model::Scalar>(operand));

@@ -10,6 +10,7 @@
 #include "server/session/evaluator.h"
 #include "server/session/handles.h"
 #include "server/session/resources.h"
+#include "server/session/routines.h"
 #include "server/session/transfers.h"
 
 namespace arrayd::session {
@@ -70,14 +71,17 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::Reshape& action);
   absl::Status Run(const Call& call, const model::action::Transpose& action);
   absl::Status Run(const Call& call, const model::action::Subscript& action);
+  absl::Status Run(const Call& call, const model::action::Take& action);
+  absl::Status Run(const Call& call, const model::action::Put& action);
+  absl::Status Run(const Call& call, const model::action::Accumulate& action);
+  absl::Status Run(const Call& call, const model::action::Nonzero& action);
+  absl::Status Run(const Call& call, const model::action::Matmul& action);
   absl::Status CheckExponents(const Call& call);
 
   // transferring.cc
   absl::Status Run(const Call& call, const model::action::Upload& action);
   absl::Status Run(const Call& call, const model::action::Download& action);
   absl::Status StartDownload(const Call& call, const plan::View& packed, uint64_t transfer);
-  // Waits for the device, holding up the session but not its client.
-  absl::StatusOr<model::Scalar> Fetch(const plan::NodePtr& scalar);
 
   // waiting.cc
   absl::Status Run(const Call& call, const model::action::Release& action);
@@ -87,6 +91,8 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::AwaitEvent& action);
   absl::Status Run(const Call& call, const model::action::Elapsed& action);
   absl::Status Run(const Call& call, const model::action::Stats& action);
+  absl::Status Run(const Call& call, const model::action::OpenPool& action);
+  absl::Status Run(const Call& call, const model::action::Address& action);
   absl::StatusOr<EventPtr> FinishStream(int stream, kernels::Timing timing);
 
   Resources& resources_;
@@ -96,6 +102,7 @@ class Interpreter {
   schedule::Queues queues_;
   Launcher launcher_;
   Evaluator evaluator_;
+  Routines routines_;
   Handles handles_;
 
   // The first failed write that the client has not heard of.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "proto/model/error.h"
+#include "server/memory/account.h"
 
 namespace arrayd::session {
 
@@ -18,9 +19,18 @@ absl::Status AwaitArrival(plan::Node& node) {
 
 absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::Node& node,
                                                                   plan::Origin origin) {
-  auto allocation = allocator_.Allocate(node.layout().bytes(), queues_.RequesterFor(origin.stream));
+  memory::Allocator& allocator = node.origin.pool != nullptr ? *node.origin.pool : allocator_;
+  auto allocation = allocator.Allocate(node.layout().bytes(), queues_.RequesterFor(origin.stream));
   if (!allocation.ok()) return model::InContext(origin.name, allocation.status());
-  return std::make_shared<memory::Block>(allocator_, *std::move(allocation));
+  return std::make_shared<memory::Block>(allocator, *std::move(allocation));
+}
+
+absl::Status Launcher::Run(plan::Origin origin, kernels::Routine routine,
+                           std::span<memory::Block* const> reads, memory::Block& written) {
+  ARRAYD_RETURN_IF_ERROR(model::InContext(
+      origin.name, queues_[origin.stream].Run(std::move(routine), reads, written)));
+  ++kernels_launched_;
+  return absl::OkStatus();
 }
 
 absl::Status Launcher::Launch(const plan::Task& root, const plan::Kernel& kernel,

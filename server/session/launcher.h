@@ -31,6 +31,9 @@ class Launcher {
   absl::Status Launch(const plan::Task& root, const plan::Kernel& kernel,
                       const plan::Iteration& iteration, Destination destination);
 
+  absl::Status Run(plan::Origin origin, kernels::Routine routine,
+                   std::span<memory::Block* const> reads, memory::Block& written);
+
   int64_t kernels_launched() const { return kernels_launched_; }
 
  private:

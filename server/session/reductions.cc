@@ -124,36 +124,35 @@ class Reducer {
 absl::StatusOr<NodePtr> Compute(Reducer& reducer, plan::Origin origin, const View& source,
                                 const model::action::Reduce& reduce,
                                 const model::ReduceTyping& typing) {
-  const auto folded = [&](Fold fold) {
-    return reducer.Folded(source, typing.accumulator, fold, typing.result);
-  };
-  switch (reduce.op) {
-    case ReduceOp::kSum:
-    case ReduceOp::kAny:
-      return folded(Fold::kSum);
-    case ReduceOp::kProd:
-    case ReduceOp::kAll:
-      return folded(Fold::kProduct);
-    case ReduceOp::kMin:
-      return folded(Fold::kMin);
-    case ReduceOp::kMax:
-      return folded(Fold::kMax);
-    case ReduceOp::kArgmin:
-      return folded(Fold::kArgMin);
-    case ReduceOp::kArgmax:
-      return folded(Fold::kArgMax);
-    case ReduceOp::kMean:
-      return reducer.Mean(source, typing.accumulator, 0, typing.result);
-    case ReduceOp::kVar:
-      return reducer.Variance(source, reduce, typing);
-    case ReduceOp::kStd:
-      break;
+  if (reduce.op == ReduceOp::kMean)
+    return reducer.Mean(source, typing.accumulator, 0, typing.result);
+  if (reduce.op == ReduceOp::kVar) return reducer.Variance(source, reduce, typing);
+  if (reduce.op != ReduceOp::kStd) {
+    return reducer.Folded(source, typing.accumulator, FoldOf(reduce.op), typing.result);
   }
   ARRAYD_ASSIGN_OR_RETURN(const NodePtr variance, reducer.Variance(source, reduce, typing));
   return plan::Elementwise(origin, Op::kSqrt, {Whole(variance)});
 }
 
 }  // namespace
+
+Fold FoldOf(ReduceOp op) {
+  switch (op) {
+    case ReduceOp::kProd:
+    case ReduceOp::kAll:
+      return Fold::kProduct;
+    case ReduceOp::kMin:
+      return Fold::kMin;
+    case ReduceOp::kMax:
+      return Fold::kMax;
+    case ReduceOp::kArgmin:
+      return Fold::kArgMin;
+    case ReduceOp::kArgmax:
+      return Fold::kArgMax;
+    default:
+      return Fold::kSum;
+  }
+}
 
 absl::StatusOr<NodePtr> Reduce(Evaluator& evaluator, plan::Origin origin, const View& source,
                                const model::action::Reduce& reduce) {

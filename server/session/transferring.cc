@@ -11,7 +11,6 @@
 namespace arrayd::session {
 
 namespace action = model::action;
-using plan::NodePtr;
 using plan::View;
 
 absl::Status Interpreter::Run(const Call& call, const action::Upload& action) {
@@ -88,18 +87,6 @@ absl::Status Interpreter::StartDownload(const Call& call, const View& packed, ui
       },
       bytes);
   return absl::OkStatus();
-}
-
-absl::StatusOr<model::Scalar> Interpreter::Fetch(const NodePtr& scalar) {
-  ARRAYD_RETURN_IF_ERROR(evaluator_.Store(scalar, plan::Reason::kWanted));
-  const model::Layout& layout = scalar->layout();
-  ARRAYD_ASSIGN_OR_RETURN(
-      const schedule::Queue::Readback readback,
-      queues_[scalar->origin.stream].CopyToHost(*scalar->block(), 0, layout.bytes()));
-  ARRAYD_RETURN_IF_ERROR(readback.filled->Wait());
-  // A cancelled kernel leaves another session's bytes in place of its result.
-  if (completions_.cancelled()) return SessionEnded();
-  return model::FromElement(readback.bytes.get(), layout.dtype);
 }
 
 }  // namespace arrayd::session

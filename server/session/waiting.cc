@@ -1,4 +1,4 @@
-// The operations on streams and events, and those that only ask.
+// The operations on streams, events and pools, and those that only ask.
 #include <utility>
 
 #include "proto/model/error.h"
@@ -69,6 +69,20 @@ absl::Status Interpreter::Run(const Call& call, const action::Elapsed& /*action*
 }
 
 absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/) {
+  if (const memory::Account* pool = call.origin.pool) {
+    CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
+      const memory::Account::Usage usage = pool->usage();
+      completion.stats = {
+          {"buffers_allocated", usage.allocations},
+          {"bytes_allocated", usage.allocated},
+          {"bytes_in_use", usage.in_use},
+          {"peak_bytes", usage.peak},
+          {"bytes_limit", pool->limit().value_or(resources_.pool.limit())},
+      };
+      return absl::OkStatus();
+    });
+    return absl::OkStatus();
+  }
   const memory::Account::Usage own = account_.usage();
   const memory::Pool::Usage all = resources_.pool.usage();
   CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
@@ -87,6 +101,23 @@ absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/)
         {"bytes_limit", resources_.pool.limit()},
         {"sessions", resources_.sessions.load()},
     };
+    return absl::OkStatus();
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::OpenPool& action) {
+  handles_.Add(call.result, &account_.OpenShare(action.name, action.limit_bytes));
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Address& /*action*/) {
+  const plan::View& view = call.array();
+  CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
+    ARRAYD_RETURN_IF_ERROR(evaluator_.Store(view.node, plan::Reason::kWanted));
+    if (const auto& block = view.node->block()) {
+      completion.address = reinterpret_cast<uintptr_t>(block->data()) + view.layout.offset;
+    }
     return absl::OkStatus();
   });
   return absl::OkStatus();

@@ -117,7 +117,16 @@ TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
       {"record_event", "record_event {} results: 1 completion: 2"},
       {"await_event", "await_event { event: 6 } stream: 2"},
       {"elapsed", "elapsed { start: 1 end: 2 } completion: 1"},
-      {"stats", "stats {} completion: 1"},
+      {"stats", "stats {} completion: 1 pool: 4"},
+      {"take", "results: 3 operands { handle: 1 } operands { handle: 2 } take {}"},
+      {"put", "operands { int_value: 7 } operands { handle: 2 } out { handle: 1 } put {}"},
+      {"accumulate",
+       "results: 2 operands { handle: 1 } accumulate { op: REDUCE_OP_MAX axis: -1 dtype: "
+       "DTYPE_INT8 }"},
+      {"nonzero", "results: 2 operands { handle: 1 } nonzero { count: 5 }"},
+      {"matmul", "results: 3 operands { handle: 1 } operands { handle: 2 } matmul {}"},
+      {"open_pool", "results: 1 open_pool { name: 'scratch' limit_bytes: 0 }"},
+      {"address", "operands { handle: 1 } address {} completion: 1"},
   };
   model::Operation operation;
   std::set<int> actions;

@@ -73,6 +73,19 @@ std::vector<BadOperation> BadOperations() {
        kInvalid, "overlap"},
       {"results: 9 slice { indices { at: 6 } } operands { handle: 1 }", StatusCode::OUT_OF_RANGE,
        "6"},
+      {"results: 9 take {} operands { handle: 1 }", kInvalid, "at least 2"},
+      {"results: 9 take {} operands { handle: 1 } operands { handle: 1 } operands { handle: 1 }",
+       StatusCode::OUT_OF_RANGE, "too many indices"},
+      {"put {} operands { int_value: 1 } operands { handle: 1 }", kInvalid, "needs `out`"},
+      {"put {} operands { int_value: 1 } operands { int_value: 1 } out { handle: 1 }", kInvalid,
+       "operand 1 must be an array"},
+      {"results: 9 nonzero { count: -1 } operands { handle: 1 }", kInvalid, "-1"},
+      {"results: 9 accumulate { op: REDUCE_OP_VAR } operands { handle: 1 }", kInvalid, "var"},
+      {"results: 9 matmul {} operands { handle: 1 } "
+       "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 2 strides: 4 } }",
+       kInvalid, "matmul: [6] x [2]: inner sizes 6 and 2 must match"},
+      {"results: 9 open_pool { limit_bytes: -5 }", kInvalid, "-5"},
+      {"results: 9 pool: 1 copy {} operands { handle: 1 }", kInvalid, "handle 1 is not a pool"},
       {"completion: 5 download {} "
        "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 1000000 strides: 0 } }",
        kInvalid, "transfer id"},
@@ -126,6 +139,19 @@ TEST_P(ProtocolTest, ViewOperationsShareTheBufferAndAFullIndexIsASnapshot) {
   EXPECT_EQ(Elements<int32_t>(session_.Download(4).data()), (Ints{12, 15, 10, 13}));
   EXPECT_EQ(Elements<int32_t>(session_.Download(5).data()), (Ints{2}));
   EXPECT_EQ(Elements<int32_t>(session_.Download(6).data()), (Ints{0, 3, 1, 4, 2, 5}));
+}
+
+TEST_P(ProtocolTest, AccumulateAndNonzeroRunOverViews) {
+  session_.Run({
+      kRamp,
+      "results: 2 accumulate { op: REDUCE_OP_SUM dtype: DTYPE_INT32 } operands { handle: 1 "
+      "layout { dtype: DTYPE_INT32 shape: [3, 2] strides: [4, 12] } }",
+      "results: 3 nonzero { count: 4 } "
+      "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 3 strides: 8 } }",
+  });
+
+  EXPECT_EQ(Elements<int32_t>(session_.Download(2).data()), (Ints{0, 3, 1, 7, 3, 12}));
+  EXPECT_EQ(Elements<int64_t>(session_.Download(3).data()), (std::vector<int64_t>{1, 2, 0, 0}));
 }
 
 TEST_P(ProtocolTest, ARepeatedBatchIsAppliedOnceAndAGapIsRefused) {

@@ -1,0 +1,129 @@
+#include "server/session/routines.h"
+
+#include <array>
+#include <utility>
+
+#include "proto/model/error.h"
+#include "proto/model/infer.h"
+#include "server/session/reductions.h"
+
+namespace arrayd::session {
+namespace {
+
+using model::DType;
+using model::Layout;
+using plan::NodePtr;
+using plan::Origin;
+using plan::View;
+
+// The answer to a sum or a search over no elements.
+absl::StatusOr<NodePtr> Zeros(Origin origin, Layout layout, const absl::Status& operand_error) {
+  ARRAYD_ASSIGN_OR_RETURN(NodePtr zeros, plan::Fill(origin, {false}, std::move(layout)));
+  if (!operand_error.ok()) zeros->Fail(operand_error);
+  return zeros;
+}
+
+}  // namespace
+
+absl::StatusOr<NodePtr> Routines::Accumulate(Origin origin, const View& source,
+                                             const model::action::Accumulate& accumulate) {
+  ARRAYD_ASSIGN_OR_RETURN(const Layout result, model::InferAccumulate(source.layout, accumulate));
+  ARRAYD_ASSIGN_OR_RETURN(const int axis, model::NormalizeAxis(accumulate.axis, result.rank()));
+  const DType dtype = model::ArithmeticType(result.dtype);
+  ARRAYD_ASSIGN_OR_RETURN(Layout working, model::DenseLayout(dtype, result.shape));
+  if (result.size() == 0) return Zeros(origin, result, source.node->error());
+
+  const NodePtr scanned = Produce(origin, std::move(working), [&](memory::Block& block) {
+    const bool rounds = dtype != result.dtype;
+    const View cast = rounds ? plan::Whole(plan::Copy(origin, source, result)) : source;
+    ARRAYD_ASSIGN_OR_RETURN(const View input, Stored(origin, cast, dtype, Packing::kRowMajor));
+    kernels::Scan scan{.fold = FoldOf(accumulate.op),
+                       .dtype = dtype,
+                       .length = result.shape[axis],
+                       .source = DataOf(input),
+                       .target = block.data()};
+    for (int i = 0; i < axis; ++i) scan.outer *= result.shape[i];
+    scan.inner = result.size() / scan.outer / scan.length;
+    return launcher_.Run(origin, scan, std::array{input.node->block().get()}, block);
+  });
+  return dtype == result.dtype ? scanned : plan::Copy(origin, plan::Whole(scanned), result);
+}
+
+absl::StatusOr<NodePtr> Routines::Nonzero(Origin origin, const View& source,
+                                          const model::action::Nonzero& nonzero) {
+  ARRAYD_ASSIGN_OR_RETURN(Layout result, model::InferNonzero(nonzero));
+  if (source.layout.size() == 0 || nonzero.count == 0) {
+    return Zeros(origin, std::move(result), source.node->error());
+  }
+  return Produce(origin, std::move(result), [&](memory::Block& block) {
+    ARRAYD_ASSIGN_OR_RETURN(const View mask,
+                            Stored(origin, source, DType::kBool, Packing::kRowMajor));
+    const kernels::Nonzero search{DataOf(mask), mask.layout.size(), block.data(), nonzero.count};
+    return launcher_.Run(origin, search, std::array{mask.node->block().get()}, block);
+  });
+}
+
+absl::StatusOr<NodePtr> Routines::Matmul(Origin origin, const View& a, const View& b) {
+  ARRAYD_ASSIGN_OR_RETURN(const model::MatmulTyping typing, model::InferMatmul(a.layout, b.layout));
+  const DType dtype = typing.result.dtype;
+  if (a.layout.size() == 0 || b.layout.size() == 0) {
+    return Zeros(origin, typing.result, a.node->error().ok() ? b.node->error() : a.node->error());
+  }
+  return Produce(origin, typing.result, [&](memory::Block& block) {
+    ARRAYD_ASSIGN_OR_RETURN(const View left, Stored(origin, a, dtype, Packing::kAny));
+    ARRAYD_ASSIGN_OR_RETURN(const View right, Stored(origin, b, dtype, Packing::kAny));
+    ARRAYD_ASSIGN_OR_RETURN(model::MatmulTyping stacks,
+                            model::InferMatmul(left.layout, right.layout));
+    const model::Dims& shape = stacks.a.shape;
+    kernels::Matmul product{.dtype = dtype,
+                            .batch = {shape.begin(), shape.end() - 2},
+                            .rows = shape[shape.size() - 2],
+                            .depth = shape.back(),
+                            .columns = stacks.b.shape.back(),
+                            .a = {DataOf(left), std::move(stacks.a.strides)},
+                            .b = {DataOf(right), std::move(stacks.b.strides)},
+                            .c = block.data()};
+    const std::array reads = {left.node->block().get(), right.node->block().get()};
+    return launcher_.Run(origin, std::move(product), reads, block);
+  });
+}
+
+absl::StatusOr<model::Scalar> Routines::Extreme(Origin origin, const View& source,
+                                                model::ReduceOp op) {
+  origin.pool = nullptr;
+  ARRAYD_ASSIGN_OR_RETURN(const NodePtr extreme, Reduce(evaluator_, origin, source, {.op = op}));
+  ARRAYD_RETURN_IF_ERROR(evaluator_.Store(extreme, plan::Reason::kWanted));
+  const Layout& layout = extreme->layout();
+  ARRAYD_ASSIGN_OR_RETURN(const schedule::Queue::Readback readback,
+                          queues_[origin.stream].CopyToHost(*extreme->block(), 0, layout.bytes()));
+  ARRAYD_RETURN_IF_ERROR(readback.filled->Wait());
+  // A cancelled kernel leaves another session's bytes in place of its result.
+  if (completions_.cancelled()) return SessionEnded();
+  return model::FromElement(readback.bytes.get(), layout.dtype);
+}
+
+absl::StatusOr<View> Routines::Stored(Origin origin, View view, DType dtype, Packing packing) {
+  const bool repacks = packing == Packing::kRowMajor && !model::IsCContiguous(view.layout);
+  if (repacks || view.layout.dtype != dtype) {
+    const model::Order order = packing == Packing::kAny ? model::Order::kKeep : model::Order::kC;
+    ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::InferCopy(view.layout, {dtype, order}));
+    origin.pool = nullptr;
+    view = plan::Whole(plan::Copy(origin, view, std::move(layout)));
+  }
+  ARRAYD_RETURN_IF_ERROR(evaluator_.Store(view.node, plan::Reason::kUnfusable));
+  return view;
+}
+
+NodePtr Routines::Produce(Origin origin, Layout layout, Filler fill) {
+  auto node = std::make_shared<plan::Node>(origin, std::move(layout));
+  if (!node->pending()) return node;
+  absl::StatusOr<std::shared_ptr<memory::Block>> block = evaluator_.Allocate(*node);
+  if (absl::Status status = block.ok() ? fill(**block) : block.status(); status.ok()) {
+    node->Store(*std::move(block));
+  } else {
+    node->Fail(std::move(status));
+  }
+  return node;
+}
+
+}  // namespace arrayd::session

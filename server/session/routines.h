@@ -1,0 +1,71 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/routine.h"
+#include "server/plan/recipes.h"
+#include "server/session/completions.h"
+#include "server/session/evaluator.h"
+
+namespace arrayd::session {
+
+// The operations that do not fuse: each stores its operands and queues one kernels::Routine.
+//
+// An error returned is one that shapes and dtypes decide. What only running shows is in the result.
+class Routines {
+ public:
+  // Of a write, which changes nothing if it fails.
+  struct Outcome {
+    absl::Status status;
+  };
+
+  Routines(Evaluator& evaluator, Launcher& launcher, schedule::Queues& queues,
+           const Completions& completions)
+      : evaluator_(evaluator), launcher_(launcher), queues_(queues), completions_(completions) {}
+
+  // routines.cc
+  absl::StatusOr<plan::NodePtr> Accumulate(plan::Origin origin, const plan::View& source,
+                                           const model::action::Accumulate& accumulate);
+  absl::StatusOr<plan::NodePtr> Nonzero(plan::Origin origin, const plan::View& source,
+                                        const model::action::Nonzero& nonzero);
+  absl::StatusOr<plan::NodePtr> Matmul(plan::Origin origin, const plan::View& a,
+                                       const plan::View& b);
+  // The min or max of an array. Waits for the device, holding up the session but not its client.
+  absl::StatusOr<model::Scalar> Extreme(plan::Origin origin, const plan::View& source,
+                                        model::ReduceOp op);
+
+  // indexing.cc. Each of `indices` is an array.
+  absl::StatusOr<plan::NodePtr> Take(plan::Origin origin, const plan::View& source,
+                                     std::span<const plan::Source> indices);
+  absl::StatusOr<Outcome> Put(plan::Origin origin, const plan::View& target,
+                              std::span<const plan::Source> indices, const plan::Source& values);
+
+ private:
+  enum class Packing : uint8_t { kAny, kRowMajor };
+  using Filler = absl::FunctionRef<absl::Status(memory::Block&)>;
+
+  static std::byte* DataOf(const plan::View& stored) {
+    return stored.node->block()->data() + stored.layout.offset;
+  }
+
+  // `view` in memory, copied only if its dtype or packing requires.
+  absl::StatusOr<plan::View> Stored(plan::Origin origin, plan::View view, model::DType dtype,
+                                    Packing packing);
+  // A node that `fill` has filled, unless it is empty; or one that holds the error.
+  plan::NodePtr Produce(plan::Origin origin, model::Layout layout, Filler fill);
+  // Stored byte offsets into `indexed`, all of them checked.
+  absl::StatusOr<plan::View> Offsets(plan::Origin origin, const model::Layout& indexed,
+                                     std::span<const plan::Source> indices);
+  absl::Status FindBadIndex(plan::Origin origin, const model::Layout& indexed,
+                            std::span<const plan::Source> indices);
+  absl::Status Scatter(plan::Origin origin, const plan::View& target,
+                       std::span<const plan::Source> indices, const plan::Source& values,
+                       const model::Layout& picked);
+
+  Evaluator& evaluator_;
+  Launcher& launcher_;
+  schedule::Queues& queues_;
+  const Completions& completions_;
+};
+
+}  // namespace arrayd::session
