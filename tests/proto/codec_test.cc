@@ -228,7 +228,8 @@ TEST(Codec, ActionOfALaterVersionIsUnimplementedAndKeepsItsEnvelope) {
 }
 
 TEST(Codec, CompletionSurvivesARoundTrip) {
-  const model::Completion sent{4, model::Error(ErrorKind::kAxis, "why"), "ab", 9, {{"handles", 2}}};
+  const model::Completion sent{
+      4, model::Error(ErrorKind::kAxis, "why"), true, "ab", 9, {{"handles", 2}}};
 
   v1::Completion wire;
   Encode(sent, wire);
