@@ -15,12 +15,13 @@ add_custom_command(
 
 arrayd_library(kernels_cuda
   SOURCES
-    # From a program to launches and source, without the driver.
-    fold_order.cc fold_plan.cc launch_plan.cc map_plan.cc signature.cc source.cc space.cc variant.cc
+    # From a program or routine to launches and source, without the driver.
+    fold_order.cc fold_plan.cc launch_plan.cc map_plan.cc routine_plan.cc signature.cc source.cc
+    space.cc variant.cc
     # From source to loaded kernels.
-    compiler.cc digest.cc disk_cache.cc kernel_cache.cc kernel_library.cc
+    compiler.cc digest.cc disk_cache.cc kernel_cache.cc kernel_library.cc toolkit.cc
     ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc
     # The device.
-    context.cc cuda_device.cc driver.cc event_pool.cc staging_pool.cc stream.cc
+    blas.cc context.cc cuda_device.cc driver.cc event_pool.cc staging_pool.cc stream.cc
   DEPS kernels cuda_headers absl::cleanup absl::function_ref absl::int128 fmt::fmt spdlog::spdlog
        OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})

@@ -5,7 +5,6 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "kernels/cuda/digest.h"
 #include "kernels/cuda/embedded_headers.h"
+#include "kernels/cuda/toolkit.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -22,7 +22,6 @@ using model::Error;
 using model::ErrorKind;
 
 constexpr int kOldestArchitecture = 75;
-constexpr int kOldestMajor = 12;
 
 #define ARRAYD_NVRTC_FUNCTIONS(X) \
   X(CompileProgram)               \
@@ -38,24 +37,6 @@ constexpr int kOldestMajor = 12;
   X(GetProgramLogSize)            \
   X(GetSupportedArchs)            \
   X(Version)
-
-// Never closed, because loading it again would be slow. A driver loads only what a compiler of its
-// own major version or an older one makes.
-void* OpenLibrary(int driver_major) {
-  std::vector<std::filesystem::path> folders = {""};
-  for (const char* root : {static_cast<const char*>(std::getenv("CUDA_HOME")), "/usr/local/cuda"}) {
-    if (root == nullptr || *root == '\0') continue;
-    folders.push_back(std::filesystem::path(root) / "lib64");
-    folders.push_back(std::filesystem::path(root) / "lib");
-  }
-  for (int major = driver_major; major >= kOldestMajor; --major) {
-    for (const std::filesystem::path& folder : folders) {
-      const std::filesystem::path path = folder / fmt::format("libnvrtc.so.{}", major);
-      if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
-    }
-  }
-  return nullptr;
-}
 
 std::filesystem::path FileOf(void* symbol) {
   Dl_info info{};
@@ -113,7 +94,7 @@ absl::StatusOr<Compiler> Compiler::Load(int driver_major, int architecture) {
                  fmt::format("this GPU has compute capability {}.{}, and 7.5 (Turing) is the least",
                              architecture / 10, architecture % 10));
   }
-  void* library = OpenLibrary(driver_major);
+  void* library = OpenToolkitLibrary("nvrtc", driver_major);
   if (library == nullptr) {
     return Error(
         ErrorKind::kDevice,

@@ -45,6 +45,11 @@ class Context {
     LogIfNew(Invoke(function, handle));
   }
 
+  // For libraries that call the driver themselves. It is done even after a fault.
+  absl::Status MakeCurrent() const {
+    return Check("entering the context", driver_.CtxSetCurrent(context_));
+  }
+
   // Whether the work before `event` has ended, or never will.
   bool HasEnded(CUevent event) const;
 

@@ -20,6 +20,13 @@ KernelCache::Result KernelLibrary::Get(const Program& program, const Variant& va
   });
 }
 
+KernelCache::Result KernelLibrary::Get(const std::string& source) {
+  return in_memory_.Get(source, [&]() -> KernelCache::Result {
+    ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(source));
+    return Load(image);
+  });
+}
+
 absl::StatusOr<std::string> KernelLibrary::ImageOf(const std::string& source) {
   const std::string key = compiler_.fingerprint() + source;
   if (std::optional<std::string> image = on_disk_.Find(key)) return *std::move(image);

@@ -18,6 +18,9 @@ class KernelLibrary {
 
   KernelCache::Result Get(const Program& program, const Variant& variant);
 
+  // For a source that is short enough to be its own key.
+  KernelCache::Result Get(const std::string& source);
+
  private:
   absl::StatusOr<std::string> ImageOf(const std::string& source);
   KernelCache::Result Load(const std::string& image) const;

@@ -34,7 +34,7 @@ struct KernelLaunch {
   unsigned blocks = 1;
   unsigned threads_x = 1;
   unsigned threads_y = 1;
-  // The kernel's two parameters.
+  // The kernel's parameters. A routine's has no bindings.
   const void* work = nullptr;
   const Field* bindings = nullptr;
 };

@@ -51,13 +51,6 @@ using Value = {};
 }}
 )";
 
-std::string_view TypeName(DType dtype) {
-  constexpr std::array<std::string_view, model::kDTypes.size()> kNames = {
-      "Bool",   "Int8",   "Int16",   "Int32",   "Int64",   "UInt8",     "UInt16",
-      "UInt32", "UInt64", "Float16", "Float32", "Float64", "Complex64", "Complex128"};
-  return kNames[static_cast<int>(dtype) - 1];
-}
-
 // A C++ bool may only be 0 or 1, and a byte that a client supplied may be anything.
 std::string_view ReadAs(DType dtype) {
   return TypeName(dtype == DType::kBool ? DType::kUInt8 : dtype);
@@ -154,6 +147,13 @@ Body ProgramBody(const Program& program, const Variant& variant, bool inlines_al
 }
 
 }  // namespace
+
+std::string_view TypeName(DType dtype) {
+  constexpr std::array<std::string_view, model::kDTypes.size()> kNames = {
+      "Bool",   "Int8",   "Int16",   "Int32",   "Int64",   "UInt8",     "UInt16",
+      "UInt32", "UInt64", "Float16", "Float32", "Float64", "Complex64", "Complex128"};
+  return kNames[static_cast<int>(dtype) - 1];
+}
 
 std::string GenerateSource(const Program& program, const Variant& variant) {
   const Signature signature = variant.merges ? MergeSignatureOf(program) : SignatureOf(program);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "kernels/cuda/variant.h"
 #include "kernels/program.h"
@@ -9,6 +10,9 @@ namespace arrayd::kernels::cuda {
 
 // The function that every generated source defines.
 inline constexpr const char* kKernelName = "Kernel";
+
+// The dtype's name in kernels/scalar.
+std::string_view TypeName(model::DType dtype);
 
 // CUDA C++ that puts the program's body into the skeleton of the variant's family.
 std::string GenerateSource(const Program& program, const Variant& variant);

@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cuda/blas.h"
 #include "kernels/cuda/in_flight.h"
+#include "kernels/cuda/routine_plan.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -45,30 +47,32 @@ class CudaStream final : public Stream {
     // Whatever can run out happens before the first launch, so that a failure writes nothing.
     const std::unique_ptr<LaunchPlan> plan = Plan(program, std::move(arguments), services_.limits);
     ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
-    absl::InlinedVector<CUfunction, 3> functions;
+    Functions functions;
     for (const Variant& variant : plan->variants()) {
-      ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Kernel> kernel,
-                              services_.kernels.Get(program, variant));
-      functions.push_back(kernel->function);
-      if (std::ranges::find(kernels_, kernel) == kernels_.end())
-        kernels_.push_back(std::move(kernel));
+      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(program, variant), functions));
     }
     ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan->scratch_bytes()));
+    return EnqueueAll(functions, [&](LaunchSink sink) { return plan->Run(scratch_.get(), sink); });
+  }
 
-    InFlight slices(kSlicesInFlight);
-    int64_t points = 0;
-    const absl::Status status = plan->Run(scratch_.get(), [&](const KernelLaunch& launch) {
-      if (points >= services_.limits.slice_points) {
-        points = 0;
-        ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Event> ended, Record(Timing::kUntimed));
-        slices.Add(1, std::move(ended));
-        ARRAYD_RETURN_IF_ERROR(slices.MakeRoom(1));
-      }
-      if (cancelled_) return absl::CancelledError();
-      points += launch.points;
-      return Enqueue(functions[launch.variant], launch);
-    });
-    return absl::IsCancelled(status) ? absl::OkStatus() : status;
+  absl::Status Run(Routine routine) override {
+    ARRAYD_RETURN_IF_ERROR(context_.Health());
+    if (cancelled_) return absl::OkStatus();
+
+    if (const auto* product = std::get_if<Matmul>(&routine)) {
+      Slices slices;
+      const absl::StatusOr<bool> queued =
+          blas_.Multiply(*product, [&](int64_t points) { return Admit(points, slices); });
+      if (!queued.ok() || *queued) return UnlessCancelled(queued.status());
+    }
+    const RoutinePlan plan = PlanRoutine(routine, services_.limits);
+    ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
+    Functions functions;
+    for (const std::string& source : plan.sources) {
+      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(source), functions));
+    }
+    ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan.scratch_bytes));
+    return EnqueueAll(functions, [&](LaunchSink sink) { return plan.run(scratch_.get(), sink); });
   }
 
   absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
@@ -110,6 +114,46 @@ class CudaStream final : public Stream {
   void Cancel() override { cancelled_ = true; }
 
  private:
+  using Functions = absl::InlinedVector<CUfunction, 3>;
+
+  // How far one program or routine has been queued.
+  struct Slices {
+    InFlight closed{kSlicesInFlight};
+    int64_t open_points = 0;
+  };
+
+  static absl::Status UnlessCancelled(const absl::Status& status) {
+    return absl::IsCancelled(status) ? absl::OkStatus() : status;
+  }
+
+  // Waits until work of so many points may be queued, or says that the stream is cancelled.
+  absl::Status Admit(int64_t points, Slices& slices) {
+    if (slices.open_points >= services_.limits.slice_points) {
+      slices.open_points = 0;
+      ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Event> ended, Record(Timing::kUntimed));
+      slices.closed.Add(1, std::move(ended));
+      ARRAYD_RETURN_IF_ERROR(slices.closed.MakeRoom(1));
+    }
+    slices.open_points += points;
+    return cancelled_ ? absl::CancelledError() : absl::OkStatus();
+  }
+
+  absl::Status Hold(const KernelCache::Result& kernel, Functions& functions) {
+    ARRAYD_RETURN_IF_ERROR(kernel.status());
+    functions.push_back((*kernel)->function);
+    if (std::ranges::find(kernels_, *kernel) == kernels_.end()) kernels_.push_back(*kernel);
+    return absl::OkStatus();
+  }
+
+  absl::Status EnqueueAll(const Functions& functions,
+                          absl::FunctionRef<absl::Status(LaunchSink)> run) {
+    Slices slices;
+    return UnlessCancelled(run([&](const KernelLaunch& launch) {
+      ARRAYD_RETURN_IF_ERROR(Admit(launch.points, slices));
+      return Enqueue(functions[launch.variant], launch);
+    }));
+  }
+
   // Synchronising the stream spins, so it is for when no event can be had.
   absl::Status Finish() {
     const auto ended = Record(Timing::kUntimed);
@@ -176,6 +220,7 @@ class CudaStream final : public Stream {
   const StreamServices services_;
   const Context& context_;
   const OwnedStream stream_;
+  Blas blas_{context_, stream_.get(), services_.limits};
   std::atomic<bool> cancelled_ = false;
 
   KernelSet kernels_;  // Launched since the last set was closed.

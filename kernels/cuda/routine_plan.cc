@@ -1,0 +1,360 @@
+#include "kernels/cuda/routine_plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <numeric>
+
+#include "kernels/cuda/skeleton/routine_parameters.h"
+#include "kernels/cuda/source.h"
+#include "kernels/cuda/space.h"
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+using model::DType;
+
+static_assert(kMaxWalkedAxes == model::kMaxRank + 2);
+
+Field FieldOf(const std::byte* data) { return std::bit_cast<uintptr_t>(data); }
+
+Divider DividerOf(int64_t divisor) { return MakeDivider(divisor, /*wide_index=*/true); }
+
+std::string SourceOf(std::string_view skeleton, std::string_view definitions = "") {
+  return fmt::format(R"(#include "kernels/cuda/skeleton/routine.cuh"
+namespace arrayd::kernels::cuda {{ {} }}
+#include "kernels/cuda/skeleton/{}.cuh"
+)",
+                     definitions, skeleton);
+}
+
+std::string Alias(std::string_view name, DType dtype) {
+  return fmt::format("using {} = {};", name, TypeName(dtype));
+}
+
+DType UnsignedOfSize(int bytes) {
+  constexpr std::array kTypes = {DType::kUInt8, DType::kUInt16, DType::kUInt32, DType::kUInt64};
+  return kTypes[std::countr_zero(static_cast<unsigned>(bytes))];
+}
+
+int64_t PointsOf(const model::Dims& shape) {
+  return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
+
+Walk WalkOf(const Arguments& arguments) {
+  const Space space = SpaceOf(arguments, 0, std::ssize(arguments.shape));
+  Walk walk{};
+  for (auto axis = space.rbegin(); axis != space.rend(); ++axis, ++walk.rank) {
+    walk.axes[walk.rank].extent = DividerOf(axis->extent);
+    std::ranges::copy(axis->strides, walk.axes[walk.rank].strides);
+  }
+  return walk;
+}
+
+struct Tasks {
+  int64_t count = 0;
+  int64_t points_each = 1;
+  int64_t per_block = kBlockThreads;
+};
+
+// Turns tasks into launches.
+struct Launcher {
+  template <class Work>
+  absl::Status Launch(int kernel, Work work, const Tasks& tasks, int64_t first, int64_t end) const {
+    work.tasks = {static_cast<Field>(first), static_cast<Field>(end)};
+    const int64_t blocks = std::min(DivideRoundingUp(end - first, tasks.per_block), limits.blocks);
+    return sink({.variant = kernel,
+                 .points = (end - first) * tasks.points_each,
+                 .blocks = static_cast<unsigned>(blocks),
+                 .threads_x = kBlockThreads,
+                 .work = &work});
+  }
+
+  template <class Work>
+  absl::Status InSlices(int kernel, const Work& work, const Tasks& tasks) const {
+    const int64_t slice = DivideRoundingUp(limits.slice_points, tasks.points_each);
+    for (int64_t first = 0, end = 0; first < tasks.count; first = end) {
+      end = first + std::min(slice, tasks.count - first);
+      ARRAYD_RETURN_IF_ERROR(Launch(kernel, work, tasks, first, end));
+    }
+    return absl::OkStatus();
+  }
+
+  LaunchLimits limits;
+  LaunchSink sink;
+};
+
+// Gather and Scatter.
+
+// The aligned words of `count` rows, in the order in which they lie in memory.
+Arguments WordsOf(const IndexedRows& rows, int64_t count) {
+  const int size = model::SizeOf(rows.dtype);
+  const int word = model::AlignmentOf(rows.dtype);
+  Space space = {{count, {0, rows.listed.strides[0], 1}}};
+  for (size_t i = 0; i < rows.row_shape.size(); ++i) {
+    space.push_back({rows.row_shape[i], {rows.indexed.strides[i], rows.listed.strides[i + 1], 0}});
+  }
+  // Where `listed` repeats, `indexed` decides, and then only a contiguous axis is closer than rows.
+  std::ranges::stable_sort(space, std::greater(), [&](const Axis& axis) -> int64_t {
+    if (axis.strides[1] != 0) return std::abs(axis.strides[1]);
+    return axis.strides[2] != 0 ? size + 1 : std::abs(axis.strides[0]);
+  });
+  space.push_back({size / word, {word, word, 0}});
+
+  Arguments words;
+  words.operands.resize(kWalkedOperands);
+  for (const Axis& axis : space) {
+    words.shape.push_back(axis.extent);
+    for (int i = 0; i < kWalkedOperands; ++i) words.operands[i].strides.push_back(axis.strides[i]);
+  }
+  CollapseAxes(words);
+  return words;
+}
+
+enum RowKernel : uint8_t { kMoveRows, kClearTable, kClaimRows };
+enum class Direction : uint8_t { kGather, kScatter };
+
+std::string MoveSource(DType dtype) {
+  return SourceOf("move_rows", Alias("Element", UnsignedOfSize(model::AlignmentOf(dtype))));
+}
+
+// The table's offsets start at row `first`.
+absl::Status MoveRows(const Launcher& launcher, const IndexedRows& rows, Direction direction,
+                      const RowTable& table, int64_t first, int64_t count) {
+  const Arguments words = WordsOf(rows, count);
+  const MoveWork work{.table = table,
+                      .indexed = FieldOf(rows.indexed.data),
+                      .listed = FieldOf(rows.listed.data) + first * rows.listed.strides[0],
+                      .scatters = direction == Direction::kScatter,
+                      .walk = WalkOf(words)};
+  return launcher.InSlices(kMoveRows, work, {.count = PointsOf(words.shape)});
+}
+
+RoutinePlan PlanEveryRow(const IndexedRows& rows, Direction direction, LaunchLimits limits) {
+  return {.sources = {MoveSource(rows.dtype)}, .run = [=](std::byte*, LaunchSink sink) {
+            return MoveRows({limits, sink}, rows, direction, {.offsets = FieldOf(rows.offsets)}, 0,
+                            rows.count);
+          }};
+}
+
+RoutinePlan PlanOne(const Gather& rows, LaunchLimits limits) {
+  return PlanEveryRow(rows, Direction::kGather, limits);
+}
+
+// Within a chunk of rows a table picks the winners, and a later chunk overwrites an earlier one.
+RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits) {
+  if (rows.count == 1 || rows.listed.strides[0] == 0) {
+    return PlanEveryRow(rows, Direction::kScatter, limits);
+  }
+  // Two slots for each row, which is one word to clear.
+  constexpr int64_t kBytesPerRow = sizeof(Field);
+  const int64_t most = std::clamp<int64_t>(limits.scratch_bytes / kBytesPerRow, 1 << 10, 1 << 30);
+  const int64_t chunk =
+      std::min(std::bit_floor<uint64_t>(most), std::bit_ceil<uint64_t>(rows.count));
+  const auto run = [=](std::byte* scratch, LaunchSink sink) {
+    const Launcher launcher{limits, sink};
+    for (int64_t first = 0; first < rows.count; first += chunk) {
+      const int64_t count = std::min(chunk, rows.count - first);
+      const RowTable table{.offsets = FieldOf(rows.offsets) + first * sizeof(int64_t),
+                           .slots = FieldOf(scratch),
+                           .bits = static_cast<Field>(std::bit_width<uint64_t>(chunk))};
+      ARRAYD_RETURN_IF_ERROR(
+          launcher.InSlices(kClearTable, ClearWork{.words = table.slots}, {.count = chunk}));
+      ARRAYD_RETURN_IF_ERROR(
+          launcher.InSlices(kClaimRows, ClaimWork{.table = table}, {.count = count}));
+      ARRAYD_RETURN_IF_ERROR(MoveRows(launcher, rows, Direction::kScatter, table, first, count));
+    }
+    return absl::OkStatus();
+  };
+  return {{MoveSource(rows.dtype), SourceOf("clear"), SourceOf("claim_rows")},
+          chunk * kBytesPerRow,
+          run};
+}
+
+// Scan. These constants decide the order of combining, so they are the same for every GPU.
+
+// The length is taken a span at a time, each going on from the last results of the one before.
+constexpr int64_t kSpanPoints = int64_t{1} << 27;
+constexpr int64_t kLeastSpan = 4096;
+// With fewer bands than this, a span is cut into segments, at the price of reading it twice.
+constexpr int64_t kWantedScanTasks = 1024;
+
+constexpr int kScanKernel = 0;
+
+std::string ScanSource(Fold fold, DType dtype) {
+  constexpr std::array<std::string_view, 4> kFunctors = {"Add", "Multiply", "Minimum", "Maximum"};
+  return SourceOf("scan", fmt::format("{} using Functor = {};", Alias("Element", dtype),
+                                      kFunctors[static_cast<int>(fold)]));
+}
+
+struct ScanPass {
+  ScanWork work;
+  Tasks tasks;
+};
+
+ScanPass PassOver(const Scan& scan, int64_t start, int64_t stop, int64_t wanted_tasks) {
+  const int64_t length = stop - start;
+  const int64_t columns = scan.outer * scan.inner;
+  const int64_t width = std::min<int64_t>(scan.inner, kWarpThreads);
+  const int64_t team = std::min(kBlockThreads / width, DivideRoundingUp(length, kScanRunLength));
+  const int64_t groups = kBlockThreads / (width * team);
+  const int64_t bands = DivideRoundingUp(columns, groups * width);
+  const int64_t segment_length = RoundUp(
+      DivideRoundingUp(length, std::max<int64_t>(wanted_tasks / bands, 1)), team * kScanRunLength);
+  const int64_t segments = DivideRoundingUp(length, segment_length);
+  return {{.source = FieldOf(scan.source),
+           .target = FieldOf(scan.target),
+           .columns = static_cast<Field>(columns),
+           .length = static_cast<Field>(scan.length),
+           .inner = DividerOf(scan.inner),
+           .start = static_cast<Field>(start),
+           .stop = static_cast<Field>(stop),
+           .segment_length = static_cast<Field>(segment_length),
+           .segments = DividerOf(segments),
+           .groups = static_cast<Field>(groups),
+           .team = static_cast<Field>(team),
+           .width = static_cast<Field>(width)},
+          {bands * segments, groups * width * segment_length, 1}};
+}
+
+// Without segments, a step is read before it is written, and no other block touches it.
+absl::Status ScanInPlace(const Launcher& launcher, std::byte* data, int64_t outer, int64_t length,
+                         int64_t inner) {
+  const Scan scan{.outer = outer, .length = length, .inner = inner, .source = data, .target = data};
+  const ScanPass pass = PassOver(scan, 0, length, /*wanted_tasks=*/1);
+  return launcher.InSlices(kScanKernel, pass.work, pass.tasks);
+}
+
+RoutinePlan PlanOne(const Scan& scan, LaunchLimits limits) {
+  const int64_t span = std::max(kSpanPoints / (scan.outer * scan.inner), kLeastSpan);
+  const auto run = [=](std::byte* scratch, LaunchSink sink) {
+    const Launcher launcher{limits, sink};
+    for (int64_t start = 0; start < scan.length; start += span) {
+      ScanPass pass = PassOver(scan, start, std::min(start + span, scan.length), kWantedScanTasks);
+      if (const int64_t segments = pass.work.segments.divisor; segments > 1) {
+        pass.work.totals = FieldOf(scratch);
+        ScanWork totalling = pass.work;
+        totalling.stores_totals = true;
+        ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kScanKernel, totalling, pass.tasks));
+        ARRAYD_RETURN_IF_ERROR(ScanInPlace(launcher, scratch, scan.outer, segments, scan.inner));
+      }
+      ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kScanKernel, pass.work, pass.tasks));
+    }
+    return absl::OkStatus();
+  };
+  // A band that is cut into segments has one group, so a task has at most a warp's width of totals.
+  const int64_t totals = kWantedScanTasks * std::min<int64_t>(scan.inner, kWarpThreads);
+  return {{ScanSource(scan.fold, scan.dtype)}, totals * model::SizeOf(scan.dtype), run};
+}
+
+// Nonzero.
+
+RoutinePlan PlanOne(const Nonzero& search, LaunchLimits limits) {
+  constexpr int kSearchKernel = kScanKernel + 1;
+  constexpr int kClearKernel = kScanKernel + 2;
+  constexpr int64_t kSegmentUnit = 1024;
+  constexpr int64_t kMostSegments = 32768;
+  const int64_t segment_length =
+      RoundUp(DivideRoundingUp(search.length, kMostSegments), kSegmentUnit);
+  const int64_t segments = DivideRoundingUp(search.length, segment_length);
+  const auto run = [=](std::byte* scratch, LaunchSink sink) {
+    const Launcher launcher{limits, sink};
+    const Tasks tasks{segments, segment_length, kBlockThreads / kWarpThreads};
+    NonzeroWork work{.mask = FieldOf(search.mask),
+                     .length = static_cast<Field>(search.length),
+                     .segment_length = static_cast<Field>(segment_length),
+                     .totals = FieldOf(scratch),
+                     .count = static_cast<Field>(search.count)};
+    ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kSearchKernel, work, tasks));
+    if (segments > 1) ARRAYD_RETURN_IF_ERROR(ScanInPlace(launcher, scratch, 1, segments, 1));
+    work.positions = FieldOf(search.positions);
+    ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kSearchKernel, work, tasks));
+    const ClearWork rest{.words = work.positions,
+                         .kept = work.totals + (segments - 1) * sizeof(Field)};
+    return launcher.InSlices(kClearKernel, rest, {.count = search.count});
+  };
+  return {{ScanSource(Fold::kSum, DType::kInt64), SourceOf("nonzero"), SourceOf("clear")},
+          segments * int64_t{sizeof(Field)},
+          run};
+}
+
+// Matmul.
+
+Factor FactorOf(const std::byte* data, int64_t side, int64_t side_stride, int64_t depth_stride) {
+  return {.data = FieldOf(data),
+          .side = static_cast<Field>(side),
+          .side_stride = static_cast<Field>(side_stride),
+          .depth_stride = static_cast<Field>(depth_stride),
+          .depth_is_inner = side == 1 || std::abs(depth_stride) < std::abs(side_stride),
+          .squares = DividerOf(DivideRoundingUp(side, kProductSide))};
+}
+
+RoutinePlan PlanOne(const Matmul& product, LaunchLimits limits) {
+  constexpr int64_t kSquare = kProductSide * kProductSide;
+  constexpr int64_t kDepthPerLaunch = 1024;
+
+  // Integers wrap, so their signs make no difference.
+  const model::Kind kind = model::KindOf(product.dtype);
+  const DType element =
+      kind == model::Kind::kSigned ? UnsignedOfSize(model::SizeOf(product.dtype)) : product.dtype;
+  const DType sum = model::ArithmeticType(element);
+
+  const Arguments batch = BatchOf(product);
+  const int64_t* a_strides = &product.a.strides[product.batch.size()];
+  const int64_t* b_strides = &product.b.strides[product.batch.size()];
+  const MatmulWork whole{.a = FactorOf(product.a.data, product.rows, a_strides[0], a_strides[1]),
+                         .b = FactorOf(product.b.data, product.columns, b_strides[1], b_strides[0]),
+                         .c = FieldOf(product.c),
+                         .depth = static_cast<Field>(product.depth),
+                         .batch = WalkOf(batch)};
+  const int64_t panels = DivideRoundingUp(std::min(product.depth, kDepthPerLaunch), kPanelDepth);
+  const int64_t squares = whole.a.squares.divisor * whole.b.squares.divisor;
+  const Tasks tasks{PointsOf(batch.shape) * squares, kSquare * panels, 1};
+
+  int64_t slice = std::min(DivideRoundingUp(limits.slice_points, tasks.points_each), tasks.count);
+  const int64_t partial_bytes = product.depth > kDepthPerLaunch ? kSquare * model::SizeOf(sum) : 0;
+  if (partial_bytes > 0)
+    slice = std::clamp<int64_t>(limits.scratch_bytes / partial_bytes, 1, slice);
+
+  const auto run = [=](std::byte* scratch, LaunchSink sink) {
+    const Launcher launcher{limits, sink};
+    MatmulWork work = whole;
+    work.partials = FieldOf(scratch);
+    for (int64_t first = 0; first < tasks.count; first += slice) {
+      for (work.start = 0; work.start < work.depth; work.start = work.stop) {
+        work.stop = std::min(work.start + kDepthPerLaunch, work.depth);
+        ARRAYD_RETURN_IF_ERROR(
+            launcher.Launch(0, work, tasks, first, std::min(first + slice, tasks.count)));
+      }
+    }
+    return absl::OkStatus();
+  };
+  return {{SourceOf("matmul", Alias("Element", element) + Alias("Sum", sum))},
+          slice * partial_bytes,
+          run};
+}
+
+}  // namespace
+
+RoutinePlan PlanRoutine(const Routine& routine, LaunchLimits limits) {
+  return std::visit([&](const auto& one) { return PlanOne(one, limits); }, routine);
+}
+
+Arguments BatchOf(const Matmul& product) {
+  const size_t rank = product.batch.size();
+  Arguments batch{.shape = product.batch,
+                  .operands = {product.a, product.b, {product.c, model::Dims(rank)}}};
+  for (Operand& operand : batch.operands) operand.strides.resize(rank);
+  int64_t stride = product.rows * product.columns * model::SizeOf(product.dtype);
+  for (size_t axis = rank; axis-- > 0; stride *= product.batch[axis]) {
+    batch.operands[2].strides[axis] = stride;
+  }
+  CollapseAxes(batch);
+  return batch;
+}
+
+}  // namespace arrayd::kernels::cuda

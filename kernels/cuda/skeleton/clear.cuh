@@ -1,0 +1,13 @@
+#pragma once
+
+namespace arrayd::kernels::cuda {
+
+extern "C" __global__ void __launch_bounds__(kBlockThreads) Kernel(const ClearWork work) {
+  const Field kept = work.kept == 0 ? 0 : *At<Field>(work.kept);
+#pragma unroll 1
+  for (Field i = work.tasks.first + ThreadInGrid(); i < work.tasks.end; i += ThreadsInGrid()) {
+    if (i >= kept) At<Field>(work.words)[i] = 0;
+  }
+}
+
+}  // namespace arrayd::kernels::cuda

@@ -1,0 +1,124 @@
+#pragma once
+
+#include "kernels/cuda/skeleton/parameters.h"
+
+// What the host and the kernels of routines agree on. Each is Kernel(Work), runs in blocks of
+// kBlockThreads, and indexes in 64 bits. Addresses are Fields, and zero stands for none.
+namespace arrayd::kernels::cuda {
+
+// An array's axes, one that counts rows, and one for the halves of a complex number.
+inline constexpr int kMaxWalkedAxes = 34;
+inline constexpr int kWalkedOperands = 3;
+
+// Odd, so that threads that each read a run from shared memory use different banks.
+inline constexpr int kScanRunLength = 7;
+
+// A block computes a square of a product, from panels of this depth.
+inline constexpr int kProductSide = 64;
+inline constexpr int kPanelDepth = 16;
+
+// The part of a routine's tasks that one launch covers.
+struct TaskRange {
+  Field first;
+  Field end;
+};
+
+struct Walk {
+  Field rank;  // At least 1.
+  struct {
+    Divider extent;
+    Field strides[kWalkedOperands];
+  } axes[kMaxWalkedAxes];  // Innermost first.
+};
+
+// A task is a 64-bit word.
+struct ClearWork {
+  TaskRange tasks;
+  Field words;
+  Field kept;  // The address of the number of leading words to leave alone.
+};
+
+// An open-addressed table that finds the last row with a given offset. A 32-bit slot holds a row's
+// number plus one, or zero.
+struct RowTable {
+  Field offsets;
+  Field slots;
+  Field bits;  // Of a slot's number.
+};
+
+// A task is a row.
+struct ClaimWork {
+  TaskRange tasks;
+  RowTable table;
+};
+
+// A task is a point of the walk, whose operands are `indexed`, `listed` and the row's number.
+struct MoveWork {
+  TaskRange tasks;
+  RowTable table;  // Without slots, every row moves.
+  Field indexed;
+  Field listed;
+  Field scatters;
+  Walk walk;
+};
+
+// Scans the positions from `start` up to `stop` in segments. A column is a point of the outer and
+// inner axes, and a task is one segment of a band of `groups` times `width` columns.
+struct ScanWork {
+  TaskRange tasks;
+  Field source;
+  Field target;
+  Field columns;
+  Field length;
+  Divider inner;
+  Field start;
+  Field stop;
+  Field segment_length;
+  Divider segments;
+  // A block's threads are [groups, team, width], and a team scans one column.
+  Field groups;
+  Field team;
+  Field width;
+  // [outer, segments, inner]. Each segment either stores only its total there, or starts from the
+  // entry before its own.
+  Field totals;
+  Field stores_totals;
+};
+
+// A task is a segment of the mask, which one warp reads.
+struct NonzeroWork {
+  TaskRange tasks;
+  Field mask;
+  Field length;
+  Field segment_length;
+  // Without positions, receives each segment's number of nonzeros. With them, holds running sums.
+  Field totals;
+  Field positions;
+  Field count;
+};
+
+// A matrix that is multiplied. Its side is the axis that the product keeps.
+struct Factor {
+  Field data;
+  Field side;
+  Field side_stride;
+  Field depth_stride;
+  Field depth_is_inner;
+  Divider squares;  // Along the side.
+};
+
+// A task is a square of the product. The walk's operands are a, b and c.
+struct MatmulWork {
+  TaskRange tasks;
+  Factor a;
+  Factor b;
+  Field c;
+  Field depth;
+  // A launch that covers only part of the depth passes its sums on in `partials`.
+  Field start;
+  Field stop;
+  Field partials;
+  Walk batch;
+};
+
+}  // namespace arrayd::kernels::cuda
