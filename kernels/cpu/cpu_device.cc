@@ -1,11 +1,13 @@
 #include "kernels/cpu/cpu_device.h"
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <new>
+#include <utility>
 
 #include "kernels/cpu/cpu_stream.h"
 #include "kernels/cpu/loops.h"
@@ -48,7 +50,8 @@ std::byte* MapHugePages(int64_t bytes, int64_t offset) {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : pool_(threads), usable_bytes_(UsableMemoryBytes()) {
+  CpuDevice(int threads, absl::StatusOr<Blas> blas)
+      : blas_(std::move(blas)), pool_(threads), usable_bytes_(UsableMemoryBytes()) {
     info_.name = "cpu";
     info_.description = fmt::format("{}, {}, {} thread{}", ProcessorName(), SimdTargetName(),
                                     threads, threads == 1 ? "" : "s");
@@ -81,7 +84,7 @@ class CpuDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {
-    return MakeStream(schedules_, pool_);
+    return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr);
   }
 
   absl::Status Health() const override { return absl::OkStatus(); }
@@ -89,6 +92,7 @@ class CpuDevice final : public Device {
  private:
   DeviceInfo info_;
   ScheduleCache schedules_;
+  absl::StatusOr<Blas> blas_;
   ThreadPool pool_;
   int64_t usable_bytes_;
   std::atomic<uint32_t> mappings_ = 0;
@@ -102,7 +106,13 @@ absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options) {
                         fmt::format("cpu: the number of threads must be from 0 to {}, not {}",
                                     kMaxThreads, options.threads));
   }
-  return std::make_unique<CpuDevice>(options.threads > 0 ? options.threads : UsableCores());
+  absl::StatusOr<Blas> blas = Blas::Load(options.blas_library);
+  if (!blas.ok()) {
+    spdlog::warn("cpu: matrix products will be slower without OpenBLAS: {}",
+                 std::string(blas.status().message()));
+  }
+  return std::make_unique<CpuDevice>(options.threads > 0 ? options.threads : UsableCores(),
+                                     std::move(blas));
 }
 
 }  // namespace arrayd::kernels::cpu

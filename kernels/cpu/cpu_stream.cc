@@ -12,9 +12,12 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <type_traits>
 #include <utility>
+#include <variant>
 
 #include "kernels/cpu/kernel.h"
+#include "kernels/cpu/routines.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cpu {
@@ -100,7 +103,8 @@ absl::StatusOr<std::shared_ptr<std::byte[]>> AllocateStaging(int64_t bytes) {
 
 class CpuStream final : public Stream {
  public:
-  CpuStream(ScheduleCache& schedules, ThreadPool& pool) : schedules_(schedules), pool_(pool) {}
+  CpuStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas)
+      : schedules_(schedules), pool_(pool), blas_(blas) {}
 
   ~CpuStream() override {
     if (!worker_.joinable()) return;
@@ -121,6 +125,16 @@ class CpuStream final : public Stream {
     }
     return Enqueue([schedule = std::move(schedule), arguments = std::move(arguments),
                     crew]() mutable { RunKernel(*schedule, arguments, crew); });
+  }
+
+  absl::Status Run(Routine routine) override {
+    const bool brief = std::visit([](const auto& work) { return IsBrief(work); }, routine);
+    const Crew crew = {brief ? nullptr : &pool_, cancelled_};
+    if (brief && Idle()) {
+      Execute(routine, crew);
+      return absl::OkStatus();
+    }
+    return Enqueue([this, routine = std::move(routine), crew] { Execute(routine, crew); });
   }
 
   absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
@@ -179,6 +193,18 @@ class CpuStream final : public Stream {
  private:
   bool Idle() const { return progress_->Reached(submitted_); }
 
+  void Execute(const Routine& routine, const Crew& crew) const {
+    std::visit(
+        [&]<class Work>(const Work& work) {
+          if constexpr (std::is_same_v<Work, Matmul>) {
+            RunRoutine(work, crew, blas_);
+          } else {
+            RunRoutine(work, crew);
+          }
+        },
+        routine);
+  }
+
   absl::Status Enqueue(std::function<void()> task) {
     if (!worker_.joinable()) {
       try {
@@ -216,6 +242,7 @@ class CpuStream final : public Stream {
 
   ScheduleCache& schedules_;
   ThreadPool& pool_;
+  const Blas* blas_;
   const std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
   const std::shared_ptr<const Event> always_ready_ =
       std::make_shared<const CpuEvent>(progress_, 0, Timing::kUntimed);
@@ -232,8 +259,8 @@ class CpuStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool) {
-  return std::make_unique<CpuStream>(schedules, pool);
+std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas) {
+  return std::make_unique<CpuStream>(schedules, pool, blas);
 }
 
 }  // namespace arrayd::kernels::cpu

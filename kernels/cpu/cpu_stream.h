@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "kernels/cpu/blas.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/device.h"
@@ -14,7 +15,7 @@ inline constexpr int kMaxQueuedTasks = 256;
 inline constexpr int64_t kMaxQueuedUploadBytes = 16 << 20;
 
 // Brief work runs in the caller while the stream is idle. The rest goes to a thread of the stream's
-// own, started when first needed.
-std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool);
+// own, started when first needed. `blas` may be null.
+std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas);
 
 }  // namespace arrayd::kernels::cpu

@@ -1,5 +1,7 @@
 #include "kernels/cpu/kernel.h"
 
+#include <algorithm>
+
 #include "kernels/cpu/tiling.h"
 
 namespace arrayd::kernels::cpu {
@@ -17,6 +19,13 @@ void Crew::Run(int64_t count, absl::FunctionRef<void(int64_t index)> task) const
   };
   if (pool != nullptr) return pool->Run(count, unless_cancelled);
   for (int64_t index = 0; index < count && unless_cancelled(index);) ++index;
+}
+
+void Crew::RunRanges(int64_t count, int64_t step,
+                     absl::FunctionRef<void(int64_t begin, int64_t end)> task) const {
+  if (count <= 0) return;
+  Run(DivideRoundingUp(count, step),
+      [&](int64_t index) { task(index * step, std::min((index + 1) * step, count)); });
 }
 
 int64_t PointsPerTask(const Schedule& schedule) {

@@ -14,6 +14,11 @@ namespace arrayd::kernels::cpu {
 struct Crew {
   // Runs tasks 0 to count - 1, unless cancelled first.
   void Run(int64_t count, absl::FunctionRef<void(int64_t index)> task) const;
+  // Covers 0 to count - 1, which may be nothing, with tasks of `step` each.
+  void RunRanges(int64_t count, int64_t step,
+                 absl::FunctionRef<void(int64_t begin, int64_t end)> task) const;
+
+  int seats() const { return pool != nullptr ? pool->seats() : 1; }
 
   ThreadPool* pool;  // Null for the calling thread alone.
   const std::atomic<bool>& cancelled;

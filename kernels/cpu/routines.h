@@ -1,0 +1,24 @@
+#pragma once
+
+#include "kernels/cpu/blas.h"
+#include "kernels/cpu/kernel.h"
+#include "kernels/routine.h"
+
+// Running the routines. No result depends on the crew.
+namespace arrayd::kernels::cpu {
+
+// Whether the routine would end before another thread could be woken to run it.
+bool IsBrief(const Gather& gather);
+bool IsBrief(const Scatter& scatter);
+bool IsBrief(const Scan& scan);
+bool IsBrief(const Nonzero& nonzero);
+bool IsBrief(const Matmul& matmul);
+
+void RunRoutine(const Gather& gather, const Crew& crew);
+void RunRoutine(const Scatter& scatter, const Crew& crew);
+void RunRoutine(const Scan& scan, const Crew& crew);
+void RunRoutine(const Nonzero& nonzero, const Crew& crew);
+// Without a `blas`, floats take the same loops as integers.
+void RunRoutine(const Matmul& matmul, const Crew& crew, const Blas* blas);
+
+}  // namespace arrayd::kernels::cpu

@@ -1,0 +1,268 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "kernels/cpu/elements.h"
+#include "kernels/cpu/routines.h"
+#include "kernels/cpu/tiling.h"
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+constexpr int64_t kTaskBytes = 1 << 20;
+// Reaching a row is taken to cost as much as moving this many more bytes.
+constexpr int64_t kRowOverheadBytes = 32;
+// Scattered rows of this size repay each thread for reading every offset.
+constexpr int64_t kWideRowBytes = 256;
+
+enum class Direction : uint8_t { kGather, kScatter };
+
+int64_t RowPoints(const IndexedRows& rows) {
+  return Product(rows.row_shape, {0, static_cast<int>(rows.row_shape.size())});
+}
+
+int64_t RowsPerTask(int64_t row_bytes) {
+  return kTaskBytes / (std::min(row_bytes, kTaskBytes) + kRowOverheadBytes);
+}
+
+bool AreFew(const IndexedRows& rows) {
+  return rows.count <= RowsPerTask(RowPoints(rows) * model::SizeOf(rows.dtype));
+}
+
+// Moves rows, or tiles of them where one row is more than a task.
+class RowMover {
+ public:
+  RowMover(const IndexedRows& rows, Direction direction)
+      : rows_(rows),
+        gathers_(direction == Direction::kGather),
+        size_(model::SizeOf(rows.dtype)),
+        moves_(FindMoveLoops(size_)),
+        listed_step_(rows.count > 1 ? rows.listed.strides[0] : 0) {
+    row_.shape = rows.row_shape;
+    row_.operands = {
+        rows.indexed,
+        {rows.listed.data, {rows.listed.strides.begin() + 1, rows.listed.strides.end()}}};
+    CollapseAxes(row_);
+    rank_ = static_cast<int>(row_.shape.size());
+    tile_ = row_.shape;
+    if (RowPoints(rows) > kTaskBytes / size_) {
+      FitTile(row_.shape, {0, rank_}, kTaskBytes / size_, 1, tile_);
+    }
+    tile_bytes_ = Product(tile_, {0, rank_}) * size_;
+    dense_ =
+        rank_ == 0 || (rank_ == 1 && indexed().strides[0] == size_ && listed().strides[0] == size_);
+  }
+
+  int64_t tiles() const { return Grid(row_.shape, tile_, {0, rank_}).count(); }
+  int64_t tile_bytes() const { return tile_bytes_; }
+  int64_t rows_per_task() const { return std::max<int64_t>(RowsPerTask(tile_bytes_), 1); }
+  int64_t Offset(int64_t row) const { return Read<int64_t>(rows_.offsets, row); }
+
+  Box Tile(int64_t index) const {
+    Box box(rank_);
+    Grid(row_.shape, tile_, {0, rank_}).Seek(index, box);
+    return box;
+  }
+
+  // One tile of each of the rows `begin` to `end` - 1, in order.
+  void Move(const Box& box, int64_t begin, int64_t end) const {
+    std::byte* const picked = indexed().data + box.Offset(indexed().strides);
+    std::byte* const lined = listed().data + box.Offset(listed().strides);
+    const auto each_row = [&](auto move) {
+      // Copies, which the compiler can see that no store changes.
+      const std::byte* const offsets = rows_.offsets;
+      const int64_t step = listed_step_;
+      if (gathers_) {
+        for (int64_t i = begin; i < end; ++i)
+          move(lined + i * step, picked + Read<int64_t>(offsets, i));
+      } else {
+        for (int64_t i = begin; i < end; ++i)
+          move(picked + Read<int64_t>(offsets, i), lined + i * step);
+      }
+    };
+    if (!dense_)
+      return each_row([&](std::byte* to, std::byte* from) { MoveBox(box, 0, to, from); });
+    switch (const int64_t bytes = Product(box.extent, {0, rank_}) * size_; bytes) {
+      case 1:
+        return each_row(MoveBytes<1>{});
+      case 2:
+        return each_row(MoveBytes<2>{});
+      case 4:
+        return each_row(MoveBytes<4>{});
+      case 8:
+        return each_row(MoveBytes<8>{});
+      case 16:
+        return each_row(MoveBytes<16>{});
+      default:
+        return each_row([bytes](std::byte* to, std::byte* from) { std::memcpy(to, from, bytes); });
+    }
+  }
+
+  void MoveInAnyOrder(const Crew& crew) const {
+    const int64_t step = rows_per_task();
+    const int64_t count = tiles();
+    crew.Run(DivideRoundingUp(rows_.count, step) * count, [&](int64_t task) {
+      const int64_t begin = task / count * step;
+      Move(Tile(task % count), begin, std::min(begin + step, rows_.count));
+    });
+  }
+
+ private:
+  template <int kBytes>
+  struct MoveBytes {
+    void operator()(std::byte* to, const std::byte* from) const { std::memcpy(to, from, kBytes); }
+  };
+
+  const Operand& indexed() const { return row_.operands[0]; }
+  const Operand& listed() const { return row_.operands[1]; }
+
+  void MoveBox(const Box& box, int axis, std::byte* to, std::byte* from) const {
+    const model::Dims& to_strides = (gathers_ ? listed() : indexed()).strides;
+    const model::Dims& from_strides = (gathers_ ? indexed() : listed()).strides;
+    if (rank_ == 1)
+      return moves_.copy({to, 0, to_strides[0]}, {from, 0, from_strides[0]}, 1, box.extent[0]);
+    if (axis == rank_ - 2) {
+      return moves_.copy({to, to_strides[axis], to_strides[axis + 1]},
+                         {from, from_strides[axis], from_strides[axis + 1]}, box.extent[axis],
+                         box.extent[axis + 1]);
+    }
+    for (int64_t i = 0; i < box.extent[axis]; ++i) {
+      MoveBox(box, axis + 1, to + i * to_strides[axis], from + i * from_strides[axis]);
+    }
+  }
+
+  const IndexedRows& rows_;
+  bool gathers_;
+  int size_;
+  const MoveLoops& moves_;
+  int64_t listed_step_;
+  Arguments row_;
+  int rank_ = 0;
+  model::Dims tile_;
+  int64_t tile_bytes_ = 0;
+  bool dense_ = false;
+};
+
+// Then no two are equal. A mask's offsets are usually so.
+bool OffsetsAscend(const IndexedRows& rows, const Crew& crew) {
+  std::atomic<bool> ascend = true;
+  crew.RunRanges(rows.count - 1, kTaskBytes / sizeof(int64_t), [&](int64_t begin, int64_t end) {
+    if (!ascend) return;
+    for (int64_t i = begin; i < end; ++i) {
+      if (Read<int64_t>(rows.offsets, i) >= Read<int64_t>(rows.offsets, i + 1)) {
+        ascend = false;
+        return;
+      }
+    }
+  });
+  return ascend;
+}
+
+// Which of `owners` moves the rows with this offset. Hashing spreads evenly spaced offsets.
+int64_t OwnerOf(int64_t offset, int64_t owners) {
+  const uint64_t hash = static_cast<uint64_t>(offset) * 0x9e3779b97f4a7c15 >> 32;
+  return static_cast<int64_t>(hash * owners >> 32);
+}
+
+constexpr int64_t kMaskBytesPerTask = 128 << 10;
+constexpr int64_t kMaskTasksPerWave = 256;
+
+// Bit i says whether byte i is nonzero, for the first `length` bytes or the first 64.
+uint64_t NonzeroBits(const std::byte* mask, int64_t length) {
+  static_assert(std::endian::native == std::endian::little);
+  uint64_t bits = 0;
+  if (length < 64) {
+    for (int i = 0; i < length; ++i) bits |= uint64_t{Read<bool>(mask, i)} << i;
+    return bits;
+  }
+  constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+  for (int i = 0; i < 8; ++i) {
+    const auto word = Read<uint64_t>(mask, i);
+    const uint64_t top_bits = (((word & kLow) + kLow) | word) & ~kLow;
+    // The product lines the eight bits up in its highest byte.
+    bits |= top_bits * 0x0002040810204081 >> 56 << 8 * i;
+  }
+  return bits;
+}
+
+int64_t CountNonzero(const std::byte* mask, int64_t begin, int64_t end) {
+  int64_t count = 0;
+  // Runs short enough to count in a byte, which fills vectors best.
+  constexpr int64_t kRun = 240;
+  for (; begin + kRun <= end; begin += kRun) {
+    uint8_t run = 0;
+    for (int64_t i = 0; i < kRun; ++i) run += Read<bool>(mask, begin + i);
+    count += run;
+  }
+  for (; begin < end; ++begin) count += Read<bool>(mask, begin);
+  return count;
+}
+
+// Lists the nonzero bytes from `begin` to `end` - 1, of which the first is number `found`.
+void ListNonzero(const Nonzero nonzero, int64_t begin, int64_t end, int64_t found) {
+  for (int64_t at = begin; at < end && found < nonzero.count; at += 64) {
+    uint64_t bits = NonzeroBits(nonzero.mask + at, end - at);
+    for (; bits != 0 && found < nonzero.count; bits &= bits - 1) {
+      Write<int64_t>(nonzero.positions, found++, at + std::countr_zero(bits));
+    }
+  }
+}
+
+}  // namespace
+
+bool IsBrief(const Gather& gather) { return AreFew(gather); }
+bool IsBrief(const Scatter& scatter) { return AreFew(scatter); }
+bool IsBrief(const Nonzero& nonzero) {
+  return std::max(nonzero.length, nonzero.count) <= kMaskBytesPerTask;
+}
+
+void RunRoutine(const Gather& gather, const Crew& crew) {
+  RowMover(gather, Direction::kGather).MoveInAnyOrder(crew);
+}
+
+void RunRoutine(const Scatter& scatter, const Crew& crew) {
+  const RowMover mover(scatter, Direction::kScatter);
+  if (crew.seats() > 1 && OffsetsAscend(scatter, crew)) return mover.MoveInAnyOrder(crew);
+
+  // Rounds follow one another, and within one a single task writes to any given place.
+  const int64_t tiles = mover.tiles();
+  const int64_t owners = mover.tile_bytes() >= kWideRowBytes ? crew.seats() : 1;
+  const int64_t step = mover.rows_per_task() * owners;
+  for (int64_t begin = 0; begin < scatter.count && !crew.cancelled; begin += step) {
+    const int64_t end = std::min(begin + step, scatter.count);
+    crew.Run(tiles * owners, [&](int64_t task) {
+      const Box tile = mover.Tile(task / owners);
+      if (owners == 1) return mover.Move(tile, begin, end);
+      for (int64_t row = begin; row < end; ++row) {
+        if (OwnerOf(mover.Offset(row), owners) == task % owners) mover.Move(tile, row, row + 1);
+      }
+    });
+  }
+}
+
+void RunRoutine(const Nonzero& nonzero, const Crew& crew) {
+  constexpr int64_t kWaveBytes = kMaskTasksPerWave * kMaskBytesPerTask;
+  int64_t found = 0;
+  for (int64_t first = 0; first < nonzero.length && found < nonzero.count; first += kWaveBytes) {
+    if (crew.cancelled) return;
+    const int64_t length = std::min(kWaveBytes, nonzero.length - first);
+    // Each task's count, and then the count of all before it.
+    std::array<int64_t, kMaskTasksPerWave> counts{};
+    crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
+      counts[begin / kMaskBytesPerTask] = CountNonzero(nonzero.mask, first + begin, first + end);
+    });
+    for (int64_t& count : counts) found += std::exchange(count, found);
+    crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
+      ListNonzero(nonzero, first + begin, first + end, counts[begin / kMaskBytesPerTask]);
+    });
+  }
+  constexpr int64_t kSize = sizeof(int64_t);
+  crew.RunRanges(nonzero.count - found, kTaskBytes / kSize, [&](int64_t begin, int64_t end) {
+    std::memset(nonzero.positions + (found + begin) * kSize, 0, (end - begin) * kSize);
+  });
+}
+
+}  // namespace arrayd::kernels::cpu
