@@ -1,0 +1,142 @@
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <iterator>
+#include <numeric>
+#include <vector>
+
+#include "kernels/cpu/cpu_device.h"
+#include "tests/kernels/device_fixture.h"
+#include "tests/reference/samples.h"
+
+// The CPU's memory is the host's, so these tests hand it plain vectors.
+namespace arrayd::kernels::cpu {
+namespace {
+
+using model::DType;
+
+template <class T>
+std::byte* BytesOf(std::vector<T>& values) {
+  return reinterpret_cast<std::byte*>(values.data());
+}
+
+// Whole numbers from -8 to 7, times `scale`.
+template <class T>
+std::vector<T> Samples(int64_t count, T scale = 1) {
+  reference::Random random(count);
+  std::vector<T> values(count);
+  for (T& value : values) value = static_cast<T>(random.Below(16) - 8) * scale;
+  return values;
+}
+
+void RunOn(const Options& options, const Routine& routine) {
+  const auto device = Must(Open(options));
+  const auto stream = Must(device->OpenStream());
+  Must(stream->Run(routine));
+  Finish(*stream);
+}
+
+struct Sizes {
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+};
+
+// Tiles, slices, both products with a vector, and a last tile of one column.
+constexpr Sizes kSizes[] = {{150, 300, 530}, {20, 30'001, 17}, {700, 900, 1},
+                            {1, 900, 700},   {1, 500'001, 1},  {16, 3, 32 * 512 + 1}};
+
+std::vector<float> Product(const Options& options, Sizes n, float scale) {
+  std::vector<float> a = Samples(n.rows * n.depth, scale);
+  std::vector<float> b = Samples(n.depth * n.columns + 1, scale);
+  std::vector<float> c(n.rows * n.columns);
+  RunOn(options, Matmul{DType::kFloat32,
+                        {},
+                        n.rows,
+                        n.depth,
+                        n.columns,
+                        {BytesOf(a), {4 * n.depth, 4}},
+                        {BytesOf(b), {4 * n.columns, 4}},
+                        BytesOf(c)});
+  return c;
+}
+
+TEST(CpuMatmul, RoundsAlikeOnAnyNumberOfThreads) {
+  for (const Sizes& n : kSizes) {
+    EXPECT_EQ(Product({.threads = 1}, n, 0.1F), Product({.threads = 5}, n, 0.1F)) << n.depth;
+  }
+}
+
+TEST(CpuMatmul, WholeNumbersComeOutTheSameWithoutOpenBlas) {
+  for (const Sizes& n : kSizes) {
+    EXPECT_EQ(Product({}, n, 1), Product({.blas_library = "libabsent.so"}, n, 1)) << n.depth;
+  }
+}
+
+TEST(CpuMatmul, OpenBlasIsLoadedAndStartsNoThreads) {
+  Product({.threads = 1}, kSizes[0], 1);
+
+  void* library = dlopen(Options().blas_library.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  ASSERT_NE(library, nullptr);
+  // How many threads it has ever had, counting the caller.
+  const auto* threads = static_cast<const int*>(dlsym(library, "blas_num_threads"));
+  ASSERT_NE(threads, nullptr);
+  EXPECT_EQ(*threads, 1);
+}
+
+TEST(CpuMatmul, ADepthBeyondIntTakesTurnsWithOthersUntilItIsCancelled) {
+  const auto device = Must(Open({.threads = 1}));
+  const auto hog = Must(device->OpenStream());
+  const auto other = Must(device->OpenStream());
+  std::vector<double> one = {1};
+  std::vector<double> endless(1);
+  std::vector<double> modest(1);
+  const auto count = [&](int64_t depth, std::vector<double>& total) {
+    const Operand ones = {BytesOf(one), {0, 0}};
+    return Matmul{DType::kFloat64, {}, 1, depth, 1, ones, ones, BytesOf(total)};
+  };
+  Must(hog->Run(count(int64_t{1} << 58, endless)));
+  const auto ended = Must(hog->Record(Timing::kUntimed));
+
+  Must(other->Run(count(1'000'001, modest)));
+  Finish(*other);
+  EXPECT_FALSE(ended->Ready());
+  hog->Cancel();
+
+  EXPECT_TRUE(ended->Wait().ok());
+  EXPECT_EQ(modest[0], 1'000'001);
+}
+
+TEST(CpuScan, GoesFromFirstToLastOnAnyNumberOfThreads) {
+  // More segments than one wave holds.
+  std::vector<int8_t> bytes = Samples<int8_t>(9'000'001);
+  std::vector<float> floats = Samples(400'001, 0.1F);
+  std::vector<int8_t> byte_sums(bytes.size());
+  std::vector<float> float_sums(floats.size());
+
+  RunOn({.threads = 5}, Scan{Fold::kSum, DType::kInt8, 1, std::ssize(bytes), 1, BytesOf(bytes),
+                             BytesOf(byte_sums)});
+  RunOn({.threads = 5}, Scan{Fold::kSum, DType::kFloat32, 1, std::ssize(floats), 1, BytesOf(floats),
+                             BytesOf(float_sums)});
+
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+  std::partial_sum(floats.begin(), floats.end(), floats.begin());
+  EXPECT_TRUE(byte_sums == bytes);
+  EXPECT_TRUE(float_sums == floats);
+}
+
+TEST(CpuNonzero, CountsOnFromOneWaveToTheNext) {
+  const std::vector<int64_t> expected = {5, (32 << 20) - 1, 32 << 20, 34'000'000};
+  std::vector<uint8_t> mask(expected.back() + 1);
+  for (const int64_t position : expected) mask[position] = 1;
+  std::vector<int64_t> positions(expected.size());
+
+  RunOn({.threads = 3},
+        Nonzero{BytesOf(mask), std::ssize(mask), BytesOf(positions), std::ssize(positions)});
+
+  EXPECT_EQ(positions, expected);
+}
+
+}  // namespace
+}  // namespace arrayd::kernels::cpu
