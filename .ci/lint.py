@@ -38,7 +38,7 @@ def main() -> int:
     files = files_under(arguments.paths or [*map(Path, SOURCE_FOLDERS), *Path().glob("*.py")])
     cpp = [file for file in files if file.suffix in CPP_SUFFIXES]
     units = [file for file in cpp if file.suffix == ".cc"]
-    python = [file for file in files if file.suffix == ".py"]
+    python = [file for file in files if file.suffix in (".py", ".pyi")]
     typed = [file for file in python if not file.is_relative_to("tests")]
     module = [sys.executable, "-m"]
     checks: dict[str, Callable[[], bool]] = {
