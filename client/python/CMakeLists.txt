@@ -1,0 +1,40 @@
+# The Python client is built for the interpreter given by -DPython_EXECUTABLE, if that has nanobind.
+# The instrumented client cannot be loaded into an ordinary interpreter.
+if(NOT Python_EXECUTABLE OR ARRAYD_SANITIZE)
+  return()
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+if(NOT nanobind_folder OR NOT Python_FOUND)
+  message(NOTICE "${Python_EXECUTABLE} lacks nanobind or Python's headers: "
+                 "building without the Python client.")
+  return()
+endif()
+set(nanobind_DIR ${nanobind_folder})
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  array.cc convert.cc gil.cc module.cc routines.cc)
+target_include_directories(arrayd_python PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(arrayd_python PRIVATE arrayd::client)
+# Other extensions may bring their own gRPC and protobuf code, which ours must not mix with.
+target_link_options(arrayd_python PRIVATE LINKER:--exclude-libs,ALL)
+# These are glue around calls that cost far more, and compile in half the time this way.
+set_source_files_properties(module.cc routines.cc PROPERTIES COMPILE_OPTIONS -O1)
+add_dependencies(arrayd_python arrayd)
+
+# The package in the build folder links to its sources, and to the daemon that `private` starts.
+set(package ${PROJECT_BINARY_DIR}/python/arrayd)
+set_target_properties(arrayd_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS arrayd/*.py arrayd/*.pyi arrayd/py.typed)
+foreach(target ${sources} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/arrayd)
+  cmake_path(GET target FILENAME name)
+  file(CREATE_LINK ${target} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS arrayd_python DESTINATION arrayd COMPONENT python)
+  install(TARGETS arrayd DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+endif()

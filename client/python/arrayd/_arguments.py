@@ -1,0 +1,55 @@
+"""NumPy's many spellings of shapes, axes, orders and dtypes, each brought to one."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Host: TypeAlias = NDArray[Any]
+Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+Number: TypeAlias = complex | np.number[Any] | np.bool_
+Order: TypeAlias = Literal["C", "F", "K", "A"]
+Mode: TypeAlias = Literal["raise", "wrap", "clip"]
+
+
+def integers(value: Integers) -> tuple[int, ...]:
+    """A shape or a list of axes, of which a lone integer is one."""
+    if isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0:
+        return tuple(map(_integer, value))
+    return (_integer(value),)
+
+
+def _integer(value: Any) -> int:
+    if isinstance(value, bool):
+        raise TypeError("a shape or an axis takes integers, not booleans")
+    number = operator.index(value)
+    if not -(2**63) <= number < 2**63:
+        raise ValueError(f"{number} is too large for a shape or an axis")
+    return number
+
+
+def axes(value: Integers | None) -> tuple[int, ...] | None:
+    return None if value is None else integers(value)
+
+
+def one_axis(value: SupportsIndex | None) -> int | None:
+    return None if value is None else _integer(value)
+
+
+def native_dtype(dtype: DTypeLike | None) -> np.dtype[Any]:
+    """The dtype in this machine's byte order, which is the only one that a device holds."""
+    result: np.dtype[Any] = np.dtype(dtype)
+    return result if result.isnative else result.newbyteorder("=")
+
+
+def optional_dtype(dtype: DTypeLike | None) -> np.dtype[Any] | None:
+    return None if dtype is None else native_dtype(dtype)
+
+
+def dense(host: Host, order: Order | None = "K") -> tuple[Host, Order]:
+    """`host` as a transfer needs it, copied only if need be, and the order in which it lies."""
+    if order is None or order in ("K", "A"):
+        order = "F" if host.flags.fnc else "C"
+    return np.asarray(host, native_dtype(host.dtype), order), order

@@ -1,0 +1,242 @@
+"""NumPy's functions of arrays. Each takes host data too, and sends it to the device."""
+
+from typing import SupportsIndex, overload
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core
+from ._arguments import Integers, Mode, Order, integers
+from ._arguments import axes as to_axes
+from ._array import GPUArray
+from ._upload import upload
+
+_where, _real, _imag = map(_core.ufunc, ("where", "real", "imag"))
+
+
+def _array(value: ArrayLike, *beside: object) -> GPUArray:
+    """`value` as an array, in the session of the first array `beside` it, or the default one."""
+    if isinstance(value, GPUArray):
+        return value
+    sessions = (other.session._native for other in beside if isinstance(other, GPUArray))
+    return upload(value, next(sessions, None), None)
+
+
+@overload
+def where(condition: ArrayLike, /) -> tuple[GPUArray, ...]: ...
+@overload
+def where(
+    condition: ArrayLike, x: ArrayLike, y: ArrayLike, /, out: GPUArray | None = None
+) -> GPUArray: ...
+def where(
+    condition: ArrayLike,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    /,
+    out: GPUArray | None = None,
+) -> GPUArray | tuple[GPUArray, ...]:
+    """`x` where `condition` holds and `y` elsewhere. With neither, `nonzero(condition)`."""
+    if x is None and y is None and out is None:
+        return nonzero(condition)
+    if x is None or y is None:
+        raise ValueError("where takes both x and y, or neither")
+    return _where(condition, x, y, out=out)
+
+
+def real(val: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+    """The real parts: a view, unless they are written to `out`."""
+    return _array(val).real if out is None else _real(val, out=out)
+
+
+def imag(val: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+    """The imaginary parts: a view, unless they are written to `out`."""
+    return _array(val).imag if out is None else _imag(val, out=out)
+
+
+def matmul(x1: ArrayLike, x2: ArrayLike, /, out: GPUArray | None = None) -> GPUArray:
+    """The matrix product over the last two axes. The axes before them broadcast."""
+    return _core.matmul(_array(x1, x2, out), _array(x2, x1, out), out)
+
+
+def dot(a: ArrayLike, b: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+    """The sum of products over the last axis of `a` and the last but one of `b`."""
+    return _core.dot(_array(a, b, out), _array(b, a, out), out)
+
+
+def reshape(a: ArrayLike, /, shape: Integers, order: Order = "C") -> GPUArray:
+    """The elements in another shape, one extent of which may be -1. A view if it can be."""
+    return _array(a).reshape(shape, order=order)
+
+
+def transpose(a: ArrayLike, axes: Integers | None = None) -> GPUArray:
+    """A view with the axes permuted, by default reversed."""
+    return _array(a).transpose(axes)
+
+
+def squeeze(a: ArrayLike, axis: Integers | None = None) -> GPUArray:
+    """A view without the given axes of length 1, by default without all of them."""
+    return _array(a).squeeze(axis)
+
+
+def expand_dims(a: ArrayLike, axis: Integers) -> GPUArray:
+    """A view with new axes of length 1 at these positions of the result."""
+    return _core.expand_dims(_array(a), integers(axis))
+
+
+def broadcast_to(array: ArrayLike, shape: Integers) -> GPUArray:
+    """A view that repeats the elements to fill `shape`."""
+    return _core.broadcast_to(_array(array), integers(shape))
+
+
+def flip(m: ArrayLike, axis: Integers | None = None) -> GPUArray:
+    """A view with the given axes reversed, by default all."""
+    return _core.flip(_array(m), to_axes(axis))
+
+
+def ravel(a: ArrayLike, order: Order = "C") -> GPUArray:
+    """The elements along one axis: a view if they lie in that order, or else a copy."""
+    return _array(a).ravel(order)
+
+
+def copy(a: ArrayLike, order: Order = "K") -> GPUArray:
+    """A copy, laid out in `order`."""
+    return _array(a).copy(order)
+
+
+def roll(a: ArrayLike, shift: Integers, axis: Integers | None = None) -> GPUArray:
+    """A copy shifted round along `axis`, or with the elements counted in C order."""
+    return _core.roll(_array(a), integers(shift), to_axes(axis))
+
+
+def repeat(a: ArrayLike, repeats: ArrayLike, axis: SupportsIndex | None = None) -> GPUArray:
+    """Each element, or slice along `axis`, repeated. An array of counts waits for its sum."""
+    return _array(a, repeats).repeat(repeats, axis)
+
+
+def take(
+    a: ArrayLike,
+    indices: ArrayLike,
+    axis: SupportsIndex | None = None,
+    out: GPUArray | None = None,
+    mode: Mode = "raise",
+) -> GPUArray:
+    """The slices at `indices` along `axis`, or the elements counted in C order."""
+    return _array(a, indices, out).take(indices, axis, out, mode)
+
+
+def put(a: GPUArray, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None:
+    """Writes `v`, repeated if too few, to the elements of `a` counted in C order."""
+    if not isinstance(a, GPUArray):
+        raise TypeError(f"put writes to a GPUArray, not to {type(a).__name__}")
+    a.put(ind, v, mode)
+
+
+def nonzero(a: ArrayLike) -> tuple[GPUArray, ...]:
+    """For each axis, the positions of the nonzero elements. Waits for their count."""
+    return _array(a).nonzero()
+
+
+def sum(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The sum along `axis`."""
+    return _array(a, out).sum(axis, dtype, out, keepdims=keepdims)
+
+
+def prod(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The product along `axis`."""
+    return _array(a, out).prod(axis, dtype, out, keepdims=keepdims)
+
+
+def mean(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The mean along `axis`."""
+    return _array(a, out).mean(axis, dtype, out, keepdims=keepdims)
+
+
+def var(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The variance along `axis`, dividing by the count less `ddof`."""
+    return _array(a, out).var(axis, dtype, out, ddof, keepdims=keepdims)
+
+
+def std(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The standard deviation along `axis`, dividing by the count less `ddof`."""
+    return _array(a, out).std(axis, dtype, out, ddof, keepdims=keepdims)
+
+
+def min(
+    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+) -> GPUArray:
+    """The least element along `axis`, or NaN if there is one."""
+    return _array(a, out).min(axis, out, keepdims=keepdims)
+
+
+def max(
+    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+) -> GPUArray:
+    """The greatest element along `axis`, or NaN if there is one."""
+    return _array(a, out).max(axis, out, keepdims=keepdims)
+
+
+def any(
+    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+) -> GPUArray:
+    """Whether any element along `axis` is nonzero."""
+    return _array(a, out).any(axis, out, keepdims=keepdims)
+
+
+def all(
+    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+) -> GPUArray:
+    """Whether every element along `axis` is nonzero."""
+    return _array(a, out).all(axis, out, keepdims=keepdims)
+
+
+def argmin(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    out: GPUArray | None = None,
+    *,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The first position of the minimum along `axis`, or else in C order."""
+    return _array(a, out).argmin(axis, out, keepdims=keepdims)
+
+
+def argmax(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    out: GPUArray | None = None,
+    *,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The first position of the maximum along `axis`, or else in C order."""
+    return _array(a, out).argmax(axis, out, keepdims=keepdims)

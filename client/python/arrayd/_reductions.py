@@ -1,0 +1,126 @@
+"""Reductions, as methods of an array."""
+
+from typing import TYPE_CHECKING, SupportsIndex
+
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._arguments import Integers, axes, one_axis, optional_dtype
+
+if TYPE_CHECKING:
+    from ._array import GPUArray
+
+
+class Reductions(_core.Array):
+    """By default each reduces every axis, to a 0-d array."""
+
+    __slots__ = ()
+
+    def _reduce(
+        self,
+        name: str,
+        axis: Integers | None,
+        out: "GPUArray | None",
+        keepdims: bool,
+        dtype: DTypeLike | None = None,
+        ddof: float = 0,
+    ) -> "GPUArray":
+        return _core.reduce(
+            self, name, axes(axis), optional_dtype(dtype), out, bool(keepdims), float(ddof)
+        )
+
+    def sum(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+        keepdims: bool = False,
+    ) -> "GPUArray":
+        """The sum along `axis`."""
+        return self._reduce("sum", axis, out, keepdims, dtype)
+
+    def prod(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+        keepdims: bool = False,
+    ) -> "GPUArray":
+        """The product along `axis`."""
+        return self._reduce("prod", axis, out, keepdims, dtype)
+
+    def mean(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+        keepdims: bool = False,
+    ) -> "GPUArray":
+        """The mean along `axis`."""
+        return self._reduce("mean", axis, out, keepdims, dtype)
+
+    def var(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> "GPUArray":
+        """The variance along `axis`, dividing by the count less `ddof`."""
+        return self._reduce("var", axis, out, keepdims, dtype, ddof)
+
+    def std(
+        self,
+        axis: Integers | None = None,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> "GPUArray":
+        """The standard deviation along `axis`, dividing by the count less `ddof`."""
+        return self._reduce("std", axis, out, keepdims, dtype, ddof)
+
+    def min(
+        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+    ) -> "GPUArray":
+        """The least element along `axis`, or NaN if there is one."""
+        return self._reduce("min", axis, out, keepdims)
+
+    def max(
+        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+    ) -> "GPUArray":
+        """The greatest element along `axis`, or NaN if there is one."""
+        return self._reduce("max", axis, out, keepdims)
+
+    def any(
+        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+    ) -> "GPUArray":
+        """Whether any element along `axis` is nonzero."""
+        return self._reduce("any", axis, out, keepdims)
+
+    def all(
+        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+    ) -> "GPUArray":
+        """Whether every element along `axis` is nonzero."""
+        return self._reduce("all", axis, out, keepdims)
+
+    def argmin(
+        self,
+        axis: SupportsIndex | None = None,
+        out: "GPUArray | None" = None,
+        *,
+        keepdims: bool = False,
+    ) -> "GPUArray":
+        """The first position of the minimum along `axis`, or else in C order."""
+        return self._reduce("argmin", one_axis(axis), out, keepdims)
+
+    def argmax(
+        self,
+        axis: SupportsIndex | None = None,
+        out: "GPUArray | None" = None,
+        *,
+        keepdims: bool = False,
+    ) -> "GPUArray":
+        """The first position of the maximum along `axis`, or else in C order."""
+        return self._reduce("argmax", one_axis(axis), out, keepdims)

@@ -1,0 +1,300 @@
+"""Sessions, the default session, and memory pools."""
+
+import os
+import shutil
+import sys
+import sysconfig
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core, _vectors
+from ._arguments import Integers, Number, Order, integers, native_dtype, optional_dtype
+from ._array import GPUArray
+from ._streams import Stream, downloads, native_stream
+from ._upload import send
+
+
+class Device(NamedTuple):
+    """The device on which a session's work runs."""
+
+    name: str  # "cpu" or "cuda:N".
+    description: str
+    memory_bytes: int  # How much the daemon may use.
+
+
+class MemoryPool:
+    """A named share of a session's memory, with its own limit in bytes and its own counters.
+
+    Give it as `allocator`. A result is in the pool of its first operand that has one. An array that
+    would pass the limit raises MemoryError when it is read or waited for.
+    """
+
+    def __init__(
+        self, name: str = "pool", limit: int | None = None, *, session: "Session | None" = None
+    ) -> None:
+        self.name, self.limit = name, limit
+        self.session = session or default_session()
+        self._native = self.session._native.pool(name, limit)
+
+    def stats(self) -> dict[str, int]:
+        """buffers_allocated, bytes_allocated, bytes_in_use, peak_bytes and bytes_limit.
+
+        An array counts only once it is computed.
+        """
+        return self._native.stats()
+
+    def __repr__(self) -> str:
+        return f"MemoryPool({self.name!r}, limit={self.limit})"
+
+
+def native_pool(allocator: MemoryPool | None) -> _core.Pool | None:
+    if allocator is not None and not isinstance(allocator, MemoryPool):
+        raise TypeError(f"allocator must be an arrayd.MemoryPool, not {type(allocator).__name__}")
+    return None if allocator is None else allocator._native
+
+
+class Session:
+    """A connection to a daemon, as `connect` returns it.
+
+    It ends when it and the last of its arrays, streams, events and pools are gone.
+    """
+
+    def __init__(self, native: _core.Session) -> None:
+        self._native = native
+
+    @property
+    def address(self) -> str:
+        """Where the daemon listens; for a private daemon, its own socket."""
+        return self._native.facts()[0]
+
+    @property
+    def daemon_version(self) -> str:
+        """The daemon's release."""
+        return self._native.facts()[1]
+
+    @property
+    def device(self) -> Device:
+        """The device on which this session's work runs."""
+        return Device(*self._native.facts()[2:])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Session) and self._native.same_as(other._native)
+
+    def __hash__(self) -> int:
+        return hash(self.address)
+
+    def __repr__(self) -> str:
+        return f"<arrayd.Session on {self.device.name} at {self.address}>"
+
+    def stream(self) -> Stream:
+        """A new stream."""
+        return Stream(self)
+
+    def pool(self, name: str, limit: int | None = None) -> MemoryPool:
+        """A new memory pool."""
+        return MemoryPool(name, limit, session=self)
+
+    def flush(self) -> None:
+        """Sends queued operations now, and not within a millisecond. Does not wait for results."""
+        self._native.flush()
+
+    def synchronize(self) -> None:
+        """Blocks until the work and transfers of every stream are done."""
+        self._native.synchronize()
+        downloads.check(self._native)
+
+    def stats(self) -> dict[str, int]:
+        """The daemon's counters by name, such as "kernels_launched". Starts no pending work."""
+        return self._native.stats()
+
+    def empty(
+        self,
+        shape: Integers,
+        dtype: DTypeLike | None = None,
+        order: Order = "C",
+        *,
+        allocator: MemoryPool | None = None,
+    ) -> GPUArray:
+        """A new array whose elements are unspecified."""
+        extents, element = integers(shape), native_dtype(dtype)
+        if element.names is None:
+            return self._native.empty(extents, element, order, native_pool(allocator))
+        if order == "F":
+            return self.empty(extents[::-1], element, allocator=allocator).T
+        component, count = _vectors.components_of(element)
+        components = self.empty((*extents, count), component, order, allocator=allocator)
+        return _vectors.wrap(components, element)
+
+    def zeros(
+        self,
+        shape: Integers,
+        dtype: DTypeLike | None = None,
+        order: Order = "C",
+        *,
+        allocator: MemoryPool | None = None,
+    ) -> GPUArray:
+        """A new array of zeros."""
+        return self.full(shape, False, native_dtype(dtype), order, allocator=allocator)
+
+    def ones(
+        self,
+        shape: Integers,
+        dtype: DTypeLike | None = None,
+        order: Order = "C",
+        *,
+        allocator: MemoryPool | None = None,
+    ) -> GPUArray:
+        """A new array of ones."""
+        return self.full(shape, True, native_dtype(dtype), order, allocator=allocator)
+
+    def full(
+        self,
+        shape: Integers,
+        fill_value: ArrayLike,
+        dtype: DTypeLike | None = None,
+        order: Order = "C",
+        *,
+        allocator: MemoryPool | None = None,
+    ) -> GPUArray:
+        """A new array of `fill_value`, which broadcasts, by default in that value's dtype."""
+        element = optional_dtype(dtype)
+        is_number = isinstance(fill_value, int | float | complex | np.number | np.bool_)
+        if is_number and (element is None or element.names is None):
+            pool = native_pool(allocator)
+            return self._native.full(integers(shape), fill_value, element, order, pool)
+        values = self.asarray(fill_value, element)
+        result = self.empty(shape, values.dtype, order, allocator=allocator)
+        result[...] = values
+        return result
+
+    def arange(
+        self,
+        start: Number,
+        stop: Number | None = None,
+        step: Number | None = 1,
+        dtype: DTypeLike | None = None,
+        *,
+        allocator: MemoryPool | None = None,
+    ) -> GPUArray:
+        """Evenly spaced values from `start` up to `stop`, or from 0 up to a lone `start`."""
+        bounds = (*((0, start) if stop is None else (start, stop)), 1 if step is None else step)
+        first, last, stride = map(_host_number, bounds)
+        return self._native.arange(
+            first, last, stride, optional_dtype(dtype), native_pool(allocator)
+        )
+
+    def asarray(
+        self,
+        a: ArrayLike,
+        dtype: DTypeLike | None = None,
+        order: Order | None = None,
+        *,
+        copy: bool | None = None,
+        allocator: MemoryPool | None = None,
+    ) -> GPUArray:
+        """`a` as an array of this session: itself if it already fits, or else a copy."""
+        element = optional_dtype(dtype)
+        if not isinstance(a, GPUArray):
+            result = send(a, self._native, element, order, native_pool(allocator))
+        elif a.session != self:
+            raise ValueError("the array belongs to another session; move it with get()")
+        elif element is None and order is None and not copy and allocator is None:
+            result = a
+        else:
+            result = a.astype(a.dtype if element is None else element, order or "K", bool(copy))
+            if allocator is not None:
+                layout: Order = "F" if result.flags.fnc else "C"
+                result = self.full(a.shape, result, None, layout, allocator=allocator)
+        if copy is False and result is not a:
+            raise ValueError("a copy is needed, but copy=False")
+        return result
+
+    def to_gpu(self, ary: ArrayLike, allocator: MemoryPool | None = None) -> GPUArray:
+        """A copy of `ary` on the device."""
+        return self.asarray(ary, copy=True, allocator=allocator)
+
+    def to_gpu_async(
+        self, ary: ArrayLike, allocator: MemoryPool | None = None, stream: Stream | None = None
+    ) -> GPUArray:
+        """`to_gpu` that returns at once: leave `ary` unchanged until the stream is synchronized."""
+        native = native_stream(stream)
+        if isinstance(ary, GPUArray):
+            with ary._on(stream):
+                return self.to_gpu(ary, allocator)
+        return send(ary, self._native, None, "K", native_pool(allocator), True, native)
+
+    def load(self, file: str | bytes | os.PathLike[str]) -> GPUArray:
+        """The array in a .npy file, which is read a piece at a time."""
+        return _core.load(self._native, os.fsencode(file))
+
+
+def _host_number(value: object) -> object:
+    """A bound decides a shape, so one in a 0-d array has to be read."""
+    return np.asarray(value)[()] if getattr(value, "ndim", None) == 0 else value
+
+
+def connect(
+    address: str | None = None,
+    *,
+    timeout: float = 10,
+    keepalive_interval: float = 2,
+    keepalive_timeout: float = 10,
+    client_name: str | None = None,
+    daemon_arguments: Sequence[str] = (),
+) -> Session:
+    """Opens a session with the daemon at "unix:PATH" or "HOST:PORT".
+
+    "private" starts a daemon, with the flags `daemon_arguments`, that ends with the session. No
+    address means $ARRAYD_ADDRESS, or else the system socket. Times are in seconds: a daemon that
+    owes an answer is probed after `keepalive_interval`, and given up after `keepalive_timeout`.
+    """
+    if isinstance(daemon_arguments, str):
+        raise TypeError("daemon_arguments is a list of words, not one string")
+    # The daemon that was built or installed with this package suits it better than any on PATH.
+    folders = os.pathsep.join([str(Path(__file__).parent), sysconfig.get_path("scripts")])
+    native = _core.connect(
+        address or "",
+        timeout,
+        keepalive_interval,
+        keepalive_timeout,
+        client_name or ascii(Path(sys.argv[0]).name or "python")[1:-1],
+        list(daemon_arguments),
+        shutil.which("arrayd", path=folders) or "",
+    )
+    return Session(native)
+
+
+_default: Session | None = None
+_opening = threading.RLock()
+
+
+def default_session() -> Session:
+    """The session of the module's functions. Unless one was set, the first use connects."""
+    global _default
+    if (session := _default) is not None:
+        return session
+    with _opening:
+        _default = _default or connect()
+        return _default
+
+
+def set_default_session(session: Session | None) -> None:
+    """Makes `session` the default for every thread. After None, the next use connects anew."""
+    global _default
+    if session is not None and not isinstance(session, Session):
+        raise TypeError(f"expected an arrayd.Session, not {type(session).__name__}")
+    _default = session
+
+
+def _forget_lock() -> None:
+    global _opening
+    _opening = threading.RLock()
+
+
+# The thread that holds the lock does not exist in a child.
+os.register_at_fork(after_in_child=_forget_lock)

@@ -1,0 +1,94 @@
+"""Turns host data into arrays."""
+
+from typing import Any
+
+import numpy as np
+
+import arrayd
+
+from . import _core
+from ._arguments import Order, dense
+from ._array import GPUArray
+from ._vectors import upload_vectors
+
+
+def holds_arrays(value: object) -> bool:
+    """Whether nested lists and tuples hold one of our arrays, which NumPy would fetch."""
+    if not isinstance(value, list | tuple):
+        return isinstance(value, GPUArray)
+    kinds = set(map(type, value))
+    return any(issubclass(kind, list | tuple | GPUArray) for kind in kinds) and any(
+        map(holds_arrays, value)
+    )
+
+
+def send(
+    value: Any,
+    session: _core.Session,
+    dtype: np.dtype[Any] | None,
+    order: Order | None = "K",
+    pool: _core.Pool | None = None,
+    async_: bool = False,
+    stream: _core.Stream | None = None,
+) -> GPUArray:
+    """A new array of the host data `value`."""
+    if holds_arrays(value):
+        return _stack(value, session, dtype, "F" if order == "F" else "C", pool)
+    host, order = dense(np.asarray(value, dtype), order)
+    if host.dtype.names is not None:
+        return upload_vectors(
+            host, lambda components: session.from_host(components, "C", pool, async_, stream)
+        )
+    return session.from_host(host, order, pool, async_, stream)
+
+
+def _stack(
+    items: Any,
+    session: _core.Session,
+    dtype: np.dtype[Any] | None,
+    order: Order,
+    pool: _core.Pool | None,
+) -> GPUArray:
+    parts = [item if isinstance(item, GPUArray) else send(item, session, dtype) for item in items]
+    if len(shapes := {part.shape for part in parts}) != 1:
+        raise ValueError(f"the list's items have different shapes: {sorted(shapes)}")
+    if dtype is None:
+        dtype = np.result_type(*{part.dtype for part in parts})
+    result = session.empty((len(parts), *parts[0].shape), dtype, order, pool)
+    for position, part in enumerate(parts):
+        result[position] = part
+    return result
+
+
+def session_within(value: object) -> _core.Session | None:
+    """The session of the first of our arrays in nested lists and tuples."""
+    while isinstance(value, list | tuple) and holds_arrays(value):
+        value = next(filter(holds_arrays, value))
+    return value.session._native if isinstance(value, GPUArray) else None
+
+
+def upload(value: Any, session: _core.Session | None, dtype: np.dtype[Any] | None) -> GPUArray:
+    """An operand. One that is already a NumPy array keeps its dtype, for the device to convert."""
+    session = session or session_within(value) or arrayd.default_session()._native
+    if isinstance(value, np.ndarray):
+        dtype = None
+    elif value is None:  # NumPy would store it in floats as NaN.
+        raise TypeError("expected an array or a number, not None")
+    return send(value, session, dtype)
+
+
+def upload_indices(value: Any, session: _core.Session) -> GPUArray:
+    if holds_arrays(value):
+        return send(value, session, None)
+    host = np.asarray(value)
+    if host.size == 0 and not isinstance(value, np.ndarray):
+        host = host.astype(np.intp)
+    if host.dtype.kind not in "biu":
+        raise IndexError(
+            "an index is an integer, a slice, None, `...`, or an array of integers or booleans, "
+            f"not {type(value).__name__} of {host.dtype}"
+        )
+    return send(host, session, None)
+
+
+_core.install(GPUArray, upload, upload_indices)

@@ -1,0 +1,282 @@
+#include "client/python/convert.h"
+
+#include <array>
+#include <filesystem>
+#include <new>
+
+#include "arrayd/error.h"
+
+namespace arrayd::python {
+namespace {
+
+constexpr int kDTypeCount = static_cast<int>(DType::complex128);
+
+struct Numpy {
+  nb::handle generic;
+  nb::handle bool_;
+  nb::handle ndarray;
+  nb::handle axis_error;
+  std::array<nb::handle, kDTypeCount> dtypes;
+} numpy;
+
+bool IsInstance(nb::handle object, nb::handle type) {
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
+void ThrowIfFailed() {
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+}
+
+std::string TypeName(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+PyObject* ExceptionType(ErrorKind kind) {
+  // clang-format off
+  switch (kind) {
+    case ErrorKind::value:      return PyExc_ValueError;
+    case ErrorKind::type:       return PyExc_TypeError;
+    case ErrorKind::index:      return PyExc_IndexError;
+    case ErrorKind::axis:       return numpy.axis_error.ptr();
+    case ErrorKind::overflow:   return PyExc_OverflowError;
+    case ErrorKind::memory:     return PyExc_MemoryError;
+    case ErrorKind::connection: return PyExc_ConnectionError;
+    case ErrorKind::permission: return PyExc_PermissionError;
+    case ErrorKind::timeout:    return PyExc_TimeoutError;
+    case ErrorKind::device:
+    case ErrorKind::internal:   break;
+  }
+  // clang-format on
+  return PyExc_RuntimeError;
+}
+
+std::optional<Scalar> FromInteger(nb::handle integer) {
+  int overflow = 0;
+  const std::int64_t value = PyLong_AsLongLongAndOverflow(integer.ptr(), &overflow);
+  if (overflow == 0) return value;
+  const std::uint64_t large = PyLong_AsUnsignedLongLong(integer.ptr());
+  if (PyErr_Occurred() == nullptr) return large;
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+// Like Python's own sequences, clamps a bound that is too large.
+std::optional<std::int64_t> SliceBound(PyObject* bound) {
+  if (bound == Py_None) return std::nullopt;
+  const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
+  ThrowIfFailed();
+  return value;
+}
+
+Index ToIndex(nb::handle entry, const Array& array) {
+  PyObject* object = entry.ptr();
+  if (PySlice_Check(object)) {
+    const auto* slice = reinterpret_cast<PySliceObject*>(object);
+    return Slice{SliceBound(slice->start), SliceBound(slice->stop),
+                 SliceBound(slice->step).value_or(1)};
+  }
+  if (object == Py_None) return newaxis;
+  if (object == Py_Ellipsis) return ellipsis;
+  if (PyBool_Check(object) || IsInstance(entry, numpy.bool_)) return PyObject_IsTrue(object) != 0;
+  if (const Array* indices = AsArray(entry)) return *indices;
+  if (PyIndex_Check(object) != 0 && !IsInstance(entry, numpy.ndarray)) {
+    const Py_ssize_t position = PyNumber_AsSsize_t(object, PyExc_IndexError);
+    ThrowIfFailed();
+    return position;
+  }
+  return ToArray(ThePackage().upload_indices(entry, array.session()));
+}
+
+}  // namespace
+
+Package& ThePackage() {
+  static Package package;
+  return package;
+}
+
+void ImportNumpy() {
+  const nb::module_ module = nb::module_::import_("numpy");
+  const auto kept = [](nb::object object) { return object.release(); };
+  numpy.generic = kept(module.attr("generic"));
+  numpy.bool_ = kept(module.attr("bool_"));
+  numpy.ndarray = kept(module.attr("ndarray"));
+  numpy.axis_error = kept(module.attr("exceptions").attr("AxisError"));
+  for (int i = 0; i < kDTypeCount; ++i) {
+    const std::string_view name = dtype_name(static_cast<DType>(i + 1));
+    numpy.dtypes[i] = kept(module.attr("dtype")(nb::str(name.data(), name.size())));
+  }
+}
+
+void Raise(PyObject* type, const std::string& message) {
+  PyErr_SetString(type, message.c_str());
+  throw nb::python_error();
+}
+
+void SetPythonError(const std::exception_ptr& thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    // Unlike PyErr_SetString, this survives bytes that are no UTF-8, as in a file's name.
+    PyErr_Format(ExceptionType(error.kind()), "%s", error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+  }
+}
+
+nb::object Wrap(Array array) {
+  nb::object object = nb::inst_alloc(ThePackage().array_type);
+  if (!object.is_valid()) throw nb::python_error();
+  new (nb::inst_ptr<Array>(object)) Array(std::move(array));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
+const Array* AsArray(nb::handle object) {
+  if (!IsInstance(object, ThePackage().native_type)) return nullptr;
+  const Array* array = nb::inst_ptr<Array>(object);
+  // An array of vectors leaves its native part unmade, and keeps an array of components instead.
+  if (!nb::inst_ready(object)) {
+    Raise(PyExc_TypeError, R"(not defined for an array of vectors: use a component, as in a["x"])");
+  }
+  return array;
+}
+
+const Array& ToArray(nb::handle object) {
+  const Array* array = AsArray(object);
+  if (array == nullptr) Raise(PyExc_TypeError, "expected a GPUArray, not " + TypeName(object));
+  return *array;
+}
+
+Array ToOut(nb::handle out) {
+  if (out.is_none()) return {};
+  const Array* array = AsArray(out);
+  if (array == nullptr) Raise(PyExc_TypeError, "out must be a GPUArray, not " + TypeName(out));
+  return *array;
+}
+
+nb::object WrapOr(nb::handle out, Array result) {
+  return out.is_none() ? Wrap(std::move(result)) : nb::borrow(out);
+}
+
+DType ToDType(nb::handle numpy_dtype) {
+  for (int i = 0; i < kDTypeCount; ++i) {
+    if (numpy_dtype.is(numpy.dtypes[i])) return static_cast<DType>(i + 1);
+  }
+  for (int i = 0; i < kDTypeCount; ++i) {
+    if (numpy_dtype.equal(numpy.dtypes[i])) return static_cast<DType>(i + 1);
+  }
+  Raise(PyExc_TypeError, std::string("expected a dtype of booleans or numbers, not ") +
+                             nb::str(numpy_dtype).c_str());
+}
+
+std::optional<DType> ToOptionalDType(nb::handle numpy_dtype) {
+  if (numpy_dtype.is_none()) return std::nullopt;
+  return ToDType(numpy_dtype);
+}
+
+nb::handle FromDType(DType dtype) { return numpy.dtypes[static_cast<int>(dtype) - 1]; }
+
+Order ToOrder(nb::handle order) {
+  if (order.is_none()) return Order::c;
+  if (!nb::isinstance<nb::str>(order)) {
+    Raise(PyExc_TypeError, "order must be a string, not " + TypeName(order));
+  }
+  const std::string text = nb::borrow<nb::str>(order).c_str();
+  if (text == "C" || text == "c") return Order::c;
+  if (text == "F" || text == "f") return Order::fortran;
+  if (text == "K" || text == "k") return Order::keep;
+  if (text == "A" || text == "a") return Order::any;
+  Raise(PyExc_ValueError, "order must be 'C', 'F', 'K' or 'A', not '" + text + "'");
+}
+
+Shape ToShape(nb::handle integers) {
+  Shape shape;
+  for (const nb::handle integer : integers) shape.push_back(nb::cast<std::int64_t>(integer));
+  return shape;
+}
+
+Axes ToAxes(nb::handle integers) { return integers.is_none() ? Axes() : Axes(ToShape(integers)); }
+
+std::optional<std::int64_t> ToOptionalInteger(nb::handle integer) {
+  if (integer.is_none()) return std::nullopt;
+  const std::int64_t value = PyLong_AsLongLong(integer.ptr());
+  ThrowIfFailed();
+  return value;
+}
+
+nb::object FromShape(const Shape& shape) {
+  nb::list extents;
+  for (const std::int64_t extent : shape) extents.append(extent);
+  return nb::tuple(extents);
+}
+
+std::vector<Index> ToSubscript(nb::handle key, const Array& array) {
+  if (!PyTuple_Check(key.ptr())) return {ToIndex(key, array)};
+  std::vector<Index> indices;
+  indices.reserve(nb::len(key));
+  for (const nb::handle entry : nb::borrow<nb::tuple>(key)) {
+    indices.push_back(ToIndex(entry, array));
+  }
+  return indices;
+}
+
+// NumPy's float64 and complex128 derive from Python's float and complex.
+bool IsWeakNumber(nb::handle object) {
+  PyObject* number = object.ptr();
+  return PyFloat_CheckExact(number) || PyLong_Check(number) ||
+         ((PyFloat_Check(number) || PyComplex_Check(number)) && !IsInstance(object, numpy.generic));
+}
+
+bool IsNumber(nb::handle object) {
+  return IsWeakNumber(object) || (IsInstance(object, numpy.generic) &&
+                                  !PyUnicode_Check(object.ptr()) && !PyBytes_Check(object.ptr()));
+}
+
+bool IsHugeInteger(nb::handle object) { return PyLong_Check(object.ptr()) && !FromInteger(object); }
+
+bool IsOperand(nb::handle object) {
+  PyObject* value = object.ptr();
+  return IsInstance(object, ThePackage().native_type) || IsNumber(object) || PyList_Check(value) ||
+         PyTuple_Check(value) || PyRange_Check(value) || IsInstance(object, numpy.ndarray);
+}
+
+bool IsInexact(DType dtype) { return dtype >= DType::float16; }
+
+Scalar ToScalar(nb::handle number, std::optional<DType> target) {
+  PyObject* object = number.ptr();
+  if (!IsWeakNumber(number)) {
+    if (!IsNumber(number)) Raise(PyExc_TypeError, "expected a number, not " + TypeName(number));
+    const DType dtype = ToDType(number.attr("dtype"));
+    return {ToScalar(number.attr("item")()), dtype};
+  }
+  if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
+  if (PyBool_Check(object)) return object == Py_True;
+  if (PyComplex_Check(object)) {
+    return std::complex(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object));
+  }
+  if (const std::optional<Scalar> integer = FromInteger(number)) return *integer;
+  if (target == DType::bool_) return true;
+  if (!target || !IsInexact(*target)) {
+    Raise(PyExc_OverflowError, "the Python integer does not fit in 64 bits");
+  }
+  const double rounded = PyLong_AsDouble(object);
+  ThrowIfFailed();
+  return rounded;
+}
+
+nb::object Upload(nb::handle object, const Array* beside, std::optional<DType> target) {
+  return ThePackage().upload(object, beside != nullptr ? nb::cast(beside->session()) : nb::none(),
+                             target ? FromDType(*target) : nb::handle(Py_None));
+}
+
+Argument::Argument(nb::handle object, const Array* beside, std::optional<DType> target)
+    : array_(AsArray(object)) {
+  if (array_ != nullptr) return;
+  if (IsNumber(object)) {
+    scalar_ = ToScalar(object, target);
+  } else {
+    uploaded_ = Upload(object, beside, target);
+    array_ = &ToArray(uploaded_);
+  }
+}
+
+}  // namespace arrayd::python

@@ -1,0 +1,89 @@
+// Between Python's objects and the client's types. Everything here needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arrayd/array.h"
+#include "arrayd/session.h"
+
+namespace arrayd::python {
+
+namespace nb = nanobind;
+
+// What the package's Python half supplies when it is imported. Held for the life of the process.
+struct Package {
+  nb::handle native_type;  // The base of `array_type`.
+  nb::handle array_type;
+  nb::handle upload;          // (value, session or None, dtype or None) -> array
+  nb::handle upload_indices;  // (value, session) -> array
+};
+Package& ThePackage();
+void ImportNumpy();
+
+[[noreturn]] void Raise(PyObject* type, const std::string& message);
+// Makes `thrown` Python's current exception, or rethrows it if it is none of the client's.
+void SetPythonError(const std::exception_ptr& thrown);
+
+nb::object Wrap(Array array);
+// Null unless `object` is one of our arrays.
+const Array* AsArray(nb::handle object);
+const Array& ToArray(nb::handle object);
+// None gives no array.
+Array ToOut(nb::handle out);
+// Gives back the very object `out`, unless that is None.
+nb::object WrapOr(nb::handle out, Array result);
+
+DType ToDType(nb::handle numpy_dtype);
+std::optional<DType> ToOptionalDType(nb::handle numpy_dtype);
+nb::handle FromDType(DType dtype);
+Order ToOrder(nb::handle order);
+Shape ToShape(nb::handle integers);
+Axes ToAxes(nb::handle integers);
+std::optional<std::int64_t> ToOptionalInteger(nb::handle integer);
+nb::object FromShape(const Shape& shape);
+std::vector<Index> ToSubscript(nb::handle key, const Array& array);
+
+// A pool or a stream, of which None is the empty one.
+template <class T>
+T OrNone(nb::handle object) {
+  return object.is_none() ? T() : nb::cast<T>(object);
+}
+
+bool IsNumber(nb::handle object);
+bool IsWeakNumber(nb::handle object);
+// A Python integer that 64 bits cannot hold, and so no Scalar either.
+bool IsHugeInteger(nb::handle object);
+// Whether an operator should take `object`, and not leave the operation to it.
+bool IsOperand(nb::handle object);
+bool IsInexact(DType dtype);
+
+// A huge integer is an overflow error, unless it is bound for a `target` that is no integer.
+Scalar ToScalar(nb::handle number, std::optional<DType> target = {});
+
+// An operand that owns what it had to upload.
+class Argument {
+ public:
+  Argument() = default;
+  explicit Argument(const Scalar& scalar) : scalar_(scalar) {}
+  // Host data goes to the session of `beside`, or else the default one. Lists become `target`.
+  Argument(nb::handle object, const Array* beside, std::optional<DType> target = {});
+
+  Operand operand() const { return array_ != nullptr ? Operand(*array_) : Operand(scalar_); }
+
+ private:
+  Scalar scalar_ = false;
+  const Array* array_ = nullptr;
+  nb::object uploaded_;
+};
+
+nb::object Upload(nb::handle object, const Array* beside, std::optional<DType> target = {});
+
+// The parts of the module.
+void BindArray(nb::module_& module);
+void BindRoutines(nb::module_& module);
+
+}  // namespace arrayd::python

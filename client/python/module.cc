@@ -1,0 +1,179 @@
+// The module arrayd._core, with its sessions, pools, streams and transfers.
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <map>
+
+#include "client/python/convert.h"
+#include "client/python/gil.h"
+
+namespace arrayd::python {
+namespace {
+
+using H = nb::handle;
+
+// The memory of a contiguous NumPy array, valid while that lives.
+std::span<std::byte> BytesOf(H host, int access = 0) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(host.ptr(), &view, PyBUF_ANY_CONTIGUOUS | access) != 0) {
+    throw nb::python_error();
+  }
+  const std::span bytes(static_cast<std::byte*>(view.buf), view.len);
+  PyBuffer_Release(&view);
+  return bytes;
+}
+
+std::chrono::nanoseconds ToDuration(double seconds) {
+  constexpr double kLongest = 1e9;
+  if (std::isnan(seconds)) Raise(PyExc_ValueError, "a timeout cannot be NaN");
+  return std::chrono::nanoseconds(std::llround(std::clamp(seconds, 0.0, kLongest) * 1e9));
+}
+
+std::chrono::milliseconds ToMilliseconds(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(ToDuration(seconds));
+}
+
+void Wait(const auto& future, H timeout) {
+  if (timeout.is_none()) return future.wait();
+  const auto seconds = static_cast<double>(nb::float_(timeout));
+  if (future.wait_for(ToDuration(seconds))) return;
+  Raise(PyExc_TimeoutError, std::string("not done after ") + nb::str(timeout).c_str() + " seconds");
+}
+
+nb::dict FromCounters(const std::map<std::string, std::int64_t>& counters) {
+  nb::dict result;
+  for (const auto& [name, count] : counters) result[name.c_str()] = count;
+  return result;
+}
+
+Session Connect(const std::string& address, double timeout, double keepalive_interval,
+                double keepalive_timeout, const std::string& client_name,
+                const nb::list& daemon_arguments, const std::string& daemon_program) {
+  ConnectOptions options{.connect_timeout = ToMilliseconds(timeout),
+                         .keepalive_interval = ToMilliseconds(keepalive_interval),
+                         .keepalive_timeout = ToMilliseconds(keepalive_timeout),
+                         .client_name = client_name,
+                         .daemon_program = daemon_program,
+                         .around_blocking = BlockWithoutGil,
+                         .check_interrupt = CheckSignals};
+  for (const H argument : daemon_arguments) {
+    options.daemon_arguments.emplace_back(nb::str(argument).c_str());
+  }
+  return connect(address, options);
+}
+
+nb::object Full(const Session& session, H shape, H value, H numpy_dtype, H order, H pool) {
+  const std::optional<DType> dtype = ToOptionalDType(numpy_dtype);
+  return Wrap(session.full(ToShape(shape), ToScalar(value, dtype), dtype, ToOrder(order),
+                           OrNone<Pool>(pool)));
+}
+
+nb::object Empty(const Session& session, H shape, H dtype, H order, H pool) {
+  return Wrap(session.empty(ToShape(shape), ToDType(dtype), ToOrder(order), OrNone<Pool>(pool)));
+}
+
+nb::object Arange(const Session& session, H start, H stop, H step, H dtype, H pool) {
+  return Wrap(session.arange(ToScalar(start), ToScalar(stop), ToScalar(step),
+                             ToOptionalDType(dtype), OrNone<Pool>(pool)));
+}
+
+nb::object FromHost(const Session& session, H host, H order, H pool, bool async, H stream) {
+  const DType dtype = ToDType(host.attr("dtype"));
+  return Wrap(session.from_host_async(BytesOf(host), async ? Share(host) : nullptr, dtype,
+                                      ToShape(host.attr("shape")), ToOrder(order),
+                                      OrNone<Stream>(stream), OrNone<Pool>(pool)));
+}
+
+void BindTransfers(nb::module_& module) {
+  const auto any = nb::arg().none();
+  module.def("wait", [](H a, H timeout) { Wait(ToArray(a), timeout); }, any, any);
+  module.def("get", [](H a, H host, H order) {
+    ToArray(a).get(BytesOf(host, PyBUF_WRITABLE), ToOrder(order));
+  });
+  module.def("set", [](H a, H host, H order) { ToArray(a).set(BytesOf(host), ToOrder(order)); });
+  module.def(
+      "get_async",
+      [](H a, H host, H order, H stream) {
+        return ToArray(a).get_async(BytesOf(host, PyBUF_WRITABLE), Share(host), ToOrder(order),
+                                    OrNone<Stream>(stream));
+      },
+      any, any, any, any);
+  module.def(
+      "set_async",
+      [](H a, H host, H order, H stream) {
+        return ToArray(a).set_async(BytesOf(host), Share(host), ToOrder(order),
+                                    OrNone<Stream>(stream));
+      },
+      any, any, any, any);
+}
+
+void BindSession(nb::module_& module) {
+  const auto any = nb::arg().none();
+  nb::class_<Event>(module, "Event")
+      .def("ready", &Event::ready)
+      .def(
+          "wait", [](const Event& event, H timeout) { Wait(event, timeout); }, any)
+      .def("nanoseconds_since",
+           [](const Event& end, const Event& start) { return end.elapsed_since(start).count(); });
+  nb::class_<Stream>(module, "Stream")
+      .def("record", &Stream::record)
+      .def("wait", &Stream::wait)
+      .def("synchronize", &Stream::synchronize);
+  nb::class_<StreamGuard>(module, "StreamGuard").def(nb::init<Stream>());
+  nb::class_<Pool>(module, "Pool").def("stats", [](const Pool& pool) {
+    return FromCounters(pool.stats());
+  });
+
+  nb::class_<Session>(module, "Session")
+      .def("same_as", &Session::operator==)
+      .def("facts",
+           [](const Session& session) {
+             const DeviceInfo& device = session.device();
+             return nb::make_tuple(session.address(), session.daemon_version(), device.name,
+                                   device.description, device.memory_bytes);
+           })
+      .def(
+          "pool",
+          [](const Session& session, const std::string& name, H limit) {
+            return session.pool(name, ToOptionalInteger(limit));
+          },
+          any, any)
+      .def("empty", Empty, any, any, any, any)
+      .def("full", Full, any, any, any, any, any)
+      .def("arange", Arange, any, any, any, any, any)
+      .def("from_host", FromHost, any, any, any, nb::arg(), any)
+      .def("stream", &Session::stream)
+      .def("current_stream", &Session::current_stream)
+      .def("flush", &Session::flush)
+      .def("synchronize", &Session::synchronize)
+      .def("stats", [](const Session& session) { return FromCounters(session.stats()); });
+  module.def("connect", Connect);
+}
+
+void Install(H array_type, H upload, H upload_indices) {
+  ThePackage().array_type = array_type.inc_ref();
+  ThePackage().upload = upload.inc_ref();
+  ThePackage().upload_indices = upload_indices.inc_ref();
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares it.
+NB_MODULE(_core, module) {
+  // The package's types and functions are kept on purpose until the process ends.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* /*payload*/) { SetPythonError(thrown); });
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(StopCollecting));
+  ImportNumpy();
+
+  module.def("install", Install);
+  BindSession(module);
+  BindArray(module);
+  BindTransfers(module);
+  BindRoutines(module);
+}
+
+}  // namespace arrayd::python
