@@ -11,9 +11,15 @@ add_library(arrayd_client STATIC
   src/dtype.cc
   src/errors.cc
   src/files.cc
+  src/fork.cc
   src/functions.cc
   src/message.cc
   src/npy.cc
+  src/ops/products.cc
+  src/ops/selection.cc
+  src/ops/shaping.cc
+  src/ops/subscript.cc
+  src/ops/vectors.cc
   src/poller.cc
   src/private_daemon.cc
   src/session.cc
@@ -29,3 +35,5 @@ target_link_libraries(arrayd_demo PRIVATE arrayd::client)
 if(TARGET arrayd)
   add_dependencies(arrayd_demo arrayd)
 endif()
+
+add_subdirectory(python)

@@ -11,6 +11,10 @@ ArrayState::~ArrayState() {
   if (!owner && handle != 0) connection->Release(handle);
 }
 
+PoolState::~PoolState() {
+  if (handle != 0) connection->Release(handle);
+}
+
 StreamState::~StreamState() {
   if (handle != 0) connection->ReleaseStream(handle);
 }
@@ -30,6 +34,36 @@ void CheckSameSession(std::string_view caller, const Connection& a, const Connec
         "the arguments belong to different sessions, which share no arrays, streams or events");
 }
 
+namespace {
+
+std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout layout) {
+  const auto& base = Access::State("view", array);
+  auto view = std::make_shared<ArrayState>(base->connection, std::move(layout));
+  view->owner = base->owner ? base->owner : base;
+  view->handle = base->handle;
+  view->snapshot = base->snapshot;
+  view->read_only = base->read_only;
+  return view;
+}
+
+}  // namespace
+
+Array ViewOf(const Array& base, model::Layout layout) {
+  return Access::Wrap<Array>(ViewState(base, std::move(layout)));
+}
+
+Array AsSnapshot(const Array& fresh) {
+  auto view = ViewState(fresh, LayoutOf("view", fresh));
+  view->snapshot = true;
+  return Access::Wrap<Array>(std::move(view));
+}
+
+Array AsReadOnly(const Array& fresh) {
+  auto view = ViewState(fresh, LayoutOf("view", fresh));
+  view->read_only = true;
+  return Access::Wrap<Array>(std::move(view));
+}
+
 const ArrayState& WritableState(std::string_view caller, const Array& array) {
   const ArrayState& state = *Access::State(caller, array);
   if (state.snapshot) {
@@ -37,6 +71,7 @@ const ArrayState& WritableState(std::string_view caller, const Array& array) {
           "an integer for every axis gives a snapshot, which cannot be written; end the subscript "
           "with an ellipsis to get a view of the element");
   }
+  if (state.read_only) Throw(caller, model::ErrorKind::kValue, "the array is read-only");
   return state;
 }
 
@@ -53,6 +88,22 @@ model::Handle ChosenStream(std::string_view caller, const Connection& connection
   return state.handle;
 }
 
+model::Handle ChosenPool(std::string_view caller, const Connection& connection,
+                         const Pool& chosen) {
+  if (!chosen.valid()) return 0;
+  const PoolState& state = *Access::State(caller, chosen);
+  CheckSameSession(caller, connection, *state.connection);
+  return state.handle;
+}
+
+const model::Layout& AddOperand(std::string_view caller, const Connection& connection,
+                                const Array& array, model::Operation& operation) {
+  const ArrayState& state = *Access::State(caller, array);
+  CheckSameSession(caller, connection, *state.connection);
+  operation.operands.emplace_back(state.operand());
+  return state.layout;
+}
+
 std::shared_ptr<ArrayState> MakeState(const std::shared_ptr<Connection>& connection,
                                       model::Operation& operation, model::Layout&& layout) {
   auto state = std::make_shared<ArrayState>(connection, std::move(layout));
@@ -65,7 +116,8 @@ Event RecordEvent(const std::shared_ptr<Connection>& connection, model::Handle s
                   std::shared_ptr<Reply> reply) {
   auto state = std::make_shared<EventState>();
   state->connection = connection;
-  std::tie(state->handle, state->reply) = connection->RecordEvent(stream);
+  // An interruption now would leave a transfer running that the caller has no event for.
+  std::tie(state->handle, state->reply) = connection->RecordEvent(stream, /*may_block=*/!reply);
   if (reply) state->reply = std::move(reply);
   return Access::Wrap<Event>(std::move(state));
 }

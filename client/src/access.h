@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -31,6 +33,16 @@ struct ArrayState {
   model::Layout layout;
   std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
   bool snapshot = false;
+  bool read_only = false;
+};
+
+struct PoolState {
+  ~PoolState();
+
+  std::shared_ptr<Connection> connection;
+  model::Handle handle = 0;
+  std::string name;
+  std::optional<int64_t> limit_bytes;
 };
 
 struct StreamState {
@@ -69,12 +81,24 @@ struct Access {
  private:
   static constexpr std::string_view TypeName(const Array&) { return "Array"; }
   static constexpr std::string_view TypeName(const Session&) { return "Session"; }
+  static constexpr std::string_view TypeName(const Pool&) { return "Pool"; }
   static constexpr std::string_view TypeName(const Stream&) { return "Stream"; }
   static constexpr std::string_view TypeName(const Event&) { return "Event"; }
   [[noreturn]] static void ThrowInvalid(std::string_view caller, std::string_view type);
 };
 
 void CheckSameSession(std::string_view caller, const Connection& a, const Connection& b);
+
+inline const model::Layout& LayoutOf(std::string_view caller, const Array& array) {
+  return Access::State(caller, array)->layout;
+}
+
+// Another layout over the buffer of `base`, which must be valid.
+Array ViewOf(const Array& base, model::Layout layout);
+
+// For an array that was just made, and that nothing else names yet.
+Array AsSnapshot(const Array& fresh);
+Array AsReadOnly(const Array& fresh);
 
 // The state of an array that is about to be written.
 const ArrayState& WritableState(std::string_view caller, const Array& array);
@@ -83,6 +107,13 @@ const ArrayState& WritableState(std::string_view caller, const Array& array);
 model::Handle CurrentStream(const Connection& connection);
 model::Handle ChosenStream(std::string_view caller, const Connection& connection,
                            const Stream& chosen);
+
+// Zero unless `chosen` is valid.
+model::Handle ChosenPool(std::string_view caller, const Connection& connection, const Pool& chosen);
+
+// Adds an array of `connection` to the operands of `operation`.
+const model::Layout& AddOperand(std::string_view caller, const Connection& connection,
+                                const Array& array, model::Operation& operation);
 
 // Sends `operation` to the current stream, for one result that the daemon lays out as `layout`.
 std::shared_ptr<ArrayState> MakeState(const std::shared_ptr<Connection>& connection,

@@ -21,6 +21,7 @@ model::Order ToModel(Order order);
 model::Order DenseOrder(std::string_view caller, Order order);
 
 inline model::Dims ToModel(const Shape& shape) { return {shape.begin(), shape.end()}; }
+inline Shape ToShape(const model::Dims& dims) { return std::vector(dims.begin(), dims.end()); }
 std::optional<model::Dims> ToModel(const Axes& axes);
 
 inline model::Scalar ToModel(const Scalar& scalar) {

@@ -9,6 +9,7 @@
 #include "client/src/arguments.h"
 #include "client/src/connection.h"
 #include "client/src/errors.h"
+#include "client/src/ops/out.h"
 #include "proto/model/infer.h"
 #include "proto/model/views.h"
 
@@ -18,48 +19,50 @@ namespace {
 using client::Access;
 using client::ArrayState;
 using client::Check;
+using client::LayoutOf;
+using client::Throw;
 using client::ToModel;
+using client::ToShape;
+using client::ViewOf;
 using model::Layout;
-using StatePtr = std::shared_ptr<const ArrayState>;
+using model::ReduceOp;
 
-const Layout& LayoutOf(std::string_view caller, const Array& array) {
-  return Access::State(caller, array)->layout;
-}
-
-Shape ToShape(const model::Dims& dims) { return std::vector(dims.begin(), dims.end()); }
-
-model::Index ToModelIndex(const Index& index) {
-  if (const auto* position = std::get_if<std::int64_t>(&index.value())) return *position;
-  if (const auto* slice = std::get_if<Slice>(&index.value())) {
-    return model::Slice{slice->start, slice->stop, slice->step};
-  }
-  if (std::holds_alternative<NewAxis>(index.value())) return model::NewAxis{};
-  return model::Ellipsis{};
-}
-
-Array ViewOf(const StatePtr& base, Layout&& layout) {
-  auto view = std::make_shared<ArrayState>(base->connection, std::move(layout));
-  view->owner = base->owner ? base->owner : base;
-  view->handle = base->handle;
-  view->snapshot = base->snapshot;
-  return Access::Wrap<Array>(std::move(view));
-}
-
-std::shared_ptr<ArrayState> CopyOf(std::string_view caller, const Array& array,
-                                   const model::action::Copy& copy) {
+Array CopyOf(std::string_view caller, const Array& array, const model::action::Copy& copy) {
   const ArrayState& source = *Access::State(caller, array);
   model::Operation operation{.action = copy};
   operation.operands.emplace_back(source.operand());
-  return MakeState(source.connection, operation, Check(caller, InferCopy(source.layout, copy)));
+  return MakeArray(source.connection, operation, Check(caller, InferCopy(source.layout, copy)));
 }
 
 model::ReduceOp FindReduction(std::string_view name) {
   const auto* found = std::ranges::find(model::kReduceOpNames, name);
   if (found == model::kReduceOpNames.end()) {
-    client::Throw("reduce", model::ErrorKind::kValue,
-                  fmt::format("no reduction is called \"{}\"", name));
+    Throw("reduce", model::ErrorKind::kValue, fmt::format("no reduction is called \"{}\"", name));
   }
   return static_cast<model::ReduceOp>(found - model::kReduceOpNames.begin() + 1);
+}
+
+bool HasOrder(const Layout& layout, Order order) {
+  if (order == Order::keep) return true;
+  return (order != Order::fortran && IsCContiguous(layout)) ||
+         (order != Order::c && IsFortranContiguous(layout));
+}
+
+// In NumPy, a wider `out` widens the arithmetic too.
+std::optional<model::DType> DTypeForOut(ReduceOp op, model::DType source, model::DType out) {
+  if (op == ReduceOp::kSum || op == ReduceOp::kProd) return Promote(source, out);
+  if (op != ReduceOp::kMean || KindOf(source) < model::Kind::kFloat) return std::nullopt;
+  return source == model::DType::kFloat16 ? ArithmeticType(source) : Promote(source, out);
+}
+
+void CheckReductionOut(std::string_view name, ReduceOp op, const Layout& result,
+                       const Layout& out) {
+  client::CheckOutShape(name, result.shape, out.shape);
+  const bool is_position = op == ReduceOp::kArgmin || op == ReduceOp::kArgmax;
+  if ((is_position && !CanCastSafely(out.dtype, result.dtype)) ||
+      (op == ReduceOp::kStd && KindOf(out.dtype) < model::Kind::kFloat)) {
+    client::RefuseOutDType(name, result.dtype, out.dtype);
+  }
 }
 
 }  // namespace
@@ -82,49 +85,60 @@ bool Array::is_f_contiguous() const {
   return IsFortranContiguous(LayoutOf("is_f_contiguous", *this));
 }
 
+bool Array::is_snapshot() const {
+  return Access::State("is_snapshot", *this)->snapshot && ndim() == 0;
+}
+
+bool Array::is_writable() const {
+  const ArrayState& state = *Access::State("is_writable", *this);
+  return !state.snapshot && !state.read_only &&
+         model::CheckAssignment(state.layout, {.array = &state.layout}).ok();
+}
+
+Buffer Array::buffer() const {
+  const ArrayState& state = *Access::State("buffer", *this);
+  return {state.handle, (state.owner ? *state.owner : state).layout.bytes()};
+}
+
+std::uint64_t Array::address() const {
+  const ArrayState& state = *Access::State("address", *this);
+  model::Operation operation{.action = model::action::Address{},
+                             .operands = {state.operand()},
+                             .stream = CurrentStream(*state.connection)};
+  return state.connection->Ask(operation)->completion.address;
+}
+
 Array Array::reshape(const Shape& shape, Order order) const {
   const Layout& layout = LayoutOf("reshape", *this);
   if (order == Order::keep) {
-    client::Throw("reshape", model::ErrorKind::kValue, "the order must be c, fortran or any");
+    Throw("reshape", model::ErrorKind::kValue, "the order must be c, fortran or any");
   }
   auto [copy_first, reshaped] = Check("reshape", Reshaped(layout, ToModel(shape), ToModel(order)));
-  return ViewOf(copy_first ? CopyOf("reshape", *this, {.order = *copy_first}) : state_,
+  return ViewOf(copy_first ? CopyOf("reshape", *this, {.order = *copy_first}) : *this,
                 std::move(reshaped));
 }
 
 Array Array::transpose(const Axes& axes) const {
   const Layout& layout = LayoutOf("transpose", *this);
-  return ViewOf(state_, Check("transpose", Transposed(layout, ToModel(axes))));
+  return ViewOf(*this, Check("transpose", Transposed(layout, ToModel(axes))));
 }
 
 Array Array::broadcast_to(const Shape& shape) const {
   const Layout& layout = LayoutOf("broadcast_to", *this);
-  return ViewOf(state_, Check("broadcast_to", BroadcastTo(layout, ToModel(shape))));
+  return ViewOf(*this, Check("broadcast_to", BroadcastTo(layout, ToModel(shape))));
 }
 
 Array Array::view(DType dtype) const {
   const Layout& layout = LayoutOf("view", *this);
-  return ViewOf(state_, Check("view", Reinterpreted(layout, ToModel(dtype))));
+  return ViewOf(*this, Check("view", Reinterpreted(layout, ToModel(dtype))));
 }
 
-Array Array::slice(std::span<const Index> indices) const {
-  const Layout& layout = LayoutOf("slice", *this);
-  absl::InlinedVector<model::Index, 4> subscript;
-  for (const Index& index : indices) subscript.push_back(ToModelIndex(index));
-  Array view = ViewOf(state_, Check("slice", Sliced(layout, subscript)));
-  if (!PicksOneElement(layout, subscript)) return view;
+Array Array::copy(Order order) const { return CopyOf("copy", *this, {.order = ToModel(order)}); }
 
-  std::shared_ptr<ArrayState> element = CopyOf("slice", view, {});
-  element->snapshot = true;
-  return Access::Wrap<Array>(std::move(element));
-}
-
-Array Array::copy(Order order) const {
-  return Access::Wrap<Array>(CopyOf("copy", *this, {.order = ToModel(order)}));
-}
-
-Array Array::astype(DType dtype, Order order) const {
-  return Access::Wrap<Array>(CopyOf("astype", *this, {ToModel(dtype), ToModel(order)}));
+Array Array::astype(DType dtype, Order order, bool copy) const {
+  const Layout& layout = LayoutOf("astype", *this);
+  if (!copy && layout.dtype == ToModel(dtype) && HasOrder(layout, order)) return *this;
+  return CopyOf("astype", *this, {ToModel(dtype), ToModel(order)});
 }
 
 void Array::copy_from(const Operand& source) const {
@@ -138,22 +152,27 @@ void Array::copy_from(const Operand& source) const {
     Check(kCaller, model::CheckAssignment(target.layout, {.scalar = &scalar}));
     operation.operands.emplace_back(scalar);
   } else {
-    const ArrayState& array = *Access::State(kCaller, *source.array());
-    CheckSameSession(kCaller, *target.connection, *array.connection);
-    Check(kCaller, model::CheckAssignment(target.layout, {.array = &array.layout}));
-    operation.operands.emplace_back(array.operand());
+    const Layout& layout = AddOperand(kCaller, *target.connection, *source.array(), operation);
+    Check(kCaller, model::CheckAssignment(target.layout, {.array = &layout}));
   }
   target.connection->Send(operation);
 }
 
-Array Array::reduce(std::string_view name, const Axes& axes, const ReduceOptions& options) const {
-  const model::action::Reduce reduction{FindReduction(name), ToModel(axes), options.keepdims,
-                                        ToModel(options.dtype), options.ddof};
+Array Array::reduce(std::string_view name, const Axes& axes, const ReduceOptions& options,
+                    const Array& out) const {
+  model::action::Reduce reduction{FindReduction(name), ToModel(axes), options.keepdims,
+                                  ToModel(options.dtype), options.ddof};
   const ArrayState& source = *Access::State(name, *this);
+  const Layout* target = out.valid() ? &client::WritableState(name, out).layout : nullptr;
+  if (target != nullptr && !reduction.dtype) {
+    reduction.dtype = DTypeForOut(reduction.op, source.layout.dtype, target->dtype);
+  }
+  Layout layout = Check(name, InferReduce(source.layout, reduction)).result;
+  if (target != nullptr) CheckReductionOut(name, reduction.op, layout, *target);
+
   model::Operation operation{.action = reduction};
   operation.operands.emplace_back(source.operand());
-  return MakeArray(source.connection, operation,
-                   Check(name, InferReduce(source.layout, reduction)).result);
+  return client::Deliver(MakeArray(source.connection, operation, std::move(layout)), out);
 }
 
 }  // namespace arrayd

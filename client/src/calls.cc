@@ -23,8 +23,11 @@ constexpr int kMaxRunningTransfers = 16;
 class UploadCall final : public Call {
  public:
   UploadCall(const std::string& session_id, uint64_t transfer, std::span<const std::byte> source,
-             Finished finished)
-      : Call("/arrayd.v1.ArrayService/Upload"), unsent_(source), finished_(std::move(finished)) {
+             Withdrawn withdrawn, Finished finished)
+      : Call("/arrayd.v1.ArrayService/Upload"),
+        unsent_(source),
+        withdrawn_(std::move(withdrawn)),
+        finished_(std::move(finished)) {
     next_.set_session_id(session_id);
     next_.set_transfer(transfer);
   }
@@ -35,6 +38,8 @@ class UploadCall final : public Call {
   // The bytes are copied, not lent: gRPC may hold on to those of a failed call indefinitely.
   void OnSent() override {
     if (unsent_.empty()) return;
+    // Ending short, unlike cancelling, is sure to tell the daemon which upload to stop expecting.
+    if (*withdrawn_) unsent_ = {};
     const auto data = unsent_.first(std::min<size_t>(unsent_.size(), model::kChunkBytes));
     unsent_ = unsent_.subspan(data.size());
     std::string head = next_.SerializeAsString();
@@ -50,15 +55,17 @@ class UploadCall final : public Call {
 
   v1::UploadChunk next_;  // Without its data.
   std::span<const std::byte> unsent_;
+  Withdrawn withdrawn_;
   Finished finished_;
 };
 
 class DownloadCall final : public Call {
  public:
   DownloadCall(const std::string& session_id, uint64_t transfer, std::span<std::byte> destination,
-               Finished finished)
+               Withdrawn withdrawn, Finished finished)
       : Call("/arrayd.v1.ArrayService/Download"),
         destination_(destination),
+        withdrawn_(std::move(withdrawn)),
         finished_(std::move(finished)) {
     request_.set_session_id(session_id);
     request_.set_transfer(transfer);
@@ -68,6 +75,7 @@ class DownloadCall final : public Call {
   void OnStarted() override { Send(Message(request_.SerializeAsString()), /*last=*/true); }
 
   void OnReceived(const Message& message) override {
+    if (*withdrawn_) return Cancel();
     if (message.Read([this](CodedInputStream& input) { return ReadChunk(input); })) return;
     malformed_ = true;
     Cancel();
@@ -114,6 +122,7 @@ class DownloadCall final : public Call {
 
   v1::DownloadRequest request_;
   std::span<std::byte> destination_;
+  Withdrawn withdrawn_;
   size_t received_ = 0;
   bool malformed_ = false;
   Finished finished_;
@@ -185,16 +194,18 @@ void SessionCall::OnFinished(const absl::Status& status) {
 }
 
 void TransferQueue::Upload(const std::string& session_id, uint64_t transfer,
-                           std::span<const std::byte> source, Finished finished) {
-  waiting_.push_back(std::make_unique<UploadCall>(session_id, transfer, source,
-                                                  ThenStartNext(std::move(finished))));
+                           std::span<const std::byte> source, Withdrawn withdrawn,
+                           Finished finished) {
+  waiting_.push_back(std::make_unique<UploadCall>(
+      session_id, transfer, source, std::move(withdrawn), ThenStartNext(std::move(finished))));
   StartWaiting();
 }
 
 void TransferQueue::Download(const std::string& session_id, uint64_t transfer,
-                             std::span<std::byte> destination, Finished finished) {
-  waiting_.push_back(std::make_unique<DownloadCall>(session_id, transfer, destination,
-                                                    ThenStartNext(std::move(finished))));
+                             std::span<std::byte> destination, Withdrawn withdrawn,
+                             Finished finished) {
+  waiting_.push_back(std::make_unique<DownloadCall>(
+      session_id, transfer, destination, std::move(withdrawn), ThenStartNext(std::move(finished))));
   StartWaiting();
 }
 

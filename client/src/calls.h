@@ -18,6 +18,10 @@ namespace arrayd::client {
 
 using Finished = std::function<void(const absl::Status&)>;
 
+// Set, under the channel's lock, when a transfer's caller takes its memory back. The transfer then
+// ends early, with any status.
+using Withdrawn = std::shared_ptr<const bool>;
+
 struct Welcome {
   std::string session_id;
   std::string daemon_version;
@@ -59,9 +63,9 @@ class TransferQueue {
   explicit TransferQueue(Channel& channel) : channel_(channel) {}
 
   void Upload(const std::string& session_id, uint64_t transfer, std::span<const std::byte> source,
-              Finished finished);
+              Withdrawn withdrawn, Finished finished);
   void Download(const std::string& session_id, uint64_t transfer, std::span<std::byte> destination,
-                Finished finished);
+                Withdrawn withdrawn, Finished finished);
 
  private:
   Finished ThenStartNext(Finished finished);

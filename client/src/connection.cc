@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "client/src/errors.h"
 #include "proto/model/protocol.h"
 
@@ -16,19 +17,27 @@ using model::Handle;
 using model::Operation;
 
 constexpr size_t kMaxDeferred = 16;
+constexpr std::chrono::milliseconds kInterruptPeriod{50};
+
+Withdrawn WithdrawalOf(const ReplyPtr& reply) { return {reply, &reply->withdrawn}; }
 
 bool FitsInline(size_t bytes) { return std::cmp_less_equal(bytes, model::kMaxInlineBytes); }
 
 }  // namespace
 
+void RunBlocking(const ConnectOptions& options, const std::function<void()>& block) {
+  if (!options.around_blocking) return block();
+  options.around_blocking(block);
+}
+
 void Connection::Send(Operation& operation) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   YieldToBacklog(lock);
   Append(operation);
 }
 
 Handle Connection::Make(Operation& operation) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   YieldToBacklog(lock);
   operation.results.push_back(++last_handle_);
   Append(operation);
@@ -43,15 +52,17 @@ Handle Connection::OpenStream() {
   return stream;
 }
 
-std::pair<Handle, ReplyPtr> Connection::RecordEvent(Handle stream) {
-  Lock lock(mutex_);
-  YieldToBacklog(lock);
+std::pair<Handle, ReplyPtr> Connection::RecordEvent(Handle stream, bool may_block) {
+  Lock lock = Enter();
+  if (may_block) YieldToBacklog(lock);
+  CheckAlive();
   Operation operation{
       .action = model::action::RecordEvent{}, .results = {++last_handle_}, .stream = stream};
   return {last_handle_, Request(operation)};
 }
 
 void Connection::Release(Handle handle) noexcept {
+  if (IsForkedChild()) return;
   const Lock lock(mutex_);
   if (failed()) return;
   try {
@@ -62,6 +73,7 @@ void Connection::Release(Handle handle) noexcept {
 }
 
 void Connection::ReleaseStream(Handle stream) noexcept {
+  if (IsForkedChild()) return;
   const Lock lock(mutex_);
   streams_.erase(stream);
   if (failed()) return;
@@ -77,13 +89,10 @@ void Connection::ReleaseStream(Handle stream) noexcept {
 }
 
 ReplyPtr Connection::Ask(Operation& operation, Clock::time_point deadline) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   CheckAlive();
   ReplyPtr reply = Request(operation);
-  if (!Await(lock, *reply, deadline)) {
-    reply->abandoned = true;
-    return nullptr;
-  }
+  if (!Await(lock, *reply, deadline)) return nullptr;
   // Reading the counters is no wait for work, so it leaves deferred failures where they are.
   const bool is_stats = std::holds_alternative<model::action::Stats>(operation.action);
   if (!is_stats || !reply->completion.status.ok()) Raise(reply->completion.status);
@@ -98,7 +107,7 @@ Handle Connection::Upload(Operation& operation, std::span<const std::byte> sourc
     return Make(operation);
   }
 
-  Lock lock(mutex_);
+  Lock lock = Enter();
   YieldToBacklog(lock);
   if (owner) callbacks_.EnsureStarted();
   const Handle handle = ++last_handle_;
@@ -107,33 +116,44 @@ Handle Connection::Upload(Operation& operation, std::span<const std::byte> sourc
   Append(operation);
   Seal(Take::kAll);  // The daemon takes no bytes before it has the operation.
   const ReplyPtr reply = Expect(operation.stream);
-  uploads_.Upload(welcome_->session_id, upload.transfer, source,
-                  FinishTransfer(last_reply_, "upload"));
+  uploads_.Upload(welcome_->session_id, upload.transfer, source, WithdrawalOf(reply),
+                  FinishTransfer(last_reply_, WithdrawalOf(reply), "upload"));
   if (owner) {
     reply->owner = std::move(owner);
     LeaveUnattended(*reply);
     return handle;
   }
 
-  Await(lock, *reply);
+  absl::Cleanup release = [&] {
+    if (!failed()) Append({.release = {handle}});
+  };
+  AwaitTransfer(lock, *reply);
   // Exhausted memory stays in the array until it is read, as it does for a small upload.
   const absl::Status& status = reply->completion.status;
-  if (status.ok() || model::KindOf(status) == model::ErrorKind::kMemory) return handle;
-  if (!failed()) Append({.release = {handle}});
+  if (status.ok() || model::KindOf(status) == model::ErrorKind::kMemory) {
+    std::move(release).Cancel();
+    return handle;
+  }
+  if (!failed()) {
+    // The failure may also be on its way as a rejection, which this answer comes after.
+    Operation round_trip{.action = model::action::Stats{}};
+    Await(lock, *Request(round_trip));
+  }
+  MarkReported(status);
   Throw(status);
 }
 
 void Connection::Download(Operation& operation, std::span<std::byte> destination) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   CheckAlive();
   const ReplyPtr reply = RequestDownload(operation, destination);
-  Await(lock, *reply);
+  AwaitTransfer(lock, *reply);
   Raise(reply->completion.status);
 }
 
 ReplyPtr Connection::DownloadAsync(Operation& operation, std::span<std::byte> destination,
                                    std::shared_ptr<const void> owner) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   YieldToBacklog(lock);
   if (owner) callbacks_.EnsureStarted();
   ReplyPtr reply = RequestDownload(operation, destination);
@@ -143,19 +163,19 @@ ReplyPtr Connection::DownloadAsync(Operation& operation, std::span<std::byte> de
 }
 
 bool Connection::Poll(const Reply& reply) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   return Await(lock, reply, Clock::time_point());
 }
 
 bool Connection::Wait(const Reply& reply, Clock::time_point deadline) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   if (!Await(lock, reply, deadline)) return false;
   Raise(reply.completion.status);
   return true;
 }
 
 void Connection::Then(Reply& reply, Event::Callback callback) {
-  const Lock lock(mutex_);
+  const Lock lock = Enter();
   callbacks_.EnsureStarted();
   if (reply.done) return PostCallback(std::move(callback), reply.completion.status);
   reply.callbacks.push_back(std::move(callback));
@@ -163,15 +183,15 @@ void Connection::Then(Reply& reply, Event::Callback callback) {
 }
 
 void Connection::Flush() {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   CheckAlive();
   Seal(Take::kAll);
-  AwaitWritten(lock);
+  Block(lock, [this] { return Written(); });
   CheckAlive();
 }
 
 void Connection::Synchronize(std::optional<Handle> stream) {
-  Lock lock(mutex_);
+  Lock lock = Enter();
   CheckAlive();
   std::vector<ReplyPtr> earlier;
   for (const auto& [id, reply] : replies_) {
@@ -191,6 +211,11 @@ void Connection::Synchronize(std::optional<Handle> stream) {
     first_failure.Update(reply->completion.status);
   }
   Raise(first_failure);
+}
+
+Connection::Lock Connection::Enter() {
+  CheckNotForked();
+  return Lock(mutex_);
 }
 
 void Connection::CheckAlive() const {
@@ -215,12 +240,29 @@ void Connection::Seal(Take take) {
 // Comes before an operation and not after it, so that no wait separates it from its releases.
 void Connection::YieldToBacklog(Lock& lock) {
   const auto clear = [this] { return failed() || !session_call_->has_backlog(); };
-  if (!clear()) poller_.Await(lock, clear);
+  if (!clear()) Block(lock, clear);
   CheckAlive();
 }
 
-void Connection::AwaitWritten(Lock& lock) {
-  poller_.Await(lock, [this] { return failed() || session_call_->all_written(); });
+bool Connection::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline) {
+  if (done()) return true;
+  const bool hooked = options_.around_blocking || options_.check_interrupt;
+  if (!hooked || deadline <= Clock::now()) return poller_.Await(lock, done, deadline);
+
+  bool satisfied = false;
+  lock.unlock();
+  const absl::Cleanup relock = [&lock] { lock.lock(); };
+  RunBlocking(options_, [&] {
+    while (true) {
+      const Clock::time_point pause = std::min(deadline, Clock::now() + kInterruptPeriod);
+      Lock inner = Enter();
+      satisfied = poller_.Await(inner, done, pause);
+      if (satisfied || pause == deadline) return;
+      inner.unlock();
+      if (options_.check_interrupt) options_.check_interrupt();
+    }
+  });
+  return satisfied;
 }
 
 ReplyPtr Connection::Expect(Handle stream) {
@@ -255,7 +297,18 @@ void Connection::LeaveUnattended(Reply& reply) {
 bool Connection::Await(Lock& lock, const Reply& reply, Clock::time_point deadline) {
   if (reply.done) return true;
   Seal(Take::kAll);
-  return poller_.Await(lock, [&reply] { return reply.done; }, deadline);
+  return Block(lock, [&reply] { return reply.done; }, deadline);
+}
+
+void Connection::AwaitTransfer(Lock& lock, Reply& reply) {
+  try {
+    Await(lock, reply);
+  } catch (...) {
+    reply.withdrawn = true;
+    // The daemon holds on to the transfer until its call has run.
+    if (!reply.done) LeaveUnattended(reply);
+    throw;
+  }
 }
 
 void Connection::OnCompletion(model::Completion completion) {
@@ -264,13 +317,16 @@ void Connection::OnCompletion(model::Completion completion) {
   const auto found = replies_.find(id);
   if (found == replies_.end()) return;
   Reply& reply = *found->second;
+  // The daemon reports a failed write only once, and nobody may ever look at this reply.
+  if (completion.write_failed) Defer(completion.status);
   if (!completion.status.ok()) return Finish(id, completion.status);
 
-  if (!reply.destination) {
+  if (!reply.destination || (reply.withdrawn && reply.transfer == 0)) {
     reply.completion = std::move(completion);
   } else if (const uint64_t transfer = std::exchange(reply.transfer, 0)) {
-    return downloads_.Download(welcome_->session_id, transfer, *reply.destination,
-                               FinishTransfer(id, "download"));
+    const Withdrawn withdrawn = WithdrawalOf(found->second);
+    return downloads_.Download(welcome_->session_id, transfer, *reply.destination, withdrawn,
+                               FinishTransfer(id, withdrawn, "download"));
   } else if (completion.data.size() == reply.destination->size()) {
     completion.data.copy(reinterpret_cast<char*>(reply.destination->data()),
                          completion.data.size());
@@ -289,18 +345,16 @@ void Connection::Finish(uint64_t id, const absl::Status& status) {
   reply.completion.status = status;
   reply.done = true;
   if (reply.unattended) --unattended_replies_;
-  // The daemon reports a failed write only once, and may have chosen this reply for it.
-  if (reply.abandoned && !status.ok()) Defer(status);
   if (reply.owner) callbacks_.Post([owner = std::move(reply.owner)] {});
   for (Event::Callback& callback : std::exchange(reply.callbacks, {})) {
     PostCallback(std::move(callback), status);
   }
 }
 
-Finished Connection::FinishTransfer(uint64_t id, std::string_view name) {
-  return [this, id, name](const absl::Status& status) {
+Finished Connection::FinishTransfer(uint64_t id, Withdrawn withdrawn, std::string_view name) {
+  return [this, id, withdrawn = std::move(withdrawn), name](const absl::Status& status) {
     keepalive_.Heard();
-    if (status.ok() || model::KindOf(status) != model::ErrorKind::kConnection) {
+    if (status.ok() || *withdrawn || model::KindOf(status) != model::ErrorKind::kConnection) {
       return Finish(id, status);
     }
     Fail(Explain(model::InContext(name, status)));
@@ -308,6 +362,7 @@ Finished Connection::FinishTransfer(uint64_t id, std::string_view name) {
 }
 
 void Connection::PostCallback(Event::Callback callback, const absl::Status& status) {
+  if (!status.ok()) MarkReported(status);
   callbacks_.Post([callback = std::move(callback), status, weak = weak_from_this()] {
     absl::Status thrown;
     try {
@@ -332,13 +387,17 @@ void Connection::Defer(const absl::Status& failure) {
   }
 }
 
+// A failure also reaches whatever was computed from it, and once is enough.
+void Connection::MarkReported(const absl::Status& failure) {
+  std::erase_if(deferred_, [&](const absl::Status& deferred) {
+    return failure.message().find(deferred.message()) != absl::string_view::npos;
+  });
+}
+
 // Throws a reply's own failure, or else the oldest deferred one.
 void Connection::Raise(const absl::Status& status) {
   if (!status.ok()) {
-    // A rejection also reaches whatever was computed from its result, and once is enough.
-    std::erase_if(deferred_, [&](const absl::Status& deferred) {
-      return status.message().find(deferred.message()) != absl::string_view::npos;
-    });
+    MarkReported(status);
     Throw(status);
   }
   if (deferred_.empty()) return;

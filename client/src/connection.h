@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -19,6 +21,7 @@
 #include "client/src/callback_thread.h"
 #include "client/src/calls.h"
 #include "client/src/channel.h"
+#include "client/src/fork.h"
 #include "client/src/keepalive.h"
 #include "client/src/poller.h"
 #include "client/src/private_daemon.h"
@@ -43,9 +46,12 @@ struct Reply {
   std::vector<Event::Callback> callbacks;
 
   bool unattended = false;  // Must make progress though no caller waits.
-  bool abandoned = false;   // Its caller timed out, so a failure has to be reported elsewhere.
+  bool withdrawn = false;   // Its caller was interrupted, and has taken its memory back.
 };
 using ReplyPtr = std::shared_ptr<Reply>;
+
+// Calls `block`, inside the binding's around_blocking if there is one.
+void RunBlocking(const ConnectOptions& options, const std::function<void()>& block);
 
 // One session on the wire. Thread-safe; its methods throw Error.
 //
@@ -53,9 +59,9 @@ using ReplyPtr = std::shared_ptr<Reply>;
 // that orders the batch, because the daemon wants each of them to increase.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(const model::Address& address, const ConnectOptions& options,
-             std::unique_ptr<PrivateDaemon> daemon);
-  ~Connection();
+  static std::shared_ptr<Connection> Open(const model::Address& address,
+                                          const ConnectOptions& options,
+                                          std::unique_ptr<PrivateDaemon> daemon);
 
   const std::string& address() const { return address_; }
   const Welcome& welcome() const { return *welcome_; }
@@ -64,7 +70,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Send(model::Operation& operation);
   model::Handle Make(model::Operation& operation);
   model::Handle OpenStream();
-  std::pair<model::Handle, ReplyPtr> RecordEvent(model::Handle stream);
+  std::pair<model::Handle, ReplyPtr> RecordEvent(model::Handle stream, bool may_block);
 
   // These never block, so that destructors can call them.
   void Release(model::Handle handle) noexcept;
@@ -93,6 +99,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   using Lock = std::unique_lock<std::mutex>;
   using Take = BatchBuilder::Take;
 
+  Connection(const model::Address& address, const ConnectOptions& options,
+             std::unique_ptr<PrivateDaemon> daemon);
+  ~Connection();
+
+  // Takes the lock for a caller, unless this is a forked child.
+  Lock Enter();
+
   // All of these but the last two need the lock.
 
   void CheckAlive() const;
@@ -101,20 +114,24 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Appended();
   void Seal(Take take);
   void YieldToBacklog(Lock& lock);
-  void AwaitWritten(Lock& lock);
+  bool Written() const { return failed() || session_call_->all_written(); }
+  // How a caller waits: as Poller::Await, but with the binding's hooks, which may throw.
+  bool Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline = kNever);
 
   ReplyPtr Expect(model::Handle stream);
   ReplyPtr Request(model::Operation& operation);
   ReplyPtr RequestDownload(model::Operation& operation, std::span<std::byte> destination);
   void LeaveUnattended(Reply& reply);
   bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
+  void AwaitTransfer(Lock& lock, Reply& reply);
 
   void OnCompletion(model::Completion completion);
   void Finish(uint64_t id, const absl::Status& status);
-  Finished FinishTransfer(uint64_t id, std::string_view name);
+  Finished FinishTransfer(uint64_t id, Withdrawn withdrawn, std::string_view name);
   void PostCallback(Event::Callback callback, const absl::Status& status);
 
   void Defer(const absl::Status& failure);
+  void MarkReported(const absl::Status& failure);
   void Raise(const absl::Status& status);
   absl::Status Explain(const absl::Status& cause) const;
   void Fail(const absl::Status& failure);
@@ -125,12 +142,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Close();
 
   const std::string address_;
+  const ConnectOptions options_;
   const std::unique_ptr<PrivateDaemon> daemon_;
+  std::list<ClosedInChildren> sockets_;
   std::optional<Welcome> welcome_;
 
   std::mutex mutex_;
   absl::Status failure_;
-  // Failures that no reply carries to a caller, for the next reads and waits to throw.
+  // Failures that no caller has seen yet, for the next reads and waits to throw.
   std::deque<absl::Status> deferred_;
 
   Channel::Ptr channel_;

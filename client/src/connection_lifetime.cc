@@ -1,6 +1,7 @@
 // A connection's handshake, its two threads, and its end.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "client/src/connection.h"
@@ -29,9 +30,28 @@ absl::Status Silence(Clock::duration duration) {
 
 }  // namespace
 
+std::shared_ptr<Connection> Connection::Open(const model::Address& address,
+                                             const ConnectOptions& options,
+                                             std::unique_ptr<PrivateDaemon> daemon) {
+  const auto destroy = [](Connection* connection) {
+    // A child has none of its threads, and what it owns is the parent's.
+    if (IsForkedChild()) return;
+    const ConnectOptions hooks = connection->options_;
+    RunBlocking(hooks, [connection] { delete connection; });
+  };
+  const std::vector<Socket> earlier = SocketsTo(address);
+  std::shared_ptr<Connection> connection(new Connection(address, options, std::move(daemon)),
+                                         destroy);
+  for (const Socket& socket : SocketsTo(address)) {
+    if (std::ranges::count(earlier, socket) == 0) connection->sockets_.emplace_back(socket.fd);
+  }
+  return connection;
+}
+
 Connection::Connection(const model::Address& address, const ConnectOptions& options,
                        std::unique_ptr<PrivateDaemon> daemon)
     : address_(model::ToString(address)),
+      options_(options),
       daemon_(std::move(daemon)),
       channel_(Channel::Open(model::GrpcTarget(address))),
       keepalive_(options.keepalive_interval, options.keepalive_timeout) {
@@ -49,7 +69,7 @@ Connection::Connection(const model::Address& address, const ConnectOptions& opti
 
   Lock lock(mutex_);
   channel_->Start(std::move(call));
-  if (!poller_.Await(
+  if (!Block(
           lock, [this] { return welcome_ || failed(); }, Clock::now() + options.connect_timeout)) {
     Fail(Explain(Silence(options.connect_timeout)));
   }
@@ -112,7 +132,6 @@ void Connection::Fail(const absl::Status& failure) {
   failure_ = failure;
   channel_->Abort();
   while (!replies_.empty()) Finish(replies_.begin()->first, failure_);
-  std::erase(deferred_, failure_);
   poller_.WakeSatisfied();
   wake_flusher_.notify_one();
   wake_watcher_.notify_one();
@@ -141,7 +160,7 @@ void Connection::FlushInBackground(Lock& lock) {
     } else if (batch_.batches_sealed() == batches) {
       Seal(Take::kAllButNewest);
     }
-    AwaitWritten(lock);
+    poller_.Await(lock, [this] { return Written(); });
 
     const bool idle = batch_.operations_added() == operations;
     idle_periods = idle ? idle_periods + 1 : 0;

@@ -105,20 +105,21 @@ int SpawnDetached(std::vector<std::string> command, int log, int lifeline, pid_t
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(
-    const std::vector<std::string>& arguments, std::chrono::milliseconds timeout) {
+absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const ConnectOptions& options) {
   std::unique_ptr<PrivateDaemon> daemon(new PrivateDaemon);
   std::string folder = FolderTemplate();
   if (mkdtemp(folder.data()) == nullptr) return SystemFailure(folder);
   daemon->folder_ = folder;
-  ARRAYD_RETURN_IF_ERROR(daemon->Spawn(FindProgram(), arguments));
-  ARRAYD_RETURN_IF_ERROR(daemon->AwaitListening(timeout));
+  const std::string& program = options.daemon_program;
+  ARRAYD_RETURN_IF_ERROR(
+      daemon->Spawn(program.empty() ? FindProgram() : program, options.daemon_arguments));
+  ARRAYD_RETURN_IF_ERROR(daemon->AwaitListening(options));
   return daemon;
 }
 
 PrivateDaemon::~PrivateDaemon() {
   if (lifeline_ >= 0) close(lifeline_);
-  // The signal covers a forked child that still holds the pipe open.
+  // The signal covers a child that was made without fork's handlers, and holds the pipe open.
   if (!Exited()) kill(pid_, SIGTERM);
   const auto deadline = Clock::now() + kExitPatience;
   while (!Exited() && Clock::now() < deadline + kExitPatience) {
@@ -148,6 +149,7 @@ absl::Status PrivateDaemon::Spawn(const std::string& program,
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemFailure("pipe");
   lifeline_ = AboveDaemonDescriptors(ends[1]);
+  lifeline_guard_.emplace(lifeline_);
   const int daemon_end = AboveDaemonDescriptors(ends[0]);
 
   std::vector<std::string> command = {program, "--listen", model::ToString(address()),
@@ -162,13 +164,14 @@ absl::Status PrivateDaemon::Spawn(const std::string& program,
   close(daemon_end);
   if (error == 0) return absl::OkStatus();
   pid_ = 0;
-  if (error != ENOENT) return SystemFailure(program, error);
+  if (error != ENOENT || program != "arrayd") return SystemFailure(program, error);
   return Failure(
       "there is no `arrayd` beside this program or on PATH; install it, or add its "
       "folder to PATH");
 }
 
-absl::Status PrivateDaemon::AwaitListening(std::chrono::milliseconds timeout) {
+absl::Status PrivateDaemon::AwaitListening(const ConnectOptions& options) {
+  const std::chrono::milliseconds timeout = options.connect_timeout;
   const auto deadline = Clock::now() + timeout;
   while (!Listens(address().socket_path)) {
     if (Exited()) {
@@ -182,6 +185,7 @@ absl::Status PrivateDaemon::AwaitListening(std::chrono::milliseconds timeout) {
       return Failure(fmt::format("it was not listening after {} ms; raise connect_timeout. {}",
                                  timeout.count(), LastWords()));
     }
+    if (options.check_interrupt) options.check_interrupt();
     std::this_thread::sleep_for(kPollInterval);
   }
   return absl::OkStatus();

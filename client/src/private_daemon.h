@@ -2,12 +2,14 @@
 
 #include <sys/types.h>
 
-#include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "arrayd/session.h"
+#include "client/src/fork.h"
 #include "proto/model/address.h"
 
 namespace arrayd::client {
@@ -17,8 +19,7 @@ namespace arrayd::client {
 class PrivateDaemon {
  public:
   // Returns once the socket takes connections.
-  static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(
-      const std::vector<std::string>& arguments, std::chrono::milliseconds timeout);
+  static absl::StatusOr<std::unique_ptr<PrivateDaemon>> Start(const ConnectOptions& options);
 
   ~PrivateDaemon();
   PrivateDaemon(const PrivateDaemon&) = delete;
@@ -33,12 +34,13 @@ class PrivateDaemon {
   PrivateDaemon() = default;
 
   absl::Status Spawn(const std::string& program, const std::vector<std::string>& arguments);
-  absl::Status AwaitListening(std::chrono::milliseconds timeout);
+  absl::Status AwaitListening(const ConnectOptions& options);
   bool Exited();
 
   std::string folder_;
   int log_ = -1;
   int lifeline_ = -1;
+  std::optional<ClosedInChildren> lifeline_guard_;
   pid_t pid_ = 0;  // Zero unless it may be running.
   int wait_status_ = 0;
 };

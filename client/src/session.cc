@@ -8,6 +8,7 @@
 #include "client/src/arguments.h"
 #include "client/src/connection.h"
 #include "client/src/errors.h"
+#include "client/src/fork.h"
 #include "proto/model/infer.h"
 #include "proto/model/protocol.h"
 
@@ -40,10 +41,12 @@ ConnectOptions Completed(ConnectOptions options) {
 }
 
 Array Filled(std::string_view caller, const Session& session, const Shape& shape,
-             const std::optional<model::Scalar>& value, model::DType dtype, Order order) {
+             const std::optional<model::Scalar>& value, model::DType dtype, Order order,
+             const Pool& pool) {
   const auto& connection = Access::State(caller, session);
   const model::ArraySpec spec{dtype, ToModel(shape), client::DenseOrder(caller, order)};
-  model::Operation operation{.action = model::action::Fill{spec}};
+  model::Operation operation{.action = model::action::Fill{spec},
+                             .pool = ChosenPool(caller, *connection, pool)};
   if (value) {
     Check(caller, ToElement(*value, dtype).status());
     operation.operands.emplace_back(*value);
@@ -62,21 +65,22 @@ std::shared_ptr<client::StreamState> OwnStream(
 }  // namespace
 
 Session connect(std::string_view address, const ConnectOptions& options) {
+  client::CheckNotForked();
+  client::WatchForForks();
   const ConnectOptions completed = Completed(options);
   const bool by_default = address.empty();
   if (by_default) address = DefaultAddress();
 
   std::unique_ptr<client::PrivateDaemon> daemon;
   if (address == "private") {
-    daemon =
-        Check("cannot start a private daemon",
-              client::PrivateDaemon::Start(completed.daemon_arguments, completed.connect_timeout));
+    client::RunBlocking(completed, [&] {
+      daemon = Check("cannot start a private daemon", client::PrivateDaemon::Start(completed));
+    });
   }
   const model::Address parsed =
       daemon ? daemon->address()
              : Check(by_default ? "ARRAYD_ADDRESS" : "connect", model::ParseAddress(address));
-  return Access::Wrap<Session>(
-      std::make_shared<client::Connection>(parsed, completed, std::move(daemon)));
+  return Access::Wrap<Session>(client::Connection::Open(parsed, completed, std::move(daemon)));
 }
 
 const std::string& Session::address() const { return Access::State("address", *this)->address(); }
@@ -89,32 +93,63 @@ const DeviceInfo& Session::device() const {
   return Access::State("device", *this)->welcome().device;
 }
 
-Array Session::empty(const Shape& shape, DType dtype, Order order) const {
-  return Filled("empty", *this, shape, std::nullopt, ToModel(dtype), order);
+Array Session::empty(const Shape& shape, DType dtype, Order order, const Pool& pool) const {
+  return Filled("empty", *this, shape, std::nullopt, ToModel(dtype), order, pool);
 }
 
-Array Session::zeros(const Shape& shape, DType dtype, Order order) const {
-  return Filled("zeros", *this, shape, model::Scalar{false}, ToModel(dtype), order);
+Array Session::zeros(const Shape& shape, DType dtype, Order order, const Pool& pool) const {
+  return Filled("zeros", *this, shape, model::Scalar{false}, ToModel(dtype), order, pool);
 }
 
-Array Session::ones(const Shape& shape, DType dtype, Order order) const {
-  return Filled("ones", *this, shape, model::Scalar{true}, ToModel(dtype), order);
+Array Session::ones(const Shape& shape, DType dtype, Order order, const Pool& pool) const {
+  return Filled("ones", *this, shape, model::Scalar{true}, ToModel(dtype), order, pool);
 }
 
 Array Session::full(const Shape& shape, const Scalar& value, std::optional<DType> dtype,
-                    Order order) const {
+                    Order order, const Pool& pool) const {
   const model::Scalar scalar = ToModel(value);
-  return Filled("full", *this, shape, scalar, dtype ? ToModel(*dtype) : DefaultType(scalar), order);
+  return Filled("full", *this, shape, scalar, dtype ? ToModel(*dtype) : DefaultType(scalar), order,
+                pool);
 }
 
 Array Session::arange(const Scalar& start, const Scalar& stop, const Scalar& step,
-                      std::optional<DType> dtype) const {
+                      std::optional<DType> dtype, const Pool& pool) const {
   const auto& connection = Access::State("arange", *this);
   const auto [range, first, second] =
       Check("arange", InferRange(ToModel(start), ToModel(stop), ToModel(step), ToModel(dtype)));
-  model::Operation operation{.action = range, .operands = {first, second}};
+  model::Operation operation{.action = range,
+                             .operands = {first, second},
+                             .pool = ChosenPool("arange", *connection, pool)};
   return MakeArray(connection, operation,
                    Check("arange", DenseLayout(range.dtype, model::Dims{range.count})));
+}
+
+Pool Session::pool(std::string_view name, std::optional<std::int64_t> limit_bytes) const {
+  const model::action::OpenPool open{std::string(name), limit_bytes};
+  Check("pool", model::CheckPool(open));
+  auto state = std::make_shared<client::PoolState>();
+  state->connection = Access::State("pool", *this);
+  state->name = name;
+  state->limit_bytes = limit_bytes;
+  model::Operation operation{.action = open};
+  state->handle = state_->Make(operation);
+  return Access::Wrap<Pool>(std::move(state));
+}
+
+Session Pool::session() const {
+  return Access::Wrap<Session>(Access::State("session", *this)->connection);
+}
+
+const std::string& Pool::name() const { return Access::State("name", *this)->name; }
+
+std::optional<std::int64_t> Pool::limit_bytes() const {
+  return Access::State("limit_bytes", *this)->limit_bytes;
+}
+
+std::map<std::string, std::int64_t> Pool::stats() const {
+  const client::PoolState& pool = *Access::State("stats", *this);
+  model::Operation operation{.action = model::action::Stats{}, .pool = pool.handle};
+  return pool.connection->Ask(operation)->completion.stats;
 }
 
 Stream Session::stream() const {

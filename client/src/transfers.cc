@@ -36,11 +36,12 @@ void CheckHostMemory(std::string_view caller, const model::Layout& layout,
 std::shared_ptr<ArrayState> Upload(std::string_view caller,
                                    const std::shared_ptr<Connection>& connection,
                                    const model::ArraySpec& spec, std::span<const std::byte> source,
-                                   std::shared_ptr<const void> owner, Handle stream) {
+                                   std::shared_ptr<const void> owner, Handle stream,
+                                   Handle pool = 0) {
   auto state = std::make_shared<ArrayState>(
       connection, Check(caller, DenseLayout(spec.dtype, spec.shape, spec.order)));
   CheckHostMemory(caller, state->layout, source);
-  model::Operation operation{.action = model::action::Upload{spec}, .stream = stream};
+  model::Operation operation{.action = model::action::Upload{spec}, .stream = stream, .pool = pool};
   state->handle = connection->Upload(operation, source, std::move(owner));
   return state;
 }
@@ -73,18 +74,19 @@ model::Operation DownloadOf(std::string_view caller, const ArrayState& source,
 }  // namespace
 
 Array Session::from_host(std::span<const std::byte> bytes, DType dtype, const Shape& shape,
-                         Order order) const {
-  return from_host_async(bytes, nullptr, dtype, shape, order);
+                         Order order, const Pool& pool) const {
+  return from_host_async(bytes, nullptr, dtype, shape, order, {}, pool);
 }
 
 Array Session::from_host_async(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
-                               DType dtype, const Shape& shape, Order order,
-                               const Stream& stream) const {
+                               DType dtype, const Shape& shape, Order order, const Stream& stream,
+                               const Pool& pool) const {
   constexpr std::string_view kCaller = "from_host";
   const auto& connection = Access::State(kCaller, *this);
   const model::ArraySpec spec{ToModel(dtype), ToModel(shape), DenseOrder(kCaller, order)};
   return Access::Wrap<Array>(Upload(kCaller, connection, spec, bytes, std::move(owner),
-                                    ChosenStream(kCaller, *connection, stream)));
+                                    ChosenStream(kCaller, *connection, stream),
+                                    ChosenPool(kCaller, *connection, pool)));
 }
 
 void Array::set(std::span<const std::byte> source, Order order) const {

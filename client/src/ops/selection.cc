@@ -1,0 +1,310 @@
+// Picking elements by their positions: take, put, nonzero and repeat.
+#include "client/src/ops/selection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "arrayd/functions.h"
+#include "arrayd/routines.h"
+#include "client/src/access.h"
+#include "client/src/arguments.h"
+#include "client/src/connection.h"
+#include "client/src/errors.h"
+#include "client/src/ops/out.h"
+#include "proto/model/infer.h"
+
+namespace arrayd {
+namespace client {
+namespace {
+
+using model::Layout;
+using IndexLayouts = absl::InlinedVector<const Layout*, 4>;
+
+// The daemon numbers axes by their place among the indices. Axes of length 1 in between, indexed
+// by 0, make those numbers the user's.
+std::pair<Array, std::vector<Array>> NumberedForUser(const Array& indexed, const Pickers& pickers) {
+  Layout layout = LayoutOf("index", indexed);
+  std::vector<Array> indices;
+  Array zero;
+  for (const Picker& picker : pickers) {
+    while (std::ssize(indices) < picker.user_axis && layout.rank() < model::kMaxRank) {
+      if (!zero.valid()) zero = indexed.session().zeros({}, DType::int64);
+      layout.shape.insert(layout.shape.begin() + indices.size(), 1);
+      layout.strides.insert(layout.strides.begin() + indices.size(), 0);
+      indices.push_back(zero);
+    }
+    indices.push_back(picker.positions);
+  }
+  return {zero.valid() ? ViewOf(indexed, std::move(layout)) : indexed, std::move(indices)};
+}
+
+IndexLayouts AddIndices(std::string_view caller, const Connection& connection,
+                        const std::vector<Array>& indices, model::Operation& operation) {
+  IndexLayouts layouts;
+  for (const Array& index : indices) {
+    layouts.push_back(&AddOperand(caller, connection, index, operation));
+  }
+  return layouts;
+}
+
+}  // namespace
+
+Array Gather(std::string_view caller, const Array& source, const Pickers& pickers) {
+  const auto [numbered, indices] = NumberedForUser(source, pickers);
+  const ArrayState& state = *Access::State(caller, numbered);
+  model::Operation operation{.action = model::action::Take{}, .operands = {state.operand()}};
+  const IndexLayouts layouts = AddIndices(caller, *state.connection, indices, operation);
+  return MakeArray(state.connection, operation, Check(caller, InferTake(state.layout, layouts)));
+}
+
+void Scatter(std::string_view caller, const Array& target, const Pickers& pickers,
+             const Operand& values) {
+  const auto [numbered, indices] = NumberedForUser(target, pickers);
+  const ArrayState& state = WritableState(caller, numbered);
+  model::Operation operation{.action = model::action::Put{},
+                             .out = state.operand(),
+                             .stream = CurrentStream(*state.connection)};
+  model::Scalar scalar;
+  model::Argument argument;
+  if (const Scalar* number = values.scalar()) {
+    scalar = ToModel(*number);
+    argument.scalar = &scalar;
+    operation.operands.emplace_back(scalar);
+  } else {
+    argument.array = &AddOperand(caller, *state.connection, *values.array(), operation);
+  }
+  const IndexLayouts layouts = AddIndices(caller, *state.connection, indices, operation);
+  Check(caller, InferPut(state.layout, layouts, argument).status());
+  state.connection->Send(operation);
+}
+
+Array FlatNonzero(const Array& mask) {
+  // A copy, so that no other thread's write comes between counting and finding.
+  const Array frozen = mask.astype(DType::bool_, Order::c);
+  const model::action::Nonzero nonzero{frozen.size() == 0 ? 0 : frozen.sum().item<int64_t>()};
+  const ArrayState& state = *Access::State("nonzero", frozen);
+  model::Operation operation{.action = nonzero, .operands = {state.operand()}};
+  return MakeArray(state.connection, operation, Check("nonzero", model::InferNonzero(nonzero)));
+}
+
+Pickers Unravel(const Array& flat, const Shape& shape) {
+  Pickers pickers(shape.size());
+  Array rest = flat;
+  for (size_t axis = shape.size() - 1; axis > 0; --axis) {
+    pickers[axis].positions = rest % shape[axis];
+    rest = floor_divide(rest, shape[axis]);
+  }
+  pickers[0].positions = rest;
+  return pickers;
+}
+
+Array MoveAxes(const Array& array, int from, int count, int to) {
+  if (from == to || count == 0) return array;
+  std::vector<int64_t> axes(array.ndim());
+  std::iota(axes.begin(), axes.end(), 0);
+  const auto first = axes.begin();
+  if (from < to) {
+    std::rotate(first + from, first + from + count, first + to + count);
+  } else {
+    std::rotate(first + to, first + from, first + from + count);
+  }
+  return array.transpose(std::move(axes));
+}
+
+}  // namespace client
+
+namespace {
+
+using client::Check;
+using client::Gather;
+using client::LayoutOf;
+using client::Scatter;
+using client::Throw;
+using client::ToModel;
+
+// An array and one of its axes, as NumPy reads an `axis` that may be absent.
+struct Along {
+  Array array;
+  int axis;
+  int64_t extent;
+};
+
+Along AlongAxis(std::string_view caller, const Array& array, std::optional<int64_t> axis) {
+  const model::Layout& layout = LayoutOf(caller, array);
+  const Array source = axis && layout.rank() > 0 ? array : array.reshape(layout.size());
+  const int found = Check(caller, model::NormalizeAxis(axis.value_or(0), source.ndim()));
+  return {source, found, source.shape()[found]};
+}
+
+int64_t ToInt64(const Scalar& number) {
+  return std::get<int64_t>(Scalar(number, DType::int64).value());
+}
+
+// `numbers` as int64, if `can_cast` allows that.
+Array Integers(std::string_view caller, const Session& session, const Operand& numbers,
+               bool (*can_cast)(model::DType, model::DType)) {
+  if (const Scalar* number = numbers.scalar()) return session.full({}, *number, DType::int64);
+  const model::DType dtype = LayoutOf(caller, *numbers.array()).dtype;
+  if (!can_cast(dtype, model::DType::kInt64)) {
+    Throw(caller, model::ErrorKind::kType,
+          fmt::format("needs integers that fit int64, not {}; convert them with astype",
+                      Name(dtype)));
+  }
+  return numbers.array()->astype(DType::int64, Order::keep, /*copy=*/false);
+}
+
+// Brings positions into range as `mode` says. For `raise` that is left to the daemon.
+Array Confined(std::string_view caller, const Operand& given, const Array& positions,
+               IndexMode mode, int axis, int64_t extent) {
+  if (mode == IndexMode::wrap) return positions % extent;
+  if (mode == IndexMode::clip) return minimum(maximum(positions, 0), extent - 1);
+  if (mode != IndexMode::raise) {
+    Throw(caller, model::ErrorKind::kValue,
+          fmt::format("{} is not an IndexMode", static_cast<int>(mode)));
+  }
+  if (const Scalar* number = given.scalar()) {
+    Check(caller, model::CheckIndex(ToInt64(*number), axis, extent));
+  }
+  return positions;
+}
+
+Array Taken(std::string_view caller, const Along& along, const Array& positions) {
+  const Array picked =
+      Gather(caller, client::MoveAxes(along.array, along.axis, 1, 0), {{positions, along.axis}});
+  return client::MoveAxes(picked, 0, positions.ndim(), along.axis)
+      .astype(picked.dtype(), Order::c, /*copy=*/false);
+}
+
+// Exactly `count` values, or one, for put.
+Array Cycled(const Array& values, int64_t count) {
+  const Array flat = values.reshape(values.size());
+  if (flat.size() == 1) return flat;
+  if (flat.size() >= count) return flat.slice(Slice{.stop = count});
+  return flat.take(flat.session().arange(count), 0, IndexMode::wrap);
+}
+
+Array Running(model::ReduceOp op, const Array& line) {
+  const client::ArrayState& state = *client::Access::State("repeat", line);
+  const model::action::Accumulate accumulate{op};
+  model::Operation operation{.action = accumulate, .operands = {state.operand()}};
+  return MakeArray(state.connection, operation,
+                   Check("repeat", InferAccumulate(state.layout, accumulate)));
+}
+
+[[noreturn]] void RefuseCounts() {
+  Throw("repeat", model::ErrorKind::kValue,
+        "no count may be negative, and their total must fit int64");
+}
+
+Array RepeatedEvenly(const Along& along, int64_t count) {
+  if (along.extent == 0) return along.array.copy();
+  if (count < 0) RefuseCounts();
+  Shape shape = along.array.shape();
+  Shape spread = shape;
+  spread.insert(spread.begin() + along.axis + 1, count);
+  const Array copies = expand_dims(along.array, along.axis + 1).broadcast_to(spread).copy();
+  shape[along.axis] *= count;
+  return copies.reshape(shape);
+}
+
+// For each place in the result of repeat, the position that it is copied from.
+Array RepeatedPositions(const Array& given) {
+  const Array counts = given.copy();
+  const Array ends = Running(model::ReduceOp::kSum, counts);
+  // A total that overflows first shows as a negative end.
+  if (minimum(counts, ends).min().item<int64_t>() < 0) RefuseCounts();
+  const auto total = ends.slice(-1).item<int64_t>();
+  if (total == INT64_MAX) RefuseCounts();
+
+  // Each position marks where its run starts. One with no run is overwritten by the next, or lands
+  // on the extra place at the end.
+  const Session session = counts.session();
+  const Array marks = session.zeros(total + 1, DType::int64);
+  Scatter("repeat", marks, {{ends - counts}}, session.arange(counts.size()));
+  return Running(model::ReduceOp::kMax, marks).slice(Slice{.stop = total});
+}
+
+}  // namespace
+
+Array Array::take(const Operand& indices, std::optional<std::int64_t> axis, IndexMode mode,
+                  const Array& out) const {
+  constexpr std::string_view kCaller = "take";
+  const Along along = AlongAxis(kCaller, *this, axis);
+  const Array positions = Integers(kCaller, session(), indices, model::CanCastSameKind);
+
+  Shape shape = along.array.shape();
+  const bool no_lines = std::count(shape.begin(), shape.begin() + along.axis, 0) > 0;
+  const Shape picked = positions.shape();
+  shape.insert(shape.erase(shape.begin() + along.axis), picked.begin(), picked.end());
+  if (out.valid()) {
+    const model::Layout& target = client::WritableState(kCaller, out).layout;
+    client::CheckOutShape(kCaller, ToModel(shape), target.shape);
+    // NumPy does ask this of the cast in the opposite direction.
+    if (!CanCastSafely(target.dtype, ToModel(dtype()))) {
+      client::RefuseOutDType(kCaller, ToModel(dtype()), target.dtype);
+    }
+  }
+  if (along.extent == 0 && std::ranges::count(shape, 0) == 0) {
+    Throw(kCaller, model::ErrorKind::kIndex, "cannot take elements from an axis of length 0");
+  }
+  if (no_lines || (along.extent == 0 && mode != IndexMode::raise)) {
+    return client::Deliver(session().empty(shape, dtype()), out);
+  }
+  const Array confined = Confined(kCaller, indices, positions, mode, along.axis, along.extent);
+  return client::Deliver(Taken(kCaller, along, confined), out);
+}
+
+void Array::put(const Operand& indices, const Operand& values, IndexMode mode) const {
+  constexpr std::string_view kCaller = "put";
+  const model::Layout& layout = client::WritableState(kCaller, *this).layout;
+  Array positions = Integers(kCaller, session(), indices, model::CanCastSafely);
+  if (size() == 0 && positions.size() > 0) {
+    Throw(kCaller, model::ErrorKind::kIndex, "cannot replace elements of an empty array");
+  }
+  const Array* list = values.array();
+  if (list != nullptr && LayoutOf(kCaller, *list).size() == 0) return;
+  positions = Confined(kCaller, indices, positions.reshape(positions.size()), mode, 0, size());
+  const Array cycled = list != nullptr ? Cycled(*list, positions.size()) : Array();
+  const Operand given = list != nullptr ? Operand(cycled) : values;
+
+  if (!Check(kCaller, Reshaped(layout, {size()}, model::Order::kC)).copy_first) {
+    return Scatter(kCaller, reshape(size()), {{positions}}, given);
+  }
+  if (mode == IndexMode::raise) {
+    // Adds zeros, but fails on a position out of range while the error can still name it.
+    const Array zeros = session().zeros({}, DType::int8).broadcast_to(size());
+    positions = (positions + Gather(kCaller, zeros, {{positions}})) % size();
+  }
+  Scatter(kCaller, *this, client::Unravel(positions, shape()), given);
+}
+
+std::vector<Array> Array::nonzero() const {
+  if (LayoutOf("nonzero", *this).rank() == 0) {
+    Throw("nonzero", model::ErrorKind::kValue, "the array needs at least one axis");
+  }
+  std::vector<Array> positions;
+  for (client::Picker& picker : client::Unravel(client::FlatNonzero(*this), shape())) {
+    positions.push_back(std::move(picker.positions));
+  }
+  return positions;
+}
+
+Array Array::repeat(const Operand& counts, std::optional<std::int64_t> axis) const {
+  constexpr std::string_view kCaller = "repeat";
+  const Along along = AlongAxis(kCaller, *this, axis);
+  if (const Scalar* count = counts.scalar()) return RepeatedEvenly(along, ToInt64(*count));
+
+  const Array each = Integers(kCaller, session(), counts, model::CanCastSafely);
+  if (each.ndim() > 1 || (each.size() != 1 && each.size() != along.extent)) {
+    Throw(kCaller, model::ErrorKind::kValue,
+          fmt::format("an axis of length {} needs one count or that many, not shape {}",
+                      along.extent, model::ToString(ToModel(each.shape()))));
+  }
+  if (along.extent == 0) return along.array.copy();
+  if (each.size() == 1) return RepeatedEvenly(along, each.item<int64_t>());
+  return Taken(kCaller, along, RepeatedPositions(each));
+}
+
+}  // namespace arrayd

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "arrayd/array.h"
+
+// The steps that subscripts share with take, put and nonzero.
+namespace arrayd::client {
+
+// Integers that index one axis.
+struct Picker {
+  Array positions;
+  // What the user calls that axis, for the error that a position out of range gives.
+  int user_axis = 0;
+};
+using Pickers = std::vector<Picker>;
+
+// `source[pickers...]` and `target[pickers...] = values`, along the leading axes.
+Array Gather(std::string_view caller, const Array& source, const Pickers& pickers);
+void Scatter(std::string_view caller, const Array& target, const Pickers& pickers,
+             const Operand& values);
+
+// The positions, in C order, of the nonzero elements. Waits for their count.
+Array FlatNonzero(const Array& mask);
+
+// Turns positions in C order, which are in range, into positions along each axis of `shape`.
+Pickers Unravel(const Array& flat, const Shape& shape);
+
+// Moves `count` axes that start at `from` so that they start at `to`.
+Array MoveAxes(const Array& array, int from, int count, int to);
+
+}  // namespace arrayd::client

@@ -1,0 +1,208 @@
+// Functions that rearrange an array's axes or elements, or make an array in its image.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+
+#include "arrayd/routines.h"
+#include "client/src/access.h"
+#include "client/src/arguments.h"
+#include "client/src/errors.h"
+#include "proto/model/infer.h"
+#include "proto/model/views.h"
+
+namespace arrayd {
+namespace {
+
+using client::Check;
+using client::LayoutOf;
+using client::Throw;
+using client::ToModel;
+using client::ViewOf;
+using model::Layout;
+using AxisSet = std::bitset<model::kMaxRank>;
+
+AxisSet DistinctAxes(std::string_view caller, const Shape& axes, int rank) {
+  AxisSet set;
+  for (const int64_t given : axes) set.set(Check(caller, model::NormalizeAxis(given, rank)));
+  if (set.count() != axes.size()) {
+    Throw(caller, model::ErrorKind::kValue,
+          fmt::format("axes {} name an axis twice", model::ToString(ToModel(axes))));
+  }
+  return set;
+}
+
+// The view whose C order is `order` of `array`.
+Array InOrder(std::string_view caller, const Array& array, Order order) {
+  const Layout& layout = LayoutOf(caller, array);
+  const model::Order resolved = ResolveAny(ToModel(order), layout);
+  if (resolved == model::Order::kC) return array;
+  if (resolved == model::Order::kFortran) return array.transpose();
+  const model::Axes axes = model::MemoryOrder(layout.shape, std::array{&layout.strides});
+  return array.transpose(std::vector<int64_t>(axes.begin(), axes.end()));
+}
+
+// One of the two halves of each complex number.
+Array Part(const Array& array, Layout layout, int half) {
+  layout.dtype = RealPart(layout.dtype);
+  if (layout.size() > 0) layout.offset += int64_t{half} * SizeOf(layout.dtype);
+  return ViewOf(array, std::move(layout));
+}
+
+Layout LayoutLike(std::string_view caller, const Array& prototype, const LikeOptions& options) {
+  Layout layout = LayoutOf(caller, prototype);
+  model::Order order = ResolveAny(ToModel(options.order), layout);
+  if (options.shape) {
+    if (order == model::Order::kKeep) {
+      if (std::ssize(*options.shape) != layout.rank() || IsCContiguous(layout)) {
+        order = model::Order::kC;
+      } else if (IsFortranContiguous(layout)) {
+        order = model::Order::kFortran;
+      }
+    }
+    layout.shape = ToModel(*options.shape);
+    Check(caller, CheckShape(layout.shape, layout.dtype));
+    layout.strides.resize(layout.shape.size());
+  }
+  return Check(caller, InferCopy(layout, {ToModel(options.dtype), order}));
+}
+
+Array FilledLike(std::string_view caller, const Array& prototype, const Scalar& value,
+                 const LikeOptions& options) {
+  Layout layout = LayoutLike(caller, prototype, options);
+  const auto filled = [&](const Shape& shape, Order order) {
+    return prototype.session().full(shape, value, static_cast<DType>(layout.dtype), order,
+                                    options.pool);
+  };
+  for (const Order order : {Order::c, Order::fortran}) {
+    if (layout == Check(caller, DenseLayout(layout.dtype, layout.shape, ToModel(order)))) {
+      return filled(client::ToShape(layout.shape), order);
+    }
+  }
+  const Array flat = filled(layout.size(), Order::c);
+  return ViewOf(flat, std::move(layout));
+}
+
+// `shift` is in [1, extent).
+Array RolledAlong(const Array& source, int axis, int64_t shift) {
+  const auto part = [axis](const Array& array, const Slice& slice) {
+    std::vector<Index> indices(axis, Slice{});
+    indices.emplace_back(slice);
+    return array.slice(std::span<const Index>(indices));
+  };
+  // A copy, unlike a new array, is in the source's pool.
+  Array result = source.copy(Order::keep);
+  part(result, {.start = shift}).copy_from(part(source, {.stop = -shift}));
+  part(result, {.stop = shift}).copy_from(part(source, {.start = -shift}));
+  return result;
+}
+
+}  // namespace
+
+Array Array::flatten(Order order) const {
+  return InOrder("flatten", *this, order).copy().reshape(size());
+}
+
+Array Array::ravel(Order order) const {
+  const Array ordered = InOrder("ravel", *this, order);
+  if (!ordered.is_c_contiguous() || is_snapshot()) return ordered.flatten();
+  return ordered.reshape(size());
+}
+
+Array Array::squeeze(const Axes& axes) const {
+  const Layout& layout = LayoutOf("squeeze", *this);
+  // NumPy takes axis 0 or -1 of a 0-d array.
+  const AxisSet named =
+      DistinctAxes("squeeze", axes.list().value_or(Shape()), std::max(layout.rank(), 1));
+  Layout squeezed{.dtype = layout.dtype, .offset = layout.offset};
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const int64_t extent = layout.shape[axis];
+    if (named[axis] && extent != 1) {
+      Throw("squeeze", model::ErrorKind::kValue,
+            fmt::format("axis {} has length {}, not 1", axis, extent));
+    }
+    if (axes.list() ? named[axis] : extent == 1) continue;
+    squeezed.shape.push_back(extent);
+    squeezed.strides.push_back(layout.strides[axis]);
+  }
+  return ViewOf(*this, std::move(squeezed));
+}
+
+Array Array::real() const {
+  const Layout& layout = LayoutOf("real", *this);
+  return KindOf(layout.dtype) == model::Kind::kComplex ? Part(*this, layout, 0) : *this;
+}
+
+Array Array::imag() const {
+  const Layout& layout = LayoutOf("imag", *this);
+  if (KindOf(layout.dtype) == model::Kind::kComplex) return Part(*this, layout, 1);
+  const Array zeros = zeros_like(*this, {.order = Order::any});
+  return is_snapshot() ? client::AsSnapshot(zeros) : client::AsReadOnly(zeros);
+}
+
+Array expand_dims(const Array& a, const Axes& axes) {
+  constexpr std::string_view kCaller = "expand_dims";
+  const Layout& layout = LayoutOf(kCaller, a);
+  if (!axes.list()) Throw(kCaller, model::ErrorKind::kType, "needs an axis");
+  model::Dims shape(layout.rank() + axes.list()->size(), 1);
+  Check(kCaller, CheckShape(shape, layout.dtype));
+  const AxisSet added = DistinctAxes(kCaller, *axes.list(), static_cast<int>(shape.size()));
+  for (size_t axis = 0, old = 0; axis < shape.size(); ++axis) {
+    if (!added[axis]) shape[axis] = layout.shape[old++];
+  }
+  return a.reshape(client::ToShape(shape));
+}
+
+Array flip(const Array& a, const Axes& axes) {
+  const int rank = LayoutOf("flip", a).rank();
+  const AxisSet flipped = axes.list() ? DistinctAxes("flip", *axes.list(), rank) : ~AxisSet();
+  std::vector<Index> indices;
+  indices.reserve(rank);
+  for (int axis = 0; axis < rank; ++axis)
+    indices.emplace_back(Slice{.step = flipped[axis] ? -1 : 1});
+  return a.slice(std::span<const Index>(indices));
+}
+
+Array roll(const Array& a, const Shape& shifts, const Axes& axes) {
+  const Layout& layout = LayoutOf("roll", a);
+  if (!axes.list()) return roll(a.reshape(a.size()), shifts, 0).reshape(a.shape());
+
+  const Shape& along = *axes.list();
+  const int64_t pairs =
+      Check("roll", model::BroadcastShapes({std::ssize(shifts)}, {std::ssize(along)})).front();
+  model::Dims totals(layout.rank(), 0);
+  for (int64_t i = 0; i < pairs; ++i) {
+    const int axis = Check("roll", model::NormalizeAxis(along[i % along.size()], layout.rank()));
+    const int64_t extent = layout.shape[axis];
+    if (extent > 0)
+      totals[axis] = (totals[axis] + shifts[i % shifts.size()] % extent + extent) % extent;
+  }
+  Array result = a;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (totals[axis] != 0) result = RolledAlong(result, axis, totals[axis]);
+  }
+  return result.is(a) ? a.copy(Order::keep) : result;
+}
+
+Array empty_like(const Array& prototype, const LikeOptions& options) {
+  return FilledLike("empty_like", prototype, false, options);
+}
+
+Array zeros_like(const Array& prototype, const LikeOptions& options) {
+  return FilledLike("zeros_like", prototype, false, options);
+}
+
+Array ones_like(const Array& prototype, const LikeOptions& options) {
+  return FilledLike("ones_like", prototype, true, options);
+}
+
+Array full_like(const Array& prototype, const Operand& value, const LikeOptions& options) {
+  if (const Scalar* number = value.scalar())
+    return FilledLike("full_like", prototype, *number, options);
+  Array result = FilledLike("full_like", prototype, false, options);
+  result.copy_from(value);
+  return result;
+}
+
+}  // namespace arrayd
