@@ -9,8 +9,6 @@
 #include <climits>
 #include <optional>
 
-#include <cublas_v2.h>
-
 #include "kernels/cuda/routine_plan.h"
 #include "kernels/cuda/space.h"
 #include "kernels/cuda/toolkit.h"
@@ -29,26 +27,13 @@ constexpr int64_t kLeastPieceSide = 1024;
 constexpr int64_t kMostPieceSide = int64_t{1} << 19;
 constexpr int64_t kMostMatricesPerCall = 65535;
 
-// The header overloads these two, so the casts pick one and check its parameters.
-using GemmEx =
-    decltype(static_cast<cublasStatus_t (*)(
-                 cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
-                 const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
-                 cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t)>(&cublasGemmEx));
-using GemmStridedBatchedEx =
-    decltype(static_cast<cublasStatus_t (*)(
-                 cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
-                 const void*, cudaDataType, int, long long, const void*, cudaDataType, int,
-                 long long, const void*, void*, cudaDataType, int, long long, int,
-                 cublasComputeType_t, cublasGemmAlgo_t)>(&cublasGemmStridedBatchedEx));
-
 struct Library {
-  decltype(&cublasCreate_v2) create = nullptr;
-  decltype(&cublasDestroy_v2) destroy = nullptr;
-  decltype(&cublasSetStream_v2) set_stream = nullptr;
-  decltype(&cublasSetMathMode) set_math_mode = nullptr;
-  GemmEx multiply = nullptr;
-  GemmStridedBatchedEx multiply_batch = nullptr;
+  cublas::Create* create = nullptr;
+  cublas::Destroy* destroy = nullptr;
+  cublas::SetStream* set_stream = nullptr;
+  cublas::SetMathMode* set_math_mode = nullptr;
+  cublas::GemmEx* multiply = nullptr;
+  cublas::GemmStridedBatchedEx* multiply_batch = nullptr;
 };
 
 std::optional<Library> Load(int driver_major) {
@@ -76,7 +61,7 @@ const std::optional<Library>& LibraryFor(const Context& context) {
 
 struct Typing {
   cudaDataType data;
-  cublasComputeType_t compute;
+  cublas::Compute compute;
   // In the compute type, and complex if the data is.
   const void* one;
   const void* zero;
@@ -88,16 +73,16 @@ std::optional<Typing> TypingOf(DType dtype) {
   alignas(16) static constexpr std::array<double, 2> kZero = {0, 0};
   switch (dtype) {
     case DType::kFloat16:
-      return Typing{CUDA_R_16F, CUBLAS_COMPUTE_32F, &kSingleOne, &kZero};
+      return Typing{CUDA_R_16F, cublas::Compute::k32F, &kSingleOne, &kZero};
     // Pedantic, so that no setting in the environment brings in TF32 or an emulation.
     case DType::kFloat32:
-      return Typing{CUDA_R_32F, CUBLAS_COMPUTE_32F_PEDANTIC, &kSingleOne, &kZero};
+      return Typing{CUDA_R_32F, cublas::Compute::k32FPedantic, &kSingleOne, &kZero};
     case DType::kComplex64:
-      return Typing{CUDA_C_32F, CUBLAS_COMPUTE_32F_PEDANTIC, &kSingleOne, &kZero};
+      return Typing{CUDA_C_32F, cublas::Compute::k32FPedantic, &kSingleOne, &kZero};
     case DType::kFloat64:
-      return Typing{CUDA_R_64F, CUBLAS_COMPUTE_64F, &kDoubleOne, &kZero};
+      return Typing{CUDA_R_64F, cublas::Compute::k64F, &kDoubleOne, &kZero};
     case DType::kComplex128:
-      return Typing{CUDA_C_64F, CUBLAS_COMPUTE_64F, &kDoubleOne, &kZero};
+      return Typing{CUDA_C_64F, cublas::Compute::k64F, &kDoubleOne, &kZero};
     default:
       return std::nullopt;
   }
@@ -105,7 +90,7 @@ std::optional<Typing> TypingOf(DType dtype) {
 
 // cuBLAS is column-major, so it sees the transpose of a row-major matrix and computes c' = b' a'.
 struct Form {
-  cublasOperation_t operation;
+  cublas::Operation operation;
   int leading;
 };
 
@@ -123,10 +108,10 @@ std::optional<Form> FormOf(const Operand& operand, int64_t rows, int64_t columns
   const int64_t down = operand.strides[operand.strides.size() - 2];
   const int64_t across = operand.strides.back();
   if (const std::optional<int> leading = LeadingDimension(rows, down, columns, across, size)) {
-    return Form{CUBLAS_OP_N, *leading};
+    return Form{cublas::Operation::kNone, *leading};
   }
   if (const std::optional<int> leading = LeadingDimension(columns, across, rows, down, size)) {
-    return Form{CUBLAS_OP_T, *leading};
+    return Form{cublas::Operation::kTranspose, *leading};
   }
   return std::nullopt;
 }
@@ -163,20 +148,20 @@ Piece LargestPiece(const Matmul& product, int64_t slice_points) {
 // A product in the terms of cuBLAS.
 struct Gemm {
   // `at` has the piece's corner in a, b and c.
-  cublasStatus_t Enqueue(const Library& library, cublasHandle_t handle, const Piece& piece,
+  cublas::Status Enqueue(const Library& library, cublas::Handle handle, const Piece& piece,
                          const std::array<std::byte*, 3>& at) const {
     const cudaDataType type = typing.data;
     if (piece.matrices == 1) {
       return library.multiply(handle, b.operation, a.operation, piece.columns, piece.rows, depth,
                               typing.one, at[1], type, b.leading, at[0], type, a.leading,
                               typing.zero, at[2], type, columns, typing.compute,
-                              CUBLAS_GEMM_DEFAULT);
+                              cublas::Algorithm::kDefault);
     }
     return library.multiply_batch(
         handle, b.operation, a.operation, piece.columns, piece.rows, depth, typing.one, at[1], type,
         b.leading, batched.strides[1] / size, at[0], type, a.leading, batched.strides[0] / size,
         typing.zero, at[2], type, columns, batched.strides[2] / size, piece.matrices,
-        typing.compute, CUBLAS_GEMM_DEFAULT);
+        typing.compute, cublas::Algorithm::kDefault);
   }
 
   Typing typing;
@@ -244,15 +229,15 @@ void Blas::Start() {
   started_ = true;
   const std::optional<Library>& library = LibraryFor(context_);
   if (!library) return;
-  cublasHandle_t handle = nullptr;
-  cublasStatus_t status = library->create(&handle);
-  if (status == CUBLAS_STATUS_SUCCESS) {
+  cublas::Handle handle = nullptr;
+  cublas::Status status = library->create(&handle);
+  if (status == cublas::Status::kSuccess) {
     status = library->set_stream(handle, stream_);
     // Otherwise the partial sums of a float16 product may be added in float16.
-    if (status == CUBLAS_STATUS_SUCCESS) {
-      status = library->set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+    if (status == cublas::Status::kSuccess) {
+      status = library->set_math_mode(handle, cublas::Math::kNoReducedPrecisionReduction);
     }
-    if (status == CUBLAS_STATUS_SUCCESS) {
+    if (status == cublas::Status::kSuccess) {
       handle_ = handle;
       return;
     }
@@ -279,15 +264,15 @@ absl::StatusOr<bool> Blas::Multiply(const Matmul& product, Pacer pace) {
                             std::min(most.rows, product.rows - row),
                             std::min(most.columns, product.columns - column)};
           ARRAYD_RETURN_IF_ERROR(pace(piece.matrices * PointsPerMatrix(piece, product.depth)));
-          const cublasStatus_t status =
+          const cublas::Status status =
               gemm->Enqueue(*LibraryFor(context_), handle_, piece,
                             CornersOf(product, *gemm, point, {matrix, row, column}));
-          if (status == CUBLAS_STATUS_INVALID_VALUE) {
+          if (status == cublas::Status::kInvalidValue) {
             return model::Error(model::ErrorKind::kInternal,
                                 "cuBLAS refused the arguments of a matrix product");
           }
           // It lacks memory or a kernel. If the GPU has failed, the caller's next launch says so.
-          if (status != CUBLAS_STATUS_SUCCESS) return false;
+          if (status != cublas::Status::kSuccess) return false;
         }
       }
     }

@@ -4,11 +4,10 @@
 #include <memory>
 
 #include "absl/functional/function_ref.h"
+#include "kernels/cuda/blas_api.h"
 #include "kernels/cuda/context.h"
 #include "kernels/cuda/launch_plan.h"
 #include "kernels/routine.h"
-
-struct cublasContext;
 
 namespace arrayd::kernels::cuda {
 
@@ -36,7 +35,7 @@ class Blas {
   const CUstream stream_;
   const LaunchLimits limits_;
   bool started_ = false;
-  cublasContext* handle_ = nullptr;
+  cublas::Handle handle_ = nullptr;
 };
 
 }  // namespace arrayd::kernels::cuda

@@ -1,0 +1,10 @@
+# A stand-in for cuBLAS; cublassim.h lists its settings. It lies beside the driver stand-in and is
+# built with it, so that whatever finds the one finds the other.
+add_library(cublassim MODULE cublassim.cc)
+target_include_directories(cublassim PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(cublassim PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+target_compile_options(cublassim PRIVATE -O2)
+set_target_properties(cublassim PROPERTIES
+    PREFIX "" OUTPUT_NAME libcublas SUFFIX .so.13
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/gpusim)
+add_dependencies(gpusim cublassim)

@@ -1,0 +1,26 @@
+// A stand-in for cuBLAS, which cannot run over the driver stand-in. It has the few functions that
+// the CUDA back end calls, and explains on stderr whatever it refuses.
+//
+// A product is queued on the handle's stream as copies to the host, a host function and copies
+// back. So the driver stand-in checks every address, and counts those bytes but no launch.
+//
+// Settings are environment variables, read by each call:
+//   CUBLASSIM_FAIL_CREATE  if set, cublasCreate is out of memory
+//   CUBLASSIM_FAIL_GEMM    if set, products are out of memory
+#pragma once
+
+#include <stdint.h>
+
+extern "C" {
+
+// Totals since the library was loaded.
+struct CublassimCounters {
+  uint64_t live_handles;
+  uint64_t products;  // Calls that queued work; a batch is one.
+  uint64_t refusals;
+};
+
+// Tests find this with dlsym on libcublas.so.13.
+void cublassimGetCounters(CublassimCounters* counters);
+
+}  // extern "C"
