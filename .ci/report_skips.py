@@ -16,6 +16,8 @@ NO_REASON = "no reason given"
 # GoogleTest prints "FILE:LINE: Skipped", the reason, and then the verdict of each test skipped.
 REASON = re.compile(r"^\S.*: Skipped\n((?:(?!\[ *[A-Z-]+ *\]).*\n)*)", re.MULTILINE)
 VERDICT = re.compile(r"^\[  SKIPPED \] ([^\s,]+).* \(\d+ ms\)$", re.MULTILINE)
+# The summary, which brief output has too.
+SOME_PASSED = re.compile(r"^\[  PASSED  \] [1-9]", re.MULTILINE)
 
 
 @dataclass
@@ -49,7 +51,7 @@ def read_suite(case: ElementTree.Element) -> Suite:
         last_line = output.strip().rpartition("\n")[2].removeprefix("SKIPPED: ")
         return Suite(name, [(name, one_line(last_line))], ran_nothing=True)
     skips = skips_within(name, output)
-    ran_nothing = status == "run" and "[==========]" in output and "[       OK ]" not in output
+    ran_nothing = status == "run" and "[==========]" in output and not SOME_PASSED.search(output)
     if ran_nothing and not skips:
         skips = [(name, "the program ran none of its tests")]
     return Suite(name, skips, ran_nothing)
