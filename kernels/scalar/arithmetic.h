@@ -81,15 +81,56 @@ struct Divide {
   }
 };
 
+// These three change the sign bit alone, even of a NaN.
+#ifdef __CUDACC_RTC__
+// A GPU's neg and abs are additions, which lose a NaN's sign. The compiler may turn plain bit
+// operations back into them, so these are assembly.
+template <class T>
+ARRAYD_HD T FlipSignWhere(T x, Word<T> top_bit) {
+  Word<T> bits = BitCast<Word<T>>(x);
+  if constexpr (kBitsOf<T> == 32) {
+    asm("xor.b32 %0, %0, %1;" : "+r"(bits) : "r"(top_bit & 1U << 31));
+  } else {
+    asm("xor.b64 %0, %0, %1;" : "+l"(bits) : "l"(top_bit & 1ULL << 63));
+  }
+  return BitCast<T>(bits);
+}
+template <class T>
+ARRAYD_HD T FlipSign(T x) {
+  return FlipSignWhere(x, ~Word<T>{0});
+}
+template <class T>
+ARRAYD_HD T ClearSign(T x) {
+  return FlipSignWhere(x, BitCast<Word<T>>(x));
+}
+template <class T>
+ARRAYD_HD T WithSignOf(T x, T sign) {
+  return FlipSignWhere(x, BitCast<Word<T>>(x) ^ BitCast<Word<T>>(sign));
+}
+#else
+template <class T>
+ARRAYD_HD T FlipSign(T x) {
+  return -x;
+}
+template <class T>
+ARRAYD_HD T ClearSign(T x) {
+  return ::fabs(x);
+}
+template <class T>
+ARRAYD_HD T WithSignOf(T x, T sign) {
+  return ::copysign(x, sign);
+}
+#endif
+
 struct Negative {
   template <class T>
   static ARRAYD_HD T Apply(T x) {
     if constexpr (kIsInteger<T>) {
       return Subtract::Apply(T{0}, x);
     } else if constexpr (kIsComplex<T>) {
-      return {-x.re, -x.im};
+      return {FlipSign(x.re), FlipSign(x.im)};
     } else {
-      return -x;
+      return FlipSign(x);
     }
   }
 };
@@ -154,7 +195,7 @@ struct Hypot {
 struct Copysign {
   template <class T>
   static ARRAYD_HD T Apply(T magnitude, T sign) {
-    return ::copysign(magnitude, sign);
+    return WithSignOf(magnitude, sign);
   }
 };
 
@@ -164,7 +205,7 @@ struct Abs {
     if constexpr (kIsComplex<T>) {
       return Hypot::Apply(x.re, x.im);
     } else if constexpr (kIsFloat<T>) {
-      return ::fabs(x);
+      return ClearSign(x);
     } else if constexpr (kIsSigned<T>) {
       return x < 0 ? Negative::Apply(x) : x;
     } else {
@@ -205,7 +246,7 @@ struct Conj {
   template <class T>
   static ARRAYD_HD T Apply(T x) {
     if constexpr (kIsComplex<T>) {
-      return {x.re, -x.im};
+      return {x.re, FlipSign(x.im)};
     } else {
       return x;
     }

@@ -19,8 +19,10 @@ struct Exact {
   static T MultiplyAdd(T a, T b, T c) { return Canonical(std::fma(a, b, c)); }
   static T Reciprocal(T a) { return Canonical(1 / a); }
   static T SquareRoot(T a) { return Canonical(std::sqrt(a)); }
-  static T Absolute(T a) { return std::fabs(a); }
-  static T Negate(T a) { return -a; }
+  // Neither changes a NaN's sign as asked: f32 gives the canonical NaN, and f64 the operand.
+  static T Absolute(T a) { return std::isnan(a) ? NanFrom(a) : std::fabs(a); }
+  static T Negate(T a) { return std::isnan(a) ? NanFrom(a) : -a; }
+  static T NanFrom(T nan) { return sizeof(T) == sizeof(float) ? Canonical(nan) : nan; }
   static T CopySign(T sign, T magnitude) { return std::copysign(magnitude, sign); }
   // A NaN loses to a number, and -0 is less than +0.
   static T Minimum(T a, T b) {

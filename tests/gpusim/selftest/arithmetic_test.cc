@@ -65,6 +65,17 @@ TEST_F(Instructions, IntegerArithmeticWrapsWidensAndCarries) {
   });
 }
 
+TEST_F(Instructions, NegAndAbsDoNotSetTheSignOfANan) {
+  Check({
+      {"neg.f32 r, 0f3F800000", 0xBF800000},
+      {"neg.f32 r, 0f7FC00001", 0x7FFFFFFF},
+      {"abs.f32 r, 0fFFC00001", 0x7FFFFFFF},
+      {"abs.f64 d, 0d8000000000000000", 0},
+      {"neg.f64 d, 0d7FF8000000000001", 0x7FF8000000000001},
+      {"abs.f64 d, 0dFFF8000000000001", 0xFFF8000000000001},
+  });
+}
+
 TEST_F(Instructions, BitOperationsFollowTheManualAtTheirEdges) {
   Check({
       {"shl.b32 r, 1, 32", 0},
