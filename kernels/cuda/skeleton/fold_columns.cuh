@@ -8,7 +8,7 @@
 // until one is left.
 namespace arrayd::kernels::cuda {
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads)
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
     Kernel(const FoldWork work, const Bindings bindings) {
   __shared__ Partial handed[kWidth][kBlockThreads];
   const UInt32 lanes = work.lanes;

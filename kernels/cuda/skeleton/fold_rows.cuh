@@ -22,7 +22,7 @@ ARRAYD_HD Partial FoldPacket(Packet<Partial> packet, Int32 live) {
   return packet.lanes[0];
 }
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads)
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
     Kernel(const FoldWork work, const Bindings bindings) {
   __shared__ Partial of_warps[kMaxRowLanes / kWarpLanes];
   const UInt32 lanes = work.lanes;

@@ -11,7 +11,7 @@ namespace arrayd::kernels::cuda {
 // The gaps spread accesses a power of two apart over the banks.
 constexpr ARRAYD_HD UInt32 Cell(UInt32 position) { return position + position / kWarpThreads; }
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads)
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
     Kernel(const FoldWork work, const Bindings bindings) {
   __shared__ Value cells[Cell(kShortRowsBytes / (sizeof(Value) < 4 ? 4 : sizeof(Value)))];
   constexpr UInt32 kStep = kBlockThreads * kWidth;

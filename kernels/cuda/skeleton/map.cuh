@@ -4,7 +4,7 @@
 // on their way to keep memory busy.
 namespace arrayd::kernels::cuda {
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads)
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
     Kernel(const MapWork work, const Bindings bindings) {
   constexpr Count kStep = kBlockThreads * kWidth;
   const Count end = work.end;

@@ -9,7 +9,8 @@ namespace arrayd::kernels::cuda {
 using Field = unsigned long long;
 
 inline constexpr int kWarpThreads = 32;
-// No block has more threads.
+// No block has more threads. Launch bounds also ask for only one block to a multiprocessor: left to
+// itself, the compiler spills registers to fit more.
 inline constexpr int kBlockThreads = 256;
 inline constexpr int kWidestAccess = 16;
 // The side of the square that a block transposes, in elements.

@@ -26,7 +26,7 @@ ARRAYD_HD Place LocateCell(const Bindings& bindings, const Place& corner, Count 
   return Along<kColumnAxis>(bindings, column, Along<kRowAxis>(bindings, row, corner));
 }
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads)
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
     Kernel(const TileWork work, const Bindings bindings) {
   __shared__ Tiles tiles;
   const UInt32 x = threadIdx.x % kTileSide;

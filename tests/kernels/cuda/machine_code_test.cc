@@ -45,6 +45,18 @@ Workload HugeArgMax() {
   return workload;
 }
 
+// One of the float32 sums, as a search through wider elements.
+Workload ArgFold(const std::string& sum, Fold fold, model::DType dtype) {
+  Workload workload = WorkloadNamed(sum, kSide);
+  workload.name = std::string(model::Name(dtype)) + " search like " + sum;
+  workload.program.fold = fold;
+  workload.program.steps[0].dtype = dtype;
+  for (int64_t& stride : workload.arguments.operands[0].strides)
+    stride = stride / 4 * model::SizeOf(dtype);
+  workload.arguments.operands[1].strides[0] = sizeof(int64_t);
+  return workload;
+}
+
 using MachineCode = testing::TestWithParam<int>;
 INSTANTIATE_TEST_SUITE_P(Sm, MachineCode, testing::Values(75, 80, 90, 120),
                          testing::PrintToStringParamName());
@@ -55,6 +67,10 @@ TEST_P(MachineCode, OfEveryFamilySpillsNoRegisters) {
   for (const char* name : {"black_scholes", "haversine", "transposed_add", "rms_error",
                            "sum_rows_of_3_axis1", "sum_square_axis0"}) {
     workloads.push_back(WorkloadNamed(name, kSide));
+  }
+  for (const char* sum : {"sum_wide_axis1", "sum_rows_of_10_axis1", "sum_square_axis0"}) {
+    workloads.push_back(ArgFold(sum, Fold::kArgMin, model::DType::kFloat64));
+    workloads.push_back(ArgFold(sum, Fold::kArgMax, model::DType::kComplex128));
   }
 
   std::set<Family> families;
