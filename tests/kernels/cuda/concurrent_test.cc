@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
+#include <ctime>
 #include <future>
 #include <latch>
 #include <string>
@@ -53,6 +55,46 @@ TEST(Concurrently, OneCompilationHoldsUpNoOtherKernel) {
   EXPECT_NE(Must(cache.Get("new", [] { return NewKernel(); })), nullptr);
 
   others_served.count_down();
+}
+
+// Takes far longer to compile than a warm kernel takes to run.
+Workload Costly() {
+  Workload workload = WorkloadNamed("haversine", 64);
+  workload.arguments.shape = {1};
+  Program& program = workload.program;
+  while (program.steps.size() < kMaxSteps) {
+    const auto last = static_cast<uint16_t>(program.steps.size() - 1);
+    program.steps.push_back(
+        {Step::Kind::kApply, model::DType::kFloat64, model::Op::kFloorDivide, {last, 0}});
+  }
+  program.stores[0].step = kMaxSteps - 1;
+  return workload;
+}
+
+TEST(Concurrently, AWarmKernelEndsWhileAnotherStreamsKernelCompiles) {
+  using std::chrono_literals::operator""ms;
+  const StandIn stand_in;
+  const std::unique_ptr<Device> device = Must(Open({}));
+  const LoadedWorkload warm(WorkloadNamed("chain", 64), *device);
+  const LoadedWorkload cold(Costly(), *device);
+  const std::unique_ptr<Stream> warm_stream = Must(device->OpenStream());
+  const std::unique_ptr<Stream> cold_stream = Must(device->OpenStream());
+  Must(warm.Launch(*warm_stream));
+  Finish(*warm_stream);
+
+  // Only the compiler can use this much processor time here, so it is then under way.
+  const std::clock_t under_way = std::clock() + CLOCKS_PER_SEC / 25;
+  auto cold_launch = std::async(std::launch::async, [&] { return cold.Launch(*cold_stream); });
+  while (std::clock() < under_way) {
+    ASSERT_EQ(cold_launch.wait_for(10ms), std::future_status::timeout) << "it is not costly enough";
+  }
+  Must(warm.Launch(*warm_stream));
+  Finish(*warm_stream);
+  const uint64_t loaded_by_then = stand_in.counters().ptx_loads;
+  Must(cold_launch.get());
+
+  EXPECT_EQ(loaded_by_then, 1U);
+  EXPECT_EQ(stand_in.counters().ptx_loads, 2U);
 }
 
 TEST(Concurrently, EachKernelIsCompiledOnce) {
