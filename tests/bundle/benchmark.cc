@@ -1,7 +1,6 @@
 // Checks the fused kernels against the CPU at full size, and times them beside a copy within the
 // device. Over the driver stand-in it does the same at a reduced size, and prints no speed.
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -23,10 +22,6 @@ namespace {
 
 constexpr double kTargetRatio = 0.9;
 constexpr double kTolerance = 1e-5;
-
-bool IsStandIn() {
-  return dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "gpusimGetCounters") != nullptr;
-}
 
 // The median over several rounds, after one launch to warm up.
 double SecondsEach(const std::function<void()>& enqueue,

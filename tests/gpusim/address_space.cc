@@ -1,11 +1,13 @@
 #include "tests/gpusim/address_space.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
+#include <vector>
 
 #include "tests/gpusim/fault.h"
 #include "tests/gpusim/garbage.h"
@@ -15,13 +17,40 @@ namespace {
 
 constexpr uint64_t kAlignment = 256;
 constexpr uint64_t kLeastGap = 64 << 10;
+constexpr uint64_t kLeastMapped = 256 << 20;
 constexpr size_t kFreesRemembered = 4096;
 
-std::shared_ptr<std::byte> NewGarbage(uint64_t size) {
-  void* memory = nullptr;
-  if (posix_memalign(&memory, kAlignment, size) != 0) {
-    Fail(CUDA_ERROR_OUT_OF_MEMORY, "the host cannot back %" PRIu64 " bytes", size);
+void RequireHostMemory(bool granted, uint64_t size) {
+  if (!granted) Fail(CUDA_ERROR_OUT_OF_MEMORY, "the host cannot back %" PRIu64 " bytes", size);
+}
+
+// Maps one piece of garbage over and over, so that only the pages that are written take memory.
+std::shared_ptr<std::byte> MapGarbage(uint64_t size) {
+  constexpr int64_t kPiece = 4 << 20;
+  static const int kFile = [] {
+    std::vector<std::byte> piece(kPiece);
+    FillWithGarbage(piece.data(), kPiece);
+    const int file = memfd_create("gpusim garbage", MFD_CLOEXEC);
+    RequireHostMemory(file >= 0 && write(file, piece.data(), kPiece) == kPiece, kPiece);
+    return file;
+  }();
+  const uint64_t whole = (size + kPiece - 1) / kPiece * kPiece;
+  void* range = mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  RequireHostMemory(range != MAP_FAILED, size);
+  std::shared_ptr<std::byte> data(static_cast<std::byte*>(range),
+                                  [whole](std::byte* bytes) { munmap(bytes, whole); });
+  for (uint64_t at = 0; at < whole; at += kPiece) {
+    const void* piece =
+        mmap(data.get() + at, kPiece, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, kFile, 0);
+    RequireHostMemory(piece != MAP_FAILED, size);
   }
+  return data;
+}
+
+std::shared_ptr<std::byte> NewGarbage(uint64_t size) {
+  if (size >= kLeastMapped) return MapGarbage(size);
+  void* memory = nullptr;
+  RequireHostMemory(posix_memalign(&memory, kAlignment, size) == 0, size);
   auto* data = static_cast<std::byte*>(memory);
   FillWithGarbage(data, size);
   return {data, [](std::byte* bytes) { std::free(bytes); }};

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <thread>
 
+#include "tests/gpusim/garbage.h"
 #include "tests/gpusim/selftest/simulator_fixture.h"
 
 namespace arrayd::gpusim {
@@ -133,6 +134,18 @@ TEST_F(Strictness, SharedAndLocalArraysAreBoundedOneByOne) {
   EXPECT_TRUE(Faulted(run(4, 1, 3), CUDA_ERROR_ILLEGAL_ADDRESS, {"offset 16", "first"}));
   EXPECT_TRUE(Faulted(run(3, 2, 3), CUDA_ERROR_ILLEGAL_ADDRESS, {"8-byte variable dynamic"}));
   EXPECT_TRUE(Faulted(run(3, 1, 4), CUDA_ERROR_ILLEGAL_ADDRESS, {"st", "offset 16"}));
+}
+
+TEST_F(Strictness, AHugeAllocationHoldsGarbageExceptWhereItIsWritten) {
+  constexpr size_t kMebibyte = 1 << 20;
+  const CUdeviceptr huge = Allocate(512 * kMebibyte + 8);
+  const uint64_t written = 42;
+  Ok(cuMemcpyHtoD(huge, &written, sizeof written));
+
+  EXPECT_EQ(Download<uint64_t>(huge, 1)[0], written);
+  for (const size_t at : {size_t{8}, 64 * kMebibyte, 512 * kMebibyte}) {
+    EXPECT_EQ(Download<uint64_t>(huge + at, 1)[0], kGarbage) << at;
+  }
 }
 
 TEST_F(Strictness, FreshMemoryAndShufflesFromAbsentLanesHoldNans) {

@@ -6,7 +6,7 @@ arrayd_library(cuda_harness
   SOURCES stand_in.cc workloads.cc ../../harness/temp_folder.cc
   DEPS device_harness)
 
-arrayd_test_program(cuda_tuned_test SOURCES tuned_test.cc DEPS cuda_harness)
+arrayd_test_program(cuda_tuned_test SOURCES huge_test.cc tuned_test.cc DEPS cuda_harness)
 arrayd_test_program(cuda_test
   SOURCES cache_test.cc concurrent_test.cc machine_code_test.cc resources_test.cc slices_test.cc
           traffic_test.cc
@@ -21,4 +21,5 @@ add_test(NAME cuda_concurrent_test
   COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:cuda_test> --gtest_filter=Concurrently.*)
 set_tests_properties(cuda_tuned_test cuda_test cuda_concurrent_test PROPERTIES
   LABELS cuda TIMEOUT 600 ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
+set_property(TEST cuda_tuned_test APPEND PROPERTY ENVIRONMENT GPUSIM_MEMORY=5GiB)
 set_property(TEST cuda_concurrent_test APPEND PROPERTY LABELS concurrent)

@@ -34,6 +34,10 @@ GpusimCounters StandIn::counters() const {
   return counters;
 }
 
+bool IsStandIn() {
+  return dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "gpusimGetCounters") != nullptr;
+}
+
 Options SharingKernels() {
   const char* folder = std::getenv("ARRAYD_TEST_KERNEL_CACHE");
   return {.cache_directory = folder == nullptr ? "" : folder};

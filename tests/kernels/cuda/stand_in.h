@@ -26,6 +26,9 @@ class StandIn {
   Settings settings_;
 };
 
+// Whether the driver in use is the stand-in. A device must have been opened.
+bool IsStandIn();
+
 // Options under which a test reuses the kernels that earlier ones compiled.
 Options SharingKernels();
 
