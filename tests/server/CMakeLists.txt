@@ -20,7 +20,7 @@ add_dependencies(server_test arrayd busy_client)
 arrayd_device_tests(server_test LABELS concurrent)
 
 # A real GPU cannot be made to fault on demand, so these run over the stand-in wherever they are.
-arrayd_test_program(device_fault_test SOURCES device_fault_test.cc DEPS wire_client)
+arrayd_test_program(device_fault_test SOURCES device_fault_test.cc DEPS arrayd::client wire_client)
 add_dependencies(device_fault_test arrayd)
 add_test(NAME device_fault_test COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:device_fault_test>)
 set_tests_properties(device_fault_test PROPERTIES

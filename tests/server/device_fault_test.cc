@@ -1,6 +1,9 @@
 // What the daemon does when its GPU fails. The driver stand-in supplies the faults.
+#include <arrayd/arrayd.h>
+
 #include <array>
 #include <future>
+#include <optional>
 
 #include "tests/harness/daemon.h"
 #include "tests/server/eventually.h"
@@ -10,6 +13,19 @@ namespace arrayd::wire_test {
 namespace {
 
 using harness::Daemon;
+
+// Runs `call` on a thread of its own, and gives what it throws.
+template <class Call>
+std::future<std::optional<Error>> ErrorOf(Call call) {
+  return std::async(std::launch::async, [call]() -> std::optional<Error> {
+    try {
+      call();
+    } catch (const Error& error) {
+      return error;
+    }
+    return std::nullopt;
+  });
+}
 
 TEST(StickyError, ReachesHealthAndEveryWaiterAndEndsTheDaemon) {
   Daemon daemon({"--device", "cuda:0", "--idle-delay", "60000"},
@@ -24,7 +40,13 @@ TEST(StickyError, ReachesHealthAndEveryWaiterAndEndsTheDaemon) {
                "completion: 1 download {} operands { handle: 1 }"})
         .error();
   };
+  // Nothing runs until it is asked for, and the first kernel faults, so no waiter can end before
+  // it.
+  const Array awaited = connect(daemon.address()).ones(100, DType::int8);
+  const Array in_chunks = connect(daemon.address()).ones(8 << 20, DType::int8);
 
+  std::array clients = {ErrorOf([&] { awaited.wait(); }),
+                        ErrorOf([&] { in_chunks.to_vector<int8_t>(); })};
   std::array waiters = {std::async(std::launch::async, read, &first),
                         std::async(std::launch::async, read, &second)};
 
@@ -33,6 +55,11 @@ TEST(StickyError, ReachesHealthAndEveryWaiterAndEndsTheDaemon) {
     const v1::Error error = waiter.get();
     EXPECT_EQ(error.kind(), v1::ERROR_KIND_DEVICE);
     EXPECT_TRUE(Mentions(error.message(), "CUDA_ERROR_ILLEGAL_ADDRESS"));
+  }
+  for (auto& client : clients) {
+    const Error error = client.get().value_or(Error({}, {}, "the call succeeded"));
+    EXPECT_EQ(error.kind(), ErrorKind::device);
+    EXPECT_TRUE(Mentions(error.what(), "CUDA_ERROR_ILLEGAL_ADDRESS"));
   }
   EXPECT_EQ(daemon.Wait(), 1);
   EXPECT_TRUE(Mentions(daemon.log(), "CUDA_ERROR_ILLEGAL_ADDRESS"));
