@@ -1,18 +1,34 @@
 # cmake -DPROGRAMS=a;b -DSCRIPT=run.sh -DBUNDLE=folder -P assemble.cmake
 
-# glibc is left to the target, whose driver is built against its own. The driver and NVRTC are
-# loaded at run time, so they are not found here.
-file(GET_RUNTIME_DEPENDENCIES
-  EXECUTABLES ${PROGRAMS}
-  RESOLVED_DEPENDENCIES_VAR libraries
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|mvec|dl|rt|pthread)\\.so")
+# The driver and NVRTC are loaded at run time, so they are not found here.
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAMS} RESOLVED_DEPENDENCIES_VAR libraries)
+
+function(carry library folder)
+  cmake_path(GET library FILENAME soname)
+  file(REAL_PATH ${library} real_file)
+  file(MAKE_DIRECTORY ${BUNDLE}/${folder})
+  file(COPY_FILE ${real_file} ${BUNDLE}/${folder}/${soname})
+endfunction()
 
 file(REMOVE_RECURSE ${BUNDLE})
 file(COPY ${SCRIPT} DESTINATION ${BUNDLE})
 file(COPY ${PROGRAMS} DESTINATION ${BUNDLE}/bin)
-file(MAKE_DIRECTORY ${BUNDLE}/lib)
+
+# glibc is kept apart, for a target whose own is older: a newer target's driver may need the newer.
 foreach(library IN LISTS libraries)
-  cmake_path(GET library FILENAME soname)
-  file(REAL_PATH ${library} real_file)
-  file(COPY_FILE ${real_file} ${BUNDLE}/lib/${soname})
+  if(library MATCHES "/(ld-linux[^/]*|lib(c|m|mvec|dl|rt|pthread)\\.so[^/]*)$")
+    carry(${library} glibc)
+  else()
+    carry(${library} lib)
+  endif()
 endforeach()
+
+# The driver and NVRTC also ask for these parts, which must come from the same glibc as the rest.
+list(FILTER libraries INCLUDE REGEX "/libc\\.so")
+list(GET libraries 0 libc)
+cmake_path(GET libc PARENT_PATH glibc_folder)
+foreach(part libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1)
+  carry(${glibc_folder}/${part} glibc)
+endforeach()
+execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_FILE ${BUNDLE}/glibc/version
+                COMMAND_ERROR_IS_FATAL ANY)

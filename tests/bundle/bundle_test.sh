@@ -44,11 +44,40 @@ if ARRAYD_TEST_STAND_IN='' PATH=$folder/tools:$PATH "$bundle/run.sh" --quick >/d
 fi
 reports '^device suites: passed'
 reports '^compute-sanitizer: FAILED'
+reports '^-- initcheck of cuda_tuned_test'
+
+# On a machine with an older glibc, no part of that is mixed with the bundle's.
+mkdir old loads
+printf '#!/bin/sh\necho glibc 2.9\n' >old/getconf
+chmod +x old/getconf
+LD_DEBUG=libs LD_DEBUG_OUTPUT=$folder/loads/of PATH=$folder/old:$PATH "$bundle/run.sh" --quick \
+  >/dev/null || fail "the bundle's own glibc did not pass"
+reports "the bundle's glibc .* in place of glibc 2.9"
+mapfile -t gpu_users < <(grep -l 'calling init: .*/libcuda\.so' loads/*)
+((${#gpu_users[@]})) || fail "no program was seen to load the driver"
+for loads in "${gpu_users[@]}"; do
+  # A process's earlier programs, such as env, come before the last loader's start.
+  if tac "$loads" | sed '/calling init: .*ld-linux/q' | grep -F 'calling init: ' |
+    grep -Fv "$bundle/glibc/" | grep -E '/(ld-linux.*|lib(c|m|mvec|dl|rt|pthread)\.so.*)$'; then
+    fail "a part of the machine's glibc was loaded"
+  fi
+done
 
 if GPUSIM_STICKY_AT_LAUNCH=1 "$bundle/run.sh" --quick >/dev/null; then fail "a faulty device passed"; fi
 reports '^benchmark: FAILED'
 reports '^device suites: FAILED'
 reports CUDA_ERROR_ILLEGAL_ADDRESS
+
+# Like a program whose tests have all been renamed.
+printf '#!/bin/sh\necho "[  PASSED  ] 0 tests."\n' >"$bundle/bin/device_test"
+printf '#!/bin/bash\n"${@:5}"\n' >tools/compute-sanitizer
+if ARRAYD_TEST_STAND_IN='' PATH=$folder/tools:$PATH "$bundle/run.sh" --quick >/dev/null; then
+  fail "a suite that ran nothing passed"
+fi
+reports '^No test of device_test matches'
+reports '^device suites: FAILED'
+reports '^compute-sanitizer: FAILED'
+(($(grep -c '^No test passed' gpu-report.txt) == 2)) || fail "a run without tests went unnoticed"
 
 printf '#!/bin/sh\nexec sleep 600\n' >"$bundle/bin/device_test"
 if "$bundle/run.sh" --quick --seconds 3 >/dev/null; then fail "a suite that hangs passed"; fi

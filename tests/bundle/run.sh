@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-set -uo pipefail
+# No -u: before version 4.4, bash takes an empty array for an unset one.
+set -o pipefail
 
 usage() {
   cat <<'END'
@@ -15,7 +16,8 @@ Needs the NVIDIA driver, and the CUDA Toolkit on the library path, under $CUDA_H
 END
 }
 
-bin=$(dirname "$(readlink -f "$0")")/bin
+bundle=$(dirname "$(readlink -f "$0")")
+bin=$bundle/bin
 quick=false
 seconds=480
 report=gpu-report.txt
@@ -39,7 +41,15 @@ export ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE:-$work/kernels}
 # Every kernel family with both widths of index, and the transfers.
 sample_of_tuned='Tiles.*:WideIndices.Work*:Packets/*/float32'
 sample_of_device='Device.Allocations*:Stream.Await*:Stream.Copies*:Kernel.AProduct*'
-if $quick; then sample_of_tuned='Tiles.MayBe*:Packets.Carry*'; fi
+quick_sample_of_tuned='Tiles.MayBe*:Packets.Carry*'
+
+# What starts a program: nothing, or the bundle's own loader where this machine's glibc is too old.
+loader=()
+glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null)
+if ! printf '%s\n' "$(<"$bundle/glibc/version")" "$glibc" | sort --check=quiet --version-sort; then
+  loader=("$bundle"/glibc/ld-linux* --library-path "$bundle/glibc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
+  glibc="the bundle's $(<"$bundle/glibc/version") in place of ${glibc:-another C library}"
+fi
 
 verdicts=()
 failed=0
@@ -69,13 +79,33 @@ stage() {
   verdicts+=("$1: $verdict, $((SECONDS - started)) s")
 }
 
+# some_passed LOG...: GoogleTest also succeeds when it runs nothing, or skips everything.
+some_passed() {
+  grep -q '^\[  PASSED  \] [1-9]' "$@" && return
+  echo "No test passed."
+  return 1
+}
+
+# names_tests PROGRAM FILTER: whether every pattern of the filter matches a test.
+names_tests() {
+  local patterns pattern listing
+  IFS=: read -ra patterns <<<"$2"
+  for pattern in "${patterns[@]}"; do
+    listing=$(limited "${loader[@]}" "$bin/$1" --gtest_list_tests --gtest_filter="$pattern") || return
+    if [[ $listing != *$'\n  '* ]]; then
+      echo "No test of $1 matches $pattern."
+      return 1
+    fi
+  done
+}
+
 # sharded PROGRAM FILTER: compiling kernels is most of a suite's work, so it uses several cores.
 sharded() {
   local shards shard status=0 jobs=()
   shards=$(($(nproc) < 4 ? $(nproc) : 4))
   for ((shard = 0; shard < shards; ++shard)); do
     limited env GTEST_TOTAL_SHARDS=$shards GTEST_SHARD_INDEX=$shard \
-      "$bin/$1" --gtest_brief=1 --gtest_filter="$2" >"$work/$shard.log" 2>&1 &
+      "${loader[@]}" "$bin/$1" --gtest_brief=1 --gtest_filter="$2" >"$work/$shard.log" 2>&1 &
     jobs+=($!)
   done
   for ((shard = 0; shard < shards; ++shard)); do
@@ -83,19 +113,24 @@ sharded() {
     echo "-- $1, part $((shard + 1)) of $shards"
     cat "$work/$shard.log"
   done
-  return $status
+  ((status == 0)) || return $status
+  some_passed "$work"/[0-9].log
 }
 
 device_suites() {
   local status=0 device='*' tuned='*'
-  if $quick; then device=$sample_of_device tuned=$sample_of_tuned; fi
-  sharded device_test "$device" || status=$?
+  if $quick; then device=$sample_of_device tuned=$quick_sample_of_tuned; fi
+  names_tests cuda_tuned_test "$sample_of_tuned:$quick_sample_of_tuned" || status=$?
+  names_tests device_test "$sample_of_device" || status=$?
+  # The tuned kernels go first, since a GPU has most to say about them and time may run out.
   sharded cuda_tuned_test "$tuned" || status=$?
+  sharded device_test "$device" || status=$?
   return $status
 }
 
 sanitizer_pass() {
-  local sanitizer status=0 run tool program filter
+  local sanitizer status=0 run tool program filter tuned=$sample_of_tuned
+  if $quick; then tuned=$quick_sample_of_tuned; fi
   sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:/usr/local/cuda/bin \
     command -v compute-sanitizer)
   if [[ -z $sanitizer ]]; then
@@ -106,19 +141,20 @@ sanitizer_pass() {
     echo "compute-sanitizer needs a real driver."
     return 77
   fi
-  for run in "memcheck device_test $sample_of_device" "memcheck cuda_tuned_test $sample_of_tuned" \
-    "racecheck cuda_tuned_test $sample_of_tuned" "synccheck cuda_tuned_test $sample_of_tuned"; do
+  for run in {memcheck,racecheck,synccheck,initcheck}" cuda_tuned_test $tuned" \
+    "memcheck device_test $sample_of_device"; do
     read -r tool program filter <<<"$run"
     echo "-- $tool of $program"
     limited "$sanitizer" --tool "$tool" --error-exitcode 1 \
-      "$bin/$program" --gtest_brief=1 --gtest_filter="$filter" || status=$?
+      "${loader[@]}" "$bin/$program" --gtest_brief=1 --gtest_filter="$filter" 2>&1 |
+      tee "$work/sanitizer.log" && some_passed "$work/sanitizer.log" || status=$?
   done
   return $status
 }
 
-benchmark() { limited "$bin/cuda_benchmark"; }
+benchmark() { limited "${loader[@]}" "$bin/cuda_benchmark"; }
 
-say "arrayd's CUDA back end, $(date -u '+%Y-%m-%d %H:%M UTC'), $(uname -srm)"
+say "arrayd's CUDA back end, $(date -u '+%Y-%m-%d %H:%M UTC'), $(uname -srm), $glibc"
 deadline=$((seconds / 20))
 say "$(limited nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv 2>/dev/null ||
   echo "nvidia-smi describes no GPU.")"
