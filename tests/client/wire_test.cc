@@ -6,6 +6,8 @@
 #include <thread>
 
 #include "arrayd/v1/service.grpc.pb.h"
+#include "proto/codec/grpc_status.h"
+#include "proto/model/error.h"
 #include "tests/client/fixture.h"
 
 namespace arrayd::test {
@@ -50,6 +52,12 @@ class ScriptedDaemon final : public v1::ArrayService::Service {
       }
     }
     return grpc::Status::OK;
+  }
+
+  grpc::Status Upload(grpc::ServerContext* /*context*/,
+                      grpc::ServerReader<v1::UploadChunk>* /*reader*/,
+                      v1::UploadResponse* /*response*/) override {
+    return codec::ToGrpc(model::Error(model::ErrorKind::kType, "not today"));
   }
 
   grpc::Status Download(grpc::ServerContext* /*context*/, const v1::DownloadRequest* /*request*/,
@@ -165,20 +173,34 @@ TEST(Wire, ARejectionIsThrownOnceByTheNextWait) {
   EXPECT_NO_THROW(a.wait());
 }
 
-TEST(Wire, TheFailureOfAWaitThatTimedOutIsNotLost) {
-  std::mutex gate;
-  ScriptedDaemon daemon([&](const v1::Operation& operation, v1::Progress& progress) {
-    const std::lock_guard pass(gate);
-    if (operation.completion() == 1)
+TEST(Wire, AWaitThatTimedOutPassesOnAFailedWriteButNotItsArraysOwnError) {
+  for (const bool write_failed : {false, true}) {
+    std::mutex gate;
+    ScriptedDaemon daemon([&](const v1::Operation& operation, v1::Progress& progress) {
+      const std::lock_guard pass(gate);
+      if (operation.completion() != 1) return;
       SetTypeError(*progress.mutable_completions(0)->mutable_error());
+      progress.mutable_completions(0)->set_write_failed(write_failed);
+    });
+    const Session session = connect(daemon.address());
+    {
+      const std::lock_guard closed(gate);
+      ASSERT_FALSE(session.zeros(1).wait_for(1ms));
+    }
+
+    const bool thrown = Fails(ErrorKind::type, "not today", [&] { session.synchronize(); });
+    EXPECT_EQ(thrown, write_failed);
+  }
+}
+
+TEST(Wire, ARejectedLargeUploadIsThrownByItsCallAndNotAgain) {
+  const ScriptedDaemon daemon([](const v1::Operation& operation, v1::Progress& progress) {
+    if (operation.has_upload()) SetTypeError(*progress.add_rejections()->mutable_error());
   });
   const Session session = connect(daemon.address());
-  {
-    const std::lock_guard closed(gate);
-    ASSERT_FALSE(session.zeros(1).wait_for(1ms));
-  }
 
-  EXPECT_TRUE(Fails(ErrorKind::type, "not today", [&] { session.synchronize(); }));
+  EXPECT_TRUE(Fails(ErrorKind::type, "not today", [&] { session.from_host(Counting(kLarge)); }));
+  EXPECT_NO_THROW(session.synchronize());
 }
 
 TEST(Wire, LongWorkOnALiveDaemonIsNoTimeout) {

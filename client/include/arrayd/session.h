@@ -40,6 +40,8 @@ struct ConnectOptions {
   std::string client_name = {};
   // More flags for a private daemon, such as {"--device", "cpu"}.
   std::vector<std::string> daemon_arguments = {};
+  // The path of a private daemon's program, in place of the search that `connect` describes.
+  std::string daemon_program = {};
 
   // These two are for language bindings. They run on the thread that waits, under no lock of the
   // library, and may use the session.
