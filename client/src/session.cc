@@ -24,6 +24,13 @@ std::string_view DefaultAddress() {
   return variable != nullptr && *variable != '\0' ? variable : model::kSystemAddress;
 }
 
+// A name can hold any byte, but a string on the wire must be valid text.
+std::string Printable(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace_if(text, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return text;
+}
+
 ConnectOptions Completed(ConnectOptions options) {
   // As good as for ever, and safe to add to a clock.
   constexpr std::chrono::milliseconds kLongest = std::chrono::years(10);
@@ -35,8 +42,7 @@ ConnectOptions Completed(ConnectOptions options) {
     *timeout = std::min(*timeout, kLongest);
   }
   if (options.client_name.empty()) options.client_name = program_invocation_short_name;
-  // A file name can hold any byte, but a string on the wire must be valid text.
-  std::ranges::replace_if(options.client_name, [](char c) { return c < ' ' || c > '~'; }, '?');
+  options.client_name = Printable(options.client_name);
   return options;
 }
 
@@ -125,7 +131,7 @@ Array Session::arange(const Scalar& start, const Scalar& stop, const Scalar& ste
 }
 
 Pool Session::pool(std::string_view name, std::optional<std::int64_t> limit_bytes) const {
-  const model::action::OpenPool open{std::string(name), limit_bytes};
+  const model::action::OpenPool open{Printable(name), limit_bytes};
   Check("pool", model::CheckPool(open));
   auto state = std::make_shared<client::PoolState>();
   state->connection = Access::State("pool", *this);

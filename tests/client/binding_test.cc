@@ -128,12 +128,12 @@ TEST_P(FailedWrite, IsNotLostWithAReplyThatNobodyLooksAt) {
 }
 
 TEST_P(FailedWrite, IsThrownByTheEventOfSetAsyncAndNotAgain) {
-  const Array homeless = session_.zeros(4, DType::int32, Order::c, session_.pool("none", 0));
+  const Array homeless = session_.zeros(4, DType::int32, Order::c, session_.pool("none\xff", 0));
   std::vector<int32_t> host(2);
 
   const Event written = homeless.slice(Slice{2}).set_async(Bytes(host), nullptr);
 
-  EXPECT_TRUE(Fails(ErrorKind::memory, "none", [&] { written.wait(); }));
+  EXPECT_TRUE(Fails(ErrorKind::memory, "none?", [&] { written.wait(); }));
   EXPECT_NO_THROW(session_.synchronize());
 }
 
