@@ -18,7 +18,8 @@ struct Carry {
   bool exists = false;
 };
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads) Kernel(const ScanWork work) {
+// Without the second bound, ptxas spills registers to fit more blocks on a multiprocessor.
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const ScanWork work) {
   __shared__ Element steps[kBlockThreads * kScanRunLength];
   __shared__ Element run_totals[kBlockThreads];
 

@@ -23,3 +23,10 @@ set_tests_properties(cuda_tuned_test cuda_test cuda_concurrent_test PROPERTIES
   LABELS cuda TIMEOUT 600 ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
 set_property(TEST cuda_tuned_test APPEND PROPERTY ENVIRONMENT GPUSIM_MEMORY=5GiB)
 set_property(TEST cuda_concurrent_test APPEND PROPERTY LABELS concurrent)
+
+arrayd_test_program(cuda_routine_test SOURCES blas_test.cc routine_plan_test.cc DEPS cuda_harness)
+add_dependencies(cuda_routine_test gpusim)
+add_test(NAME cuda_routine_test
+  COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:cuda_routine_test>)
+set_tests_properties(cuda_routine_test PROPERTIES
+  LABELS cuda TIMEOUT 600 ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
