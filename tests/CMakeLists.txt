@@ -23,14 +23,17 @@ configure_file(on_cuda.sh.in ${ARRAYD_ON_CUDA} @ONLY)
 set(ARRAYD_TEST_KERNEL_CACHE ${PROJECT_BINARY_DIR}/tests/kernel_cache)
 file(MAKE_DIRECTORY ${ARRAYD_TEST_KERNEL_CACHE})
 
-# arrayd_device_tests(target [LABELS ...] [SHARDS n]): runs a GoogleTest program once on each back
-# end, as the tests target.cpu and target.cuda. SHARDS divides the slower CUDA run into the tests
-# target.cuda.0 and so on, which ctest can run side by side.
+# arrayd_device_tests(target [LABELS ...] [SHARDS n] [COMMAND ...]): runs a GoogleTest program, or
+# the command, once on each back end, as the tests target.cpu and target.cuda. SHARDS divides the
+# slower CUDA run into the tests target.cuda.0 and so on, which ctest can run side by side.
 function(arrayd_device_tests target)
-  cmake_parse_arguments(arg "" "SHARDS" "LABELS" ${ARGN})
+  cmake_parse_arguments(arg "" "SHARDS" "LABELS;COMMAND" ${ARGN})
+  if(NOT arg_COMMAND)
+    set(arg_COMMAND $<TARGET_FILE:${target}>)
+  endif()
   set(cache ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
 
-  add_test(NAME ${target}.cpu COMMAND ${target})
+  add_test(NAME ${target}.cpu COMMAND ${arg_COMMAND})
   set_tests_properties(${target}.cpu PROPERTIES
     LABELS "cpu;${arg_LABELS}" TIMEOUT 600 ENVIRONMENT "ARRAYD_TEST_DEVICE=cpu;${cache}")
 
@@ -45,7 +48,7 @@ function(arrayd_device_tests target)
       string(APPEND name .${shard})
       list(APPEND environment GTEST_TOTAL_SHARDS=${arg_SHARDS} GTEST_SHARD_INDEX=${shard})
     endif()
-    add_test(NAME ${name} COMMAND ${ARRAYD_ON_CUDA} $<TARGET_FILE:${target}>)
+    add_test(NAME ${name} COMMAND ${ARRAYD_ON_CUDA} ${arg_COMMAND})
     set_tests_properties(${name} PROPERTIES
       LABELS "cuda;${arg_LABELS}" TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
   endforeach()
@@ -53,6 +56,7 @@ endfunction()
 
 if(TARGET cuda_headers)
   add_subdirectory(gpusim)
+  add_subdirectory(cublassim)
 endif()
 add_subdirectory(reference)
 add_subdirectory(harness)
@@ -61,5 +65,11 @@ add_subdirectory(kernels)
 add_subdirectory(server)
 add_subdirectory(client)
 add_subdirectory(ops)
+add_subdirectory(npy)
+add_subdirectory(large)
+add_subdirectory(docs)
 add_subdirectory(bench)
 add_subdirectory(bundle)
+if(TARGET arrayd_python)
+  add_subdirectory(python)
+endif()
