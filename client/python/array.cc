@@ -79,6 +79,14 @@ nb::object Call(const Ufunc& ufunc, const nb::args& positional, nb::handle out) 
   return Apply(ufunc, {objects.data(), arity}, out);
 }
 
+// A property called __name__ would clash with the name of the class.
+nb::str NameAttribute(const Ufunc& ufunc, const char* attribute) {
+  if (std::string_view(attribute) != "__name__") {
+    Raise(PyExc_AttributeError, std::string("a ufunc has no attribute '") + attribute + "'");
+  }
+  return nb::str(ufunc.name().data(), ufunc.name().size());
+}
+
 // Python calls slots directly, so nanobind does not translate what they throw.
 template <class Body>
 PyObject* Slot(const Body& body) noexcept {
@@ -229,8 +237,7 @@ void BindArray(nb::module_& module) {
                     "promote, and `out` takes the result.")
       .def(nb::init<const char*>())
       .def("__call__", Call, nb::arg("operands"), nb::arg("out") = nb::none())
-      .def_prop_ro("__name__",
-                   [](const Ufunc& f) { return nb::str(f.name().data(), f.name().size()); })
+      .def("__getattr__", NameAttribute)
       .def_prop_ro(
           "nin", [](const Ufunc& f) { return f.arity(); }, "The number of operands.")
       .def("__repr__",
