@@ -19,7 +19,7 @@ ARRAYD_HD void Claim(const RowTable& table, UInt32 row) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads) Kernel(const ClaimWork work) {
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const ClaimWork work) {
 #pragma unroll 1
   for (Field i = work.tasks.first + ThreadInGrid(); i < work.tasks.end; i += ThreadsInGrid()) {
     Claim(work.table, i);

@@ -5,7 +5,7 @@
 // Gathers or scatters. The generated source defines Element, an unsigned integer.
 namespace arrayd::kernels::cuda {
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads) Kernel(const MoveWork work) {
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const MoveWork work) {
 #pragma unroll 1
   for (Field i = work.tasks.first + ThreadInGrid(); i < work.tasks.end; i += ThreadsInGrid()) {
     const Offsets offsets = Locate(work.walk, i);

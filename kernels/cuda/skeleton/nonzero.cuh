@@ -3,7 +3,7 @@
 // Counts the nonzero bytes of each segment, or lists their positions.
 namespace arrayd::kernels::cuda {
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads) Kernel(const NonzeroWork work) {
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const NonzeroWork work) {
   constexpr int kUnroll = 8;
   const UInt32 lane = threadIdx.x % kWarpThreads;
   const bool lists = work.positions != 0;
