@@ -232,10 +232,10 @@ class GPUArray(Reductions):
 
     def reshape(self, shape: Integers, *extents: SupportsIndex, order: Order = "C") -> "GPUArray":
         """The elements in another shape, one extent of which may be -1. A view if it can be."""
-        rest: Any = extents
-        if len(rest) == 1 and isinstance(rest[0], str):  # PyCUDA's reshape(shape, "F").
-            rest, order = (), rest[0]  # type: ignore[assignment]
-        return self._reshape(integers((shape, *rest) if rest else shape), order)
+        given: Any = (shape, *extents)
+        if len(given) == 2 and isinstance(given[1], str):  # PyCUDA's reshape(shape, "F").
+            given, order = given[:1], given[1]
+        return self._reshape(integers(given if len(given) > 1 else shape), order)
 
     def _reshape(self, shape: tuple[int, ...], order: Order) -> "GPUArray":
         return _core.reshape(self, shape, order)

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,7 +77,7 @@ class ufunc:  # noqa: N801
     def __call__(
         self, *operands: ArrayLike, out: GPUArray | tuple[GPUArray] | None = None
     ) -> GPUArray: ...
-    def __getattr__(self, name: Literal["__name__"], /) -> str: ...
+    def __getattr__(self, name: str, /) -> str: ...
     @property
     def nin(self) -> int: ...
 
