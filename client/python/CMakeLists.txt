@@ -20,7 +20,7 @@ target_include_directories(arrayd_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(arrayd_python PRIVATE arrayd::client)
 # Other extensions may bring their own gRPC and protobuf code, which ours must not mix with.
 target_link_options(arrayd_python PRIVATE LINKER:--exclude-libs,ALL)
-# These are glue around calls that cost far more, and compile in half the time this way.
+# These are glue around calls that cost far more.
 set_source_files_properties(module.cc routines.cc PROPERTIES COMPILE_OPTIONS -O1)
 add_dependencies(arrayd_python arrayd)
 
