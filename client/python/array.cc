@@ -156,7 +156,11 @@ PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
 }
 
 PyObject* Positive(PyObject* a) {
-  return Slot([a] { return Wrap(+ToArray(a)); });
+  return Slot([a] {
+    // C++ lets a bool stand for a number, and NumPy does not.
+    if (ToArray(a).dtype() == DType::bool_) Raise(PyExc_TypeError, "unary + takes no booleans");
+    return Wrap(+ToArray(a));
+  });
 }
 
 PyObject* GetItem(PyObject* self, PyObject* key) {

@@ -11,7 +11,7 @@ struct Isnan {
     if constexpr (kIsComplex<T>) {
       return (x.re != x.re) | (x.im != x.im);
     } else if constexpr (kIsFloat<T>) {
-      return x != x;
+      return x != x;  // NOLINT(misc-redundant-expression): true for NaN.
     } else {
       return false;
     }

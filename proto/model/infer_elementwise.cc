@@ -103,12 +103,14 @@ absl::Status CheckWritable(const Layout& target) {
                            ToString(target.shape), ToString(target.strides)));
 }
 
+absl::Status CheckOutType(DType out, DType result) {
+  if (CanCastSameKind(result, out)) return absl::OkStatus();
+  return Error(ErrorKind::kType,
+               fmt::format("cannot write a {} result to {}: the cast must be same_kind",
+                           Name(result), Name(out)));
+}
+
 absl::Status CheckOut(const Layout& out, const Layout& result) {
-  if (!CanCastSameKind(result.dtype, out.dtype)) {
-    return Error(ErrorKind::kType,
-                 fmt::format("cannot write a {} result to {}: the cast must be same_kind",
-                             Name(result.dtype), Name(out.dtype)));
-  }
   if (!BroadcastsTo(result.shape, out.shape)) {
     return Error(ErrorKind::kValue,
                  fmt::format("the result's shape {} does not broadcast to the output's {}",
@@ -171,6 +173,7 @@ absl::Status Infer(Op op, Arguments operands, const Layout* out, ElementwiseTypi
                  fmt::format("got {} operands, but takes {}", operands.size(), info.arity));
   }
   ARRAYD_RETURN_IF_ERROR(InferTypes(info, operands, typing));
+  if (out != nullptr) ARRAYD_RETURN_IF_ERROR(CheckOutType(out->dtype, typing.result.dtype));
 
   Dims& shape = typing.result.shape;
   for (Argument operand : operands) {

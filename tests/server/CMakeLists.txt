@@ -30,7 +30,7 @@ arrayd_test_program(planted_race SOURCES planted_race.cc DEPS wire_client)
 if(ARRAYD_SANITIZE STREQUAL "thread")
   add_test(NAME planted_race_is_caught COMMAND planted_race)
   set_tests_properties(planted_race_is_caught PROPERTIES
-    LABELS concurrent TIMEOUT 60 PASS_REGULAR_EXPRESSION "data race.*RacyService")
+    LABELS concurrent TIMEOUT 60 PASS_REGULAR_EXPRESSION "data race.*#0 [^\n]*planted_race.cc")
 else()
   set_target_properties(planted_race PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

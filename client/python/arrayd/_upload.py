@@ -34,7 +34,13 @@ def send(
     """A new array of the host data `value`."""
     if holds_arrays(value):
         return _stack(value, session, dtype, "F" if order == "F" else "C", pool)
-    host, order = dense(np.asarray(value, dtype), order)
+    host = np.asarray(value, dtype)
+    if order in (None, "K") and host.ndim > 1 and not host.flags.forc:
+        # The wire knows only C and Fortran order, so any other travels transposed.
+        nesting = np.argsort(-np.abs(host.strides), kind="stable")
+        sent = send(host.transpose(nesting), session, None, "C", pool, async_, stream)
+        return sent.transpose(np.argsort(nesting).tolist())
+    host, order = dense(host, order)
     if host.dtype.names is not None:
         return upload_vectors(
             host, lambda components: session.from_host(components, "C", pool, async_, stream)
@@ -71,8 +77,12 @@ def upload(value: Any, session: _core.Session | None, dtype: np.dtype[Any] | Non
     """An operand. One that is already a NumPy array keeps its dtype, for the device to convert."""
     session = session or session_within(value) or arrayd.default_session()._native
     if isinstance(value, np.ndarray):
-        dtype = None
-    elif value is None:  # NumPy would store it in floats as NaN.
+        if value.size == 0 or 0 not in value.strides or value.dtype.names:
+            return send(value, session, None)
+        # What the host only repeats is sent once, and has no say in the result's order.
+        distinct = value[tuple(slice(None if step else 1) for step in value.strides)]
+        return _core.broadcast_to(send(distinct, session, None), value.shape)
+    if value is None:  # NumPy would store it in floats as NaN.
         raise TypeError("expected an array or a number, not None")
     return send(value, session, dtype)
 

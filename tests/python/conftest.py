@@ -1,0 +1,58 @@
+"""Private daemons on the device under test, Hypothesis's settings, and sharding."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("oracle")
+
+import arrayd  # noqa: E402
+
+DEVICE = os.environ.get("ARRAYD_TEST_DEVICE", "cpu")
+
+# On CUDA nearly every example compiles a kernel.
+EXAMPLES = int(os.environ.get("ARRAYD_TEST_EXAMPLES", 40 if DEVICE == "cpu" else 5))
+settings.register_profile(
+    "seeded",
+    max_examples=EXAMPLES,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Takes a share of the tests as a GoogleTest program would."""
+    shards = int(os.environ.get("GTEST_TOTAL_SHARDS", 1))
+    items[:] = items[int(os.environ.get("GTEST_SHARD_INDEX", 0)) :: shards]
+
+
+@pytest.fixture(scope="session")
+def connect(tmp_path_factory):
+    """Opens a session with a new daemon, which has these further flags."""
+
+    def connect(*flags):
+        state = tmp_path_factory.mktemp("state")
+        if cache := os.environ.get("ARRAYD_TEST_KERNEL_CACHE"):
+            (state / "kernels").symlink_to(Path(cache))
+        arguments = ["--device", DEVICE, "--state-dir", str(state), *flags]
+        return arrayd.connect("private", timeout=60, daemon_arguments=arguments)
+
+    return connect
+
+
+@pytest.fixture(scope="session", autouse=True)
+def default_session(connect):
+    arrayd.set_default_session(connect())
+    yield
+    arrayd.set_default_session(None)
+
+
+@pytest.fixture
+def session(connect):
+    """One whose counters start at zero, and which starts no work unasked."""
+    return connect("--idle-delay", "60000")

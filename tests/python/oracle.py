@@ -1,0 +1,98 @@
+"""Runs a program on NumPy and on arrayd, and insists on the same outcome."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+import arrayd
+
+# Narrower types first: an AxisError is also a ValueError and an IndexError.
+ERRORS = (np.exceptions.AxisError, OverflowError, IndexError, TypeError, ValueError)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An array that each library builds for itself, as the same view of the same data."""
+
+    base: np.ndarray
+    layout: str = "whole"
+    view: Callable = lambda xp, base: base
+
+    def __repr__(self):
+        return f"Sample({self.layout} of {self.base!r})"
+
+    @property
+    def host(self):
+        return self.view(np, self.base)
+
+
+def build(xp, argument, bases):
+    if isinstance(argument, Sample):
+        bases.append(xp.asarray(argument.base.copy(order="K")))
+        return argument.view(xp, bases[-1])
+    if type(argument) is tuple:
+        return tuple(build(xp, part, bases) for part in argument)
+    return argument
+
+
+def attempt(xp, program, arguments):
+    """The results and the arguments' buffers afterwards, or else the type of the error."""
+    bases = []
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            results = program(xp, *build(xp, arguments, bases))
+            results = results if isinstance(results, tuple) else (results,)
+            for array in (*results, *bases):
+                if isinstance(array, arrayd.GPUArray):
+                    array.wait()
+    except ERRORS as error:
+        return next(kind for kind in ERRORS if isinstance(error, kind)), error
+    return results, bases
+
+
+def assert_same(actual, expected, roundings=0, scale=0, signed_zeros=True):
+    """Floats may be `roundings` epsilons of (their magnitude + `scale`) apart."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if expected.dtype.kind not in "fc" or not roundings:
+        np.testing.assert_array_equal(actual, expected)
+        if expected.dtype.kind == "f" and signed_zeros:
+            zeros = expected == 0
+            np.testing.assert_array_equal(np.signbit(actual[zeros]), np.signbit(expected[zeros]))
+        return
+    limits = np.finfo(expected.dtype)
+    relative = roundings * float(limits.eps)
+    absolute = relative * scale + roundings * float(limits.smallest_subnormal)
+    wide = np.promote_types(expected.dtype, np.float64)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(actual.astype(wide), expected.astype(wide), relative, absolute)
+
+
+def long_strides(array):
+    """Only the strides that place an element."""
+    return [step for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1]
+
+
+def agree(program, *arguments, strides=True, **tolerance):
+    """`program(xp, *arguments)` gives NumPy's results, views and writes, or its type of error."""
+    expected, expected_bases = attempt(np, program, arguments)
+    actual, bases = attempt(arrayd, program, arguments)
+    if isinstance(expected, type) or isinstance(actual, type):
+        assert actual is expected, f"arrayd: {actual} {bases!r}; NumPy: {expected} {expected_bases}"
+        return
+
+    for ours, theirs in zip(actual, expected, strict=True):
+        if not isinstance(theirs, np.ndarray | np.generic):
+            assert repr(ours) == repr(theirs)
+            continue
+        assert isinstance(ours, arrayd.GPUArray)
+        assert_same(ours.get(), theirs, **tolerance)
+        if theirs.size:
+            assert not strides or long_strides(ours) == long_strides(theirs)
+            shared = [np.shares_memory(theirs, base) for base in expected_bases]
+            assert [ours.gpudata == base.gpudata for base in bases] == shared
+    for ours, theirs in zip(bases, expected_bases, strict=True):
+        assert_same(ours.get(), theirs, **tolerance)
