@@ -1,7 +1,8 @@
-# cmake -DPROGRAMS=a;b -DSCRIPT=run.sh -DBUNDLE=folder -P assemble.cmake
+# cmake -DPROGRAMS=a;b [-DMODULE=extension] [-DSTRIP=program] -DBUNDLE=folder -P assemble.cmake
 
-# The driver and NVRTC are loaded at run time, so they are not found here.
-file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAMS} RESOLVED_DEPENDENCIES_VAR libraries)
+# The driver, NVRTC, cuBLAS and OpenBLAS are loaded at run time, so they are not found here.
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAMS} MODULES ${MODULE}
+     RESOLVED_DEPENDENCIES_VAR libraries)
 
 function(carry library folder)
   cmake_path(GET library FILENAME soname)
@@ -11,8 +12,20 @@ function(carry library folder)
 endfunction()
 
 file(REMOVE_RECURSE ${BUNDLE})
-file(COPY ${SCRIPT} DESTINATION ${BUNDLE})
+file(COPY ${CMAKE_CURRENT_LIST_DIR}/run.sh DESTINATION ${BUNDLE})
 file(COPY ${PROGRAMS} DESTINATION ${BUNDLE}/bin)
+if(STRIP)
+  file(GLOB copies ${BUNDLE}/bin/*)
+  execute_process(COMMAND ${STRIP} ${copies} COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
+if(MODULE)
+  set(root ${CMAKE_CURRENT_LIST_DIR}/../..)
+  file(COPY ${root}/client/python/arrayd ${root}/tests/bench/workloads.py
+            ${root}/tests/bench/reduced_workloads.py ${root}/tests/bundle/time_workloads.py
+       DESTINATION ${BUNDLE}/python PATTERN __pycache__ EXCLUDE)
+  file(COPY ${MODULE} DESTINATION ${BUNDLE}/python/arrayd)
+endif()
 
 # glibc is kept apart, for a target whose own is older: a newer target's driver may need the newer.
 foreach(library IN LISTS libraries)

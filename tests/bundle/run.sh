@@ -4,15 +4,17 @@ set -o pipefail
 
 usage() {
   cat <<'END'
-Usage: run.sh [--quick] [--seconds N] [--report FILE]
+Usage: run.sh [--quick] [--seconds N] [--report FILE] [--python PROGRAM]
 
 Tests and measures arrayd's CUDA back end on the first GPU that CUDA_VISIBLE_DEVICES lets it see.
 Needs the NVIDIA driver, and the CUDA Toolkit on the library path, under $CUDA_HOME or under
 /usr/local/cuda. Exits with 0 only if no stage fails.
 
-  --quick        Run a sample of the tests.
-  --seconds N    End within this time, by failing a stage that overruns its share (480).
-  --report FILE  Where to write the report (gpu-report.txt).
+  --quick           Run a sample of the tests.
+  --seconds N       End within this time, by failing a stage that overruns its share (480).
+  --report FILE     Where to write the report (gpu-report.txt).
+  --python PROGRAM  The Python for the workloads, with NumPy and perhaps CuPy and PyTorch (the first
+                    on the PATH that suits).
 END
 }
 
@@ -21,11 +23,13 @@ bin=$bundle/bin
 quick=false
 seconds=480
 report=gpu-report.txt
+pythons=(python3 python python3.12)
 while (($#)); do
   case $1 in
     --quick) quick=true ;;
     --seconds) seconds=${2:-} && shift ;;
     --report) report=${2:-} && shift ;;
+    --python) pythons=("${2:-}") && shift ;;
     --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
   esac
@@ -41,6 +45,7 @@ export ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE:-$work/kernels}
 # Every kernel family with both widths of index, and the transfers.
 sample_of_tuned='Tiles.*:WideIndices.Work*:Packets/*/float32'
 sample_of_device='Device.Allocations*:Stream.Await*:Stream.Copies*:Kernel.AProduct*'
+sample_of_routines='*.GatherCopies*:*.ScatterLeaves*:Nonzero.*:Scan.Carries*:Matmul.Sizes*'
 quick_sample_of_tuned='Tiles.MayBe*:Packets.Carry*'
 
 # What starts a program: nothing, or the bundle's own loader where this machine's glibc is too old.
@@ -121,7 +126,7 @@ device_suites() {
   local status=0 device='*' tuned='*'
   if $quick; then device=$sample_of_device tuned=$quick_sample_of_tuned; fi
   names_tests cuda_tuned_test "$sample_of_tuned:$quick_sample_of_tuned" || status=$?
-  names_tests device_test "$sample_of_device" || status=$?
+  names_tests device_test "$sample_of_device:$sample_of_routines" || status=$?
   # The tuned kernels go first, since a GPU has most to say about them and time may run out.
   sharded cuda_tuned_test "$tuned" || status=$?
   sharded device_test "$device" || status=$?
@@ -130,7 +135,8 @@ device_suites() {
 
 sanitizer_pass() {
   local sanitizer status=0 run tool program filter tuned=$sample_of_tuned
-  if $quick; then tuned=$quick_sample_of_tuned; fi
+  local routines=({memcheck,racecheck}" device_test $sample_of_routines")
+  if $quick; then tuned=$quick_sample_of_tuned routines=(); fi
   sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:/usr/local/cuda/bin \
     command -v compute-sanitizer)
   if [[ -z $sanitizer ]]; then
@@ -142,7 +148,7 @@ sanitizer_pass() {
     return 77
   fi
   for run in {memcheck,racecheck,synccheck,initcheck}" cuda_tuned_test $tuned" \
-    "memcheck device_test $sample_of_device"; do
+    "memcheck device_test $sample_of_device" "${routines[@]}"; do
     read -r tool program filter <<<"$run"
     echo "-- $tool of $program"
     limited "$sanitizer" --tool "$tool" --error-exitcode 1 \
@@ -154,13 +160,49 @@ sanitizer_pass() {
 
 benchmark() { limited "${loader[@]}" "$bin/cuda_benchmark"; }
 
+# suits PYTHON MODULE: whether the module is for its version, and it has a recent NumPy. This does
+# not import the module, since a module that fails to load must fail the stage.
+suits() {
+  limited "$1" - "$2" 2>/dev/null <<'END'
+import sys, sysconfig, numpy
+same_version = sys.argv[1].endswith(sysconfig.get_config_var("EXT_SUFFIX"))
+sys.exit(not same_version or numpy.lib.NumpyVersion(numpy.__version__) < "2.2.0")
+END
+}
+
+workloads() {
+  local python module sample=()
+  module=$(printf %s "$bundle"/python/arrayd/_core.*.so)
+  if [[ ! -f $module ]]; then
+    echo "This bundle was built without the Python client."
+    return 77
+  fi
+  if ((${#loader[@]})); then
+    echo "This machine's Python cannot load the client, which needs $(<"$bundle/glibc/version")."
+    return 77
+  fi
+  if $quick; then sample=(--quick); fi
+  for python in "${pythons[@]}"; do
+    suits "$python" "$module" || { (($? == 124)) && return 124 || continue; }
+    mkdir -p "$work/state" "$ARRAYD_TEST_KERNEL_CACHE"
+    ln -s "$(readlink -f "$ARRAYD_TEST_KERNEL_CACHE")" "$work/state/kernels"
+    PATH=$bin:$PATH PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 \
+      limited "$python" "$bundle/python/time_workloads.py" "${sample[@]}" -- \
+      --device "$ARRAYD_TEST_DEVICE" --state-dir "$work/state"
+    return
+  done
+  echo "None of these is a Python for ${module##*/} with NumPy 2.2 or newer: ${pythons[*]}"
+  return 77
+}
+
 say "arrayd's CUDA back end, $(date -u '+%Y-%m-%d %H:%M UTC'), $(uname -srm), $glibc"
 deadline=$((seconds / 20))
 say "$(limited nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv 2>/dev/null ||
   echo "nvidia-smi describes no GPU.")"
 
 stage "benchmark" 25 benchmark
-stage "device suites" 75 device_suites
+stage "workloads" 50 workloads
+stage "device suites" 80 device_suites
 stage "compute-sanitizer" 98 sanitizer_pass
 
 say "" "== Summary" "${verdicts[@]}"
