@@ -18,6 +18,9 @@ REASON = re.compile(r"^\S.*: Skipped\n((?:(?!\[ *[A-Z-]+ *\]).*\n)*)", re.MULTIL
 VERDICT = re.compile(r"^\[  SKIPPED \] ([^\s,]+).* \(\d+ ms\)$", re.MULTILINE)
 # The summary, which brief output has too.
 SOME_PASSED = re.compile(r"^\[  PASSED  \] [1-9]", re.MULTILINE)
+# pytest prints "SKIPPED [COUNT] FILE:LINE: REASON", and ends with its counts.
+PYTEST_SKIP = re.compile(r"^SKIPPED \[(\d+)\] (\S+): (.*)$", re.MULTILINE)
+PYTEST_NONE_PASSED = re.compile(r"^\d+ skipped(, \d+ warnings?)? in ", re.MULTILINE)
 
 
 @dataclass
@@ -40,6 +43,8 @@ def skips_within(suite: str, output: str) -> list[tuple[str, str]]:
         reasons = REASON.findall(output[start : verdict.start()])
         skips.append((f"{suite}: {verdict[1]}", one_line(reasons[-1] if reasons else "")))
         start = verdict.end()
+    for count, place, reason in PYTEST_SKIP.findall(output):
+        skips += [(f"{suite}: {place}", one_line(reason))] * int(count)
     return skips
 
 
@@ -51,7 +56,8 @@ def read_suite(case: ElementTree.Element) -> Suite:
         last_line = output.strip().rpartition("\n")[2].removeprefix("SKIPPED: ")
         return Suite(name, [(name, one_line(last_line))], ran_nothing=True)
     skips = skips_within(name, output)
-    ran_nothing = status == "run" and "[==========]" in output and not SOME_PASSED.search(output)
+    gtest_ran_nothing = "[==========]" in output and not SOME_PASSED.search(output)
+    ran_nothing = status == "run" and (gtest_ran_nothing or bool(PYTEST_NONE_PASSED.search(output)))
     if ran_nothing and not skips:
         skips = [(name, "the program ran none of its tests")]
     return Suite(name, skips, ran_nothing)
