@@ -122,7 +122,7 @@ class Builder {
   }
 
   void AddFold(Fold fold, DType dtype) {
-    Schedule::Folding& folding = schedule_.fold.emplace();
+    Schedule::Folding& folding = schedule_.fold.emplace(Schedule::Folding{});
     folding.pairs = FindPairLoops(fold, dtype);
     lacks_loop_ |= folding.pairs.along_rows == nullptr;
     folding.value_size = folding.result_size = model::SizeOf(dtype);

@@ -54,7 +54,8 @@ ARRAYD_HD Float16 ToFloat16(T x) {
   const Word<T> round_up = (Word<T>{1} << (kDropped - 1)) - 1 + (bits >> kDropped & 1);
   const Word<T> normal = (bits - ((kBias - 15) << kFractionBits) + round_up) >> kDropped;
   // NOLINTNEXTLINE(misc-redundant-expression): true for NaN.
-  const Word<T> special = x != x ? 0x7e00 | (bits >> kDropped & 0x3ff) : 0x7c00;
+  const Word<T> special =
+      !(magnitude <= Infinity<T>()) ? 0x7e00 | (bits >> kDropped & 0x3ff) : 0x7c00;
   const Word<T> finite = magnitude < static_cast<T>(0x1p-14) ? subnormal : normal;
   const Word<T> sign = BitCast<Word<T> >(x) >> (kBitsOf<T> - 16) & 0x8000;
   return {static_cast<UInt16>(sign | (magnitude < T{65520} ? finite : special))};

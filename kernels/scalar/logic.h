@@ -9,7 +9,9 @@ struct Isnan {
   template <class T>
   static ARRAYD_HD Bool Apply([[maybe_unused]] T x) {
     if constexpr (kIsComplex<T>) {
-      return (x.re != x.re) | (x.im != x.im);
+      const Bool re = Apply(x.re);
+      const Bool im = Apply(x.im);
+      return re | im;
     } else if constexpr (kIsFloat<T>) {
       return x != x;  // NOLINT(misc-redundant-expression): true for NaN.
     } else {
