@@ -159,7 +159,8 @@ PyObject* Positive(PyObject* a) {
   return Slot([a] {
     // C++ lets a bool stand for a number, and NumPy does not.
     if (ToArray(a).dtype() == DType::bool_) Raise(PyExc_TypeError, "unary + takes no booleans");
-    return Wrap(+ToArray(a));
+    // A copy that has the layout of an elementwise result.
+    return Wrap(maximum(ToArray(a), ToArray(a)));
   });
 }
 

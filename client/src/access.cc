@@ -41,7 +41,6 @@ std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout layout) 
   auto view = std::make_shared<ArrayState>(base->connection, std::move(layout));
   view->owner = base->owner ? base->owner : base;
   view->handle = base->handle;
-  view->snapshot = base->snapshot;
   view->read_only = base->read_only;
   return view;
 }
@@ -49,6 +48,8 @@ std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout layout) 
 }  // namespace
 
 Array ViewOf(const Array& base, model::Layout layout) {
+  // Like a NumPy scalar, a snapshot shares its element with nothing.
+  if (base.is_snapshot()) return ViewOf(base.copy(), std::move(layout));
   return Access::Wrap<Array>(ViewState(base, std::move(layout)));
 }
 
@@ -56,6 +57,10 @@ Array AsSnapshot(const Array& fresh) {
   auto view = ViewState(fresh, LayoutOf("view", fresh));
   view->snapshot = true;
   return Access::Wrap<Array>(std::move(view));
+}
+
+Array AsScalarIfZeroDimensional(Array fresh) {
+  return fresh.ndim() == 0 ? AsSnapshot(fresh) : fresh;
 }
 
 Array AsReadOnly(const Array& fresh) {
@@ -68,8 +73,9 @@ const ArrayState& WritableState(std::string_view caller, const Array& array) {
   const ArrayState& state = *Access::State(caller, array);
   if (state.snapshot) {
     Throw(caller, model::ErrorKind::kType,
-          "an integer for every axis gives a snapshot, which cannot be written; end the subscript "
-          "with an ellipsis to get a view of the element");
+          "this is a snapshot, which like a NumPy scalar cannot be written; copy it, or to get a "
+          "view "
+          "of one element end the subscript with an ellipsis");
   }
   if (state.read_only) Throw(caller, model::ErrorKind::kValue, "the array is read-only");
   return state;

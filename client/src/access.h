@@ -98,6 +98,8 @@ Array ViewOf(const Array& base, model::Layout layout);
 
 // For an array that was just made, and that nothing else names yet.
 Array AsSnapshot(const Array& fresh);
+// A result for which NumPy gives a scalar is a snapshot.
+Array AsScalarIfZeroDimensional(Array fresh);
 Array AsReadOnly(const Array& fresh);
 
 // The state of an array that is about to be written.

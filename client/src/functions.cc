@@ -51,7 +51,12 @@ Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
   auto typing = InferElementwise(op, std::span(arguments).first(operands.size()),
                                  target != nullptr ? &target->layout : nullptr);
   client::Check(name, typing.status());
-  if (target == nullptr) return MakeArray(anchor->connection, operation, std::move(typing->result));
+  if (target == nullptr) {
+    Array result = MakeArray(anchor->connection, operation, std::move(typing->result));
+    // numpy.where is no ufunc, and always gives an array.
+    if (op == Op::kWhere) return result;
+    return client::AsScalarIfZeroDimensional(std::move(result));
+  }
 
   operation.out = target->operand();
   operation.stream = CurrentStream(*target->connection);

@@ -93,6 +93,8 @@ absl::Status Evaluator::Store(const NodePtr& node, Reason reason) {
 
 absl::Status Evaluator::Write(const plan::View& target, NodePtr value) {
   if (!value->pending()) return value->error();
+  // If it is stored at all, it is as a temporary that the client never asked for.
+  value->origin.pool = nullptr;
   StoreDependents(target.node);
   return WithRoom([&] { return TryWrite(target, value); });
 }

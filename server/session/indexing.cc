@@ -155,17 +155,21 @@ absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Ind
   origin.pool = nullptr;
   ARRAYD_ASSIGN_OR_RETURN(View offsets, OffsetRecipe(origin, indexed, indices));
   ARRAYD_ASSIGN_OR_RETURN(offsets, Stored(origin, offsets, DType::kInt64, Packing::kRowMajor));
-  if (offsets.layout.size() == 0) return offsets;
-  ARRAYD_ASSIGN_OR_RETURN(const Scalar least, Extreme(origin, offsets, model::ReduceOp::kMin));
-  if (std::get<int64_t>(least.value) == kNowhere) {
-    ARRAYD_RETURN_IF_ERROR(FindBadIndex(origin, indexed, indices));
+  if (offsets.layout.size() > 0) {
+    ARRAYD_ASSIGN_OR_RETURN(const Scalar least, Extreme(origin, offsets, model::ReduceOp::kMin));
+    if (std::get<int64_t>(least.value) != kNowhere) return offsets;
   }
+  ARRAYD_RETURN_IF_ERROR(FindBadIndex(origin, indexed, indices));
   return offsets;
 }
 
 absl::Status Routines::FindBadIndex(Origin origin, const Layout& indexed, Indices indices) {
+  ARRAYD_ASSIGN_OR_RETURN(const Dims common, CommonShape(indices));
+  const bool picks_nothing = Layout{.shape = common}.size() == 0;
   for (int axis = 0; axis < std::ssize(indices); ++axis) {
     const Dims& shape = std::get<View>(indices[axis]).layout.shape;
+    // NumPy then checks only what it takes for a plain integer.
+    if (picks_nothing && !shape.empty()) continue;
     ARRAYD_ASSIGN_OR_RETURN(const View index, AsInt64(origin, indices[axis], shape));
     for (const model::ReduceOp op : {model::ReduceOp::kMax, model::ReduceOp::kMin}) {
       ARRAYD_ASSIGN_OR_RETURN(const Scalar extreme, Extreme(origin, index, op));

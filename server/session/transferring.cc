@@ -55,7 +55,8 @@ absl::Status Interpreter::Run(const Call& call, const action::Download& action) 
   if (!packed) {
     ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
                             model::InferCopy(view.layout, {.order = action.order}));
-    view = plan::Whole(plan::Copy(call.origin, view, std::move(layout)));
+    // In no pool: one that is nearly full must still be readable.
+    view = plan::Whole(plan::Copy({call.origin.name, call.origin.stream}, view, std::move(layout)));
   }
   if (ReportFailedWrite(call)) return absl::OkStatus();
   absl::Status status = StartDownload(call, view, action.transfer);

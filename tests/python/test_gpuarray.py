@@ -1,6 +1,8 @@
 """PyCUDA's API: transfers, streams, pools and vector dtypes."""
 
 import pickle
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,6 +117,39 @@ def test_a_pool_has_its_own_limit_and_counters(session):
     assert (pool.stats()["bytes_in_use"], pool.stats()["peak_bytes"]) == (0, 1600)
 
 
+def test_a_full_pool_can_still_be_read_and_written_through_views(session):
+    a = session.arange(100, allocator=session.pool("tight", limit=800)).wait()
+
+    a[...] = a[::-1]
+
+    assert a[::-2].tolist() == list(range(0, 100, 2))
+
+
+def test_a_failed_asynchronous_read_is_raised_by_its_own_stream(session):
+    own, other = session.stream(), session.stream()
+    host = session.arange(3)[session.asarray([9])].get_async(own)
+    session.ones(1).get()
+
+    other.synchronize()
+    with pytest.raises(IndexError):
+        own.synchronize()
+    assert host.shape == (1,)
+
+
+def test_a_dropped_asynchronous_read_does_not_keep_its_session(connect):
+    session = connect()
+    socket = Path(session.address.removeprefix("unix:"))
+    session.ones(3).get_async()
+    session.ones(3).get()
+
+    del session
+
+    deadline = time.monotonic() + 60
+    while socket.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not socket.exists()
+
+
 def test_ptr_and_gpudata_describe_the_buffer():
     a = arrayd.arange(10, dtype=np.int32)
     tail = a[3:]
@@ -134,7 +169,10 @@ def test_vectors_are_stored_moved_indexed_and_viewed(dtype):
 
     def program(a):
         a[0, [1, 2]] = one
+        total = a[0, 0]["y"]
         a["y"] += 1
+        total += a[0, 3]["x"]
+        a[2, 0]["x"] = total
         a[1] = a[2, ::-1]
         return a, a.T.copy(), a.reshape(-1)[5:], a[a["x"] > 9], a[..., None, 1], a["x"], a[1, 1]
 

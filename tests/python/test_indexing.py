@@ -94,6 +94,14 @@ def test_nonzero(a):
     agree(lambda xp, a: (*a.nonzero(), *xp.nonzero(a)), a, strides=False)
 
 
+@pytest.mark.parametrize("nothing", [False, [], Sample(np.zeros(0, np.int8))], ids=repr)
+def test_a_0d_index_is_checked_even_where_nothing_is_picked(nothing):
+    arguments = Sample(np.zeros((2, 3))), (Sample(np.array(7)), nothing)
+
+    agree(read, *arguments)
+    agree(write, *arguments, 1)
+
+
 def test_indexing_beyond_one_block_with_many_duplicates():
     random = np.random.default_rng(3)
     data = Sample(random.random(30_001).astype(np.float32))
@@ -122,13 +130,10 @@ def test_a_bad_index_is_raised_when_read_and_a_bad_write_changes_nothing():
     assert a.tolist() == [0, 1, 2, 3, 4]
 
 
-def test_an_element_and_a_masked_fill_do_not_wait():
+def test_an_element_and_a_masked_fill_work_with_indices_on_the_device():
     a = arrayd.arange(12).reshape(3, 4)
-    i, j = a[0, 1], a.argmax(axis=1)[0]
-    before = arrayd.stats()["bytes_downloaded"]
 
-    picked = a[i, j]
+    picked = a[a[0, 1], a.argmax(axis=1)[0]]
     a[a > 5] = 0
 
-    assert arrayd.stats()["bytes_downloaded"] == before
     assert (int(picked), int(a.sum())) == (7, 15)

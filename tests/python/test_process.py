@@ -60,6 +60,18 @@ def test_a_wait_lets_other_threads_run_and_answers_ctrl_c(session, block):
     signal.signal(signal.SIGINT, previous)
 
 
+def test_an_element_and_a_masked_fill_do_not_wait(session):
+    a = session.zeros((3, 4))
+    never = endless(session)
+    index = never.astype(np.int64)
+
+    element = a[index, index]
+    a[a > never] = 1
+
+    with pytest.raises(TimeoutError):
+        element.wait(timeout=0.01)
+
+
 def test_threads_share_a_session():
     totals = {}
 

@@ -33,6 +33,24 @@ def test_workload(name):
     agree(WORKLOADS[name][1], *map(Sample, REDUCED[name]()), roundings=roundings, scale=1)
 
 
+@pytest.mark.parametrize(
+    "number",
+    [lambda v: v[1], lambda v: v.min(), lambda v: v @ v, lambda v: v.take(2), lambda v: -v[3]],
+)
+def test_what_numpy_gives_as_a_scalar_is_rebound_and_never_shared(number):
+    def program(xp, v):
+        x = number(v)
+        history = [x]
+        x += 1
+        history.append(x)
+        x /= 2
+        own, row = xp.asarray(x), x.reshape(1)
+        own[...] = row[0] = -5
+        return *history, x, own, row, round(x), float(round(x, 1)), *reversed(v[:2].copy())
+
+    agree(program, Sample(np.arange(5)))
+
+
 SIDE = 6
 views = st.tuples(st.integers(0, 99), st.booleans(), slices(SIDE), slices(SIDE))
 ACTIONS = ["view", "add", "assign", "iadd", "out", "scatter", "mask", "sum", "element", "product"]

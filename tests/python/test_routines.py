@@ -1,6 +1,7 @@
 """Creation, rearranging, reductions and products, against NumPy."""
 
 import copy
+import operator
 
 import numpy as np
 import pytest
@@ -68,6 +69,7 @@ def test_asarray_takes_any_host_layout_and_byte_order(a, order, swapped):
     host = a.host.astype(a.host.dtype.newbyteorder()) if swapped else a.host
 
     agree(lambda xp: xp.asarray(host, a.base.dtype, order), strides=order is not None)
+    agree(lambda xp: xp.asarray(host, a.base.dtype).ravel("K" if a.layout == "permuted" else "C"))
     agree(lambda xp, a: xp.asarray(a, order=order), a)
 
 
@@ -212,3 +214,4 @@ def test_products_with_host_operands_and_in_place(data, a):
 
     agree(lambda xp, a, b: (a @ b, b @ a), a, other, roundings=8, strides=False)
     agree(in_place, a, roundings=8)
+    agree(lambda xp, a: operator.imatmul(a[0], a[1]), a)

@@ -174,7 +174,8 @@ class GPUArray(Reductions):
                 return ary
         storage, host, order = self._transfer(ary)
         if async_:
-            downloads.add(_core.session_of(storage), _core.get_async(storage, host, order, native))
+            event = _core.get_async(storage, host, order, native)
+            downloads.add(ary, _core.session_of(storage), stream, event)
         else:
             with self._on(stream):
                 _core.get(storage, host, order)
@@ -324,7 +325,11 @@ class GPUArray(Reductions):
         return arrayd.matmul(other, self) if _core.is_operand(other) else NotImplemented
 
     def __imatmul__(self, other: ArrayLike) -> "GPUArray":
-        return arrayd.matmul(self, other, self) if _core.is_operand(other) else NotImplemented
+        if not _core.is_operand(other):
+            return NotImplemented
+        if np.ndim(other) < 2:
+            raise ValueError("@= needs a right operand of at least two axes")
+        return arrayd.matmul(self, other, self)
 
     def __divmod__(self, other: ArrayLike) -> tuple["GPUArray", "GPUArray"]:
         return self // other, self % other
@@ -374,6 +379,13 @@ class GPUArray(Reductions):
         operator.index(self._blank())
         return int(self)
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        number: Any = self._lone()[()]
+        return round(number, ndigits)
+
+    def __trunc__(self) -> int:
+        return int(self)
+
     def __len__(self) -> int:
         if self.ndim == 0:
             raise TypeError("a 0-d array has no length")
@@ -381,6 +393,9 @@ class GPUArray(Reductions):
 
     def __iter__(self) -> Iterator["GPUArray"]:
         return map(self.__getitem__, range(len(self)))
+
+    def __reversed__(self) -> Iterator["GPUArray"]:
+        return map(self.__getitem__, reversed(range(len(self))))
 
     def __contains__(self, value: ArrayLike) -> bool:
         return _core.is_operand(value) and bool((self == value).any())

@@ -199,6 +199,8 @@ class Session:
     ) -> GPUArray:
         """`a` as an array of this session: itself if it already fits, or else a copy."""
         element = optional_dtype(dtype)
+        if isinstance(a, GPUArray) and a.ndim == 0 and not a.flags.writeable and copy is None:
+            copy = True  # A snapshot becomes an array of its own, as a NumPy scalar does.
         if not isinstance(a, GPUArray):
             result = send(a, self._native, element, order, native_pool(allocator))
         elif a.session != self:

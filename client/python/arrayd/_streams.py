@@ -1,7 +1,7 @@
 """Streams and events."""
 
 import threading
-from collections import deque
+import weakref
 from typing import TYPE_CHECKING, Self
 
 from . import _core
@@ -11,24 +11,33 @@ if TYPE_CHECKING:
 
 
 class _Downloads:
-    """Asynchronous reads in flight. Their callers hold no event, so waits report their failures."""
+    """Asynchronous reads whose host arrays are still held. Waits report their failures."""
 
     def __init__(self) -> None:
-        self._pending: deque[tuple[_core.Session, _core.Event]] = deque()
+        self._pending: dict[object, tuple[_core.Session, Stream | None, _core.Event]] = {}
 
-    def add(self, session: _core.Session, event: _core.Event) -> None:
-        self._pending.append((session, event))
+    def add(
+        self, host: object, session: _core.Session, stream: "Stream | None", event: _core.Event
+    ) -> None:
+        def forget(key: object) -> None:
+            self._pending.pop(key, None)
 
-    def check(self, session: _core.Session) -> None:
-        for _ in range(len(self._pending)):
-            try:
-                owner, event = self._pending.popleft()
-            except IndexError:  # Another thread has taken the rest.
-                return
-            if owner.same_as(session) and event.ready():
+        self._pending[_Key(host, forget)] = session, stream, event
+
+    def check(self, session: _core.Session, stream: "Stream | None" = None) -> None:
+        """Raises the first failure among the finished reads of `stream`, or of every stream."""
+        for key, (owner, own_stream, event) in self._pending.copy().items():
+            concerned = owner.same_as(session) and (stream is None or own_stream in (None, stream))
+            # Another thread may take it first.
+            if concerned and event.ready() and self._pending.pop(key, None) is not None:
                 event.wait(None)
-            else:
-                self._pending.append((owner, event))
+
+
+class _Key(weakref.ref[object]):
+    """A weak reference that can key a dictionary even if its array cannot."""
+
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
 
 
 downloads = _Downloads()
@@ -70,7 +79,7 @@ class Stream:
     def synchronize(self) -> None:
         """Blocks until this stream's work and transfers are done."""
         self._native.synchronize()
-        downloads.check(self.session._native)
+        downloads.check(self.session._native, self)
 
 
 def native_stream(stream: Stream | None) -> _core.Stream | None:
@@ -84,6 +93,7 @@ class Event:
 
     def __init__(self) -> None:
         self._state: tuple[_core.Session, _core.Event] | None = None
+        self._stream: Stream | None = None
 
     def _recorded(self) -> tuple[_core.Session, _core.Event]:
         if self._state is None:
@@ -97,6 +107,7 @@ class Event:
         native = native_stream(stream)
         session = (default_session() if stream is None else stream.session)._native
         self._state = session, (native or session.current_stream()).record()
+        self._stream = stream
         return self
 
     def query(self) -> bool:
@@ -107,7 +118,7 @@ class Event:
         """Blocks until the event happens. Raises TimeoutError after `timeout` seconds."""
         session, event = self._recorded()
         event.wait(timeout)
-        downloads.check(session)
+        downloads.check(session, self._stream)
 
     def synchronize(self) -> None:
         """Blocks until the event happens."""

@@ -98,12 +98,14 @@ class VectorArray(GPUArray):
 
     def __getitem__(self, key: Any) -> GPUArray:
         if isinstance(key, str):
-            return _core.component(self._components, key)
+            component = _core.component(self._components, key)
+            # One vector's component is a number, which later writes do not change.
+            return component if self.ndim else component[()]
         return self._like(_core.pick_vectors(self._components, key))
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
         if isinstance(key, str):
-            self[key][...] = value
+            _core.component(self._components, key)[...] = value
         else:
             _core.assign_vectors(self._components, key, self._components_of(value))
 
@@ -179,7 +181,7 @@ class VectorArray(GPUArray):
         # The copy keeps one component's writes from changing what the next reads.
         source = self._like(self._components_of(values).copy())
         for name in self._dtype.names or ():
-            self[name].put(indices, source[name], mode)
+            _core.component(self._components, name).put(indices, source[name], mode)
 
 
 def _shape_of_view(array: GPUArray, dtype: np.dtype[Any]) -> tuple[int, ...]:

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "arrayd/array.h"
+#include "client/src/access.h"
 #include "client/src/errors.h"
 #include "proto/model/layout.h"
 
@@ -27,7 +28,7 @@ inline void CheckOutShape(std::string_view caller, const model::Dims& result,
 }
 
 inline Array Deliver(const Array& result, const Array& out) {
-  if (!out.valid()) return result;
+  if (!out.valid()) return AsScalarIfZeroDimensional(result);
   out.copy_from(result);
   return out;
 }
