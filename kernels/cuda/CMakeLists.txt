@@ -3,6 +3,10 @@ if(NOT TARGET cuda_headers)
   return()
 endif()
 
+# Kept known to the linter where it is not needed.
+arrayd_library(kernels_cuda_unavailable SOURCES unavailable.cc DEPS kernels)
+set_target_properties(kernels_cuda_unavailable PROPERTIES EXCLUDE_FROM_ALL ON)
+
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 file(GLOB embedded CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/scalar/*.h skeleton/*)
