@@ -1,3 +1,4 @@
+file(GLOB composed CONFIGURE_DEPENDS src/ops/*.cc)
 add_library(arrayd_client STATIC
   src/access.cc
   src/arguments.cc
@@ -15,11 +16,7 @@ add_library(arrayd_client STATIC
   src/functions.cc
   src/message.cc
   src/npy.cc
-  src/ops/products.cc
-  src/ops/selection.cc
-  src/ops/shaping.cc
-  src/ops/subscript.cc
-  src/ops/vectors.cc
+  ${composed}
   src/poller.cc
   src/private_daemon.cc
   src/session.cc

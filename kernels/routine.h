@@ -66,6 +66,43 @@ struct Matmul {
   std::byte* c = nullptr;  // Dense and row-major: [batch..., rows, columns].
 };
 
-using Routine = std::variant<Gather, Scatter, Scan, Nonzero, Matmul>;
+// Sorts each row of a dense [rows, length] array of any dtype, by scalar::SortsBefore or its
+// reverse. It is stable either way: equal elements, such as 0.0 and -0.0, keep their order.
+struct Sort {
+  model::DType dtype = model::DType::kInt64;
+  int64_t rows = 1;
+  int64_t length = 1;
+  bool descending = false;
+  // Whether `target` takes each element's int64 position in its row, instead of the element.
+  bool positions = false;
+  const std::byte* source = nullptr;
+  std::byte* target = nullptr;
+};
+
+// For each of `count` keys, the int64 number of the `length` elements of `sorted` that sort before
+// it, or with `right` not after it. Both are dense, and `length` is positive. If `sorted` is not,
+// each answer still lies in [0, length].
+struct Search {
+  model::DType dtype = model::DType::kInt64;
+  bool right = false;
+  const std::byte* sorted = nullptr;
+  int64_t length = 1;
+  const std::byte* keys = nullptr;
+  int64_t count = 1;
+  std::byte* target = nullptr;
+};
+
+// For each of `bins` bins, the int64 number of the `count` dense int64 indices that name it, or the
+// float64 sum of their dense float64 weights. `count` is positive. An index outside the bins is
+// ignored. The order of adding depends on the indices and the sizes alone.
+struct Bincount {
+  const std::byte* indices = nullptr;
+  const std::byte* weights = nullptr;  // Or null.
+  int64_t count = 1;
+  int64_t bins = 1;
+  std::byte* target = nullptr;
+};
+
+using Routine = std::variant<Gather, Scatter, Scan, Nonzero, Matmul, Sort, Search, Bincount>;
 
 }  // namespace arrayd::kernels

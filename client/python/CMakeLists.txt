@@ -14,14 +14,15 @@ endif()
 set(nanobind_DIR ${nanobind_folder})
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS
-  array.cc convert.cc gil.cc module.cc routines.cc)
+set(glue module.cc routines.cc contractions.cc creation.cc manipulation.cc numeric.cc random.cc
+         sorting.cc statistics.cc)
+nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS array.cc convert.cc gil.cc ${glue})
 target_include_directories(arrayd_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(arrayd_python PRIVATE arrayd::client)
 # Other extensions may bring their own gRPC and protobuf code, which ours must not mix with.
 target_link_options(arrayd_python PRIVATE LINKER:--exclude-libs,ALL)
 # These are glue around calls that cost far more.
-set_source_files_properties(module.cc routines.cc PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(${glue} PROPERTIES COMPILE_OPTIONS -O1)
 add_dependencies(arrayd_python arrayd)
 
 # The package in the build folder links to its sources, and to the daemon that `private` starts.

@@ -220,7 +220,6 @@ const PyType_Slot* Slots() {
 }  // namespace
 
 void BindArray(nb::module_& module) {
-  using H = nb::handle;
   ThePackage().native_type =
       nb::class_<Array>(module, "Array", nb::type_slots(Slots()))
           .def_prop_ro(

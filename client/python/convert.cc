@@ -146,6 +146,18 @@ const Array& ToArray(nb::handle object) {
   return *array;
 }
 
+std::vector<Array> ToArrays(nb::handle sequence) {
+  std::vector<Array> arrays;
+  for (const nb::handle item : sequence) arrays.push_back(ToArray(item));
+  return arrays;
+}
+
+nb::object WrapAll(std::vector<Array> arrays) {
+  nb::list wrapped;
+  for (Array& array : arrays) wrapped.append(Wrap(std::move(array)));
+  return nb::tuple(wrapped);
+}
+
 Array ToOut(nb::handle out) {
   if (out.is_none()) return {};
   const Array* array = AsArray(out);

@@ -82,8 +82,27 @@ class Argument {
 
 nb::object Upload(nb::handle object, const Array* beside, std::optional<DType> target = {});
 
+// A Python sequence of our arrays, and a tuple of new ones.
+std::vector<Array> ToArrays(nb::handle sequence);
+nb::object WrapAll(std::vector<Array> arrays);
+
+using H = nb::handle;
+
+// Taking plain pointers makes functions of one arity share their glue code. None is always allowed.
+template <class... Handles>
+void Define(nb::module_& module, const char* name, nb::object (*function)(Handles...)) {
+  module.def(name, function, (static_cast<void>(sizeof(Handles)), nb::arg().none())...);
+}
+
 // The parts of the module.
 void BindArray(nb::module_& module);
 void BindRoutines(nb::module_& module);
+void BindManipulation(nb::module_& module);
+void BindCreation(nb::module_& module);
+void BindContractions(nb::module_& module);
+void BindSorting(nb::module_& module);
+void BindStatistics(nb::module_& module);
+void BindRandom(nb::module_& module);
+void BindNumeric(nb::module_& module);
 
 }  // namespace arrayd::python

@@ -12,8 +12,6 @@
 namespace arrayd::python {
 namespace {
 
-using H = nb::handle;
-
 // The memory of a contiguous NumPy array, valid while that lives.
 std::span<std::byte> BytesOf(H host, int access = 0) {
   Py_buffer view;
@@ -174,6 +172,13 @@ NB_MODULE(_core, module) {
   BindArray(module);
   BindTransfers(module);
   BindRoutines(module);
+  BindManipulation(module);
+  BindCreation(module);
+  BindContractions(module);
+  BindSorting(module);
+  BindStatistics(module);
+  BindRandom(module);
+  BindNumeric(module);
 }
 
 }  // namespace arrayd::python

@@ -10,8 +10,6 @@
 namespace arrayd::python {
 namespace {
 
-using H = nb::handle;
-
 IndexMode ToMode(H mode) {
   const std::string text = nb::str(mode).c_str();
   if (text == "raise") return IndexMode::raise;
@@ -29,12 +27,6 @@ std::filesystem::path ToPath(H path) {
 
 nb::object FromBase(H base, Array result) {
   return result.is(ToArray(base)) ? nb::borrow(base) : Wrap(std::move(result));
-}
-
-// Taking plain pointers makes functions of one arity share their glue code. None is always allowed.
-template <class... Handles>
-void Define(nb::module_& module, const char* name, nb::object (*function)(Handles...)) {
-  module.def(name, function, (static_cast<void>(sizeof(Handles)), nb::arg().none())...);
 }
 
 void BindProperties(nb::module_& m) {
@@ -112,12 +104,7 @@ void BindCopies(nb::module_& m) {
                   Argument(values, &array, array.dtype()).operand(), ToMode(mode));
         return nb::none();
       });
-  Define(
-      m, "nonzero", +[](H a) -> nb::object {
-        nb::list positions;
-        for (Array& along : ToArray(a).nonzero()) positions.append(Wrap(std::move(along)));
-        return nb::tuple(positions);
-      });
+  Define(m, "nonzero", +[](H a) { return WrapAll(ToArray(a).nonzero()); });
 }
 
 void BindArithmetic(nb::module_& m) {

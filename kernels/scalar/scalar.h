@@ -8,4 +8,5 @@
 #include "kernels/scalar/elementary.h"
 #include "kernels/scalar/fold.h"
 #include "kernels/scalar/logic.h"
+#include "kernels/scalar/order.h"
 #include "kernels/scalar/types.h"

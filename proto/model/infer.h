@@ -59,6 +59,19 @@ absl::StatusOr<Layout> InferAccumulate(const Layout& source, const action::Accum
 
 absl::StatusOr<Layout> InferNonzero(const action::Nonzero& nonzero);
 
+absl::StatusOr<Layout> InferSort(const Layout& source, const action::Sort& sort);
+
+struct SearchTyping {
+  DType common = DType::kFloat64;  // In which the two operands are compared.
+  Layout result;
+};
+
+absl::StatusOr<SearchTyping> InferSearch(const Layout& sorted, const Layout& keys);
+
+// `weights` may be null.
+absl::StatusOr<Layout> InferBincount(const Layout& indices, const Layout* weights,
+                                     const action::Bincount& bincount);
+
 // The elements that `indices` pick along the leading axes of `source`.
 absl::StatusOr<Layout> InferTake(const Layout& source, std::span<const Layout* const> indices);
 

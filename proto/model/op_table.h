@@ -19,6 +19,10 @@ enum class Typing : uint8_t {
   kCompare,    // The result is bool, and integers of any two types compare exactly.
   kLogical,    // Operands of any dtype are cast to bool.
   kSelect,     // The first operand is cast to bool and takes no part in promotion.
+  // The second operand is an integer that takes no part in promotion. It is cast to the loop's
+  // arithmetic type, which rounds only exponents that are far out of range anyway.
+  kScale,
+  kWords,  // The only loop is uint64, to which integers and booleans are cast.
 };
 
 // Every elementwise op: its functor in kernels/scalar, wire number, name, arity, loops and typing.
@@ -85,7 +89,14 @@ enum class Typing : uint8_t {
   X(Tanh,         59, "tanh",                1, kInexact,    kPlain)     \
   X(Asinh,        60, "asinh",               1, kInexact,    kPlain)     \
   X(Acosh,        61, "acosh",               1, kInexact,    kPlain)     \
-  X(Atanh,        62, "atanh",               1, kInexact,    kPlain)
+  X(Atanh,        62, "atanh",               1, kInexact,    kPlain)     \
+  X(Fmod,         63, "fmod",                2, kReals,      kPlain)     \
+  X(Nextafter,    64, "nextafter",           2, kFloats,     kPlain)     \
+  X(Ldexp,        65, "ldexp",               2, kFloats,     kScale)     \
+  X(Logb,         66, "logb",                1, kFloats,     kPlain)     \
+  X(Cbrt,         67, "cbrt",                1, kFloats,     kPlain)     \
+  X(Threefry,     68, "threefry",            2, kIntegers,   kWords)     \
+  X(Ndtri,        69, "ndtri",               1, kFloats,     kPlain)
 // clang-format on
 
 enum class Op : uint8_t {
@@ -114,7 +125,10 @@ inline constexpr std::array kOps = {
 
 constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op) - 1]; }
 
-constexpr bool HasLoop(Op op, DType loop) { return (Info(op).loops & Only(KindOf(loop))) != 0; }
+constexpr bool HasLoop(Op op, DType loop) {
+  if (Info(op).typing == Typing::kWords) return loop == DType::kUInt64;
+  return (Info(op).loops & Only(KindOf(loop))) != 0;
+}
 
 // The dtype of the result of `op`'s loop over `loop`.
 constexpr DType ResultType(Op op, DType loop) {

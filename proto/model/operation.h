@@ -104,6 +104,17 @@ struct OpenPool {
   std::optional<int64_t> limit_bytes;
 };
 struct Address {};
+struct Sort {
+  int64_t axis = 0;
+  bool descending = false;
+  bool positions = false;
+};
+struct Search {
+  bool right = false;
+};
+struct Bincount {
+  int64_t bins = 0;
+};
 
 }  // namespace action
 
@@ -113,7 +124,7 @@ using Action =
                  action::Upload, action::Download, action::Wait, action::OpenStream,
                  action::RecordEvent, action::AwaitEvent, action::Elapsed, action::Stats,
                  action::Take, action::Put, action::Accumulate, action::Nonzero, action::Matmul,
-                 action::OpenPool, action::Address>;
+                 action::OpenPool, action::Address, action::Sort, action::Search, action::Bincount>;
 
 struct Operation {
   Action action;

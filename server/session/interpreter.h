@@ -76,6 +76,9 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::Accumulate& action);
   absl::Status Run(const Call& call, const model::action::Nonzero& action);
   absl::Status Run(const Call& call, const model::action::Matmul& action);
+  absl::Status Run(const Call& call, const model::action::Sort& action);
+  absl::Status Run(const Call& call, const model::action::Search& action);
+  absl::Status Run(const Call& call, const model::action::Bincount& action);
   absl::Status CheckExponents(const Call& call);
 
   // transferring.cc

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("oracle")
 
+import oracle  # noqa: E402
+
 import arrayd  # noqa: E402
 
 DEVICE = os.environ.get("ARRAYD_TEST_DEVICE", "cpu")
@@ -29,6 +31,20 @@ def pytest_collection_modifyitems(items):
     """Takes a share of the tests as a GoogleTest program would."""
     shards = int(os.environ.get("GTEST_TOTAL_SHARDS", 1))
     items[:] = items[int(os.environ.get("GTEST_SHARD_INDEX", 0)) :: shards]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "compares(*names): the public functions held to NumPy")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A test has to compare a result of each function that it claims. CUDA draws too few for that."""
+    oracle.COMPARED.clear()
+    outcome = yield
+    claimed = {name for mark in item.iter_markers("compares") for name in mark.args}
+    assert DEVICE != "cpu" or claimed <= oracle.COMPARED, f"{claimed - oracle.COMPARED} not compared"
+    return outcome
 
 
 @pytest.fixture(scope="session")

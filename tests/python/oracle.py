@@ -28,6 +28,21 @@ class Sample:
         return self.view(np, self.base)
 
 
+class Watched:
+    """The arrayd module, noting the names that a program takes from it."""
+
+    def __init__(self):
+        self.names = set()
+
+    def __getattr__(self, name):
+        self.names.add(name)
+        return getattr(arrayd, name)
+
+
+# The names in programs whose results have been held to NumPy's. conftest.py checks `compares` by it.
+COMPARED = set()
+
+
 def build(xp, argument, bases):
     if isinstance(argument, Sample):
         bases.append(xp.asarray(argument.base.copy(order="K")))
@@ -79,7 +94,8 @@ def long_strides(array):
 def agree(program, *arguments, strides=True, **tolerance):
     """`program(xp, *arguments)` gives NumPy's results, views and writes, or its type of error."""
     expected, expected_bases = attempt(np, program, arguments)
-    actual, bases = attempt(arrayd, program, arguments)
+    watched = Watched()
+    actual, bases = attempt(watched, program, arguments)
     if isinstance(expected, type) or isinstance(actual, type):
         assert actual is expected, f"arrayd: {actual} {bases!r}; NumPy: {expected} {expected_bases}"
         return
@@ -96,3 +112,4 @@ def agree(program, *arguments, strides=True, **tolerance):
             assert [ours.gpudata == base.gpudata for base in bases] == shared
     for ours, theirs in zip(bases, expected_bases, strict=True):
         assert_same(ours.get(), theirs, **tolerance)
+    COMPARED.update(watched.names)

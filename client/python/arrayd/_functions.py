@@ -8,17 +8,9 @@ from . import _core
 from ._arguments import Integers, Mode, Order, integers
 from ._arguments import axes as to_axes
 from ._array import GPUArray
-from ._upload import upload
+from ._upload import as_array
 
 _where, _real, _imag = map(_core.ufunc, ("where", "real", "imag"))
-
-
-def _array(value: ArrayLike, *beside: object) -> GPUArray:
-    """`value` as an array, in the session of the first array `beside` it, or the default one."""
-    if isinstance(value, GPUArray):
-        return value
-    sessions = (other.session._native for other in beside if isinstance(other, GPUArray))
-    return upload(value, next(sessions, None), None)
 
 
 @overload
@@ -44,72 +36,72 @@ def where(
 
 def real(val: ArrayLike, out: GPUArray | None = None) -> GPUArray:
     """The real parts: a view, unless they are written to `out`."""
-    return _array(val).real if out is None else _real(val, out=out)
+    return as_array(val).real if out is None else _real(val, out=out)
 
 
 def imag(val: ArrayLike, out: GPUArray | None = None) -> GPUArray:
     """The imaginary parts: a view, unless they are written to `out`."""
-    return _array(val).imag if out is None else _imag(val, out=out)
+    return as_array(val).imag if out is None else _imag(val, out=out)
 
 
 def matmul(x1: ArrayLike, x2: ArrayLike, /, out: GPUArray | None = None) -> GPUArray:
     """The matrix product over the last two axes. The axes before them broadcast."""
-    return _core.matmul(_array(x1, x2, out), _array(x2, x1, out), out)
+    return _core.matmul(as_array(x1, x2, out), as_array(x2, x1, out), out)
 
 
 def dot(a: ArrayLike, b: ArrayLike, out: GPUArray | None = None) -> GPUArray:
     """The sum of products over the last axis of `a` and the last but one of `b`."""
-    return _core.dot(_array(a, b, out), _array(b, a, out), out)
+    return _core.dot(as_array(a, b, out), as_array(b, a, out), out)
 
 
 def reshape(a: ArrayLike, /, shape: Integers, order: Order = "C") -> GPUArray:
     """The elements in another shape, one extent of which may be -1. A view if it can be."""
-    return _array(a).reshape(shape, order=order)
+    return as_array(a).reshape(shape, order=order)
 
 
 def transpose(a: ArrayLike, axes: Integers | None = None) -> GPUArray:
     """A view with the axes permuted, by default reversed."""
-    return _array(a).transpose(axes)
+    return as_array(a).transpose(axes)
 
 
 def squeeze(a: ArrayLike, axis: Integers | None = None) -> GPUArray:
     """A view without the given axes of length 1, by default without all of them."""
-    return _array(a).squeeze(axis)
+    return as_array(a).squeeze(axis)
 
 
 def expand_dims(a: ArrayLike, axis: Integers) -> GPUArray:
     """A view with new axes of length 1 at these positions of the result."""
-    return _core.expand_dims(_array(a), integers(axis))
+    return _core.expand_dims(as_array(a), integers(axis))
 
 
 def broadcast_to(array: ArrayLike, shape: Integers) -> GPUArray:
     """A view that repeats the elements to fill `shape`."""
-    return _core.broadcast_to(_array(array), integers(shape))
+    return _core.broadcast_to(as_array(array), integers(shape))
 
 
 def flip(m: ArrayLike, axis: Integers | None = None) -> GPUArray:
     """A view with the given axes reversed, by default all."""
-    return _core.flip(_array(m), to_axes(axis))
+    return _core.flip(as_array(m), to_axes(axis))
 
 
 def ravel(a: ArrayLike, order: Order = "C") -> GPUArray:
     """The elements along one axis: a view if they lie in that order, or else a copy."""
-    return _array(a).ravel(order)
+    return as_array(a).ravel(order)
 
 
 def copy(a: ArrayLike, order: Order = "K") -> GPUArray:
     """A copy, laid out in `order`."""
-    return _array(a).copy(order)
+    return as_array(a).copy(order)
 
 
 def roll(a: ArrayLike, shift: Integers, axis: Integers | None = None) -> GPUArray:
     """A copy shifted round along `axis`, or with the elements counted in C order."""
-    return _core.roll(_array(a), integers(shift), to_axes(axis))
+    return _core.roll(as_array(a), integers(shift), to_axes(axis))
 
 
 def repeat(a: ArrayLike, repeats: ArrayLike, axis: SupportsIndex | None = None) -> GPUArray:
     """Each element, or slice along `axis`, repeated. An array of counts waits for its sum."""
-    return _array(a, repeats).repeat(repeats, axis)
+    return as_array(a, repeats).repeat(repeats, axis)
 
 
 def take(
@@ -120,7 +112,7 @@ def take(
     mode: Mode = "raise",
 ) -> GPUArray:
     """The slices at `indices` along `axis`, or the elements counted in C order."""
-    return _array(a, indices, out).take(indices, axis, out, mode)
+    return as_array(a, indices, out).take(indices, axis, out, mode)
 
 
 def put(a: GPUArray, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None:
@@ -132,7 +124,7 @@ def put(a: GPUArray, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None
 
 def nonzero(a: ArrayLike) -> tuple[GPUArray, ...]:
     """For each axis, the positions of the nonzero elements. Waits for their count."""
-    return _array(a).nonzero()
+    return as_array(a).nonzero()
 
 
 def sum(
@@ -143,7 +135,7 @@ def sum(
     keepdims: bool = False,
 ) -> GPUArray:
     """The sum along `axis`."""
-    return _array(a, out).sum(axis, dtype, out, keepdims=keepdims)
+    return as_array(a, out).sum(axis, dtype, out, keepdims=keepdims)
 
 
 def prod(
@@ -154,7 +146,7 @@ def prod(
     keepdims: bool = False,
 ) -> GPUArray:
     """The product along `axis`."""
-    return _array(a, out).prod(axis, dtype, out, keepdims=keepdims)
+    return as_array(a, out).prod(axis, dtype, out, keepdims=keepdims)
 
 
 def mean(
@@ -165,7 +157,7 @@ def mean(
     keepdims: bool = False,
 ) -> GPUArray:
     """The mean along `axis`."""
-    return _array(a, out).mean(axis, dtype, out, keepdims=keepdims)
+    return as_array(a, out).mean(axis, dtype, out, keepdims=keepdims)
 
 
 def var(
@@ -177,7 +169,7 @@ def var(
     keepdims: bool = False,
 ) -> GPUArray:
     """The variance along `axis`, dividing by the count less `ddof`."""
-    return _array(a, out).var(axis, dtype, out, ddof, keepdims=keepdims)
+    return as_array(a, out).var(axis, dtype, out, ddof, keepdims=keepdims)
 
 
 def std(
@@ -189,35 +181,35 @@ def std(
     keepdims: bool = False,
 ) -> GPUArray:
     """The standard deviation along `axis`, dividing by the count less `ddof`."""
-    return _array(a, out).std(axis, dtype, out, ddof, keepdims=keepdims)
+    return as_array(a, out).std(axis, dtype, out, ddof, keepdims=keepdims)
 
 
 def min(
     a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
 ) -> GPUArray:
     """The least element along `axis`, or NaN if there is one."""
-    return _array(a, out).min(axis, out, keepdims=keepdims)
+    return as_array(a, out).min(axis, out, keepdims=keepdims)
 
 
 def max(
     a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
 ) -> GPUArray:
     """The greatest element along `axis`, or NaN if there is one."""
-    return _array(a, out).max(axis, out, keepdims=keepdims)
+    return as_array(a, out).max(axis, out, keepdims=keepdims)
 
 
 def any(
     a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
 ) -> GPUArray:
     """Whether any element along `axis` is nonzero."""
-    return _array(a, out).any(axis, out, keepdims=keepdims)
+    return as_array(a, out).any(axis, out, keepdims=keepdims)
 
 
 def all(
     a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
 ) -> GPUArray:
     """Whether every element along `axis` is nonzero."""
-    return _array(a, out).all(axis, out, keepdims=keepdims)
+    return as_array(a, out).all(axis, out, keepdims=keepdims)
 
 
 def argmin(
@@ -228,7 +220,7 @@ def argmin(
     keepdims: bool = False,
 ) -> GPUArray:
     """The first position of the minimum along `axis`, or else in C order."""
-    return _array(a, out).argmin(axis, out, keepdims=keepdims)
+    return as_array(a, out).argmin(axis, out, keepdims=keepdims)
 
 
 def argmax(
@@ -239,4 +231,4 @@ def argmax(
     keepdims: bool = False,
 ) -> GPUArray:
     """The first position of the maximum along `axis`, or else in C order."""
-    return _array(a, out).argmax(axis, out, keepdims=keepdims)
+    return as_array(a, out).argmax(axis, out, keepdims=keepdims)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import arrayd
 
@@ -85,6 +86,14 @@ def upload(value: Any, session: _core.Session | None, dtype: np.dtype[Any] | Non
     if value is None:  # NumPy would store it in floats as NaN.
         raise TypeError("expected an array or a number, not None")
     return send(value, session, dtype)
+
+
+def as_array(value: ArrayLike, *beside: object) -> GPUArray:
+    """`value` as an array, in the session of the first array `beside` it, or the default one."""
+    if isinstance(value, GPUArray):
+        return value
+    sessions = (other.session._native for other in beside if isinstance(other, GPUArray))
+    return upload(value, next(sessions, None), None)
 
 
 def upload_indices(value: Any, session: _core.Session) -> GPUArray:
