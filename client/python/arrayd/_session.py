@@ -7,7 +7,6 @@ import sysconfig
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,16 +14,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _core, _vectors
 from ._arguments import Integers, Number, Order, integers, native_dtype, optional_dtype
 from ._array import GPUArray
+from ._devices import Device
 from ._streams import Stream, downloads, native_stream
 from ._upload import send
-
-
-class Device(NamedTuple):
-    """The device on which a session's work runs."""
-
-    name: str  # "cpu" or "cuda:N".
-    description: str
-    memory_bytes: int  # How much the daemon may use.
 
 
 class MemoryPool:
@@ -80,7 +72,7 @@ class Session:
     @property
     def device(self) -> Device:
         """The device on which this session's work runs."""
-        return Device(*self._native.facts()[2:])
+        return Device(*self._native.facts()[2:], self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Session) and self._native.same_as(other._native)
