@@ -338,6 +338,13 @@ RoutinePlan PlanOne(const Matmul& product, LaunchLimits limits) {
           run};
 }
 
+template <class Other>
+RoutinePlan PlanOne(const Other&, LaunchLimits) {
+  return {.run = [](std::byte*, LaunchSink) {
+    return absl::UnimplementedError("sort, search and bincount do not run on CUDA yet");
+  }};
+}
+
 }  // namespace
 
 RoutinePlan PlanRoutine(const Routine& routine, LaunchLimits limits) {
