@@ -13,11 +13,17 @@ bool IsBrief(const Scatter& scatter);
 bool IsBrief(const Scan& scan);
 bool IsBrief(const Nonzero& nonzero);
 bool IsBrief(const Matmul& matmul);
+bool IsBrief(const Sort& sort);
+bool IsBrief(const Search& search);
+bool IsBrief(const Bincount& bincount);
 
 void RunRoutine(const Gather& gather, const Crew& crew);
 void RunRoutine(const Scatter& scatter, const Crew& crew);
 void RunRoutine(const Scan& scan, const Crew& crew);
 void RunRoutine(const Nonzero& nonzero, const Crew& crew);
+void RunRoutine(const Sort& sort, const Crew& crew);
+void RunRoutine(const Search& search, const Crew& crew);
+void RunRoutine(const Bincount& bincount, const Crew& crew);
 // Without a `blas`, floats take the same loops as integers.
 void RunRoutine(const Matmul& matmul, const Crew& crew, const Blas* blas);
 

@@ -299,6 +299,15 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kAddress:
       action = action::Address{};
       break;
+    case v1::Operation::kSort:
+      action = action::Sort{wire.sort().axis(), wire.sort().descending(), wire.sort().positions()};
+      break;
+    case v1::Operation::kSearch:
+      action = action::Search{wire.search().right()};
+      break;
+    case v1::Operation::kBincount:
+      action = action::Bincount{wire.bincount().bins()};
+      break;
   }
   return absl::OkStatus();
 }

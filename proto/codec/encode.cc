@@ -136,6 +136,21 @@ void Put(action::Nonzero nonzero, v1::Operation& wire) {
   wire.mutable_nonzero()->set_count(nonzero.count);
 }
 
+void Put(action::Sort sort, v1::Operation& wire) {
+  v1::Sort& fields = *wire.mutable_sort();
+  fields.set_axis(sort.axis);
+  fields.set_descending(sort.descending);
+  fields.set_positions(sort.positions);
+}
+
+void Put(action::Search search, v1::Operation& wire) {
+  wire.mutable_search()->set_right(search.right);
+}
+
+void Put(action::Bincount bincount, v1::Operation& wire) {
+  wire.mutable_bincount()->set_bins(bincount.bins);
+}
+
 void Put(const action::OpenPool& pool, v1::Operation& wire) {
   wire.mutable_open_pool()->set_name(pool.name);
   if (pool.limit_bytes) wire.mutable_open_pool()->set_limit_bytes(*pool.limit_bytes);

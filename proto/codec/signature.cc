@@ -66,6 +66,9 @@ struct SignatureOf {
   Signature operator()(const action::Accumulate&) const { return kArrayToArray; }
   Signature operator()(action::Nonzero) const { return kArrayToArray; }
   Signature operator()(action::Matmul) const { return {2, 2, Operands::kArrays, 1}; }
+  Signature operator()(action::Sort) const { return kArrayToArray; }
+  Signature operator()(action::Search) const { return {2, 2, Operands::kArrays, 1}; }
+  Signature operator()(action::Bincount) const { return {1, 2, Operands::kArrays, 1}; }
   Signature operator()(const action::OpenPool&) const { return {.results = 1}; }
   Signature operator()(action::Address) const {
     return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};

@@ -33,6 +33,9 @@ struct Namer {
   Text operator()(const action::Matmul&) const { return "matmul"; }
   Text operator()(const action::OpenPool&) const { return "open_pool"; }
   Text operator()(const action::Address&) const { return "address"; }
+  Text operator()(const action::Sort& sort) const { return sort.positions ? "argsort" : "sort"; }
+  Text operator()(const action::Search&) const { return "searchsorted"; }
+  Text operator()(const action::Bincount&) const { return "bincount"; }
 };
 
 }  // namespace

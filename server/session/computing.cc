@@ -118,4 +118,17 @@ absl::Status Interpreter::Run(const Call& call, const action::Matmul& /*action*/
   return Yield(call, routines_.Matmul(call.origin, call.array(0), call.array(1)));
 }
 
+absl::Status Interpreter::Run(const Call& call, const action::Sort& action) {
+  return Yield(call, routines_.Sort(call.origin, call.array(), action));
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Search& action) {
+  return Yield(call, routines_.Search(call.origin, call.array(0), call.array(1), action));
+}
+
+absl::Status Interpreter::Run(const Call& call, const action::Bincount& action) {
+  const View* weights = call.operands.size() > 1 ? &call.array(1) : nullptr;
+  return Yield(call, routines_.Bincount(call.origin, call.array(), weights, action));
+}
+
 }  // namespace arrayd::session

@@ -8,7 +8,6 @@
 #include "server/session/reductions.h"
 
 namespace arrayd::session {
-namespace {
 
 using model::DType;
 using model::Layout;
@@ -16,22 +15,13 @@ using plan::NodePtr;
 using plan::Origin;
 using plan::View;
 
-// The answer to a sum or a search over no elements.
-absl::StatusOr<NodePtr> Zeros(Origin origin, Layout layout, const absl::Status& operand_error) {
-  ARRAYD_ASSIGN_OR_RETURN(NodePtr zeros, plan::Fill(origin, {false}, std::move(layout)));
-  if (!operand_error.ok()) zeros->Fail(operand_error);
-  return zeros;
-}
-
-}  // namespace
-
 absl::StatusOr<NodePtr> Routines::Accumulate(Origin origin, const View& source,
                                              const model::action::Accumulate& accumulate) {
   ARRAYD_ASSIGN_OR_RETURN(const Layout result, model::InferAccumulate(source.layout, accumulate));
   ARRAYD_ASSIGN_OR_RETURN(const int axis, model::NormalizeAxis(accumulate.axis, result.rank()));
   const DType dtype = model::ArithmeticType(result.dtype);
   ARRAYD_ASSIGN_OR_RETURN(Layout working, model::DenseLayout(dtype, result.shape));
-  if (result.size() == 0) return Zeros(origin, result, source.node->error());
+  if (result.size() == 0) return Zeros(origin, result, {&source});
 
   const NodePtr scanned = Produce(origin, std::move(working), [&](memory::Block& block) {
     const bool rounds = dtype != result.dtype;
@@ -53,7 +43,7 @@ absl::StatusOr<NodePtr> Routines::Nonzero(Origin origin, const View& source,
                                           const model::action::Nonzero& nonzero) {
   ARRAYD_ASSIGN_OR_RETURN(Layout result, model::InferNonzero(nonzero));
   if (source.layout.size() == 0 || nonzero.count == 0) {
-    return Zeros(origin, std::move(result), source.node->error());
+    return Zeros(origin, std::move(result), {&source});
   }
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View mask,
@@ -67,7 +57,7 @@ absl::StatusOr<NodePtr> Routines::Matmul(Origin origin, const View& a, const Vie
   ARRAYD_ASSIGN_OR_RETURN(const model::MatmulTyping typing, model::InferMatmul(a.layout, b.layout));
   const DType dtype = typing.result.dtype;
   if (a.layout.size() == 0 || b.layout.size() == 0) {
-    return Zeros(origin, typing.result, a.node->error().ok() ? b.node->error() : a.node->error());
+    return Zeros(origin, typing.result, {&a, &b});
   }
   return Produce(origin, typing.result, [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View left, Stored(origin, a, dtype, Packing::kAny));
@@ -100,6 +90,17 @@ absl::StatusOr<model::Scalar> Routines::Extreme(Origin origin, const View& sourc
   // A cancelled kernel leaves another session's bytes in place of its result.
   if (completions_.cancelled()) return SessionEnded();
   return model::FromElement(readback.bytes.get(), layout.dtype);
+}
+
+absl::StatusOr<NodePtr> Routines::Zeros(Origin origin, Layout layout,
+                                        std::initializer_list<const View*> operands) {
+  ARRAYD_ASSIGN_OR_RETURN(NodePtr zeros, plan::Fill(origin, {false}, std::move(layout)));
+  for (const View* operand : operands) {
+    if (operand == nullptr || operand->node->error().ok()) continue;
+    zeros->Fail(operand->node->error());
+    break;
+  }
+  return zeros;
 }
 
 absl::StatusOr<View> Routines::Stored(Origin origin, View view, DType dtype, Packing packing) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <span>
 
 #include "kernels/routine.h"
@@ -40,6 +41,16 @@ class Routines {
   absl::StatusOr<Outcome> Put(plan::Origin origin, const plan::View& target,
                               std::span<const plan::Source> indices, const plan::Source& values);
 
+  // sorting.cc
+  absl::StatusOr<plan::NodePtr> Sort(plan::Origin origin, const plan::View& source,
+                                     const model::action::Sort& sort);
+  absl::StatusOr<plan::NodePtr> Search(plan::Origin origin, const plan::View& sorted,
+                                       const plan::View& keys, model::action::Search search);
+  // `weights` may be null.
+  absl::StatusOr<plan::NodePtr> Bincount(plan::Origin origin, const plan::View& indices,
+                                         const plan::View* weights,
+                                         model::action::Bincount bincount);
+
  private:
   enum class Packing : uint8_t { kAny, kRowMajor };
   using Filler = absl::FunctionRef<absl::Status(memory::Block&)>;
@@ -48,6 +59,9 @@ class Routines {
     return stored.node->block()->data() + stored.layout.offset;
   }
 
+  // The answer to a sum or a search over no elements, or the first error of an operand not null.
+  static absl::StatusOr<plan::NodePtr> Zeros(plan::Origin origin, model::Layout layout,
+                                             std::initializer_list<const plan::View*> operands);
   // `view` in memory, copied only if its dtype or packing requires.
   absl::StatusOr<plan::View> Stored(plan::Origin origin, plan::View view, model::DType dtype,
                                     Packing packing);
