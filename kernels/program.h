@@ -30,8 +30,8 @@ struct Step {
     kPosition,
     // Step args[0] converted to a different dtype.
     kCast,
-    // `op` of the steps in args, whose dtype is one of its loops. That is float16 only for `where`:
-    // other float16 arithmetic is spelled as float32 between casts.
+    // `op` of the steps in args, whose dtype is the WorkingType of one of its loops: float16
+    // arithmetic is spelled as float32 between casts.
     kApply,
   };
 

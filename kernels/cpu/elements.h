@@ -46,8 +46,7 @@ Result VisitLoop(model::Op op, model::DType dtype, Visitor visit) {
 #define ARRAYD_OP_CASE(Functor, ...)                                                 \
   case model::Op::k##Functor:                                                        \
     if constexpr (model::HasLoop(model::Op::k##Functor, kDType) &&                   \
-                  (kDType != model::DType::kFloat16 ||                               \
-                   model::Op::k##Functor == model::Op::kWhere)) {                    \
+                  model::WorkingType(model::Op::k##Functor, kDType) == kDType) {     \
       return visit.template operator()<scalar::Functor, model::Op::k##Functor, T>(); \
     }                                                                                \
     break;
@@ -64,8 +63,8 @@ enum class LoopFamily : uint8_t { kVector, kMath, kScalar };
 template <class T>
 constexpr LoopFamily FamilyOf(model::Op op) {
   using enum model::Op;
-  if (op == kFloorDivide || op == kRemainder) return LoopFamily::kScalar;
-  if (op == kPow || op == kAtan2 || op == kHypot || (op >= kExp && op <= kAtanh)) {
+  if (op == kFloorDivide || op == kRemainder || op == kFmod) return LoopFamily::kScalar;
+  if (op == kPow || op == kAtan2 || op == kHypot || op == kCbrt || (op >= kExp && op <= kAtanh)) {
     return scalar::kIsFloat<T> ? LoopFamily::kMath : LoopFamily::kScalar;
   }
   const bool branches = op == kSqrt || op == kSign || op == kAbs || op == kDivide;

@@ -51,7 +51,8 @@ namespace arrayd::kernels::cpu::HWY_NAMESPACE {
   X(Tanh,  tanh,  u35, false, false) \
   X(Asinh, asinh, u10, true,  true)  \
   X(Acosh, acosh, u10, true,  true)  \
-  X(Atanh, atanh, u10, false, false)
+  X(Atanh, atanh, u10, false, false) \
+  X(Cbrt,  cbrt,  u10, false, false)
 #define ARRAYD_BINARY_MATH(X)        \
   X(Pow,   pow,   u10, true,  true)  \
   X(Atan2, atan2, u35, false, false) \

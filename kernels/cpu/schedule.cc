@@ -72,8 +72,10 @@ class Builder {
       const int re = AddOp(Op::kReal, loop, in);
       return AddOp(Op::kHypot, result, {re, AddOp(Op::kImag, loop, in), re});
     }
-    if (Loop found = FindVectorLoop(op, loop))
-      return AddInstruction(found, kVectorCost, result, in);
+    if (Loop found = FindVectorLoop(op, loop)) {
+      const bool is_long = op == Op::kThreefry || op == Op::kNdtri;
+      return AddInstruction(found, is_long ? kMathCost : kVectorCost, result, in);
+    }
     if (Loop found = FindMathLoop(op, loop)) return AddInstruction(found, kMathCost, result, in);
     return AddInstruction(FindScalarLoop(op, loop), kScalarCost, result, in);
   }

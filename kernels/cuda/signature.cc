@@ -32,15 +32,19 @@ int CostOf(const Step& step) {
     case Op::kDivide:
     case Op::kSqrt:
     case Op::kExp:
+    case Op::kNextafter:
+    case Op::kLdexp:
+    case Op::kLogb:
       return 10 * words * parts;
     case Op::kFloorDivide:
     case Op::kRemainder:
+    case Op::kFmod:
     case Op::kPow:
     case Op::kAtan2:
     case Op::kHypot:
       return 60 * words * parts;
     default:
-      // The op table ends with the elementary functions.
+      // The op table ends with the elementary functions and others as long.
       return step.op > Op::kExp ? 40 * words * parts : parts;
   }
 }

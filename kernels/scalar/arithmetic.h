@@ -180,6 +180,20 @@ struct Remainder {
   }
 };
 
+// Has the dividend's sign.
+struct Fmod {
+  template <class T>
+  static ARRAYD_HD T Apply(T a, T b) {
+    if constexpr (kIsUnsigned<T>) {
+      return Remainder::Apply(a, b);
+    } else if constexpr (kIsSigned<T>) {
+      return b == 0 || b == -1 ? T{0} : static_cast<T>(a % b);
+    } else {
+      return ::fmod(a, b);
+    }
+  }
+};
+
 struct Hypot {
   template <class T>
   static ARRAYD_HD T Apply(T a, T b) {

@@ -42,17 +42,16 @@ ARRAYD_HD Float32 FromFloat16(Float16 half) {
 // Rounds to nearest, ties to even, straight from Float32 or Float64.
 template <class T>
 ARRAYD_HD Float16 ToFloat16(T x) {
-  constexpr int kFractionBits = sizeof(T) == 4 ? 23 : 52;
-  constexpr Word<T> kBias = sizeof(T) == 4 ? 127 : 1023;
-  constexpr int kDropped = kFractionBits - 10;
+  constexpr Word<T> kBias = kHighestExponent<T>;
+  constexpr int kDropped = kFractionBits<T> - 10;
   // Its last place is worth float16's smallest step, so adding to it does the rounding.
-  constexpr T kAnchor = static_cast<T>(UInt64{1} << kFractionBits) * static_cast<T>(0x1p-24);
+  constexpr T kAnchor = static_cast<T>(UInt64{1} << kFractionBits<T>) * static_cast<T>(0x1p-24);
 
   const T magnitude = ::fabs(x);
   const auto bits = BitCast<Word<T> >(magnitude);
   const Word<T> subnormal = BitCast<Word<T> >(magnitude + kAnchor) - BitCast<Word<T> >(kAnchor);
   const Word<T> round_up = (Word<T>{1} << (kDropped - 1)) - 1 + (bits >> kDropped & 1);
-  const Word<T> normal = (bits - ((kBias - 15) << kFractionBits) + round_up) >> kDropped;
+  const Word<T> normal = (bits - ((kBias - 15) << kFractionBits<T>)+round_up) >> kDropped;
   // NOLINTNEXTLINE(misc-redundant-expression): true for NaN.
   const Word<T> special =
       !(magnitude <= Infinity<T>()) ? 0x7e00 | (bits >> kDropped & 0x3ff) : 0x7c00;

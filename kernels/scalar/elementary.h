@@ -40,6 +40,13 @@ ARRAYD_ELEMENTARY_FUNCTOR(Acosh, acosh)
 ARRAYD_ELEMENTARY_FUNCTOR(Atanh, atanh)
 #undef ARRAYD_ELEMENTARY_FUNCTOR
 
+struct Cbrt {
+  template <class T>
+  static ARRAYD_HD T Apply(T x) {
+    return ::cbrt(x);
+  }
+};
+
 struct Atan2 {
   template <class T>
   static ARRAYD_HD T Apply(T y, T x) {

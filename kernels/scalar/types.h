@@ -89,6 +89,14 @@ inline constexpr T kHighest = static_cast<T>(~UInt64{0} >> (64 - kBitsOf<T> + kI
 template <class T>
 inline constexpr T kLowest = static_cast<T>(~kHighest<T>);
 
+// The format of Float32 or Float64.
+template <class T>
+inline constexpr int kFractionBits = sizeof(T) == 4 ? 23 : 52;
+template <class T>
+inline constexpr int kHighestExponent = sizeof(T) == 4 ? 127 : 1023;
+template <class T>
+inline constexpr int kLowestExponent = 1 - kHighestExponent<T>;  // Of a normal number.
+
 template <class To, class From>
 ARRAYD_HD To BitCast(From from) {
   static_assert(sizeof(To) == sizeof(From));

@@ -57,11 +57,32 @@ DType TypeInComparison(Argument argument, DType beside) {
   return Error(ErrorKind::kType, fmt::format("not defined for {}: {}", dtypes, rule));
 }
 
+absl::StatusOr<DType> ChooseScalingLoop(const OpInfo& info, Argument x, Argument exponent) {
+  const DType power = OwnType(exponent);
+  if (IsWeak(exponent) && IsInteger(power)) {
+    ARRAYD_RETURN_IF_ERROR(ToElement(*exponent.scalar, DType::kInt32).status());
+  } else if (!CanCastSafely(power, DType::kInt64)) {
+    return Error(ErrorKind::kType,
+                 fmt::format("the exponent is {}, but must cast safely to int64", Name(power)));
+  }
+  // Beside integers, a weak integer fits NumPy's first loop.
+  if (IsWeak(x) && IsInteger(OwnType(x)) && !IsWeak(exponent) && IsInteger(power)) {
+    return DType::kFloat16;
+  }
+  const std::optional<DType> loop = PromoteAmong(info.loops, OwnType(x), OwnType(x));
+  if (!loop) return NoLoop(info, OwnType(x), power);
+  return *loop;
+}
+
 // The dtypes to which the operands that take part in promotion, one or two, are cast.
 absl::StatusOr<DTypePair> ChooseLoop(const OpInfo& info, Arguments operands) {
   if (info.typing == Typing::kLogical) return DTypePair{DType::kBool, DType::kBool};
   const Argument left = operands.front();
   const Argument right = operands.back();
+  if (info.typing == Typing::kScale) {
+    ARRAYD_ASSIGN_OR_RETURN(const DType loop, ChooseScalingLoop(info, left, right));
+    return DTypePair{loop, loop};
+  }
   const DType a = operands.size() == 1 ? OwnType(left) : TypeBeside(left, right);
   const DType b = operands.size() == 1 ? a : TypeBeside(right, left);
   if (info.typing == Typing::kCompare && IsInteger(OwnType(left)) && IsInteger(OwnType(right))) {
@@ -70,6 +91,9 @@ absl::StatusOr<DTypePair> ChooseLoop(const OpInfo& info, Arguments operands) {
   const Kind highest = std::max(KindOf(a), KindOf(b));
   if (info.typing == Typing::kQuotient && highest < Kind::kFloat) {
     return DTypePair{DType::kFloat64, DType::kFloat64};
+  }
+  if (info.typing == Typing::kWords && highest < Kind::kFloat) {
+    return DTypePair{DType::kUInt64, DType::kUInt64};
   }
   const std::optional<DType> loop = PromoteAmong(info.loops, a, b);
   if (!loop || (info.typing == Typing::kNoBool && highest == Kind::kBool))

@@ -20,7 +20,7 @@ enum class Typing : uint8_t {
   kLogical,    // Operands of any dtype are cast to bool.
   kSelect,     // The first operand is cast to bool and takes no part in promotion.
   // The second operand is an integer that takes no part in promotion. It is cast to the loop's
-  // arithmetic type, which rounds only exponents that are far out of range anyway.
+  // dtype, which rounds only exponents that are far out of range anyway.
   kScale,
   kWords,  // The only loop is uint64, to which integers and booleans are cast.
 };
@@ -128,6 +128,11 @@ constexpr const OpInfo& Info(Op op) { return kOps[static_cast<int>(op) - 1]; }
 constexpr bool HasLoop(Op op, DType loop) {
   if (Info(op).typing == Typing::kWords) return loop == DType::kUInt64;
   return (Info(op).loops & Only(KindOf(loop))) != 0;
+}
+
+// The dtype in which `op`'s loop computes. Only two ops cannot go by way of float32 for float16.
+constexpr DType WorkingType(Op op, DType loop) {
+  return op == Op::kWhere || op == Op::kNextafter ? loop : ArithmeticType(loop);
 }
 
 // The dtype of the result of `op`'s loop over `loop`.

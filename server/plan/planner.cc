@@ -77,7 +77,7 @@ class Emitter {
   uint16_t Apply(model::Op op, std::array<uint16_t, model::kMaxArity> args) {
     const int arity = model::Info(op).arity;
     const DType loop = steps_[args[arity - 1]].dtype;
-    const DType arithmetic = op == model::Op::kWhere ? loop : model::ArithmeticType(loop);
+    const DType arithmetic = model::WorkingType(op, loop);
     if (arithmetic != loop) {
       for (int i = 0; i < arity; ++i) args[i] = Cast(args[i], arithmetic);
     }

@@ -44,9 +44,9 @@ KernelTrial TrialOfOps(const std::vector<Op>& ops, const Array& first, const Arr
   const int condition = trial.Load(Samples(kBool, first.shape(), 3), in);
   const int x = trial.Load(first, in);
   const int y = trial.Load(second, in);
-  const int wide_x = trial.Cast(x, model::ArithmeticType(dtype));
-  const int wide_y = trial.Cast(y, model::ArithmeticType(dtype));
   for (const Op op : ops) {
+    const int wide_x = trial.Cast(x, model::WorkingType(op, dtype));
+    const int wide_y = trial.Cast(y, model::WorkingType(op, dtype));
     const std::vector<std::vector<int>> by_arity = {{wide_x}, {wide_x, wide_y}, {condition, x, y}};
     const int result = trial.Apply(op, by_arity[model::Info(op).arity - 1]);
     trial.Store(trial.Cast(result, model::ResultType(op, dtype)), out);

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <compare>
 #include <optional>
@@ -15,6 +17,7 @@ namespace arrayd::reference {
 namespace {
 
 constexpr int kFunctionUlps = 4;
+constexpr int kQuantileUlps = 8;
 
 // Complex numbers are ordered by their real parts first.
 std::partial_ordering Compare(const Value& x, const Value& y) {
@@ -63,6 +66,23 @@ Wide WrappedPower(Wide base, Wide exponent) {
 
 Wide Modulo(Wide a, Wide b) { return b == 0 ? 0 : (a % b + b) % b; }
 
+Wide Threefry(uint64_t counter, uint64_t key) {
+  constexpr std::array kRotations = {13, 15, 26, 6, 17, 29, 16, 24};
+  std::array<uint32_t, 3> keys = {static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32)};
+  keys[2] = 0x1BD11BDA ^ keys[0] ^ keys[1];
+  auto low = static_cast<uint32_t>(counter);
+  auto high = static_cast<uint32_t>(counter >> 32);
+  for (uint32_t round = 0;; ++round) {
+    if (round % 4 == 0) {
+      low += keys[round / 4 % 3];
+      high += keys[(round / 4 + 1) % 3] + round / 4;
+    }
+    if (round == 20) return (Wide{high} << 32) + low;
+    low += high;
+    high = std::rotl(high, kRotations[round % 8]) ^ low;
+  }
+}
+
 // The result before it wraps around.
 std::optional<Wide> IntegerResult(Op op, DType dtype, Wide a, Wide b) {
   const int shift = b < 0 || b > 64 ? 64 : static_cast<int>(b);
@@ -73,6 +93,8 @@ std::optional<Wide> IntegerResult(Op op, DType dtype, Wide a, Wide b) {
     case Op::kMultiply:          return WrappedProduct(a, b);
     case Op::kFloorDivide:       return b == 0 ? 0 : (a - Modulo(a, b)) / b;
     case Op::kRemainder:         return Modulo(a, b);
+    case Op::kFmod:              return b == 0 ? 0 : a % b;
+    case Op::kThreefry:          return Threefry(a, b);
     case Op::kPow:               return WrappedPower(a, b);
     case Op::kBitwiseAnd:        return a & b;
     case Op::kBitwiseOr:         return a | b;
@@ -111,6 +133,41 @@ std::pair<double, double> DivMod(DType working, double a, double b) {
           truncated == 0 ? std::copysign(0.0, b) : remainder};
 }
 
+double NextAfter(DType dtype, double from, double to) {
+  if (std::isnan(from) || std::isnan(to)) return NAN;
+  if (from == to) return dtype == DType::kFloat16 ? from : to;
+  if (std::isinf(from)) return std::copysign(FormatOf(dtype).largest, from);
+  // The gap on that side, which below a power of two is the narrower one.
+  const double gap = Ulp(dtype, std::nextafter(static_cast<long double>(from), to * 1.0L));
+  const double next = from < to ? from + gap : from - gap;
+  return next == 0 ? std::copysign(0.0, from) : next;
+}
+
+double Scaled(double x, double exponent) {
+  return std::isnan(exponent) ? x
+                              : std::ldexp(x, static_cast<int>(std::clamp(exponent, -1e4, 1e4)));
+}
+
+// Newton's method on the normal distribution function.
+long double NormalQuantile(long double p) {
+  if (p > 0.5) return -NormalQuantile(1 - p);
+  if (p == 0.5) return 0;
+  if (!(p > 0)) return p == 0 ? -INFINITY : NAN;
+  const long double root_two = std::sqrt(2.0L);
+  const long double root_two_pi = std::sqrt(2 * std::acos(-1.0L));
+  long double x = p > 0.25 ? 0 : -std::sqrt(-2 * std::log(p));
+  for (int step = 0; step < 12; ++step) {
+    const long double density = std::exp(-x * x / 2) / root_two_pi;
+    if (p > 0.25) {
+      x -= (std::erf(x / root_two) / 2 - (p - 0.5)) / density;
+    } else {
+      const long double below = std::erfc(-x / root_two) / 2;
+      x -= std::log(below / p) * below / density;
+    }
+  }
+  return x;
+}
+
 // Those with one right answer. Double has over twice the digits of the narrower formats, so
 // rounding its result again gives the same as rounding once.
 std::optional<double> ExactResult(Op op, DType dtype, double a, double b) {
@@ -124,6 +181,10 @@ std::optional<double> ExactResult(Op op, DType dtype, double a, double b) {
     case Op::kSqrt:        return std::sqrt(a);
     case Op::kFloorDivide: return DivMod(working, a, b).first;
     case Op::kRemainder:   return DivMod(working, a, b).second;
+    case Op::kFmod:        return std::fmod(a, b);
+    case Op::kNextafter:   return NextAfter(dtype, a, b);
+    case Op::kLdexp:       return Scaled(a, b);
+    case Op::kLogb:        return std::logb(a);
     case Op::kCopysign:    return std::copysign(a, b);
     case Op::kNegative:    return -a;
     case Op::kAbs:         return std::abs(a);
@@ -163,6 +224,8 @@ std::optional<long double> FunctionResult(Op op, long double a, long double b) {
     case Op::kAsinh: return std::asinh(a);
     case Op::kAcosh: return std::acosh(a);
     case Op::kAtanh: return std::atanh(a);
+    case Op::kCbrt:  return std::cbrt(a);
+    case Op::kNdtri: return NormalQuantile(a);
     default:         return std::nullopt;
   }
   // clang-format on
@@ -176,7 +239,8 @@ std::optional<Value> ApplyToFloats(Op op, const Value& x, const Value& y) {
   const std::optional<long double> precise = FunctionResult(op, x.real, y.real);
   if (!precise) return std::nullopt;
   Value result = FromFloat(x.dtype, *precise);
-  if (*precise != 0) result.tolerance = kFunctionUlps * Ulp(x.dtype, result.real);
+  const int ulps = op == Op::kNdtri ? kQuantileUlps : kFunctionUlps;
+  if (*precise != 0) result.tolerance = ulps * Ulp(x.dtype, result.real);
   // NumPy takes a square root for a broadcast 0.5, and that differs from pow at these two.
   if (op == Op::kPow && y.real == 0.5) {
     if (x.real == 0) result.leeway = Leeway::kSignOfZero;

@@ -44,13 +44,14 @@ std::string_view KindsWithLoops(Op op) {
       return "uifc";
     case kFloor: case kCeil: case kTrunc:
       return "buif";
-    case kFloorDivide: case kRemainder:
+    case kFloorDivide: case kRemainder: case kFmod:
       return "uif";
     case kBitwiseAnd: case kBitwiseOr: case kBitwiseXor: case kBitwiseInvert:
       return "bui";
-    case kBitwiseLeftShift: case kBitwiseRightShift:
+    case kBitwiseLeftShift: case kBitwiseRightShift: case kThreefry:
       return "ui";
-    case kAtan2: case kHypot: case kCopysign: case kSignbit:
+    case kAtan2: case kHypot: case kCopysign: case kSignbit: case kNextafter: case kLdexp:
+    case kLogb: case kCbrt: case kNdtri:
       return "f";
     case kDivide: case kRint: case kSqrt: case kExp: case kExpm1: case kLog: case kLog1p:
     case kLog2: case kLog10: case kSin: case kCos: case kTan: case kAsin: case kAcos: case kAtan:
@@ -84,6 +85,7 @@ std::optional<DType> ChooseLoop(Op op, const std::vector<DType>& dtypes) {
   const bool all_bool = std::ranges::all_of(dtypes, [](DType dtype) { return dtype == kBool; });
   if (all_bool && (op == kSubtract || op == kNegative || op == kSign)) return std::nullopt;
   if (op == kDivide && std::ranges::all_of(dtypes, IsExact)) return kFloat64;
+  if (op == kThreefry && std::ranges::all_of(dtypes, IsExact)) return kUInt64;
   for (const DType loop : kLoopOrder) {
     if (KindsWithLoops(op).find(kKindLetters[KindRank(loop)]) != std::string_view::npos &&
         std::ranges::all_of(dtypes, [&](DType dtype) { return CastsSafely(dtype, loop); })) {
@@ -91,6 +93,15 @@ std::optional<DType> ChooseLoop(Op op, const std::vector<DType>& dtypes) {
     }
   }
   return std::nullopt;
+}
+
+std::optional<DType> LoopOfLdexp(const Operand& x, const Operand& exponent) {
+  const DType power = exponent.array.dtype();
+  if (!CastsSafely(power, kInt64)) return std::nullopt;
+  if (x.weak && PythonRank(x.array.dtype()) == 1 && !exponent.weak && power != kBool) {
+    return kFloat16;
+  }
+  return ChooseLoop(kLdexp, {x.array.dtype()});
 }
 
 Shape CommonShape(const std::vector<Array>& arrays) {
@@ -122,7 +133,8 @@ bool CastsWithinKind(DType from, DType to) { return KindRank(from) <= KindRank(t
 std::optional<Array> Elementwise(Op op, const std::vector<Operand>& operands) {
   const size_t conditions = op == kWhere ? 1 : 0;
   const std::vector<DType> dtypes = DecidingTypes(std::span(operands).subspan(conditions));
-  const std::optional<DType> loop = ChooseLoop(op, dtypes);
+  const std::optional<DType> loop =
+      op == kLdexp ? LoopOfLdexp(operands[0], operands[1]) : ChooseLoop(op, dtypes);
   if (!loop) return std::nullopt;
   const bool as_given = IsLogical(op) || (IsComparison(op) && std::ranges::all_of(dtypes, IsExact));
   std::vector<Array> inputs;

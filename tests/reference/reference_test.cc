@@ -41,7 +41,8 @@ std::string_view TypeOf(Op op, const std::vector<Operand>& operands) {
 TEST(Reference, HasEveryLoopOfEveryOp) {
   for (const model::OpInfo& info : model::kOps) {
     for (const DType dtype : AllDTypes()) {
-      const std::vector<Operand> operands(info.arity, Strong(dtype));
+      std::vector<Operand> operands(info.arity, Strong(dtype));
+      if (info.op == kLdexp) operands[1] = Strong(kInt32);
       const std::string_view result = TypeOf(info.op, operands);
 
       if (model::HasLoop(info.op, dtype)) {
@@ -52,6 +53,32 @@ TEST(Reference, HasEveryLoopOfEveryOp) {
     }
   }
   EXPECT_THROW(Apply(kSin, FromInteger(kInt8, 1)), std::logic_error);
+}
+
+// The known answers that Random123 publishes, each with word 0 in its low half.
+TEST(Reference, ThreefryGivesThePublishedAnswers) {
+  const auto threefry = [](uint64_t counter, uint64_t key) {
+    return static_cast<uint64_t>(
+        Apply(kThreefry, FromInteger(kUInt64, counter), FromInteger(kUInt64, key)).integer);
+  };
+
+  EXPECT_EQ(threefry(0, 0), 0x99ba4efe'6b200159U);
+  EXPECT_EQ(threefry(UINT64_MAX, UINT64_MAX), 0xbb002be7'1cb996fcU);
+  EXPECT_EQ(threefry(0x85a308d3'243f6a88, 0x03707344'13198a2e), 0x483df7a0'c4923a9cU);
+}
+
+TEST(Reference, NormalQuantilesAreThoseOfTheTables) {
+  const auto quantile = [](double p) { return Apply(kNdtri, FromFloat(kFloat64, p)).real; };
+
+  EXPECT_NEAR(quantile(0.975), 1.959963984540054, 1e-15);
+  EXPECT_NEAR(quantile(0.3), -0.5244005127080408, 1e-15);
+  EXPECT_NEAR(quantile(1e-20), -9.262340089798408, 1e-14);
+  EXPECT_EQ(quantile(1), INFINITY);
+}
+
+TEST(Reference, NextafterTakesTheNarrowerStepBelowAPowerOfTwo) {
+  EXPECT_EQ(Of(kNextafter, kFloat16, {2048, 2048, -2048, INFINITY}, {0, 4096, 0, 0}),
+            "float16[4] 2047 2050 -2047 65504");
 }
 
 TEST(Reference, IntegersWrapAndDivideTowardsMinusInfinity) {
