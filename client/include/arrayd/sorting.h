@@ -1,1 +1,73 @@
+// Sorting, searching and sets. The order is NumPy's: NaN is greatest, 0.0 equals -0.0, and complex
+// numbers go by their real part first.
 #pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "arrayd/array.h"
+#include "arrayd/operand.h"
+
+namespace arrayd {
+
+struct SortOptions {
+  bool descending = false;
+};
+
+// Equal elements keep their order, in a descending sort too. Without an axis (std::nullopt), these
+// sort the flattened array.
+Array sort(const Array& a, std::optional<std::int64_t> axis = -1, const SortOptions& options = {});
+Array argsort(const Array& a, std::optional<std::int64_t> axis = -1,
+              const SortOptions& options = {});
+
+// Where a key goes among the elements that equal it: before or after them.
+enum class Side : std::uint8_t { left, right };
+
+// The places in `sorted`, which has one axis, at which `keys` could be inserted. A valid `sorter`
+// holds the positions that sort it. As in NumPy, a number is not weak here.
+Array searchsorted(const Array& sorted, const Operand& keys, Side side = Side::left,
+                   const Array& sorter = {});
+
+// The bin of each element, between edges that rise or fall. With `right`, a bin holds its greater
+// edge instead of its lesser one. Waits to learn which way the edges go.
+Array digitize(const Operand& x, const Array& edges, bool right = false);
+
+// Whether each of `elements` equals one of `candidates`. One of the two must be an array.
+Array isin(const Operand& elements, const Operand& candidates, bool invert = false);
+
+struct UniqueOptions {
+  bool return_index = false;
+  bool return_inverse = false;
+  bool return_counts = false;
+  // Whether all NaNs count as one value.
+  bool equal_nan = true;
+};
+
+// What was not asked for is not valid.
+struct UniqueResult {
+  Array values;           // Ascending.
+  Array indices;          // Where each value first occurs, in C order.
+  Array inverse_indices;  // For each element, its position in `values`.
+  Array counts;
+};
+
+struct UniqueCountsResult {
+  Array values;
+  Array counts;
+};
+
+struct UniqueInverseResult {
+  Array values;
+  Array inverse_indices;
+};
+
+// These wait for the number of distinct values.
+UniqueResult unique(const Array& a, const UniqueOptions& options = {});
+
+// The array API standard's forms, in which each NaN is a value of its own.
+UniqueResult unique_all(const Array& a);
+UniqueCountsResult unique_counts(const Array& a);
+UniqueInverseResult unique_inverse(const Array& a);
+Array unique_values(const Array& a);
+
+}  // namespace arrayd

@@ -1,0 +1,93 @@
+#include "client/src/ops/lines.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "client/src/access.h"
+#include "client/src/errors.h"
+#include "client/src/ops/out.h"
+#include "proto/model/infer.h"
+
+namespace arrayd::client {
+
+using model::ErrorKind;
+
+Array SliceAlong(const Array& a, int axis, const Index& index) {
+  std::vector<Index> indices(axis, Slice{});
+  indices.push_back(index);
+  indices.emplace_back(ellipsis);
+  return a.slice(std::span<const Index>(indices));
+}
+
+Array Untransposed(const Array& transposed, const std::vector<int64_t>& axes) {
+  if (std::ranges::is_sorted(axes)) return transposed;
+  std::vector<int64_t> inverse(axes.size());
+  for (int64_t place = 0; place < std::ssize(axes); ++place) inverse[axes[place]] = place;
+  return transposed.transpose(std::move(inverse));
+}
+
+Array Accumulated(std::string_view caller, const Array& a, model::action::Accumulate accumulate) {
+  const model::Layout& layout = LayoutOf(caller, a);
+  const int axis = Check(caller, model::NormalizeAxis(accumulate.axis, layout.rank()));
+  const model::Axes order = model::MemoryOrder(layout.shape, std::array{&layout.strides});
+  const std::vector<int64_t> nesting(order.begin(), order.end());
+  accumulate.axis = std::ranges::find(nesting, axis) - nesting.begin();
+
+  const Array nested = a.transpose(nesting);
+  const ArrayState& state = *Access::State(caller, nested);
+  model::Operation operation{.action = accumulate, .operands = {state.operand()}};
+  model::Layout result = Check(caller, InferAccumulate(state.layout, accumulate));
+  return Untransposed(MakeArray(state.connection, operation, std::move(result)), nesting);
+}
+
+std::vector<int64_t> DistinctAxes(std::string_view caller, const Array& a, const Axes& axes) {
+  const int rank = LayoutOf(caller, a).rank();
+  std::vector<int64_t> all(rank);
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<int64_t> found = axes.list().value_or(all);
+  for (int64_t& axis : found) axis = Check(caller, model::NormalizeAxis(axis, rank));
+  for (const int64_t axis : found) {
+    if (std::ranges::count(found, axis) > 1) {
+      Throw(caller, ErrorKind::kValue, fmt::format("axis {} is repeated", axis));
+    }
+  }
+  return found;
+}
+
+Array ArrayBeside(const Array& other, const Operand& operand) {
+  const Scalar* number = operand.scalar();
+  return number != nullptr ? other.session().full({}, *number) : *operand.array();
+}
+
+bool IsInexact(std::string_view caller, const Array& a) {
+  return KindOf(LayoutOf(caller, a).dtype) >= model::Kind::kFloat;
+}
+
+void RequireReal(std::string_view caller, std::string_view name, const Array& a) {
+  const model::DType dtype = LayoutOf(caller, a).dtype;
+  if (KindOf(dtype) != model::Kind::kComplex) return;
+  Throw(caller, ErrorKind::kType, fmt::format("{} must be real, not {}", name, Name(dtype)));
+}
+
+void RequireOneAxis(std::string_view caller, std::string_view name, const Array& a) {
+  const model::Layout& layout = LayoutOf(caller, a);
+  if (layout.rank() == 1) return;
+  Throw(caller, ErrorKind::kValue,
+        fmt::format("{} must have one axis, not shape {}", name, model::ToString(layout.shape)));
+}
+
+void RequireAll(std::string_view caller, const Array& conditions, std::string_view rule) {
+  if (!conditions.all().item<bool>()) Throw(caller, ErrorKind::kValue, rule);
+}
+
+Array DeliverExactly(std::string_view caller, const Array& result, const Array& out) {
+  if (out.valid()) {
+    CheckOutShape(caller, LayoutOf(caller, result).shape, WritableState(caller, out).layout.shape);
+  }
+  return Deliver(result, out);
+}
+
+}  // namespace arrayd::client

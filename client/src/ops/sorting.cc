@@ -1,0 +1,184 @@
+// Sorting, and what a sorted array makes easy: searching and sets.
+#include "arrayd/sorting.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "arrayd/functions.h"
+#include "client/src/access.h"
+#include "client/src/errors.h"
+#include "client/src/ops/lines.h"
+#include "client/src/ops/selection.h"
+#include "proto/model/infer.h"
+
+namespace arrayd {
+namespace {
+
+using client::Check;
+using client::LayoutOf;
+using client::Throw;
+
+constexpr Slice kButFirst{.start = 1};
+constexpr Slice kButLast{.stop = -1};
+
+Array Flat(std::string_view caller, const Array& a) {
+  return a.reshape(LayoutOf(caller, a).size());
+}
+
+bool HoldsIntegers(std::string_view caller, const Array& a) {
+  return IsInteger(LayoutOf(caller, a).dtype);
+}
+
+Array Sorted(std::string_view caller, const Array& a, const model::action::Sort& action) {
+  const client::ArrayState& state = *client::Access::State(caller, a);
+  model::Operation operation{.action = action, .operands = {state.operand()}};
+  return MakeArray(state.connection, operation, Check(caller, InferSort(state.layout, action)));
+}
+
+// `fresh`, copied only if it does not lie as a copy of `prototype` would.
+Array LaidOutLike(const Array& fresh, const Array& prototype) {
+  const model::Dims strides = Check("sort", InferCopy(LayoutOf("sort", prototype), {})).strides;
+  std::vector<int64_t> nesting(strides.size());
+  std::iota(nesting.begin(), nesting.end(), 0);
+  std::ranges::sort(nesting, {}, [&](int64_t axis) { return std::pair(-strides[axis], axis); });
+  const Array nested = fresh.transpose(nesting).astype(fresh.dtype(), Order::c, /*copy=*/false);
+  return client::Untransposed(nested, nesting);
+}
+
+Array Searched(std::string_view caller, const Array& sorted, const Array& keys, bool right) {
+  const client::ArrayState& state = *client::Access::State(caller, sorted);
+  model::Operation operation{.action = model::action::Search{right}, .operands = {state.operand()}};
+  const model::Layout& sought = AddOperand(caller, *state.connection, keys, operation);
+  model::Layout result = Check(caller, InferSearch(state.layout, sought)).result;
+  return client::AsScalarIfZeroDimensional(
+      MakeArray(state.connection, operation, std::move(result)));
+}
+
+Array InOrderOf(const Array& sorter, const Array& a) {
+  constexpr std::string_view kCaller = "searchsorted";
+  if (!HoldsIntegers(kCaller, sorter) || sorter.ndim() != 1) {
+    Throw(kCaller, model::ErrorKind::kType, "the sorter must hold integers along one axis");
+  }
+  if (sorter.size() != a.size()) {
+    Throw(kCaller, model::ErrorKind::kValue,
+          fmt::format("the sorter has {} positions for {} elements", sorter.size(), a.size()));
+  }
+  return a.take(sorter);
+}
+
+// Whether each element of a sorted line is the first of its value.
+Array Firsts(const Array& sorted, bool equal_nan) {
+  Array firsts = sorted.session().ones(sorted.size(), DType::bool_);
+  const Array before = sorted.slice(kButLast);
+  Array differs = sorted.slice(kButFirst) != before;
+  // Only NaN follows NaN.
+  if (equal_nan && client::IsInexact("unique", sorted)) differs = differs & !isnan(before);
+  firsts.slice(kButFirst).copy_from(differs);
+  return firsts;
+}
+
+Array RunLengths(const Array& starts, int64_t total) {
+  const Array ends = starts.session().full(starts.size(), total);
+  ends.slice(kButLast).copy_from(starts.slice(kButFirst));
+  return ends - starts;
+}
+
+}  // namespace
+
+Array sort(const Array& a, std::optional<std::int64_t> axis, const SortOptions& options) {
+  const Array source = axis ? a : Flat("sort", a);
+  return LaidOutLike(Sorted("sort", source, {axis.value_or(0), options.descending}), source);
+}
+
+Array argsort(const Array& a, std::optional<std::int64_t> axis, const SortOptions& options) {
+  constexpr std::string_view kCaller = "argsort";
+  const Array source = axis && LayoutOf(kCaller, a).rank() > 0 ? a : Flat(kCaller, a);
+  return Sorted(kCaller, source, {axis.value_or(0), options.descending, /*positions=*/true})
+      .astype(DType::int64, Order::c, /*copy=*/false);
+}
+
+Array searchsorted(const Array& sorted, const Operand& keys, Side side, const Array& sorter) {
+  constexpr std::string_view kCaller = "searchsorted";
+  client::RequireOneAxis(kCaller, "the sorted array", sorted);
+  if (side != Side::left && side != Side::right) {
+    Throw(kCaller, model::ErrorKind::kValue,
+          fmt::format("{} is not a Side", static_cast<int>(side)));
+  }
+  return Searched(kCaller, sorter.valid() ? InOrderOf(sorter, sorted) : sorted,
+                  client::ArrayBeside(sorted, keys), side == Side::right);
+}
+
+Array digitize(const Operand& x, const Array& edges, bool right) {
+  constexpr std::string_view kCaller = "digitize";
+  const Array keys = client::ArrayBeside(edges, x);
+  client::RequireReal(kCaller, "x", keys);
+  client::RequireOneAxis(kCaller, "the edges", edges);
+  client::RequireReal(kCaller, "the edges", edges);
+
+  const Array before = edges.slice(kButLast);
+  const Array after = edges.slice(kButFirst);
+  if (!(before > after).any().item<bool>()) return Searched(kCaller, edges, keys, !right);
+  client::RequireAll(kCaller, !(before < after), "the edges must either rise or fall");
+  return edges.size() - Searched(kCaller, edges.slice(Slice{.step = -1}), keys, !right);
+}
+
+Array isin(const Operand& elements, const Operand& candidates, bool invert) {
+  constexpr std::string_view kCaller = "isin";
+  const Array* given = elements.array() != nullptr ? elements.array() : candidates.array();
+  if (given == nullptr)
+    Throw(kCaller, model::ErrorKind::kType, "at least one operand must be an array");
+  const Array asked = client::ArrayBeside(*given, elements);
+  const Array pool = Flat(kCaller, client::ArrayBeside(*given, candidates));
+  if (pool.size() == 0) return asked.session().full(asked.shape(), invert);
+
+  const Array sorted = Sorted(kCaller, pool, {});
+  const Array sought = Flat(kCaller, asked);
+  // uint64 and a signed dtype would meet in float64, which rounds. A key that wraps here instead
+  // fails the comparison below, which is exact.
+  const bool integers = HoldsIntegers(kCaller, sought) && HoldsIntegers(kCaller, pool);
+  const Array keys = integers ? sought.astype(pool.dtype(), Order::keep, /*copy=*/false) : sought;
+  const Array nearest =
+      sorted.take(Searched(kCaller, sorted, keys, /*right=*/false), 0, IndexMode::clip);
+  return (invert ? nearest != sought : nearest == sought).reshape(asked.shape());
+}
+
+UniqueResult unique(const Array& a, const UniqueOptions& options) {
+  constexpr std::string_view kCaller = "unique";
+  const Array flat = Flat(kCaller, a);
+  const bool traced = options.return_index || options.return_inverse;
+  const Array origins = traced ? Sorted(kCaller, flat, {.positions = true}) : Array();
+  const Array sorted = traced ? flat.take(origins) : Sorted(kCaller, flat, {});
+  const Array firsts = Firsts(sorted, options.equal_nan);
+  const Array starts = client::FlatNonzero(firsts);
+
+  UniqueResult result{.values = sorted.take(starts)};
+  if (options.return_index) result.indices = origins.take(starts);
+  if (options.return_inverse) {
+    const Array inverse = a.session().empty(flat.size(), DType::int64);
+    inverse.put(origins, client::Accumulated(kCaller, firsts, {model::ReduceOp::kSum}) - 1);
+    result.inverse_indices = inverse.reshape(a.shape());
+  }
+  if (options.return_counts) result.counts = RunLengths(starts, flat.size());
+  return result;
+}
+
+UniqueResult unique_all(const Array& a) {
+  return unique(
+      a, {.return_index = true, .return_inverse = true, .return_counts = true, .equal_nan = false});
+}
+
+UniqueCountsResult unique_counts(const Array& a) {
+  const UniqueResult found = unique(a, {.return_counts = true, .equal_nan = false});
+  return {found.values, found.counts};
+}
+
+UniqueInverseResult unique_inverse(const Array& a) {
+  const UniqueResult found = unique(a, {.return_inverse = true, .equal_nan = false});
+  return {found.values, found.inverse_indices};
+}
+
+Array unique_values(const Array& a) { return unique(a, {.equal_nan = false}).values; }
+
+}  // namespace arrayd
