@@ -20,8 +20,8 @@ add_custom_command(
 arrayd_library(kernels_cuda
   SOURCES
     # From a program or routine to launches and source, without the driver.
-    fold_order.cc fold_plan.cc launch_plan.cc map_plan.cc routine_plan.cc signature.cc source.cc
-    space.cc variant.cc
+    fold_order.cc fold_plan.cc launch_plan.cc map_plan.cc routine_plan.cc scan_plan.cc signature.cc
+    sort_plan.cc source.cc space.cc variant.cc
     # From source to loaded kernels.
     compiler.cc digest.cc disk_cache.cc kernel_cache.cc kernel_library.cc toolkit.cc
     ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc

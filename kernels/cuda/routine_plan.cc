@@ -1,15 +1,14 @@
 #include "kernels/cuda/routine_plan.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdlib>
 #include <numeric>
 
+#include "kernels/cuda/routine_launcher.h"
+#include "kernels/cuda/scan_plan.h"
 #include "kernels/cuda/skeleton/routine_parameters.h"
-#include "kernels/cuda/source.h"
+#include "kernels/cuda/sort_plan.h"
 #include "kernels/cuda/space.h"
 #include "proto/model/error.h"
 
@@ -19,27 +18,6 @@ namespace {
 using model::DType;
 
 static_assert(kMaxWalkedAxes == model::kMaxRank + 2);
-
-Field FieldOf(const std::byte* data) { return std::bit_cast<uintptr_t>(data); }
-
-Divider DividerOf(int64_t divisor) { return MakeDivider(divisor, /*wide_index=*/true); }
-
-std::string SourceOf(std::string_view skeleton, std::string_view definitions = "") {
-  return fmt::format(R"(#include "kernels/cuda/skeleton/routine.cuh"
-namespace arrayd::kernels::cuda {{ {} }}
-#include "kernels/cuda/skeleton/{}.cuh"
-)",
-                     definitions, skeleton);
-}
-
-std::string Alias(std::string_view name, DType dtype) {
-  return fmt::format("using {} = {};", name, TypeName(dtype));
-}
-
-DType UnsignedOfSize(int bytes) {
-  constexpr std::array kTypes = {DType::kUInt8, DType::kUInt16, DType::kUInt32, DType::kUInt64};
-  return kTypes[std::countr_zero(static_cast<unsigned>(bytes))];
-}
 
 int64_t PointsOf(const model::Dims& shape) {
   return std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
@@ -54,39 +32,6 @@ Walk WalkOf(const Arguments& arguments) {
   }
   return walk;
 }
-
-struct Tasks {
-  int64_t count = 0;
-  int64_t points_each = 1;
-  int64_t per_block = kBlockThreads;
-};
-
-// Turns tasks into launches.
-struct Launcher {
-  template <class Work>
-  absl::Status Launch(int kernel, Work work, const Tasks& tasks, int64_t first, int64_t end) const {
-    work.tasks = {static_cast<Field>(first), static_cast<Field>(end)};
-    const int64_t blocks = std::min(DivideRoundingUp(end - first, tasks.per_block), limits.blocks);
-    return sink({.variant = kernel,
-                 .points = (end - first) * tasks.points_each,
-                 .blocks = static_cast<unsigned>(blocks),
-                 .threads_x = kBlockThreads,
-                 .work = &work});
-  }
-
-  template <class Work>
-  absl::Status InSlices(int kernel, const Work& work, const Tasks& tasks) const {
-    const int64_t slice = DivideRoundingUp(limits.slice_points, tasks.points_each);
-    for (int64_t first = 0, end = 0; first < tasks.count; first = end) {
-      end = first + std::min(slice, tasks.count - first);
-      ARRAYD_RETURN_IF_ERROR(Launch(kernel, work, tasks, first, end));
-    }
-    return absl::OkStatus();
-  }
-
-  LaunchLimits limits;
-  LaunchSink sink;
-};
 
 // Gather and Scatter.
 
@@ -175,82 +120,6 @@ RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits) {
           run};
 }
 
-// Scan. These constants decide the order of combining, so they are the same for every GPU.
-
-// The length is taken a span at a time, each going on from the last results of the one before.
-constexpr int64_t kSpanPoints = int64_t{1} << 27;
-constexpr int64_t kLeastSpan = 4096;
-// With fewer bands than this, a span is cut into segments, at the price of reading it twice.
-constexpr int64_t kWantedScanTasks = 1024;
-
-constexpr int kScanKernel = 0;
-
-std::string ScanSource(Fold fold, DType dtype) {
-  constexpr std::array<std::string_view, 4> kFunctors = {"Add", "Multiply", "Minimum", "Maximum"};
-  return SourceOf("scan", fmt::format("{} using Functor = {};", Alias("Element", dtype),
-                                      kFunctors[static_cast<int>(fold)]));
-}
-
-struct ScanPass {
-  ScanWork work;
-  Tasks tasks;
-};
-
-ScanPass PassOver(const Scan& scan, int64_t start, int64_t stop, int64_t wanted_tasks) {
-  const int64_t length = stop - start;
-  const int64_t columns = scan.outer * scan.inner;
-  const int64_t width = std::min<int64_t>(scan.inner, kWarpThreads);
-  const int64_t team = std::min(kBlockThreads / width, DivideRoundingUp(length, kScanRunLength));
-  const int64_t groups = kBlockThreads / (width * team);
-  const int64_t bands = DivideRoundingUp(columns, groups * width);
-  const int64_t segment_length = RoundUp(
-      DivideRoundingUp(length, std::max<int64_t>(wanted_tasks / bands, 1)), team * kScanRunLength);
-  const int64_t segments = DivideRoundingUp(length, segment_length);
-  return {{.source = FieldOf(scan.source),
-           .target = FieldOf(scan.target),
-           .columns = static_cast<Field>(columns),
-           .length = static_cast<Field>(scan.length),
-           .inner = DividerOf(scan.inner),
-           .start = static_cast<Field>(start),
-           .stop = static_cast<Field>(stop),
-           .segment_length = static_cast<Field>(segment_length),
-           .segments = DividerOf(segments),
-           .groups = static_cast<Field>(groups),
-           .team = static_cast<Field>(team),
-           .width = static_cast<Field>(width)},
-          {bands * segments, groups * width * segment_length, 1}};
-}
-
-// Without segments, a step is read before it is written, and no other block touches it.
-absl::Status ScanInPlace(const Launcher& launcher, std::byte* data, int64_t outer, int64_t length,
-                         int64_t inner) {
-  const Scan scan{.outer = outer, .length = length, .inner = inner, .source = data, .target = data};
-  const ScanPass pass = PassOver(scan, 0, length, /*wanted_tasks=*/1);
-  return launcher.InSlices(kScanKernel, pass.work, pass.tasks);
-}
-
-RoutinePlan PlanOne(const Scan& scan, LaunchLimits limits) {
-  const int64_t span = std::max(kSpanPoints / (scan.outer * scan.inner), kLeastSpan);
-  const auto run = [=](std::byte* scratch, LaunchSink sink) {
-    const Launcher launcher{limits, sink};
-    for (int64_t start = 0; start < scan.length; start += span) {
-      ScanPass pass = PassOver(scan, start, std::min(start + span, scan.length), kWantedScanTasks);
-      if (const int64_t segments = pass.work.segments.divisor; segments > 1) {
-        pass.work.totals = FieldOf(scratch);
-        ScanWork totalling = pass.work;
-        totalling.stores_totals = true;
-        ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kScanKernel, totalling, pass.tasks));
-        ARRAYD_RETURN_IF_ERROR(ScanInPlace(launcher, scratch, scan.outer, segments, scan.inner));
-      }
-      ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kScanKernel, pass.work, pass.tasks));
-    }
-    return absl::OkStatus();
-  };
-  // A band that is cut into segments has one group, so a task has at most a warp's width of totals.
-  const int64_t totals = kWantedScanTasks * std::min<int64_t>(scan.inner, kWarpThreads);
-  return {{ScanSource(scan.fold, scan.dtype)}, totals * model::SizeOf(scan.dtype), run};
-}
-
 // Nonzero.
 
 RoutinePlan PlanOne(const Nonzero& search, LaunchLimits limits) {
@@ -336,13 +205,6 @@ RoutinePlan PlanOne(const Matmul& product, LaunchLimits limits) {
   return {{SourceOf("matmul", Alias("Element", element) + Alias("Sum", sum))},
           slice * partial_bytes,
           run};
-}
-
-template <class Other>
-RoutinePlan PlanOne(const Other&, LaunchLimits) {
-  return {.run = [](std::byte*, LaunchSink) {
-    return absl::UnimplementedError("sort, search and bincount do not run on CUDA yet");
-  }};
 }
 
 }  // namespace

@@ -71,6 +71,9 @@ class CudaStream final : public Stream {
     for (const std::string& source : plan.sources) {
       ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(source), functions));
     }
+    if (plan.scratch_bytes > std::max(services_.limits.scratch_bytes, kLeastScratchBytes)) {
+      return RunWithOwnScratch(plan, functions);
+    }
     ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan.scratch_bytes));
     return EnqueueAll(functions, [&](LaunchSink sink) { return plan.run(scratch_.get(), sink); });
   }
@@ -152,6 +155,16 @@ class CudaStream final : public Stream {
       ARRAYD_RETURN_IF_ERROR(Admit(launch.points, slices));
       return Enqueue(functions[launch.variant], launch);
     }));
+  }
+
+  // For more scratch memory than a stream may keep. It waits, so as to give the memory back.
+  absl::Status RunWithOwnScratch(const RoutinePlan& plan, const Functions& functions) {
+    ARRAYD_ASSIGN_OR_RETURN(const DeviceMemory scratch,
+                            AllocateOnDevice(context_, plan.scratch_bytes));
+    absl::Status status =
+        EnqueueAll(functions, [&](LaunchSink sink) { return plan.run(scratch.get(), sink); });
+    status.Update(Finish());
+    return status;
   }
 
   // Synchronising the stream spins, so it is for when no event can be had.

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 #include <future>
 #include <numeric>
@@ -11,6 +13,8 @@
 
 #include "kernels/cuda/compiler.h"
 #include "kernels/cuda/skeleton/routine_parameters.h"
+#include "kernels/cuda/skeleton/sort_parameters.h"
+#include "proto/model/error.h"
 #include "tests/kernels/cuda/stand_in.h"
 #include "tests/kernels/device_fixture.h"
 #include "tests/reference/samples.h"
@@ -30,17 +34,21 @@ INSTANTIATE_TEST_SUITE_P(Sm, RoutineMachineCode, testing::Values(75, 80, 90, 120
 TEST_P(RoutineMachineCode, OfEverySkeletonSpillsNoRegisters) {
   const Compiler compiler = Must(Compiler::Load(/*driver_major=*/13, GetParam()));
   const Operand matrix{nullptr, {16, 16}};
+  const std::byte weights{};
   std::set<std::string> sources;
   for (const Routine& routine : std::initializer_list<Routine>{
            Scatter{{.dtype = DType::kComplex128, .count = 2, .listed = {nullptr, {16}}}},
            Scan{.fold = Fold::kProduct, .dtype = DType::kComplex128},
            Nonzero{.length = 1, .count = 1},
-           Matmul{.dtype = DType::kComplex128, .a = matrix, .b = matrix}}) {
+           Matmul{.dtype = DType::kComplex128, .a = matrix, .b = matrix},
+           Sort{.dtype = DType::kComplex128, .length = kSortTile},
+           Sort{.dtype = DType::kComplex128, .length = kSortTile + 1},
+           Search{.dtype = DType::kComplex128}, Bincount{}, Bincount{.weights = &weights}}) {
     const RoutinePlan plan = PlanRoutine(routine, LimitsFor(132, 8 << 20));
     sources.insert(plan.sources.begin(), plan.sources.end());
   }
 
-  ASSERT_EQ(sources.size(), 7U);
+  ASSERT_EQ(sources.size(), 15U);
   for (const std::string& source : sources) {
     const std::string log = Must(compiler.Compile(source, {"--ptxas-options=-v"})).log;
 
@@ -170,6 +178,158 @@ TEST_F(SmallGpu, ScansWithWholeSectors) {
   const GpusimCounters counters = stand_in_.counters();
   EXPECT_LE((counters.sectors_loaded + counters.sectors_stored) * 32,
             1.1 * (counters.bytes_loaded + counters.bytes_stored));
+}
+
+// The positions that sort each row of `length` numbers.
+Numbers StableOrder(const Numbers& numbers, int64_t length) {
+  Numbers order(numbers.size());
+  for (int64_t first = 0; first < std::ssize(numbers); first += length) {
+    const std::span row(&order[first], length);
+    std::iota(row.begin(), row.end(), 0);
+    std::ranges::stable_sort(row, {}, [&](int64_t at) { return numbers[first + at]; });
+  }
+  return order;
+}
+
+Numbers SortedRows(Numbers numbers, int64_t length) {
+  for (auto row = numbers.begin(); row != numbers.end(); row += length)
+    std::sort(row, row + length);
+  return numbers;
+}
+
+TEST_F(SmallGpu, SortsLongRowsInBatchesOfWhichTheLastIsSmaller) {
+  constexpr int64_t kRows = 7;
+  constexpr int64_t kLength = 2500;
+  Numbers numbers = RandomNumbers(kRows * kLength, 1000);
+  for (int64_t& number : numbers) number = (number - 500) * 0x123456789abcd;
+  const DeviceBuffer& target = Upload(numbers);
+  Sort sort{
+      .rows = kRows, .length = kLength, .source = Upload(numbers).data(), .target = target.data()};
+
+  Must(stream_->Run(sort));
+  EXPECT_TRUE(Download(target) == SortedRows(numbers, kLength));
+  EXPECT_EQ(stand_in_.counters().launches, 2U * 8 * 3);
+
+  sort.positions = true;
+  Must(stream_->Run(sort));
+  EXPECT_TRUE(Download(target) == StableOrder(numbers, kLength));
+}
+
+TEST_F(SmallGpu, SortsSegmentsOfSeveralTilesInSlicesAndWithMostlyWholeSectors) {
+  constexpr int64_t kLength = 1025 * kSortTile + 8;
+  const Numbers words = RandomNumbers(kLength / kSize, INT64_MAX);
+  const auto* bytes = reinterpret_cast<const uint8_t*>(words.data());
+  const DeviceBuffer& target = Upload(Numbers(kLength));
+
+  Must(stream_->Run(Sort{.dtype = DType::kUInt8,
+                         .length = kLength,
+                         .positions = true,
+                         .source = Upload(words).data(),
+                         .target = target.data()}));
+
+  EXPECT_TRUE(Download(target) == StableOrder(Numbers(bytes, bytes + kLength), kLength));
+  const GpusimCounters counters = stand_in_.counters();
+  EXPECT_EQ(counters.launches, 3U + 1 + 3);
+  // Storing each position on its own would make this 4.
+  EXPECT_LE(counters.sectors_stored * 32, 1.5 * counters.bytes_stored);
+}
+
+TEST_F(SmallGpu, SortsManyTinyRowsInOneLaunchOfFewerBlocksThanTiles) {
+  constexpr int64_t kRows = 50'000;
+  const Numbers numbers = RandomNumbers(kRows * 3, 5);
+  const DeviceBuffer& target = Upload(numbers);
+
+  Must(stream_->Run(Sort{.rows = kRows,
+                         .length = 3,
+                         .positions = true,
+                         .source = Upload(numbers).data(),
+                         .target = target.data()}));
+
+  EXPECT_TRUE(Download(target) == StableOrder(numbers, 3));
+  EXPECT_EQ(stand_in_.counters().launches, 1U);
+}
+
+TEST(LargeScratch, IsGivenBackAndItsLackFailsOneSortThatWritesNothing) {
+  constexpr int64_t kLength = 100'000;
+  const StandIn stand_in(Settings{{"GPUSIM_FAIL_ALLOC", "3"}});
+  Options options = SharingKernels();
+  options.scratch_bytes = 8 << 10;
+  const std::unique_ptr<Device> device = Must(Open(options));
+  const DeviceBuffer source(*device, 2 * kLength);
+  const DeviceBuffer target(*device, 2 * kLength);
+  const std::unique_ptr<Stream> stream = Must(device->OpenStream());
+  const std::vector<std::byte> ones(2 * kLength, std::byte{1});
+  Must(stream->CopyToDevice(source.data(), ones));
+  const std::vector<std::byte> before = target.Read(*stream);
+  const uint64_t live_bytes = stand_in.counters().live_bytes;
+  const Sort sort{
+      .dtype = DType::kInt16, .length = kLength, .source = source.data(), .target = target.data()};
+
+  EXPECT_EQ(model::KindOf(stream->Run(sort)), model::ErrorKind::kMemory);
+  EXPECT_TRUE(target.Read(*stream) == before);
+
+  Must(stream->Run(sort));
+  EXPECT_EQ(stand_in.counters().live_bytes, live_bytes);
+  EXPECT_TRUE(target.Read(*stream) == ones);
+}
+
+TEST(WeightedBins, HaveTheSameBitsWhateverTheScheduleAndTheGpusSize) {
+  constexpr int64_t kCount = 33'000;
+  constexpr int64_t kBins = 256;  // Its own number, which stands for all strays, has two digits.
+  reference::Random random(1);
+  Numbers indices(kCount);
+  std::vector<double> weights(kCount);
+  std::vector<double> expected(kBins);
+  for (int64_t i = 0; i < kCount; ++i) {
+    // One bin spans chunks at every level.
+    indices[i] = i % 2 == 0 ? 7 : random.Below(3 * kBins) - kBins;
+    weights[i] = random.Between(-1, 1);
+    if (indices[i] >= 0 && indices[i] < kBins) expected[indices[i]] += weights[i];
+  }
+
+  std::set<std::vector<std::byte>> results;
+  for (const char* number : {"1", "2", "7"}) {
+    const StandIn stand_in(Settings{{"GPUSIM_SEED", number}, {"GPUSIM_SM_COUNT", number}});
+    const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+    const DeviceBuffer named(*device, kCount * kSize);
+    const DeviceBuffer added(*device, kCount * kSize);
+    const DeviceBuffer sums(*device, kBins * kSize);
+    const std::unique_ptr<Stream> stream = Must(device->OpenStream());
+    Must(stream->CopyToDevice(named.data(), std::as_bytes(std::span(indices))));
+    Must(stream->CopyToDevice(added.data(), std::as_bytes(std::span(weights))));
+    Must(stream->Run(Bincount{named.data(), added.data(), kCount, kBins, sums.data()}));
+    results.insert(sums.Read(*stream));
+  }
+
+  ASSERT_EQ(results.size(), 1U);
+  std::vector<double> sums(kBins);
+  std::memcpy(sums.data(), results.begin()->data(), kBins * kSize);
+  EXPECT_THAT(sums, testing::Pointwise(testing::DoubleNear(1e-10), expected));
+}
+
+TEST(RoutinePlans, KeepTheBuffersOfAnySortApartAndWithinTheirScratchMemory) {
+  constexpr Field kScratch = Field{1} << 60;
+  reference::Random random(1);
+  for (int trial = 0; trial < 1000; ++trial) {
+    const Sort sort{.rows = 1 + random.Below(int64_t{1} << random.Below(16)),
+                    .length = kSortTile + 1 + random.Below(int64_t{1} << random.Below(36)),
+                    .positions = true};
+    const RoutinePlan plan = PlanRoutine(sort, {8448, INT64_MAX, 8 << 20});
+
+    // The first pass writes to both spare buffers.
+    plan.run(std::bit_cast<std::byte*>(kScratch),
+             [&](const KernelLaunch& launch) {
+               const auto& work = *static_cast<const RadixWork*>(launch.work);
+               const Field bytes = work.tasks.end / work.segments.divisor * work.length * kSize;
+               EXPECT_GE(work.segments.divisor * work.segment_length, work.length);
+               EXPECT_LT((work.segments.divisor - 1) * work.segment_length, work.length);
+               EXPECT_LE(work.counts + work.tasks.end * kDigits * kSize, work.target);
+               EXPECT_LE(work.target + 2 * bytes, work.cargo_target);
+               EXPECT_LE(work.cargo_target + bytes, kScratch + plan.scratch_bytes);
+               return absl::CancelledError();
+             })
+        .IgnoreError();
+  }
 }
 
 TEST(RoutinePlans, KeepTheTotalsOfAnyScanWithinTheirScratchMemory) {
