@@ -1,5 +1,6 @@
 // Checks the fused kernels against the CPU at full size, and times them beside a copy within the
-// device. Over the driver stand-in it does the same at a reduced size, and prints no speed.
+// device; and then sorts, searches and counts. Over the driver stand-in it does the same at a
+// reduced size, and prints no speed.
 
 #include <fmt/core.h>
 
@@ -10,6 +11,7 @@
 #include <cstring>
 #include <exception>
 #include <functional>
+#include <random>
 
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cuda/context.h"
@@ -20,8 +22,11 @@
 namespace arrayd::kernels::cuda {
 namespace {
 
+using model::DType;
+
 constexpr double kTargetRatio = 0.9;
 constexpr double kTolerance = 1e-5;
+constexpr int64_t kFewBins = 100;
 
 // The median over several rounds, after one launch to warm up.
 double SecondsEach(const std::function<void()>& enqueue,
@@ -45,8 +50,7 @@ double CopySeconds(Device& device, int64_t bytes, int launches) {
   const DeviceBuffer source(device, bytes / 2);
   const DeviceBuffer target(device, bytes / 2);
   Must(Must(device.OpenStream())
-           ->CopyToDevice(source.data(),
-                          RandomContents({model::DType::kFloat32, bytes / 8 * 4}, 0)));
+           ->CopyToDevice(source.data(), RandomContents({DType::kFloat32, bytes / 8 * 4}, 0)));
   EventPool events(*context);
   CUstream handle = nullptr;
   Must(context->Call("creating a stream", &Driver::StreamCreate, &handle, CU_STREAM_NON_BLOCKING));
@@ -91,7 +95,7 @@ bool Measure(const Workload& workload, Device& gpu, Device& cpu, bool simulated)
   const double seconds =
       SecondsEach([&] { Must(loaded.Launch(*stream)); },
                   [&] { return Must(stream->Record(Timing::kTimed)); }, launches);
-  const bool is_double = workload.buffers.back().dtype == model::DType::kFloat64;
+  const bool is_double = workload.buffers.back().dtype == DType::kFloat64;
   const double error =
       (is_double ? WorstError<double> : WorstError<float>)(loaded.Result(*stream),
                                                            ResultOn(cpu, workload));
@@ -107,6 +111,99 @@ bool Measure(const Workload& workload, Device& gpu, Device& cpu, bool simulated)
   fmt::print("\n");
   std::fflush(stdout);
   return right;
+}
+
+// Random inputs for routines on a device, and room for a result.
+struct RoutineOperands {
+  RoutineOperands(Device& device, int64_t count)
+      : stream(Must(device.OpenStream())),
+        floats(device, count * 4),
+        doubles(device, count * 8),
+        ramp(device, count * 8),
+        small_indices(device, count * 8),
+        large_indices(device, count * 8),
+        target(device, count * 8) {
+    Must(stream->CopyToDevice(floats.data(), RandomContents({DType::kFloat32, count * 4}, 0)));
+    Must(stream->CopyToDevice(doubles.data(), RandomContents({DType::kFloat64, count * 8}, 0)));
+    const auto fill = [&](const DeviceBuffer& buffer, auto value_at) {
+      std::vector<decltype(value_at(0))> values(count);
+      for (int64_t i = 0; i < count; ++i) values[i] = value_at(i);
+      Must(stream->CopyToDevice(buffer.data(), std::as_bytes(std::span(values))));
+    };
+    std::minstd_rand random(1);
+    fill(ramp, [&](int64_t i) { return 0.5 + static_cast<double>(i) / count; });
+    fill(small_indices, [&](int64_t) -> int64_t { return random() % kFewBins; });
+    fill(large_indices, [&](int64_t) -> int64_t { return random() % (count / 4); });
+    fill(target, [](int64_t) { return int64_t{0}; });
+  }
+
+  std::unique_ptr<Stream> stream;
+  DeviceBuffer floats;
+  DeviceBuffer doubles;
+  DeviceBuffer ramp;
+  DeviceBuffer small_indices;
+  DeviceBuffer large_indices;
+  DeviceBuffer target;
+};
+
+std::vector<std::pair<std::string_view, Routine>> RoutinesOver(const RoutineOperands& operands,
+                                                               int64_t count) {
+  std::byte* target = operands.target.data();
+  const std::byte* doubles = operands.doubles.data();
+  const auto sort = [&](DType dtype, int64_t length, bool positions) {
+    return Sort{.dtype = dtype,
+                .rows = count / length,
+                .length = length,
+                .positions = positions,
+                .source = dtype == DType::kFloat64 ? doubles : operands.floats.data(),
+                .target = target};
+  };
+  return {
+      {"sort_float32", sort(DType::kFloat32, count, /*positions=*/false)},
+      {"argsort_float64", sort(DType::kFloat64, count, /*positions=*/true)},
+      {"sort_rows_of_4096", sort(DType::kFloat32, 4096, /*positions=*/false)},
+      {"sort_rows_of_1000", sort(DType::kFloat32, 1000, /*positions=*/false)},
+      {"argsort_rows_of_10", sort(DType::kFloat32, 10, /*positions=*/true)},
+      {"search",
+       Search{DType::kFloat64, false, operands.ramp.data(), count, doubles, count, target}},
+      {"bincount_few", Bincount{operands.small_indices.data(), nullptr, count, kFewBins, target}},
+      {"bincount_many", Bincount{operands.large_indices.data(), nullptr, count, count / 4, target}},
+      {"bincount_weighted",
+       Bincount{operands.small_indices.data(), doubles, count, kFewBins, target}}};
+}
+
+// Prints a line for each routine, and returns whether all the results are right.
+bool MeasureRoutines(Device& gpu, Device& cpu, int64_t count, bool simulated) {
+  const RoutineOperands on_gpu(gpu, count);
+  const RoutineOperands on_cpu(cpu, count);
+  const auto measured = RoutinesOver(on_gpu, count);
+  const auto trusted = RoutinesOver(on_cpu, count);
+  Stream& stream = *on_gpu.stream;
+  fmt::print("Routines over {} elements, with no target speed.\n", count);
+  bool all_right = true;
+  for (size_t i = 0; i < measured.size(); ++i) {
+    const Routine& routine = measured[i].second;
+    Must(stream.Run(routine));
+    Must(on_cpu.stream->Run(trusted[i].second));
+    const std::vector<std::byte> actual = on_gpu.target.Read(stream);
+    const std::vector<std::byte> expected = on_cpu.target.Read(*on_cpu.stream);
+    // The devices add weights in different orders.
+    const auto* bincount = std::get_if<Bincount>(&routine);
+    const bool right = bincount != nullptr && bincount->weights != nullptr
+                           ? WorstError<double>(actual, expected) <= kTolerance
+                           : actual == expected;
+    all_right = all_right && right;
+
+    fmt::print("{:<22} {:<5}", measured[i].first, right ? "right" : "WRONG");
+    if (!simulated) {
+      const double seconds = SecondsEach([&] { Must(stream.Run(routine)); },
+                                         [&] { return Must(stream.Record(Timing::kTimed)); }, 2);
+      fmt::print("  {:8.1f} us {:6.0f} million elements/s", seconds * 1e6, count / seconds / 1e6);
+    }
+    fmt::print("\n");
+    std::fflush(stdout);
+  }
+  return all_right;
 }
 
 bool MeasureAll() {
@@ -127,7 +224,7 @@ bool MeasureAll() {
   for (const Workload& workload : Workloads(side)) {
     right = Measure(workload, *gpu, *cpu, simulated) && right;
   }
-  return right;
+  return MeasureRoutines(*gpu, *cpu, simulated ? 8192 : 1 << 24, simulated) && right;
 }
 
 }  // namespace

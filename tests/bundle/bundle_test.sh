@@ -32,7 +32,8 @@ reports '^device suites: passed'
 reports '^compute-sanitizer: skipped'
 reports 'PASSED +\] [1-9]'
 reports '^transposed_add +right'
-if grep -E 'GB/s|of a copy|right .* ms|Geometric' gpu-report.txt; then
+reports '^argsort_float64 +right'
+if grep -E 'GB/s|elements/s|of a copy|right .* ms|Geometric' gpu-report.txt; then
   fail "a simulated speed is reported"
 fi
 if [[ -n $python ]]; then
