@@ -1,88 +1,371 @@
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
 #include <numeric>
+#include <utility>
 #include <vector>
 
-#include "kernels/cpu/elements.h"
+#include "kernels/cpu/bisect.h"
+#include "kernels/cpu/loops.h"
 #include "kernels/cpu/routines.h"
+#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/sort_key.h"
+#include "kernels/cpu/sort_words.h"
+#include "kernels/cpu/tiling.h"
 
+// A row is sorted as unsigned words within its own part of the target, so no sort needs memory in
+// proportion to its size.
+//
+// - For real elements, a word is the element's key. Equal keys cannot be told apart, so the sort
+//   need not be stable: zeros and NaNs are copied from the source afterwards, in its order.
+// - For positions and complex elements, a word is a *ticket*: as much of the key as fits, above the
+//   position. Tickets that tie are issued again with the rest of their keys.
+//
+// Short rows go through a sorting network side by side. Threads deal a long row into buckets, by
+// keys sampled from it, and then sort a bucket each.
 namespace arrayd::kernels::cpu {
 namespace {
 
-constexpr int64_t kTaskPoints = 4 << 10;
+constexpr int64_t kBriefPoints = 2 << 10;
+constexpr int64_t kTaskPoints = 16 << 10;
+constexpr int64_t kMaxShortRow = 512;
+constexpr int64_t kNetworkBytes = 8 << 10;
+constexpr int64_t kMinLongRow = 4 * kTaskPoints;
+constexpr int64_t kMaxBuckets = 1024;
+constexpr int64_t kMaxChunks = 256;
+constexpr int64_t kSamplesPerBucket = 16;
 
-using Comparison = bool (*)(const std::byte* a, int64_t i, const std::byte* b, int64_t j);
+// Makes the tickets for keys from `low` to `high`.
+class Issuer {
+ public:
+  Issuer(uint64_t low, uint64_t high, int position_bits)
+      : low_(low),
+        position_bits_(position_bits),
+        dropped_bits_(std::max(position_bits - std::countl_zero(high - low), 0)) {}
 
-Comparison FindComparison(model::DType dtype) {
-  return VisitDType(dtype, []<class T, model::DType>() -> Comparison {
-    return [](const std::byte* a, int64_t i, const std::byte* b, int64_t j) {
-      using Wide = std::conditional_t<std::is_same_v<T, scalar::Float16>, float, T>;
-      return scalar::SortsBefore::Apply(scalar::Cast<Wide>(Read<T>(a, i)),
-                                        scalar::Cast<Wide>(Read<T>(b, j)));
+  bool drops_bits() const { return dropped_bits_ > 0; }
+  uint64_t Ticket(uint64_t key, uint64_t position) const {
+    return (key - low_) >> dropped_bits_ << position_bits_ | position;
+  }
+
+ private:
+  uint64_t low_;
+  int position_bits_;
+  int dropped_bits_;
+};
+
+// Puts a row's own zeros and NaNs in place of those that were decoded from keys.
+template <class U>
+class Restorer {
+ public:
+  Restorer(KeyCode<U> code, U* sorted, int64_t length) : code_(code) {
+    const auto first_like = [&](U like) {
+      return std::partition_point(sorted, sorted + length,
+                                  [&](U bits) { return code.Key(bits) < code.Key(like); });
     };
-  });
-}
+    next_zero_ = first_like(0);
+    next_nan_ = first_like(KeyCode<U>::kAll);
+  }
+
+  // Takes the source in order, a piece at a time.
+  void Restore(const std::byte* source, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const U bits = Read<U>(source, i);
+      if (code_.IsNan(bits)) *next_nan_++ = bits;
+      if (bits == 0 || code_.IsNegativeZero(bits)) *next_zero_++ = bits;
+    }
+  }
+
+ private:
+  KeyCode<U> code_;
+  U* next_zero_;
+  U* next_nan_;
+};
+
+template <class U>
+class Sorter {
+ public:
+  explicit Sorter(const Sort& sort)
+      : sort_(sort),
+        length_(sort.length),
+        code_(sort.dtype, sort.descending),
+        loops_(std::get<KeyLoops<U>>(FindKeyLoops())),
+        complex_(model::KindOf(sort.dtype) == model::Kind::kComplex),
+        by_tickets_(sort.positions || complex_),
+        target_size_(sort.positions ? 8 : model::SizeOf(sort.dtype)),
+        position_bits_(static_cast<int>(std::bit_width<uint64_t>(length_ - 1))) {}
+
+  void Run(const Crew& crew) const {
+    if (length_ >= kMinLongRow) {
+      for (int64_t row = 0; row < sort_.rows && !crew.cancelled; ++row) SortLong(RowAt(row), crew);
+    } else if (length_ <= kMaxShortRow && !complex_ && std::in_range<U>(length_ - 1)) {
+      const int64_t width = std::max<int64_t>(kNetworkBytes / kLineBytes / length_, 1) * kLineKeys;
+      const int64_t step = DivideRoundingUp(kTaskPoints, width * length_) * width;
+      crew.RunRanges(sort_.rows, step, [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; row += width) {
+          SortShort(row, std::min(width, end - row));
+        }
+      });
+    } else {
+      const int64_t step = DivideRoundingUp(kTaskPoints, length_);
+      crew.RunRanges(sort_.rows, step, [&](int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) SortWhole(RowAt(row));
+      });
+    }
+  }
+
+ private:
+  static constexpr int64_t kLineKeys = kLineBytes / sizeof(U);
+  enum class Part : uint8_t { kMajor, kMinor };
+
+  struct Row {
+    const std::byte* source;
+    std::byte* target;
+  };
+
+  Row RowAt(int64_t row) const {
+    return {sort_.source + row * length_ * model::SizeOf(sort_.dtype),
+            sort_.target + row * length_ * target_size_};
+  }
+
+  // Where the words lie that become the row's results from `first` on.
+  template <class Word>
+  Word* WordsAt(Row row, int64_t first) const {
+    return reinterpret_cast<Word*>(row.target + first * target_size_);
+  }
+
+  int64_t PositionOf(uint64_t ticket) const {
+    return static_cast<int64_t>(ticket & ((uint64_t{1} << position_bits_) - 1));
+  }
+
+  ARRAYD_HD U KeyAt(Row row, int64_t position, Part part) const {
+    if (!complex_) return code_.Key(Read<U>(row.source, position));
+    const U re = Read<U>(row.source, 2 * position);
+    const U im = Read<U>(row.source, 2 * position + 1);
+    return part == Part::kMajor ? code_.MajorKey(re, im) : code_.MinorKey(re, im);
+  }
+
+  // As KeyLoops::encode.
+  bool Encode(Row row, int64_t first, int64_t count, U* keys) const {
+    if (!complex_) return loops_.encode(code_, row.source + first * sizeof(U), keys, count);
+    for (int64_t i = 0; i < count; ++i) keys[i] = KeyAt(row, first + i, Part::kMajor);
+    return false;
+  }
+
+  void Restore(Row row) const {
+    Restorer<U>(code_, WordsAt<U>(row, 0), length_).Restore(row.source, 0, length_);
+  }
+
+  void SortShort(int64_t first_row, int64_t rows) const {
+    constexpr int64_t kSize = sizeof(U);
+    const Row all = RowAt(first_row);
+    const int64_t count = rows * length_;
+    const int64_t width = DivideRoundingUp(rows, kLineKeys) * kLineKeys;
+    const auto as_rows = [&](U* words) {
+      return Plane{reinterpret_cast<std::byte*>(words), length_ * kSize, kSize};
+    };
+    const auto as_columns = [&](U* words) {
+      return Plane{reinterpret_cast<std::byte*>(words), kSize, width * kSize};
+    };
+    const MoveLoops& move = FindMoveLoops(kSize);
+    Scratch scratch;
+    U* const dense = WordsAt<U>(all, 0);
+    U* const keys = scratch.TakeArray<U>(width * length_);
+    U* const positions = sort_.positions ? scratch.TakeArray<U>(width * length_) : nullptr;
+
+    const bool lost = Encode(all, 0, count, dense);
+    move.copy(as_columns(keys), as_rows(dense), rows, length_);
+    loops_.sort_columns(keys, positions, length_, width);
+    if (sort_.positions) {
+      move.copy(as_rows(keys), as_columns(positions), rows, length_);
+      return loops_.widen(keys, all.target, count);
+    }
+    move.copy(as_rows(dense), as_columns(keys), rows, length_);
+    loops_.decode(code_, dense, count);
+    for (int64_t i = 0; lost && i < rows; ++i) Restore(RowAt(first_row + i));
+  }
+
+  void SortWhole(Row row) const {
+    if (by_tickets_) {
+      auto* const tickets = WordsAt<uint64_t>(row, 0);
+      std::iota(tickets, tickets + length_, 0);
+      Reissue(row, tickets, length_, Part::kMajor);
+      return Redeem(row, tickets, length_);
+    }
+    U* const keys = WordsAt<U>(row, 0);
+    const bool lost = Encode(row, 0, length_, keys);
+    SortKeys(keys, length_);
+    if (lost) Restore(row);
+  }
+
+  void SortKeys(U* keys, int64_t count) const {
+    SortWords(keys, count);
+    loops_.decode(code_, keys, count);
+  }
+
+  // Sorts tickets, whose positions ascend, by that part of their keys and any after it.
+  void Reissue(Row row, uint64_t* __restrict tickets, int64_t count, Part part) const {
+    U low = KeyCode<U>::kAll;
+    U high = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const U key = KeyAt(row, PositionOf(tickets[i]), part);
+      low = std::min(low, key);
+      high = std::max(high, key);
+    }
+    const Issuer issuer(low, high, position_bits_);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t position = PositionOf(tickets[i]);
+      tickets[i] = issuer.Ticket(KeyAt(row, position, part), position);
+    }
+    SortTickets(row, tickets, count, issuer, part);
+  }
+
+  // The recursion is shallow: the keys of a tie span less, by all the bits that a ticket holds.
+  void SortTickets(Row row, uint64_t* tickets, int64_t count, Issuer issuer, Part part) const {
+    SortWords(tickets, count, position_bits_);
+    if (!issuer.drops_bits()) {
+      if (!complex_ || part == Part::kMinor) return;
+      part = Part::kMinor;
+    }
+    for (int64_t begin = 0, end = 1; begin < count; begin = end++) {
+      while (end < count && (tickets[end] ^ tickets[begin]) >> position_bits_ == 0) ++end;
+      if (end - begin > 1) Reissue(row, tickets + begin, end - begin, part);
+    }
+  }
+
+  // Turns tickets into results. Going backwards leaves room for those that are wider.
+  void Redeem(Row row, uint64_t* tickets, int64_t count) const {
+    constexpr int64_t kComplexSize = 2 * sizeof(U);
+    auto* const results = reinterpret_cast<std::byte*>(tickets);
+    for (int64_t i = count - 1; i >= 0; --i) {
+      const int64_t position = PositionOf(tickets[i]);
+      if (sort_.positions) {
+        tickets[i] = position;
+      } else {
+        std::memcpy(results + i * kComplexSize, row.source + position * kComplexSize, kComplexSize);
+      }
+    }
+  }
+
+  // The least key of each bucket, and then the greatest of all. A common key gets its own bucket.
+  std::vector<U> ChooseBounds(Row row, int64_t buckets) const {
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    std::vector<U> samples(buckets * kSamplesPerBucket);
+    for (uint64_t i = 0; i < samples.size(); ++i) {
+      samples[i] = KeyAt(row, static_cast<int64_t>(i * kGoldenRatio % length_), Part::kMajor);
+    }
+    SortWords(samples.data(), std::ssize(samples));
+    std::vector<U> bounds(buckets + 1, KeyCode<U>::kAll);
+    bounds[0] = 0;
+    for (int64_t i = 1; i < buckets && bounds[i - 1] < KeyCode<U>::kAll; ++i) {
+      bounds[i] = std::max<U>(samples[i * kSamplesPerBucket], bounds[i - 1] + 1);
+    }
+    return bounds;
+  }
+
+  // Calls visit(bucket, key, position) for each position from `begin` to `end` - 1 in turn, and
+  // returns what Encode does.
+  template <class Visitor>
+  bool Classify(Row row, int64_t begin, int64_t end, const std::vector<U>& bounds,
+                Visitor visit) const {
+    const U* const inner_bounds = bounds.data() + 1;
+    std::array<U, kSearchBatch> keys;
+    std::array<int64_t, kSearchBatch> buckets;
+    bool lost = false;
+    for (int64_t first = begin; first < end; first += kSearchBatch) {
+      const int64_t count = std::min(kSearchBatch, end - first);
+      lost |= Encode(row, first, count, keys.data());
+      Bisect(std::ssize(bounds) - 2, count, buckets.data(),
+             [&](int64_t bound, int64_t i) { return inner_bounds[bound] <= keys[i]; });
+      for (int64_t i = 0; i < count; ++i) visit(buckets[i], keys[i], first + i);
+    }
+    return lost;
+  }
+
+  void SortLong(Row row, const Crew& crew) const {
+    const int64_t buckets = std::min(
+        static_cast<int64_t>(std::bit_floor<uint64_t>(length_ / kTaskPoints)), kMaxBuckets);
+    const int64_t step = std::max(kTaskPoints, DivideRoundingUp(length_, kMaxChunks));
+    const int64_t chunks = DivideRoundingUp(length_, step);
+    const std::vector<U> bounds = ChooseBounds(row, buckets);
+    std::vector<Issuer> issuers;
+    issuers.reserve(buckets);
+    for (int64_t i = 0; i < buckets; ++i) {
+      issuers.emplace_back(bounds[i], bounds[i + 1], position_bits_);
+    }
+
+    // For each chunk and bucket, how many words it has, and then how many earlier chunks have.
+    Scratch scratch;
+    auto* const slots = scratch.TakeArray<int64_t>(chunks * buckets);
+    std::atomic<bool> lost = false;
+    crew.RunRanges(length_, step, [&](int64_t begin, int64_t end) {
+      std::array<int64_t, kMaxBuckets> tally{};
+      if (Classify(row, begin, end, bounds, [&](int64_t bucket, U, int64_t) { ++tally[bucket]; })) {
+        lost = true;
+      }
+      std::copy_n(tally.begin(), buckets, slots + begin / step * buckets);
+    });
+    if (crew.cancelled) return;
+    std::vector<int64_t> starts(buckets + 1);
+    for (int64_t bucket = 0; bucket < buckets; ++bucket) {
+      int64_t filled = 0;
+      for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+        filled += std::exchange(slots[chunk * buckets + bucket], filled);
+      }
+      starts[bucket + 1] = starts[bucket] + filled;
+    }
+
+    crew.RunRanges(length_, step, [&](int64_t begin, int64_t end) {
+      const auto deal = [&](auto word_for) {
+        using Word = decltype(word_for(0, 0, 0));
+        std::array<Word*, kMaxBuckets> next;
+        for (int64_t i = 0; i < buckets; ++i) {
+          next[i] = WordsAt<Word>(row, starts[i]) + slots[begin / step * buckets + i];
+        }
+        Classify(row, begin, end, bounds, [&](int64_t bucket, U key, int64_t position) {
+          *next[bucket]++ = word_for(bucket, key, position);
+        });
+      };
+      if (by_tickets_) {
+        deal([&](int64_t bucket, U key, int64_t at) { return issuers[bucket].Ticket(key, at); });
+      } else {
+        deal([](int64_t, U key, int64_t) { return key; });
+      }
+    });
+
+    crew.Run(buckets, [&](int64_t bucket) {
+      const int64_t count = starts[bucket + 1] - starts[bucket];
+      if (!by_tickets_) return SortKeys(WordsAt<U>(row, starts[bucket]), count);
+      auto* const tickets = WordsAt<uint64_t>(row, starts[bucket]);
+      SortTickets(row, tickets, count, issuers[bucket], Part::kMajor);
+      Redeem(row, tickets, count);
+    });
+
+    if (by_tickets_ || !lost || crew.cancelled) return;
+    Restorer<U> restorer(code_, WordsAt<U>(row, 0), length_);
+    for (int64_t begin = 0; begin < length_; begin += step) {
+      const int64_t end = std::min(begin + step, length_);
+      crew.Run(1, [&](int64_t) { restorer.Restore(row.source, begin, end); });
+    }
+  }
+
+  const Sort& sort_;
+  const int64_t length_;
+  const KeyCode<U> code_;
+  const KeyLoops<U>& loops_;
+  const bool complex_;
+  const bool by_tickets_;
+  const int64_t target_size_;
+  const int position_bits_;
+};
 
 }  // namespace
 
-bool IsBrief(const Sort& sort) { return sort.rows * sort.length <= kTaskPoints; }
-bool IsBrief(const Search& search) { return search.count <= kTaskPoints; }
-bool IsBrief(const Bincount& bincount) {
-  return std::max(bincount.count, bincount.bins) <= kTaskPoints;
-}
+bool IsBrief(const Sort& sort) { return sort.rows * sort.length <= kBriefPoints; }
 
 void RunRoutine(const Sort& sort, const Crew& crew) {
-  const Comparison before = FindComparison(sort.dtype);
-  const int64_t size = model::SizeOf(sort.dtype);
-  crew.Run(sort.rows, [&](int64_t row) {
-    const int64_t first = row * sort.length;
-    std::vector<int64_t> order(sort.length);
-    std::iota(order.begin(), order.end(), first);
-    std::stable_sort(order.begin(), order.end(), [&](int64_t i, int64_t j) {
-      return before(sort.source, sort.descending ? j : i, sort.source, sort.descending ? i : j);
-    });
-    for (int64_t i = 0; i < sort.length; ++i) {
-      if (sort.positions) {
-        Write<int64_t>(sort.target, first + i, order[i] - first);
-      } else {
-        std::memcpy(sort.target + (first + i) * size, sort.source + order[i] * size, size);
-      }
-    }
-  });
-}
-
-void RunRoutine(const Search& search, const Crew& crew) {
-  const Comparison before = FindComparison(search.dtype);
-  crew.RunRanges(search.count, kTaskPoints, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      int64_t low = 0;
-      for (int64_t high = search.length; low < high;) {
-        const int64_t middle = std::midpoint(low, high);
-        if (search.right ? !before(search.keys, i, search.sorted, middle)
-                         : before(search.sorted, middle, search.keys, i)) {
-          low = middle + 1;
-        } else {
-          high = middle;
-        }
-      }
-      Write(search.target, i, low);
-    }
-  });
-}
-
-void RunRoutine(const Bincount& bincount, const Crew& crew) {
-  crew.Run(1, [&](int64_t) {
-    std::byte* const bins = bincount.target;
-    std::memset(bins, 0, bincount.bins * sizeof(int64_t));
-    for (int64_t i = 0; i < bincount.count; ++i) {
-      const auto bin = Read<int64_t>(bincount.indices, i);
-      if (bin < 0 || bin >= bincount.bins) continue;
-      if (bincount.weights == nullptr) {
-        Write(bins, bin, Read<int64_t>(bins, bin) + 1);
-      } else {
-        Write(bins, bin, Read<double>(bins, bin) + Read<double>(bincount.weights, i));
-      }
-    }
-  });
+  VisitKeyType(sort.dtype, [&]<class U>() { Sorter<U>(sort).Run(crew); });
 }
 
 }  // namespace arrayd::kernels::cpu

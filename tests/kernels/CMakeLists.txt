@@ -4,7 +4,7 @@ arrayd_library(device_harness
 
 arrayd_test_program(device_test
   SOURCES elementwise_test.cc fold_test.cc nan_sign_test.cc program_test.cc routine_test.cc
-          stream_test.cc
+          sort_test.cc stream_test.cc
   DEPS device_harness)
 arrayd_device_tests(device_test LABELS concurrent SHARDS 2)
 
