@@ -21,6 +21,14 @@ bool IsConstant(const View& view) {
          std::ranges::all_of(view.layout.strides, whole_elements);
 }
 
+// Whether the view gives another shape to positions that are still to be counted.
+bool IsReshapedCount(const View& view) {
+  const Node& node = *view.node;
+  return node.pending() && node.recipe() == Node::Recipe::kPosition &&
+         view.layout.shape != node.layout().shape && view.layout.dtype == node.layout().dtype &&
+         view.layout.offset == 0 && model::IsCContiguous(view.layout);
+}
+
 // Whether the node is computed by a kernel of its own if it is computed at all.
 bool IsBoundary(const Node& node) {
   return std::ranges::any_of(node.readers(), [](const Input* read) { return !read->aligned; });
@@ -43,6 +51,10 @@ void Node::Read(const View& source, model::DType cast_to) {
   if (!pending()) return;
   if (IsConstant(source)) {
     Read(producer.inputs_[0].scalar, source.layout.dtype, cast_to);
+    return;
+  }
+  if (source.layout.shape == layout_.shape && IsReshapedCount(source)) {
+    Read(Whole(std::make_shared<Node>(producer.origin, source.layout, Recipe::kPosition)), cast_to);
     return;
   }
 

@@ -60,7 +60,7 @@ class Node : public std::enable_shared_from_this<Node> {
   enum class Recipe : uint8_t {
     kApply,     // `op` of the inputs.
     kCopy,      // The one input.
-    kPosition,  // 0, 1, 2, ... along the one axis.
+    kPosition,  // 0, 1, 2, ... in row-major order.
   };
 
   // Pending, unless it has no elements. `layout` is dense.

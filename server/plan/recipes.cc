@@ -129,6 +129,9 @@ absl::StatusOr<NodePtr> Range(Origin origin, const model::action::Range& range, 
                               const Scalar& second) {
   const model::Dims shape = {range.count};
   ARRAYD_ASSIGN_OR_RETURN(const model::Layout result, model::DenseLayout(range.dtype, shape));
+  if (range.dtype == DType::kInt64 && RealValue(first) == 0 && RealValue(second) == 1) {
+    return std::make_shared<Node>(origin, result, Node::Recipe::kPosition);
+  }
   const DType dtype =
       range.dtype == DType::kBool ? DType::kInt8 : model::ArithmeticType(range.dtype);
   ARRAYD_ASSIGN_OR_RETURN(const model::Layout working, model::DenseLayout(dtype, shape));

@@ -25,10 +25,15 @@ absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::No
   return std::make_shared<memory::Block>(allocator, *std::move(allocation));
 }
 
-absl::Status Launcher::Run(plan::Origin origin, kernels::Routine routine,
+absl::Status Launcher::Run(plan::Origin origin, const kernels::Routine& routine,
                            std::span<memory::Block* const> reads, memory::Block& written) {
-  ARRAYD_RETURN_IF_ERROR(model::InContext(
-      origin.name, queues_[origin.stream].Run(std::move(routine), reads, written)));
+  absl::Status status = queues_[origin.stream].Run(routine, reads, written);
+  if (absl::IsResourceExhausted(status)) {
+    // Scratch memory comes from the device, which the pool's cache may have filled.
+    pool_.DropCached();
+    status = queues_[origin.stream].Run(routine, reads, written);
+  }
+  ARRAYD_RETURN_IF_ERROR(model::InContext(origin.name, status));
   ++kernels_launched_;
   return absl::OkStatus();
 }
@@ -46,7 +51,10 @@ absl::Status Launcher::Launch(const plan::Task& root, const plan::Kernel& kernel
   absl::InlinedVector<memory::Block*, 8> reads;
   for (const plan::Input* read : kernel.reads) {
     if (read == nullptr) {
-      arguments.operands.push_back({nullptr, {1}});
+      // Bytes count as positions do.
+      ARRAYD_ASSIGN_OR_RETURN(const model::Layout count,
+                              model::DenseLayout(model::DType::kUInt8, shape));
+      arguments.operands.push_back({nullptr, Arrange(iteration, count.strides)});
       continue;
     }
     ARRAYD_RETURN_IF_ERROR(AwaitArrival(*read->node));
