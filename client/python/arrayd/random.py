@@ -1,0 +1,304 @@
+"""Seeded random numbers, drawn on the device.
+
+A seed gives the same bits on every device and in every release, but not NumPy's. Where NumPy gives
+a Python number, these give a 0-d array.
+"""
+
+import operator
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core
+from ._arguments import Integers, axes, native_dtype
+from ._array import GPUArray
+from ._devices import DeviceLike, session_for
+from ._upload import upload
+
+__all__ = [
+    "Generator",
+    "RandomState",
+    "choice",
+    "default_rng",
+    "exponential",
+    "normal",
+    "permutation",
+    "rand",
+    "randint",
+    "randn",
+    "random",
+    "random_sample",
+    "seed",
+    "shuffle",
+    "standard_normal",
+    "uniform",
+]
+
+_Seed: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+
+
+def _words(seed: _Seed) -> tuple[int, ...]:
+    """Each integer of the seed in 64-bit words, lowest first."""
+    if seed is None:
+        return (secrets.randbits(64),)
+    if isinstance(seed, Iterable) and not isinstance(seed, str) and getattr(seed, "ndim", 1) != 0:
+        return tuple(word for part in seed for word in _words(operator.index(part)))
+    number = operator.index(seed)  # type: ignore[arg-type]
+    if number < 0:
+        raise ValueError(f"a seed must not be negative, but is {number}")
+    return tuple((number >> shift) % 2**64 for shift in range(0, number.bit_length() or 1, 64))
+
+
+def _population(a: Any) -> Any:
+    """An integer, which stands for its range, or else `a` itself."""
+    if isinstance(a, list | tuple | range) or getattr(a, "ndim", 0) > 0:
+        return a
+    try:
+        return operator.index(a)
+    except TypeError:
+        raise ValueError(f"expected an integer or an array with an axis, not {a!r}") from None
+
+
+class Generator:
+    """NumPy's Generator, as `default_rng` makes it.
+
+    It draws on its `device`. Without one, it draws in the session of an array argument, or else in
+    the default one.
+    """
+
+    def __init__(self, seed: _Seed = None, *, device: DeviceLike | None = None) -> None:
+        self._seed = _words(seed)
+        self._device = device
+        self._native = _core.seeded_generator(self._seed)
+
+    def __getstate__(self) -> tuple[tuple[int, ...], int]:
+        """Like an array, a generator leaves its session behind."""
+        return self._seed, self._native.position()
+
+    def __setstate__(self, state: tuple[tuple[int, ...], int]) -> None:
+        self._seed, position = state
+        self._device = None
+        self._native = _core.seeded_generator(self._seed)
+        self._native.advance(position)
+
+    def _bind(self, *parameters: Any) -> tuple[Any, ...]:
+        """The client's generator in the right session, and the parameters as numbers or arrays."""
+        session = session_for(self._device, parameters)._native
+        ready = (
+            each
+            if isinstance(each, GPUArray | int | float | complex | np.generic)
+            else upload(each, session, None)
+            for each in parameters
+        )
+        return self._native.on(session), *ready
+
+    def _standard(
+        self,
+        draw: Callable[..., GPUArray],
+        size: Integers | None,
+        dtype: DTypeLike,
+        out: GPUArray | None,
+    ) -> GPUArray:
+        element, shape = native_dtype(dtype), axes(size)
+        if out is None:
+            return draw(*self._bind(), shape, element)
+        if not isinstance(out, GPUArray) or out.dtype != element:
+            raise TypeError(f"out must be an arrayd array of {element}")
+        if shape not in (None, out.shape):
+            raise ValueError(f"the size is {shape}, but out has shape {out.shape}")
+        out[...] = draw(self._bind(out)[0], out.shape, element)
+        return out
+
+    def random(
+        self,
+        size: Integers | None = None,
+        dtype: DTypeLike = np.float64,
+        out: GPUArray | None = None,
+    ) -> GPUArray:
+        """Uniform floats in [0, 1)."""
+        return self._standard(_core.draw_random, size, dtype, out)
+
+    def standard_normal(
+        self,
+        size: Integers | None = None,
+        dtype: DTypeLike = np.float64,
+        out: GPUArray | None = None,
+    ) -> GPUArray:
+        """Normal floats of mean 0 and standard deviation 1."""
+        return self._standard(_core.draw_standard_normal, size, dtype, out)
+
+    def standard_exponential(
+        self,
+        size: Integers | None = None,
+        dtype: DTypeLike = np.float64,
+        *,
+        out: GPUArray | None = None,
+    ) -> GPUArray:
+        """Exponential floats of mean 1."""
+        return self._standard(_core.draw_standard_exponential, size, dtype, out)
+
+    def uniform(
+        self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Integers | None = None
+    ) -> GPUArray:
+        """Uniform floats from `low` up to `high`."""
+        generator, low, high = self._bind(low, high)
+        return _core.draw_uniform(generator, low, high, axes(size))
+
+    def normal(
+        self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Integers | None = None
+    ) -> GPUArray:
+        """Normal floats. A negative element of an array `scale` gives NaN."""
+        generator, loc, scale = self._bind(loc, scale)
+        return _core.draw_normal(generator, loc, scale, axes(size))
+
+    def exponential(self, scale: ArrayLike = 1.0, size: Integers | None = None) -> GPUArray:
+        """Exponential floats of mean `scale`. A negative element of an array gives NaN."""
+        generator, scale = self._bind(scale)
+        return _core.draw_exponential(generator, scale, axes(size))
+
+    def integers(
+        self,
+        low: ArrayLike,
+        high: ArrayLike | None = None,
+        size: Integers | None = None,
+        dtype: DTypeLike = np.int64,
+        endpoint: bool = False,
+    ) -> GPUArray:
+        """Integers from `low` up to `high`, or from 0 up to a lone `low`.
+
+        Waits to check bounds that are arrays.
+        """
+        generator, low, high = self._bind(0, low) if high is None else self._bind(low, high)
+        element = native_dtype(dtype)
+        return _core.draw_integers(generator, low, high, axes(size), element, bool(endpoint))
+
+    def choice(
+        self,
+        a: ArrayLike,
+        size: Integers | None = None,
+        replace: bool = True,
+        p: ArrayLike | None = None,
+        axis: int = 0,
+        shuffle: bool = True,
+    ) -> GPUArray:
+        """Entries of `a` along an axis, or integers below it, with the probabilities `p`.
+
+        Waits to check `p`. Without `shuffle` any order is right, and here it is random either way.
+        """
+        generator, a, *weights = self._bind(_population(a), *(() if p is None else (p,)))
+        if weights and not isinstance(weights[0], GPUArray):
+            raise TypeError(f"p must be an array, not {p!r}")
+        p = weights[0] if weights else None
+        return _core.draw_choice(generator, a, axes(size), bool(replace), p, operator.index(axis))
+
+    def permutation(self, x: ArrayLike, axis: int = 0) -> GPUArray:
+        """The entries of `x` along an axis, or the integers below it, in random order."""
+        generator, x = self._bind(_population(x))
+        return _core.draw_permutation(generator, x, operator.index(axis))
+
+    def shuffle(self, x: GPUArray, axis: int = 0) -> None:
+        """Puts the entries of an array along an axis in random order."""
+        if not isinstance(x, GPUArray) or x.ndim == 0:
+            raise TypeError("shuffle takes an arrayd array with at least one axis")
+        _core.shuffle(self._bind(x)[0], x, operator.index(axis))
+
+
+def default_rng(seed: _Seed | Generator = None, *, device: DeviceLike | None = None) -> Generator:
+    """A generator. Without a seed, the operating system gives one."""
+    if not isinstance(seed, Generator):
+        return Generator(seed, device=device)
+    if device is not None:
+        raise ValueError("an existing generator cannot be given a device")
+    return seed
+
+
+class RandomState:
+    """NumPy's older spellings. It draws what a `Generator` of the same seed does."""
+
+    def __init__(self, seed: _Seed = None) -> None:
+        self.seed(seed)
+
+    def seed(self, seed: _Seed = None) -> None:
+        """Starts anew."""
+        self._generator = Generator(seed)
+
+    def random(self, size: Integers | None = None) -> GPUArray:
+        """Uniform floats in [0, 1)."""
+        return self._generator.random(size)
+
+    random_sample = random
+
+    def rand(self, *shape: SupportsIndex) -> GPUArray:
+        """`random`, with an argument for each extent."""
+        return self._generator.random(shape)
+
+    def standard_normal(self, size: Integers | None = None) -> GPUArray:
+        """Normal floats of mean 0 and standard deviation 1."""
+        return self._generator.standard_normal(size)
+
+    def randn(self, *shape: SupportsIndex) -> GPUArray:
+        """`standard_normal`, with an argument for each extent."""
+        return self._generator.standard_normal(shape)
+
+    def uniform(
+        self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Integers | None = None
+    ) -> GPUArray:
+        """See `Generator.uniform`."""
+        return self._generator.uniform(low, high, size)
+
+    def normal(
+        self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Integers | None = None
+    ) -> GPUArray:
+        """See `Generator.normal`."""
+        return self._generator.normal(loc, scale, size)
+
+    def exponential(self, scale: ArrayLike = 1.0, size: Integers | None = None) -> GPUArray:
+        """See `Generator.exponential`."""
+        return self._generator.exponential(scale, size)
+
+    def randint(
+        self,
+        low: ArrayLike,
+        high: ArrayLike | None = None,
+        size: Integers | None = None,
+        dtype: DTypeLike = int,
+    ) -> GPUArray:
+        """See `Generator.integers`."""
+        return self._generator.integers(low, high, size, dtype)
+
+    def choice(
+        self,
+        a: ArrayLike,
+        size: Integers | None = None,
+        replace: bool = True,
+        p: ArrayLike | None = None,
+    ) -> GPUArray:
+        """See `Generator.choice`."""
+        return self._generator.choice(a, size, replace, p)
+
+    def permutation(self, x: ArrayLike) -> GPUArray:
+        """See `Generator.permutation`."""
+        return self._generator.permutation(x)
+
+    def shuffle(self, x: GPUArray) -> None:
+        """See `Generator.shuffle`."""
+        self._generator.shuffle(x)
+
+
+_shared = RandomState()
+choice = _shared.choice
+exponential = _shared.exponential
+normal = _shared.normal
+permutation = _shared.permutation
+rand = _shared.rand
+randint = _shared.randint
+randn = _shared.randn
+random = _shared.random
+random_sample = _shared.random_sample
+seed = _shared.seed
+shuffle = _shared.shuffle
+standard_normal = _shared.standard_normal
+uniform = _shared.uniform
