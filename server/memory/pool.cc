@@ -38,7 +38,7 @@ bool IsUsableOn(const Allocation& allocation, StreamId stream) {
 Pool::~Pool() {
   // A wait fails only on a device that has stopped running anything.
   for (const Fence& fence : CachedFences()) fence.event->Wait().IgnoreError();
-  DropCached(IsIdle);
+  DropCached();
 }
 
 absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
@@ -48,7 +48,7 @@ absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
 
   const Usage now = usage();
   if (bytes > limit_ - now.in_use) return Exhausted(bytes);
-  if (now.cached > limit_ / kStaleCacheDivisor) DropCached(IsIdle);
+  if (now.cached > limit_ / kStaleCacheDivisor) DropCached();
   absl::StatusOr<Allocation> fresh = Grow(bytes);
   if (!absl::IsResourceExhausted(fresh.status())) return fresh;
 
@@ -57,7 +57,7 @@ absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
   while (true) {
     const auto ended = [](const Fence& fence) { return fence.event->Ready(); };
     busy.erase(std::remove_if(busy.begin(), busy.end(), ended), busy.end());
-    DropCached(IsIdle);
+    DropCached();
     fresh = Grow(bytes);
     const bool cancelled = requester.cancelled != nullptr && *requester.cancelled;
     if (!absl::IsResourceExhausted(fresh.status()) || busy.empty() || cancelled) return fresh;
@@ -73,8 +73,10 @@ void Pool::Free(Allocation allocation) {
   cache_.emplace_hint(cache_.lower_bound(bytes), bytes, std::move(allocation));
 }
 
+void Pool::DropCached() { DropCachedIf(IsIdle); }
+
 void Pool::DropCachedOf(const void* user) {
-  DropCached(
+  DropCachedIf(
       [&](const Allocation& allocation) { return allocation.user == user && IsIdle(allocation); });
 }
 
@@ -128,7 +130,7 @@ absl::Status Pool::Exhausted(int64_t bytes) const {
                                   device_.info().name, bytes, usage().in_use, limit_));
 }
 
-void Pool::DropCached(const std::function<bool(const Allocation&)>& chosen) {
+void Pool::DropCachedIf(const std::function<bool(const Allocation&)>& chosen) {
   const std::lock_guard dropping(dropping_);
   std::vector<Allocation> dropped;
   {

@@ -26,7 +26,8 @@ class Pool final : public Allocator {
   absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) override;
   void Free(Allocation allocation) override;
 
-  // Gives the idle memory that `user` freed back to the device.
+  // Give idle memory back to the device: all of it, or what `user` freed.
+  void DropCached();
   void DropCachedOf(const void* user);
 
   int64_t limit() const { return limit_; }
@@ -38,7 +39,7 @@ class Pool final : public Allocator {
   absl::Status Exhausted(int64_t bytes) const;
   Fences CachedFences() const;
   // `chosen` picks only idle blocks.
-  void DropCached(const std::function<bool(const Allocation&)>& chosen);
+  void DropCachedIf(const std::function<bool(const Allocation&)>& chosen);
 
   kernels::Device& device_;
   const int64_t limit_;

@@ -103,7 +103,7 @@ absl::StatusOr<NodePtr> Routines::Take(Origin origin, const View& source, Indice
     kernels::Gather gather{
         Rows(source.layout, DataOf(source), listed, block.data(), DataOf(*offsets))};
     const std::array reads = {source.node->block().get(), offsets->node->block().get()};
-    return launcher_.Run(origin, std::move(gather), reads, block);
+    return launcher_.Run(origin, gather, reads, block);
   });
   // An empty result has run nothing, but its operands may still be at fault.
   if (!offsets.ok()) result->Fail(offsets.status());
@@ -148,7 +148,7 @@ absl::Status Routines::Scatter(Origin origin, const View& target, Indices indice
   kernels::Scatter scatter{
       Rows(target.layout, DataOf(target), given.layout, DataOf(given), DataOf(offsets))};
   const std::array reads = {given.node->block().get(), offsets.node->block().get()};
-  return launcher_.Run(origin, std::move(scatter), reads, *target.node->block());
+  return launcher_.Run(origin, scatter, reads, *target.node->block());
 }
 
 absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Indices indices) {

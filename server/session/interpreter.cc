@@ -22,7 +22,7 @@ Interpreter::Interpreter(Resources& resources, memory::Account& account, Transfe
       transfers_(transfers),
       completions_(completions),
       queues_(resources.device),
-      launcher_(account, queues_),
+      launcher_(account, resources.pool, queues_),
       evaluator_(launcher_, resources.pool.limit()),
       routines_(evaluator_, launcher_, queues_, completions) {}
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "server/memory/block.h"
+#include "server/memory/pool.h"
 #include "server/plan/iteration.h"
 #include "server/plan/planner.h"
 #include "server/schedule/queues.h"
@@ -20,8 +21,9 @@ class Launcher {
     const model::Dims& strides;
   };
 
-  Launcher(memory::Allocator& allocator, schedule::Queues& queues)
-      : allocator_(allocator), queues_(queues) {}
+  // `allocator` draws on `pool`.
+  Launcher(memory::Allocator& allocator, memory::Pool& pool, schedule::Queues& queues)
+      : allocator_(allocator), pool_(pool), queues_(queues) {}
 
   // Memory for all of `node`, to be written on the stream of `origin`.
   absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node,
@@ -31,13 +33,14 @@ class Launcher {
   absl::Status Launch(const plan::Task& root, const plan::Kernel& kernel,
                       const plan::Iteration& iteration, Destination destination);
 
-  absl::Status Run(plan::Origin origin, kernels::Routine routine,
+  absl::Status Run(plan::Origin origin, const kernels::Routine& routine,
                    std::span<memory::Block* const> reads, memory::Block& written);
 
   int64_t kernels_launched() const { return kernels_launched_; }
 
  private:
   memory::Allocator& allocator_;
+  memory::Pool& pool_;
   schedule::Queues& queues_;
   int64_t kernels_launched_ = 0;
 };

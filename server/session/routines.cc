@@ -74,7 +74,7 @@ absl::StatusOr<NodePtr> Routines::Matmul(Origin origin, const View& a, const Vie
                             .b = {DataOf(right), std::move(stacks.b.strides)},
                             .c = block.data()};
     const std::array reads = {left.node->block().get(), right.node->block().get()};
-    return launcher_.Run(origin, std::move(product), reads, block);
+    return launcher_.Run(origin, product, reads, block);
   });
 }
 

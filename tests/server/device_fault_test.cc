@@ -80,5 +80,17 @@ TEST(OutOfMemory, AGpuThatIsFullFailsOneArrayAndTheSessionGoesOn) {
   EXPECT_EQ(HealthOf(ChannelTo(daemon.address())), kServing);
 }
 
+TEST(OutOfMemory, ASortTakesItsScratchMemoryFromThePoolsCache) {
+  const Daemon daemon({"--device", "cuda:0", "--device-memory", "1GiB"},
+                      {{"GPUSIM_MEMORY", "16MiB"}});
+  const Session session = connect(daemon.address());
+  const Array falling = session.arange(49999, -1, -1);
+  falling.wait();
+  // Once this is cached, the GPU has room for the result but not for a third array of that size.
+  session.zeros(15 << 20, DType::int8).wait();
+
+  EXPECT_EQ(sort(falling).to_vector<int64_t>(), session.arange(50000).to_vector<int64_t>());
+}
+
 }  // namespace
 }  // namespace arrayd::wire_test
