@@ -60,7 +60,8 @@ Array AsSnapshot(const Array& fresh) {
 }
 
 Array AsScalarIfZeroDimensional(Array fresh) {
-  return fresh.ndim() == 0 ? AsSnapshot(fresh) : fresh;
+  if (fresh.ndim() == 0) return AsSnapshot(fresh);
+  return fresh;
 }
 
 Array AsReadOnly(const Array& fresh) {

@@ -12,6 +12,7 @@
 #include "client/src/arguments.h"
 #include "client/src/connection.h"
 #include "client/src/errors.h"
+#include "client/src/ops/lines.h"
 #include "client/src/ops/out.h"
 #include "proto/model/infer.h"
 
@@ -179,18 +180,10 @@ Array Taken(std::string_view caller, const Along& along, const Array& positions)
 
 // Exactly `count` values, or one, for put.
 Array Cycled(const Array& values, int64_t count) {
-  const Array flat = values.reshape(values.size());
+  Array flat = values.reshape(values.size());
   if (flat.size() == 1) return flat;
   if (flat.size() >= count) return flat.slice(Slice{.stop = count});
   return flat.take(flat.session().arange(count), 0, IndexMode::wrap);
-}
-
-Array Running(model::ReduceOp op, const Array& line) {
-  const client::ArrayState& state = *client::Access::State("repeat", line);
-  const model::action::Accumulate accumulate{op};
-  model::Operation operation{.action = accumulate, .operands = {state.operand()}};
-  return MakeArray(state.connection, operation,
-                   Check("repeat", InferAccumulate(state.layout, accumulate)));
 }
 
 [[noreturn]] void RefuseCounts() {
@@ -212,7 +205,7 @@ Array RepeatedEvenly(const Along& along, int64_t count) {
 // For each place in the result of repeat, the position that it is copied from.
 Array RepeatedPositions(const Array& given) {
   const Array counts = given.copy();
-  const Array ends = Running(model::ReduceOp::kSum, counts);
+  const Array ends = client::Accumulated("repeat", counts, {model::ReduceOp::kSum});
   // A total that overflows first shows as a negative end.
   if (minimum(counts, ends).min().item<int64_t>() < 0) RefuseCounts();
   const auto total = ends.slice(-1).item<int64_t>();
@@ -223,7 +216,7 @@ Array RepeatedPositions(const Array& given) {
   const Session session = counts.session();
   const Array marks = session.zeros(total + 1, DType::int64);
   Scatter("repeat", marks, {{ends - counts}}, session.arange(counts.size()));
-  return Running(model::ReduceOp::kMax, marks).slice(Slice{.stop = total});
+  return client::Accumulated("repeat", marks, {model::ReduceOp::kMax}).slice(Slice{.stop = total});
 }
 
 }  // namespace
