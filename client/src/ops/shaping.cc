@@ -9,6 +9,7 @@
 #include "client/src/access.h"
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
+#include "client/src/ops/rearranging.h"
 #include "proto/model/infer.h"
 #include "proto/model/views.h"
 
@@ -17,6 +18,7 @@ namespace {
 
 using client::Check;
 using client::LayoutOf;
+using client::SliceAlong;
 using client::Throw;
 using client::ToModel;
 using client::ViewOf;
@@ -25,11 +27,7 @@ using AxisSet = std::bitset<model::kMaxRank>;
 
 AxisSet DistinctAxes(std::string_view caller, const Shape& axes, int rank) {
   AxisSet set;
-  for (const int64_t given : axes) set.set(Check(caller, model::NormalizeAxis(given, rank)));
-  if (set.count() != axes.size()) {
-    Throw(caller, model::ErrorKind::kValue,
-          fmt::format("axes {} name an axis twice", model::ToString(ToModel(axes))));
-  }
+  for (const int64_t axis : client::DistinctAxisList(caller, axes, rank)) set.set(axis);
   return set;
 }
 
@@ -86,15 +84,10 @@ Array FilledLike(std::string_view caller, const Array& prototype, const Scalar& 
 
 // `shift` is in [1, extent).
 Array RolledAlong(const Array& source, int axis, int64_t shift) {
-  const auto part = [axis](const Array& array, const Slice& slice) {
-    std::vector<Index> indices(axis, Slice{});
-    indices.emplace_back(slice);
-    return array.slice(std::span<const Index>(indices));
-  };
   // A copy, unlike a new array, is in the source's pool.
   Array result = source.copy(Order::keep);
-  part(result, {.start = shift}).copy_from(part(source, {.stop = -shift}));
-  part(result, {.stop = shift}).copy_from(part(source, {.start = -shift}));
+  SliceAlong(result, axis, {.start = shift}).copy_from(SliceAlong(source, axis, {.stop = -shift}));
+  SliceAlong(result, axis, {.stop = shift}).copy_from(SliceAlong(source, axis, {.start = -shift}));
   return result;
 }
 

@@ -1,0 +1,320 @@
+"""Joining, splitting and rearranging arrays. Each function takes host data too."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, SupportsIndex, TypeAlias, get_args, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core
+from ._arguments import Integers, integers, one_axis, optional_dtype
+from ._arguments import _integer as integer
+from ._array import GPUArray
+from ._functions import transpose
+from ._upload import as_array
+
+# fmt: off
+__all__ = [
+    "append", "argwhere", "array_split", "atleast_1d", "atleast_2d", "atleast_3d",
+    "broadcast_arrays", "broadcast_shapes", "column_stack", "concat", "concatenate", "copyto",
+    "diagonal", "dstack", "fill_diagonal", "flatnonzero", "fliplr", "flipud", "hsplit", "hstack",
+    "matrix_transpose", "moveaxis", "pad", "permute_dims", "put_along_axis", "rot90", "split",
+    "stack", "swapaxes", "take_along_axis", "tile", "unstack", "vsplit", "vstack",
+]
+# fmt: on
+
+Arrays: TypeAlias = Sequence[ArrayLike] | GPUArray | np.ndarray[Any, Any]
+# These two are in the order of their C++ enumerators, but for "equiv".
+Casting: TypeAlias = Literal["no", "safe", "same_kind", "unsafe", "equiv"]
+PadMode: TypeAlias = Literal["constant", "edge", "wrap", "reflect", "symmetric"]
+
+
+def _position(name: str, word: str, words: Any) -> int:
+    if word not in get_args(words):
+        raise ValueError(f"{name} must be one of {get_args(words)}, not {word!r}")
+    return get_args(words).index(word)
+
+
+def _casting(casting: Casting) -> int:
+    # "equiv" adds only changes of byte order, and a device has one.
+    return _position("casting", "no" if casting == "equiv" else casting, Casting)
+
+
+def as_arrays(values: Arrays, out: GPUArray | None = None) -> list[GPUArray]:
+    """Each of `values` as an array. Host data goes to the session of the first that is one."""
+    if not hasattr(values, "__getitem__"):
+        raise TypeError(f"expected a sequence of arrays, not {type(values).__name__}")
+    items = list(values)
+    beside = next((item for item in items if isinstance(item, GPUArray)), out)
+    return [as_array(item, beside) for item in items]
+
+
+def _target(caller: str, value: object) -> GPUArray:
+    if not isinstance(value, GPUArray):
+        raise TypeError(f"{caller} writes to a GPUArray, not to {type(value).__name__}")
+    return value
+
+
+# Views
+
+permute_dims = transpose
+
+
+def matrix_transpose(x: ArrayLike, /) -> GPUArray:
+    """A view with the last two axes exchanged."""
+    return _core.matrix_transpose(as_array(x))
+
+
+def moveaxis(a: ArrayLike, source: Integers, destination: Integers) -> GPUArray:
+    """A view with the axes `source` at `destination`, and the others in their order."""
+    return _core.moveaxis(as_array(a), integers(source), integers(destination))
+
+
+def swapaxes(a: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex) -> GPUArray:
+    """A view with two axes exchanged."""
+    return _core.swapaxes(as_array(a), integer(axis1), integer(axis2))
+
+
+def fliplr(m: ArrayLike) -> GPUArray:
+    """A view with the second axis reversed."""
+    return _core.fliplr(as_array(m))
+
+
+def flipud(m: ArrayLike) -> GPUArray:
+    """A view with the first axis reversed."""
+    return _core.flipud(as_array(m))
+
+
+def rot90(m: ArrayLike, k: SupportsIndex = 1, axes: Integers = (0, 1)) -> GPUArray:
+    """A view after `k` quarter turns from the first of `axes` towards the second."""
+    return _core.rot90(as_array(m), integer(k), integers(axes))
+
+
+def _one_or_all(arrays: Iterable[GPUArray]) -> GPUArray | tuple[GPUArray, ...]:
+    results = tuple(arrays)
+    return results[0] if len(results) == 1 else results
+
+
+@overload
+def atleast_1d(a: ArrayLike, /) -> GPUArray: ...
+@overload
+def atleast_1d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[GPUArray, ...]: ...
+def atleast_1d(*arys: ArrayLike) -> GPUArray | tuple[GPUArray, ...]:
+    """A view of each array with one axis or more."""
+    return _one_or_all(map(_core.atleast_1d, as_arrays(arys)))
+
+
+@overload
+def atleast_2d(a: ArrayLike, /) -> GPUArray: ...
+@overload
+def atleast_2d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[GPUArray, ...]: ...
+def atleast_2d(*arys: ArrayLike) -> GPUArray | tuple[GPUArray, ...]:
+    """A view of each array with two axes or more. A vector becomes a row."""
+    return _one_or_all(map(_core.atleast_2d, as_arrays(arys)))
+
+
+@overload
+def atleast_3d(a: ArrayLike, /) -> GPUArray: ...
+@overload
+def atleast_3d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[GPUArray, ...]: ...
+def atleast_3d(*arys: ArrayLike) -> GPUArray | tuple[GPUArray, ...]:
+    """A view of each array with three axes or more. A row or a matrix gets a new last axis."""
+    return _one_or_all(map(_core.atleast_3d, as_arrays(arys)))
+
+
+def diagonal(
+    a: ArrayLike, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
+) -> GPUArray:
+    """A read-only view whose last axis is a diagonal of those two."""
+    return _core.diagonal(as_array(a), integer(offset), integer(axis1), integer(axis2))
+
+
+def broadcast_shapes(*args: Integers) -> tuple[int, ...]:
+    """The shape to which all of these broadcast."""
+    return _core.broadcast_shapes([integers(shape) for shape in args])
+
+
+def broadcast_arrays(*args: ArrayLike) -> tuple[GPUArray, ...]:
+    """A view of each array in the shape to which all broadcast."""
+    return _core.broadcast_arrays(as_arrays(args))
+
+
+def _cuts(value: Integers) -> int | tuple[int, ...]:
+    if isinstance(value, float | np.floating):  # As in `split(a, len(a) / 2)`.
+        return int(value)
+    lone = not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0
+    return integer(value) if lone else integers(value)
+
+
+def array_split(
+    ary: ArrayLike, indices_or_sections: Integers, axis: SupportsIndex = 0
+) -> list[GPUArray]:
+    """Views of that many nearly equal parts, or of the parts between those positions."""
+    return list(_core.array_split(as_array(ary), _cuts(indices_or_sections), integer(axis)))
+
+
+def split(ary: ArrayLike, indices_or_sections: Integers, axis: SupportsIndex = 0) -> list[GPUArray]:
+    """Views of that many equal parts, or of the parts between those positions."""
+    return list(_core.split(as_array(ary), _cuts(indices_or_sections), integer(axis)))
+
+
+def hsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[GPUArray]:
+    """`split` along the second axis, or the only one."""
+    return list(_core.hsplit(as_array(ary), _cuts(indices_or_sections)))
+
+
+def vsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[GPUArray]:
+    """`split` along the first of two axes or more."""
+    return list(_core.vsplit(as_array(ary), _cuts(indices_or_sections)))
+
+
+def unstack(x: ArrayLike, /, *, axis: SupportsIndex = 0) -> tuple[GPUArray, ...]:
+    """A view for each position along `axis`."""
+    return _core.unstack(as_array(x), integer(axis))
+
+
+# New arrays
+
+
+def concatenate(
+    arrays: Arrays,
+    /,
+    axis: SupportsIndex | None = 0,
+    out: GPUArray | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> GPUArray:
+    """The arrays joined along `axis`, or else their elements in C order."""
+    parts = as_arrays(arrays, out)
+    return _core.concat(parts, one_axis(axis), optional_dtype(dtype), _casting(casting), out)
+
+
+concat = concatenate
+
+
+def append(arr: ArrayLike, values: ArrayLike, axis: SupportsIndex | None = None) -> GPUArray:
+    """A copy with `values` after it along `axis`, or else after its elements in C order."""
+    return concatenate((arr, values), axis)
+
+
+def stack(
+    arrays: Arrays,
+    axis: SupportsIndex = 0,
+    out: GPUArray | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
+) -> GPUArray:
+    """Arrays of one shape, joined along a new axis."""
+    parts = as_arrays(arrays, out)
+    return _core.stack(parts, integer(axis), optional_dtype(dtype), _casting(casting), out)
+
+
+def hstack(
+    tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
+) -> GPUArray:
+    """The arrays joined along the second axis, or the only one."""
+    return _core.hstack(as_arrays(tup), optional_dtype(dtype), _casting(casting))
+
+
+def vstack(
+    tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
+) -> GPUArray:
+    """The arrays joined along the first axis, vectors as rows."""
+    return _core.vstack(as_arrays(tup), optional_dtype(dtype), _casting(casting))
+
+
+def dstack(tup: Arrays) -> GPUArray:
+    """The arrays joined along the third axis, after `atleast_3d`."""
+    return _core.dstack(as_arrays(tup))
+
+
+def column_stack(tup: Arrays) -> GPUArray:
+    """The arrays joined along the second axis, vectors as columns."""
+    return _core.column_stack(as_arrays(tup))
+
+
+def tile(A: ArrayLike, reps: Integers) -> GPUArray:  # noqa: N803
+    """The whole array, repeated that often along each of the last axes."""
+    return _core.tile(as_array(A), integers(reps))
+
+
+def _pairs(widths: ArrayLike | Mapping[int, Any], rank: int) -> list[list[int]]:
+    if isinstance(widths, Mapping):
+        pairs = np.zeros((rank, 2), np.intp)
+        for axis, width in widths.items():
+            pairs[axis] = integers(width)
+        widths = pairs
+    given = np.asarray(widths)
+    if given.dtype.kind not in "iu":
+        raise TypeError(f"pad_width must hold integers, not {given.dtype}")
+    return [list(integers(pair)) for pair in np.broadcast_to(given, (max(rank, 1), 2))]
+
+
+def pad(
+    array: ArrayLike,
+    pad_width: ArrayLike | Mapping[int, Any],
+    mode: PadMode = "constant",
+    *,
+    constant_values: ArrayLike | None = None,
+    reflect_type: Literal["even"] | None = None,
+) -> GPUArray:
+    """A copy that is extended at both ends of each axis, by default with zeros.
+
+    `pad_width` and `constant_values` broadcast to a (before, after) pair for each axis.
+    """
+    chosen = _position("mode", mode, PadMode)
+    if constant_values is not None and mode != "constant":
+        raise ValueError(f"mode {mode!r} takes no constant_values")
+    if reflect_type is not None and (
+        reflect_type != "even" or mode not in ("reflect", "symmetric")
+    ):
+        raise ValueError(f"mode {mode!r} does not support reflect_type={reflect_type!r}")
+    source = as_array(array, constant_values)
+    constants = 0 if constant_values is None else constant_values
+    return _core.pad(source, _pairs(pad_width, source.ndim), chosen, constants)
+
+
+# Chosen elements
+
+
+def take_along_axis(
+    arr: ArrayLike, indices: ArrayLike, axis: SupportsIndex | None = -1
+) -> GPUArray:
+    """From each line along `axis`, the elements at that line's `indices`."""
+    return _core.take_along_axis(as_array(arr, indices), as_array(indices, arr), one_axis(axis))
+
+
+def put_along_axis(
+    arr: GPUArray, indices: ArrayLike, values: ArrayLike, axis: SupportsIndex | None
+) -> None:
+    """Writes `values` to the elements that `take_along_axis` would read."""
+    target = _target("put_along_axis", arr)
+    _core.put_along_axis(target, as_array(indices, target), values, one_axis(axis))
+
+
+def copyto(
+    dst: GPUArray, src: ArrayLike, casting: Casting = "same_kind", where: ArrayLike = True
+) -> None:
+    """Writes `src`, which broadcasts, to the elements of `dst` for which `where` holds."""
+    target = _target("copyto", dst)
+    mask = None if where is True else as_array(where, target)
+    if mask is not None and not isinstance(where, GPUArray | np.ndarray):
+        mask = mask.astype(bool)  # NumPy is strict only about the dtype of an array.
+    _core.copyto(target, src, _casting(casting), mask)
+
+
+def fill_diagonal(a: GPUArray, val: ArrayLike, wrap: bool = False) -> None:
+    """Writes `val`, repeated if too few, to the main diagonal. `wrap` restarts it in a tall one."""
+    _core.fill_diagonal(_target("fill_diagonal", a), val, bool(wrap))
+
+
+def flatnonzero(a: ArrayLike) -> GPUArray:
+    """The positions of the nonzero elements in C order. Waits for their count."""
+    return _core.flatnonzero(as_array(a))
+
+
+def argwhere(a: ArrayLike) -> GPUArray:
+    """A row of indices for each nonzero element. Waits for their count."""
+    return _core.argwhere(as_array(a))

@@ -1,0 +1,171 @@
+// Products summed over pairs of axes. Those that read each element many times are one matmul, and
+// the others one fused multiply and sum.
+#include "arrayd/contractions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "arrayd/functions.h"
+#include "arrayd/manipulation.h"
+#include "arrayd/routines.h"
+#include "client/src/access.h"
+#include "client/src/arguments.h"
+#include "client/src/errors.h"
+#include "client/src/ops/out.h"
+#include "client/src/ops/rearranging.h"
+
+namespace arrayd {
+namespace {
+
+using client::Check;
+using client::LayoutOf;
+using client::Throw;
+using client::ToModel;
+
+[[noreturn]] void Refuse(std::string_view caller, const Array& a, const Array& b,
+                         model::ErrorKind kind, std::string_view rule) {
+  Throw(caller, kind,
+        fmt::format("{} x {}: {}", model::ToString(LayoutOf(caller, a).shape),
+                    model::ToString(LayoutOf(caller, b).shape), rule));
+}
+
+void CheckDepths(std::string_view caller, const Array& a, const Array& b, int64_t left,
+                 int64_t right) {
+  if (left == right) return;
+  Refuse(caller, a, b, model::ErrorKind::kValue,
+         fmt::format("inner sizes {} and {} must match", left, right));
+}
+
+// `array` with a column for each position along `summed`. Appends its other extents to `kept`.
+Array AsMatrix(const Array& array, const Shape& summed, Shape& kept) {
+  const Shape shape = array.shape();
+  std::vector<int64_t> order;
+  int64_t rows = 1;
+  int64_t columns = 1;
+  for (int axis = 0; axis < array.ndim(); ++axis) {
+    if (std::ranges::count(summed, axis) > 0) {
+      columns *= shape[axis];
+    } else {
+      rows *= shape[axis];
+      order.push_back(axis);
+      kept.push_back(shape[axis]);
+    }
+  }
+  order.insert(order.end(), summed.begin(), summed.end());
+  return array.transpose(std::move(order)).reshape({rows, columns});
+}
+
+Array Contracted(std::string_view caller, const Array& a, const Array& b, const Shape& axes_a,
+                 const Shape& axes_b) {
+  if (axes_a.size() != axes_b.size()) {
+    Refuse(caller, a, b, model::ErrorKind::kValue,
+           fmt::format("{} axes cannot pair with {}", axes_a.size(), axes_b.size()));
+  }
+  const auto extent = [&](const Array& array, int64_t axis) {
+    const absl::StatusOr<int> found = model::NormalizeAxis(axis, array.ndim());
+    // NumPy raises no axis error here.
+    if (!found.ok())
+      Refuse(caller, a, b, model::ErrorKind::kIndex, std::string(found.status().message()));
+    return array.shape()[*found];
+  };
+  for (size_t i = 0; i < axes_a.size(); ++i)
+    CheckDepths(caller, a, b, extent(a, axes_a[i]), extent(b, axes_b[i]));
+
+  Shape shape;
+  const Array left = AsMatrix(a, client::DistinctAxisList(caller, axes_a, a.ndim()), shape);
+  const Array right = AsMatrix(b, client::DistinctAxisList(caller, axes_b, b.ndim()), shape);
+  return matmul(left, right.transpose()).reshape(shape);
+}
+
+// As in a matrix product, the result has the operands' dtype, and float16 is rounded only once.
+Array ConjugateDot(const Array& a, const Array& b, const Axes& axes) {
+  const model::DType common = Promote(ToModel(a.dtype()), ToModel(b.dtype()));
+  const auto wide = static_cast<DType>(ArithmeticType(common));
+  const bool is_complex = KindOf(ToModel(a.dtype())) == model::Kind::kComplex;
+  const Array left = (is_complex ? conj(a) : a).astype(wide, Order::keep, /*copy=*/false);
+  const Array total = (left * b).sum(axes, {.dtype = wide});
+  return total.astype(static_cast<DType>(common), Order::keep, /*copy=*/false);
+}
+
+}  // namespace
+
+Array tensordot(const Array& a, const Array& b, std::int64_t count) {
+  if (count > LayoutOf("tensordot", a).rank()) {
+    Refuse("tensordot", a, b, model::ErrorKind::kIndex,
+           fmt::format("there are not {} axes to sum over", count));
+  }
+  Shape last;
+  Shape first;
+  for (int64_t axis = 0; axis < count; ++axis) {
+    last.push_back(axis - count);
+    first.push_back(axis);
+  }
+  return Contracted("tensordot", a, b, last, first);
+}
+
+Array tensordot(const Array& a, const Array& b, const Shape& axes_a, const Shape& axes_b) {
+  return Contracted("tensordot", a, b, axes_a, axes_b);
+}
+
+Array inner(const Array& a, const Array& b) {
+  if (LayoutOf("inner", a).rank() == 0 || LayoutOf("inner", b).rank() == 0) return a * b;
+  return client::AsScalarIfZeroDimensional(Contracted("inner", a, b, -1, -1));
+}
+
+Array vecdot(const Array& a, const Array& b, std::int64_t axis, const Array& out) {
+  constexpr std::string_view kCaller = "vecdot";
+  const int rank_a = client::RequireAxes(kCaller, a, 1);
+  const int rank_b = client::RequireAxes(kCaller, b, 1);
+  const int axis_a = Check(kCaller, model::NormalizeAxis(axis, rank_a));
+  const int axis_b = Check(kCaller, model::NormalizeAxis(axis, rank_b));
+  CheckDepths(kCaller, a, b, a.shape()[axis_a], b.shape()[axis_b]);
+  // A view of a pending operand would store it, so axes that broadcasting pairs stay in place.
+  const Array result = axis_a - rank_a == axis_b - rank_b
+                           ? ConjugateDot(a, b, axis_a - rank_a)
+                           : ConjugateDot(moveaxis(a, axis_a, -1), moveaxis(b, axis_b, -1), -1);
+  if (out.valid()) {
+    const model::Layout& target = client::WritableState(kCaller, out).layout;
+    const model::Layout& layout = LayoutOf(kCaller, result);
+    client::CheckCasting(kCaller, result.dtype(), out.dtype(), Casting::same_kind);
+    if (!model::BroadcastsTo(layout.shape, target.shape))
+      client::CheckOutShape(kCaller, layout.shape, target.shape);
+  }
+  return client::Deliver(result, out);
+}
+
+Array vdot(const Array& a, const Array& b) {
+  CheckDepths("vdot", a, b, LayoutOf("vdot", a).size(), LayoutOf("vdot", b).size());
+  const Array paired = a.shape() == b.shape() ? b : b.reshape(a.shape());
+  return client::AsScalarIfZeroDimensional(ConjugateDot(a, paired, {}));
+}
+
+Array outer(const Array& a, const Array& b, const Array& out) {
+  const Array column = client::LineAlong(a, 0, 2);
+  const Array row = client::LineAlong(b, 1, 2);
+  return out.valid() ? multiply(column, row, out) : column * row;
+}
+
+Array kron(const Array& a, const Array& b) {
+  if (LayoutOf("kron", b).rank() == 0) return a * b;
+  const int rank = std::max(LayoutOf("kron", a).rank(), b.ndim());
+  const Shape blocks = client::WithLeadingAxes(a, rank).shape();
+  const Shape block = client::WithLeadingAxes(b, rank).shape();
+  Shape left;
+  Shape right;
+  for (int axis = 0; axis < rank; ++axis) {
+    left.insert(left.end(), {blocks[axis], 1});
+    right.insert(right.end(), {1, block[axis]});
+  }
+  const Array products = a.reshape(left) * b.reshape(right);
+  Shape shape = blocks;
+  for (int axis = 0; axis < rank; ++axis) shape[axis] *= block[axis];
+  return products.reshape(shape);
+}
+
+Array trace(const Array& a, std::int64_t offset, std::int64_t axis1, std::int64_t axis2,
+            std::optional<DType> dtype, const Array& out) {
+  return client::WritableDiagonal("trace", a, offset, axis1, axis2).sum(-1, {.dtype = dtype}, out);
+}
+
+}  // namespace arrayd

@@ -1,0 +1,319 @@
+// New arrays that are assembled from pieces: concat and its relatives, tile and pad.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "arrayd/manipulation.h"
+#include "arrayd/routines.h"
+#include "client/src/access.h"
+#include "client/src/arguments.h"
+#include "client/src/errors.h"
+#include "client/src/ops/out.h"
+#include "client/src/ops/rearranging.h"
+
+namespace arrayd {
+namespace {
+
+using client::Check;
+using client::LayoutOf;
+using client::SliceAlong;
+using client::Throw;
+using client::ToModel;
+using client::ViewOf;
+using model::Dims;
+using model::Layout;
+using Arrays = std::vector<Array>;
+
+// A new array with the dense `layout`, to be overwritten. It is a copy of an element of `piece`,
+// since a copy, unlike a new array, is in its source's pool.
+Array Blank(const Array& piece, Layout layout) {
+  const auto dtype = static_cast<DType>(layout.dtype);
+  const Layout element{.dtype = ToModel(piece.dtype()), .offset = piece.offset()};
+  const Array flat = piece.size() == 0
+                         ? piece.session().empty(layout.size(), dtype)
+                         : ViewOf(piece, element).broadcast_to(layout.size()).astype(dtype);
+  return ViewOf(flat, std::move(layout));
+}
+
+int64_t Longer(std::string_view caller, int64_t extent, int64_t more) {
+  if (more <= INT64_MAX - extent) return extent + more;
+  Throw(caller, model::ErrorKind::kValue, "an axis of the result is too long for 64 bits");
+}
+
+void RequireSome(std::string_view caller, const Arrays& arrays) {
+  if (arrays.empty()) Throw(caller, model::ErrorKind::kValue, "needs at least one array");
+}
+
+[[noreturn]] void RefuseShapes(std::string_view caller, const Dims& first, const Dims& other,
+                               std::string_view rule) {
+  Throw(caller, model::ErrorKind::kValue,
+        fmt::format("shapes {} and {} {}", model::ToString(first), model::ToString(other), rule));
+}
+
+Dims JoinedShape(std::string_view caller, const Arrays& arrays, int axis) {
+  const Dims& first = LayoutOf(caller, arrays.front()).shape;
+  Dims shape = first;
+  shape[axis] = 0;
+  for (const Array& array : arrays) {
+    const Dims& other = LayoutOf(caller, array).shape;
+    Dims grown = other;
+    if (other.size() == shape.size()) {
+      grown[axis] = shape[axis] = Longer(caller, shape[axis], other[axis]);
+    }
+    if (grown != shape)
+      RefuseShapes(caller, first, other, fmt::format("may differ only along axis {}", axis));
+  }
+  return shape;
+}
+
+DType JoinedDType(const Arrays& arrays) {
+  std::vector<DType> dtypes(arrays.size());
+  std::ranges::transform(arrays, dtypes.begin(), &Array::dtype);
+  return result_type(dtypes);
+}
+
+// Whether every array that is longer than 1 along both axes strides further along `axis`. Absent if
+// there is no such array.
+std::optional<bool> LiesOutside(const Arrays& arrays, int axis, int other) {
+  std::optional<bool> outside;
+  for (const Array& array : arrays) {
+    const Layout& layout = LayoutOf("concat", array);
+    if (layout.shape[axis] == 1 || layout.shape[other] == 1) continue;
+    outside = model::Magnitude(layout.strides[axis]) > model::Magnitude(layout.strides[other]);
+    if (!*outside) break;
+  }
+  return outside;
+}
+
+// The result's axes from outermost to innermost. NumPy's rule here is not that of its iterator,
+// model::MemoryOrder: zero strides have a say, and axes move outwards.
+model::Axes JoinedNesting(const Arrays& arrays) {
+  model::Axes nesting;
+  for (int axis = 0; axis < arrays.front().ndim(); ++axis) {
+    int place = axis;
+    for (int earlier = axis - 1; earlier >= 0; --earlier) {
+      const std::optional<bool> outside = LiesOutside(arrays, axis, nesting[earlier]);
+      if (!outside) continue;
+      if (!*outside) break;
+      place = earlier;
+    }
+    nesting.insert(nesting.begin() + place, axis);
+  }
+  return nesting;
+}
+
+Array Joined(std::string_view caller, const Arrays& arrays, int64_t given_axis,
+             const JoinOptions& options = {}, const Array& out = {}) {
+  if (out.valid() && options.dtype)
+    Throw(caller, model::ErrorKind::kType, "takes out or dtype, but not both");
+  RequireSome(caller, arrays);
+  const int rank = client::RequireAxes(caller, arrays.front(), 1);
+  const int axis = Check(caller, model::NormalizeAxis(given_axis, rank));
+  const Dims shape = JoinedShape(caller, arrays, axis);
+  DType dtype = options.dtype ? *options.dtype : JoinedDType(arrays);
+  if (out.valid()) {
+    client::CheckOutShape(caller, shape, client::WritableState(caller, out).layout.shape);
+    dtype = out.dtype();
+  }
+  for (const Array& array : arrays)
+    client::CheckCasting(caller, array.dtype(), dtype, options.casting);
+
+  Array result = out;
+  if (!out.valid()) {
+    const auto filled = std::ranges::find_if(arrays, &Array::size);
+    result = Blank(filled != arrays.end() ? *filled : arrays.front(),
+                   Check(caller, DenseLayout(ToModel(dtype), shape, JoinedNesting(arrays))));
+  }
+  int64_t start = 0;
+  for (const Array& array : arrays) {
+    const int64_t stop = start + LayoutOf(caller, array).shape[axis];
+    SliceAlong(result, axis, {std::exchange(start, stop), stop}).copy_from(array);
+  }
+  return result;
+}
+
+Arrays Each(Arrays arrays, Array (*change)(const Array&)) {
+  for (Array& array : arrays) array = change(array);
+  return arrays;
+}
+
+Array Flat(const Array& array) { return client::LineAlong(array, 0, 1); }
+Array AsColumns(const Array& array) {
+  return array.ndim() < 2 ? atleast_2d(array).transpose() : array;
+}
+
+// One axis of a padded array, of which the part from `low` up to `high` has its values.
+struct Margins {
+  Array padded;
+  int axis;
+  int64_t low;
+  int64_t high;
+  int64_t end;
+
+  Array Part(int64_t start, int64_t count) const {
+    return SliceAlong(padded, axis, {start, start + count});
+  }
+  void GrowDown(int64_t count, const Operand& values) {
+    low -= count;
+    if (count > 0) Part(low, count).copy_from(values);
+  }
+  void GrowUp(int64_t count, const Operand& values) {
+    if (count > 0) Part(high, count).copy_from(values);
+    high += count;
+  }
+};
+
+void Fill(Margins margins, const Operand& before, const Operand& after) {
+  margins.GrowDown(margins.low, before);
+  margins.GrowUp(margins.end - margins.high, after);
+}
+
+// The known part must hold a whole period, unless it is all. Each round at least doubles it.
+void Repeat(Margins margins, int64_t period) {
+  while (margins.low > 0 || margins.high < margins.end) {
+    const int64_t span = (margins.high - margins.low) / period * period;
+    const int64_t down = std::min(span, margins.low);
+    const int64_t up = std::min(span, margins.end - margins.high);
+    margins.GrowDown(down, margins.Part(margins.low + span - down, down));
+    margins.GrowUp(up, margins.Part(margins.high - span, up));
+  }
+}
+
+// The mirror image leaves out the `skipped` elements nearest to each end.
+void Mirror(Margins margins, int64_t skipped) {
+  const int64_t image = margins.high - margins.low - skipped;
+  const int64_t down = std::min(image, margins.low);
+  const int64_t up = std::min(image, margins.end - margins.high);
+  margins.GrowDown(down, flip(margins.Part(margins.low + skipped, down), margins.axis));
+  margins.GrowUp(up, flip(margins.Part(margins.high - skipped - up, up), margins.axis));
+  if (down == image || up == image) Repeat(margins, 2 * image);
+}
+
+void Extend(const Margins& margins, PadMode mode) {
+  const int64_t extent = margins.high - margins.low;
+  if (extent == margins.end) return;
+  if (extent == 0) {
+    Throw("pad", model::ErrorKind::kValue,
+          fmt::format("axis {} is empty, so only a constant can extend it", margins.axis));
+  }
+  if (mode == PadMode::edge || extent == 1) {
+    Fill(margins, margins.Part(margins.low, 1), margins.Part(margins.high - 1, 1));
+  } else if (mode == PadMode::wrap) {
+    Repeat(margins, extent);
+  } else {
+    Mirror(margins, mode == PadMode::reflect ? 1 : 0);
+  }
+}
+
+std::vector<PadWidth> WidthOfEachAxis(std::vector<PadWidth> widths, int rank) {
+  for (const auto& [before, after] : widths) {
+    if (before >= 0 && after >= 0) continue;
+    Throw("pad", model::ErrorKind::kValue,
+          fmt::format("the widths {} and {} must not be negative", before, after));
+  }
+  if (widths.size() == 1) widths.resize(rank, PadWidth(widths.front()));
+  if (std::ssize(widths) == rank) return widths;
+  Throw("pad", model::ErrorKind::kValue,
+        fmt::format("an array of rank {} needs one pair of widths or that many, not {}", rank,
+                    widths.size()));
+}
+
+}  // namespace
+
+Array concat(const Arrays& arrays, std::optional<std::int64_t> axis, const JoinOptions& options,
+             const Array& out) {
+  return Joined("concat", axis ? arrays : Each(arrays, Flat), axis.value_or(0), options, out);
+}
+
+Array stack(const Arrays& arrays, std::int64_t axis, const JoinOptions& options, const Array& out) {
+  constexpr std::string_view kCaller = "stack";
+  RequireSome(kCaller, arrays);
+  const Layout& first = LayoutOf(kCaller, arrays.front());
+  for (const Array& array : arrays) {
+    const Dims& other = LayoutOf(kCaller, array).shape;
+    if (other != first.shape) RefuseShapes(kCaller, first.shape, other, "must be equal");
+  }
+  const int added = Check(kCaller, model::NormalizeAxis(axis, first.rank() + 1));
+  Arrays layers = arrays;
+  for (Array& layer : layers) layer = expand_dims(layer, added);
+  return Joined(kCaller, layers, added, options, out);
+}
+
+Array hstack(const Arrays& arrays, const JoinOptions& options) {
+  const int axis = !arrays.empty() && arrays.front().ndim() > 1 ? 1 : 0;
+  return Joined("hstack", Each(arrays, atleast_1d), axis, options);
+}
+
+Array vstack(const Arrays& arrays, const JoinOptions& options) {
+  return Joined("vstack", Each(arrays, atleast_2d), 0, options);
+}
+
+Array dstack(const Arrays& arrays) { return Joined("dstack", Each(arrays, atleast_3d), 2); }
+
+Array column_stack(const Arrays& arrays) {
+  return Joined("column_stack", Each(arrays, AsColumns), 1);
+}
+
+Array tile(const Array& a, const Shape& repetitions) {
+  constexpr std::string_view kCaller = "tile";
+  const Array source = client::WithLeadingAxes(a, static_cast<int>(repetitions.size()));
+  const Layout& layout = LayoutOf(kCaller, source);
+  Dims counts(layout.rank() - repetitions.size(), 1);
+  counts.insert(counts.end(), repetitions.begin(), repetitions.end());
+  if (std::ranges::count(counts, 1) == layout.rank()) return source.copy(Order::keep);
+
+  // Each axis gets one of stride 0 before it. Those of length 1 would only use up the rank.
+  Layout repeated{.dtype = layout.dtype, .offset = layout.offset};
+  const auto add_axis = [&repeated](int64_t extent, int64_t stride) {
+    if (extent == 1) return;
+    repeated.shape.push_back(extent);
+    repeated.strides.push_back(stride);
+  };
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    add_axis(counts[axis], 0);
+    add_axis(layout.shape[axis], layout.strides[axis]);
+  }
+  Check(kCaller, CheckShape(repeated.shape, repeated.dtype));
+  Shape shape = source.shape();
+  for (int axis = 0; axis < layout.rank(); ++axis) shape[axis] *= counts[axis];
+  return ViewOf(source, std::move(repeated)).copy().reshape(shape);
+}
+
+Array pad(const Array& a, const std::vector<PadWidth>& widths, PadMode mode,
+          const Operand& constant_values) {
+  constexpr std::string_view kCaller = "pad";
+  if (mode > PadMode::symmetric) {
+    Throw(kCaller, model::ErrorKind::kValue,
+          fmt::format("{} is not a PadMode", static_cast<int>(mode)));
+  }
+  const Layout& layout = LayoutOf(kCaller, a);
+  const std::vector<PadWidth> each = WidthOfEachAxis(widths, layout.rank());
+  Dims shape = layout.shape;
+  std::vector<Index> interior = {ellipsis};
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const int64_t high = Longer(kCaller, each[axis].before, shape[axis]);
+    shape[axis] = Longer(kCaller, high, each[axis].after);
+    interior.emplace_back(Slice{each[axis].before, high});
+  }
+  const model::Order order = ResolveAny(model::Order::kAny, layout);
+  Array padded = Blank(a, Check(kCaller, DenseLayout(layout.dtype, shape, order)));
+  padded.assign(interior, a);
+
+  const Array* given = mode == PadMode::constant ? constant_values.array() : nullptr;
+  const Array constants = given != nullptr ? given->broadcast_to({layout.rank(), 2}) : Array();
+  // Each axis overwrites the corners that it shares with those before it.
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    const Margins margins{padded, axis, each[axis].before, shape[axis] - each[axis].after,
+                          shape[axis]};
+    if (mode != PadMode::constant) {
+      Extend(margins, mode);
+    } else if (constants.valid()) {
+      Fill(margins, constants.slice(axis, 0, ellipsis), constants.slice(axis, 1, ellipsis));
+    } else {
+      Fill(margins, constant_values, constant_values);
+    }
+  }
+  return padded;
+}
+
+}  // namespace arrayd
