@@ -2,7 +2,6 @@
 #include <array>
 #include <cstring>
 
-#include "kernels/cpu/bisect.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/scratch.h"
@@ -13,10 +12,26 @@
 namespace arrayd::kernels::cpu {
 namespace {
 
+constexpr int64_t kSearchBatch = 256;
 constexpr int64_t kKeysPerTask = 4 << 10;
 constexpr int64_t kIndicesPerTask = 128 << 10;
 constexpr int64_t kMaxTallies = 32;
 constexpr int64_t kMaxTallyBytes = 4 << 20;
+
+// Sets places[i] to the number of leading entries, out of `length`, for which precedes(entry, i)
+// holds. All `count` searches take each step together and without branching, so their cache misses
+// overlap. Whatever `precedes` answers, every entry asked about and every place is in range.
+template <class Predicate>
+void Bisect(int64_t length, int64_t count, int64_t* __restrict places, Predicate precedes) {
+  std::fill_n(places, count, 0);
+  for (int64_t candidates = length + 1; candidates > 1; candidates -= candidates / 2) {
+    const int64_t half = candidates / 2;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      places[i] += half & -static_cast<int64_t>(precedes(places[i] + half - 1, i));
+    }
+  }
+}
 
 // `key_at(array, index)` gives an unsigned integer that follows the sorting order.
 template <class KeyAt>

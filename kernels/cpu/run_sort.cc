@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/cpu/bisect.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/scratch.h"
@@ -35,6 +34,7 @@ constexpr int64_t kMinLongRow = 4 * kTaskPoints;
 constexpr int64_t kMaxBuckets = 1024;
 constexpr int64_t kMaxChunks = 256;
 constexpr int64_t kSamplesPerBucket = 16;
+constexpr int64_t kBatch = 256;
 
 // Makes the tickets for keys from `low` to `high`.
 class Issuer {
@@ -53,6 +53,50 @@ class Issuer {
   uint64_t low_;
   int position_bits_;
   int dropped_bits_;
+};
+
+// Ranges of keys that share out some sorted samples evenly. Their number is a power of two.
+template <class U>
+class Buckets {
+ public:
+  explicit Buckets(const std::vector<U>& samples)
+      : count_(samples.size() / kSamplesPerBucket),
+        bounds_(count_ + 1, KeyCode<U>::kAll),
+        tree_(count_) {
+    // Bounds rise strictly, which gives a common key a bucket of its own.
+    bounds_[0] = 0;
+    for (size_t i = 1; i < count_ && bounds_[i - 1] < KeyCode<U>::kAll; ++i) {
+      bounds_[i] = std::max<U>(samples[i * kSamplesPerBucket], bounds_[i - 1] + 1);
+    }
+    for (size_t node = 1; node < count_; ++node) {
+      const size_t level = std::bit_floor(node);
+      tree_[node] = bounds_[(2 * (node - level) + 1) * count_ / (2 * level)];
+    }
+  }
+
+  // The keys of bucket i lie from Bound(i) to Bound(i + 1).
+  U Bound(int64_t i) const { return bounds_[i]; }
+
+  // Keys go down the tree several at a time, so that none waits for its own last load.
+  void Find(const std::array<U, kBatch>& keys, std::array<uint16_t, kBatch>& buckets) const {
+    constexpr int kAbreast = 8;
+    for (int64_t first = 0; first < kBatch; first += kAbreast) {
+      std::array<size_t, kAbreast> nodes = {1, 1, 1, 1, 1, 1, 1, 1};
+      for (size_t level = 1; level < count_; level *= 2) {
+#pragma GCC unroll 8
+        for (int i = 0; i < kAbreast; ++i) {
+          nodes[i] = 2 * nodes[i] + 1 - (keys[first + i] < tree_[nodes[i]]);
+        }
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < kAbreast; ++i) buckets[first + i] = nodes[i] - count_;
+    }
+  }
+
+ private:
+  size_t count_;
+  std::vector<U> bounds_;
+  std::vector<U> tree_;  // The inner bounds as a binary heap, whose root is node 1.
 };
 
 // Puts a row's own zeros and NaNs in place of those that were decoded from keys.
@@ -248,37 +292,29 @@ class Sorter {
     }
   }
 
-  // The least key of each bucket, and then the greatest of all. A common key gets its own bucket.
-  std::vector<U> ChooseBounds(Row row, int64_t buckets) const {
+  Buckets<U> ChooseBuckets(Row row, int64_t count) const {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    std::vector<U> samples(buckets * kSamplesPerBucket);
+    std::vector<U> samples(count * kSamplesPerBucket);
     for (uint64_t i = 0; i < samples.size(); ++i) {
       samples[i] = KeyAt(row, static_cast<int64_t>(i * kGoldenRatio % length_), Part::kMajor);
     }
     SortWords(samples.data(), std::ssize(samples));
-    std::vector<U> bounds(buckets + 1, KeyCode<U>::kAll);
-    bounds[0] = 0;
-    for (int64_t i = 1; i < buckets && bounds[i - 1] < KeyCode<U>::kAll; ++i) {
-      bounds[i] = std::max<U>(samples[i * kSamplesPerBucket], bounds[i - 1] + 1);
-    }
-    return bounds;
+    return Buckets<U>(samples);
   }
 
   // Calls visit(bucket, key, position) for each position from `begin` to `end` - 1 in turn, and
   // returns what Encode does.
   template <class Visitor>
-  bool Classify(Row row, int64_t begin, int64_t end, const std::vector<U>& bounds,
+  bool Classify(Row row, int64_t begin, int64_t end, const Buckets<U>& buckets,
                 Visitor visit) const {
-    const U* const inner_bounds = bounds.data() + 1;
-    std::array<U, kSearchBatch> keys;
-    std::array<int64_t, kSearchBatch> buckets;
+    std::array<U, kBatch> keys{};
+    std::array<uint16_t, kBatch> found;
     bool lost = false;
-    for (int64_t first = begin; first < end; first += kSearchBatch) {
-      const int64_t count = std::min(kSearchBatch, end - first);
+    for (int64_t first = begin; first < end; first += kBatch) {
+      const int64_t count = std::min(kBatch, end - first);
       lost |= Encode(row, first, count, keys.data());
-      Bisect(std::ssize(bounds) - 2, count, buckets.data(),
-             [&](int64_t bound, int64_t i) { return inner_bounds[bound] <= keys[i]; });
-      for (int64_t i = 0; i < count; ++i) visit(buckets[i], keys[i], first + i);
+      buckets.Find(keys, found);
+      for (int64_t i = 0; i < count; ++i) visit(found[i], keys[i], first + i);
     }
     return lost;
   }
@@ -288,11 +324,11 @@ class Sorter {
         static_cast<int64_t>(std::bit_floor<uint64_t>(length_ / kTaskPoints)), kMaxBuckets);
     const int64_t step = std::max(kTaskPoints, DivideRoundingUp(length_, kMaxChunks));
     const int64_t chunks = DivideRoundingUp(length_, step);
-    const std::vector<U> bounds = ChooseBounds(row, buckets);
+    const Buckets<U> ranges = ChooseBuckets(row, buckets);
     std::vector<Issuer> issuers;
     issuers.reserve(buckets);
     for (int64_t i = 0; i < buckets; ++i) {
-      issuers.emplace_back(bounds[i], bounds[i + 1], position_bits_);
+      issuers.emplace_back(ranges.Bound(i), ranges.Bound(i + 1), position_bits_);
     }
 
     // For each chunk and bucket, how many words it has, and then how many earlier chunks have.
@@ -301,7 +337,7 @@ class Sorter {
     std::atomic<bool> lost = false;
     crew.RunRanges(length_, step, [&](int64_t begin, int64_t end) {
       std::array<int64_t, kMaxBuckets> tally{};
-      if (Classify(row, begin, end, bounds, [&](int64_t bucket, U, int64_t) { ++tally[bucket]; })) {
+      if (Classify(row, begin, end, ranges, [&](int64_t bucket, U, int64_t) { ++tally[bucket]; })) {
         lost = true;
       }
       std::copy_n(tally.begin(), buckets, slots + begin / step * buckets);
@@ -323,7 +359,7 @@ class Sorter {
         for (int64_t i = 0; i < buckets; ++i) {
           next[i] = WordsAt<Word>(row, starts[i]) + slots[begin / step * buckets + i];
         }
-        Classify(row, begin, end, bounds, [&](int64_t bucket, U key, int64_t position) {
+        Classify(row, begin, end, ranges, [&](int64_t bucket, U key, int64_t position) {
           *next[bucket]++ = word_for(bucket, key, position);
         });
       };

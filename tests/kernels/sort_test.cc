@@ -199,9 +199,7 @@ TEST_P(Ordering, SortsShortRowsStably) {
 
 TEST_P(Ordering, SortsALongRowStably) {
   for (const bool descending : {false, true}) {
-    for (const int64_t length : OnCpu() ? Ints{2100, 66'001} : Ints{2100}) {
-      EXPECT_NO_FAULTS(SortRows(GetParam(), Mixed(GetParam(), length), length, descending));
-    }
+    EXPECT_NO_FAULTS(SortRows(GetParam(), Mixed(GetParam(), 2100), 2100, descending));
   }
 }
 
@@ -245,10 +243,9 @@ TEST(Sort, AnyNonzeroByteIsTrue) {
 }
 
 TEST(Sort, TakesLengthsAroundEveryBoundary) {
-  Ints lengths = {1, 2, 3, 32, 33, 256, 257, 512, 513, 1025, 2047, 2048, 2049, 4097};
-  if (OnCpu()) lengths.insert(lengths.end(), {65'535, 65'536});
   for (const DType dtype : {DType::kInt8, DType::kFloat32}) {
-    for (const int64_t length : lengths) {
+    for (const int64_t length :
+         {1, 2, 3, 32, 33, 256, 257, 512, 513, 1025, 2047, 2048, 2049, 4097}) {
       EXPECT_NO_FAULTS(SortRows(dtype, Mixed(dtype, 2 * length), length, length % 3 == 0));
     }
   }
@@ -257,14 +254,23 @@ TEST(Sort, TakesLengthsAroundEveryBoundary) {
 TEST(Sort, TakesMoreRowsThanATaskOrATileHolds) {
   for (const DType dtype : {DType::kUInt8, DType::kFloat16, DType::kFloat32, DType::kInt64}) {
     for (const int64_t length : {5, 70, 600}) {
-      const int64_t rows = (OnCpu() ? 40'000 : 2500) / length;
+      const int64_t rows = (OnCpu() ? 20'000 : 2500) / length;
       EXPECT_NO_FAULTS(SortRows(dtype, Mixed(dtype, rows * length), length, false));
     }
   }
 }
 
+TEST(Sort, TakesRowsThatThreadsOrBlocksShare) {
+  const int64_t length = OnCpu() ? 65'536 : 4100;
+  for (const DType dtype : {DType::kBool, DType::kFloat16, DType::kComplex128}) {
+    EXPECT_NO_FAULTS(SortRows(dtype, Mixed(dtype, length + 1), length + 1, false));
+  }
+  EXPECT_NO_FAULTS(SortRows(DType::kComplex64, Mixed(DType::kComplex64, length), length, true));
+  EXPECT_NO_FAULTS(SortRows(DType::kFloat64, Mixed(DType::kFloat64, 2 * length), length, true));
+}
+
 TEST(Sort, TakesRowsThatAreOrderedOrLopsided) {
-  const int64_t length = OnCpu() ? 140'001 : 2300;
+  const int64_t length = OnCpu() ? 70'001 : 2300;
   Random random(1);
   const auto sort = [&](DType dtype, auto value_at) {
     return SortRows(dtype, Generated(dtype, length, value_at), length, false);

@@ -125,6 +125,11 @@ TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
        "DTYPE_INT8 }"},
       {"nonzero", "results: 2 operands { handle: 1 } nonzero { count: 5 }"},
       {"matmul", "results: 3 operands { handle: 1 } operands { handle: 2 } matmul {}"},
+      {"sort", "results: 2 operands { handle: 1 } sort { axis: -2 descending: true }"},
+      {"argsort", "results: 2 operands { handle: 1 } sort { positions: true }"},
+      {"searchsorted",
+       "results: 3 operands: [{ handle: 1 }, { handle: 2 }] search { right: true }"},
+      {"bincount", "results: 3 operands: [{ handle: 1 }, { handle: 2 }] bincount { bins: 9 }"},
       {"open_pool", "results: 1 open_pool { name: 'scratch' limit_bytes: 0 }"},
       {"address", "operands { handle: 1 } address {} completion: 1"},
   };
@@ -193,6 +198,11 @@ TEST(Codec, EachRefusalNamesItsCause) {
       {"wait {} completion: 1 operands: [{ handle: 1 }, { bool_value: true }]",
        "operand 1 must be"},
       {"wait {}", "needs a nonzero completion id"},
+      {unary + "sort {} out { handle: 1 }", "sort: takes no `out`"},
+      {unary + "search {}", "searchsorted: got 1 operands, but takes 2"},
+      {unary + "search {} operands { int_value: 1 }", "operand 1 must be an array"},
+      {"results: 2 bincount {}", "bincount: got 0 operands, but takes at least 1"},
+      {unary + "bincount {} operands: [{ handle: 1 }, { handle: 1 }]", "takes at most 2"},
       {"results: 1", "release: got 1 result handles"},
   };
   for (const auto& [text, cause] : cases) {

@@ -84,6 +84,20 @@ std::vector<BadOperation> BadOperations() {
       {"results: 9 matmul {} operands { handle: 1 } "
        "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 2 strides: 4 } }",
        kInvalid, "matmul: [6] x [2]: inner sizes 6 and 2 must match"},
+      {"results: 9 sort { axis: 1 } operands { handle: 1 }", kInvalid, "sort: axis 1"},
+      {"results: 9 sort { axis: -9223372036854775808 } operands { handle: 1 }", kInvalid,
+       "-9223372036854775808"},
+      {"results: 9 search {} operands { handle: 1 layout { dtype: DTYPE_INT32 } } "
+       "operands { handle: 1 }",
+       kInvalid, "searchsorted: the sorted array must have one axis"},
+      {"results: 9 bincount { bins: -1 } operands { handle: 1 }", kInvalid, "-1"},
+      {"results: 9 bincount { bins: 4611686018427387904 } operands { handle: 1 }", kInvalid,
+       "4611686018427387904"},
+      {"results: 9 bincount { bins: 2 } operands { handle: 1 layout { dtype: DTYPE_INT32 } }",
+       kInvalid, "the indices must have one axis"},
+      {"results: 9 bincount { bins: 2 } operands { handle: 1 } "
+       "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 2 strides: 4 } }",
+       kInvalid, "weights of shape [2] must match indices of shape [6]"},
       {"results: 9 open_pool { limit_bytes: -5 }", kInvalid, "-5"},
       {"results: 9 pool: 1 copy {} operands { handle: 1 }", kInvalid, "handle 1 is not a pool"},
       {"completion: 5 download {} "
@@ -152,6 +166,32 @@ TEST_P(ProtocolTest, AccumulateAndNonzeroRunOverViews) {
 
   EXPECT_EQ(Elements<int32_t>(session_.Download(2).data()), (Ints{0, 3, 1, 7, 3, 12}));
   EXPECT_EQ(Elements<int64_t>(session_.Download(3).data()), (std::vector<int64_t>{1, 2, 0, 0}));
+}
+
+TEST_P(ProtocolTest, SortSearchAndBincountRunOverViews) {
+  using Longs = std::vector<int64_t>;
+  const auto view = [](const std::string& layout) {
+    return " operands { handle: 1 layout { dtype: DTYPE_INT32 " + layout + " } }";
+  };
+  const std::string evens = view("shape: 3 strides: 8");
+  const std::string none = view("shape: 0 strides: 4");
+
+  session_.Run({
+      kRamp,
+      "results: 2 sort { descending: true }" + view("shape: [2, 3] strides: [12, 4]"),
+      "results: 3 search { right: true }" + evens + " operands { handle: 1 }",
+      "results: 4 search {}" + evens + view("offset: 12"),
+      "results: 5 search {}" + none + evens,
+      "results: 6 bincount { bins: 3 }" + evens + view("shape: 3 strides: -4 offset: 20"),
+      "results: 7 bincount { bins: 2 }" + none,
+  });
+
+  EXPECT_EQ(Elements<int32_t>(session_.Download(2).data()), (Ints{3, 4, 5, 0, 1, 2}));
+  EXPECT_EQ(Elements<int64_t>(session_.Download(3).data()), (Longs{1, 1, 2, 2, 3, 3}));
+  EXPECT_EQ(Elements<int64_t>(session_.Download(4).data()), (Longs{2}));
+  EXPECT_EQ(Elements<int64_t>(session_.Download(5).data()), (Longs{0, 0, 0}));
+  EXPECT_EQ(Elements<double>(session_.Download(6).data()), (std::vector<double>{5, 0, 4}));
+  EXPECT_EQ(Elements<int64_t>(session_.Download(7).data()), (Longs{0, 0}));
 }
 
 TEST_P(ProtocolTest, ARepeatedBatchIsAppliedOnceAndAGapIsRefused) {

@@ -138,5 +138,25 @@ TEST(CpuNonzero, CountsOnFromOneWaveToTheNext) {
   EXPECT_EQ(positions, expected);
 }
 
+TEST(CpuBincount, SumsTheSameOnAnyNumberOfThreads) {
+  // More indices than one wave holds. The negative ones are ignored.
+  std::vector<int64_t> indices = Samples<int64_t>(4'300'001);
+  std::vector<double> weights = Samples(std::ssize(indices) + 1, 0.1);
+  const auto sums_on = [&](int threads) {
+    std::vector<double> sums(8);
+    RunOn({.threads = threads}, Bincount{BytesOf(indices), BytesOf(weights), std::ssize(indices),
+                                         std::ssize(sums), BytesOf(sums)});
+    return sums;
+  };
+  double last = 0;
+  for (size_t i = 0; i < indices.size(); ++i) last += indices[i] == 7 ? weights[i] : 0;
+
+  const std::vector<double> sums = sums_on(1);
+
+  EXPECT_NEAR(sums[7], last, 1e-6);
+  EXPECT_EQ(sums_on(2), sums);
+  EXPECT_EQ(sums_on(7), sums);
+}
+
 }  // namespace
 }  // namespace arrayd::kernels::cpu
