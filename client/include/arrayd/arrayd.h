@@ -27,5 +27,6 @@
 #include "arrayd/sorting.h"
 #include "arrayd/statistics.h"
 #include "arrayd/stream.h"
+#include "arrayd/type_info.h"
 #include "arrayd/typed_array.h"
 #include "arrayd/vec.h"
