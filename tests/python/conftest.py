@@ -34,16 +34,20 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "compares(*names): the public functions held to NumPy")
+    config.addinivalue_line(
+        "markers", "compares(*names): the functions, and members as ndarray.NAME, held to NumPy"
+    )
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """A test has to compare a result of each function that it claims. CUDA draws too few for that."""
+    """A test has to compare a result of each name that it claims. CUDA draws too few for that."""
     oracle.COMPARED.clear()
-    outcome = yield
     claimed = {name for mark in item.iter_markers("compares") for name in mark.args}
-    assert DEVICE != "cpu" or claimed <= oracle.COMPARED, f"{claimed - oracle.COMPARED} not compared"
+    with oracle.watching_members(claimed):
+        outcome = yield
+    missed = claimed - oracle.COMPARED
+    assert DEVICE != "cpu" or not missed, f"{missed} not compared"
     return outcome
 
 

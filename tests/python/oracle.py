@@ -1,8 +1,11 @@
 """Runs a program on NumPy and on arrayd, and insists on the same outcome."""
 
+import contextlib
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 
@@ -39,8 +42,38 @@ class Watched:
         return getattr(arrayd, name)
 
 
-# The names in programs whose results have been held to NumPy's. conftest.py checks `compares` by it.
+# The names in programs whose results were held to NumPy's. conftest.py checks `compares` by it.
 COMPARED = set()
+# The watched members of an array that the running program has used, as "ndarray.sum".
+MEMBERS_USED = set()
+
+
+class WatchedMember:
+    """Stands in for a method or property of the array, and notes its use."""
+
+    def __init__(self, name):
+        self.name = name
+        self.member = inspect.getattr_static(arrayd.ndarray, name.removeprefix("ndarray."))
+
+    def __get__(self, array, owner=None):
+        MEMBERS_USED.add(self.name)
+        return self.member.__get__(array, owner)
+
+    def __set__(self, array, value):
+        MEMBERS_USED.add(self.name)
+        self.member.__set__(array, value)
+
+
+@contextlib.contextmanager
+def watching_members(names):
+    with contextlib.ExitStack() as patches:
+        for name in names:
+            if name.startswith("ndarray."):
+                member = name.removeprefix("ndarray.")
+                patches.enter_context(
+                    mock.patch.object(arrayd.ndarray, member, WatchedMember(name))
+                )
+        yield
 
 
 def build(xp, argument, bases):
@@ -95,7 +128,9 @@ def agree(program, *arguments, strides=True, **tolerance):
     """`program(xp, *arguments)` gives NumPy's results, views and writes, or its type of error."""
     expected, expected_bases = attempt(np, program, arguments)
     watched = Watched()
+    MEMBERS_USED.clear()
     actual, bases = attempt(watched, program, arguments)
+    used = watched.names | MEMBERS_USED
     if isinstance(expected, type) or isinstance(actual, type):
         assert actual is expected, f"arrayd: {actual} {bases!r}; NumPy: {expected} {expected_bases}"
         return
@@ -112,4 +147,4 @@ def agree(program, *arguments, strides=True, **tolerance):
             assert [ours.gpudata == base.gpudata for base in bases] == shared
     for ours, theirs in zip(bases, expected_bases, strict=True):
         assert_same(ours.get(), theirs, **tolerance)
-    COMPARED.update(watched.names)
+    COMPARED.update(used)

@@ -67,6 +67,7 @@ def test_unusual_subscripts(key):
     agree(write, a, key, 9)
 
 
+@pytest.mark.compares("take", "ndarray.take")
 @given(st.data(), arrays(), modes, st.booleans())
 def test_take(data, a, mode, stray):
     axis = data.draw(st.none() | axis_of(a.host.ndim))
@@ -80,6 +81,7 @@ def test_take(data, a, mode, stray):
     agree(program, a, indices)
 
 
+@pytest.mark.compares("put", "ndarray.put")
 @given(st.data(), arrays(layouts=WRITABLE), modes, st.booleans())
 def test_put(data, a, mode, stray):
     indices = data.draw(positions(min(a.host.size, 100), data.draw(shapes(0, 2)), stray))
@@ -89,6 +91,7 @@ def test_put(data, a, mode, stray):
     agree(lambda xp, a, *rest: xp.put(a, *rest, mode=mode), a, indices, values)
 
 
+@pytest.mark.compares("nonzero", "ndarray.nonzero")
 @given(arrays())
 def test_nonzero(a):
     agree(lambda xp, a: (*a.nonzero(), *xp.nonzero(a)), a, strides=False)

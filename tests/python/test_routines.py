@@ -30,6 +30,12 @@ def both(name, *arguments, **keywords):
     )
 
 
+def each_of_both(*names):
+    """Parameters for a test that compares the method and the function of each name."""
+    return [pytest.param(n, marks=pytest.mark.compares(n, f"ndarray.{n}")) for n in names]
+
+
+@pytest.mark.compares("empty", "zeros", "ones")
 @given(shapes(), dtypes, st.sampled_from("CF"))
 def test_new_arrays(shape, dtype, order):
     def program(xp):
@@ -40,11 +46,13 @@ def test_new_arrays(shape, dtype, order):
     agree(program)
 
 
+@pytest.mark.compares("full")
 @given(shapes(), st.sampled_from([1, 2.5, True, np.float32(3), [1]]), st.none() | dtypes)
 def test_full(shape, value, dtype):
     agree(lambda xp: xp.full(shape, value, dtype, order="F"))
 
 
+@pytest.mark.compares("empty_like", "full_like", "zeros_like", "ones_like")
 @given(arrays(), st.none() | dtypes, orders)
 def test_arrays_like_another(a, dtype, order):
     def program(xp, a):
@@ -59,11 +67,13 @@ def test_arrays_like_another(a, dtype, order):
 bounds = st.integers(-20, 20) | st.sampled_from([0.1, -2.5, 7.3])
 
 
+@pytest.mark.compares("arange")
 @given(bounds, st.none() | bounds, bounds.filter(bool), st.sampled_from([None, "i4", "f4", "f2"]))
 def test_arange(start, stop, step, dtype):
     agree(lambda xp: xp.arange(start, stop, step, dtype=dtype))
 
 
+@pytest.mark.compares("asarray")
 @given(arrays(), st.sampled_from([None, "C", "F"]), st.booleans())
 def test_asarray_takes_any_host_layout_and_byte_order(a, order, swapped):
     host = a.host.astype(a.host.dtype.newbyteorder()) if swapped else a.host
@@ -73,6 +83,17 @@ def test_asarray_takes_any_host_layout_and_byte_order(a, order, swapped):
     agree(lambda xp, a: xp.asarray(a, order=order), a)
 
 
+@pytest.mark.compares(
+    "ndarray.shape",
+    "ndarray.dtype",
+    "ndarray.size",
+    "ndarray.nbytes",
+    "ndarray.ndim",
+    "ndarray.itemsize",
+    "ndarray.T",
+    "ndarray.tolist",
+    "ndarray.flags",
+)
 @given(arrays())
 def test_properties(a):
     def program(xp, a):
@@ -89,6 +110,7 @@ def test_conversion_to_a_number(convert, a):
     agree(lambda xp, a: convert(a), a)
 
 
+@pytest.mark.compares("copy", "ravel", "ndarray.copy", "ndarray.flatten", "ndarray.ravel")
 @given(arrays(), orders)
 def test_copies(a, order):
     agree(lambda xp, a: (a.copy(order), xp.copy(a, order), a.copy(), a.flatten(order)), a)
@@ -96,6 +118,7 @@ def test_copies(a, order):
     agree(both("ravel", order), a)
 
 
+@pytest.mark.compares("reshape", "ndarray.reshape")
 @given(st.data(), arrays(), st.sampled_from("CFA"))
 def test_reshape(data, a, order):
     old = a.host.shape
@@ -104,6 +127,15 @@ def test_reshape(data, a, order):
     agree(both("reshape", data.draw(fitting | shapes()), order=order), a)
 
 
+@pytest.mark.compares(
+    "transpose",
+    "squeeze",
+    "flip",
+    "expand_dims",
+    "broadcast_to",
+    "ndarray.transpose",
+    "ndarray.squeeze",
+)
 @given(st.data(), arrays())
 def test_moving_axes(data, a):
     rank = a.host.ndim
@@ -118,6 +150,7 @@ def test_moving_axes(data, a):
     agree(lambda xp, a: xp.broadcast_to(a, wider), a)
 
 
+@pytest.mark.compares("roll")
 @given(st.data(), arrays(), st.integers(-9, 9))
 def test_roll(data, a, shift):
     axes = data.draw(axes_of(a.host.ndim).filter(lambda axes: axes != ()))
@@ -125,6 +158,7 @@ def test_roll(data, a, shift):
     agree(lambda xp, a: xp.roll(a, shift, axes), a)
 
 
+@pytest.mark.compares("repeat", "ndarray.repeat")
 @given(st.data(), arrays())
 def test_repeat(data, a):
     axis = data.draw(st.none() | axis_of(a.host.ndim))
@@ -136,17 +170,19 @@ def test_repeat(data, a):
     agree(both("repeat", axis=axis), a, counts)
 
 
+@pytest.mark.compares("ndarray.view")
 @given(arrays(layouts=("c", "fortran", "permuted")), dtypes.filter(lambda dtype: dtype.kind != "b"))
 def test_view(a, dtype):
     agree(lambda xp, a: (a.view(dtype), a.view()), a)
 
 
+@pytest.mark.compares("ndarray.fill")
 @given(arrays(layouts=WRITABLE), st.sampled_from([3, 2.5, np.int8(4), *ODD_NUMBERS]))
 def test_fill(a, value):
     agree(lambda xp, a: a.fill(value), a)
 
 
-@pytest.mark.parametrize("name", ["min", "max", "any", "all"])
+@pytest.mark.parametrize("name", each_of_both("min", "max", "any", "all"))
 @given(st.data(), arrays(), st.booleans())
 def test_exact_reduction(name, data, a, keepdims):
     axis = data.draw(axes_of(a.host.ndim))
@@ -154,13 +190,13 @@ def test_exact_reduction(name, data, a, keepdims):
     agree(both(name, axis, keepdims=keepdims), a, signed_zeros=False)
 
 
-@pytest.mark.parametrize("name", ["argmin", "argmax"])
+@pytest.mark.parametrize("name", each_of_both("argmin", "argmax"))
 @given(st.data(), arrays(), st.booleans())
 def test_position_of_an_extreme(name, data, a, keepdims):
     agree(both(name, data.draw(st.none() | axis_of(a.host.ndim)), keepdims=keepdims), a)
 
 
-@pytest.mark.parametrize("name", ["sum", "prod", "mean", "var", "std"])
+@pytest.mark.parametrize("name", each_of_both("sum", "prod", "mean", "var", "std"))
 @given(st.data(), st.booleans(), st.sampled_from([None, None, np.float64, np.complex128]))
 def test_arithmetic_reduction(name, data, keepdims, dtype):
     a = data.draw(arrays(shape=data.draw(shapes(0, 2 if name == "prod" else 3)), special=False))
@@ -194,11 +230,13 @@ def factors(draw):
     )
 
 
+@pytest.mark.compares("matmul")
 @given(factors())
 def test_matmul(pair):
     agree(lambda xp, a, b: (a @ b, xp.matmul(a, b)), *pair, roundings=8, scale=8, strides=False)
 
 
+@pytest.mark.compares("dot", "ndarray.dot")
 @given(factors())
 def test_dot(pair):
     agree(both("dot"), *pair, roundings=8, scale=8, strides=False)

@@ -1,31 +1,110 @@
-"""No public name goes untested."""
+"""Every public function and member of an array is compared with NumPy's, or excused here.
 
+A test claims names with the `compares` mark, and conftest.py fails it unless it does compare them.
+"""
+
+import importlib
 import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import arrayd
 
-SOURCES = "".join(
-    path.read_text() for path in Path(__file__).parent.glob("*.py") if path.name != "cases.py"
-)
+# Names that NumPy cannot be the oracle for, by the file that tests them instead.
+EXCUSED = {
+    # NumPy has no daemon.
+    "test_process.py": {"Device", "Session", "connect", "default_session", "ndarray.session"},
+    "conftest.py": {"set_default_session"},
+    # PyCUDA's API, which NumPy lacks.
+    "test_gpuarray.py": {
+        *("DeviceAllocation", "Event", "MemoryPool", "Stream", "gpuarray", "stats"),
+        *("synchronize", "to_gpu", "to_gpu_async", "vec"),
+        *("ndarray.from_array", "ndarray.get", "ndarray.get_async", "ndarray.gpudata"),
+        *("ndarray.offset", "ndarray.ptr", "ndarray.set", "ndarray.set_async", "ndarray.wait"),
+    },
+    # What is compared with NumPy's is the file.
+    "test_npy.py": {"load", "save"},
+    # NumPy's only device is the string "cpu".
+    "test_namespace.py": {"ndarray.device"},
+    # The type of the elementwise functions, each of which is compared.
+    "test_elementwise.py": {"ufunc"},
+    # Its streams are not NumPy's: see test_every_way_to_draw_random_numbers_has_a_test.
+    "test_random.py": {"random"},
+}
+HERE = Path(__file__).parent
 
 
-def is_tested(name):
-    return re.search(rf'[."]{name}\b|import .*\b{name}\b', SOURCES) is not None
+def marks_of(test):
+    for mark in getattr(test, "pytestmark", ()):
+        yield mark
+        if mark.name == "parametrize":
+            yield from (each for case in mark.args[1] for each in getattr(case, "marks", ()))
 
 
-def test_every_public_name_is_numpys_own_or_has_a_test():
-    def is_covered(name):
-        value = getattr(arrayd, name)
-        # test_elementwise.py enumerates the ufuncs.
-        return value is getattr(np, name, ...) or isinstance(value, arrayd.ufunc) or is_tested(name)
+@pytest.fixture(scope="module")
+def claimed():
+    """Read from the modules, and not from this run's tests, which may be only a shard of them."""
+    modules = [importlib.import_module(path.stem) for path in HERE.glob("test_*.py")]
+    tests = [test for each in modules for name, test in vars(each).items() if name[:5] == "test_"]
+    marks = [mark for test in tests for mark in marks_of(test) if mark.name == "compares"]
+    return {name for mark in marks for name in mark.args}
 
-    assert [name for name in arrayd.__all__ if not is_covered(name)] == []
+
+def public():
+    """Each public name with its object, but for what is NumPy's very own."""
+    names = {name: getattr(arrayd, name) for name in arrayd.__all__}
+    members = [name for name in dir(arrayd.ndarray) if not name.startswith("_")]
+    return {name: value for name, value in names.items() if value is not getattr(np, name, ...)} | {
+        f"ndarray.{name}": getattr(arrayd.ndarray, name) for name in members
+    }
 
 
-def test_every_public_member_of_an_array_has_a_test():
-    members = [name for name in dir(arrayd.GPUArray) if not name.startswith("_")]
+def uncovered(covered):
+    """An alias is covered by any of its names."""
+    objects = public()
+    known = {id(value) for name, value in objects.items() if name in covered}
+    return sorted(name for name, value in objects.items() if id(value) not in known)
 
-    assert [name for name in members if not is_tested(name)] == []
+
+def test_every_public_name_is_compared_with_numpy(claimed):
+    assert uncovered(claimed.union(*EXCUSED.values())) == []
+
+
+def test_every_way_to_draw_random_numbers_has_a_test():
+    """Their streams are not NumPy's, so only shapes, dtypes and errors can be compared."""
+    source = (HERE / "test_random.py").read_text()
+    owners = arrayd.random.Generator, arrayd.random.RandomState
+    methods = [name for owner in owners for name in vars(owner) if not name.startswith("_")]
+
+    names = [*arrayd.random.__all__, *methods]
+    assert [name for name in names if not re.search(rf'[."]{name}\b', source)] == []
+
+
+def test_the_gate_notices_a_new_function_and_a_new_method(claimed, monkeypatch):
+    covered = claimed.union(*EXCUSED.values())
+    monkeypatch.setattr(arrayd, "__all__", [*arrayd.__all__, "novel"])
+    monkeypatch.setattr(arrayd, "novel", lambda: None, raising=False)
+    monkeypatch.setattr(arrayd.ndarray, "novel", lambda self: None, raising=False)
+
+    assert {"novel", "ndarray.novel"} <= {*uncovered(covered)}
+
+
+@pytest.mark.parametrize("file", EXCUSED)
+def test_an_excuse_is_needed_and_names_the_right_file(file, claimed):
+    source = (HERE / file).read_text()
+
+    assert EXCUSED[file] <= public().keys() - claimed
+    assert [name for name in EXCUSED[file] if name.rpartition(".")[2] not in source] == []
+
+
+def test_an_alias_here_is_one_in_numpy_or_is_compared_under_its_own_name(claimed):
+    """Or else `round` could pass for `rint`."""
+    objects = {name: value for name, value in public().items() if hasattr(np, name)}
+
+    def is_vouched_for(name):
+        twins = [other for other in claimed & objects.keys() if objects[other] is objects[name]]
+        return not twins or any(getattr(np, twin) is getattr(np, name) for twin in twins)
+
+    assert [name for name in objects if not is_vouched_for(name)] == []

@@ -9,166 +9,50 @@
 The module's functions use a default session, which connects to $ARRAYD_ADDRESS on first use.
 """
 
-from numpy import (
-    bool,
-    bool_,
-    complex64,
-    complex128,
-    dtype,
-    e,
-    float16,
-    float32,
-    float64,
-    inf,
-    int8,
-    int16,
-    int32,
-    int64,
-    intp,
-    nan,
-    newaxis,
-    pi,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+import typing as _typing
 
-from . import gpuarray, vec
-from ._array import DeviceAllocation, GPUArray
-from ._core import ufunc
-from ._creation import (
-    arange,
-    asarray,
-    empty,
-    empty_like,
-    full,
-    full_like,
-    load,
-    ones,
-    ones_like,
-    save,
-    stats,
-    synchronize,
-    to_gpu,
-    to_gpu_async,
-    zeros,
-    zeros_like,
-)
-from ._elementwise import (
-    abs,
-    acos,
-    acosh,
-    add,
-    asin,
-    asinh,
-    atan,
-    atan2,
-    atanh,
-    bitwise_and,
-    bitwise_invert,
-    bitwise_left_shift,
-    bitwise_or,
-    bitwise_right_shift,
-    bitwise_xor,
-    ceil,
-    conj,
-    copysign,
-    cos,
-    cosh,
-    divide,
-    equal,
-    exp,
-    expm1,
-    floor,
-    floor_divide,
-    greater,
-    greater_equal,
-    hypot,
-    isfinite,
-    isinf,
-    isnan,
-    less,
-    less_equal,
-    log,
-    log1p,
-    log2,
-    log10,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    not_equal,
-    pow,
-    remainder,
-    rint,
-    sign,
-    signbit,
-    sin,
-    sinh,
-    sqrt,
-    subtract,
-    tan,
-    tanh,
-    trunc,
-)
-from ._functions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    broadcast_to,
-    copy,
-    dot,
-    expand_dims,
-    flip,
-    imag,
-    matmul,
-    max,
-    mean,
-    min,
-    nonzero,
-    prod,
-    put,
-    ravel,
-    real,
-    repeat,
-    reshape,
-    roll,
-    squeeze,
-    std,
-    sum,
-    take,
-    transpose,
-    var,
-    where,
-)
-from ._session import Device, MemoryPool, Session, connect, default_session, set_default_session
-from ._streams import Event, Stream
+from numpy import e as e
+from numpy import euler_gamma as euler_gamma
+from numpy import inf as inf
+from numpy import nan as nan
+from numpy import ndindex as ndindex
+from numpy import newaxis as newaxis
+from numpy import pi as pi
+from numpy import s_ as s_
 
-# Grouped by where they come from.
-# fmt: off
-__all__ = [  # noqa: RUF022
-    "bool", "bool_", "int8", "int16", "int32", "int64", "intp", "uint8", "uint16", "uint32",
-    "uint64", "float16", "float32", "float64", "complex64", "complex128", "dtype", "e", "inf",
-    "nan", "newaxis", "pi",
-    "gpuarray", "vec", "DeviceAllocation", "GPUArray", "Device", "MemoryPool", "Session", "connect",
-    "default_session", "set_default_session", "Event", "Stream", "ufunc",
-    "arange", "asarray", "empty", "empty_like", "full", "full_like", "load", "ones", "ones_like",
-    "save", "stats", "synchronize", "to_gpu", "to_gpu_async", "zeros", "zeros_like",
-    "all", "any", "argmax", "argmin", "broadcast_to", "copy", "dot", "expand_dims", "flip", "imag",
-    "matmul", "max", "mean", "min", "nonzero", "prod", "put", "ravel", "real", "repeat", "reshape",
-    "roll", "squeeze", "std", "sum", "take", "transpose", "var", "where",
-    "abs", "acos", "acosh", "add", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and",
-    "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
-    "ceil", "conj", "copysign", "cos", "cosh", "divide", "equal", "exp", "expm1", "floor",
-    "floor_divide", "greater", "greater_equal", "hypot", "isfinite", "isinf", "isnan", "less",
-    "less_equal", "log", "log10", "log1p", "log2", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "maximum", "minimum", "multiply", "negative", "not_equal", "pow", "remainder",
-    "rint", "sign", "signbit", "sin", "sinh", "sqrt", "subtract", "tan", "tanh", "trunc",
-]
-# fmt: on
+from . import _inspection
+from . import gpuarray as gpuarray
+from . import random as random
+from . import vec as vec
+from ._array import GPUArray as GPUArray
+from ._contractions import *
+from ._creation import *
+from ._devices import Device as Device
+from ._dtypes import *
+from ._elementwise import *
+from ._functions import *
+from ._inspection import *
+from ._manipulation import *
+from ._numeric import *
+from ._ranges import *
+from ._session import MemoryPool as MemoryPool
+from ._session import Session as Session
+from ._session import connect as connect
+from ._session import default_session as default_session
+from ._session import set_default_session as set_default_session
+from ._settings import *
+from ._sorting import *
+from ._statistics import *
+from ._storage import DeviceAllocation as DeviceAllocation
+from ._streams import Event as Event
+from ._streams import Stream as Stream
+from ._ufunc import ufunc as ufunc
+
+ndarray = GPUArray
+
+__array_api_version__ = _inspection.API_VERSIONS[-1]
+__array_namespace_info__ = _inspection.NamespaceInfo
+
+# A type checker would take a computed list for an empty one.
+if not _typing.TYPE_CHECKING:
+    __all__ = sorted(name for name in globals() if not name.startswith("_"))

@@ -1,54 +1,25 @@
 """GPUArray. Its operators, subscripts and shape are native; its methods are named here."""
 
-import operator
 from collections.abc import Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self, SupportsIndex
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 import arrayd
 
-from . import _core
-from ._arguments import Host, Integers, Mode, Order, dense, integers, native_dtype, one_axis
+from . import _core, _dispatch
+from ._arguments import Integers, Mode, Order, integers, native_dtype, one_axis
 from ._arguments import axes as to_axes
+from ._flat import FlatIterator
 from ._printing import describe
 from ._reductions import Reductions
-from ._streams import Stream, downloads, native_stream
+from ._streams import Stream
 
 if TYPE_CHECKING:
-    from ._session import MemoryPool, Session
-
-
-class Flags(dict[str, bool]):
-    """An array's flags, as `flags["C_CONTIGUOUS"]` or `flags.c_contiguous`."""
-
-    def __init__(self, c_contiguous: bool, f_contiguous: bool, writeable: bool) -> None:
-        super().__init__(C_CONTIGUOUS=c_contiguous, F_CONTIGUOUS=f_contiguous, WRITEABLE=writeable)
-        self.c_contiguous = self.contiguous = c_contiguous
-        self.f_contiguous = self.fortran = f_contiguous
-        self.writeable = writeable
-        self.forc = c_contiguous or f_contiguous
-        self.fnc = f_contiguous and not c_contiguous
-
-    def __missing__(self, key: str) -> bool:
-        name = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}.get(key, key.lower())
-        return bool(vars(self)[name])
-
-
-@dataclass(frozen=True)
-class DeviceAllocation:
-    """The buffer that an array shares with its views. `int()` gives its address, for display."""
-
-    session: "Session"
-    id: int
-    nbytes: int
-    _array: "GPUArray" = field(compare=False, repr=False)
-
-    def __int__(self) -> int:
-        return self._array.ptr - self._array.offset
+    from ._devices import DeviceLike
+    from ._session import MemoryPool
 
 
 class GPUArray(Reductions):
@@ -60,8 +31,8 @@ class GPUArray(Reductions):
 
     __slots__ = ("__weakref__",)
     __module__ = "arrayd"
-    # Makes NumPy's arrays and scalars leave `host + array` to us.
-    __array_ufunc__: ClassVar[None] = None
+    __array_ufunc__ = _dispatch.array_ufunc
+    __array_function__ = _dispatch.array_function
 
     def __new__(
         cls,
@@ -83,45 +54,35 @@ class GPUArray(Reductions):
     # Properties
 
     @property
-    def _storage(self) -> "GPUArray":
-        """The array of numbers that holds this one's elements."""
-        return self
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis. Setting it reshapes this array, if that needs no copy."""
+        return super().shape
+
+    @shape.setter
+    def shape(self, shape: Integers) -> None:
+        _core.rebind(self, self._view_for_shape(shape))
+
+    def _view_for_shape(self, shape: Integers) -> "GPUArray":
+        reshaped = self.reshape(shape)
+        if reshaped.gpudata != self.gpudata:
+            raise AttributeError(
+                f"shape {reshaped.shape} needs a copy of this array: use reshape() to make one"
+            )
+        return reshaped
 
     @property
-    def session(self) -> "Session":
-        """The session that holds the array."""
-        return arrayd.Session(_core.session_of(self._storage))
+    def flat(self) -> FlatIterator:
+        """The elements counted in C order, to read, write or iterate over."""
+        return FlatIterator(self)
+
+    @flat.setter
+    def flat(self, values: ArrayLike) -> None:
+        self.flat[:] = values
 
     @property
-    def itemsize(self) -> int:
-        """The bytes in one element."""
-        return self.dtype.itemsize
-
-    @property
-    def nbytes(self) -> int:
-        """The bytes in all the elements."""
-        return self.size * self.itemsize
-
-    @property
-    def offset(self) -> int:
-        """The bytes from the start of the buffer to the first element."""
-        return _core.buffer(self._storage)[2]
-
-    @property
-    def flags(self) -> Flags:
-        """C_CONTIGUOUS, F_CONTIGUOUS and WRITEABLE."""
-        return Flags(*_core.flags(self))
-
-    @property
-    def ptr(self) -> int:
-        """The first element's address in the daemon, for display only. Waits for the answer."""
-        return _core.address(self._storage)
-
-    @property
-    def gpudata(self) -> DeviceAllocation:
-        """The buffer. Those of an array and its views are equal."""
-        identity, nbytes, _ = _core.buffer(self._storage)
-        return DeviceAllocation(self.session, identity, nbytes, self)
+    def mT(self) -> "GPUArray":  # noqa: N802
+        """A view with the last two axes swapped."""
+        return arrayd.matrix_transpose(self)
 
     @property
     def T(self) -> "GPUArray":  # noqa: N802
@@ -148,95 +109,32 @@ class GPUArray(Reductions):
             raise TypeError(f"an array of {self.dtype} has no imaginary part to set")
         self.imag[...] = value
 
-    # Waits and transfers
-
-    def wait(self, timeout: float | None = None) -> Self:
-        """Blocks until the array is computed. Raises TimeoutError after `timeout` seconds."""
-        _core.wait(self._storage, timeout)
-        return self
-
-    def get(
-        self, ary: Host | None = None, async_: bool = False, stream: Stream | None = None
-    ) -> Host:
-        """The elements, in a new NumPy array or in `ary`, which has this shape and dtype.
-
-        With `async_` it returns at once, and the result is filled once the stream is synchronized.
-        """
-        native = native_stream(stream)
-        if ary is None:
-            ary = np.empty(self.shape, self.dtype, "F" if self.flags.fnc else "C")
-        else:
-            self._check_host(ary)
-            if not (ary.flags.forc and ary.dtype.isnative):
-                if async_:
-                    raise ValueError("an asynchronous get needs a contiguous, native-order array")
-                ary[...] = self.get(stream=stream)
-                return ary
-        storage, host, order = self._transfer(ary)
-        if async_:
-            event = _core.get_async(storage, host, order, native)
-            downloads.add(ary, _core.session_of(storage), stream, event)
-        else:
-            with self._on(stream):
-                _core.get(storage, host, order)
-        return ary
-
-    def get_async(self, stream: Stream | None = None, ary: Host | None = None) -> Host:
-        """`get` with `async_`. It delivers the elements as they are now, whatever follows."""
-        return self.get(ary, True, stream)
-
-    def set(self, ary: ArrayLike, async_: bool = False, stream: Stream | None = None) -> None:
-        """Overwrites the elements with those of `ary`, which has this shape and dtype.
-
-        With `async_` it returns at once: leave `ary` unchanged until the stream is synchronized.
-        """
-        native = native_stream(stream)
-        source = ary if isinstance(ary, np.ndarray | GPUArray) else np.asarray(ary, self.dtype)
-        if isinstance(source, GPUArray):
-            self._check_match(source)
-            with self._on(stream):
-                self[...] = source
-            return
-        self._check_match(source)
-        storage, host, order = self._transfer(dense(source)[0])
-        if async_:
-            _core.set_async(storage, host, order, native)
-        else:
-            with self._on(stream):
-                _core.set(storage, host, order)
-
-    def set_async(self, ary: ArrayLike, stream: Stream | None = None) -> None:
-        """`set` with `async_`."""
-        self.set(ary, True, stream)
-
-    def _on(self, stream: Stream | None) -> Stream | nullcontext[None]:
-        if stream is not None and stream.session != self.session:
-            raise ValueError("the stream belongs to another session than the array")
-        return stream or nullcontext()
-
-    def _check_host(self, host: Host) -> None:
-        if not isinstance(host, np.ndarray):
-            raise TypeError(f"ary must be a NumPy array, not {type(host).__name__}")
-        self._check_match(host)
-
-    def _check_match(self, other: "Host | GPUArray") -> None:
-        if native_dtype(other.dtype) != self.dtype:
-            raise TypeError(f"ary holds {other.dtype}, but this array holds {self.dtype}")
-        if other.shape != self.shape:
-            raise ValueError(f"ary has shape {other.shape}, but this array has {self.shape}")
-
-    def _transfer(self, host: Host) -> tuple["GPUArray", Host, Order]:
-        """What to move to or from contiguous `host`, and in which order."""
-        return self, host, "F" if host.flags.fnc else "C"
-
     # Views and copies
 
-    def reshape(self, shape: Integers, *extents: SupportsIndex, order: Order = "C") -> "GPUArray":
-        """The elements in another shape, one extent of which may be -1. A view if it can be."""
+    def to_device(self, device: "DeviceLike", /, *, stream: Stream | None = None) -> "GPUArray":
+        """This array if it is on `device`, or else a copy there, which travels by the host."""
+        with self._on(stream):
+            session = arrayd._devices.session_for(device, self)
+            return self if session == self.session else session.asarray(self.get())
+
+    def reshape(
+        self, shape: Integers, *extents: SupportsIndex, order: Order = "C", copy: bool | None = None
+    ) -> "GPUArray":
+        """The elements in another shape, one extent of which may be -1.
+
+        By default it is a view if it can be. `copy` insists on a copy, or on a view.
+        """
         given: Any = (shape, *extents)
         if len(given) == 2 and isinstance(given[1], str):  # PyCUDA's reshape(shape, "F").
             given, order = given[:1], given[1]
-        return self._reshape(integers(given if len(given) > 1 else shape), order)
+        result = self._reshape(integers(given if len(given) > 1 else shape), order)
+        if copy is None or bool(copy) == (result.gpudata != self.gpudata):
+            return result
+        if copy:
+            return self.copy(order)._reshape(result.shape, order)
+        if _core.is_snapshot(self._storage):  # Nobody can tell its copy from a view.
+            return result
+        raise ValueError(f"shape {result.shape} needs a copy of this array, but copy=False")
 
     def _reshape(self, shape: tuple[int, ...], order: Order) -> "GPUArray":
         return _core.reshape(self, shape, order)
@@ -248,6 +146,16 @@ class GPUArray(Reductions):
 
     def _transpose(self, axes: tuple[int, ...] | None) -> "GPUArray":
         return _core.transpose(self, axes)
+
+    def swapaxes(self, axis1: SupportsIndex, axis2: SupportsIndex, /) -> "GPUArray":
+        """A view with two axes swapped."""
+        return arrayd.swapaxes(self, axis1, axis2)
+
+    def diagonal(
+        self, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
+    ) -> "GPUArray":
+        """A read-only view of the diagonals over two axes, along a new last axis."""
+        return arrayd.diagonal(self, offset, axis1, axis2)
 
     def squeeze(self, axis: Integers | None = None) -> "GPUArray":
         """A view without the given axes of length 1, by default without all of them."""
@@ -304,15 +212,63 @@ class GPUArray(Reductions):
 
     def fill(self, value: ArrayLike) -> None:
         """Sets every element to the scalar `value`."""
-        if np.ndim(value) != 0:
+        if arrayd.ndim(value) != 0:
             raise ValueError("fill takes a scalar; to broadcast an array, assign to a[...]")
         self[...] = value
 
+    # Sorting
+
+    def sort(
+        self,
+        axis: SupportsIndex = -1,
+        kind: str | None = None,
+        *,
+        stable: bool | None = None,
+    ) -> None:
+        """Sorts the elements along `axis`, in place."""
+        if axis is None:
+            raise TypeError("sorting in place needs an axis; arrayd.sort(a, None) flattens")
+        self[...] = arrayd.sort(self, axis, kind, stable=stable)
+
+    def argsort(
+        self,
+        axis: SupportsIndex | None = -1,
+        kind: str | None = None,
+        *,
+        stable: bool | None = None,
+    ) -> "GPUArray":
+        """The positions that would sort the elements along `axis`."""
+        return arrayd.argsort(self, axis, kind, stable=stable)
+
+    def searchsorted(
+        self,
+        v: ArrayLike,
+        side: Literal["left", "right"] = "left",
+        sorter: ArrayLike | None = None,
+    ) -> "GPUArray":
+        """Where in this sorted array each of `v` would go."""
+        return arrayd.searchsorted(self, v, side, sorter)
+
     # Arithmetic
+
+    def clip(
+        self,
+        min: ArrayLike | None = None,
+        max: ArrayLike | None = None,
+        out: "GPUArray | None" = None,
+    ) -> "GPUArray":
+        """The elements, each brought within the bounds that are given."""
+        return arrayd.clip(self, min, max, out=out)
+
+    def round(self, decimals: SupportsIndex = 0, out: "GPUArray | None" = None) -> "GPUArray":
+        """The elements rounded to `decimals` places, ties to even."""
+        return arrayd.round(self, decimals, out)
 
     def conj(self) -> "GPUArray":
         """The complex conjugates."""
         return arrayd.conj(self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
 
     def dot(self, other: ArrayLike, out: "GPUArray | None" = None) -> "GPUArray":
         """NumPy's dot product: a sum over this array's last axis and the other's last but one."""
@@ -327,7 +283,7 @@ class GPUArray(Reductions):
     def __imatmul__(self, other: ArrayLike) -> "GPUArray":
         if not _core.is_operand(other):
             return NotImplemented
-        if np.ndim(other) < 2:
+        if arrayd.ndim(other) < 2:
             raise ValueError("@= needs a right operand of at least two axes")
         return arrayd.matmul(self, other, self)
 
@@ -339,17 +295,10 @@ class GPUArray(Reductions):
 
     # Python's protocols
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
-        if copy is False:
-            raise ValueError("an array in the daemon cannot reach NumPy without a copy")
-        return np.asarray(self.get(), dtype)
-
-    def _blank(self) -> Host:
-        """A host array of this shape and dtype that takes no memory, for NumPy to object to."""
-        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
-
-    def _lone(self) -> Host:
-        return self.get() if self.size == 1 else self._blank()
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in arrayd._inspection.API_VERSIONS:
+            raise ValueError(f"version {api_version!r} of the array API standard is not supported")
+        return arrayd
 
     def item(self, *index: Any) -> Any:
         """The only element, or the one at a flat or full index, as a Python number."""
@@ -358,33 +307,6 @@ class GPUArray(Reductions):
         self._blank().item(*index)
         index = index[0] if isinstance(index[0], tuple) else index
         return (self.take(index[0]) if len(index) == 1 else self[index]).item()
-
-    def tolist(self) -> Any:
-        """The elements as nested lists of Python numbers."""
-        return self.get().tolist()
-
-    def __bool__(self) -> bool:
-        return bool(self._lone())
-
-    def __int__(self) -> int:
-        return int(self._lone())
-
-    def __float__(self) -> float:
-        return float(self._lone())
-
-    def __complex__(self) -> complex:
-        return complex(self._lone())
-
-    def __index__(self) -> int:
-        operator.index(self._blank())
-        return int(self)
-
-    def __round__(self, ndigits: int | None = None) -> Any:
-        number: Any = self._lone()[()]
-        return round(number, ndigits)
-
-    def __trunc__(self) -> int:
-        return int(self)
 
     def __len__(self) -> int:
         if self.ndim == 0:

@@ -7,18 +7,56 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _core
 from ._arguments import Integers, Number, Order, axes, native_dtype
 from ._array import GPUArray
+from ._devices import DeviceLike, session_for
 from ._session import MemoryPool, Session, default_session, native_pool
 from ._streams import Stream
-from ._upload import session_within
+from ._upload import holds_arrays
+
+__all__ = [
+    "arange",
+    "array",
+    "asanyarray",
+    "asarray",
+    "ascontiguousarray",
+    "asfortranarray",
+    "empty",
+    "empty_like",
+    "full",
+    "full_like",
+    "load",
+    "ones",
+    "ones_like",
+    "save",
+    "stats",
+    "synchronize",
+    "to_gpu",
+    "to_gpu_async",
+    "zeros",
+    "zeros_like",
+]
 
 
-def _session(*arguments: object) -> Session:
+def _session(device: DeviceLike | None, *arguments: object) -> Session:
     for argument in arguments:
         if isinstance(argument, MemoryPool | Stream):
-            return argument.session
-        if (native := session_within(argument)) is not None:
-            return Session(native)
-    return default_session()
+            return session_for(device, otherwise=argument.session)
+        if holds_arrays(argument):
+            return session_for(device, argument)
+    return session_for(device)
+
+
+def _brought(a: ArrayLike, device: DeviceLike | None) -> ArrayLike:
+    """Only an explicit device moves an array between sessions."""
+    return a.to_device(device) if device is not None and isinstance(a, GPUArray) else a
+
+
+def _prototype(session: Session, a: ArrayLike, device: DeviceLike | None) -> GPUArray:
+    """An array of `session` that is like `a`. From another device only the layout travels."""
+    if device is None or not isinstance(a, GPUArray) or a.session == session:
+        return session.asarray(a)
+    outermost_first = sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis]))
+    dense = session.empty([a.shape[axis] for axis in outermost_first], a.dtype)
+    return dense.transpose([outermost_first.index(axis) for axis in range(a.ndim)])
 
 
 def empty(
@@ -26,10 +64,11 @@ def empty(
     dtype: DTypeLike | None = None,
     order: Order = "C",
     *,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array whose elements are unspecified."""
-    return _session(allocator).empty(shape, dtype, order, allocator=allocator)
+    return _session(device, allocator).empty(shape, dtype, order, allocator=allocator)
 
 
 def zeros(
@@ -37,10 +76,11 @@ def zeros(
     dtype: DTypeLike | None = None,
     order: Order = "C",
     *,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array of zeros."""
-    return _session(allocator).zeros(shape, dtype, order, allocator=allocator)
+    return _session(device, allocator).zeros(shape, dtype, order, allocator=allocator)
 
 
 def ones(
@@ -48,10 +88,11 @@ def ones(
     dtype: DTypeLike | None = None,
     order: Order = "C",
     *,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array of ones."""
-    return _session(allocator).ones(shape, dtype, order, allocator=allocator)
+    return _session(device, allocator).ones(shape, dtype, order, allocator=allocator)
 
 
 def full(
@@ -60,23 +101,28 @@ def full(
     dtype: DTypeLike | None = None,
     order: Order = "C",
     *,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array of `fill_value`, which broadcasts, by default in that value's dtype."""
-    session = _session(allocator, fill_value)
+    session = _session(device, allocator, fill_value)
     return session.full(shape, fill_value, dtype, order, allocator=allocator)
 
 
 def arange(
-    start: Number,
+    start: Number | None = None,
     stop: Number | None = None,
     step: Number | None = 1,
     dtype: DTypeLike | None = None,
     *,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """Evenly spaced values from `start` up to `stop`, or from 0 up to a lone `start`."""
-    return _session(allocator).arange(start, stop, step, dtype, allocator=allocator)
+    if start is None and stop is None:
+        raise TypeError("arange needs at least a stop")
+    first = 0 if start is None else start
+    return _session(device, allocator).arange(first, stop, step, dtype, allocator=allocator)
 
 
 def asarray(
@@ -85,22 +131,59 @@ def asarray(
     order: Order | None = None,
     *,
     copy: bool | None = None,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """`a` as an array on the device: itself if it already fits, or else a copy."""
-    return _session(allocator, a).asarray(a, dtype, order, copy=copy, allocator=allocator)
+    session = _session(device, allocator, a)
+    if copy is False and isinstance(a, GPUArray) and a.session != session:
+        raise ValueError("the array is on another device, but copy=False")
+    return session.asarray(_brought(a, device), dtype, order, copy=copy, allocator=allocator)
+
+
+# There are no subclasses to keep.
+asanyarray = asarray
+
+
+def array(
+    object: ArrayLike,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    order: Order | None = "K",
+    ndmin: int = 0,
+    device: DeviceLike | None = None,
+    allocator: MemoryPool | None = None,
+) -> GPUArray:
+    """`asarray` that copies by default, and puts axes of length 1 in front to reach `ndmin`."""
+    result = asarray(object, dtype, order, copy=copy, device=device, allocator=allocator)
+    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+
+
+def ascontiguousarray(
+    a: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> GPUArray:
+    """`a` in C order and with at least one axis, copied only if need be."""
+    return array(a, dtype, copy=None, order="C", ndmin=1, device=device)
+
+
+def asfortranarray(
+    a: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> GPUArray:
+    """`a` in Fortran order and with at least one axis, copied only if need be."""
+    return array(a, dtype, copy=None, order="F", ndmin=1, device=device)
 
 
 def to_gpu(ary: ArrayLike, allocator: MemoryPool | None = None) -> GPUArray:
     """A copy of `ary` on the device."""
-    return _session(allocator, ary).to_gpu(ary, allocator)
+    return _session(None, allocator, ary).to_gpu(ary, allocator)
 
 
 def to_gpu_async(
     ary: ArrayLike, allocator: MemoryPool | None = None, stream: Stream | None = None
 ) -> GPUArray:
     """`to_gpu` that returns at once: leave `ary` unchanged until the stream is synchronized."""
-    return _session(allocator, stream, ary).to_gpu_async(ary, allocator, stream)
+    return _session(None, allocator, stream, ary).to_gpu_async(ary, allocator, stream)
 
 
 def empty_like(
@@ -109,10 +192,11 @@ def empty_like(
     order: Order = "K",
     *,
     shape: Integers | None = None,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array with the prototype's shape, dtype and layout, and unspecified elements."""
-    like = _session(allocator, prototype).asarray(prototype)
+    like = _prototype(_session(device, allocator, prototype), prototype, device)
     element = like.dtype if dtype is None else native_dtype(dtype)
     if element.names or like.dtype.names:
         if order in ("K", "A"):
@@ -129,10 +213,11 @@ def full_like(
     order: Order = "K",
     *,
     shape: Integers | None = None,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array of `fill_value`, which broadcasts, with the shape, dtype and layout of `a`."""
-    like = _session(allocator, a, fill_value).asarray(a)
+    like = _prototype(_session(device, allocator, a, fill_value), a, device)
     element = like.dtype if dtype is None else native_dtype(dtype)
     if element.names or like.dtype.names:
         result = empty_like(like, element, order, shape=shape, allocator=allocator)
@@ -148,10 +233,11 @@ def zeros_like(
     order: Order = "K",
     *,
     shape: Integers | None = None,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array of zeros with the shape, dtype and layout of `a`."""
-    return full_like(a, False, dtype, order, shape=shape, allocator=allocator)
+    return full_like(a, False, dtype, order, shape=shape, device=device, allocator=allocator)
 
 
 def ones_like(
@@ -160,10 +246,11 @@ def ones_like(
     order: Order = "K",
     *,
     shape: Integers | None = None,
+    device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array of ones with the shape, dtype and layout of `a`."""
-    return full_like(a, True, dtype, order, shape=shape, allocator=allocator)
+    return full_like(a, True, dtype, order, shape=shape, device=device, allocator=allocator)
 
 
 def save(file: str | bytes | os.PathLike[str], arr: ArrayLike) -> None:

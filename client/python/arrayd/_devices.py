@@ -27,20 +27,18 @@ class Device:
 DeviceLike: TypeAlias = Device | str
 
 
-def devices_of(session: "Session") -> tuple[Device, ...]:
-    return (session.device,)
-
-
-def session_for(device: DeviceLike | None, like: object = None) -> "Session":
+def session_for(
+    device: DeviceLike | None, like: object = None, otherwise: "Session | None" = None
+) -> "Session":
     """The session for a new array on `device`.
 
     A name, or no device, means the session of the first array in `like`, which may be nested lists
-    and tuples of anything. If it holds none, that is the default session.
+    and tuples of anything. If it holds none, that is `otherwise` or the default session.
     """
     if isinstance(device, Device):
         return device.session
     native = session_within(like)
-    session = arrayd.default_session() if native is None else arrayd.Session(native)
+    session = (otherwise or arrayd.default_session()) if native is None else arrayd.Session(native)
     if device is not None and not (isinstance(device, str) and device == session.device.name):
         raise ValueError(f"no device {device!r}: this session's is {session.device.name!r}")
     return session

@@ -8,9 +8,46 @@ from . import _core
 from ._arguments import Integers, Mode, Order, integers
 from ._arguments import axes as to_axes
 from ._array import GPUArray
+from ._devices import DeviceLike
+from ._ufunc import ufunc
 from ._upload import as_array
 
-_where, _real, _imag = map(_core.ufunc, ("where", "real", "imag"))
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "astype",
+    "broadcast_to",
+    "copy",
+    "dot",
+    "expand_dims",
+    "flip",
+    "imag",
+    "matmul",
+    "max",
+    "mean",
+    "min",
+    "nonzero",
+    "prod",
+    "put",
+    "ravel",
+    "real",
+    "repeat",
+    "reshape",
+    "roll",
+    "squeeze",
+    "std",
+    "sum",
+    "take",
+    "transpose",
+    "var",
+    "where",
+]
+
+_where, _real, _imag = map(ufunc, ("where", "real", "imag"))
 
 
 @overload
@@ -54,9 +91,22 @@ def dot(a: ArrayLike, b: ArrayLike, out: GPUArray | None = None) -> GPUArray:
     return _core.dot(as_array(a, b, out), as_array(b, a, out), out)
 
 
-def reshape(a: ArrayLike, /, shape: Integers, order: Order = "C") -> GPUArray:
-    """The elements in another shape, one extent of which may be -1. A view if it can be."""
-    return as_array(a).reshape(shape, order=order)
+def astype(
+    x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
+) -> GPUArray:
+    """The elements in another dtype. Without `copy`, `x` itself if it already fits."""
+    converted = as_array(x).astype(dtype, copy=copy)
+    return converted if device is None else converted.to_device(device)
+
+
+def reshape(
+    a: ArrayLike, /, shape: Integers, order: Order = "C", *, copy: bool | None = None
+) -> GPUArray:
+    """The elements in another shape, one extent of which may be -1.
+
+    By default it is a view if it can be. `copy` insists on a copy, or on a view.
+    """
+    return as_array(a).reshape(shape, order=order, copy=copy)
 
 
 def transpose(a: ArrayLike, axes: Integers | None = None) -> GPUArray:
@@ -160,6 +210,12 @@ def mean(
     return as_array(a, out).mean(axis, dtype, out, keepdims=keepdims)
 
 
+def _ddof(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ValueError("ddof and correction are one argument: give only one of them")
+    return ddof if correction is None else correction
+
+
 def var(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -167,9 +223,11 @@ def var(
     out: GPUArray | None = None,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    correction: float | None = None,
 ) -> GPUArray:
-    """The variance along `axis`, dividing by the count less `ddof`."""
-    return as_array(a, out).var(axis, dtype, out, ddof, keepdims=keepdims)
+    """The variance along `axis`, dividing by the count less `ddof` or `correction`."""
+    return as_array(a, out).var(axis, dtype, out, _ddof(ddof, correction), keepdims=keepdims)
 
 
 def std(
@@ -179,9 +237,11 @@ def std(
     out: GPUArray | None = None,
     ddof: float = 0,
     keepdims: bool = False,
+    *,
+    correction: float | None = None,
 ) -> GPUArray:
-    """The standard deviation along `axis`, dividing by the count less `ddof`."""
-    return as_array(a, out).std(axis, dtype, out, ddof, keepdims=keepdims)
+    """The standard deviation along `axis`, dividing by the count less `ddof` or `correction`."""
+    return as_array(a, out).std(axis, dtype, out, _ddof(ddof, correction), keepdims=keepdims)
 
 
 def min(
@@ -196,6 +256,9 @@ def max(
 ) -> GPUArray:
     """The greatest element along `axis`, or NaN if there is one."""
     return as_array(a, out).max(axis, out, keepdims=keepdims)
+
+
+amin, amax = min, max
 
 
 def any(

@@ -1,18 +1,21 @@
-"""Reductions, as methods of an array."""
+"""Reductions and their running forms, as methods of an array."""
 
 from typing import TYPE_CHECKING, SupportsIndex
 
 from numpy.typing import DTypeLike
 
+import arrayd
+
 from . import _core
 from ._arguments import Integers, axes, one_axis, optional_dtype
+from ._storage import Storage
 
 if TYPE_CHECKING:
     from ._array import GPUArray
 
 
-class Reductions(_core.Array):
-    """By default each reduces every axis, to a 0-d array."""
+class Reductions(Storage):
+    """By default each runs over every axis."""
 
     __slots__ = ()
 
@@ -124,3 +127,32 @@ class Reductions(_core.Array):
     ) -> "GPUArray":
         """The first position of the maximum along `axis`, or else in C order."""
         return self._reduce("argmax", one_axis(axis), out, keepdims)
+
+    def cumsum(
+        self,
+        axis: SupportsIndex | None = None,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+    ) -> "GPUArray":
+        """The running sums along `axis`, or else of the elements in C order."""
+        return arrayd.cumsum(self, axis, dtype, out)
+
+    def cumprod(
+        self,
+        axis: SupportsIndex | None = None,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+    ) -> "GPUArray":
+        """The running products along `axis`, or else of the elements in C order."""
+        return arrayd.cumprod(self, axis, dtype, out)
+
+    def trace(
+        self,
+        offset: SupportsIndex = 0,
+        axis1: SupportsIndex = 0,
+        axis2: SupportsIndex = 1,
+        dtype: DTypeLike | None = None,
+        out: "GPUArray | None" = None,
+    ) -> "GPUArray":
+        """The sums of the diagonals over two axes."""
+        return arrayd.trace(self, offset, axis1, axis2, dtype, out)

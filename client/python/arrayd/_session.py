@@ -15,6 +15,7 @@ from . import _core, _vectors
 from ._arguments import Integers, Number, Order, integers, native_dtype, optional_dtype
 from ._array import GPUArray
 from ._devices import Device
+from ._flat import FlatIterator
 from ._streams import Stream, downloads, native_stream
 from ._upload import send
 
@@ -191,6 +192,8 @@ class Session:
     ) -> GPUArray:
         """`a` as an array of this session: itself if it already fits, or else a copy."""
         element = optional_dtype(dtype)
+        if isinstance(a, FlatIterator):
+            a = a.base.ravel()
         if isinstance(a, GPUArray) and a.ndim == 0 and not a.flags.writeable and copy is None:
             copy = True  # A snapshot becomes an array of its own, as a NumPy scalar does.
         if not isinstance(a, GPUArray):
@@ -200,7 +203,10 @@ class Session:
         elif element is None and order is None and not copy and allocator is None:
             result = a
         else:
-            result = a.astype(a.dtype if element is None else element, order or "K", bool(copy))
+            target = a.dtype if element is None else element
+            if order is None or (order == "A" and not (copy and target == a.dtype)):
+                order = "K"  # Unlike in astype, "A" asks for no dense layout.
+            result = a.astype(target, order, bool(copy))
             if allocator is not None:
                 layout: Order = "F" if result.flags.fnc else "C"
                 result = self.full(a.shape, result, None, layout, allocator=allocator)

@@ -10,6 +10,7 @@ import arrayd
 from . import _core
 from ._arguments import Order, dense
 from ._array import GPUArray
+from ._flat import FlatIterator
 from ._vectors import upload_vectors
 
 
@@ -76,6 +77,8 @@ def session_within(value: object) -> _core.Session | None:
 
 def upload(value: Any, session: _core.Session | None, dtype: np.dtype[Any] | None) -> GPUArray:
     """An operand. One that is already a NumPy array keeps its dtype, for the device to convert."""
+    if isinstance(value, FlatIterator):
+        return value.base.ravel()
     session = session or session_within(value) or arrayd.default_session()._native
     if isinstance(value, np.ndarray):
         if value.size == 0 or 0 not in value.strides or value.dtype.names:

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _core, vec
 from ._arguments import Host, Integers, Mode, Order, native_dtype, one_axis
 from ._arguments import axes as to_axes
-from ._array import Flags, GPUArray
+from ._array import GPUArray
+from ._storage import Flags
 
 
 def components_of(dtype: np.dtype[Any]) -> tuple[np.dtype[Any], int]:
@@ -59,6 +60,10 @@ class VectorArray(GPUArray):
     @property
     def shape(self) -> tuple[int, ...]:
         return self._components.shape[:-1]
+
+    @shape.setter
+    def shape(self, shape: Integers) -> None:
+        self._components = self._view_for_shape(shape)._storage
 
     @property
     def strides(self) -> tuple[int, ...]:

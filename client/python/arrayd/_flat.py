@@ -1,0 +1,59 @@
+"""What an array's `flat` gives."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._arguments import Host
+
+if TYPE_CHECKING:
+    from ._array import GPUArray
+
+
+class FlatIterator:
+    """An array's elements counted in C order. Reads give copies, and writes reach the array."""
+
+    def __init__(self, base: "GPUArray") -> None:
+        self.base = base
+        self.index = 0
+
+    def __len__(self) -> int:
+        return self.base.size
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> "GPUArray":
+        if self.index == len(self):
+            raise StopIteration
+        self.index += 1
+        return self.base.take(self.index - 1)
+
+    def __getitem__(self, key: Any) -> "GPUArray":
+        return self.base.take(self._positions(key))
+
+    def __setitem__(self, key: Any, values: ArrayLike) -> None:
+        """As in `put`, `values` repeat if there are too few."""
+        self.base.put(self._positions(key), values)
+
+    def __eq__(self, other: object) -> Any:
+        return self.copy() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self.copy() != other
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
+        return self.base.ravel().__array__(dtype, copy)
+
+    def copy(self) -> "GPUArray":
+        """The elements along one axis."""
+        return self.base.flatten()
+
+    def _positions(self, key: Any) -> ArrayLike:
+        everything = range(len(self))
+        if isinstance(key, slice):
+            picked = everything[key]
+            return self.base.session.arange(picked.start, picked.stop, picked.step)
+        if type(key) is int:
+            return everything[key]
+        return self.base.session.arange(len(self))[key]

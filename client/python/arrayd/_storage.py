@@ -1,0 +1,229 @@
+"""Where an array lies, and how its elements reach the host."""
+
+import operator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+import arrayd
+
+from . import _core
+from ._arguments import Host, Order, dense, native_dtype
+from ._streams import Stream, downloads, native_stream
+
+if TYPE_CHECKING:
+    from ._array import GPUArray
+    from ._devices import Device
+    from ._session import Session
+
+
+class Flags(dict[str, bool]):
+    """An array's flags, as `flags["C_CONTIGUOUS"]` or `flags.c_contiguous`."""
+
+    def __init__(self, c_contiguous: bool, f_contiguous: bool, writeable: bool) -> None:
+        super().__init__(C_CONTIGUOUS=c_contiguous, F_CONTIGUOUS=f_contiguous, WRITEABLE=writeable)
+        self.c_contiguous = self.contiguous = c_contiguous
+        self.f_contiguous = self.fortran = f_contiguous
+        self.writeable = writeable
+        self.forc = c_contiguous or f_contiguous
+        self.fnc = f_contiguous and not c_contiguous
+
+    def __missing__(self, key: str) -> bool:
+        name = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}.get(key, key.lower())
+        return bool(vars(self)[name])
+
+
+@dataclass(frozen=True)
+class DeviceAllocation:
+    """The buffer that an array shares with its views. `int()` gives its address, for display."""
+
+    session: "Session"
+    id: int
+    nbytes: int
+    _array: "Storage" = field(compare=False, repr=False)
+
+    def __int__(self) -> int:
+        return self._array.ptr - self._array.offset
+
+
+class Storage(_core.Array):
+    """The part of GPUArray that computes nothing."""
+
+    __slots__ = ()
+
+    # Properties
+
+    @property
+    def _storage(self) -> "GPUArray":
+        """The array of numbers that holds this one's elements."""
+        return cast("GPUArray", self)
+
+    @property
+    def session(self) -> "Session":
+        """The session that holds the array."""
+        return arrayd.Session(_core.session_of(self._storage))
+
+    @property
+    def device(self) -> "Device":
+        """The device that holds the array, as its session sees it."""
+        return self.session.device
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes in all the elements."""
+        return self.size * self.itemsize
+
+    @property
+    def offset(self) -> int:
+        """The bytes from the start of the buffer to the first element."""
+        return _core.buffer(self._storage)[2]
+
+    @property
+    def flags(self) -> Flags:
+        """C_CONTIGUOUS, F_CONTIGUOUS and WRITEABLE."""
+        return Flags(*_core.flags(self))
+
+    @property
+    def ptr(self) -> int:
+        """The first element's address in the daemon, for display only. Waits for the answer."""
+        return _core.address(self._storage)
+
+    @property
+    def gpudata(self) -> DeviceAllocation:
+        """The buffer. Those of an array and its views are equal."""
+        identity, nbytes, _ = _core.buffer(self._storage)
+        return DeviceAllocation(self.session, identity, nbytes, self)
+
+    # Waits and transfers
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Blocks until the array is computed. Raises TimeoutError after `timeout` seconds."""
+        _core.wait(self._storage, timeout)
+        return self
+
+    def get(
+        self, ary: Host | None = None, async_: bool = False, stream: Stream | None = None
+    ) -> Host:
+        """The elements, in a new NumPy array or in `ary`, which has this shape and dtype.
+
+        With `async_` it returns at once, and the result is filled once the stream is synchronized.
+        """
+        native = native_stream(stream)
+        if ary is None:
+            ary = np.empty(self.shape, self.dtype, "F" if self.flags.fnc else "C")
+        else:
+            self._check_host(ary)
+            if not (ary.flags.forc and ary.dtype.isnative):
+                if async_:
+                    raise ValueError("an asynchronous get needs a contiguous, native-order array")
+                ary[...] = self.get(stream=stream)
+                return ary
+        storage, host, order = self._transfer(ary)
+        if async_:
+            event = _core.get_async(storage, host, order, native)
+            downloads.add(ary, _core.session_of(storage), stream, event)
+        else:
+            with self._on(stream):
+                _core.get(storage, host, order)
+        return ary
+
+    def get_async(self, stream: Stream | None = None, ary: Host | None = None) -> Host:
+        """`get` with `async_`. It delivers the elements as they are now, whatever follows."""
+        return self.get(ary, True, stream)
+
+    def set(self, ary: ArrayLike, async_: bool = False, stream: Stream | None = None) -> None:
+        """Overwrites the elements with those of `ary`, which has this shape and dtype.
+
+        With `async_` it returns at once: leave `ary` unchanged until the stream is synchronized.
+        """
+        native = native_stream(stream)
+        source = ary if isinstance(ary, np.ndarray | Storage) else np.asarray(ary, self.dtype)
+        if isinstance(source, Storage):
+            self._check_match(source)
+            with self._on(stream):
+                self[...] = source
+            return
+        self._check_match(source)
+        storage, host, order = self._transfer(dense(source)[0])
+        if async_:
+            _core.set_async(storage, host, order, native)
+        else:
+            with self._on(stream):
+                _core.set(storage, host, order)
+
+    def set_async(self, ary: ArrayLike, stream: Stream | None = None) -> None:
+        """`set` with `async_`."""
+        self.set(ary, True, stream)
+
+    def _on(self, stream: Stream | None) -> Stream | nullcontext[None]:
+        if stream is not None and stream.session != self.session:
+            raise ValueError("the stream belongs to another session than the array")
+        return stream or nullcontext()
+
+    def _check_host(self, host: Host) -> None:
+        if not isinstance(host, np.ndarray):
+            raise TypeError(f"ary must be a NumPy array, not {type(host).__name__}")
+        self._check_match(host)
+
+    def _check_match(self, other: "Host | Storage") -> None:
+        if native_dtype(other.dtype) != self.dtype:
+            raise TypeError(f"ary holds {other.dtype}, but this array holds {self.dtype}")
+        if other.shape != self.shape:
+            raise ValueError(f"ary has shape {other.shape}, but this array has {self.shape}")
+
+    def _transfer(self, host: Host) -> tuple["Storage", Host, Order]:
+        """What to move to or from contiguous `host`, and in which order."""
+        return self, host, "F" if host.flags.fnc else "C"
+
+    # Conversions to host values
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
+        if copy is False:
+            raise ValueError("an array in the daemon cannot reach NumPy without a copy")
+        return np.asarray(self.get(), dtype)
+
+    def _blank(self) -> Host:
+        """A host array of this shape and dtype that takes no memory, for NumPy to object to."""
+        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
+
+    def _lone(self) -> Host:
+        return self.get() if self.size == 1 else self._blank()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return self.get().tolist()
+
+    def tobytes(self, order: Order = "C") -> bytes:
+        """The elements' bytes in that order."""
+        return self.get().tobytes(order)
+
+    def __bool__(self) -> bool:
+        return bool(self._lone())
+
+    def __int__(self) -> int:
+        return int(self._lone())
+
+    def __float__(self) -> float:
+        return float(self._lone())
+
+    def __complex__(self) -> complex:
+        return complex(self._lone())
+
+    def __index__(self) -> int:
+        operator.index(self._blank())
+        return int(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        number: Any = self._lone()[()]
+        return round(number, ndigits)
+
+    def __trunc__(self) -> int:
+        return int(self)

@@ -1,0 +1,104 @@
+"""NumPy's own functions and operators, given our arrays, work on the device or not at all."""
+
+import numpy as np
+import pytest
+from oracle import assert_same
+
+import arrayd
+
+HOST = np.arange(1.0, 13.0).reshape(3, 4)
+
+CALLS = {
+    "function": lambda x: np.sum(x, axis=0, keepdims=True),
+    "function of a list": lambda x: np.concatenate([HOST, x]),
+    "keyword": lambda x: np.searchsorted(HOST[0], v=x),
+    "where": lambda x: np.where(x > 3, HOST, 0),
+    "like": lambda x: np.ones(3, like=x),
+    "ufunc": lambda x: np.sqrt(x),
+    "ufunc by another name": lambda x: np.abs(np.conj(x)),
+    "out": lambda x: np.add(HOST, 1, out=x),
+    "reduce": lambda x: np.maximum.reduce(x, axis=1),
+    "outer": lambda x: np.multiply.outer(HOST[0], x),
+    "two results": lambda x: np.modf(x / 4)[0],
+    "host array on the left": lambda x: HOST - x,
+    "host scalar on the left": lambda x: np.float64(2) * x,
+    "comparison": lambda x: np.float32(2) < x,
+    "equality": lambda x: HOST[::-1] == x,
+    "product": lambda x: HOST @ x.T,
+    "divmod": lambda x: divmod(HOST[::-1], x)[1],
+    "question": lambda x: x.reshape(np.size(x)).astype(np.result_type(x, 1j)),
+}
+
+
+def downloaded(array):
+    return array.session.stats()["bytes_downloaded"]
+
+
+@pytest.fixture(scope="module")
+def other_session(connect):
+    """Not the default one, so that a result in the wrong session shows."""
+    return connect()
+
+
+@pytest.fixture
+def x(other_session):
+    array = other_session.asarray(HOST)
+    before = downloaded(array)
+    yield array
+    assert downloaded(array) == before
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_numpys_call_stays_on_the_device(name, other_session):
+    x = other_session.asarray(HOST)
+    before = downloaded(x)
+
+    result = CALLS[name](x).wait()
+
+    assert (result.session, downloaded(x)) == (other_session, before)
+    assert_same(result.get(), CALLS[name](HOST.copy()))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        np.linalg.inv,
+        np.fft.fft,
+        np.unwrap,
+        np.isnat,
+        np.lib.stride_tricks.sliding_window_view,
+        lambda x: np.linalg.trace(x),  # Not numpy.trace, whose axes are the first two.
+        lambda x: np.add.reduceat(x, [0]),
+        lambda x: np.frompyfunc(abs, 1, 1)(x),
+        lambda x: np.sum(x, unheard_of=1),
+    ],
+)
+def test_what_we_lack_is_a_type_error(call, x):
+    with pytest.raises(TypeError):
+        call(x)
+
+
+def test_a_host_array_cannot_take_a_result(x):
+    host = HOST.copy()
+
+    with pytest.raises(TypeError, match=r"x\.get\(\)"):
+        host += x
+    with pytest.raises(TypeError, match=r"x\.get\(\)"):
+        np.sqrt(x, out=host)
+    with pytest.raises(TypeError, match="out must be a GPUArray"):
+        np.sum(x, axis=0, out=host[0])
+    assert_same(host, HOST)
+
+
+def test_another_librarys_array_gets_its_turn(x):
+    class Foreign:
+        def __array_ufunc__(self, *arguments, **keywords):
+            return "foreign"
+
+        __array_function__ = __array_ufunc__
+
+    assert np.add(x, Foreign()) == np.concatenate([x, Foreign()]) == "foreign"
+
+
+def test_asarray_is_the_way_to_the_host():
+    assert type(np.asarray(arrayd.ones(2))) is np.ndarray
