@@ -149,8 +149,10 @@ def test_nextafter_steps_from_every_float16():
 def test_complex_special_values_are_numpys(name, dtype):
     parts = [0.0, -0.0, 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, np.inf, -np.inf, np.nan]
     z = np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
+    halves = z.view(z.real.dtype)
     with np.errstate(all="ignore"):
         expected = getattr(np, name)(z)
+        with_other_nans = getattr(np, name)(np.where(np.isnan(halves), -halves, halves).view(dtype))
 
     actual = getattr(arrayd, name)(arrayd.asarray(z)).get()
 
@@ -159,5 +161,6 @@ def test_complex_special_values_are_numpys(name, dtype):
         ours, theirs = getattr(actual, part), getattr(expected, part)
         close = np.isclose(np.abs(ours), np.abs(theirs), tolerance, tolerance, equal_nan=True)
         any_sign = np.isnan(expected if OPEN_SIGNS.get(name) == part else theirs)
+        any_sign |= np.signbit(theirs) != np.signbit(getattr(with_other_nans, part))
         wrong = ~(close & (any_sign | (np.signbit(ours) == np.signbit(theirs))))
         assert not wrong.any(), list(zip(z[wrong], actual[wrong], expected[wrong], strict=True))

@@ -149,6 +149,7 @@ def test_copies_go_on_from_the_same_place():
 
     copies = [copy.deepcopy(rng), pickle.loads(pickle.dumps(rng))]
 
+    assert isinstance(rng, arrayd.random.Generator)
     assert default_rng(rng) is rng
     assert [each.random(3).tolist() for each in copies] == [rng.random(3).tolist()] * 2
 
