@@ -11,4 +11,4 @@ target_link_libraries(arrayd_bench PRIVATE
 target_compile_definitions(arrayd_bench PRIVATE ARRAYD_BARE_SERVER="$<TARGET_FILE:bare_server>")
 set_source_files_properties(hand_fused.cc PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
 
-add_custom_target(bench DEPENDS arrayd arrayd_bench bare_server)
+add_custom_target(bench DEPENDS arrayd arrayd_bench arrayd_python bare_server)

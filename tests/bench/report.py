@@ -9,7 +9,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from sorting_cases import CASES
 from workloads import WORKLOADS
+
+import arrayd as xp
 
 ROUNDS = 7
 
@@ -20,6 +23,7 @@ FIGURES = {
     "round_trip": ("bare gRPC stream", 2.0),
     "small_operations": ("bare gRPC batches", 4.0),
 }
+NUMPY_SORTING = (f"NumPy {np.__version__}", 1 / 0.9)
 
 
 def time_native(build):
@@ -39,11 +43,30 @@ def time_native(build):
     return seconds
 
 
-def time_numpy(program, inputs):
-    program(np, *inputs)
+def time_call(call):
+    call()
     start = time.perf_counter()
-    program(np, *inputs)
+    call()
     return time.perf_counter() - start
+
+
+def time_case(name, samples):
+    """Checks one of sorting_cases.py through the Python client, and times it beside NumPy."""
+    make_inputs, program = CASES[name]
+    inputs = make_inputs()
+    held = [xp.asarray(array) for array in inputs]
+    if not np.array_equal(np.asarray(program(xp, *held)), program(np, *inputs, stable=True)):
+        sys.exit(f"{name}: wrong answer")
+    for _ in range(ROUNDS):
+        samples[f"{name}/arrayd"].append(time_call(lambda: program(xp, *held).wait()))
+        samples[f"{name}/peer"].append(time_call(lambda: program(np, *inputs)))
+
+
+def time_sorting(samples):
+    xp.set_default_session(xp.connect("private", daemon_arguments=["--device", "cpu"]))
+    for name in CASES:
+        print(name, file=sys.stderr)
+        time_case(name, samples)
 
 
 def readable(seconds):
@@ -68,10 +91,11 @@ def main():
         print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
         for name, seconds in time_native(build).items():
             samples[name].append(seconds)
-        samples["black_scholes/peer"].append(time_numpy(black_scholes, inputs))
+        samples["black_scholes/peer"].append(time_call(lambda: black_scholes(np, *inputs)))
+    time_sorting(samples)
 
     print("| Figure | arrayd | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|")
-    for name, (peer, target) in FIGURES.items():
+    for name, (peer, target) in (FIGURES | dict.fromkeys(CASES, NUMPY_SORTING)).items():
         ours, theirs = (statistics.median(samples[f"{name}/{who}"]) for who in ("arrayd", "peer"))
         verdict = "met" if ours / theirs <= target else "MISSED"
         cells = [f"`{name}`", readable(ours), peer, readable(theirs), as_ratio(ours / theirs)]

@@ -27,7 +27,7 @@ using Ints = std::vector<int64_t>;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// The sizes at which the CPU shares out work would take the CUDA stand-in minutes.
+// The sizes at which the CPU shares out work are too slow for the CUDA stand-in.
 bool OnCpu() { return TestDevice().info().name == "cpu"; }
 
 template <class T>
