@@ -16,7 +16,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(glue module.cc routines.cc contractions.cc creation.cc manipulation.cc numeric.cc random.cc
          sorting.cc statistics.cc)
-nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS array.cc convert.cc gil.cc ${glue})
+nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  array.cc convert.cc gil.cc ufunc.cc ${glue})
 target_include_directories(arrayd_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(arrayd_python PRIVATE arrayd::client)
 # Other extensions may bring their own gRPC and protobuf code, which ours must not mix with.

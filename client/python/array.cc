@@ -1,110 +1,15 @@
-// The native base of GPUArray, and the elementwise functions. Operators and subscripts are slots of
-// the type, so that they cost no Python frame.
+// The native base of GPUArray. Operators and subscripts are slots of the type, so that they cost no
+// Python frame.
 #include <algorithm>
 #include <array>
-#include <limits>
-#include <span>
 #include <string>
 
 #include "arrayd/functions.h"
 #include "client/python/convert.h"
+#include "client/python/ufunc.h"
 
 namespace arrayd::python {
 namespace {
-
-using Objects = std::span<const nb::handle>;
-
-constexpr size_t kMaxOperands = 3;
-
-// Only the loop that the other operands choose says what a huge integer means, so a small one asks
-// in its place. The probe is dropped unread, and so is never computed.
-Scalar StandInForHuge(const Ufunc& ufunc, std::span<const Operand> probe, nb::handle huge) {
-  const DType result = ufunc(probe).dtype();
-  if (IsInexact(result)) return {ToScalar(huge, result), result};
-  if (result != DType::bool_ || ufunc.name().starts_with("logical")) return ToScalar(huge);
-
-  const auto* array = std::ranges::find_if(probe, &Operand::array)->array();
-  if (array->dtype() == DType::bool_ || IsInexact(array->dtype())) {
-    return ToScalar(huge, IsInexact(array->dtype()) ? std::optional(array->dtype()) : std::nullopt);
-  }
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  return huge < nb::int_(0) ? -kInfinity : kInfinity;
-}
-
-// `out` is None or the array to write.
-nb::object Apply(const Ufunc& ufunc, Objects given, nb::handle out) {
-  std::array<nb::handle, kMaxOperands> storage;
-  const std::span objects(storage.data(), given.size());
-  std::ranges::copy(given, storage.begin());
-
-  const Array target = ToOut(out);
-  const Array* anchor = nullptr;
-  for (const nb::handle object : objects) {
-    if (anchor == nullptr) anchor = AsArray(object);
-  }
-  nb::object uploaded;
-  if (anchor == nullptr) {
-    // A weak number would lose its weakness as an array, so it is the last choice.
-    auto chosen = std::ranges::find_if_not(objects, IsWeakNumber);
-    if (chosen == objects.end()) chosen = objects.begin();
-    *chosen = uploaded = Upload(*chosen, target.valid() ? &target : nullptr);
-    anchor = &ToArray(uploaded);
-  }
-
-  std::array<Argument, kMaxOperands> arguments;
-  std::array<Operand, kMaxOperands> all{1, 1, 1};
-  const std::span operands(all.data(), objects.size());
-  for (size_t i = 0; i < objects.size(); ++i) {
-    if (IsHugeInteger(objects[i])) continue;
-    arguments[i] = Argument(objects[i], anchor);
-    operands[i] = arguments[i].operand();
-  }
-  for (size_t i = 0; i < objects.size(); ++i) {
-    if (IsHugeInteger(objects[i])) operands[i] = StandInForHuge(ufunc, operands, objects[i]);
-  }
-  return WrapOr(out, target.valid() ? ufunc(operands, target) : ufunc(operands));
-}
-
-nb::object Call(const Ufunc& ufunc, const nb::args& positional, nb::handle out) {
-  const size_t arity = ufunc.arity();
-  if (positional.size() == arity + 1 && out.is_none()) {
-    out = positional[arity];
-  } else if (positional.size() != arity) {
-    Raise(PyExc_TypeError, std::string(ufunc.name()) + " takes " + std::to_string(arity) +
-                               " operands, not " + std::to_string(positional.size()));
-  }
-  if (PyTuple_Check(out.ptr()) && nb::len(out) == 1) out = PyTuple_GET_ITEM(out.ptr(), 0);
-  std::array<nb::handle, kMaxOperands> objects;
-  for (size_t i = 0; i < arity; ++i) objects[i] = positional[i];
-  return Apply(ufunc, {objects.data(), arity}, out);
-}
-
-// A property called __name__ would clash with the name of the class.
-nb::str NameAttribute(const Ufunc& ufunc, const char* attribute) {
-  if (std::string_view(attribute) != "__name__") {
-    Raise(PyExc_AttributeError, std::string("a ufunc has no attribute '") + attribute + "'");
-  }
-  return nb::str(ufunc.name().data(), ufunc.name().size());
-}
-
-// Python calls slots directly, so nanobind does not translate what they throw.
-template <class Body>
-PyObject* Slot(const Body& body) noexcept {
-  try {
-    try {
-      return body().release().ptr();
-    } catch (nb::python_error& error) {
-      error.restore();
-    } catch (const std::bad_alloc&) {
-      PyErr_NoMemory();
-    } catch (...) {
-      SetPythonError(std::current_exception());
-    }
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
-}
 
 // A snapshot stands for a NumPy scalar, which `x += y` rebinds.
 nb::handle InPlaceTarget(nb::handle a) { return ToArray(a).is_snapshot() ? Py_None : a; }
@@ -155,15 +60,6 @@ PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
   return Operate(kComparisons[comparison], a, b, false);
 }
 
-PyObject* Positive(PyObject* a) {
-  return Slot([a] {
-    // C++ lets a bool stand for a number, and NumPy does not.
-    if (ToArray(a).dtype() == DType::bool_) Raise(PyExc_TypeError, "unary + takes no booleans");
-    // A copy that has the layout of an elementwise result.
-    return Wrap(maximum(ToArray(a), ToArray(a)));
-  });
-}
-
 PyObject* GetItem(PyObject* self, PyObject* key) {
   return Slot([=] {
     const Array& array = ToArray(self);
@@ -180,6 +76,13 @@ int SetItem(PyObject* self, PyObject* key, PyObject* value) {
     return nb::none();
   }));
   return done.is_valid() ? 0 : -1;
+}
+
+// Makes the object `self` name another array.
+nb::object Rebind(H self, H other) {
+  ToArray(self);  // Raises unless it holds one already.
+  *nb::inst_ptr<Array>(self) = ToArray(other);
+  return nb::none();
 }
 
 template <class Function>
@@ -207,7 +110,7 @@ const PyType_Slot* Slots() {
       Entry(Py_nb_negative, Unary<"negative">),
       Entry(Py_nb_absolute, Unary<"abs">),
       Entry(Py_nb_invert, Unary<"bitwise_invert">),
-      Entry(Py_nb_positive, Positive),
+      Entry(Py_nb_positive, Unary<"positive">),
       Entry(Py_tp_richcompare, Compare),
       Entry(Py_mp_subscript, GetItem),
       Entry(Py_mp_ass_subscript, SetItem),
@@ -235,22 +138,8 @@ void BindArray(nb::module_& module) {
               "ndim", [](H a) -> std::int64_t { return ToArray(a).ndim(); }, "The number of axes.")
           .def_prop_ro("size", [](H a) { return ToArray(a).size(); }, "The number of elements.");
   module.def("is_operand", IsOperand, nb::arg().none());
-
-  nb::class_<Ufunc>(module, "ufunc",
-                    "NumPy's elementwise function of the same name. Operands broadcast and "
-                    "promote, and `out` takes the result.")
-      .def(nb::init<const char*>())
-      .def("__call__", Call, nb::arg("operands"), nb::arg("out") = nb::none())
-      .def("__getattr__", NameAttribute)
-      .def_prop_ro(
-          "nin", [](const Ufunc& f) { return f.arity(); }, "The number of operands.")
-      .def("__repr__",
-           [](H f) { return nb::str("<arrayd.ufunc {!r}>").format(f.attr("__name__")); });
-  module.def("ufuncs", [] {
-    nb::list all;
-    for (const Ufunc& ufunc : Ufunc::all()) all.append(nb::cast(ufunc, nb::rv_policy::copy));
-    return all;
-  });
+  Define(module, "is_snapshot", +[](H a) { return nb::cast(ToArray(a).is_snapshot()); });
+  Define(module, "rebind", Rebind);
 }
 
 }  // namespace arrayd::python

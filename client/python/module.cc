@@ -8,6 +8,7 @@
 
 #include "client/python/convert.h"
 #include "client/python/gil.h"
+#include "client/python/ufunc.h"
 
 namespace arrayd::python {
 namespace {
@@ -170,6 +171,7 @@ NB_MODULE(_core, module) {
   module.def("install", Install);
   BindSession(module);
   BindArray(module);
+  BindUfunc(module);
   BindTransfers(module);
   BindRoutines(module);
   BindManipulation(module);

@@ -1,4 +1,4 @@
-// Elementwise functions and operators.
+// The daemon's elementwise ops, and the operators.
 #include "arrayd/functions.h"
 
 #include <fmt/core.h>
@@ -9,6 +9,7 @@
 #include "client/src/arguments.h"
 #include "client/src/connection.h"
 #include "client/src/errors.h"
+#include "client/src/ops/apply.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -78,34 +79,11 @@ void UpdateVariable(Op op, Array& a, const Operand& b) {
   }
 }
 
-int FindRow(std::string_view name) {
-  for (size_t row = 0; row < model::kOps.size(); ++row) {
-    if (model::kOps[row].name == name) return row;
-  }
-  Throw("Ufunc", model::ErrorKind::kValue,
-        fmt::format("no elementwise function is called \"{}\"", name));
-}
-
 }  // namespace
 
-Ufunc::Ufunc(std::string_view name) : row_(FindRow(name)) {}
-
-std::vector<Ufunc> Ufunc::all() {
-  std::vector<Ufunc> ufuncs;
-  ufuncs.reserve(model::kOps.size());
-  for (const model::OpInfo& info : model::kOps) ufuncs.emplace_back(info.name);
-  return ufuncs;
-}
-
-std::string_view Ufunc::name() const { return model::kOps[row_].name; }
-int Ufunc::arity() const { return model::kOps[row_].arity; }
-
-Array Ufunc::operator()(std::span<const Operand> operands) const {
-  return Apply(model::kOps[row_].op, operands, nullptr);
-}
-
-Array Ufunc::operator()(std::span<const Operand> operands, const Array& out) const {
-  Apply(model::kOps[row_].op, operands, &out);
+Array client::ApplyOp(Op op, std::span<const Operand> operands, const Array& out) {
+  if (!out.valid()) return Apply(op, operands, nullptr);
+  Apply(op, operands, &out);
   return out;
 }
 

@@ -8,12 +8,14 @@ namespace {
 
 using Ints = std::vector<int32_t>;
 
-TEST(Vocabulary, EveryElementwiseOpHasAFreeFunction) {
+TEST(Vocabulary, EveryUfuncHasAFreeFunction) {
 #define ARRAYD_ENTRY(name, arity) {#name, arity},
   const std::map<std::string_view, int> functions = {ARRAYD_FOR_EACH_UFUNC(ARRAYD_ENTRY)};
 #undef ARRAYD_ENTRY
   std::map<std::string_view, int> table;
-  for (const Ufunc& ufunc : Ufunc::all()) table[ufunc.name()] = ufunc.arity();
+  for (const Ufunc& ufunc : Ufunc::all()) {
+    if (ufunc.result_count() == 1) table[ufunc.name()] = ufunc.arity();
+  }
 
   EXPECT_EQ(functions, table);
 }

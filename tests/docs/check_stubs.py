@@ -41,8 +41,8 @@ def faults(path: str, declarations: list[ast.stmt], runtime: object) -> Iterator
 def main() -> int:
     stub = ast.parse(Path(arrayd.__file__).with_name("_core.pyi").read_text())
     found = list(faults("_core", stub.body, _core))
-    table = {function.__name__ for function in _core.ufuncs()}
-    found += [f"{name} is in the op table, but not exported" for name in table - {*arrayd.__all__}]
+    table = {*_core.ufunc_names()}
+    found += [f"{name} is a ufunc in C++, but not exported" for name in table - {*arrayd.__all__}]
     print(*found, sep="\n")
     return 1 if found else 0
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/src/ops/apply.h"
 #include "tests/ops/twin.h"
 
 namespace arrayd::ops {
@@ -190,8 +191,7 @@ std::optional<RandomProgram::Matrix> RandomProgram::TryFunction(const std::vecto
     for (int i = 0; i < arity; ++i) {
       actual.push_back(i == scalar_at ? Operand(scalar) : Operand(operands[i % 2].actual[runner]));
     }
-    const Ufunc function(model::Info(op).name);
-    return out != nullptr ? function(actual, out->actual[runner]) : function(actual);
+    return client::ApplyOp(op, actual, out != nullptr ? out->actual[runner] : Array());
   });
 }
 

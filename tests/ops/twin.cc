@@ -4,6 +4,8 @@
 
 #include <complex>
 
+#include "client/src/ops/apply.h"
+
 namespace arrayd::ops {
 namespace {
 
@@ -26,8 +28,7 @@ std::string FaultsOfFunction(model::Op op, const std::vector<Input>& inputs,
     // A copy, since `out` may overwrite it.
     shown.push_back(input.expected().array.Cast(input.expected().array.dtype()));
   }
-  const Ufunc function(model::Info(op).name);
-  const auto call = [&] { return out ? function(operands, out->actual) : function(operands); };
+  const auto call = [&] { return client::ApplyOp(op, operands, out ? out->actual : Array()); };
 
   const std::optional<reference::Array> expected = reference::Elementwise(op, expected_operands);
   if (!expected || (out && !reference::CastsWithinKind(expected->dtype(), out->expected.dtype()))) {

@@ -4,15 +4,17 @@ import operator
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from oracle import agree
 from samples import WRITABLE, arrays, broadcastable, dtypes, operands, orders, shapes
 
 import arrayd
 
-UFUNCS = [name for name in arrayd.__all__ if isinstance(getattr(arrayd, name), arrayd.ufunc)]
+SPELLINGS = [name for name in arrayd.__all__ if isinstance(getattr(arrayd, name), arrayd.ufunc)]
+UFUNCS = [name for name in SPELLINGS if getattr(arrayd, name).__name__ == name]
 ROUNDED = {"pow", "atan2", "hypot", "exp", "expm1", "log", "log1p", "log2", "log10"}
+ROUNDED |= {"cbrt", "exp2", "float_power", "deg2rad", "rad2deg", "logaddexp", "logaddexp2"}
 ROUNDED |= {f"{a}{name}{h}" for name in ("sin", "cos", "tan") for a in ("", "a") for h in ("", "h")}
 ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow"]
 ARITHMETIC += ["and", "or", "xor", "lshift", "rshift"]
@@ -23,7 +25,12 @@ def tolerance(name, special):
     if not special:
         return {"roundings": 64, "scale": 1}
     # Each library may be 4 ulp from the truth.
-    return {"roundings": 8 if name in ROUNDED else 0, "signed_zeros": "imum" not in name}
+    return {
+        "roundings": 8 if name in ROUNDED else 0,
+        # A logarithm near zero is the difference of two terms below 1.
+        "scale": 1 if name.startswith("logaddexp") else 0,
+        "signed_zeros": name not in ("maximum", "minimum", "fmax", "fmin"),
+    }
 
 
 @st.composite
@@ -37,19 +44,35 @@ def operand_lists(draw, count, layouts=(*WRITABLE, "broadcast")):
 
 
 def test_the_op_table_is_here():
-    assert len(UFUNCS) >= 59
+    assert len(UFUNCS) >= 79
 
 
-@pytest.mark.parametrize("name", UFUNCS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.compares(name)) for name in UFUNCS]
+)
 @given(data=st.data())
 def test_function(name, data):
     arguments, special = data.draw(operand_lists(getattr(np, name).nin))
     arguments = data.draw(st.permutations(arguments))
+    if name == "reciprocal":
+        # What NumPy makes of an integer 0 depends on the processor.
+        assume(arguments[0].base.dtype.kind != "i" or arguments[0].base.all())
 
     agree(lambda xp, *given: getattr(xp, name)(*given), *arguments, **tolerance(name, special))
 
 
-@pytest.mark.parametrize("name", ["add", "divide", "less", "negative", "sqrt", "bitwise_and"])
+@pytest.mark.parametrize("name", sorted({*SPELLINGS} - {*UFUNCS}))
+def test_another_spelling_names_the_same_function_as_in_numpy(name):
+    own = getattr(arrayd, name).__name__
+    operands = [np.array([0, 1, 2, 5]), np.array([3, 2, 1, 4])][: getattr(np, name).nin]
+
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(getattr(np, name)(*operands), getattr(np, own)(*operands))
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "divide", "less", "negative", "sqrt", "bitwise_and", "fmax", "square"]
+)
 @given(data=st.data())
 def test_function_with_out(name, data):
     arguments, special = data.draw(operand_lists(getattr(np, name).nin))
@@ -101,6 +124,7 @@ def test_divmod(drawn):
     agree(lambda xp, a, b: divmod(a, b), *drawn[0], **tolerance("", drawn[1]))
 
 
+@pytest.mark.compares("where")
 @given(data=st.data())
 def test_where(data):
     (x, y), _ = data.draw(operand_lists(2))
@@ -109,6 +133,7 @@ def test_where(data):
     agree(lambda xp, *given: xp.where(*given), condition, *data.draw(st.permutations([x, y])))
 
 
+@pytest.mark.compares("real", "imag", "ndarray.real", "ndarray.imag", "ndarray.conj")
 @given(arrays())
 def test_parts_of_complex_numbers(a):
     agree(
@@ -117,6 +142,7 @@ def test_parts_of_complex_numbers(a):
     agree(lambda xp, a: a.conj().copy(), a)
 
 
+@pytest.mark.compares("ndarray.astype")
 @given(st.data(), dtypes, orders, st.booleans())
 def test_astype(data, dtype, order, copy):
     source = data.draw(dtypes)

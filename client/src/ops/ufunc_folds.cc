@@ -1,0 +1,239 @@
+// Ufunc::reduce and Ufunc::accumulate.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "arrayd/functions.h"
+#include "arrayd/session.h"
+#include "client/src/access.h"
+#include "client/src/arguments.h"
+#include "client/src/errors.h"
+#include "client/src/ops/out.h"
+#include "client/src/ops/ufunc_row.h"
+#include "proto/model/infer.h"
+
+namespace arrayd {
+namespace {
+
+using client::Check;
+using client::LayoutOf;
+using client::Throw;
+using client::ToModel;
+using client::UfuncRow;
+using model::Layout;
+using model::ReduceOp;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+enum class Method : uint8_t {
+  kDirect,    // The daemon's reduction.
+  kParity,    // Whether the daemon's sum is odd.
+  kSkipsNan,  // The daemon's reduction of the elements that are numbers.
+  kHalving,   // The function itself, on one half and the other, until one element is left.
+};
+
+// A function whose operands may be reordered.
+struct Fold {
+  std::string_view name;
+  std::optional<Scalar> identity;
+  Method method = Method::kHalving;
+  ReduceOp op = ReduceOp::kSum;
+};
+
+const Fold* FindFold(std::string_view name) {
+  // clang-format off
+  static const auto kFolds = std::to_array<Fold>({
+      {"add",         0,            Method::kDirect,   ReduceOp::kSum},
+      {"multiply",    1,            Method::kDirect,   ReduceOp::kProd},
+      {"maximum",     std::nullopt, Method::kDirect,   ReduceOp::kMax},
+      {"minimum",     std::nullopt, Method::kDirect,   ReduceOp::kMin},
+      {"logical_or",  false,        Method::kDirect,   ReduceOp::kMax},
+      {"logical_and", true,         Method::kDirect,   ReduceOp::kMin},
+      {"logical_xor", false,        Method::kParity,   ReduceOp::kSum},
+      {"fmax",        std::nullopt, Method::kSkipsNan, ReduceOp::kMax},
+      {"fmin",        std::nullopt, Method::kSkipsNan, ReduceOp::kMin},
+      {"bitwise_and", -1},
+      {"bitwise_or",  0},
+      {"bitwise_xor", 0},
+      {"hypot",       0},
+      {"logaddexp",   -kInfinity},
+      {"logaddexp2",  -kInfinity},
+  });
+  // clang-format on
+  const auto* found = std::ranges::find(kFolds, name, &Fold::name);
+  return found != kFolds.end() ? found : nullptr;
+}
+
+void CheckFoldable(const Ufunc& function, std::string_view method) {
+  if (function.arity() == 2 && function.result_count() == 1) return;
+  Throw(function.name(), model::ErrorKind::kValue,
+        fmt::format("{} is for functions of two operands and one result", method));
+}
+
+bool IsArithmetic(const Fold& fold) {
+  return fold.method == Method::kDirect && fold.op <= ReduceOp::kProd;
+}
+
+// The dtype to which the elements are cast, and which the result has.
+DType ChooseLoop(const UfuncRow& row, const Fold& fold, const Array& a, std::optional<DType> dtype,
+                 const Array& out) {
+  Layout element{.dtype = ToModel(dtype.value_or(a.dtype()))};
+  if (IsArithmetic(fold) && !dtype && !out.valid()) {
+    return static_cast<DType>(Check(row.name, InferReduce(element, {fold.op})).result.dtype);
+  }
+  const Layout running{.dtype = out.valid() && !dtype ? ToModel(out.dtype()) : element.dtype};
+  const std::array<model::Argument, 2> pair{{{.array = &running}, {.array = &element}}};
+  const auto loop =
+      static_cast<DType>(Check(row.name, InferElementwise(row.op, pair)).result.dtype);
+  if (dtype && loop != dtype) client::RefuseLoop(row.name, *dtype);
+  return loop;
+}
+
+// Typed first, so that the -1 of bitwise_and wraps to all ones.
+std::optional<Scalar> IdentityIn(const Fold& fold, DType loop) {
+  if (!fold.identity) return std::nullopt;
+  const auto own = static_cast<DType>(DefaultType(ToModel(*fold.identity)));
+  return Scalar(Scalar(*fold.identity, own), loop);
+}
+
+Array Along(const Array& a, int64_t axis, int64_t start, int64_t stop) {
+  std::vector<Index> indices(axis, Slice{});
+  indices.emplace_back(Slice{start, stop});
+  return a.slice(indices);
+}
+
+Array ByHalving(const Ufunc& function, const Array& a, const Shape& axes, bool keepdims) {
+  const auto arithmetic = static_cast<DType>(ArithmeticType(ToModel(a.dtype())));
+  Array rest = a.astype(arithmetic, Order::keep, /*copy=*/false);
+  for (const int64_t axis : axes) {
+    for (int64_t length = rest.shape()[axis]; length > 1; length /= 2) {
+      const int64_t half = length / 2;
+      Array halved = function({Along(rest, axis, 0, half), Along(rest, axis, half, 2 * half)});
+      if (length % 2 != 0) {
+        const Array first = Along(halved, axis, 0, 1);
+        function({first, Along(rest, axis, length - 1, length)}, first);
+      }
+      rest = std::move(halved);
+    }
+  }
+  return (keepdims ? rest : rest.squeeze(axes)).astype(a.dtype());
+}
+
+Array IsOdd(const Array& count) { return (count & 1) != 0; }
+
+// No axis among `axes` is empty.
+Array Combine(const Ufunc& function, const Fold& fold, const Array& a, const Shape& axes,
+              bool keepdims) {
+  const std::string_view name = Name(fold.op);
+  ReduceOptions options{.keepdims = keepdims};
+  if (fold.method == Method::kParity) {
+    options.dtype = DType::uint8;
+    return IsOdd(a.reduce(name, axes, options));
+  }
+  const model::Kind kind = KindOf(ToModel(a.dtype()));
+  if (fold.method == Method::kHalving ||
+      (fold.method == Method::kSkipsNan && kind == model::Kind::kComplex)) {
+    return ByHalving(function, a, axes, keepdims);
+  }
+  if (fold.method == Method::kSkipsNan && kind == model::Kind::kFloat) {
+    const double loser = fold.op == ReduceOp::kMax ? -kInfinity : kInfinity;
+    return where(isnan(a).all(axes, options), std::numeric_limits<double>::quiet_NaN(),
+                 where(isnan(a), loser, a).reduce(name, axes, options));
+  }
+  if (IsArithmetic(fold)) options.dtype = a.dtype();
+  return a.reduce(name, axes, options);
+}
+
+// Scans with the axes in their order in memory, which NumPy's result keeps too.
+Array Scan(std::string_view caller, ReduceOp op, const Array& a, int axis, const Layout& order) {
+  const model::Axes nesting = model::MemoryOrder(order.shape, std::array{&order.strides});
+  const Array nested = a.transpose(std::vector<int64_t>(nesting.begin(), nesting.end()));
+  const client::ArrayState& state = *client::Access::State(caller, nested);
+  model::action::Accumulate accumulate{op, std::ranges::find(nesting, axis) - nesting.begin()};
+  if (op <= ReduceOp::kProd) accumulate.dtype = state.layout.dtype;
+  model::Operation operation{.action = accumulate, .operands = {state.operand()}};
+  const Array scanned = MakeArray(state.connection, operation,
+                                  Check(caller, InferAccumulate(state.layout, accumulate)));
+  return client::ViewOf(scanned,
+                        Check(caller, DenseLayout(state.layout.dtype, order.shape, nesting)));
+}
+
+void CheckOut(std::string_view caller, const model::Dims& shape, const Array& out) {
+  if (!out.valid()) return;
+  client::CheckOutShape(caller, shape, client::WritableState(caller, out).layout.shape);
+}
+
+}  // namespace
+
+std::optional<Scalar> Ufunc::identity() const {
+  const Fold* fold = FindFold(name());
+  return fold != nullptr ? fold->identity : std::nullopt;
+}
+
+Array Ufunc::reduce(const Array& a, const Axes& axes, const UfuncReduceOptions& options,
+                    const Array& out) const {
+  CheckFoldable(*this, "reduce");
+  const Fold* fold = FindFold(name());
+  if (fold == nullptr) {
+    Throw(name(), model::ErrorKind::kType,
+          "reduce is only for functions whose operands may be reordered");
+  }
+  const Layout& source = LayoutOf(name(), a);
+  const model::ReduceTyping typing =
+      Check(name(), InferReduce(source, {ReduceOp::kSum, ToModel(axes), options.keepdims}));
+  const DType loop = ChooseLoop(*row_, *fold, a, options.dtype, out);
+  CheckOut(name(), typing.result.shape, out);
+
+  const std::optional<Scalar> identity = IdentityIn(*fold, loop);
+  const std::optional<Scalar> start = options.initial ? Scalar(*options.initial, loop) : identity;
+  const Shape reduced = std::vector<int64_t>(typing.axes.begin(), typing.axes.end());
+  const bool empty = std::ranges::any_of(reduced, [&](int64_t i) { return source.shape[i] == 0; });
+  if (options.where.valid()) client::CheckMask(name(), options.where);
+  if (!start && (empty || options.where.valid())) {
+    Throw(name(), model::ErrorKind::kValue,
+          "has no identity, so reducing an empty axis, or with `where`, needs `initial`");
+  }
+
+  Array elements = a.astype(loop, Order::keep, /*copy=*/false);
+  if (options.where.valid()) {
+    // The functions without an identity pick an element, so repeating `initial` does no harm.
+    elements = where(options.where.broadcast_to(a.shape()), elements, identity.value_or(*start));
+  }
+  Array result;
+  if (empty) {
+    result = a.session().full(client::ToShape(typing.result.shape), *start);
+  } else {
+    result = Combine(*this, *fold, elements, reduced, options.keepdims);
+    // A lone element has not been through the function yet: hypot drops its sign.
+    if (options.initial || fold->method == Method::kHalving) result = (*this)({*start, result});
+  }
+  if (!out.valid()) result = client::LaidOutLike(name(), result, typing.result);
+  return client::Deliver(result, out);
+}
+
+Array Ufunc::accumulate(const Array& a, int64_t axis, std::optional<DType> dtype,
+                        const Array& out) const {
+  CheckFoldable(*this, "accumulate");
+  const Fold* fold = FindFold(name());
+  if (fold == nullptr || (fold->method != Method::kDirect && fold->method != Method::kParity)) {
+    Throw(name(), model::ErrorKind::kType,
+          "accumulate is only for add, multiply, maximum, minimum, logical_and, logical_or and "
+          "logical_xor");
+  }
+  const Layout& source = LayoutOf(name(), a);
+  if (source.rank() == 0)
+    Throw(name(), model::ErrorKind::kType, "cannot accumulate an array of no axes");
+  const int along = Check(name(), model::NormalizeAxis(axis, source.rank()));
+  const Array elements = a.astype(ChooseLoop(*row_, *fold, a, dtype, out), Order::keep, false);
+  CheckOut(name(), source.shape, out);
+
+  if (fold->method == Method::kDirect) {
+    return client::Deliver(Scan(name(), fold->op, elements, along, source), out);
+  }
+  const Array counts = Scan(name(), fold->op, elements.astype(DType::uint8), along, source);
+  return client::Deliver(IsOdd(counts), out);
+}
+
+}  // namespace arrayd

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "arrayd/array.h"
+#include "proto/model/layout.h"
+#include "proto/model/op_table.h"
+
+// What the files behind Ufunc share.
+namespace arrayd::client {
+
+// An entry for each result of an elementwise function, and no arrays after those.
+using Results = std::array<Array, 2>;
+
+// A public elementwise function: an op of the daemon, or a formula over such ops.
+struct UfuncRow {
+  std::string_view name;
+  // With a formula, the op whose arity, promotion and result layout the function shares.
+  model::Op op = model::Op::kAdd;
+  // Makes new arrays from operands of the loop's arithmetic type. A lone operand comes twice.
+  Results (*formula)(const Array& a, const Array& b) = nullptr;
+  int result_count = 1;
+  // Operands are first promoted with this.
+  model::DType narrowest = model::DType::kBool;
+};
+
+std::span<const UfuncRow> ComposedUfuncs();
+
+// `fresh` with the shape and the order of axes of the dense `like`: itself, or else a copy.
+Array LaidOutLike(std::string_view caller, const Array& fresh, const model::Layout& like);
+
+// Throws unless the `where` of a call holds booleans.
+void CheckMask(std::string_view caller, const Array& where);
+
+[[noreturn]] void RefuseLoop(std::string_view caller, DType dtype);
+
+}  // namespace arrayd::client
