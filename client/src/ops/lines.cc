@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "client/src/access.h"
 #include "client/src/errors.h"
@@ -14,13 +13,6 @@
 namespace arrayd::client {
 
 using model::ErrorKind;
-
-Array SliceAlong(const Array& a, int axis, const Index& index) {
-  std::vector<Index> indices(axis, Slice{});
-  indices.push_back(index);
-  indices.emplace_back(ellipsis);
-  return a.slice(std::span<const Index>(indices));
-}
 
 Array Untransposed(const Array& transposed, const std::vector<int64_t>& axes) {
   if (std::ranges::is_sorted(axes)) return transposed;
@@ -41,20 +33,6 @@ Array Accumulated(std::string_view caller, const Array& a, model::action::Accumu
   model::Operation operation{.action = accumulate, .operands = {state.operand()}};
   model::Layout result = Check(caller, InferAccumulate(state.layout, accumulate));
   return Untransposed(MakeArray(state.connection, operation, std::move(result)), nesting);
-}
-
-std::vector<int64_t> DistinctAxes(std::string_view caller, const Array& a, const Axes& axes) {
-  const int rank = LayoutOf(caller, a).rank();
-  std::vector<int64_t> all(rank);
-  std::iota(all.begin(), all.end(), 0);
-  std::vector<int64_t> found = axes.list().value_or(all);
-  for (int64_t& axis : found) axis = Check(caller, model::NormalizeAxis(axis, rank));
-  for (const int64_t axis : found) {
-    if (std::ranges::count(found, axis) > 1) {
-      Throw(caller, ErrorKind::kValue, fmt::format("axis {} is repeated", axis));
-    }
-  }
-  return found;
 }
 
 Array ArrayBeside(const Array& other, const Operand& operand) {

@@ -10,17 +10,11 @@
 // The steps that sorts, running results and statistics share.
 namespace arrayd::client {
 
-// `a[:, ..., :, index]`, with the index at `axis`.
-Array SliceAlong(const Array& a, int axis, const Index& index);
-
 // Undoes `transpose(axes)`.
 Array Untransposed(const Array& transposed, const std::vector<int64_t>& axes);
 
 // A running result, whose axes lie in memory as those of `a` do.
 Array Accumulated(std::string_view caller, const Array& a, model::action::Accumulate accumulate);
-
-// Counts negative axes from the end, and refuses a repeated one. No axes means all.
-std::vector<int64_t> DistinctAxes(std::string_view caller, const Array& a, const Axes& axes);
 
 // A number as an array without axes, beside `other`.
 Array ArrayBeside(const Array& other, const Operand& operand);

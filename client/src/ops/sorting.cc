@@ -70,11 +70,12 @@ Array InOrderOf(const Array& sorter, const Array& a) {
 
 // Whether each element of a sorted line is the first of its value.
 Array Firsts(const Array& sorted, bool equal_nan) {
-  Array firsts = sorted.session().ones(sorted.size(), DType::bool_);
+  Array firsts = sorted.astype(DType::bool_);  // For its shape and pool.
   const Array before = sorted.slice(kButLast);
   Array differs = sorted.slice(kButFirst) != before;
   // Only NaN follows NaN.
   if (equal_nan && client::IsInexact("unique", sorted)) differs = differs & !isnan(before);
+  firsts.slice(Slice{.stop = 1}).fill(true);
   firsts.slice(kButFirst).copy_from(differs);
   return firsts;
 }
@@ -156,7 +157,7 @@ UniqueResult unique(const Array& a, const UniqueOptions& options) {
   UniqueResult result{.values = sorted.take(starts)};
   if (options.return_index) result.indices = origins.take(starts);
   if (options.return_inverse) {
-    const Array inverse = a.session().empty(flat.size(), DType::int64);
+    const Array inverse = origins.copy();  // For its shape and pool.
     inverse.put(origins, client::Accumulated(kCaller, firsts, {model::ReduceOp::kSum}) - 1);
     result.inverse_indices = inverse.reshape(a.shape());
   }

@@ -1,0 +1,393 @@
+"""Running results, summaries, histograms, and the reductions that pass over NaN."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core
+from ._arguments import Integers, Number, axes, integers, one_axis, optional_dtype
+from ._array import GPUArray
+from ._functions import _ddof
+from ._upload import as_array
+
+__all__ = [
+    "average",
+    "bincount",
+    "corrcoef",
+    "count_nonzero",
+    "cov",
+    "cumprod",
+    "cumsum",
+    "cumulative_prod",
+    "cumulative_sum",
+    "diff",
+    "histogram",
+    "median",
+    "nanargmax",
+    "nanargmin",
+    "nancumprod",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanprod",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "percentile",
+    "ptp",
+    "quantile",
+]
+
+
+def _optional(value: ArrayLike | None, beside: GPUArray) -> GPUArray | None:
+    return None if value is None else as_array(value, beside)
+
+
+def _count(value: SupportsIndex) -> int:
+    return integers([value])[0]
+
+
+def _number(value: Number | GPUArray) -> object:
+    """An array without axes as the NumPy scalar that it stands for."""
+    return np.asarray(value)[()] if isinstance(value, GPUArray | np.ndarray) else value
+
+
+def _check_method(method: str) -> None:
+    if method != "linear":
+        raise ValueError(f"the only method is 'linear', not {method!r}")
+
+
+def _reduce(
+    function: Callable[..., GPUArray],
+    a: ArrayLike,
+    axis: Integers | None,
+    out: GPUArray | None,
+    keepdims: bool,
+    dtype: DTypeLike | None = None,
+    ddof: float = 0,
+) -> GPUArray:
+    return function(
+        as_array(a, out), axes(axis), optional_dtype(dtype), out, bool(keepdims), float(ddof)
+    )
+
+
+def count_nonzero(
+    a: ArrayLike, axis: Integers | None = None, *, keepdims: bool = False
+) -> GPUArray:
+    """The number of nonzero elements along `axis`."""
+    return _core.count_nonzero(as_array(a), axes(axis), bool(keepdims))
+
+
+def cumulative_sum(
+    x: ArrayLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    include_initial: bool = False,
+) -> GPUArray:
+    """The running sums along `axis`, which one axis can do without. They may start with 0."""
+    return _core.cumulative_sum(
+        as_array(x, out), one_axis(axis), optional_dtype(dtype), out, bool(include_initial)
+    )
+
+
+def cumulative_prod(
+    x: ArrayLike,
+    /,
+    *,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    include_initial: bool = False,
+) -> GPUArray:
+    """The running products along `axis`, which one axis can do without. They may start with 1."""
+    return _core.cumulative_prod(
+        as_array(x, out), one_axis(axis), optional_dtype(dtype), out, bool(include_initial)
+    )
+
+
+def cumsum(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+) -> GPUArray:
+    """The running sums along `axis`, or else of the elements in C order."""
+    return _core.cumsum(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+
+
+def cumprod(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+) -> GPUArray:
+    """The running products along `axis`, or else of the elements in C order."""
+    return _core.cumprod(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+
+
+def nancumsum(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+) -> GPUArray:
+    """`cumsum`, with NaN as 0."""
+    return _core.nancumsum(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+
+
+def nancumprod(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+) -> GPUArray:
+    """`cumprod`, with NaN as 1."""
+    return _core.nancumprod(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+
+
+def diff(
+    a: ArrayLike,
+    n: SupportsIndex = 1,
+    axis: SupportsIndex = -1,
+    prepend: ArrayLike | None = None,
+    append: ArrayLike | None = None,
+) -> GPUArray:
+    """The differences of neighbours along `axis`, taken `n` times after joining on the ends."""
+    a = as_array(a, prepend, append)
+    return _core.diff(a, _count(n), _count(axis), _optional(prepend, a), _optional(append, a))
+
+
+def ptp(
+    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+) -> GPUArray:
+    """The greatest element less the least along `axis`."""
+    return _core.ptp(as_array(a, out), axes(axis), out, bool(keepdims))
+
+
+def median(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The median along `axis`. The input is never overwritten."""
+    return _core.median(as_array(a, out), axes(axis), out, bool(keepdims))
+
+
+def nanmedian(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    overwrite_input: bool = False,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The median of the elements along `axis` that are not NaN."""
+    return _core.nanmedian(as_array(a, out), axes(axis), out, bool(keepdims))
+
+
+def quantile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    overwrite_input: bool = False,
+    method: Literal["linear"] = "linear",
+    keepdims: bool = False,
+) -> GPUArray:
+    """The quantiles `q`, from 0 to 1, along `axis`. A sequence of them waits for a check."""
+    _check_method(method)
+    return _core.quantile(as_array(a, q, out), q, axes(axis), out, bool(keepdims))
+
+
+def percentile(
+    a: ArrayLike,
+    q: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    overwrite_input: bool = False,
+    method: Literal["linear"] = "linear",
+    keepdims: bool = False,
+) -> GPUArray:
+    """`quantile`, with `q` from 0 to 100."""
+    _check_method(method)
+    return _core.percentile(as_array(a, q, out), q, axes(axis), out, bool(keepdims))
+
+
+def average(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    weights: ArrayLike | None = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+) -> Any:
+    """The weighted mean along `axis`; with `returned`, a tuple of it and the sum of weights."""
+    a = as_array(a, weights)
+    return _core.average(a, axes(axis), _optional(weights, a), bool(keepdims), bool(returned))
+
+
+def cov(
+    m: ArrayLike,
+    y: ArrayLike | None = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: float | None = None,
+    fweights: ArrayLike | None = None,
+    aweights: ArrayLike | None = None,
+    *,
+    dtype: DTypeLike | None = None,
+) -> GPUArray:
+    """The covariances of the variables in `m` and `y`: their rows, or else their columns."""
+    if ddof is None:
+        ddof = 0 if bias else 1
+    if ddof != int(ddof):
+        raise ValueError(f"ddof must be a whole number, not {ddof}")
+    m = as_array(m, y, fweights, aweights)
+    weights = _optional(fweights, m), _optional(aweights, m)
+    return _core.cov(
+        m, _optional(y, m), bool(rowvar), _count(int(ddof)), *weights, optional_dtype(dtype)
+    )
+
+
+def corrcoef(
+    x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
+) -> GPUArray:
+    """Pearson's correlations of the variables in `x` and `y`."""
+    x = as_array(x, y)
+    return _core.corrcoef(x, _optional(y, x), bool(rowvar), optional_dtype(dtype))
+
+
+def bincount(
+    x: ArrayLike, /, weights: ArrayLike | None = None, minlength: SupportsIndex = 0
+) -> GPUArray:
+    """How often each of 0, 1, 2, ... occurs, or the sum of its weights. Waits for the greatest."""
+    if isinstance(x, list | tuple) and not x:  # It would become floats.
+        x = np.empty(0, np.int64)
+    x = as_array(x, weights)
+    return _core.bincount(x, _optional(weights, x), _count(minlength))
+
+
+def histogram(
+    a: ArrayLike,
+    bins: ArrayLike = 10,
+    range: Iterable[Number | GPUArray] | None = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
+) -> tuple[GPUArray, GPUArray]:
+    """The count or weight in each bin, and the edges. Waits for the check that those rise.
+
+    `bins` is a number of equal bins over `range`, or else their edges.
+    """
+    if isinstance(bins, str):
+        raise TypeError(f"bins must be a number or edges: there is no estimator such as {bins!r}")
+    ends = None
+    if range is not None:
+        first, last = (_number(end) for end in range)
+        ends = first, last
+    a = as_array(a, bins, weights)
+    return _core.histogram(a, bins, ends, bool(density), _optional(weights, a))
+
+
+def nansum(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The sum along `axis`, with NaN as 0."""
+    return _reduce(_core.nansum, a, axis, out, keepdims, dtype)
+
+
+def nanprod(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The product along `axis`, with NaN as 1."""
+    return _reduce(_core.nanprod, a, axis, out, keepdims, dtype)
+
+
+def nanmean(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The mean of the elements along `axis` that are not NaN."""
+    return _reduce(_core.nanmean, a, axis, out, keepdims, dtype)
+
+
+def nanvar(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
+) -> GPUArray:
+    """The variance of the elements along `axis` that are not NaN."""
+    return _reduce(_core.nanvar, a, axis, out, keepdims, dtype, _ddof(ddof, correction))
+
+
+def nanstd(
+    a: ArrayLike,
+    axis: Integers | None = None,
+    dtype: DTypeLike | None = None,
+    out: GPUArray | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    correction: float | None = None,
+) -> GPUArray:
+    """The standard deviation of the elements along `axis` that are not NaN."""
+    return _reduce(_core.nanstd, a, axis, out, keepdims, dtype, _ddof(ddof, correction))
+
+
+def nanmin(
+    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+) -> GPUArray:
+    """The least element along `axis`, which is NaN only if all are."""
+    return _reduce(_core.nanmin, a, axis, out, keepdims)
+
+
+def nanmax(
+    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+) -> GPUArray:
+    """The greatest element along `axis`, which is NaN only if all are."""
+    return _reduce(_core.nanmax, a, axis, out, keepdims)
+
+
+def nanargmin(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    out: GPUArray | None = None,
+    *,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The first position of `nanmin`. Waits for the check that no slice is all NaN."""
+    return _reduce(_core.nanargmin, a, one_axis(axis), out, keepdims)
+
+
+def nanargmax(
+    a: ArrayLike,
+    axis: SupportsIndex | None = None,
+    out: GPUArray | None = None,
+    *,
+    keepdims: bool = False,
+) -> GPUArray:
+    """The first position of `nanmax`. Waits for the check that no slice is all NaN."""
+    return _reduce(_core.nanargmax, a, one_axis(axis), out, keepdims)

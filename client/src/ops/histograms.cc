@@ -1,0 +1,158 @@
+// Counting elements by bins.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "arrayd/creation.h"
+#include "arrayd/functions.h"
+#include "arrayd/sorting.h"
+#include "arrayd/statistics.h"
+#include "arrayd/type_info.h"
+#include "client/src/access.h"
+#include "client/src/errors.h"
+#include "client/src/ops/lines.h"
+#include "proto/model/infer.h"
+
+namespace arrayd {
+namespace {
+
+using client::LayoutOf;
+using client::RequireAll;
+using client::Throw;
+
+constexpr std::string_view kHistogram = "histogram";
+constexpr Slice kButFirst{.start = 1};
+constexpr Slice kButLast{.stop = -1};
+
+// An index outside the bins counts nowhere.
+Array Counted(std::string_view caller, const Array& indices, const Array& weights, int64_t bins) {
+  const client::ArrayState& state = *client::Access::State(caller, indices);
+  const model::action::Bincount action{bins};
+  model::Operation operation{.action = action, .operands = {state.operand()}};
+  const model::Layout* amounts =
+      weights.valid() ? &AddOperand(caller, *state.connection, weights, operation) : nullptr;
+  return MakeArray(state.connection, operation,
+                   client::Check(caller, InferBincount(state.layout, amounts, action)));
+}
+
+// Counted, in the dtype of the weights.
+Array Weighed(const Array& indices, const Array& weights, int64_t bins) {
+  if (!isdtype(weights.dtype(), DTypeKind::complex_floating)) {
+    return Counted(kHistogram, indices, weights, bins).astype(weights.dtype());
+  }
+  Array sums = Counted(kHistogram, indices, weights.real(), bins).astype(weights.dtype());
+  sums.imag().copy_from(Counted(kHistogram, indices, weights.imag(), bins));
+  return sums;
+}
+
+int64_t BinCount(const Array& beside, const Operand& bins) {
+  const Array given = client::ArrayBeside(beside, bins);
+  if (client::IsInexact(kHistogram, given)) {
+    Throw(kHistogram, model::ErrorKind::kType, "bins must be an integer or an array of edges");
+  }
+  const int64_t count = bins.scalar() != nullptr
+                            ? std::get<int64_t>(Scalar(*bins.scalar(), DType::int64).value())
+                            : given.astype(DType::int64).item<int64_t>();
+  if (count < 1 || count == INT64_MAX) {
+    Throw(kHistogram, model::ErrorKind::kValue, fmt::format("cannot make {} bins", count));
+  }
+  return count;
+}
+
+DType FloatFor(std::optional<DType> dtype) {
+  return dtype && isdtype(*dtype, DTypeKind::real_floating) ? *dtype : DType::float64;
+}
+
+// Absent if both ends are weak.
+std::optional<DType> DTypeOf(const std::pair<Scalar, Scalar>& range) {
+  const std::optional<DType> first = range.first.dtype();
+  const std::optional<DType> last = range.second.dtype();
+  if (first && last) return promote_types(*first, *last);
+  return first ? first : last;
+}
+
+// As in NumPy, they are computed in the precision of the outer two, and rounded to that of `a` if
+// those are weak.
+Array EqualEdges(const Array& a, int64_t bins, std::optional<std::pair<Scalar, Scalar>> range) {
+  if (!range && a.size() == 0) range.emplace(0, 1);
+  const std::optional<DType> typed = range ? DTypeOf(*range) : a.dtype();
+  const auto outer_edge = [&](const Array& given) {
+    client::RequireReal(kHistogram, "the range", given);
+    return given.astype(FloatFor(typed));
+  };
+  const Array first = outer_edge(range ? client::ArrayBeside(a, range->first) : a.min());
+  const Array last = outer_edge(range ? client::ArrayBeside(a, range->second) : a.max());
+
+  const Array margin = (first == last).astype(first.dtype()) / 2;
+  Array edges = linspace(a.session(), first - margin, last + margin, bins + 1)
+                    .astype(FloatFor(promote_types(a.dtype(), typed.value_or(a.dtype()))));
+  if ((edges.slice(kButLast) < edges.slice(kButFirst)).all().item<bool>()) return edges;
+  RequireAll(kHistogram, isfinite(first) & isfinite(last), "the range must be finite");
+  RequireAll(kHistogram, first <= last, "the range cannot end before it starts");
+  Throw(kHistogram, model::ErrorKind::kValue,
+        fmt::format("{} cannot tell {} bins apart in this range", dtype_name(edges.dtype()), bins));
+}
+
+const Array& CheckedEdges(const Array& edges) {
+  client::RequireOneAxis(kHistogram, "the edges", edges);
+  client::RequireReal(kHistogram, "the edges", edges);
+  RequireAll(kHistogram, !(edges.slice(kButLast) > edges.slice(kButFirst)), "the edges must rise");
+  return edges;
+}
+
+// Searching the edges, unlike dividing by a width, cannot round an element across one.
+Array BinsOf(const Array& elements, const Array& edges) {
+  const Array bins = searchsorted(edges.slice(kButLast), elements, Side::right) - 1;
+  return edges.size() == 0 ? bins : where(elements <= edges.slice(-1), bins, -1);
+}
+
+}  // namespace
+
+Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
+  constexpr std::string_view kCaller = "bincount";
+  client::RequireOneAxis(kCaller, "x", x);
+  if (client::IsInexact(kCaller, x)) {
+    Throw(kCaller, model::ErrorKind::kType,
+          fmt::format("x must hold integers, not {}", dtype_name(x.dtype())));
+  }
+  if (minlength < 0) {
+    Throw(kCaller, model::ErrorKind::kValue,
+          fmt::format("minlength cannot be negative, but is {}", minlength));
+  }
+  if (x.size() == 0 && (!weights.valid() || weights.size() == 0)) {
+    return x.session().zeros(minlength, DType::int64);  // NumPy's dtype, with weights too.
+  }
+  const Array indices = x.astype(DType::int64, Order::keep, /*copy=*/false);
+  // A negative index becomes greater than all others, so one wait answers both questions.
+  const uint64_t greatest = x.size() == 0 ? 0 : indices.view(DType::uint64).max().item<uint64_t>();
+  if (greatest >= INT64_MAX) {
+    Throw(kCaller, model::ErrorKind::kValue,
+          "no element may be negative, and the length must fit int64");
+  }
+  return Counted(kCaller, indices, weights,
+                 std::max(static_cast<int64_t>(greatest) + 1, minlength));
+}
+
+HistogramResult histogram(const Array& a, const Operand& bins, const HistogramOptions& options) {
+  client::RequireReal(kHistogram, "the array", a);
+  const Array& weights = options.weights;
+  if (weights.valid() && weights.shape() != a.shape()) {
+    Throw(kHistogram, model::ErrorKind::kValue,
+          fmt::format("weights of shape {} do not fit {}",
+                      model::ToString(LayoutOf(kHistogram, weights).shape),
+                      model::ToString(LayoutOf(kHistogram, a).shape)));
+  }
+  const Array elements = (a.dtype() == DType::bool_ ? a.astype(DType::uint8) : a).reshape(a.size());
+  const bool equal_bins = bins.array() == nullptr || bins.array()->ndim() == 0;
+  const Array edges = equal_bins ? EqualEdges(elements, BinCount(a, bins), options.range)
+                                 : CheckedEdges(*bins.array());
+
+  const int64_t count = std::max<int64_t>(edges.size() - 1, 0);
+  const Array indices = BinsOf(elements, edges);
+  const Array counts = weights.valid() ? Weighed(indices, weights.reshape(a.size()), count)
+                                       : Counted(kHistogram, indices, {}, count);
+  if (!options.density) return {counts, edges};
+  return {counts / diff(edges).astype(DType::float64) / counts.sum(), edges};
+}
+
+}  // namespace arrayd

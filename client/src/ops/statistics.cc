@@ -1,0 +1,291 @@
+// Summaries of an array: its range, its quantiles, weighted means and covariances.
+#include "arrayd/statistics.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "arrayd/functions.h"
+#include "arrayd/manipulation.h"
+#include "arrayd/routines.h"
+#include "arrayd/sorting.h"
+#include "arrayd/type_info.h"
+#include "client/src/access.h"
+#include "client/src/arguments.h"
+#include "client/src/errors.h"
+#include "client/src/ops/lines.h"
+#include "client/src/ops/rearranging.h"
+#include "client/src/ops/selection.h"
+
+namespace arrayd {
+namespace {
+
+using client::DeliverExactly;
+using client::IsInexact;
+using client::LayoutOf;
+using client::Throw;
+using client::ToModel;
+
+Array As(DType dtype, const Array& a) { return a.astype(dtype, Order::keep, /*copy=*/false); }
+
+std::string ShapeText(const Array& a) { return model::ToString(ToModel(a.shape())); }
+
+std::vector<int64_t> ReducedAxes(std::string_view caller, const Array& a, const Axes& axes) {
+  const int rank = LayoutOf(caller, a).rank();
+  if (const auto& list = axes.list()) return client::DistinctAxisList(caller, *list, rank);
+  std::vector<int64_t> every(rank);
+  std::iota(every.begin(), every.end(), 0);
+  return every;
+}
+
+// The elements that each result of a reduction depends on, sorted along a new first axis. The other
+// axes have the result's shape.
+Array SortedLines(std::string_view caller, const Array& a, const Axes& axes, bool keepdims) {
+  const std::vector<int64_t> reduced = ReducedAxes(caller, a, axes);
+  const Shape extents = a.shape();
+  std::vector<int64_t> order;
+  Shape kept;
+  int64_t count = 1;
+  for (int axis = 0; axis < a.ndim(); ++axis) {
+    if (std::ranges::count(reduced, axis) > 0) {
+      count *= extents[axis];
+      if (keepdims) kept.push_back(1);
+    } else {
+      order.push_back(axis);
+      kept.push_back(extents[axis]);
+    }
+  }
+  order.insert(order.end(), reduced.begin(), reduced.end());
+  kept.push_back(count);
+  const Array lines = a.transpose(std::move(order)).reshape(kept);
+  return client::MoveAxes(sort(lines), lines.ndim() - 1, 1, 0);
+}
+
+// NaN sorts last, and makes any rank of its line NaN.
+Array NanWhereLineHasOne(const Array& sorted, const Array& result) {
+  if (!IsInexact("sort", sorted) || sorted.size() == 0) return result;
+  const Array last = sorted.slice(-1, ellipsis);
+  return where(isnan(last), last, result);
+}
+
+Array Median(const Array& sorted) {
+  const int64_t count = sorted.shape()[0];
+  return NanWhereLineHasOne(sorted, sorted.slice(Slice{(count - 1) / 2, count / 2 + 1}).mean(0));
+}
+
+// `q` as a share of `whole`. Integers stay so, for they pick an element as it is.
+Array Shares(std::string_view caller, const Array& a, const Operand& q, int whole) {
+  const Array given = client::ArrayBeside(a, q);
+  client::RequireReal(caller, "q", given);
+  const std::string rule = fmt::format("q must lie between 0 and {}", whole);
+  if (const Scalar* number = q.scalar()) {
+    const auto value = std::get<double>(Scalar(*number, DType::float64).value());
+    if (!(value >= 0 && value <= whole)) Throw(caller, model::ErrorKind::kValue, rule);
+  } else if (given.ndim() > 2) {
+    Throw(caller, model::ErrorKind::kValue, "q has more than two axes: " + ShapeText(given));
+  } else {
+    client::RequireAll(caller, (given >= 0) & (given <= whole), rule);
+  }
+  return whole == 1 ? given : given / whole;
+}
+
+// The elements at fractional `ranks`. From the nearer end, so that both ends are met exactly.
+Array Interpolated(const Array& sorted, const Array& ranks, DType fraction_dtype) {
+  const Array below = floor(ranks);
+  const Array positions = below.astype(DType::int64);
+  const Array low = sorted.take(positions, 0, IndexMode::clip);
+  const Array high = sorted.take(positions + 1, 0, IndexMode::clip);
+  Shape spread = ranks.shape();
+  spread.resize(low.ndim(), 1);
+  const Array fraction = (ranks - below).reshape(spread);
+  const Array gap = high - low;
+  return where(fraction >= 0.5, high - gap * As(fraction_dtype, 1 - fraction),
+               low + gap * As(fraction_dtype, fraction));
+}
+
+Array Quantile(std::string_view caller, const Array& a, const Operand& q, int whole,
+               const Axes& axes, bool keepdims, const Array& out) {
+  client::RequireReal(caller, "the array", a);
+  const Array shares = Shares(caller, a, q, whole);
+  const Array sorted = SortedLines(caller, a, axes, keepdims);
+  const int64_t last_rank = sorted.shape()[0] - 1;
+  if (last_rank < 0) Throw(caller, model::ErrorKind::kIndex, "an empty axis has no quantiles");
+
+  const bool weak = q.scalar() != nullptr && !q.scalar()->dtype();
+  const DType fraction_dtype = weak && IsInexact(caller, a) ? a.dtype() : shares.dtype();
+  const Array result = IsInexact(caller, shares)
+                           ? Interpolated(sorted, shares * last_rank, fraction_dtype)
+                           : sorted.take(As(DType::int64, shares) * last_rank, 0);
+  return DeliverExactly(caller, NanWhereLineHasOne(sorted, result), out);
+}
+
+// Weights along the `reduced` axes, in that order, as an array that broadcasts to `a`.
+Array AlignedWeights(const Array& a, const Axes& axes, const std::vector<int64_t>& reduced,
+                     const Array& weights) {
+  const Shape extents = a.shape();
+  if (weights.shape() == extents) return weights;
+  const std::string mismatch =
+      fmt::format("weights of shape {} do not fit {}", ShapeText(weights), ShapeText(a));
+  if (!axes.list()) Throw("average", model::ErrorKind::kType, mismatch + " without an axis");
+
+  Shape expected;
+  for (const int64_t axis : reduced) expected.push_back(extents[axis]);
+  if (weights.shape() != expected) {
+    Throw("average", model::ErrorKind::kValue, mismatch + " along the given axes");
+  }
+  std::vector<int64_t> order = reduced;
+  for (int axis = 0; axis < a.ndim(); ++axis) {
+    if (std::ranges::count(reduced, axis) == 0) order.push_back(axis);
+  }
+  expected.resize(a.ndim(), 1);
+  return client::Untransposed(weights.reshape(expected), order);
+}
+
+// One row for each variable.
+Array AsRows(std::string_view caller, const Array& x, bool transposed, DType dtype) {
+  if (x.ndim() > 2) {
+    Throw(caller, model::ErrorKind::kValue,
+          "the variables have more than two axes: " + ShapeText(x));
+  }
+  if (x.ndim() < 2) return As(dtype, x.reshape({1, x.size()}));
+  return As(dtype, transposed ? x.transpose() : x);
+}
+
+Array Variables(std::string_view caller, const Array& x, const Array& y,
+                const CovarianceOptions& options) {
+  const auto own = static_cast<DType>(LayoutOf(caller, x).dtype);
+  const DType both = y.valid() ? promote_types(own, y.dtype()) : own;
+  const DType dtype = options.dtype.value_or(promote_types(both, DType::float64));
+  if (KindOf(ToModel(dtype)) < model::Kind::kFloat) {
+    Throw(caller, model::ErrorKind::kType,
+          fmt::format("cannot be computed in {}", dtype_name(dtype)));
+  }
+  Array rows = AsRows(caller, x, !options.rowvar, dtype);
+  if (!y.valid() || rows.shape()[0] == 0) return rows;
+  // As in NumPy, a `y` of one row is one variable whatever `rowvar` says.
+  const bool transposed = !options.rowvar && y.ndim() == 2 && y.shape()[0] != 1;
+  return concat({rows, AsRows(caller, y, transposed, dtype)}, 0);
+}
+
+Array ObservationWeights(std::string_view name, const Array& given, int64_t count) {
+  client::RequireReal("cov", name, given);
+  if (given.shape() != Shape(count)) {
+    Throw("cov", model::ErrorKind::kValue,
+          fmt::format("{} of shape {} do not fit {} observations", name, ShapeText(given), count));
+  }
+  client::RequireAll("cov", !(given < 0), fmt::format("{} cannot be negative", name));
+  return As(DType::float64, given);
+}
+
+Array Covariance(std::string_view caller, const Array& x, const Array& y,
+                 const CovarianceOptions& options) {
+  const Array rows = Variables(caller, x, y, options);
+  if (rows.shape()[0] == 0) return x.session().empty({0, 0});
+  const int64_t count = rows.shape()[1];
+
+  Array weights;
+  Array freedom = x.session().full({}, static_cast<double>(count)) - options.ddof;
+  if (const Array& given = options.fweights; given.valid()) {
+    if (IsInexact(caller, given) && (given != rint(given)).any().item<bool>()) {
+      Throw(caller, model::ErrorKind::kType, "fweights must be whole numbers");
+    }
+    weights = ObservationWeights("fweights", given, count);
+    freedom = weights.sum() - options.ddof;
+  }
+  if (options.aweights.valid()) {
+    const Array importance = ObservationWeights("aweights", options.aweights, count);
+    weights = weights.valid() ? weights * importance : importance;
+    const Array total = weights.sum();
+    freedom = total - options.ddof * (weights * importance).sum() / total;
+  }
+
+  const Array centred = As(rows.dtype(), rows - average(rows, 1, weights, /*keepdims=*/true));
+  Array partner = weights.valid() ? centred * weights : centred;
+  if (isdtype(rows.dtype(), DTypeKind::complex_floating)) partner = conj(partner);
+  const Array products = matmul(centred, partner.transpose());
+  return As(products.dtype(), products * (1 / where(freedom <= 0, 0, freedom)));
+}
+
+// Rounding can carry a correlation past its bounds.
+void ClipToUnit(const Array& part) { minimum(maximum(part, -1), 1, part); }
+
+}  // namespace
+
+Array count_nonzero(const Array& a, const Axes& axes, bool keepdims) {
+  return As(DType::bool_, a).sum(axes, {keepdims});
+}
+
+Array ptp(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  return DeliverExactly("ptp", a.max(axes, {keepdims}) - a.min(axes, {keepdims}), out);
+}
+
+Array median(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  return DeliverExactly("median", Median(SortedLines("median", a, axes, keepdims)), out);
+}
+
+Array nanmedian(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  constexpr std::string_view kCaller = "nanmedian";
+  const Array sorted = SortedLines(kCaller, a, axes, keepdims);
+  if (!IsInexact(kCaller, a) || a.size() == 0) return DeliverExactly(kCaller, Median(sorted), out);
+
+  const Array counts = (!isnan(sorted)).sum(0, {.keepdims = true});
+  // With a count of 0 these are the last element and the first, which are NaN.
+  const Array ranks = floor_divide(concat({counts - 1, counts}, 0), 2);
+  const Array middle = take_along_axis(sorted, ranks, 0);
+  const Array odd = counts.squeeze(0) % 2;
+  return DeliverExactly(kCaller, where(odd, middle.slice(0, ellipsis), middle.mean(0)), out);
+}
+
+Array quantile(const Array& a, const Operand& q, const Axes& axes, bool keepdims,
+               const Array& out) {
+  return Quantile("quantile", a, q, 1, axes, keepdims, out);
+}
+
+Array percentile(const Array& a, const Operand& q, const Axes& axes, bool keepdims,
+                 const Array& out) {
+  return Quantile("percentile", a, q, 100, axes, keepdims, out);
+}
+
+Array average(const Array& a, const Axes& axes, const Array& weights, bool keepdims,
+              Array* sum_of_weights) {
+  const std::vector<int64_t> reduced = ReducedAxes("average", a, axes);
+  Array result;
+  Array total;
+  if (weights.valid()) {
+    const Array aligned = AlignedWeights(a, axes, reduced, weights);
+    DType dtype = promote_types(a.dtype(), weights.dtype());
+    if (!IsInexact("average", a)) dtype = promote_types(dtype, DType::float64);
+    total = aligned.sum(axes, {keepdims, dtype});
+    result = (As(dtype, a) * As(dtype, aligned)).sum(axes, {keepdims}) / total;
+  } else {
+    result = a.mean(axes, {keepdims});
+  }
+  if (sum_of_weights == nullptr) return result;
+
+  if (!total.valid()) {
+    int64_t count = 1;
+    for (const int64_t axis : reduced) count *= a.shape()[axis];
+    total = a.session().full({}, count, result.dtype());
+  }
+  *sum_of_weights = client::AsScalarIfZeroDimensional(total.broadcast_to(result.shape()).copy());
+  return result;
+}
+
+Array cov(const Array& x, const Array& y, const CovarianceOptions& options) {
+  return Covariance("cov", x, y, options).squeeze();
+}
+
+Array corrcoef(const Array& x, const Array& y, const CorrelationOptions& options) {
+  const Array matrix =
+      Covariance("corrcoef", x, y, {.rowvar = options.rowvar, .dtype = options.dtype});
+  const int64_t count = matrix.shape()[0];
+  if (count == 1) return matrix.squeeze() / matrix.squeeze();
+  const Array deviations = sqrt(matrix.ravel().slice(Slice{.step = count + 1}).real());
+  Array result = matrix / expand_dims(deviations, 1) / deviations;
+  ClipToUnit(result.real());
+  if (isdtype(result.dtype(), DTypeKind::complex_floating)) ClipToUnit(result.imag());
+  return result;
+}
+
+}  // namespace arrayd
