@@ -1,5 +1,6 @@
 // Sorting, searching and sets, for the package's Python half to name and document.
 #include "arrayd/sorting.h"
+
 #include "client/python/convert.h"
 
 namespace arrayd::python {

@@ -1,5 +1,6 @@
 // Running results and summaries, for the package's Python half to name and document.
 #include "arrayd/statistics.h"
+
 #include "client/python/convert.h"
 
 namespace arrayd::python {
