@@ -223,13 +223,30 @@ def test_fill_diagonal(data, shape, values, wrap):
     agree(calling("fill_diagonal", values, wrap), data.draw(arrays(shape=shape, layouts=WRITABLE)))
 
 
-def test_assembled_arrays_are_in_the_pool_of_their_first_piece(session):
+def test_assembled_arrays_are_in_the_pool_of_a_piece(session):
     pool = session.pool("pieces")
     a = session.to_gpu(np.ones(1024), pool).wait()
 
-    results = [arrayd.concat([a, a]).wait(), arrayd.pad(a, 512).wait()]
+    results = [arrayd.concat([session.ones(1024), a]).wait(), arrayd.pad(a, 512).wait()]
 
     assert pool.stats()["bytes_in_use"] == a.nbytes + sum(result.nbytes for result in results)
+
+
+def test_a_join_keeps_the_error_of_any_piece(session):
+    a = session.arange(3)
+    joined = arrayd.concat([a, a[[7]], a])
+
+    for _ in range(2):
+        with pytest.raises(IndexError, match="index 7"):
+            joined.get()
+
+
+def test_pending_pieces_are_computed_straight_into_their_place(session):
+    a = session.asarray(np.ones(1 << 15)).wait()
+
+    joined = arrayd.concat([a * 2, a * 3]).wait()
+
+    assert session.stats()["bytes_allocated"] < a.nbytes + joined.nbytes + a.nbytes // 2
 
 
 @pytest.mark.parametrize(

@@ -17,11 +17,11 @@ Mode: TypeAlias = Literal["raise", "wrap", "clip"]
 def integers(value: Integers) -> tuple[int, ...]:
     """A shape or a list of axes, of which a lone integer is one."""
     if isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0:
-        return tuple(map(_integer, value))
-    return (_integer(value),)
+        return tuple(map(integer, value))
+    return (integer(value),)
 
 
-def _integer(value: Any) -> int:
+def integer(value: Any) -> int:
     if isinstance(value, bool):
         raise TypeError("a shape or an axis takes integers, not booleans")
     number = operator.index(value)
@@ -35,7 +35,7 @@ def axes(value: Integers | None) -> tuple[int, ...] | None:
 
 
 def one_axis(value: SupportsIndex | None) -> int | None:
-    return None if value is None else _integer(value)
+    return None if value is None else integer(value)
 
 
 def native_dtype(dtype: DTypeLike | None) -> np.dtype[Any]:

@@ -6,8 +6,7 @@ from typing import SupportsIndex
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, integers, optional_dtype
-from ._arguments import _integer as integer
+from ._arguments import Integers, integer, integers, optional_dtype
 from ._array import GPUArray
 from ._upload import as_array
 

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, integers, one_axis, optional_dtype
-from ._arguments import _integer as integer
+from ._arguments import Integers, integer, integers, one_axis, optional_dtype
 from ._array import GPUArray
 from ._functions import transpose
 from ._upload import as_array

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Order, integers, native_dtype, one_axis, optional_dtype
-from ._arguments import _integer as integer
+from ._arguments import Integers, Order, integer, integers, native_dtype, one_axis, optional_dtype
 from ._array import GPUArray
 from ._devices import DeviceLike, session_for
 from ._manipulation import as_arrays
-from ._session import Session, _host_number
+from ._session import Session, host_number
 from ._upload import as_array
 
 # fmt: off
@@ -194,7 +193,7 @@ def fromfunction(
 def _bounds(key: object) -> tuple[Any, Any, Any]:
     if not isinstance(key, slice) or key.stop is None:
         raise TypeError(f"a grid takes slices that have a stop, not {key!r}")
-    start, stop, step = map(_host_number, (key.start, key.stop, key.step))
+    start, stop, step = map(host_number, (key.start, key.stop, key.step))
     return 0 if start is None else start, stop, 1 if step is None else step
 
 

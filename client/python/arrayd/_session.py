@@ -176,7 +176,7 @@ class Session:
     ) -> GPUArray:
         """Evenly spaced values from `start` up to `stop`, or from 0 up to a lone `start`."""
         bounds = (*((0, start) if stop is None else (start, stop)), 1 if step is None else step)
-        first, last, stride = map(_host_number, bounds)
+        first, last, stride = map(host_number, bounds)
         return self._native.arange(
             first, last, stride, optional_dtype(dtype), native_pool(allocator)
         )
@@ -233,7 +233,7 @@ class Session:
         return _core.load(self._native, os.fsencode(file))
 
 
-def _host_number(value: object) -> object:
+def host_number(value: object) -> object:
     """A bound decides a shape, so one in a 0-d array has to be read."""
     return np.asarray(value)[()] if getattr(value, "ndim", None) == 0 else value
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "arrayd/functions.h"
 #include "arrayd/manipulation.h"
 #include "arrayd/routines.h"
 #include "client/src/access.h"
@@ -24,15 +25,18 @@ using model::Dims;
 using model::Layout;
 using Arrays = std::vector<Array>;
 
-// A new array with the dense `layout`, to be overwritten. It is a copy of an element of `piece`,
-// since a copy, unlike a new array, is in its source's pool.
-Array Blank(const Array& piece, Layout layout) {
+// A new array with the dense `layout`, to be overwritten with `pieces`. Writes alone would not give
+// it their pool, or an error that one of them holds, so it is computed from an empty view of each.
+Array Blank(const Arrays& pieces, Layout layout) {
+  Array nothing;
+  for (const Array& piece : pieces) {
+    const Array none =
+        ViewOf(piece, {.dtype = ToModel(piece.dtype()), .shape = {0}, .strides = {0}});
+    nothing = nothing.valid() ? logical_or(nothing, none) : none;
+  }
+  const Array zeros = nothing.any().broadcast_to(layout.size());
   const auto dtype = static_cast<DType>(layout.dtype);
-  const Layout element{.dtype = ToModel(piece.dtype()), .offset = piece.offset()};
-  const Array flat = piece.size() == 0
-                         ? piece.session().empty(layout.size(), dtype)
-                         : ViewOf(piece, element).broadcast_to(layout.size()).astype(dtype);
-  return ViewOf(flat, std::move(layout));
+  return ViewOf(zeros.astype(dtype), std::move(layout));
 }
 
 int64_t Longer(std::string_view caller, int64_t extent, int64_t more) {
@@ -118,12 +122,10 @@ Array Joined(std::string_view caller, const Arrays& arrays, int64_t given_axis,
   for (const Array& array : arrays)
     client::CheckCasting(caller, array.dtype(), dtype, options.casting);
 
-  Array result = out;
-  if (!out.valid()) {
-    const auto filled = std::ranges::find_if(arrays, &Array::size);
-    result = Blank(filled != arrays.end() ? *filled : arrays.front(),
-                   Check(caller, DenseLayout(ToModel(dtype), shape, JoinedNesting(arrays))));
-  }
+  Array result =
+      out.valid()
+          ? out
+          : Blank(arrays, Check(caller, DenseLayout(ToModel(dtype), shape, JoinedNesting(arrays))));
   int64_t start = 0;
   for (const Array& array : arrays) {
     const int64_t stop = start + LayoutOf(caller, array).shape[axis];
@@ -296,10 +298,11 @@ Array pad(const Array& a, const std::vector<PadWidth>& widths, PadMode mode,
     interior.emplace_back(Slice{each[axis].before, high});
   }
   const model::Order order = ResolveAny(model::Order::kAny, layout);
-  Array padded = Blank(a, Check(kCaller, DenseLayout(layout.dtype, shape, order)));
+  const Array* given = mode == PadMode::constant ? constant_values.array() : nullptr;
+  Array padded = Blank(given != nullptr ? Arrays{a, *given} : Arrays{a},
+                       Check(kCaller, DenseLayout(layout.dtype, shape, order)));
   padded.assign(interior, a);
 
-  const Array* given = mode == PadMode::constant ? constant_values.array() : nullptr;
   const Array constants = given != nullptr ? given->broadcast_to({layout.rank(), 2}) : Array();
   // Each axis overwrites the corners that it shares with those before it.
   for (int axis = 0; axis < layout.rank(); ++axis) {

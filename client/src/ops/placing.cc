@@ -58,8 +58,9 @@ std::vector<Index> SubscriptAlong(std::string_view caller, const Array& a, const
   return subscript;
 }
 
-// A weak number takes the target's dtype unless it is of a higher kind.
+// A weak number takes the target's dtype unless it is of a higher kind. A bool is never weak.
 DType DTypeBeside(const Scalar& number, DType target) {
+  if (std::holds_alternative<bool>(number.value())) return DType::bool_;
   return number.dtype() ? *number.dtype() : result_type({target}, {number});
 }
 
