@@ -114,6 +114,16 @@ def test_sums_and_products(data, a):
     agree(lambda xp, a: a.trace(1), a, **close)
 
 
+@pytest.mark.parametrize("name", ["sum", "prod", "min", "max", "any", "all"])
+@given(st.data(), arrays(np.int16, (2, 3)), st.just(True) | arrays(bool, (3,)))
+def test_reductions_take_initial_and_where(name, data, a, where):
+    axis = data.draw(st.none() | axis_of(2))
+    starts = [{}] if name in ("any", "all") else [{}, {"initial": 5}]
+    keywords = data.draw(st.sampled_from(starts))
+
+    agree(lambda xp, a, mask: getattr(xp, name)(a, axis, where=mask, **keywords), a, where)
+
+
 @compares("clip", "round")
 @given(st.sampled_from(["i2", "u8", "f4", "f8"]).flatmap(lambda t: arrays(t, special=False)))
 def test_clip_and_round(a):

@@ -3,7 +3,8 @@
 What we lack is a TypeError. It is raised here, for NumPy's own message would fetch the array.
 """
 
-from collections.abc import Callable, Collection, Iterable
+import functools
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,10 @@ import arrayd
 
 from ._storage import Storage
 
+_PROTOCOLS = {name: getattr(np.ndarray, name) for name in ("__array_ufunc__", "__array_function__")}
 
+
+@functools.cache
 def _counterpart(function: Callable[..., Any], method: str = "__call__") -> Any:
     """Ours of the same name. Only the top level counts: numpy.linalg.trace is not numpy.trace."""
     name = function.__name__
@@ -24,19 +28,19 @@ def _counterpart(function: Callable[..., Any], method: str = "__call__") -> Any:
     return getattr(ours, method)
 
 
-def _are_known(types: Iterable[type], protocol: str) -> bool:
-    """Whether no third library has a say in the call."""
-    numpys = getattr(np.ndarray, protocol)
-    return all(
-        issubclass(kind, Storage) or getattr(kind, protocol, numpys) is numpys for kind in types
+@functools.lru_cache
+def _is_foreign(kind: type) -> bool:
+    """Whether the type is a third library's, which then has a say in the call."""
+    return not issubclass(kind, Storage) and any(
+        getattr(kind, protocol, numpys) is not numpys for protocol, numpys in _PROTOCOLS.items()
     )
 
 
 def array_ufunc(self: Storage, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
     outputs = kwargs.get("out", ())
-    if not _are_known(map(type, (*inputs, *outputs)), "__array_ufunc__"):
+    if any(map(_is_foreign, map(type, inputs + outputs))):
         return NotImplemented
-    if any(isinstance(output, np.ndarray) for output in outputs):
+    if outputs and any(isinstance(output, np.ndarray) for output in outputs):
         raise TypeError(
             f"{ufunc.__name__} cannot write a result on the device to a NumPy array: "
             "fetch the operand, as in `host += x.get()`, or rebind, as in `y = host + x`"
@@ -53,7 +57,7 @@ def array_function(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
 ) -> Any:
-    if not _are_known(types, "__array_function__"):
+    if any(map(_is_foreign, types)):
         return NotImplemented
     if not arrayd._upload.holds_arrays((args, *kwargs.values())):
         # NumPy has taken `like=self` from the arguments.

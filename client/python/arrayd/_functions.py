@@ -5,7 +5,7 @@ from typing import SupportsIndex, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Mode, Order, integers
+from ._arguments import Integers, Mode, Number, Order, integers
 from ._arguments import axes as to_axes
 from ._array import GPUArray
 from ._devices import DeviceLike
@@ -183,9 +183,11 @@ def sum(
     dtype: DTypeLike | None = None,
     out: GPUArray | None = None,
     keepdims: bool = False,
+    initial: Number | None = None,
+    where: ArrayLike = True,
 ) -> GPUArray:
     """The sum along `axis`."""
-    return as_array(a, out).sum(axis, dtype, out, keepdims=keepdims)
+    return as_array(a, out).sum(axis, dtype, out, keepdims=keepdims, initial=initial, where=where)
 
 
 def prod(
@@ -194,9 +196,11 @@ def prod(
     dtype: DTypeLike | None = None,
     out: GPUArray | None = None,
     keepdims: bool = False,
+    initial: Number | None = None,
+    where: ArrayLike = True,
 ) -> GPUArray:
     """The product along `axis`."""
-    return as_array(a, out).prod(axis, dtype, out, keepdims=keepdims)
+    return as_array(a, out).prod(axis, dtype, out, keepdims=keepdims, initial=initial, where=where)
 
 
 def mean(
@@ -245,34 +249,54 @@ def std(
 
 
 def min(
-    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+    a: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+    initial: Number | None = None,
+    where: ArrayLike = True,
 ) -> GPUArray:
     """The least element along `axis`, or NaN if there is one."""
-    return as_array(a, out).min(axis, out, keepdims=keepdims)
+    return as_array(a, out).min(axis, out, keepdims=keepdims, initial=initial, where=where)
 
 
 def max(
-    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+    a: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+    initial: Number | None = None,
+    where: ArrayLike = True,
 ) -> GPUArray:
     """The greatest element along `axis`, or NaN if there is one."""
-    return as_array(a, out).max(axis, out, keepdims=keepdims)
+    return as_array(a, out).max(axis, out, keepdims=keepdims, initial=initial, where=where)
 
 
 amin, amax = min, max
 
 
 def any(
-    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+    a: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
 ) -> GPUArray:
     """Whether any element along `axis` is nonzero."""
-    return as_array(a, out).any(axis, out, keepdims=keepdims)
+    return as_array(a, out).any(axis, out, keepdims=keepdims, where=where)
 
 
 def all(
-    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
+    a: ArrayLike,
+    axis: Integers | None = None,
+    out: GPUArray | None = None,
+    keepdims: bool = False,
+    *,
+    where: ArrayLike = True,
 ) -> GPUArray:
     """Whether every element along `axis` is nonzero."""
-    return as_array(a, out).all(axis, out, keepdims=keepdims)
+    return as_array(a, out).all(axis, out, keepdims=keepdims, where=where)
 
 
 def argmin(

@@ -2,20 +2,33 @@
 
 from typing import TYPE_CHECKING, SupportsIndex
 
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 import arrayd
 
 from . import _core
-from ._arguments import Integers, axes, one_axis, optional_dtype
+from ._arguments import Integers, Number, axes, one_axis, optional_dtype
 from ._storage import Storage
 
 if TYPE_CHECKING:
     from ._array import GPUArray
 
+# The elementwise function that each reduction folds with.
+_FOLDS = {
+    "sum": "add",
+    "prod": "multiply",
+    "min": "minimum",
+    "max": "maximum",
+    "any": "logical_or",
+    "all": "logical_and",
+}
+
 
 class Reductions(Storage):
-    """By default each runs over every axis."""
+    """By default each runs over every axis.
+
+    Where they are taken, `initial` counts as one more element, and `where` says which others count.
+    """
 
     __slots__ = ()
 
@@ -27,7 +40,12 @@ class Reductions(Storage):
         keepdims: bool,
         dtype: DTypeLike | None = None,
         ddof: float = 0,
+        initial: Number | None = None,
+        where: ArrayLike = True,
     ) -> "GPUArray":
+        if initial is not None or where is not True:
+            fold: arrayd.ufunc = getattr(arrayd, _FOLDS[name])
+            return fold.reduce(self, axis, dtype, out, keepdims, initial, where)
         return _core.reduce(
             self, name, axes(axis), optional_dtype(dtype), out, bool(keepdims), float(ddof)
         )
@@ -38,9 +56,11 @@ class Reductions(Storage):
         dtype: DTypeLike | None = None,
         out: "GPUArray | None" = None,
         keepdims: bool = False,
+        initial: Number | None = None,
+        where: ArrayLike = True,
     ) -> "GPUArray":
         """The sum along `axis`."""
-        return self._reduce("sum", axis, out, keepdims, dtype)
+        return self._reduce("sum", axis, out, keepdims, dtype, initial=initial, where=where)
 
     def prod(
         self,
@@ -48,9 +68,11 @@ class Reductions(Storage):
         dtype: DTypeLike | None = None,
         out: "GPUArray | None" = None,
         keepdims: bool = False,
+        initial: Number | None = None,
+        where: ArrayLike = True,
     ) -> "GPUArray":
         """The product along `axis`."""
-        return self._reduce("prod", axis, out, keepdims, dtype)
+        return self._reduce("prod", axis, out, keepdims, dtype, initial=initial, where=where)
 
     def mean(
         self,
@@ -85,28 +107,48 @@ class Reductions(Storage):
         return self._reduce("std", axis, out, keepdims, dtype, ddof)
 
     def min(
-        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: "GPUArray | None" = None,
+        keepdims: bool = False,
+        initial: Number | None = None,
+        where: ArrayLike = True,
     ) -> "GPUArray":
         """The least element along `axis`, or NaN if there is one."""
-        return self._reduce("min", axis, out, keepdims)
+        return self._reduce("min", axis, out, keepdims, initial=initial, where=where)
 
     def max(
-        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: "GPUArray | None" = None,
+        keepdims: bool = False,
+        initial: Number | None = None,
+        where: ArrayLike = True,
     ) -> "GPUArray":
         """The greatest element along `axis`, or NaN if there is one."""
-        return self._reduce("max", axis, out, keepdims)
+        return self._reduce("max", axis, out, keepdims, initial=initial, where=where)
 
     def any(
-        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: "GPUArray | None" = None,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
     ) -> "GPUArray":
         """Whether any element along `axis` is nonzero."""
-        return self._reduce("any", axis, out, keepdims)
+        return self._reduce("any", axis, out, keepdims, where=where)
 
     def all(
-        self, axis: Integers | None = None, out: "GPUArray | None" = None, keepdims: bool = False
+        self,
+        axis: Integers | None = None,
+        out: "GPUArray | None" = None,
+        keepdims: bool = False,
+        *,
+        where: ArrayLike = True,
     ) -> "GPUArray":
         """Whether every element along `axis` is nonzero."""
-        return self._reduce("all", axis, out, keepdims)
+        return self._reduce("all", axis, out, keepdims, where=where)
 
     def argmin(
         self,
