@@ -170,7 +170,10 @@ def test_accumulate(name, data, dtype):
     a = foldable(data, name)
     axis = data.draw(axis_of(a.host.ndim) if a.host.ndim else st.just(0))
 
-    agree(lambda xp, a: getattr(xp, name).accumulate(a, axis, dtype), a, **LOOSE)
+    def program(xp, a):
+        return getattr(xp, name).accumulate(a, axis, dtype)
+
+    agree(program, a, strides=a.layout in WRITABLE, **LOOSE)
 
 
 @pytest.mark.parametrize("name", ["add", "sin", "divmod", "bitwise_and", "logaddexp", "logical_or"])

@@ -32,6 +32,7 @@ class ufunc(_core.ufunc):  # noqa: N801
         super().__init__(name)
         self.__name__ = name
         self.__module__ = "arrayd"
+        self.__signature__ = self._signature()
         self.__doc__ = (
             f"`numpy.{name}`, on the device. Operands broadcast and promote, or are cast to "
             "`dtype`. `out` takes the result, but keeps its elements where `where` is false."
@@ -48,8 +49,7 @@ class ufunc(_core.ufunc):  # noqa: N801
         """The number of operands and results."""
         return self.nin + self.nout
 
-    @property
-    def __signature__(self) -> inspect.Signature:
+    def _signature(self) -> inspect.Signature:
         parameter = inspect.Parameter
         operands = ["x"] if self.nin == 1 else [f"x{i + 1}" for i in range(self.nin)]
         out = None if self.nout == 1 else (None,) * self.nout

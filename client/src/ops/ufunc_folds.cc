@@ -10,7 +10,7 @@
 #include "client/src/access.h"
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
-#include "client/src/ops/out.h"
+#include "client/src/ops/lines.h"
 #include "client/src/ops/ufunc_row.h"
 #include "proto/model/infer.h"
 
@@ -146,25 +146,6 @@ Array Combine(const Ufunc& function, const Fold& fold, const Array& a, const Sha
   return a.reduce(name, axes, options);
 }
 
-// Scans with the axes in their order in memory, which NumPy's result keeps too.
-Array Scan(std::string_view caller, ReduceOp op, const Array& a, int axis, const Layout& order) {
-  const model::Axes nesting = model::MemoryOrder(order.shape, std::array{&order.strides});
-  const Array nested = a.transpose(std::vector<int64_t>(nesting.begin(), nesting.end()));
-  const client::ArrayState& state = *client::Access::State(caller, nested);
-  model::action::Accumulate accumulate{op, std::ranges::find(nesting, axis) - nesting.begin()};
-  if (op <= ReduceOp::kProd) accumulate.dtype = state.layout.dtype;
-  model::Operation operation{.action = accumulate, .operands = {state.operand()}};
-  const Array scanned = MakeArray(state.connection, operation,
-                                  Check(caller, InferAccumulate(state.layout, accumulate)));
-  return client::ViewOf(scanned,
-                        Check(caller, DenseLayout(state.layout.dtype, order.shape, nesting)));
-}
-
-void CheckOut(std::string_view caller, const model::Dims& shape, const Array& out) {
-  if (!out.valid()) return;
-  client::CheckOutShape(caller, shape, client::WritableState(caller, out).layout.shape);
-}
-
 }  // namespace
 
 std::optional<Scalar> Ufunc::identity() const {
@@ -184,7 +165,6 @@ Array Ufunc::reduce(const Array& a, const Axes& axes, const UfuncReduceOptions& 
   const model::ReduceTyping typing =
       Check(name(), InferReduce(source, {ReduceOp::kSum, ToModel(axes), options.keepdims}));
   const DType loop = ChooseLoop(*row_, *fold, a, options.dtype, out);
-  CheckOut(name(), typing.result.shape, out);
 
   const std::optional<Scalar> identity = IdentityIn(*fold, loop);
   const std::optional<Scalar> start = options.initial ? Scalar(*options.initial, loop) : identity;
@@ -210,7 +190,7 @@ Array Ufunc::reduce(const Array& a, const Axes& axes, const UfuncReduceOptions& 
     if (options.initial || fold->method == Method::kHalving) result = (*this)({*start, result});
   }
   if (!out.valid()) result = client::LaidOutLike(name(), result, typing.result);
-  return client::Deliver(result, out);
+  return client::DeliverExactly(name(), result, out);
 }
 
 Array Ufunc::accumulate(const Array& a, int64_t axis, std::optional<DType> dtype,
@@ -222,18 +202,18 @@ Array Ufunc::accumulate(const Array& a, int64_t axis, std::optional<DType> dtype
           "accumulate is only for add, multiply, maximum, minimum, logical_and, logical_or and "
           "logical_xor");
   }
-  const Layout& source = LayoutOf(name(), a);
-  if (source.rank() == 0)
-    Throw(name(), model::ErrorKind::kType, "cannot accumulate an array of no axes");
-  const int along = Check(name(), model::NormalizeAxis(axis, source.rank()));
-  const Array elements = a.astype(ChooseLoop(*row_, *fold, a, dtype, out), Order::keep, false);
-  CheckOut(name(), source.shape, out);
+  const int rank = LayoutOf(name(), a).rank();
+  if (rank == 0) Throw(name(), model::ErrorKind::kType, "cannot accumulate an array of no axes");
+  const int along = Check(name(), model::NormalizeAxis(axis, rank));
+  const DType loop = ChooseLoop(*row_, *fold, a, dtype, out);
+  const Array elements = a.astype(loop, Order::keep, /*copy=*/false);
 
-  if (fold->method == Method::kDirect) {
-    return client::Deliver(Scan(name(), fold->op, elements, along, source), out);
-  }
-  const Array counts = Scan(name(), fold->op, elements.astype(DType::uint8), along, source);
-  return client::Deliver(IsOdd(counts), out);
+  model::action::Accumulate running{fold->op, along};
+  if (IsArithmetic(*fold)) running.dtype = ToModel(loop);
+  if (fold->method == Method::kParity) running.dtype = model::DType::kUInt8;
+  const Array result = client::Accumulated(name(), elements, running);
+  return client::DeliverExactly(name(), fold->method == Method::kParity ? IsOdd(result) : result,
+                                out);
 }
 
 }  // namespace arrayd
