@@ -46,6 +46,11 @@ def test_the_furthest_diagonals_miss_the_matrix(k):
     assert arrayd.triu(ones, k).sum() == (0 if k > 0 else 6)
 
 
+@pytest.mark.parametrize("k", [2**63, -(2**70)])
+def test_eye_takes_a_diagonal_beyond_64_bits(k):
+    agree(calling("eye", 2, 3, k))
+
+
 def spaced(count, **keywords):
     def program(xp, start, stop):
         values, step = xp.linspace(start, stop, count, retstep=True, **keywords)

@@ -1,5 +1,6 @@
 """Special matrices, ranges and grids. They stay expressions, and fuse with what consumes them."""
 
+import operator
 from collections.abc import Callable
 from typing import Any, Literal, SupportsIndex, TypeVar, overload
 
@@ -35,7 +36,9 @@ def eye(
 ) -> GPUArray:
     """An N by M matrix with ones on diagonal `k`, which lies above the main one if positive."""
     session = session_for(device)._native
-    return _core.eye(session, integer(N), one_axis(M), integer(k), native_dtype(dtype), order)
+    # Any diagonal beyond 64 bits misses the matrix, as the furthest within them does.
+    diagonal = max(-(2**63), min(operator.index(k), 2**63 - 1))
+    return _core.eye(session, integer(N), one_axis(M), diagonal, native_dtype(dtype), order)
 
 
 def identity(
