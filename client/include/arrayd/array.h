@@ -150,7 +150,7 @@ class Array {
     return slice(std::span(indices.begin(), indices.size()));
   }
   template <std::convertible_to<Index>... Indices>
-  Array slice(Indices... indices) const {
+  Array slice(const Indices&... indices) const {
     const std::array<Index, sizeof...(Indices)> list{Index(indices)...};
     return slice(std::span<const Index>(list));
   }
