@@ -13,6 +13,16 @@ const Generator& ToGenerator(H generator) { return nb::cast<const Generator&>(ge
 
 Size ToSize(H size) { return size.is_none() ? Size() : Size(ToShape(size)); }
 
+std::int64_t ToAxis(H axis) { return ToOptionalInteger(axis).value_or(0); }
+
+std::int64_t ToPopulation(H count) {
+  std::int64_t entries = 0;
+  if (!nb::try_cast(count, entries)) {
+    Raise(PyExc_ValueError, "the number of entries does not fit int64");
+  }
+  return entries;
+}
+
 // Python has already made it a number or one of our arrays.
 Operand ToParameter(H value, std::optional<DType> target = DType::float64) {
   if (const Array* array = AsArray(value)) return *array;
@@ -35,11 +45,10 @@ nb::object Integers(H generator, H low, H high, H size, H dtype, H endpoint) {
 }
 
 nb::object Choice(H generator, H a, H size, H replace, H p, H axis) {
-  const arrayd::random::ChoiceOptions options{nb::cast<bool>(replace), ToOut(p),
-                                              nb::cast<std::int64_t>(axis)};
+  const arrayd::random::ChoiceOptions options{nb::cast<bool>(replace), ToOut(p), ToAxis(axis)};
   const Generator& source = ToGenerator(generator);
   if (const Array* array = AsArray(a)) return Wrap(source.choice(*array, ToSize(size), options));
-  return Wrap(source.choice(nb::cast<std::int64_t>(a), ToSize(size), options));
+  return Wrap(source.choice(ToPopulation(a), ToSize(size), options));
 }
 
 }  // namespace
@@ -84,13 +93,12 @@ void BindRandom(nb::module_& m) {
   Define(
       m, "draw_permutation", +[](H g, H a, H axis) {
         const Array* array = AsArray(a);
-        return Wrap(array != nullptr
-                        ? ToGenerator(g).permutation(*array, nb::cast<std::int64_t>(axis))
-                        : ToGenerator(g).permutation(nb::cast<std::int64_t>(a)));
+        return Wrap(array != nullptr ? ToGenerator(g).permutation(*array, ToAxis(axis))
+                                     : ToGenerator(g).permutation(ToPopulation(a)));
       });
   Define(
       m, "shuffle", +[](H g, H a, H axis) -> nb::object {
-        ToGenerator(g).shuffle(ToArray(a), nb::cast<std::int64_t>(axis));
+        ToGenerator(g).shuffle(ToArray(a), ToAxis(axis));
         return nb::none();
       });
 }

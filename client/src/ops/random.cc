@@ -378,8 +378,7 @@ void Generator::shuffle(const Array& a, int64_t axis) const {
 Array Generator::choice(int64_t count, const Size& size, const ChoiceOptions& options) const {
   const Shape shape = ShapeOf("choice", size);
   const int64_t wanted = CountOf(shape);
-  if (wanted == 0) return session_.empty(shape, DType::int64);
-  if (count <= 0 || (!options.replace && wanted > count)) {
+  if (wanted > 0 && (count <= 0 || (!options.replace && wanted > count))) {
     Throw("choice", ErrorKind::kValue,
           fmt::format("cannot choose {} of {} entries{}", wanted, count,
                       options.replace ? "" : " without replacement"));
@@ -387,6 +386,7 @@ Array Generator::choice(int64_t count, const Size& size, const ChoiceOptions& op
   const Array p = options.p.valid()
                       ? CheckedProbabilities(options.p, count, options.replace ? 1 : wanted)
                       : Array();
+  if (wanted == 0) return session_.empty(shape, DType::int64);
   if (options.replace) {
     if (!p.valid()) return integers(0, count, shape);
     const Array totals = Ufunc("add").accumulate(p);
