@@ -5,6 +5,7 @@
 #include <string>
 
 #include "arrayd/functions.h"
+#include "arrayd/type_info.h"
 #include "client/python/convert.h"
 #include "client/python/ufunc.h"
 
@@ -44,6 +45,20 @@ PyObject* Unary(PyObject* a) {
 template <Name kName, bool kInPlace = false>
 PyObject* Binary(PyObject* a, PyObject* b) {
   return Operate(Named<kName>(), a, b, kInPlace);
+}
+
+// As a NumPy integer does, a snapshot of one repeats a list or tuple: `[0] * counts.max()`.
+bool Repeats(nb::handle sequence, nb::handle count) {
+  if (!PyList_Check(sequence.ptr()) && !PyTuple_Check(sequence.ptr())) return false;
+  const Array& array = ToArray(count);
+  return array.is_snapshot() && isdtype(array.dtype(), DTypeKind::integral);
+}
+
+PyObject* Multiply(PyObject* a, PyObject* b) {
+  return Slot([=]() -> nb::object {
+    if (Repeats(a, b) || Repeats(b, a)) return nb::not_implemented();
+    return nb::steal(Binary<"multiply">(a, b));
+  });
 }
 
 template <bool kInPlace>
@@ -96,7 +111,6 @@ const PyType_Slot* Slots() {
   static const std::array kSlots{
       ARRAYD_OPERATOR(add, "add"),
       ARRAYD_OPERATOR(subtract, "subtract"),
-      ARRAYD_OPERATOR(multiply, "multiply"),
       ARRAYD_OPERATOR(true_divide, "divide"),
       ARRAYD_OPERATOR(floor_divide, "floor_divide"),
       ARRAYD_OPERATOR(remainder, "remainder"),
@@ -105,6 +119,8 @@ const PyType_Slot* Slots() {
       ARRAYD_OPERATOR(xor, "bitwise_xor"),
       ARRAYD_OPERATOR(lshift, "bitwise_left_shift"),
       ARRAYD_OPERATOR(rshift, "bitwise_right_shift"),
+      Entry(Py_nb_multiply, Multiply),
+      Entry(Py_nb_inplace_multiply, Binary<"multiply", true>),
       Entry(Py_nb_power, Power<false>),
       Entry(Py_nb_inplace_power, Power<true>),
       Entry(Py_nb_negative, Unary<"negative">),

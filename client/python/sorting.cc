@@ -36,6 +36,22 @@ void BindSorting(nb::module_& module) {
         std::erase_if(asked, [](const Array& array) { return !array.valid(); });
         return WrapAll(std::move(asked));
       });
+  Define(
+      module, "unique_all", +[](H a) {
+        const auto [values, indices, inverse, counts] = unique_all(ToArray(a));
+        return WrapAll({values, indices, inverse, counts});
+      });
+  Define(
+      module, "unique_counts", +[](H a) {
+        const auto [values, counts] = unique_counts(ToArray(a));
+        return WrapAll({values, counts});
+      });
+  Define(
+      module, "unique_inverse", +[](H a) {
+        const auto [values, inverse] = unique_inverse(ToArray(a));
+        return WrapAll({values, inverse});
+      });
+  Define(module, "unique_values", +[](H a) { return Wrap(unique_values(ToArray(a))); });
 }
 
 }  // namespace arrayd::python

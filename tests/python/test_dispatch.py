@@ -1,5 +1,7 @@
 """NumPy's own functions and operators, given our arrays, work on the device or not at all."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 from oracle import assert_same
@@ -11,6 +13,9 @@ HOST = np.arange(1.0, 13.0).reshape(3, 4)
 CALLS = {
     "function": lambda x: np.sum(x, axis=0, keepdims=True),
     "function of a list": lambda x: np.concatenate([HOST, x]),
+    "function of a deque": lambda x: np.stack(deque([x, HOST])),
+    "function of flat": lambda x: np.sum(x.flat),
+    "ufunc of flat": lambda x: np.add(x.flat, 1),
     "keyword": lambda x: np.searchsorted(HOST[0], v=x),
     "where": lambda x: np.where(x > 3, HOST, 0),
     "like": lambda x: np.ones(3, like=x),

@@ -142,3 +142,25 @@ def test_conversions(a, order):
 
     agree(program, a)
     agree(lambda xp, a: a.item(-1), a)
+
+
+def test_a_scalar_result_serves_where_numpy_takes_a_number():
+    def program(xp, a):
+        count = (a > 3).sum()
+        repeated = [0] * count, count * (1, 2)
+        return repeated, a.max(0, initial=a.mean()), xp.tensordot(a, a, count)
+
+    agree(program, Sample(np.arange(6.0).reshape(2, 3)))
+
+
+def test_only_a_scalar_result_repeats_a_list():
+    agree(lambda xp: ([1, 2] * xp.array(2), xp.arange(2) * (3, 4)))
+    agree(lambda xp: [1, 2] * xp.arange(3))
+
+
+def test_the_sorting_methods_take_numpys_order():
+    agree(lambda xp, a: (a.argsort(-1, None, None), a.sort(order=None)), Sample(np.array([3, 1])))
+
+
+def test_the_type_takes_parameters_in_annotations():
+    assert arrayd.ndarray[int].__origin__ is arrayd.ndarray

@@ -189,6 +189,13 @@ def test_histogram(data, bins, ends):
     agree(call("histogram", bins, ends, density=True), a, roundings=2)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i1"])
+def test_histogram_wraps_sums_of_integer_weights(dtype):
+    weights = Sample(np.full(4, 100, dtype))
+
+    agree(lambda xp, weights: xp.histogram([0, 1, 1, 2], [0, 1, 3], weights=weights), weights)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_histogram_puts_elements_at_and_beside_every_edge_where_numpy_does(dtype):
     edges = np.histogram(np.array([0.1, 7.3], dtype), 997)[1]

@@ -38,6 +38,17 @@ def one_axis(value: SupportsIndex | None) -> int | None:
     return None if value is None else integer(value)
 
 
+def ddof_or_correction(ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof != 0:
+        raise ValueError("ddof and correction are one argument: give only one of them")
+    return ddof if correction is None else correction
+
+
+def host_number(value: object) -> Any:
+    """For an argument that the client has to know: a 0-d array is read."""
+    return np.asarray(value)[()] if getattr(value, "ndim", None) == 0 else value
+
+
 def native_dtype(dtype: DTypeLike | None) -> np.dtype[Any]:
     """The dtype in this machine's byte order, which is the only one that a device holds."""
     result: np.dtype[Any] = np.dtype(dtype)

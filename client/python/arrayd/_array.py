@@ -1,7 +1,7 @@
 """GPUArray. Its operators, subscripts and shape are native; its methods are named here."""
 
 from collections.abc import Iterator
-from types import ModuleType
+from types import GenericAlias, ModuleType
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import numpy as np
@@ -222,23 +222,25 @@ class GPUArray(Reductions):
         self,
         axis: SupportsIndex = -1,
         kind: str | None = None,
+        order: None = None,
         *,
         stable: bool | None = None,
     ) -> None:
         """Sorts the elements along `axis`, in place."""
         if axis is None:
             raise TypeError("sorting in place needs an axis; arrayd.sort(a, None) flattens")
-        self[...] = arrayd.sort(self, axis, kind, stable=stable)
+        self[...] = arrayd.sort(self, axis, kind, order, stable=stable)
 
     def argsort(
         self,
         axis: SupportsIndex | None = -1,
         kind: str | None = None,
+        order: None = None,
         *,
         stable: bool | None = None,
     ) -> "GPUArray":
         """The positions that would sort the elements along `axis`."""
-        return arrayd.argsort(self, axis, kind, stable=stable)
+        return arrayd.argsort(self, axis, kind, order, stable=stable)
 
     def searchsorted(
         self,
@@ -294,6 +296,9 @@ class GPUArray(Reductions):
         return arrayd.floor_divide(other, self), arrayd.remainder(other, self)
 
     # Python's protocols
+
+    def __class_getitem__(cls, parameters: Any) -> GenericAlias:
+        return GenericAlias(cls, parameters)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in arrayd._inspection.API_VERSIONS:

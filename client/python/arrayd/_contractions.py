@@ -19,7 +19,7 @@ def _pair(a: ArrayLike, b: ArrayLike, out: GPUArray | None = None) -> tuple[GPUA
 
 def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[Integers] = 2) -> GPUArray:
     """The sum of products over the last `axes` of `a` and first of `b`, or two lists of axes."""
-    if not isinstance(axes, Iterable):
+    if not isinstance(axes, Iterable) or getattr(axes, "ndim", 1) == 0:
         return _core.tensordot(*_pair(a, b), integer(axes))
     axes_a, axes_b = axes
     return _core.tensordot_over(*_pair(a, b), integers(axes_a), integers(axes_b))

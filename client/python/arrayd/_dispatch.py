@@ -31,12 +31,12 @@ def _counterpart(function: Callable[..., Any], method: str = "__call__") -> Any:
 @functools.lru_cache
 def _is_foreign(kind: type) -> bool:
     """Whether the type is a third library's, which then has a say in the call."""
-    return not issubclass(kind, Storage) and any(
+    return getattr(kind, "__array_function__", None) is not array_function and any(
         getattr(kind, protocol, numpys) is not numpys for protocol, numpys in _PROTOCOLS.items()
     )
 
 
-def array_ufunc(self: Storage, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
+def array_ufunc(self: object, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
     outputs = kwargs.get("out", ())
     if any(map(_is_foreign, map(type, inputs + outputs))):
         return NotImplemented
@@ -51,7 +51,7 @@ def array_ufunc(self: Storage, ufunc: np.ufunc, method: str, /, *inputs: Any, **
 
 
 def array_function(
-    self: Storage,
+    self: object,
     function: Callable[..., Any],
     types: Collection[type],
     args: tuple[Any, ...],
@@ -59,7 +59,7 @@ def array_function(
 ) -> Any:
     if any(map(_is_foreign, types)):
         return NotImplemented
-    if not arrayd._upload.holds_arrays((args, *kwargs.values())):
+    if isinstance(self, Storage) and not arrayd._upload.holds_arrays((args, *kwargs.values())):
         # NumPy has taken `like=self` from the arguments.
         kwargs = {**kwargs, "device": kwargs.get("device") or self.device}
     return _counterpart(function)(*args, **kwargs)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike, DTypeLike
 
+from . import _dispatch
 from ._arguments import Host
 
 if TYPE_CHECKING:
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
 
 class FlatIterator:
     """An array's elements counted in C order. Reads give copies, and writes reach the array."""
+
+    __array_ufunc__ = _dispatch.array_ufunc
+    __array_function__ = _dispatch.array_function
 
     def __init__(self, base: "GPUArray") -> None:
         self.base = base

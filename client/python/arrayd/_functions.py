@@ -5,7 +5,7 @@ from typing import SupportsIndex, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Mode, Number, Order, integers
+from ._arguments import Integers, Mode, Number, Order, ddof_or_correction, integers
 from ._arguments import axes as to_axes
 from ._array import GPUArray
 from ._devices import DeviceLike
@@ -214,12 +214,6 @@ def mean(
     return as_array(a, out).mean(axis, dtype, out, keepdims=keepdims)
 
 
-def _ddof(ddof: float, correction: float | None) -> float:
-    if correction is not None and ddof != 0:
-        raise ValueError("ddof and correction are one argument: give only one of them")
-    return ddof if correction is None else correction
-
-
 def var(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -231,7 +225,9 @@ def var(
     correction: float | None = None,
 ) -> GPUArray:
     """The variance along `axis`, dividing by the count less `ddof` or `correction`."""
-    return as_array(a, out).var(axis, dtype, out, _ddof(ddof, correction), keepdims=keepdims)
+    return as_array(a, out).var(
+        axis, dtype, out, ddof_or_correction(ddof, correction), keepdims=keepdims
+    )
 
 
 def std(
@@ -245,7 +241,9 @@ def std(
     correction: float | None = None,
 ) -> GPUArray:
     """The standard deviation along `axis`, dividing by the count less `ddof` or `correction`."""
-    return as_array(a, out).std(axis, dtype, out, _ddof(ddof, correction), keepdims=keepdims)
+    return as_array(a, out).std(
+        axis, dtype, out, ddof_or_correction(ddof, correction), keepdims=keepdims
+    )
 
 
 def min(

@@ -10,7 +10,7 @@ from . import _core
 from ._arguments import Integers, integer, integers, one_axis, optional_dtype
 from ._array import GPUArray
 from ._functions import transpose
-from ._upload import as_array
+from ._upload import as_array, as_mask
 
 # fmt: off
 __all__ = [
@@ -298,10 +298,7 @@ def copyto(
 ) -> None:
     """Writes `src`, which broadcasts, to the elements of `dst` for which `where` holds."""
     target = _target("copyto", dst)
-    mask = None if where is True else as_array(where, target)
-    if mask is not None and not isinstance(where, GPUArray | np.ndarray):
-        mask = mask.astype(bool)  # NumPy is strict only about the dtype of an array.
-    _core.copyto(target, src, _casting(casting), mask)
+    _core.copyto(target, src, _casting(casting), as_mask(where, target))
 
 
 def fill_diagonal(a: GPUArray, val: ArrayLike, wrap: bool = False) -> None:

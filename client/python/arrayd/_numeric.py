@@ -5,7 +5,7 @@ from typing import SupportsFloat, SupportsIndex
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import integers
+from ._arguments import integer
 from ._array import GPUArray
 from ._upload import as_array
 
@@ -45,7 +45,7 @@ def clip(
 
 def round(a: ArrayLike, decimals: SupportsIndex = 0, out: GPUArray | None = None) -> GPUArray:
     """To `decimals` places after the point, or if negative before it. Ties go to even."""
-    return _core.round(as_array(a, out), integers((decimals,))[0], out)
+    return _core.round(as_array(a, out), integer(decimals), out)
 
 
 around = round

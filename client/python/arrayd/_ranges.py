@@ -8,11 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Order, integer, integers, native_dtype, one_axis, optional_dtype
+from ._arguments import (
+    Integers,
+    Order,
+    host_number,
+    integer,
+    integers,
+    native_dtype,
+    one_axis,
+    optional_dtype,
+)
 from ._array import GPUArray
 from ._devices import DeviceLike, session_for
 from ._manipulation import as_arrays
-from ._session import Session, host_number
+from ._session import Session
 from ._upload import as_array
 
 # fmt: off

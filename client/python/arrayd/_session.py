@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core, _vectors
-from ._arguments import Integers, Number, Order, integers, native_dtype, optional_dtype
+from ._arguments import Integers, Number, Order, host_number, integers, native_dtype, optional_dtype
 from ._array import GPUArray
 from ._devices import Device
 from ._flat import FlatIterator
@@ -231,11 +231,6 @@ class Session:
     def load(self, file: str | bytes | os.PathLike[str]) -> GPUArray:
         """The array in a .npy file, which is read a piece at a time."""
         return _core.load(self._native, os.fsencode(file))
-
-
-def host_number(value: object) -> object:
-    """A bound decides a shape, so one in a 0-d array has to be read."""
-    return np.asarray(value)[()] if getattr(value, "ndim", None) == 0 else value
 
 
 def connect(

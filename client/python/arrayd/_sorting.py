@@ -139,20 +139,19 @@ class UniqueInverseResult(NamedTuple):
 
 def unique_all(x: ArrayLike, /) -> UniqueAllResult:
     """The distinct values, where each first occurs, which each element is, and their counts."""
-    return UniqueAllResult(*unique(x, True, True, True, equal_nan=False))
+    return UniqueAllResult(*_core.unique_all(as_array(x)))
 
 
 def unique_counts(x: ArrayLike, /) -> UniqueCountsResult:
     """The distinct values, and how often each occurs. No two NaNs are the same."""
-    return UniqueCountsResult(*unique(x, return_counts=True, equal_nan=False))
+    return UniqueCountsResult(*_core.unique_counts(as_array(x)))
 
 
 def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
     """The distinct values, and which of them each element is. No two NaNs are the same."""
-    return UniqueInverseResult(*unique(x, return_inverse=True, equal_nan=False))
+    return UniqueInverseResult(*_core.unique_inverse(as_array(x)))
 
 
 def unique_values(x: ArrayLike, /) -> GPUArray:
     """The distinct values, ascending. No two NaNs are the same."""
-    values: GPUArray = unique(x, equal_nan=False)
-    return values
+    return _core.unique_values(as_array(x))

@@ -7,9 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Number, axes, integers, one_axis, optional_dtype
+from ._arguments import (
+    Integers,
+    Number,
+    axes,
+    ddof_or_correction,
+    host_number,
+    integer,
+    one_axis,
+    optional_dtype,
+)
 from ._array import GPUArray
-from ._functions import _ddof
 from ._upload import as_array
 
 __all__ = [
@@ -45,15 +53,6 @@ __all__ = [
 
 def _optional(value: ArrayLike | None, beside: GPUArray) -> GPUArray | None:
     return None if value is None else as_array(value, beside)
-
-
-def _count(value: SupportsIndex) -> int:
-    return integers([value])[0]
-
-
-def _number(value: Number | GPUArray) -> object:
-    """An array without axes as the NumPy scalar that it stands for."""
-    return np.asarray(value)[()] if isinstance(value, GPUArray | np.ndarray) else value
 
 
 def _check_method(method: str) -> None:
@@ -161,7 +160,7 @@ def diff(
 ) -> GPUArray:
     """The differences of neighbours along `axis`, taken `n` times after joining on the ends."""
     a = as_array(a, prepend, append)
-    return _core.diff(a, _count(n), _count(axis), _optional(prepend, a), _optional(append, a))
+    return _core.diff(a, integer(n), integer(axis), _optional(prepend, a), _optional(append, a))
 
 
 def ptp(
@@ -253,7 +252,7 @@ def cov(
     m = as_array(m, y, fweights, aweights)
     weights = _optional(fweights, m), _optional(aweights, m)
     return _core.cov(
-        m, _optional(y, m), bool(rowvar), _count(int(ddof)), *weights, optional_dtype(dtype)
+        m, _optional(y, m), bool(rowvar), integer(int(ddof)), *weights, optional_dtype(dtype)
     )
 
 
@@ -272,7 +271,7 @@ def bincount(
     if isinstance(x, list | tuple) and not x:  # It would become floats.
         x = np.empty(0, np.int64)
     x = as_array(x, weights)
-    return _core.bincount(x, _optional(weights, x), _count(minlength))
+    return _core.bincount(x, _optional(weights, x), integer(minlength))
 
 
 def histogram(
@@ -290,7 +289,7 @@ def histogram(
         raise TypeError(f"bins must be a number or edges: there is no estimator such as {bins!r}")
     ends = None
     if range is not None:
-        first, last = (_number(end) for end in range)
+        first, last = map(host_number, range)
         ends = first, last
     a = as_array(a, bins, weights)
     return _core.histogram(a, bins, ends, bool(density), _optional(weights, a))
@@ -340,7 +339,9 @@ def nanvar(
     correction: float | None = None,
 ) -> GPUArray:
     """The variance of the elements along `axis` that are not NaN."""
-    return _reduce(_core.nanvar, a, axis, out, keepdims, dtype, _ddof(ddof, correction))
+    return _reduce(
+        _core.nanvar, a, axis, out, keepdims, dtype, ddof_or_correction(ddof, correction)
+    )
 
 
 def nanstd(
@@ -354,7 +355,9 @@ def nanstd(
     correction: float | None = None,
 ) -> GPUArray:
     """The standard deviation of the elements along `axis` that are not NaN."""
-    return _reduce(_core.nanstd, a, axis, out, keepdims, dtype, _ddof(ddof, correction))
+    return _reduce(
+        _core.nanstd, a, axis, out, keepdims, dtype, ddof_or_correction(ddof, correction)
+    )
 
 
 def nanmin(

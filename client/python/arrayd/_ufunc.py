@@ -3,26 +3,17 @@
 import inspect
 from typing import Any, NoReturn, Protocol, SupportsIndex, TypeAlias
 
-import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Number, axes, integers, optional_dtype
+from ._arguments import Integers, Number, axes, host_number, integer, optional_dtype
 from ._array import GPUArray
-from ._upload import as_array
+from ._upload import as_array, as_mask
 
 Out: TypeAlias = GPUArray | tuple[GPUArray | None, ...] | None
 
 # NumPy's keywords of which only the default is supported.
 _FIXED = {"casting": "same_kind", "order": "K", "subok": True, "signature": None}
-
-
-def _mask(where: ArrayLike, *beside: object) -> GPUArray | None:
-    if where is True:
-        return None
-    mask = as_array(where, *beside)
-    # As in NumPy, only what has no dtype of its own is taken for its truth.
-    return mask if isinstance(where, GPUArray | np.ndarray) else mask.astype(bool, copy=False)
 
 
 class ufunc(_core.ufunc):  # noqa: N801
@@ -98,7 +89,7 @@ class ufunc(_core.ufunc):  # noqa: N801
             out = rest + (None,) * (self.nout - len(rest))
         self._check_defaults(keywords)
         outs = self._outs(out)
-        mask = _mask(where, *operands, *outs)
+        mask = as_mask(where, *operands, *outs)
         return _core.ufunc_call(self, operands, outs, optional_dtype(dtype), mask)
 
     def outer(
@@ -117,7 +108,7 @@ class ufunc(_core.ufunc):  # noqa: N801
         outs = self._outs(out)
         left = as_array(a, b, *outs)
         return _core.ufunc_outer(
-            self, left, as_array(b, left), outs, optional_dtype(dtype), _mask(where, left)
+            self, left, as_array(b, left), outs, optional_dtype(dtype), as_mask(where, left)
         )
 
     def reduce(
@@ -134,7 +125,7 @@ class ufunc(_core.ufunc):  # noqa: N801
         """Combines the elements along `axis`, if the function's operands may be reordered."""
         target = self._outs(out)[0]
         a = as_array(array, target, where)
-        mask = _mask(where, a)
+        mask, initial = as_mask(where, a), host_number(initial)
         return _core.ufunc_reduce(
             self, a, axes(axis), optional_dtype(dtype), target, bool(keepdims), initial, mask
         )
@@ -150,7 +141,7 @@ class ufunc(_core.ufunc):  # noqa: N801
         """The running results of add, multiply, maximum, minimum or a logical function."""
         target = self._outs(out)[0]
         return _core.ufunc_accumulate(
-            self, as_array(array, target), integers((axis,))[0], optional_dtype(dtype), target
+            self, as_array(array, target), integer(axis), optional_dtype(dtype), target
         )
 
     def at(self, *arguments: object) -> NoReturn:

@@ -1,5 +1,6 @@
 """Turns host data into arrays."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,15 @@ from ._array import GPUArray
 from ._flat import FlatIterator
 from ._vectors import upload_vectors
 
+_SEQUENCES = (list, tuple, deque)
+
 
 def holds_arrays(value: object) -> bool:
-    """Whether nested lists and tuples hold one of our arrays, which NumPy would fetch."""
-    if not isinstance(value, list | tuple):
+    """Whether nested sequences hold one of our arrays, which NumPy would fetch."""
+    if not isinstance(value, _SEQUENCES):
         return isinstance(value, GPUArray)
     kinds = set(map(type, value))
-    return any(issubclass(kind, list | tuple | GPUArray) for kind in kinds) and any(
+    return any(issubclass(kind, (*_SEQUENCES, GPUArray)) for kind in kinds) and any(
         map(holds_arrays, value)
     )
 
@@ -69,8 +72,8 @@ def _stack(
 
 
 def session_within(value: object) -> _core.Session | None:
-    """The session of the first of our arrays in nested lists and tuples."""
-    while isinstance(value, list | tuple) and holds_arrays(value):
+    """The session of the first of our arrays in nested sequences."""
+    while isinstance(value, _SEQUENCES) and holds_arrays(value):
         value = next(filter(holds_arrays, value))
     return value.session._native if isinstance(value, GPUArray) else None
 
@@ -97,6 +100,15 @@ def as_array(value: ArrayLike, *beside: object) -> GPUArray:
         return value
     sessions = (other.session._native for other in beside if isinstance(other, GPUArray))
     return upload(value, next(sessions, None), None)
+
+
+def as_mask(where: ArrayLike, *beside: object) -> GPUArray | None:
+    """The `where=` of a call, or None if it takes every element."""
+    if where is True:
+        return None
+    mask = as_array(where, *beside)
+    # As in NumPy, only what has no dtype of its own is taken for its truth.
+    return mask if isinstance(where, GPUArray | np.ndarray) else mask.astype(bool, copy=False)
 
 
 def upload_indices(value: Any, session: _core.Session) -> GPUArray:

@@ -12,7 +12,7 @@
 #include "client/src/access.h"
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
-#include "client/src/ops/out.h"
+#include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
 
 namespace arrayd {
@@ -124,14 +124,7 @@ Array vecdot(const Array& a, const Array& b, std::int64_t axis, const Array& out
   const Array result = axis_a - rank_a == axis_b - rank_b
                            ? ConjugateDot(a, b, axis_a - rank_a)
                            : ConjugateDot(moveaxis(a, axis_a, -1), moveaxis(b, axis_b, -1), -1);
-  if (out.valid()) {
-    const model::Layout& target = client::WritableState(kCaller, out).layout;
-    const model::Layout& layout = LayoutOf(kCaller, result);
-    client::CheckCasting(kCaller, result.dtype(), out.dtype(), Casting::same_kind);
-    if (!model::BroadcastsTo(layout.shape, target.shape))
-      client::CheckOutShape(kCaller, layout.shape, target.shape);
-  }
-  return client::Deliver(result, out);
+  return client::DeliverSameKind(kCaller, result, out);
 }
 
 Array vdot(const Array& a, const Array& b) {

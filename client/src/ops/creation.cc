@@ -13,20 +13,19 @@
 #include "client/src/access.h"
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
+#include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
 
 namespace arrayd {
 namespace {
 
+using client::AsArray;
 using client::Check;
+using client::Converted;
 using client::LayoutOf;
 using client::LineAlong;
 using client::Throw;
 using client::ToModel;
-
-Array Converted(const Array& array, DType dtype) {
-  return array.astype(dtype, Order::keep, /*copy=*/false);
-}
 
 // For each element of a matrix, its row, and the row in which diagonal `k` meets its column.
 struct Rows {
@@ -52,11 +51,6 @@ Array OrZero(const Array& mask, const Array& a) { return where(mask, a, Scalar(f
 
 double ToDouble(const Scalar& number) {
   return std::get<double>(Scalar(number, DType::float64).value());
-}
-
-Array AsArray(const Session& session, const Operand& operand, std::optional<DType> dtype = {}) {
-  if (const Scalar* number = operand.scalar()) return session.full({}, *number, dtype);
-  return dtype ? Converted(*operand.array(), *dtype) : *operand.array();
 }
 
 // The ends of a linspace, in the dtype in which it computes.

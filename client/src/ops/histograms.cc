@@ -16,13 +16,13 @@
 namespace arrayd {
 namespace {
 
+using client::kButFirst;
+using client::kButLast;
 using client::LayoutOf;
 using client::RequireAll;
 using client::Throw;
 
 constexpr std::string_view kHistogram = "histogram";
-constexpr Slice kButFirst{.start = 1};
-constexpr Slice kButLast{.stop = -1};
 
 // An index outside the bins counts nowhere.
 Array Counted(std::string_view caller, const Array& indices, const Array& weights, int64_t bins) {
@@ -37,8 +37,12 @@ Array Counted(std::string_view caller, const Array& indices, const Array& weight
 
 // Counted, in the dtype of the weights.
 Array Weighed(const Array& indices, const Array& weights, int64_t bins) {
-  if (!isdtype(weights.dtype(), DTypeKind::complex_floating)) {
-    return Counted(kHistogram, indices, weights, bins).astype(weights.dtype());
+  if (!client::IsComplex(kHistogram, weights)) {
+    const Array sums = Counted(kHistogram, indices, weights, bins);
+    // Sums of integers wrap, whereas a cast straight from floats would saturate.
+    const bool wraps =
+        isdtype(weights.dtype(), DTypeKind::integral) && weights.dtype() != DType::uint64;
+    return client::Converted(wraps ? sums.astype(DType::int64) : sums, weights.dtype());
   }
   Array sums = Counted(kHistogram, indices, weights.real(), bins).astype(weights.dtype());
   sums.imag().copy_from(Counted(kHistogram, indices, weights.imag(), bins));

@@ -35,13 +35,21 @@ Array Accumulated(std::string_view caller, const Array& a, model::action::Accumu
   return Untransposed(MakeArray(state.connection, operation, std::move(result)), nesting);
 }
 
+Array AsArray(const Session& session, const Operand& operand, std::optional<DType> dtype) {
+  if (const Scalar* number = operand.scalar()) return session.full({}, *number, dtype);
+  return dtype ? Converted(*operand.array(), *dtype) : *operand.array();
+}
+
 Array ArrayBeside(const Array& other, const Operand& operand) {
-  const Scalar* number = operand.scalar();
-  return number != nullptr ? other.session().full({}, *number) : *operand.array();
+  return AsArray(other.session(), operand);
 }
 
 bool IsInexact(std::string_view caller, const Array& a) {
   return KindOf(LayoutOf(caller, a).dtype) >= model::Kind::kFloat;
+}
+
+bool IsComplex(std::string_view caller, const Array& a) {
+  return KindOf(LayoutOf(caller, a).dtype) == model::Kind::kComplex;
 }
 
 void RequireReal(std::string_view caller, std::string_view name, const Array& a) {
@@ -64,6 +72,20 @@ void RequireAll(std::string_view caller, const Array& conditions, std::string_vi
 Array DeliverExactly(std::string_view caller, const Array& result, const Array& out) {
   if (out.valid()) {
     CheckOutShape(caller, LayoutOf(caller, result).shape, WritableState(caller, out).layout.shape);
+  }
+  return Deliver(result, out);
+}
+
+Array DeliverSameKind(std::string_view caller, const Array& result, const Array& out) {
+  if (out.valid()) {
+    const model::Layout& target = WritableState(caller, out).layout;
+    const model::Layout& source = LayoutOf(caller, result);
+    if (!CanCastSameKind(source.dtype, target.dtype)) {
+      RefuseOutDType(caller, source.dtype, target.dtype);
+    }
+    if (!model::BroadcastsTo(source.shape, target.shape)) {
+      CheckOutShape(caller, source.shape, target.shape);
+    }
   }
   return Deliver(result, out);
 }

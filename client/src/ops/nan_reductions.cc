@@ -16,18 +16,14 @@ namespace arrayd {
 namespace {
 
 using client::DeliverExactly;
+using client::IsComplex;
 using client::IsInexact;
-using client::LayoutOf;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 Array NanAs(std::string_view caller, const Scalar& value, const Array& a) {
   return IsInexact(caller, a) ? where(isnan(a), value, a) : a;
-}
-
-bool IsComplex(std::string_view caller, const Array& a) {
-  return KindOf(LayoutOf(caller, a).dtype) == model::Kind::kComplex;
 }
 
 // `loser` is the infinity that the reduction prefers least.

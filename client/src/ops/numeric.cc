@@ -12,35 +12,21 @@
 #include "client/src/access.h"
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
-#include "client/src/ops/out.h"
+#include "client/src/ops/lines.h"
 #include "client/src/ops/parts.h"
 
 namespace arrayd {
 namespace {
 
+using client::DeliverSameKind;
+using client::IsComplex;
+using client::IsInexact;
 using client::Throw;
 using client::ToModel;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 bool IsIntegral(const Array& a) { return isdtype(a.dtype(), DTypeKind::integral); }
-bool IsComplex(const Array& a) { return isdtype(a.dtype(), DTypeKind::complex_floating); }
-bool IsInexact(const Array& a) { return a.dtype() >= DType::float16; }
-
-// Writes to a valid `out` as a ufunc would.
-Array DeliverSameKind(std::string_view caller, const Array& result, const Array& out) {
-  if (out.valid()) {
-    const model::Layout& target = client::WritableState(caller, out).layout;
-    const model::Layout& source = client::LayoutOf(caller, result);
-    if (!CanCastSameKind(source.dtype, target.dtype)) {
-      client::RefuseOutDType(caller, source.dtype, target.dtype);
-    }
-    if (!model::BroadcastsTo(source.shape, target.shape)) {
-      client::CheckOutShape(caller, source.shape, target.shape);
-    }
-  }
-  return client::Deliver(result, out);
-}
 
 DType CommonType(std::initializer_list<std::optional<Operand>> operands) {
   std::vector<DType> dtypes;
@@ -81,7 +67,8 @@ Array RoundReal(const Array& a, int64_t decimals) {
 }
 
 Array EqualsInfinity(std::string_view caller, const Array& a, double infinity, const Array& out) {
-  if (IsComplex(a)) Throw(caller, model::ErrorKind::kType, "a complex infinity has no sign");
+  if (IsComplex(caller, a))
+    Throw(caller, model::ErrorKind::kType, "a complex infinity has no sign");
   return DeliverSameKind(caller, a == infinity, out);
 }
 
@@ -107,7 +94,7 @@ Array round(const Array& a, int64_t decimals, const Array& out) {
                            out);
   }
   if (decimals == 0) return DeliverSameKind("round", rint(a), out);
-  if (!IsInexact(a)) Throw("round", model::ErrorKind::kType, "booleans have no decimals");
+  if (!IsInexact("round", a)) Throw("round", model::ErrorKind::kType, "booleans have no decimals");
   const auto rounded = [decimals](const Array& part) { return RoundReal(part, decimals); };
   return DeliverSameKind("round", client::MapParts(a, rounded), out);
 }
@@ -115,7 +102,7 @@ Array round(const Array& a, int64_t decimals, const Array& out) {
 Array fix(const Array& a, const Array& out) { return DeliverSameKind("fix", trunc(a), out); }
 
 Array nan_to_num(const Array& a, const Replacements& replacements, const Array& out) {
-  if (!IsInexact(a)) return DeliverSameKind("nan_to_num", +a, out);
+  if (!IsInexact("nan_to_num", a)) return DeliverSameKind("nan_to_num", +a, out);
   const FloatInfo limits = finfo(a.dtype());
   const auto replaced = [&](const Array& part) {
     return where(isnan(part), replacements.nan,
@@ -126,7 +113,7 @@ Array nan_to_num(const Array& a, const Replacements& replacements, const Array& 
 }
 
 Array angle(const Array& z, bool degrees) {
-  const Array radians = IsComplex(z) ? atan2(imag(z), real(z)) : atan2(0, z);
+  const Array radians = IsComplex("angle", z) ? atan2(imag(z), real(z)) : atan2(0, z);
   return degrees ? radians * (180 / std::numbers::pi) : radians;
 }
 

@@ -3,25 +3,22 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <numeric>
-
 #include "arrayd/functions.h"
 #include "client/src/access.h"
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/selection.h"
+#include "client/src/ops/ufunc_row.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
 namespace {
 
 using client::Check;
+using client::kButFirst;
+using client::kButLast;
 using client::LayoutOf;
 using client::Throw;
-
-constexpr Slice kButFirst{.start = 1};
-constexpr Slice kButLast{.stop = -1};
 
 Array Flat(std::string_view caller, const Array& a) {
   return a.reshape(LayoutOf(caller, a).size());
@@ -35,16 +32,6 @@ Array Sorted(std::string_view caller, const Array& a, const model::action::Sort&
   const client::ArrayState& state = *client::Access::State(caller, a);
   model::Operation operation{.action = action, .operands = {state.operand()}};
   return MakeArray(state.connection, operation, Check(caller, InferSort(state.layout, action)));
-}
-
-// `fresh`, copied only if it does not lie as a copy of `prototype` would.
-Array LaidOutLike(const Array& fresh, const Array& prototype) {
-  const model::Dims strides = Check("sort", InferCopy(LayoutOf("sort", prototype), {})).strides;
-  std::vector<int64_t> nesting(strides.size());
-  std::iota(nesting.begin(), nesting.end(), 0);
-  std::ranges::sort(nesting, {}, [&](int64_t axis) { return std::pair(-strides[axis], axis); });
-  const Array nested = fresh.transpose(nesting).astype(fresh.dtype(), Order::c, /*copy=*/false);
-  return client::Untransposed(nested, nesting);
 }
 
 Array Searched(std::string_view caller, const Array& sorted, const Array& keys, bool right) {
@@ -90,7 +77,9 @@ Array RunLengths(const Array& starts, int64_t total) {
 
 Array sort(const Array& a, std::optional<std::int64_t> axis, const SortOptions& options) {
   const Array source = axis ? a : Flat("sort", a);
-  return LaidOutLike(Sorted("sort", source, {axis.value_or(0), options.descending}), source);
+  const Array sorted = Sorted("sort", source, {axis.value_or(0), options.descending});
+  return client::LaidOutLike("sort", sorted,
+                             Check("sort", InferCopy(LayoutOf("sort", source), {})));
 }
 
 Array argsort(const Array& a, std::optional<std::int64_t> axis, const SortOptions& options) {

@@ -21,13 +21,12 @@
 namespace arrayd {
 namespace {
 
+using client::Converted;
 using client::DeliverExactly;
 using client::IsInexact;
 using client::LayoutOf;
 using client::Throw;
 using client::ToModel;
-
-Array As(DType dtype, const Array& a) { return a.astype(dtype, Order::keep, /*copy=*/false); }
 
 std::string ShapeText(const Array& a) { return model::ToString(ToModel(a.shape())); }
 
@@ -100,8 +99,8 @@ Array Interpolated(const Array& sorted, const Array& ranks, DType fraction_dtype
   spread.resize(low.ndim(), 1);
   const Array fraction = (ranks - below).reshape(spread);
   const Array gap = high - low;
-  return where(fraction >= 0.5, high - gap * As(fraction_dtype, 1 - fraction),
-               low + gap * As(fraction_dtype, fraction));
+  return where(fraction >= 0.5, high - gap * Converted(1 - fraction, fraction_dtype),
+               low + gap * Converted(fraction, fraction_dtype));
 }
 
 Array Quantile(std::string_view caller, const Array& a, const Operand& q, int whole,
@@ -116,7 +115,7 @@ Array Quantile(std::string_view caller, const Array& a, const Operand& q, int wh
   const DType fraction_dtype = weak && IsInexact(caller, a) ? a.dtype() : shares.dtype();
   const Array result = IsInexact(caller, shares)
                            ? Interpolated(sorted, shares * last_rank, fraction_dtype)
-                           : sorted.take(As(DType::int64, shares) * last_rank, 0);
+                           : sorted.take(Converted(shares, DType::int64) * last_rank, 0);
   return DeliverExactly(caller, NanWhereLineHasOne(sorted, result), out);
 }
 
@@ -148,8 +147,8 @@ Array AsRows(std::string_view caller, const Array& x, bool transposed, DType dty
     Throw(caller, model::ErrorKind::kValue,
           "the variables have more than two axes: " + ShapeText(x));
   }
-  if (x.ndim() < 2) return As(dtype, x.reshape({1, x.size()}));
-  return As(dtype, transposed ? x.transpose() : x);
+  if (x.ndim() < 2) return Converted(x.reshape({1, x.size()}), dtype);
+  return Converted(transposed ? x.transpose() : x, dtype);
 }
 
 Array Variables(std::string_view caller, const Array& x, const Array& y,
@@ -175,7 +174,7 @@ Array ObservationWeights(std::string_view name, const Array& given, int64_t coun
           fmt::format("{} of shape {} do not fit {} observations", name, ShapeText(given), count));
   }
   client::RequireAll("cov", !(given < 0), fmt::format("{} cannot be negative", name));
-  return As(DType::float64, given);
+  return Converted(given, DType::float64);
 }
 
 Array Covariance(std::string_view caller, const Array& x, const Array& y,
@@ -200,11 +199,12 @@ Array Covariance(std::string_view caller, const Array& x, const Array& y,
     freedom = total - options.ddof * (weights * importance).sum() / total;
   }
 
-  const Array centred = As(rows.dtype(), rows - average(rows, 1, weights, /*keepdims=*/true));
+  const Array centred =
+      Converted(rows - average(rows, 1, weights, /*keepdims=*/true), rows.dtype());
   Array partner = weights.valid() ? centred * weights : centred;
   if (isdtype(rows.dtype(), DTypeKind::complex_floating)) partner = conj(partner);
   const Array products = matmul(centred, partner.transpose());
-  return As(products.dtype(), products * (1 / where(freedom <= 0, 0, freedom)));
+  return Converted(products * (1 / where(freedom <= 0, 0, freedom)), products.dtype());
 }
 
 // Rounding can carry a correlation past its bounds.
@@ -213,7 +213,7 @@ void ClipToUnit(const Array& part) { minimum(maximum(part, -1), 1, part); }
 }  // namespace
 
 Array count_nonzero(const Array& a, const Axes& axes, bool keepdims) {
-  return As(DType::bool_, a).sum(axes, {keepdims});
+  return Converted(a, DType::bool_).sum(axes, {keepdims});
 }
 
 Array ptp(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
@@ -257,7 +257,7 @@ Array average(const Array& a, const Axes& axes, const Array& weights, bool keepd
     DType dtype = promote_types(a.dtype(), weights.dtype());
     if (!IsInexact("average", a)) dtype = promote_types(dtype, DType::float64);
     total = aligned.sum(axes, {keepdims, dtype});
-    result = (As(dtype, a) * As(dtype, aligned)).sum(axes, {keepdims}) / total;
+    result = (Converted(a, dtype) * Converted(aligned, dtype)).sum(axes, {keepdims}) / total;
   } else {
     result = a.mean(axes, {keepdims});
   }

@@ -11,6 +11,7 @@
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
+#include "client/src/ops/rearranging.h"
 #include "client/src/ops/ufunc_row.h"
 #include "proto/model/infer.h"
 
@@ -19,6 +20,7 @@ namespace {
 
 using client::Check;
 using client::LayoutOf;
+using client::SliceAlong;
 using client::Throw;
 using client::ToModel;
 using client::UfuncRow;
@@ -98,22 +100,18 @@ std::optional<Scalar> IdentityIn(const Fold& fold, DType loop) {
   return Scalar(Scalar(*fold.identity, own), loop);
 }
 
-Array Along(const Array& a, int64_t axis, int64_t start, int64_t stop) {
-  std::vector<Index> indices(axis, Slice{});
-  indices.emplace_back(Slice{start, stop});
-  return a.slice(indices);
-}
-
 Array ByHalving(const Ufunc& function, const Array& a, const Shape& axes, bool keepdims) {
   const auto arithmetic = static_cast<DType>(ArithmeticType(ToModel(a.dtype())));
   Array rest = a.astype(arithmetic, Order::keep, /*copy=*/false);
-  for (const int64_t axis : axes) {
+  for (const int64_t given : axes) {
+    const auto axis = static_cast<int>(given);
     for (int64_t length = rest.shape()[axis]; length > 1; length /= 2) {
       const int64_t half = length / 2;
-      Array halved = function({Along(rest, axis, 0, half), Along(rest, axis, half, 2 * half)});
+      Array halved =
+          function({SliceAlong(rest, axis, {0, half}), SliceAlong(rest, axis, {half, 2 * half})});
       if (length % 2 != 0) {
-        const Array first = Along(halved, axis, 0, 1);
-        function({first, Along(rest, axis, length - 1, length)}, first);
+        const Array first = SliceAlong(halved, axis, {0, 1});
+        function({first, SliceAlong(rest, axis, {length - 1, length})}, first);
       }
       rest = std::move(halved);
     }
