@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "proto/model/protocol.h"
+#include "server/rpc/health.h"
 #include "server/rpc/service.h"
 
 namespace arrayd::rpc {
@@ -28,7 +29,8 @@ void LogFromGrpc(gpr_log_func_args* entry) {
 Server::Server(session::Resources& resources)
     : resources_(resources),
       registry_(resources.timeout),
-      service_(std::make_unique<Service>(resources, registry_)) {}
+      service_(std::make_unique<Service>(resources, registry_)),
+      health_(std::make_unique<Health>()) {}
 
 Server::~Server() = default;
 
@@ -36,11 +38,11 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Add
   gpr_set_log_function(LogFromGrpc);
   // Never undone: once a write has filled a socket, gRPC's own shutdown waits out a 10 s poll.
   grpc_init();
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
   grpc::ServerBuilder builder;
   builder.RegisterService(service_.get());
+  builder.RegisterService(health_.get());
   builder.SetMaxReceiveMessageSize(model::kMaxMessageBytes);
   // Otherwise a second daemon would silently take a share of the clients.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
@@ -68,14 +70,13 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Add
         "cannot listen on {}: is another daemon running there, or the address not this machine's?",
         listed));
   }
-  server_->GetHealthCheckService()->SetServingStatus(v1::ArrayService::service_full_name(), true);
   for (size_t i = 0; i < addresses.size(); ++i) {
     if (!addresses[i].is_unix()) addresses[i].port = ports[i];
   }
   return addresses;
 }
 
-void Server::StopServing() { server_->GetHealthCheckService()->Shutdown(); }
+void Server::StopServing() { health_->StopServing(); }
 
 void Server::Stop(std::chrono::milliseconds patience) {
   StopServing();

@@ -13,6 +13,7 @@ class Server;
 
 namespace arrayd::rpc {
 
+class Health;
 class Service;
 
 // The gRPC server, with health and reflection.
@@ -37,6 +38,7 @@ class Server {
   session::Resources& resources_;
   Registry registry_;
   std::unique_ptr<Service> service_;
+  std::unique_ptr<Health> health_;
   std::unique_ptr<grpc::Server> server_;
 };
 

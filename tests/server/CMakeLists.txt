@@ -5,7 +5,7 @@ arrayd_test_program(server_unit_test
   DEPS server_memory server_plan server_store harness)
 add_test(NAME server_unit_test COMMAND server_unit_test)
 
-arrayd_library(wire_client SOURCES wire_client.cc DEPS wire harness GTest::gtest)
+arrayd_library(wire_client SOURCES wire_client.cc DEPS wire health_wire harness GTest::gtest)
 target_compile_options(wire_client PRIVATE -O0)
 
 add_executable(busy_client busy_client.cc)

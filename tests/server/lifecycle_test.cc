@@ -35,6 +35,25 @@ TEST(Lifecycle, SigtermEndsItCleanlyWithSessionsOpenAndLeavesNoSocket) {
   EXPECT_FALSE(std::filesystem::exists(socket + ".lock"));
 }
 
+TEST(Lifecycle, AHealthWatcherHearsOfTheEnd) {
+  Daemon daemon;
+  const auto stub = grpc::health::v1::Health::NewStub(ChannelTo(daemon.address()));
+  grpc::health::v1::HealthCheckRequest request;
+  grpc::health::v1::HealthCheckResponse response;
+  request.set_service("no.such.Service");
+  EXPECT_EQ(stub->Check(Patient().get(), request, &response).error_code(), grpc::NOT_FOUND);
+
+  request.set_service("arrayd.v1.ArrayService");
+  const auto context = Patient();
+  const auto news = stub->Watch(context.get(), request);
+  ASSERT_TRUE(news->Read(&response));
+  EXPECT_EQ(response.status(), kServing);
+  daemon.Signal(SIGTERM);
+  ASSERT_TRUE(news->Read(&response));
+  EXPECT_EQ(response.status(), kNotServing);
+  EXPECT_EQ(daemon.Wait(), 0);
+}
+
 TEST(Lifecycle, ASecondDaemonIsRefusedAndTheFirstKeepsItsClients) {
   const Daemon first;
   const std::string elsewhere = "unix:" + first.folder() + "/other.sock";

@@ -1,7 +1,6 @@
 #include "tests/server/wire_client.h"
 
 #include <google/protobuf/text_format.h>
-#include <grpcpp/generic/generic_stub.h>
 
 #include "tests/harness/child_process.h"
 
@@ -20,23 +19,10 @@ std::unique_ptr<grpc::ClientContext> Patient() {
   return context;
 }
 
-// The distribution has no stubs for it, but its request can be empty and its response is one small
-// number in field 1.
 int HealthOf(const std::shared_ptr<grpc::Channel>& channel) {
-  v1::CloseSessionResponse empty;
-  v1::Hello field_one;
-  grpc::TemplatedGenericStub<v1::CloseSessionResponse, v1::Hello> stub(channel);
-  grpc::CompletionQueue queue;
-  const auto context = Patient();
-  const auto call =
-      stub.PrepareUnaryCall(context.get(), "/grpc.health.v1.Health/Check", empty, &queue);
-  call->StartCall();
-  grpc::Status status;
-  call->Finish(&field_one, &status, &status);
-  void* tag = nullptr;
-  bool ok = false;
-  queue.Next(&tag, &ok);
-  return static_cast<int>(field_one.min_version());
+  grpc::health::v1::HealthCheckResponse response;
+  grpc::health::v1::Health::NewStub(channel)->Check(Patient().get(), {}, &response);
+  return response.status();
 }
 
 v1::Batch BatchOf(const Operations& operations) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "arrayd/v1/service.grpc.pb.h"
+#include "grpc/health/v1/health.grpc.pb.h"
 
 // A client that speaks the wire directly, and so can say what the library never would.
 namespace arrayd::wire_test {
