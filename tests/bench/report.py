@@ -70,7 +70,7 @@ def time_sorting(samples):
 
 
 def readable(seconds):
-    for unit, scale in (("ms", 1e-3), ("µs", 1e-6)):
+    for unit, scale in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= scale:
             return f"{seconds / scale:.3g} {unit}"
     return f"{seconds / 1e-9:.3g} ns"
