@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/program.h"
 #include "kernels/routine.h"
+#include "proto/model/descriptor.h"
 
 // The one interface of a back end. A device outlives its streams, events and memory.
 //
@@ -32,6 +33,8 @@ class Event {
   // The device's time from `start` to this. Both are timed, ready and of one device.
   virtual absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const = 0;
 };
+
+class Device;
 
 enum class Timing : uint8_t { kUntimed, kTimed };
 
@@ -56,10 +59,15 @@ class Stream {
   virtual absl::StatusOr<std::shared_ptr<const std::byte>> CopyToHost(const std::byte* source,
                                                                       int64_t bytes) = 0;
 
+  // From the memory of another device, whose writer this stream has awaited. Both ends are in use
+  // until an event recorded after this call is ready.
+  virtual absl::Status CopyFrom(std::byte* target, Device& owner, const std::byte* source,
+                                int64_t bytes) = 0;
+
   // Cheap enough to follow every launch.
   virtual absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) = 0;
 
-  // Later work starts after `event`, which is of the same device.
+  // Later work starts after `event`. If that is of another back end, the call may wait for it.
   virtual absl::Status Await(std::shared_ptr<const Event> event) = 0;
 
   // Nobody wants this stream's results any more: running, queued and later kernels may be cut
@@ -71,6 +79,20 @@ struct DeviceInfo {
   std::string name;          // "cpu" or "cuda:N".
   std::string description;   // The hardware, for people.
   int64_t memory_bytes = 0;  // The most that it is sensible to allocate.
+  std::string uuid;
+};
+
+// An allocation of its own that other processes can map, and which lasts until the last of them
+// lets go. It starts as zeros, and may outlive no device.
+class SharedMemory {
+ public:
+  virtual ~SharedMemory() = default;
+
+  virtual std::byte* data() const = 0;
+  // At least what was asked for: whole pages.
+  virtual int64_t bytes() const = 0;
+  // A new descriptor: of a sealed memfd, or for cuMemImportFromShareableHandle.
+  virtual absl::StatusOr<model::Descriptor> Export() const = 0;
 };
 
 // Thread-safe.
@@ -84,6 +106,9 @@ class Device {
   // not ordered with any stream: server/memory pools over them.
   virtual absl::StatusOr<std::byte*> Allocate(int64_t bytes) = 0;
   virtual void Free(std::byte* data, int64_t bytes) = 0;
+
+  // `bytes` is positive. Slow, and not ordered with any stream.
+  virtual absl::StatusOr<std::unique_ptr<SharedMemory>> AllocateShared(int64_t bytes) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStream() = 0;
 

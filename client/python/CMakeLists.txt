@@ -14,10 +14,10 @@ endif()
 set(nanobind_DIR ${nanobind_folder})
 find_package(nanobind CONFIG REQUIRED)
 
-set(glue module.cc routines.cc contractions.cc creation.cc manipulation.cc numeric.cc random.cc
-         sorting.cc statistics.cc)
-nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS
-  array.cc convert.cc gil.cc ufunc.cc ${glue})
+set(hot array.cc convert.cc gil.cc ufunc.cc)
+file(GLOB glue RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
+list(REMOVE_ITEM glue ${hot})
+nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS ${hot} ${glue})
 target_include_directories(arrayd_python PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(arrayd_python PRIVATE arrayd::client)
 # Other extensions may bring their own gRPC and protobuf code, which ours must not mix with.

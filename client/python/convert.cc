@@ -41,6 +41,8 @@ PyObject* ExceptionType(ErrorKind kind) {
     case ErrorKind::connection: return PyExc_ConnectionError;
     case ErrorKind::permission: return PyExc_PermissionError;
     case ErrorKind::timeout:    return PyExc_TimeoutError;
+    case ErrorKind::unsupported: return PyExc_NotImplementedError;
+    case ErrorKind::cancelled:
     case ErrorKind::device:
     case ErrorKind::internal:   break;
   }

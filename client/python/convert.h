@@ -104,5 +104,8 @@ void BindSorting(nb::module_& module);
 void BindStatistics(nb::module_& module);
 void BindRandom(nb::module_& module);
 void BindNumeric(nb::module_& module);
+void BindPlaces(nb::module_& module);
+void BindMapping(nb::module_& module);
+void BindArrow(nb::module_& module);
 
 }  // namespace arrayd::python

@@ -181,6 +181,9 @@ NB_MODULE(_core, module) {
   BindStatistics(module);
   BindRandom(module);
   BindNumeric(module);
+  BindPlaces(module);
+  BindMapping(module);
+  BindArrow(module);
 }
 
 }  // namespace arrayd::python

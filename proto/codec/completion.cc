@@ -13,6 +13,7 @@ void Encode(model::Completion completion, v1::Completion& wire) {
   wire.set_write_failed(completion.write_failed);
   wire.set_elapsed_nanoseconds(completion.elapsed_nanoseconds);
   wire.set_address(completion.address);
+  wire.set_shared_bytes(completion.shared_bytes);
   for (const auto& [name, value] : completion.stats) (*wire.mutable_stats())[name] = value;
 }
 
@@ -20,7 +21,8 @@ model::Completion Decode(v1::Completion&& wire) {
   model::Completion completion{.id = wire.id(),
                                .write_failed = wire.write_failed(),
                                .elapsed_nanoseconds = wire.elapsed_nanoseconds(),
-                               .address = wire.address()};
+                               .address = wire.address(),
+                               .shared_bytes = wire.shared_bytes()};
   if (wire.has_error()) completion.status = Decode(wire.error());
   if (!wire.data().empty()) completion.data = std::move(*wire.mutable_data());
   for (const auto& [name, value] : wire.stats()) completion.stats.emplace(name, value);

@@ -296,6 +296,9 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kMatmul:
       action = action::Matmul{};
       break;
+    case v1::Operation::kMap:
+      action = action::Map{wire.map().transfer()};
+      return absl::OkStatus();
     case v1::Operation::kAddress:
       action = action::Address{};
       break;
@@ -326,6 +329,7 @@ absl::Status Decode(const v1::Operation& wire, model::Operation& operation) {
   operation.stream = wire.stream();
   operation.completion = wire.completion();
   operation.pool = wire.pool();
+  operation.device = wire.has_device() ? std::optional(wire.device()) : std::nullopt;
   operation.action = action::Release{};
   operation.operands.clear();
   operation.out.reset();

@@ -123,6 +123,7 @@ void Put(action::Stats, v1::Operation& wire) { wire.mutable_stats(); }
 void Put(action::Take, v1::Operation& wire) { wire.mutable_take(); }
 void Put(action::Put, v1::Operation& wire) { wire.mutable_put(); }
 void Put(action::Matmul, v1::Operation& wire) { wire.mutable_matmul(); }
+void Put(action::Map map, v1::Operation& wire) { wire.mutable_map()->set_transfer(map.transfer); }
 void Put(action::Address, v1::Operation& wire) { wire.mutable_address(); }
 
 void Put(const action::Accumulate& accumulate, v1::Operation& wire) {
@@ -178,6 +179,7 @@ void Encode(const model::Operation& operation, v1::Operation& wire) {
   wire.set_stream(operation.stream);
   wire.set_completion(operation.completion);
   wire.set_pool(operation.pool);
+  if (operation.device) wire.set_device(*operation.device);
 }
 
 }  // namespace arrayd::codec

@@ -70,6 +70,9 @@ struct SignatureOf {
   Signature operator()(action::Search) const { return {2, 2, Operands::kArrays, 1}; }
   Signature operator()(action::Bincount) const { return {1, 2, Operands::kArrays, 1}; }
   Signature operator()(const action::OpenPool&) const { return {.results = 1}; }
+  Signature operator()(action::Map) const {
+    return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
+  }
   Signature operator()(action::Address) const {
     return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
   }

@@ -26,6 +26,10 @@ absl::StatusCode CodeFor(ErrorKind kind) {
       return absl::StatusCode::kPermissionDenied;
     case ErrorKind::kTimeout:
       return absl::StatusCode::kDeadlineExceeded;
+    case ErrorKind::kUnsupported:
+      return absl::StatusCode::kUnimplemented;
+    case ErrorKind::kCancelled:
+      return absl::StatusCode::kCancelled;
     case ErrorKind::kDevice:
     case ErrorKind::kInternal:
       break;

@@ -23,6 +23,8 @@ enum class ErrorKind : uint8_t {
   kTimeout,
   kDevice,
   kInternal,
+  kUnsupported,
+  kCancelled,
 };
 
 // A status with the code that suits `kind`, from which KindOf recovers it.

@@ -32,6 +32,7 @@ struct Namer {
   Text operator()(const action::Nonzero&) const { return "nonzero"; }
   Text operator()(const action::Matmul&) const { return "matmul"; }
   Text operator()(const action::OpenPool&) const { return "open_pool"; }
+  Text operator()(const action::Map&) const { return "map"; }
   Text operator()(const action::Address&) const { return "address"; }
   Text operator()(const action::Sort& sort) const { return sort.positions ? "argsort" : "sort"; }
   Text operator()(const action::Search&) const { return "searchsorted"; }

@@ -115,16 +115,18 @@ struct Search {
 struct Bincount {
   int64_t bins = 0;
 };
+struct Map {
+  uint64_t transfer = 0;
+};
 
 }  // namespace action
 
-using Action =
-    std::variant<action::Release, action::Elementwise, action::Copy, action::Reduce, action::Fill,
-                 action::Range, action::Reshape, action::Transpose, action::Subscript,
-                 action::Upload, action::Download, action::Wait, action::OpenStream,
-                 action::RecordEvent, action::AwaitEvent, action::Elapsed, action::Stats,
-                 action::Take, action::Put, action::Accumulate, action::Nonzero, action::Matmul,
-                 action::OpenPool, action::Address, action::Sort, action::Search, action::Bincount>;
+using Action = std::variant<
+    action::Release, action::Elementwise, action::Copy, action::Reduce, action::Fill, action::Range,
+    action::Reshape, action::Transpose, action::Subscript, action::Upload, action::Download,
+    action::Wait, action::OpenStream, action::RecordEvent, action::AwaitEvent, action::Elapsed,
+    action::Stats, action::Take, action::Put, action::Accumulate, action::Nonzero, action::Matmul,
+    action::OpenPool, action::Address, action::Sort, action::Search, action::Bincount, action::Map>;
 
 struct Operation {
   Action action;
@@ -135,6 +137,7 @@ struct Operation {
   Handle stream = 0;
   uint64_t completion = 0;
   Handle pool = 0;
+  std::optional<uint32_t> device;
 };
 
 // What messages call it: "add", "sum", "upload". The text is static.
@@ -150,6 +153,7 @@ struct Completion {
   int64_t elapsed_nanoseconds = 0;
   std::map<std::string, int64_t> stats;
   uint64_t address = 0;
+  int64_t shared_bytes = 0;
 };
 
 }  // namespace arrayd::model

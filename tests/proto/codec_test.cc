@@ -78,7 +78,9 @@ TEST(WireEnums, AgreeWithTheModelsEnumerators) {
                                  {kPermission, "permission"},
                                  {kTimeout, "timeout"},
                                  {kDevice, "device"},
-                                 {kInternal, "internal"}}));
+                                 {kInternal, "internal"},
+                                 {kUnsupported, "unsupported"},
+                                 {kCancelled, "cancelled"}}));
 }
 
 TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {

@@ -18,6 +18,8 @@ enum class ErrorKind {
   timeout,
   device,
   internal,
+  unsupported,
+  cancelled,
 };
 
 // gRPC's status codes.

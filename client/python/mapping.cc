@@ -1,0 +1,7 @@
+#include "client/python/convert.h"
+
+namespace arrayd::python {
+
+void BindMapping(nb::module_& /*module*/) {}
+
+}  // namespace arrayd::python

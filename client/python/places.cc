@@ -1,0 +1,7 @@
+#include "client/python/convert.h"
+
+namespace arrayd::python {
+
+void BindPlaces(nb::module_& /*module*/) {}
+
+}  // namespace arrayd::python
