@@ -298,7 +298,7 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
       break;
     case v1::Operation::kMap:
       action = action::Map{wire.map().transfer()};
-      return absl::OkStatus();
+      break;
     case v1::Operation::kAddress:
       action = action::Address{};
       break;
