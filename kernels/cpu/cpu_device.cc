@@ -13,6 +13,7 @@
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/machine.h"
 #include "kernels/cpu/schedule.h"
+#include "kernels/cpu/shared_memory.h"
 #include "kernels/cpu/thread_pool.h"
 #include "proto/model/error.h"
 
@@ -48,6 +49,11 @@ std::byte* MapHugePages(int64_t bytes, int64_t offset) {
   return first + skipped + offset;
 }
 
+absl::Status OutOfMemory(int64_t bytes) {
+  return model::Error(model::ErrorKind::kMemory,
+                      fmt::format("cpu: out of memory allocating {} bytes", bytes));
+}
+
 class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, absl::StatusOr<Blas> blas)
@@ -57,6 +63,7 @@ class CpuDevice final : public Device {
                                     threads, threads == 1 ? "" : "s");
     // The rest is for clients on this machine, and for the daemon's own needs.
     info_.memory_bytes = usable_bytes_ / 4 * 3;
+    info_.uuid = "CPU-" + BootId();
   }
 
   const DeviceInfo& info() const override { return info_; }
@@ -70,8 +77,7 @@ class CpuDevice final : public Device {
       data = MapHugePages(bytes, mappings_++ % kColours * kColourBytes);
     }
     if (data != nullptr) return data;
-    return model::Error(model::ErrorKind::kMemory,
-                        fmt::format("cpu: out of memory allocating {} bytes", bytes));
+    return OutOfMemory(bytes);
   }
 
   void Free(std::byte* data, int64_t bytes) override {
@@ -81,6 +87,11 @@ class CpuDevice final : public Device {
       const int64_t offset = IntoHugePage(data);
       munmap(data - offset, offset + bytes);
     }
+  }
+
+  absl::StatusOr<std::unique_ptr<SharedMemory>> AllocateShared(int64_t bytes) override {
+    if (bytes > usable_bytes_) return OutOfMemory(bytes);
+    return AllocateSealedFile(bytes);
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {

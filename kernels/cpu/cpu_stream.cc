@@ -28,6 +28,10 @@ using Clock = std::chrono::steady_clock;
 // A download up to this size ends before another thread could be woken to make it.
 constexpr int64_t kBriefCopyBytes = 512 << 10;
 
+// In a copy from another device, that device fills one piece while the host empties the other.
+constexpr int64_t kFetchPieceBytes = 4 << 20;
+constexpr size_t kFetchPiecesInFlight = 2;
+
 // How many of a stream's queued tasks have ended.
 class Progress {
  public:
@@ -50,10 +54,24 @@ class Progress {
     advanced_.notify_all();
   }
 
+  // Called by the running task. Only work that involves another device can fail, and what follows
+  // it may have read garbage, so every later point of the stream reports the failure too.
+  void NoteOutcome(absl::Status outcome) {
+    if (outcome.ok() || failed_at_ != kNever) return;
+    failure_ = std::move(outcome);
+    failed_at_ = ended_ + 1;
+  }
+
+  absl::Status OutcomeAt(int64_t count) const {
+    return count >= failed_at_ ? failure_ : absl::OkStatus();
+  }
+
  private:
   static constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
 
   std::atomic<int64_t> ended_ = 0;
+  absl::Status failure_;  // Written once, before `failed_at_`.
+  std::atomic<int64_t> failed_at_ = kNever;
   std::mutex mutex_;
   std::condition_variable advanced_;
   int64_t soonest_awaited_ = kNever;
@@ -68,7 +86,7 @@ class CpuEvent final : public Event {
 
   absl::Status Wait() const override {
     progress_->WaitFor(count_);
-    return absl::OkStatus();
+    return progress_->OutcomeAt(count_);
   }
 
   absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const override {
@@ -99,6 +117,31 @@ absl::StatusOr<std::shared_ptr<std::byte[]>> AllocateStaging(int64_t bytes) {
     return model::Error(model::ErrorKind::kMemory,
                         fmt::format("out of host memory for a copy of {} bytes", bytes));
   }
+}
+
+// Copies from the device of `reader`, and waits for the end.
+absl::Status Fetch(std::byte* target, Stream& reader, const std::byte* source, int64_t bytes) {
+  struct Piece {
+    std::shared_ptr<const std::byte> data;
+    std::shared_ptr<const Event> arrived;
+    int64_t bytes = 0;
+  };
+  std::deque<Piece> pieces;
+  for (int64_t asked = 0, done = 0; done < bytes;) {
+    while (asked < bytes && pieces.size() < kFetchPiecesInFlight) {
+      Piece& piece = pieces.emplace_back();
+      piece.bytes = std::min(bytes - asked, kFetchPieceBytes);
+      ARRAYD_ASSIGN_OR_RETURN(piece.data, reader.CopyToHost(source + asked, piece.bytes));
+      ARRAYD_ASSIGN_OR_RETURN(piece.arrived, reader.Record(Timing::kUntimed));
+      asked += piece.bytes;
+    }
+    const Piece& oldest = pieces.front();
+    ARRAYD_RETURN_IF_ERROR(oldest.arrived->Wait());
+    std::memcpy(target + done, oldest.data.get(), oldest.bytes);
+    done += oldest.bytes;
+    pieces.pop_front();
+  }
+  return absl::OkStatus();
 }
 
 class CpuStream final : public Stream {
@@ -167,9 +210,23 @@ class CpuStream final : public Stream {
     return std::shared_ptr<const std::byte>(std::move(host), data);
   }
 
+  absl::Status CopyFrom(std::byte* target, Device& owner, const std::byte* source,
+                        int64_t bytes) override {
+    if (bytes == 0) return absl::OkStatus();
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<Stream> reader, owner.OpenStream());
+    return Enqueue([this, target, reader = std::move(reader), source, bytes]() mutable {
+      absl::Status outcome = Fetch(target, *reader, source, bytes);
+      // Memory is recycled between tenants, so what was there must not pass for the copy.
+      if (!outcome.ok()) std::memset(target, 0, bytes);
+      progress_->NoteOutcome(std::move(outcome));
+      // The other device may be closed as soon as this task counts as ended.
+      reader.reset();
+    });
+  }
+
   absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) override {
     if (timing == Timing::kUntimed) {
-      if (Idle()) return always_ready_;
+      if (Idle() && progress_->OutcomeAt(submitted_).ok()) return always_ready_;
       return std::make_shared<const CpuEvent>(progress_, submitted_, timing);
     }
     const bool idle = Idle();
@@ -183,9 +240,10 @@ class CpuStream final : public Stream {
   }
 
   absl::Status Await(std::shared_ptr<const Event> event) override {
-    if (event->Ready()) return absl::OkStatus();
-    // An event of this device cannot fail.
-    return Enqueue([event = std::move(event)] { event->Wait().IgnoreError(); });
+    if (event->Ready()) return event->Wait();
+    return Enqueue([this, event = std::move(event)]() mutable {
+      progress_->NoteOutcome(std::exchange(event, nullptr)->Wait());
+    });
   }
 
   void Cancel() override { cancelled_ = true; }

@@ -78,4 +78,10 @@ std::string ProcessorName() {
   return "unnamed processor";
 }
 
+std::string BootId(const fs::path& root) {
+  std::string id;
+  std::ifstream(root / "proc/sys/kernel/random/boot_id") >> id;
+  return id.empty() ? "00000000-0000-0000-0000-000000000000" : id;
+}
+
 }  // namespace arrayd::kernels::cpu

@@ -15,4 +15,7 @@ int64_t UsableMemoryBytes(const std::filesystem::path& root = "/");
 
 std::string ProcessorName();
 
+// A UUID that every process and container sees until the machine restarts; zeros if it is hidden.
+std::string BootId(const std::filesystem::path& root = "/");
+
 }  // namespace arrayd::kernels::cpu

@@ -23,6 +23,17 @@ bool IsSticky(CUresult result) {
   return std::ranges::find(kSticky, static_cast<int>(result)) != kSticky.end();
 }
 
+std::string Spell(const CUuuid& uuid) {
+  std::string text = "GPU";
+  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += fmt::format("{:02x}", static_cast<uint8_t>(uuid.bytes[i]));
+  }
+  return text;
+}
+
+constexpr std::string_view kDoing = "opening the device";
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Context>> Context::Open(int ordinal) {
@@ -32,8 +43,20 @@ absl::StatusOr<std::unique_ptr<Context>> Context::Open(int ordinal) {
   return context;
 }
 
-absl::Status Context::Start() {
-  constexpr std::string_view kDoing = "opening the device";
+absl::StatusOr<std::vector<Gpu>> Context::ListGpus() {
+  ARRAYD_ASSIGN_OR_RETURN(const Driver driver, LoadDriver());
+  int count = 0;
+  ARRAYD_RETURN_IF_ERROR(Context(driver, 0).Call("counting GPUs", &Driver::DeviceGetCount, &count));
+  std::vector<Gpu> gpus;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    Context unstarted(driver, ordinal);
+    ARRAYD_RETURN_IF_ERROR(unstarted.Inspect());
+    gpus.push_back(unstarted.gpu());
+  }
+  return gpus;
+}
+
+absl::Status Context::Inspect() {
   int count = 0;
   ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DeviceGetCount, &count));
   if (ordinal_ < 0 || ordinal_ >= count) {
@@ -55,9 +78,23 @@ absl::Status Context::Start() {
   ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor));
   ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, gpu_.multiprocessors));
   ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DeviceTotalMem, &gpu_.memory_bytes, device_));
+  int maps = 0;
+  int exports = 0;
+  ARRAYD_RETURN_IF_ERROR(read(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, maps));
+  ARRAYD_RETURN_IF_ERROR(
+      read(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, exports));
+  CUuuid uuid{};
+  ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DeviceGetUuid, &uuid, device_));
+  gpu_.ordinal = ordinal_;
   gpu_.name = name.data();
+  gpu_.uuid = Spell(uuid);
   gpu_.architecture = 10 * major + minor;
+  gpu_.exports_memory = maps != 0 && exports != 0;
+  return absl::OkStatus();
+}
 
+absl::Status Context::Start() {
+  ARRAYD_RETURN_IF_ERROR(Inspect());
   CUcontext context = nullptr;
   ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DevicePrimaryCtxRetain, &context, device_));
   context_ = context;
@@ -102,17 +139,29 @@ void Context::LogIfNew(CUresult result) const {
   spdlog::error("{}", std::string(Check("checking or releasing a resource", result).message()));
 }
 
-absl::StatusOr<DeviceMemory> AllocateOnDevice(const Context& context, int64_t bytes) {
+absl::Status CheckAllocation(const Context& context, int64_t bytes) {
   ARRAYD_RETURN_IF_ERROR(context.Health());
   // The driver may call an absurd size invalid.
   if (static_cast<size_t>(bytes) > context.gpu().memory_bytes) {
     return Error(ErrorKind::kMemory, fmt::format("cannot allocate {} bytes on a GPU that has {}",
                                                  bytes, context.gpu().memory_bytes));
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<DeviceMemory> AllocateOnDevice(const Context& context, int64_t bytes) {
+  ARRAYD_RETURN_IF_ERROR(CheckAllocation(context, bytes));
   CUdeviceptr address = 0;
   ARRAYD_RETURN_IF_ERROR(context.Call(fmt::format("allocating {} bytes", bytes), &Driver::MemAlloc,
                                       &address, static_cast<size_t>(bytes)));
   return DeviceMemory(std::bit_cast<std::byte*>(address), {&context});
+}
+
+absl::StatusOr<OwnedStream> CreateStream(const Context& context) {
+  CUstream stream = nullptr;
+  ARRAYD_RETURN_IF_ERROR(
+      context.Call("creating a stream", &Driver::StreamCreate, &stream, CU_STREAM_NON_BLOCKING));
+  return OwnedStream(stream, {&context});
 }
 
 }  // namespace arrayd::kernels::cuda

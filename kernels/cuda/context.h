@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "kernels/cuda/driver.h"
@@ -15,10 +16,13 @@
 namespace arrayd::kernels::cuda {
 
 struct Gpu {
+  int ordinal = 0;
   std::string name;
+  std::string uuid;      // As nvidia-smi prints it.
   int architecture = 0;  // 90 for compute capability 9.0.
   int multiprocessors = 0;
   size_t memory_bytes = 0;
+  bool exports_memory = false;  // Through file descriptors.
 };
 
 // One GPU's primary context, through which every driver call goes. Thread-safe.
@@ -27,8 +31,12 @@ class Context {
   static absl::StatusOr<std::unique_ptr<Context>> Open(int ordinal);
   ~Context();
 
+  // By ordinal. Makes no context.
+  static absl::StatusOr<std::vector<Gpu>> ListGpus();
+
   const Driver& driver() const { return driver_; }
   const Gpu& gpu() const { return gpu_; }
+  CUcontext handle() const { return context_; }
 
   // Calls a driver function with the context current in this thread. `doing` completes "while ...".
   // After a fault that the context cannot recover from, only repeats that fault.
@@ -40,9 +48,9 @@ class Context {
   }
 
   // The same for destructors: the call is made even after a fault, and a failure is logged.
-  template <class Function, class Handle>
-  void Release(Function Driver::* function, Handle handle) const noexcept {
-    LogIfNew(Invoke(function, handle));
+  template <class Function, class... Parameters>
+  void Release(Function Driver::* function, Parameters... parameters) const noexcept {
+    LogIfNew(Invoke(function, parameters...));
   }
 
   // For libraries that call the driver themselves. It is done even after a fault.
@@ -66,6 +74,7 @@ class Context {
     return entered != CUDA_SUCCESS ? entered : (driver_.*function)(parameters...);
   }
 
+  absl::Status Inspect();
   absl::Status Start();
   absl::Status Check(std::string_view doing, CUresult result) const;
   void LogIfNew(CUresult result) const;
@@ -106,6 +115,11 @@ using OwnedStream = std::unique_ptr<CUstream_st, Releaser<&Driver::StreamDestroy
 using PinnedMemory = std::unique_ptr<std::byte, Releaser<&Driver::MemFreeHost>>;
 using DeviceMemory = std::unique_ptr<std::byte, DeviceMemoryReleaser>;
 
+// Whether it is worth asking the driver for so much memory.
+absl::Status CheckAllocation(const Context& context, int64_t bytes);
 absl::StatusOr<DeviceMemory> AllocateOnDevice(const Context& context, int64_t bytes);
+
+// A stream that is not ordered with the default one.
+absl::StatusOr<OwnedStream> CreateStream(const Context& context);
 
 }  // namespace arrayd::kernels::cuda

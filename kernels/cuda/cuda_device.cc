@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/cuda/shared_memory.h"
 #include "kernels/cuda/stream.h"
 #include "proto/model/error.h"
 
@@ -16,7 +17,17 @@ int64_t SensibleShare(int64_t free_bytes) {
   return free_bytes - std::min(free_bytes / 16, int64_t{1} << 30);
 }
 
-class CudaDevice final : public Device {
+DeviceInfo InfoOf(const Gpu& gpu, std::string_view more_description = "") {
+  return {
+      .name = fmt::format("cuda:{}", gpu.ordinal),
+      .description = fmt::format("{} ({} multiprocessors, {} MiB{})", gpu.name, gpu.multiprocessors,
+                                 gpu.memory_bytes >> 20, more_description),
+      .memory_bytes = static_cast<int64_t>(gpu.memory_bytes),
+      .uuid = gpu.uuid,
+  };
+}
+
+class CudaDevice final : public Peer {
  public:
   CudaDevice(std::unique_ptr<Context> context, Compiler compiler, DeviceInfo info,
              const Options& options)
@@ -28,6 +39,7 @@ class CudaDevice final : public Device {
         kernels_(*context_, std::move(compiler), options) {}
 
   const DeviceInfo& info() const override { return info_; }
+  const Context& context() const override { return *context_; }
 
   absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
     ARRAYD_ASSIGN_OR_RETURN(DeviceMemory memory, AllocateOnDevice(*context_, bytes));
@@ -36,6 +48,10 @@ class CudaDevice final : public Device {
 
   void Free(std::byte* data, int64_t /*bytes*/) override {
     DeviceMemoryReleaser{context_.get()}(data);
+  }
+
+  absl::StatusOr<std::unique_ptr<SharedMemory>> AllocateShared(int64_t bytes) override {
+    return AllocateExportable(*context_, events_, bytes);
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {
@@ -66,15 +82,18 @@ absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options) {
   ARRAYD_RETURN_IF_ERROR(
       context->Call("opening the device", &Driver::MemGetInfo, &free_bytes, &total_bytes));
 
-  DeviceInfo info{
-      .name = fmt::format("cuda:{}", options.ordinal),
-      .description =
-          fmt::format("{} ({} multiprocessors, {} MiB, {})", gpu.name, gpu.multiprocessors,
-                      gpu.memory_bytes >> 20, compiler.description()),
-      .memory_bytes = SensibleShare(static_cast<int64_t>(free_bytes)),
-  };
+  DeviceInfo info = InfoOf(gpu, ", " + compiler.description());
+  info.memory_bytes = SensibleShare(static_cast<int64_t>(free_bytes));
   return std::make_unique<CudaDevice>(std::move(context), std::move(compiler), std::move(info),
                                       options);
+}
+
+absl::StatusOr<std::vector<DeviceInfo>> List() {
+  ARRAYD_ASSIGN_OR_RETURN(const std::vector<Gpu> gpus, Context::ListGpus());
+  std::vector<DeviceInfo> infos;
+  infos.reserve(gpus.size());
+  for (const Gpu& gpu : gpus) infos.push_back(InfoOf(gpu));
+  return infos;
 }
 
 }  // namespace arrayd::kernels::cuda

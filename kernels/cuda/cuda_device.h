@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "kernels/device.h"
@@ -25,5 +26,9 @@ struct Options {
 // Loads the driver and NVRTC. The error says what is missing and how to get it, also in a build
 // without the CUDA back end.
 absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options);
+
+// The GPUs that the driver sees, by ordinal, each with its total memory. Loads only the driver, and
+// makes no context.
+absl::StatusOr<std::vector<DeviceInfo>> List();
 
 }  // namespace arrayd::kernels::cuda

@@ -49,8 +49,16 @@ absl::StatusOr<std::shared_ptr<const Event>> EventPool::Record(CUstream stream, 
   return std::make_shared<const PooledEvent>(*this, std::move(event), timing);
 }
 
+absl::Status EventPool::Finish(CUstream stream) {
+  const auto ended = Record(stream, Timing::kUntimed);
+  if (ended.ok()) return (*ended)->Wait();
+  // Synchronising the stream spins, so it is for when no event can be had.
+  return context_.Call("waiting for a stream", &Driver::StreamSynchronize, stream);
+}
+
 CUevent EventPool::HandleOf(const Event& event) {
-  return static_cast<const PooledEvent&>(event).handle();
+  const auto* pooled = dynamic_cast<const PooledEvent*>(&event);
+  return pooled != nullptr ? pooled->handle() : nullptr;
 }
 
 absl::StatusOr<OwnedEvent> EventPool::Take(Timing timing) {

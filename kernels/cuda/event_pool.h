@@ -18,7 +18,10 @@ class EventPool {
 
   absl::StatusOr<std::shared_ptr<const Event>> Record(CUstream stream, Timing timing);
 
-  // `event` is from a pool.
+  // Waits for all the work in `stream`.
+  absl::Status Finish(CUstream stream);
+
+  // Null for an event of another back end.
   static CUevent HandleOf(const Event& event);
 
  private:

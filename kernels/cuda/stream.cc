@@ -105,13 +105,27 @@ class CudaStream final : public Stream {
     return std::shared_ptr<const std::byte>(pageable, pageable->data());
   }
 
+  absl::Status CopyFrom(std::byte* target, Device& owner, const std::byte* source,
+                        int64_t bytes) override {
+    const auto size = static_cast<size_t>(bytes);
+    const auto* peer = dynamic_cast<const Peer*>(&owner);
+    // Await has already waited for whatever writes host memory.
+    if (peer == nullptr) return CopyToDevice(target, {source, size});
+    ARRAYD_RETURN_IF_ERROR(peer->Health());
+    return context_.Call("copying from another GPU", &Driver::MemcpyPeerAsync,
+                         DeviceAddress(target), context_.handle(), DeviceAddress(source),
+                         peer->context().handle(), size, stream_.get());
+  }
+
   absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) override {
     return services_.events.Record(stream_.get(), timing);
   }
 
   absl::Status Await(std::shared_ptr<const Event> event) override {
-    return context_.Call("ordering streams", &Driver::StreamWaitEvent, stream_.get(),
-                         EventPool::HandleOf(*event), 0U);
+    CUevent handle = EventPool::HandleOf(*event);
+    // A host function could wait in the caller's place, but may stall every other stream's.
+    if (handle == nullptr) return event->Wait();
+    return context_.Call("ordering streams", &Driver::StreamWaitEvent, stream_.get(), handle, 0U);
   }
 
   void Cancel() override { cancelled_ = true; }
@@ -167,12 +181,7 @@ class CudaStream final : public Stream {
     return status;
   }
 
-  // Synchronising the stream spins, so it is for when no event can be had.
-  absl::Status Finish() {
-    const auto ended = Record(Timing::kUntimed);
-    if (ended.ok()) return (*ended)->Wait();
-    return context_.Call("waiting for a stream", &Driver::StreamSynchronize, stream_.get());
-  }
+  absl::Status Finish() { return services_.events.Finish(stream_.get()); }
 
   // Keeps the pool from reusing `block` before the copy just queued has ended.
   absl::Status MarkCopied(StagingPool::Block& block) {
@@ -246,10 +255,8 @@ class CudaStream final : public Stream {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services) {
-  CUstream stream = nullptr;
-  ARRAYD_RETURN_IF_ERROR(services.context.Call("creating a stream", &Driver::StreamCreate, &stream,
-                                               CU_STREAM_NON_BLOCKING));
-  return std::make_unique<CudaStream>(services, OwnedStream(stream, {&services.context}));
+  ARRAYD_ASSIGN_OR_RETURN(OwnedStream stream, CreateStream(services.context));
+  return std::make_unique<CudaStream>(services, std::move(stream));
 }
 
 }  // namespace arrayd::kernels::cuda

@@ -11,6 +11,12 @@
 
 namespace arrayd::kernels::cuda {
 
+// What a stream needs of another GPU in order to copy from it.
+class Peer : public Device {
+ public:
+  virtual const Context& context() const = 0;
+};
+
 // What the streams of one device share.
 struct StreamServices {
   const Context& context;

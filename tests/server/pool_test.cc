@@ -34,7 +34,7 @@ class ManualEvent : public kernels::Event {
 
 class SmallDevice : public kernels::Device {
  public:
-  explicit SmallDevice(int64_t capacity) : info_{"small", "", capacity} {}
+  explicit SmallDevice(int64_t capacity) : info_{"small", "", capacity, ""} {}
   ~SmallDevice() override { EXPECT_EQ(held(), 0); }
 
   const kernels::DeviceInfo& info() const override { return info_; }
@@ -48,6 +48,10 @@ class SmallDevice : public kernels::Device {
   void Free(std::byte* data, int64_t bytes) override {
     EXPECT_EQ(std::ssize(blocks_.at(data)), bytes);
     blocks_.erase(data);
+  }
+  absl::StatusOr<std::unique_ptr<kernels::SharedMemory>> AllocateShared(
+      int64_t /*bytes*/) override {
+    return absl::UnimplementedError("no sharing");
   }
   absl::StatusOr<std::unique_ptr<kernels::Stream>> OpenStream() override {
     return absl::UnimplementedError("no streams");
