@@ -6,8 +6,8 @@ set(interpreter
 add_library(gpusim SHARED
     address_space.cc counters.cc fault.cc settings.cc
     driver/api_copy.cc driver/api_device.cc driver/api_error.cc driver/api_kernel.cc
-    driver/api_memory.cc driver/api_proc_address.cc driver/api_stream.cc driver/driver.cc
-    driver/module.cc driver/scheduler.cc
+    driver/api_memory.cc driver/api_proc_address.cc driver/api_stream.cc
+    driver/api_virtual_memory.cc driver/driver.cc driver/module.cc driver/scheduler.cc
     ptx/assembler.cc ptx/decoder.cc ptx/lexer.cc ptx/parser.cc ptx/reconvergence.cc ptx/syntax.cc
     ${interpreter})
 target_include_directories(gpusim PUBLIC ${PROJECT_SOURCE_DIR})

@@ -105,6 +105,26 @@ uint64_t AddressSpace::AllocatePinned(uint64_t size) {
   return address;
 }
 
+uint64_t AddressSpace::ReserveRange(uint64_t size, uint64_t alignment) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t address = (next_address_ / alignment + 1) * alignment;
+  if (address >= kDeviceAddressEnd || size >= kDeviceAddressEnd - address) {
+    throw Fault{CUDA_ERROR_OUT_OF_MEMORY};
+  }
+  next_address_ = (address + size) / kLeastGap * kLeastGap + 2 * kLeastGap;
+  return address;
+}
+
+void AddressSpace::Map(uint64_t address, uint64_t size, int device) {
+  const std::lock_guard lock(mutex_);
+  allocations_[address] = {{address, size}, device, nullptr, /*is_mapping=*/true};
+}
+
+void AddressSpace::Back(uint64_t address, std::shared_ptr<std::byte> data) {
+  const std::lock_guard lock(mutex_);
+  allocations_.at(address).data = std::move(data);
+}
+
 void AddressSpace::Release(uint64_t address) {
   const std::lock_guard lock(mutex_);
   const auto found = allocations_.find(address);
@@ -134,7 +154,9 @@ std::string AddressSpace::Explain(uint64_t address, uint64_t bytes) const {
   const auto above = allocations_.upper_bound(address);
   const Allocation* below = above != allocations_.begin() ? &std::prev(above)->second : nullptr;
   if (below != nullptr && below->Holds(address, bytes)) {
-    return range + "in " + Describe(*below) + ", which its stream has not yet allocated";
+    return range + "in " + Describe(*below) +
+           (below->is_mapping ? ", to which cuMemSetAccess has given no access"
+                              : ", which its stream has not yet allocated");
   }
   for (const Extent& freed : recently_freed_) {
     if (freed.Holds(address, 1)) return range + "in " + Describe(freed) + ", which was freed";

@@ -33,8 +33,9 @@ struct Extent {
 
 struct Allocation : Extent {
   int device = kHost;
-  // Null until the allocation is committed.
+  // Null until the allocation is committed, or the mapping is backed.
   std::shared_ptr<std::byte> data;
+  bool is_mapping = false;
 
   std::byte* At(uint64_t where) const { return data.get() + (where - address); }
 };
@@ -49,6 +50,11 @@ class AddressSpace {
   std::byte* Commit(uint64_t address);
   uint64_t AllocatePinned(uint64_t size);
   void Release(uint64_t address);
+
+  // Addresses for mappings, which may be accessed while they are backed, and end with Release.
+  uint64_t ReserveRange(uint64_t size, uint64_t alignment);
+  void Map(uint64_t address, uint64_t size, int device);
+  void Back(uint64_t address, std::shared_ptr<std::byte> data);
 
   // The allocation, committed or not, that holds the whole range. Its size is 0 if there is none.
   Allocation Find(uint64_t address, uint64_t bytes) const;

@@ -2,11 +2,15 @@
 // libcuda.so.1; a real driver does not have them.
 //
 // Queued work runs only once the host waits or polls for some of it, or queues a host function.
-// Free calls do not wait for it.
+// Free and unmap calls do not wait for it. Memory from cuMemCreate is really shared with a process
+// that imports it, and only its creator counts it.
 //
 // Settings are environment variables, read by the first cuInit:
 //   GPUSIM_MEMORY            memory of each device: bytes, or with KiB, MiB or GiB (1GiB)
 //   GPUSIM_DEVICES           number of devices (1)
+//   CUDA_VISIBLE_DEVICES     the numbers of those that this process sees, in its order (all). A
+//                            device's UUID follows its number, so processes agree on it
+//   GPUSIM_SHARING           0 for devices that cannot export or import memory (1)
 //   GPUSIM_SEED              seeds the order of streams, blocks and warps (1)
 //   GPUSIM_ARCH              compute capability, 90 for sm_90 (200, which no NVRTC knows)
 //   GPUSIM_SM_COUNT          multiprocessors of each device (4)
@@ -14,7 +18,8 @@
 //   GPUSIM_STICKY_AT_LAUNCH  the Nth launch, counted from 1, raises sticky error 700
 //   GPUSIM_WATCHDOG          loop iterations after which a kernel none of whose blocks ends
 //                            times out (100000000)
-//   GPUSIM_COUNTERS          a file that holds one GpusimCounters, always up to date
+//   GPUSIM_COUNTERS          a file that holds one GpusimCounters, always up to date; each process
+//                            needs its own
 #pragma once
 
 #include <stddef.h>
@@ -44,6 +49,8 @@ struct GpusimCounters {
   uint64_t live_pinned_bytes;
   // Violations reported on stderr, an injected sticky error included.
   uint64_t faults;
+  // The part of bytes_device_to_device that went from one device to another.
+  uint64_t bytes_peer;
 };
 
 void gpusimGetCounters(GpusimCounters* counters);

@@ -1,9 +1,11 @@
 #include "tests/gpusim/settings.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cinttypes>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <string_view>
 
 #include "tests/gpusim/fault.h"
@@ -32,12 +34,34 @@ uint64_t Number(const char* name, uint64_t fallback, uint64_t least = 0,
   return value << shift;
 }
 
+// As in a real driver, the list ends before the first entry that names no device.
+std::vector<int> VisibleBoards(int count) {
+  std::vector<int> boards;
+  const char* text = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (text == nullptr) {
+    boards.resize(count);
+    std::iota(boards.begin(), boards.end(), 0);
+    return boards;
+  }
+  const char* const end = text + std::strlen(text);
+  while (true) {
+    int board = -1;
+    const char* rest = std::from_chars(text, end, board).ptr;
+    if (board < 0 || board >= count || std::ranges::count(boards, board) != 0) return boards;
+    boards.push_back(board);
+    if (*rest != ',') return boards;
+    text = rest + 1;
+  }
+}
+
 }  // namespace
 
 Settings Settings::FromEnvironment() {
   Settings s;
   s.memory = Number("GPUSIM_MEMORY", s.memory, 1, uint64_t{1} << 40);
-  s.devices = Number("GPUSIM_DEVICES", s.devices, 0, 64);
+  s.boards = VisibleBoards(Number("GPUSIM_DEVICES", 1, 0, 64));
+  s.devices = std::ssize(s.boards);
+  s.shares_memory = Number("GPUSIM_SHARING", 1, 0, 1) != 0;
   s.seed = Number("GPUSIM_SEED", s.seed);
   s.arch = Number("GPUSIM_ARCH", s.arch, 10, 999);
   s.sm_count = Number("GPUSIM_SM_COUNT", s.sm_count, 1, 1024);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 namespace arrayd::gpusim {
 
@@ -10,7 +11,10 @@ struct Settings {
   static Settings FromEnvironment();
 
   uint64_t memory = uint64_t{1} << 30;
-  int devices = 1;
+  // By ordinal, each visible device's number in the machine.
+  std::vector<int> boards;
+  int devices = 0;
+  bool shares_memory = true;
   uint64_t seed = 1;
   int arch = 200;
   int sm_count = 4;

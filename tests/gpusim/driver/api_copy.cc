@@ -54,6 +54,7 @@ void Transfer(const AddressSpace& memory, const End& to, const End& from, uint64
     Count(to.device == kHost ? &GpusimCounters::bytes_device_to_host
                              : &GpusimCounters::bytes_device_to_device,
           bytes);
+    if (to.device != kHost && to.device != from.device) Count(&GpusimCounters::bytes_peer, bytes);
   } else if (to.device != kHost) {
     Count(&GpusimCounters::bytes_host_to_device, bytes);
   }

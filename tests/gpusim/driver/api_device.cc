@@ -40,6 +40,7 @@ constexpr struct {
     {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
     {CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED, 1},
     {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1},
+    {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
 };
 
 int Attribute(const Settings& settings, CUdevice_attribute attribute, int ordinal) {
@@ -47,7 +48,10 @@ int Attribute(const Settings& settings, CUdevice_attribute attribute, int ordina
   if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return settings.sm_count;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return settings.arch / 10;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return settings.arch % 10;
-  if (attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID) return 1 + ordinal;
+  if (attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID) return 1 + settings.boards[ordinal];
+  if (attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) {
+    return settings.shares_memory ? 1 : 0;
+  }
   for (const auto& fixed : kFixedAttributes) {
     if (fixed.attribute == attribute) return fixed.value;
   }
@@ -103,7 +107,8 @@ CUresult cuDeviceGetName(char* name, int capacity, CUdevice device) {
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
   return Call([&](Driver& driver) {
     std::memcpy(NonNull(uuid).bytes, "gpusim-device-0", sizeof uuid->bytes);
-    uuid->bytes[sizeof uuid->bytes - 1] = static_cast<char>(driver.DeviceAt(device).ordinal);
+    uuid->bytes[sizeof uuid->bytes - 1] =
+        static_cast<char>(driver.settings.boards[driver.DeviceAt(device).ordinal]);
   });
 }
 

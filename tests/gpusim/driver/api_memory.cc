@@ -16,12 +16,10 @@ constexpr uint64_t kMaxPinnedBytes = uint64_t{1} << 36;
 uint64_t Allocate(Driver& driver, Device& device, uint64_t size,
                   const std::shared_ptr<Pool>& pool) {
   Require(size != 0, "the size is 0");
-  Count(&GpusimCounters::allocations);
   const uint64_t cached = pool ? pool->reserved - pool->used : 0;
   const uint64_t growth = size - std::min(size, cached);
-  if (++driver.allocations_asked == driver.settings.fail_alloc ||
-      growth > driver.settings.memory - device.held ||
-      (pool && pool->max_size != 0 && pool->reserved + growth > pool->max_size)) {
+  driver.AskForMemory(device, growth);
+  if (pool && pool->max_size != 0 && pool->reserved + growth > pool->max_size) {
     throw Fault{CUDA_ERROR_OUT_OF_MEMORY};
   }
   const uint64_t address = driver.memory.Reserve(device.ordinal, size);
@@ -65,6 +63,39 @@ Allocation FindAround(Driver& driver, uint64_t address, CUresult error) {
   Allocation allocation = driver.memory.Find(address, 1);
   if (allocation.size == 0) throw Fault{error};
   return allocation;
+}
+
+template <class T>
+void Answer(void* data, T value) {
+  NonNull(static_cast<T*>(data)) = value;
+}
+
+// For an address that the driver does not know, every answer is a null one.
+void DescribePointer(Driver& driver, CUpointer_attribute attribute, uint64_t address, void* data) {
+  const Allocation allocation = driver.memory.Find(address, 1);
+  const bool is_known = allocation.size != 0;
+  const bool is_pinned = is_known && allocation.device == kHost;
+  const int device = is_pinned ? driver.owned.at(allocation.address).device : allocation.device;
+  const CUmemorytype type = is_pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT:
+      return Answer<CUcontext>(
+          data, is_known && !allocation.is_mapping ? driver.devices[device].context : nullptr);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return Answer<unsigned>(data, is_known ? static_cast<unsigned>(type) : 0);
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+      return Answer<CUdeviceptr>(data, is_known ? address : 0);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+      return Answer<unsigned>(data, 0);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return Answer<int>(data, is_known ? device : CU_DEVICE_INVALID);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+      return Answer<CUdeviceptr>(data, allocation.address);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+      return Answer<size_t>(data, allocation.size);
+    default:
+      Fail(CUDA_ERROR_NOT_SUPPORTED, "attribute %d is not simulated", attribute);
+  }
 }
 
 int* ReusePolicy(Pool& pool, CUmemPool_attribute attribute) {
@@ -153,6 +184,21 @@ CUresult cuMemGetAddressRange(CUdeviceptr* base, size_t* size, CUdeviceptr addre
     const Allocation allocation = FindAround(driver, address, CUDA_ERROR_NOT_FOUND);
     if (base != nullptr) *base = allocation.address;
     if (size != nullptr) *size = allocation.size;
+  });
+}
+
+CUresult cuPointerGetAttribute(void* data, CUpointer_attribute attribute, CUdeviceptr address) {
+  return Call([&](Driver& driver) {
+    FindAround(driver, address, CUDA_ERROR_INVALID_VALUE);
+    DescribePointer(driver, attribute, address, data);
+  });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** data,
+                                CUdeviceptr address) {
+  return Call([&](Driver& driver) {
+    Require(attributes != nullptr && data != nullptr, "a pointer argument is null");
+    for (unsigned i = 0; i < count; ++i) DescribePointer(driver, attributes[i], address, data[i]);
   });
 }
 

@@ -124,10 +124,12 @@ void Driver::CheckHealth(int device) const {
 }
 
 std::shared_ptr<Stream> Driver::StreamOf(CUstream handle) {
-  const Device& current = Current();
+  Device& current = Current();
   if (handle == nullptr || handle == CU_STREAM_LEGACY) return current.default_stream;
   if (handle == CU_STREAM_PER_THREAD) {
-    Fail(CUDA_ERROR_NOT_SUPPORTED, "the per-thread default stream is not simulated");
+    std::shared_ptr<Stream>& own = current.per_thread_streams[std::this_thread::get_id()];
+    if (!own) own = std::make_shared<Stream>(Stream{current.ordinal});
+    return own;
   }
   std::shared_ptr<Stream> stream = streams.Get(handle);
   CheckHealth(stream->device);
@@ -153,6 +155,13 @@ void Driver::Synchronize(int device, const std::vector<Mark>& marks) {
     if (pool->device == device) Trim(*pool, pool->release_threshold);
   }
   CheckHealth(device);
+}
+
+void Driver::AskForMemory(const Device& device, uint64_t growth) {
+  Count(&GpusimCounters::allocations);
+  if (++allocations_asked == settings.fail_alloc || growth > settings.memory - device.held) {
+    throw Fault{CUDA_ERROR_OUT_OF_MEMORY};
+  }
 }
 
 Owned Driver::Disown(uint64_t address) {

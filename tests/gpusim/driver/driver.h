@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <source_location>
+#include <thread>
 #include <vector>
 
 #include "tests/gpusim/address_space.h"
@@ -19,6 +20,7 @@
 namespace arrayd::gpusim {
 
 class Module;
+struct PhysicalMemory;
 struct Program;
 
 // Handles are numbers that never repeat, so a destroyed one is always recognised.
@@ -100,6 +102,7 @@ struct Device {
   // Bytes held by allocations and by pools.
   uint64_t held = 0;
   std::shared_ptr<Stream> default_stream;
+  std::map<std::thread::id, std::shared_ptr<Stream>> per_thread_streams;
   CUmemoryPool default_pool = nullptr;
   CUmemoryPool current_pool = nullptr;
 };
@@ -121,6 +124,8 @@ struct Driver {
   // Waits, releasing the mutex meanwhile, and then fails on a sticky error.
   void Synchronize(int device, const std::vector<Mark>& marks);
 
+  // Counts a request that would take `growth` more bytes of the device, and fails if it cannot.
+  void AskForMemory(const Device& device, uint64_t growth);
   // Stops counting an allocation as live. Its addresses stay valid until they are released.
   Owned Disown(uint64_t address);
   void Trim(Pool& pool, uint64_t bytes_to_keep);
@@ -136,6 +141,10 @@ struct Driver {
   Handles<CUmodule, Module> modules{"module"};
   Handles<CUfunction, Function> functions{"function"};
   Handles<CUmemoryPool, Pool> pools{"memory pool"};
+  Handles<void*, PhysicalMemory> physical{"allocation handle"};
+  // Both by their first address.
+  std::map<uint64_t, Extent> reservations;
+  std::map<uint64_t, std::shared_ptr<PhysicalMemory>> mappings;
   uint64_t allocations_asked = 0;
   uint64_t launches_asked = 0;
 };
