@@ -147,10 +147,8 @@ ARRAYD_HD_LONG Complex<T> Cosh(Complex<T> z) {
 template <class T>
 ARRAYD_HD_LONG Complex<T> Tanh(Complex<T> z) {
   if (z.im == 0) return {::tanh(z.re), z.im};
-  if (!Isfinite::Apply(z.im)) {
-    if (Isinf::Apply(z.re)) return {::copysign(T{1}, z.re), ::copysign(T{0}, z.im)};
-    return {z.re == 0 ? z.re : NotANumber<T>(), NotANumber<T>()};
-  }
+  if (Isinf::Apply(z.re)) return {::copysign(T{1}, z.re), ::copysign(T{0}, z.im)};
+  if (!Isfinite::Apply(z.im)) return {z.re == 0 ? z.re : NotANumber<T>(), NotANumber<T>()};
   constexpr T kRealPartIsOne = 22;
   if (::fabs(z.re) > kRealPartIsOne) {
     return {::copysign(T{1}, z.re), 4 * ::sin(z.im) * ::cos(z.im) * ::exp(-2 * ::fabs(z.re))};

@@ -26,7 +26,7 @@ absl::Status Handles::CheckUnused(model::Handle handle) const {
 
 void Handles::Add(model::Handle handle, Entry entry) {
   greatest_ = handle;
-  entries_.try_emplace(handle, std::move(entry));
+  entries_[handle] = std::move(entry);
 }
 
 void Handles::AddError(model::Handle handle, absl::Status error) {

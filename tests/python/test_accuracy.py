@@ -153,6 +153,12 @@ def test_complex_special_values_are_numpys(name, dtype):
     with np.errstate(all="ignore"):
         expected = getattr(np, name)(z)
         with_other_nans = getattr(np, name)(np.where(np.isnan(halves), -halves, halves).view(dtype))
+    if name in ("tanh", "tan"):
+        # At infinity NumPy signs the zero by a sine; the standard, by the argument.
+        along, across = (z.real, z.imag) if name == "tanh" else (z.imag, z.real)
+        limit = np.isinf(along) & np.isfinite(across)
+        for each in (expected, with_other_nans):
+            (each.imag if name == "tanh" else each.real)[limit] = np.copysign(0, across[limit])
 
     actual = getattr(arrayd, name)(arrayd.asarray(z)).get()
 

@@ -11,6 +11,7 @@
 #include "client/src/access.h"
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -29,9 +30,10 @@ Array Counted(std::string_view caller, const Array& indices, const Array& weight
   const client::ArrayState& state = *client::Access::State(caller, indices);
   const model::action::Bincount action{bins};
   model::Operation operation{.action = action, .operands = {state.operand()}};
+  client::Placement placement(state);
   const model::Layout* amounts =
-      weights.valid() ? &AddOperand(caller, *state.connection, weights, operation) : nullptr;
-  return MakeArray(state.connection, operation,
+      weights.valid() ? &AddOperand(caller, placement, weights, operation) : nullptr;
+  return MakeArray(placement, operation,
                    client::Check(caller, InferBincount(state.layout, amounts, action)));
 }
 
@@ -88,7 +90,7 @@ Array EqualEdges(const Array& a, int64_t bins, std::optional<std::pair<Scalar, S
   const Array last = outer_edge(range ? client::ArrayBeside(a, range->second) : a.max());
 
   const Array margin = (first == last).astype(first.dtype()) / 2;
-  Array edges = linspace(a.session(), first - margin, last + margin, bins + 1)
+  Array edges = linspace(client::SessionBeside(a), first - margin, last + margin, bins + 1)
                     .astype(FloatFor(promote_types(a.dtype(), typed.value_or(a.dtype()))));
   if ((edges.slice(kButLast) < edges.slice(kButFirst)).all().item<bool>()) return edges;
   RequireAll(kHistogram, isfinite(first) & isfinite(last), "the range must be finite");
@@ -97,7 +99,7 @@ Array EqualEdges(const Array& a, int64_t bins, std::optional<std::pair<Scalar, S
         fmt::format("{} cannot tell {} bins apart in this range", dtype_name(edges.dtype()), bins));
 }
 
-const Array& CheckedEdges(const Array& edges) {
+Array CheckedEdges(const Array& edges) {
   client::RequireOneAxis(kHistogram, "the edges", edges);
   client::RequireReal(kHistogram, "the edges", edges);
   RequireAll(kHistogram, !(edges.slice(kButLast) > edges.slice(kButFirst)), "the edges must rise");
@@ -124,7 +126,8 @@ Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
           fmt::format("minlength cannot be negative, but is {}", minlength));
   }
   if (x.size() == 0 && (!weights.valid() || weights.size() == 0)) {
-    return x.session().zeros(minlength, DType::int64);  // NumPy's dtype, with weights too.
+    return client::SessionBeside(x).zeros(minlength,
+                                          DType::int64);  // NumPy's dtype, with weights too.
   }
   const Array indices = x.astype(DType::int64, Order::keep, /*copy=*/false);
   // A negative index becomes greater than all others, so one wait answers both questions.
