@@ -115,7 +115,8 @@ void Locate(int64_t* indices, const std::byte* in, const std::byte* extremes, in
       const Index here = Matches(Read<T>(in, start + i), extreme) ? i : kBlock;
       first = here < first ? here : first;
     }
-    indices[row] = start + first;
+    // Nothing matches if a client has changed mapped memory since the extreme was found.
+    indices[row] = std::min<int64_t>(start + first, length - 1);
   }
 }
 

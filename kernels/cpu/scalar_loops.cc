@@ -4,6 +4,15 @@
 namespace arrayd::kernels::cpu {
 namespace {
 
+// A client may change mapped memory at any time, so the compiler must not load a divisor once to
+// check it and again to divide by it.
+template <class T>
+T ReadOnce(const std::byte* array, int64_t index) {
+  T value = Read<T>(array, index);
+  if constexpr (scalar::kIsInteger<T>) asm("" : "+r"(value));
+  return value;
+}
+
 template <class Functor, int kArity, class T>
 void ApplyToEach(int64_t count, std::byte* out, const Source& a, const Source& b, const Source&) {
   const int64_t a_step = a.block_step == 0 ? 0 : 1;
@@ -14,7 +23,7 @@ void ApplyToEach(int64_t count, std::byte* out, const Source& a, const Source& b
     if constexpr (kArity == 1) {
       Write(out, i, Functor::Apply(Read<T>(first, i * a_step)));
     } else {
-      Write(out, i, Functor::Apply(Read<T>(first, i * a_step), Read<T>(second, i * b_step)));
+      Write(out, i, Functor::Apply(Read<T>(first, i * a_step), ReadOnce<T>(second, i * b_step)));
     }
   }
 }
