@@ -2,15 +2,53 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cpu/machine.h"
 #include "kernels/cuda/cuda_device.h"
 #include "proto/model/error.h"
 
 namespace arrayd::server {
 
+namespace {
+
 using Kind = DeviceChoice::Kind;
+using Candidate = memory::Places::Candidate;
+
+absl::StatusOr<Candidate> Host(int threads) {
+  Candidate host;
+  ARRAYD_ASSIGN_OR_RETURN(host.device, kernels::cpu::Open({.threads = threads}));
+  host.info = host.device->info();
+  host.info.memory_bytes = kernels::cpu::UsableMemoryBytes();
+  return host;
+}
+
+absl::StatusOr<std::unique_ptr<kernels::Device>> OpenGpu(const kernels::cuda::Options& options) {
+  auto gpu = kernels::cuda::Open(options);
+  if (gpu.ok()) return gpu;
+  return model::InContext(fmt::format("cannot use cuda:{}", options.ordinal), gpu.status());
+}
+
+// Null for the CPU.
+absl::StatusOr<std::unique_ptr<kernels::Device>> OpenChosenGpu(
+    DeviceChoice choice, const std::filesystem::path& kernel_cache) {
+  if (choice.kind == Kind::kCpu) return nullptr;
+  const kernels::cuda::Options options{.ordinal = choice.ordinal, .cache_directory = kernel_cache};
+  if (choice.kind == Kind::kCuda) return OpenGpu(options);
+  auto gpu = kernels::cuda::Open(options);
+  if (gpu.ok()) {
+    spdlog::info("chose cuda:0, the first GPU");
+    return gpu;
+  }
+  spdlog::info("chose the CPU, as there is no usable GPU: {}", std::string(gpu.status().message()));
+  return nullptr;
+}
+
+}  // namespace
 
 absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text) {
   if (text == "auto") return DeviceChoice{Kind::kAuto};
@@ -23,21 +61,28 @@ absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text) {
   return absl::InvalidArgumentError(fmt::format("\"{}\" is not auto, cpu or cuda:N", text));
 }
 
-absl::StatusOr<std::unique_ptr<kernels::Device>> OpenDevice(
-    DeviceChoice choice, int cpu_threads, const std::filesystem::path& kernel_cache) {
-  if (choice.kind != Kind::kCpu) {
-    auto gpu = kernels::cuda::Open({.ordinal = choice.ordinal, .cache_directory = kernel_cache});
-    if (gpu.ok()) {
-      if (choice.kind == Kind::kAuto) spdlog::info("chose cuda:0, the first GPU");
-      return gpu;
-    }
-    if (choice.kind == Kind::kCuda) {
-      return model::InContext(fmt::format("cannot use cuda:{}", choice.ordinal), gpu.status());
-    }
-    spdlog::info("chose the CPU, as there is no usable GPU: {}",
-                 std::string(gpu.status().message()));
+absl::StatusOr<std::vector<Candidate>> FindDevices(DeviceChoice choice, int cpu_threads,
+                                                   const std::filesystem::path& kernel_cache) {
+  ARRAYD_ASSIGN_OR_RETURN(auto chosen, OpenChosenGpu(choice, kernel_cache));
+  std::vector<Candidate> found;
+  ARRAYD_ASSIGN_OR_RETURN(found.emplace_back(), Host(cpu_threads));
+
+  const absl::StatusOr<std::vector<kernels::DeviceInfo>> gpus = kernels::cuda::List();
+  if (!gpus.ok()) {
+    if (chosen != nullptr) return gpus.status();
+    spdlog::debug("no GPU is listed: {}", std::string(gpus.status().message()));
+    return found;
   }
-  return kernels::cpu::Open({.threads = cpu_threads});
+  for (int ordinal = 0; ordinal < std::ssize(*gpus); ++ordinal) {
+    const kernels::cuda::Options options{.ordinal = ordinal, .cache_directory = kernel_cache};
+    found.push_back({.info = (*gpus)[ordinal], .open = [options] { return OpenGpu(options); }});
+  }
+  if (chosen != nullptr) {
+    const auto first = found.begin() + 1 + choice.ordinal;
+    first->device = std::move(chosen);
+    std::rotate(found.begin(), first, first + 1);
+  }
+  return found;
 }
 
 }  // namespace arrayd::server

@@ -3,9 +3,10 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "kernels/device.h"
+#include "server/memory/places.h"
 
 // The only place that names the back ends.
 namespace arrayd::server {
@@ -19,8 +20,9 @@ struct DeviceChoice {
 
 absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text);
 
-// Logs what it chose and why. Only kAuto falls back to the CPU.
-absl::StatusOr<std::unique_ptr<kernels::Device>> OpenDevice(
+// The host and its GPUs. The chosen one comes first, and is open. Logs what it chose and why; only
+// kAuto falls back to the CPU.
+absl::StatusOr<std::vector<memory::Places::Candidate>> FindDevices(
     DeviceChoice choice, int cpu_threads, const std::filesystem::path& kernel_cache);
 
 }  // namespace arrayd::server

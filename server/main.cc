@@ -1,13 +1,17 @@
 #include <poll.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <optional>
+#include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "proto/model/error.h"
@@ -55,15 +59,27 @@ absl::StatusOr<store::FileLock> ClaimSocket(const model::Address& address) {
   return store::FileLock::Acquire(path.string() + ".lock", model::ToString(address));
 }
 
-// Returns when the daemon is told to stop, or with the fault that has ended its device.
-absl::Status Supervise(rpc::Server& server, const kernels::Device& device, int signal_fd,
+// Takes all the descriptors that the daemon may have, and gives mapped buffers their share.
+int64_t MaxMappedBuffers() {
+  // Well within the mappings that Linux allows a process by default.
+  constexpr rlim_t kMost = 16384;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  const rlimit raised{files.rlim_max, files.rlim_max};
+  if (setrlimit(RLIMIT_NOFILE, &raised) == 0) files = raised;
+  return static_cast<int64_t>(std::min(files.rlim_cur / 4, kMost));
+}
+
+// Returns when the daemon is told to stop, or with the fault that has ended a device.
+absl::Status Supervise(rpc::Server& server, const memory::Places& places, int signal_fd,
                        int exit_with_fd) {
   std::array<pollfd, 2> stops = {{{signal_fd, POLLIN, 0}, {exit_with_fd, POLLIN, 0}}};
   while (poll(stops.data(), stops.size(), kSweepInterval.count()) <= 0) {
-    ARRAYD_RETURN_IF_ERROR(device.Health());
+    ARRAYD_RETURN_IF_ERROR(places.Health());
     server.Sweep();
+    for (memory::Pool* pool : places.OpenPools()) pool->DropShared();
   }
-  return device.Health();
+  return places.Health();
 }
 
 absl::Status Run(const Options& options) {
@@ -80,15 +96,16 @@ absl::Status Run(const Options& options) {
     state.emplace(std::move(opened));
   }
 
-  ARRAYD_ASSIGN_OR_RETURN(
-      const auto device,
-      OpenDevice(options.device, options.threads, state ? state->kernel_cache() : fs::path()));
-  const kernels::DeviceInfo& info = device->info();
-  memory::Pool pool(*device, options.device_memory.value_or(info.memory_bytes));
-  spdlog::info("arrayd {} lends {} MiB of {} ({})", ARRAYD_VERSION, pool.limit() >> 20, info.name,
-               info.description);
+  ARRAYD_ASSIGN_OR_RETURN(auto devices, FindDevices(options.device, options.threads,
+                                                    state ? state->kernel_cache() : fs::path()));
+  memory::Places places(std::move(devices), options.device_memory, MaxMappedBuffers());
+  std::string subject = "arrayd " ARRAYD_VERSION " lends";
+  for (const kernels::DeviceInfo& info : places.Describe()) {
+    spdlog::info("{} {} MiB of {} ({})", std::exchange(subject, "and, when asked, up to"),
+                 info.memory_bytes >> 20, info.name, info.description);
+  }
 
-  session::Resources resources{*device, pool, options.idle_delay, options.session_timeout};
+  session::Resources resources{places, options.idle_delay, options.session_timeout};
   rpc::Server server(resources);
   ARRAYD_ASSIGN_OR_RETURN(const auto addresses, server.Start(options.listen));
   for (const model::Address& address : addresses) {
@@ -98,7 +115,7 @@ absl::Status Run(const Options& options) {
     }
   }
 
-  absl::Status fault = Supervise(server, *device, signal_fd, options.exit_with_fd);
+  absl::Status fault = Supervise(server, places, signal_fd, options.exit_with_fd);
   spdlog::info("stopping");
   if (!fault.ok()) {
     server.StopServing();

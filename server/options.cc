@@ -46,14 +46,14 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
       ->type_name("ADDR")
       ->check(Checked(CheckAddress))
       ->capture_default_str();
-  app.add_option("--device", device, "auto, cpu or cuda:N")
+  app.add_option("--device", device, "The default device: auto, cpu or cuda:N")
       ->type_name("NAME")
       ->check(Checked(CheckDevice))
       ->capture_default_str();
   app.add_option("--state-dir", options.state_directory, "Where compiled kernels are kept")
       ->type_name("DIR");
   app.add_option("--device-memory", options.device_memory,
-                 "The most to allocate, such as 8GiB; by default most of the device")
+                 "The most to allocate on each device, such as 8GiB; by default most of it")
       ->transform(CLI::AsSizeValue(false).description(""))
       ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
       ->type_name("SIZE");

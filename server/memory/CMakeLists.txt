@@ -1,1 +1,1 @@
-arrayd_library(server_memory SOURCES account.cc pool.cc DEPS kernels)
+arrayd_library(server_memory SOURCES account.cc places.cc pool.cc spares.cc DEPS kernels)

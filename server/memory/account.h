@@ -12,6 +12,7 @@
 namespace arrayd::memory {
 
 // Counts, and may limit, the bytes that one user asks of another allocator, which must outlive it.
+// Shared memory counts with its padding, which the user can reach.
 class Account final : public Allocator {
  public:
   struct Usage {
@@ -30,10 +31,14 @@ class Account final : public Allocator {
   // An account over this one, which lives as long.
   Account& OpenShare(std::string name, std::optional<int64_t> limit);
 
+  // Against its own limit alone.
+  absl::Status CheckRoom(int64_t bytes) const;
   Usage usage() const;
   std::optional<int64_t> limit() const { return limit_; }
 
  private:
+  absl::Status CheckRoomLocked(int64_t bytes) const;
+
   Allocator& upstream_;
   const std::string name_;
   const std::optional<int64_t> limit_;

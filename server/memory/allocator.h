@@ -26,6 +26,9 @@ struct Requester {
   StreamId stream = 0;
   // Ends a wait for memory that other work still uses.
   const std::atomic<bool>* cancelled = nullptr;
+  int place = 0;
+  // Asks for an allocation of its own, which the client can map.
+  bool shared = false;
 };
 
 struct Allocation {
@@ -36,9 +39,13 @@ struct Allocation {
   Fences fences;
   // Who used it last, so that what a client leaves in a cache can go when the client does.
   const void* user = nullptr;
+  kernels::Device* device = nullptr;
+  int place = 0;
+  // Owns the memory, if it was asked for as shared.
+  std::unique_ptr<kernels::SharedMemory> shared;
 };
 
-// Stream-ordered memory of one device. Each policy is an Allocator over another. Thread-safe.
+// Stream-ordered memory. Each policy is an Allocator over another. Thread-safe.
 class Allocator {
  public:
   virtual ~Allocator() = default;

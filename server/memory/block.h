@@ -18,6 +18,10 @@ class Block {
   ~Block() { allocator_.Free(std::move(allocation_)); }
 
   std::byte* data() const { return allocation_.data; }
+  kernels::Device& device() const { return *allocation_.device; }
+  int place() const { return allocation_.place; }
+  // Null unless the client can map it.
+  const kernels::SharedMemory* shared() const { return allocation_.shared.get(); }
 
   // What a reader must come after. Its event is null if no stream has written.
   const Fence& last_write() const { return last_write_; }

@@ -20,6 +20,8 @@ constexpr int64_t kWasteDivisor = 8;
 constexpr int kMaxCandidates = 16;
 // A miss empties a cache larger than this share of the limit: its sizes have gone out of use.
 constexpr int64_t kStaleCacheDivisor = 4;
+// The size under which shared memory lies in the cache: every request is larger.
+constexpr int64_t kServesNobody = 0;
 constexpr std::chrono::microseconds kPollInterval{500};
 
 bool IsIdle(const Allocation& allocation) {
@@ -44,12 +46,14 @@ Pool::~Pool() {
 absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
   if (bytes > limit_ || bytes > INT64_MAX - kGranularity) return Exhausted(bytes);
   bytes = (bytes + kGranularity - 1) / kGranularity * kGranularity;
-  if (std::optional<Allocation> reused = Reuse(bytes, requester.stream)) return *std::move(reused);
+  if (!requester.shared) {
+    if (auto reused = Reuse(bytes, requester.stream)) return *std::move(reused);
+  }
 
   const Usage now = usage();
   if (bytes > limit_ - now.in_use) return Exhausted(bytes);
   if (now.cached > limit_ / kStaleCacheDivisor) DropCached();
-  absl::StatusOr<Allocation> fresh = Grow(bytes);
+  absl::StatusOr<Allocation> fresh = Grow(bytes, requester.shared);
   if (!absl::IsResourceExhausted(fresh.status())) return fresh;
 
   // Polled, not awaited: any one block may belong to another session's hour-long kernel.
@@ -58,7 +62,7 @@ absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
     const auto ended = [](const Fence& fence) { return fence.event->Ready(); };
     busy.erase(std::remove_if(busy.begin(), busy.end(), ended), busy.end());
     DropCached();
-    fresh = Grow(bytes);
+    fresh = Grow(bytes, requester.shared);
     const bool cancelled = requester.cancelled != nullptr && *requester.cancelled;
     if (!absl::IsResourceExhausted(fresh.status()) || busy.empty() || cancelled) return fresh;
     std::this_thread::sleep_for(kPollInterval);
@@ -67,10 +71,15 @@ absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
 
 void Pool::Free(Allocation allocation) {
   const int64_t bytes = allocation.bytes;
-  const std::lock_guard lock(mutex_);
-  usage_.in_use -= bytes;
-  usage_.cached += bytes;
-  cache_.emplace_hint(cache_.lower_bound(bytes), bytes, std::move(allocation));
+  const bool shared = allocation.shared != nullptr;
+  {
+    const std::lock_guard lock(mutex_);
+    usage_.in_use -= bytes;
+    usage_.cached += bytes;
+    const int64_t size = shared ? kServesNobody : bytes;
+    cache_.emplace_hint(cache_.lower_bound(size), size, std::move(allocation));
+  }
+  if (shared) DropShared();
 }
 
 void Pool::DropCached() { DropCachedIf(IsIdle); }
@@ -78,6 +87,16 @@ void Pool::DropCached() { DropCachedIf(IsIdle); }
 void Pool::DropCachedOf(const void* user) {
   DropCachedIf(
       [&](const Allocation& allocation) { return allocation.user == user && IsIdle(allocation); });
+}
+
+void Pool::DropShared() {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!cache_.contains(kServesNobody)) return;
+  }
+  DropCachedIf([](const Allocation& allocation) {
+    return allocation.shared != nullptr && IsIdle(allocation);
+  });
 }
 
 Pool::Usage Pool::usage() const {
@@ -99,20 +118,50 @@ std::optional<Allocation> Pool::Reuse(int64_t bytes, StreamId stream) {
   return std::nullopt;
 }
 
-absl::StatusOr<Allocation> Pool::Grow(int64_t bytes) {
-  {
-    std::unique_lock lock(mutex_);
-    if (bytes > limit_ - usage_.in_use - usage_.cached) {
-      lock.unlock();
-      return Exhausted(bytes);
-    }
-    usage_.in_use += bytes;
-  }
+absl::StatusOr<Allocation> Pool::Grow(int64_t bytes, bool shared) {
+  if (shared) return GrowShared(bytes);
+  ARRAYD_RETURN_IF_ERROR(Reserve(bytes));
   absl::StatusOr<std::byte*> data = device_.Allocate(bytes);
-  if (data.ok()) return Allocation{.data = *data, .bytes = bytes};
+  if (data.ok()) return Allocation{.data = *data, .bytes = bytes, .device = &device_};
+  Unreserve(bytes);
+  return data.status();
+}
+
+absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes) {
+  ARRAYD_RETURN_IF_ERROR(Reserve(bytes));
+  absl::StatusOr<std::unique_ptr<kernels::SharedMemory>> memory;
+  if (++shared_count_ > max_shared_) {
+    memory = model::Error(model::ErrorKind::kMemory,
+                          fmt::format("{} can have {} mapped buffers at once, over all sessions",
+                                      device_.info().name, max_shared_));
+  } else {
+    memory = device_.AllocateShared(bytes);
+  }
+  // Only now is its padding known.
+  const absl::Status status = memory.ok() ? Reserve((*memory)->bytes() - bytes) : memory.status();
+  if (!status.ok()) {
+    --shared_count_;
+    Unreserve(bytes);
+    return status;
+  }
+  Allocation allocation{.data = (*memory)->data(), .bytes = (*memory)->bytes(), .device = &device_};
+  allocation.shared = *std::move(memory);
+  return allocation;
+}
+
+absl::Status Pool::Reserve(int64_t bytes) {
+  std::unique_lock lock(mutex_);
+  if (bytes > limit_ - usage_.in_use - usage_.cached) {
+    lock.unlock();
+    return Exhausted(bytes);
+  }
+  usage_.in_use += bytes;
+  return absl::OkStatus();
+}
+
+void Pool::Unreserve(int64_t bytes) {
   const std::lock_guard lock(mutex_);
   usage_.in_use -= bytes;
-  return data.status();
 }
 
 Fences Pool::CachedFences() const {
@@ -140,8 +189,13 @@ void Pool::DropCachedIf(const std::function<bool(const Allocation&)>& chosen) {
       if (chosen(current->second)) dropped.push_back(std::move(cache_.extract(current).mapped()));
     }
   }
-  for (const Allocation& allocation : dropped) {
-    device_.Free(allocation.data, allocation.bytes);
+  for (Allocation& allocation : dropped) {
+    if (allocation.shared == nullptr) {
+      device_.Free(allocation.data, allocation.bytes);
+    } else {
+      allocation.shared.reset();
+      --shared_count_;
+    }
     const std::lock_guard lock(mutex_);
     usage_.cached -= allocation.bytes;
   }

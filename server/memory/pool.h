@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -12,7 +13,8 @@
 namespace arrayd::memory {
 
 // Keeps freed memory of one device for reuse: at once by the stream that used it last, and by
-// others when that work has ended. In use and cached together never exceed the limit.
+// others when that work has ended. In use and cached together never exceed the limit. Shared
+// memory is never reused, as a client may still map it: once freed, it only waits for its work.
 class Pool final : public Allocator {
  public:
   struct Usage {
@@ -20,22 +22,29 @@ class Pool final : public Allocator {
     int64_t cached = 0;
   };
 
-  Pool(kernels::Device& device, int64_t limit) : device_(device), limit_(limit) {}
+  // Each shared allocation may hold a descriptor, hence `max_shared`.
+  Pool(kernels::Device& device, int64_t limit, int64_t max_shared = INT64_MAX)
+      : device_(device), limit_(limit), max_shared_(max_shared) {}
   ~Pool() override;
 
   absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) override;
   void Free(Allocation allocation) override;
 
-  // Give idle memory back to the device: all of it, or what `user` freed.
+  // Give idle memory back to the device: all of it, what `user` freed, or what is shared.
   void DropCached();
   void DropCachedOf(const void* user);
+  void DropShared();
 
+  kernels::Device& device() const { return device_; }
   int64_t limit() const { return limit_; }
   Usage usage() const;
 
  private:
   std::optional<Allocation> Reuse(int64_t bytes, StreamId stream);
-  absl::StatusOr<Allocation> Grow(int64_t bytes);
+  absl::StatusOr<Allocation> Grow(int64_t bytes, bool shared);
+  absl::StatusOr<Allocation> GrowShared(int64_t bytes);
+  absl::Status Reserve(int64_t bytes);
+  void Unreserve(int64_t bytes);
   absl::Status Exhausted(int64_t bytes) const;
   Fences CachedFences() const;
   // `chosen` picks only idle blocks.
@@ -43,6 +52,8 @@ class Pool final : public Allocator {
 
   kernels::Device& device_;
   const int64_t limit_;
+  const int64_t max_shared_;
+  std::atomic<int64_t> shared_count_ = 0;
 
   // Held while memory is on its way back to the device, so that nobody gives up before it is there.
   std::mutex dropping_;

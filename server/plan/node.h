@@ -35,6 +35,7 @@ struct Origin {
   std::string_view name;
   int stream = 0;                   // Among the session's.
   memory::Account* pool = nullptr;  // Null for the session as a whole.
+  int place = 0;                    // The device on which it runs, and on which the node lives.
 };
 
 // One operand of a pending node.
@@ -97,6 +98,8 @@ class Node : public std::enable_shared_from_this<Node> {
   int times_computed = 0;
   // Whether it has been counted among the memory that only recipes keep.
   bool orphaned = false;
+  // Whether its memory is, or is about to be, such as the client can map and write at any time.
+  bool mapped = false;
   // Set while its bytes may still be on their way from the client: waits for them.
   std::function<absl::Status()> arrival;
 

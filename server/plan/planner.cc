@@ -207,6 +207,10 @@ std::string_view Describe(Reason reason) {
       return "it overlaps the array that it is written to";
     case Reason::kReadThroughView:
       return "it is read through a view or broadcast";
+    case Reason::kReadElsewhere:
+      return "another device needs it";
+    case Reason::kMapped:
+      return "the client maps it, or an input";
     case Reason::kUnfusable:
       return "its consumer does not fuse";
     case Reason::kReused:

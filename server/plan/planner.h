@@ -23,6 +23,8 @@ enum class Reason : uint8_t {
   kInputOverwritten,
   kOverlap,
   kReadThroughView,
+  kReadElsewhere,
+  kMapped,
   kUnfusable,
   kReused,
   kFreesMemory,

@@ -117,6 +117,24 @@ absl::StatusOr<NodePtr> Fill(Origin origin, const Scalar& value, model::Layout l
   return node;
 }
 
+absl::StatusOr<View> Gathered(Origin origin, const View& source) {
+  const View distinct{source.node, WithoutRepeats(source.layout)};
+  ARRAYD_ASSIGN_OR_RETURN(model::Layout dense,
+                          model::InferCopy(distinct.layout, {.order = model::Order::kKeep}));
+  return Repeated(Copy(origin, distinct, std::move(dense)), source.layout.shape);
+}
+
+model::Layout WithoutRepeats(model::Layout layout) {
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (layout.strides[axis] == 0 && layout.shape[axis] > 1) layout.shape[axis] = 1;
+  }
+  return layout;
+}
+
+View Repeated(const NodePtr& node, const model::Dims& shape) {
+  return {node, {node->layout().dtype, shape, model::BroadcastStrides(node->layout(), shape)}};
+}
+
 absl::StatusOr<NodePtr> Assignment(Origin origin, const Source& source,
                                    const model::Layout& target) {
   ARRAYD_RETURN_IF_ERROR(model::CheckAssignment(target, ArgumentFor(source)));

@@ -29,6 +29,13 @@ inline absl::StatusOr<NodePtr> Elementwise(Origin origin, model::Op op,
 NodePtr Copy(Origin origin, const View& source, model::Layout layout);
 absl::StatusOr<NodePtr> Fill(Origin origin, const model::Scalar& value, model::Layout layout);
 
+// The elements of `source` in a buffer of their own. What it repeats along an axis is there once,
+// and its axes keep their order in memory, and so does whatever is computed from it.
+absl::StatusOr<View> Gathered(Origin origin, const View& source);
+// With length 1 on each axis along which it is broadcast, and the view that undoes that.
+model::Layout WithoutRepeats(model::Layout layout);
+View Repeated(const NodePtr& node, const model::Dims& shape);
+
 // What `target[...] = source` writes.
 absl::StatusOr<NodePtr> Assignment(Origin origin, const Source& source,
                                    const model::Layout& target);

@@ -1,5 +1,6 @@
 #include "server/schedule/queue.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <utility>
@@ -49,9 +50,40 @@ absl::StatusOr<Queue::Readback> Queue::CopyToHost(memory::Block& source, int64_t
   return readback;
 }
 
+absl::Status Queue::CopyFrom(memory::Block& target, memory::Block& source, int64_t offset,
+                             int64_t bytes) {
+  const auto copy = [&] {
+    return stream_->CopyFrom(target.data(), source.device(), source.data() + offset, bytes);
+  };
+  return Submit(std::array{&source}, std::array{&target}, copy).status();
+}
+
+bool Queue::StopSharedWrites() {
+  const std::lock_guard lock(shared_writes_);
+  shared_writes_stopped_ = true;
+  return !queuing_shared_write_ && (last_shared_write_ == nullptr || last_shared_write_->Ready());
+}
+
 absl::StatusOr<memory::Fence> Queue::Submit(std::span<memory::Block* const> reads,
                                             std::span<memory::Block* const> writes,
                                             absl::FunctionRef<absl::Status()> enqueue) {
+  if (std::ranges::none_of(writes, &memory::Block::shared)) return Enqueue(reads, writes, enqueue);
+  std::unique_lock lock(shared_writes_);
+  if (shared_writes_stopped_) {
+    return model::Error(model::ErrorKind::kConnection, "the session has ended");
+  }
+  queuing_shared_write_ = true;
+  lock.unlock();
+  absl::StatusOr<memory::Fence> fence = Enqueue(reads, writes, enqueue);
+  lock.lock();
+  queuing_shared_write_ = false;
+  if (fence.ok()) last_shared_write_ = fence->event;
+  return fence;
+}
+
+absl::StatusOr<memory::Fence> Queue::Enqueue(std::span<memory::Block* const> reads,
+                                             std::span<memory::Block* const> writes,
+                                             absl::FunctionRef<absl::Status()> enqueue) {
   for (const memory::Block* block : reads) {
     ARRAYD_RETURN_IF_ERROR(ComeAfter({&block->last_write(), 1}));
   }

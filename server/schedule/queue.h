@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 
 #include "absl/functional/function_ref.h"
@@ -33,17 +34,32 @@ class Queue {
 
   absl::Status CopyToDevice(memory::Block& target, std::span<const std::byte> source);
   absl::StatusOr<Readback> CopyToHost(memory::Block& source, int64_t offset, int64_t bytes);
+  // Fills the start of `target` from a block of another device.
+  absl::Status CopyFrom(memory::Block& target, memory::Block& source, int64_t offset,
+                        int64_t bytes);
+
+  // Refuses any further write to shared memory, and says whether those so far have ended. Any
+  // thread may call it.
+  bool StopSharedWrites();
 
  private:
   // Calls `enqueue` between the waits and the fence that its uses of memory need.
   absl::StatusOr<memory::Fence> Submit(std::span<memory::Block* const> reads,
                                        std::span<memory::Block* const> writes,
                                        absl::FunctionRef<absl::Status()> enqueue);
+  absl::StatusOr<memory::Fence> Enqueue(std::span<memory::Block* const> reads,
+                                        std::span<memory::Block* const> writes,
+                                        absl::FunctionRef<absl::Status()> enqueue);
   absl::Status ComeAfter(std::span<const memory::Fence> fences);
 
   const memory::StreamId id_;
   const std::unique_ptr<kernels::Stream> stream_;
   Notifier notifier_;
+
+  std::mutex shared_writes_;
+  bool shared_writes_stopped_ = false;
+  bool queuing_shared_write_ = false;
+  std::shared_ptr<const kernels::Event> last_shared_write_;
 };
 
 }  // namespace arrayd::schedule

@@ -9,7 +9,7 @@
 namespace arrayd::schedule {
 namespace {
 
-// Each may cost two threads.
+// Each may cost two threads, and a stream on every GPU.
 constexpr int kMaxOpened = 64;
 
 }  // namespace
@@ -20,21 +20,68 @@ absl::StatusOr<int> Queues::Open() {
     closed_.pop_front();
     return number;
   }
-  if (size() > kMaxOpened) {
+  const auto number = static_cast<int>(streams_.size());
+  if (number > kMaxOpened) {
     return model::Error(model::ErrorKind::kMemory,
                         fmt::format("a session can have {} streams open at once", kMaxOpened));
   }
-  ARRAYD_ASSIGN_OR_RETURN(auto stream, device_.OpenStream());
-  const std::lock_guard lock(growing_);
-  if (cancelled_) stream->Cancel();
-  queues_.push_back(std::make_unique<Queue>(std::move(stream)));
-  return size() - 1;
+  streams_.push_back({std::vector<Lane>(places_.size())});
+  const absl::Status status = Add(number, 0);
+  if (status.ok()) return number;
+  streams_.pop_back();
+  return status;
+}
+
+absl::StatusOr<Milestone> Queues::Record(int stream, kernels::Timing timing) {
+  Milestone milestone;
+  for (int place = 0; place < places_.size(); ++place) {
+    const Lane& lane = streams_[stream].lanes[place];
+    if (lane.queue == nullptr) continue;
+    ARRAYD_ASSIGN_OR_RETURN(auto event, lane.queue->stream().Record(timing));
+    milestone.Add(place, std::move(event), lane.opened);
+  }
+  return milestone;
+}
+
+absl::Status Queues::Await(int stream, const Milestone& milestone) {
+  streams_[stream].has_awaited = true;
+  for (const auto& event : milestone.events()) {
+    for (const Lane& lane : streams_[stream].lanes) {
+      if (lane.queue != nullptr) ARRAYD_RETURN_IF_ERROR(lane.queue->stream().Await(event));
+    }
+  }
+  return absl::OkStatus();
 }
 
 void Queues::Cancel() {
   const std::lock_guard lock(growing_);
   cancelled_ = true;
-  for (const auto& queue : queues_) queue->stream().Cancel();
+  bool harmless = true;
+  for (Queue* queue : all_) harmless = queue->StopSharedWrites() && harmless;
+  if (!harmless) return;
+  for (Queue* queue : all_) queue->stream().Cancel();
+}
+
+absl::Status Queues::Add(int stream, int place) {
+  ARRAYD_RETURN_IF_ERROR(places_.Open(place));
+  ARRAYD_ASSIGN_OR_RETURN(auto fresh, places_.pool(place).device().OpenStream());
+  Lane& lane = streams_[stream].lanes[place];
+  if (place != 0) {
+    if (streams_[stream].has_awaited) {
+      // The first queue is behind all that the stream has awaited.
+      ARRAYD_ASSIGN_OR_RETURN(auto event, at(stream, 0).stream().Record(kernels::Timing::kUntimed));
+      ARRAYD_RETURN_IF_ERROR(fresh->Await(std::move(event)));
+    }
+    ARRAYD_ASSIGN_OR_RETURN(lane.opened, fresh->Record(kernels::Timing::kTimed));
+  }
+  lane.queue = std::make_unique<Queue>(std::move(fresh));
+  const std::lock_guard lock(growing_);
+  all_.push_back(lane.queue.get());
+  if (cancelled_) {
+    lane.queue->StopSharedWrites();
+    lane.queue->stream().Cancel();
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace arrayd::schedule

@@ -6,33 +6,60 @@
 #include <mutex>
 #include <vector>
 
-#include "kernels/device.h"
+#include "server/memory/places.h"
+#include "server/schedule/milestone.h"
 #include "server/schedule/queue.h"
 
 namespace arrayd::schedule {
 
-// A session's queues, by number. A closed one keeps running and is handed out again, so closing
-// never waits. One thread at a time uses them, except for Cancel.
+// A session's streams, by number. Each has a queue on the default place, and on every other that it
+// has used. A closed one keeps running and is handed out again, so closing never waits. One thread
+// at a time uses them, except for Cancel.
 class Queues {
  public:
-  explicit Queues(kernels::Device& device) : device_(device) {}
+  explicit Queues(memory::Places& places) : places_(places) {}
 
   absl::StatusOr<int> Open();
-  void Close(int number) { closed_.push_back(number); }
+  void Close(int stream) { closed_.push_back(stream); }
 
-  int size() const { return static_cast<int>(queues_.size()); }
-  Queue& operator[](int number) { return *queues_[number]; }
+  // Gives the stream a queue on `place` if it has none, opening the device if need be.
+  absl::Status Reach(int stream, int place) {
+    return streams_[stream].lanes[place].queue != nullptr ? absl::OkStatus() : Add(stream, place);
+  }
 
-  memory::Requester RequesterFor(int number) const { return {queues_[number]->id(), &cancelled_}; }
+  // These two need the place to have been reached.
+  Queue& at(int stream, int place) { return *streams_[stream].lanes[place].queue; }
+  memory::Requester RequesterFor(int stream, int place) {
+    return {.stream = at(stream, place).id(), .cancelled = &cancelled_, .place = place};
+  }
 
+  Notifier& notifier(int stream) { return at(stream, 0).notifier(); }
+
+  absl::StatusOr<Milestone> Record(int stream, kernels::Timing timing);
+  absl::Status Await(int stream, const Milestone& milestone);
+
+  // Cuts work short, unless some of it is still to write shared memory: a kernel that is skipped
+  // leaves another session's bytes in its result, and a later one could carry them to the client.
   void Cancel();
 
  private:
-  kernels::Device& device_;
+  struct Lane {
+    std::unique_ptr<Queue> queue;
+    std::shared_ptr<const kernels::Event> opened;  // Null on the default place.
+  };
+  struct Stream {
+    std::vector<Lane> lanes;  // By place.
+    bool has_awaited = false;
+  };
+
+  absl::Status Add(int stream, int place);
+
+  memory::Places& places_;
   std::deque<int> closed_;
+  std::vector<Stream> streams_;
 
   std::mutex growing_;
-  std::vector<std::unique_ptr<Queue>> queues_;
+  std::vector<Queue*> all_;
   std::atomic<bool> cancelled_ = false;
 };
 

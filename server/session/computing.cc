@@ -13,7 +13,28 @@ using model::Layout;
 using plan::NodePtr;
 using plan::View;
 
+namespace {
+
+// An integer exponent or divisor is checked and then used, and must not change in between.
+bool TrustsMappedOperand(model::Op op, std::span<const plan::Source> operands) {
+  if (op != model::Op::kPow && op != model::Op::kFloorDivide && op != model::Op::kRemainder) {
+    return false;
+  }
+  const View* second = std::get_if<View>(&operands[1]);
+  return second != nullptr && second->node->mapped &&
+         (model::IsInteger(second->layout.dtype) || second->layout.dtype == model::DType::kBool);
+}
+
+}  // namespace
+
 absl::Status Interpreter::Run(const Call& call, const action::Elementwise& action) {
+  if (!TrustsMappedOperand(action.op, call.operands)) return RunElementwise(call, action);
+  Call settled = call;
+  ARRAYD_ASSIGN_OR_RETURN(settled.operands[1], routines_.Unmapped(call.origin, call.array(1)));
+  return RunElementwise(settled, action);
+}
+
+absl::Status Interpreter::RunElementwise(const Call& call, const action::Elementwise& action) {
   ARRAYD_ASSIGN_OR_RETURN(NodePtr node, plan::Elementwise(call.origin, action.op, call.operands,
                                                           call.out ? &call.out->layout : nullptr));
   if (node->pending() && node->op() == model::Op::kPow &&
@@ -39,7 +60,7 @@ absl::Status Interpreter::CheckExponents(const Call& call) {
 absl::Status Interpreter::Run(const Call& call, const action::Copy& action) {
   if (!call.out) {
     ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::InferCopy(call.array().layout, action));
-    return Yield(call, plan::Copy(call.origin, call.array(), std::move(layout)));
+    return Yield(call, copies_.Clone(call.origin, call.array(), std::move(layout)));
   }
   ARRAYD_ASSIGN_OR_RETURN(NodePtr value,
                           plan::Assignment(call.origin, call.operands[0], call.out->layout));

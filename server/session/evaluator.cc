@@ -95,15 +95,29 @@ absl::Status Evaluator::Write(const plan::View& target, NodePtr value) {
   if (!value->pending()) return value->error();
   // If it is stored at all, it is as a temporary that the client never asked for.
   value->origin.pool = nullptr;
-  StoreDependents(target.node);
+  StoreDependents(target.node, Reason::kInputOverwritten);
   return WithRoom([&] { return TryWrite(target, value); });
 }
 
 absl::Status Evaluator::PrepareToUpdate(const NodePtr& node, plan::Origin origin) {
-  StoreDependents(node);
+  StoreDependents(node, Reason::kInputOverwritten);
   ARRAYD_RETURN_IF_ERROR(WithRoom([&] { return TryPrepareToUpdate(node, origin); }));
   node->origin.stream = origin.stream;
   return absl::OkStatus();
+}
+
+absl::Status Evaluator::Share(const NodePtr& node, plan::Origin origin) {
+  ARRAYD_RETURN_IF_ERROR(AwaitArrival(*node));
+  if (node->mapped) return absl::OkStatus();
+  node->mapped = true;
+  const bool pending = node->pending();
+  absl::Status status = WithRoom([&] {
+    return pending ? TryStore({node, Reason::kMapped}) : Relocate(node, origin, Reason::kMapped);
+  });
+  status.Update(node->error());
+  node->mapped = status.ok();
+  if (node->mapped) StoreDependents(node, Reason::kMapped);
+  return status;
 }
 
 void Evaluator::Fold(const NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
@@ -203,10 +217,10 @@ absl::StatusOr<plan::Kernel> Evaluator::Prepare(const Task& task) {
   }
 }
 
-void Evaluator::StoreDependents(const NodePtr& node) {
+void Evaluator::StoreDependents(const NodePtr& node, Reason reason) {
   // An error here belongs to the dependent, and is no reason not to write.
   for (const NodePtr& dependent : plan::Dependents({&node, 1})) {
-    Store(dependent, Reason::kInputOverwritten).IgnoreError();
+    Store(dependent, reason).IgnoreError();
   }
   // Even bytes that are about to be replaced must land first.
   AwaitArrival(*node).IgnoreError();
@@ -242,14 +256,19 @@ absl::Status Evaluator::TryWrite(const plan::View& target, NodePtr& value) {
 }
 
 // Moves the node to a copy of its block if a download is reading that. Waiting instead could
-// deadlock with a client that fetches later.
+// deadlock with a client that fetches later. No download reads a mapped block.
 absl::Status Evaluator::DetachFromDownloads(const NodePtr& node, plan::Origin origin) {
   if (!node->block()->downloading()) return absl::OkStatus();
+  return Relocate(node, origin, Reason::kInputOverwritten);
+}
+
+absl::Status Evaluator::Relocate(const NodePtr& node, plan::Origin origin, Reason reason) {
   ARRAYD_ASSIGN_OR_RETURN(const model::Layout bytes,
                           model::DenseLayout(model::DType::kUInt8, {node->layout().bytes()}));
   origin.pool = node->origin.pool;
   const NodePtr copy = plan::Copy(origin, {node, bytes}, bytes);
-  ARRAYD_RETURN_IF_ERROR(TryStore({copy, Reason::kInputOverwritten}));
+  copy->mapped = node->mapped;
+  ARRAYD_RETURN_IF_ERROR(TryStore({copy, reason}));
   node->Store(copy->block());
   return absl::OkStatus();
 }

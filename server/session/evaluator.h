@@ -30,6 +30,13 @@ class Evaluator {
   // Leaves `node` stored and free to be changed in place by an operation that does not fuse.
   absl::Status PrepareToUpdate(const plan::NodePtr& node, plan::Origin origin);
 
+  // Moves a node with elements, for good, into memory that the client can map. On failure it stays
+  // where it was.
+  absl::Status Share(const plan::NodePtr& node, plan::Origin origin);
+
+  // Leaves nothing that the client holds waiting to read `node`.
+  void StoreDependents(const plan::NodePtr& node, plan::Reason reason);
+
   // Stores in `result`, or fails it. `value` is the caller's alone, and not empty.
   void Fold(const plan::NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
             const model::Dims& result_strides, plan::Node& result);
@@ -47,10 +54,10 @@ class Evaluator {
   absl::Status TryStore(plan::Task task);
   absl::Status StoreKernel(const plan::Task& task, const plan::Kernel& kernel);
   absl::StatusOr<plan::Kernel> Prepare(const plan::Task& task);
-  void StoreDependents(const plan::NodePtr& node);
   absl::Status TryPrepareToUpdate(const plan::NodePtr& node, plan::Origin origin);
   absl::Status TryWrite(const plan::View& target, plan::NodePtr& value);
   absl::Status DetachFromDownloads(const plan::NodePtr& node, plan::Origin origin);
+  absl::Status Relocate(const plan::NodePtr& node, plan::Origin origin, plan::Reason reason);
   absl::Status WithRoom(const std::function<absl::Status()>& attempt);
   bool Reclaim();
 

@@ -6,16 +6,16 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "kernels/device.h"
 #include "proto/model/operation.h"
 #include "server/plan/node.h"
+#include "server/schedule/milestone.h"
 
 namespace arrayd::session {
 
 struct StreamNumber {
   int number = 0;
 };
-using EventPtr = std::shared_ptr<const kernels::Event>;
+using EventPtr = std::shared_ptr<const schedule::Milestone>;
 
 // What a handle names. A status stands for the result of a rejected operation.
 using Entry = std::variant<plan::View, StreamNumber, EventPtr, memory::Account*, absl::Status>;

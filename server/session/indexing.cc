@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "proto/model/error.h"
 #include "proto/model/infer.h"
@@ -151,8 +152,13 @@ absl::Status Routines::Scatter(Origin origin, const View& target, Indices indice
   return launcher_.Run(origin, scatter, reads, *target.node->block());
 }
 
-absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Indices indices) {
+absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Indices given) {
   origin.pool = nullptr;
+  // A kernel may read an index once to check it, and again to use it.
+  std::vector<Source> indices;
+  for (const Source& index : given) {
+    ARRAYD_ASSIGN_OR_RETURN(indices.emplace_back(), Unmapped(origin, std::get<View>(index)));
+  }
   ARRAYD_ASSIGN_OR_RETURN(View offsets, OffsetRecipe(origin, indexed, indices));
   ARRAYD_ASSIGN_OR_RETURN(offsets, Stored(origin, offsets, DType::kInt64, Packing::kRowMajor));
   if (offsets.layout.size() > 0) {

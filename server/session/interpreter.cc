@@ -1,6 +1,8 @@
 // The rules that hold for every operation: handles, releases, rejections and completions.
 #include "server/session/interpreter.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -13,6 +15,24 @@ bool IsResult(const model::Operation& operation, model::Handle handle) {
   return std::ranges::find(operation.results, handle) != operation.results.end();
 }
 
+template <class... Actions>
+bool IsOneOf(const model::Action& action) {
+  return (std::holds_alternative<Actions>(action) || ...);
+}
+
+// Whether the operation is about its operand's own buffer, wherever that is.
+bool StaysWithOperand(const model::Operation& operation) {
+  namespace action = model::action;
+  return IsOneOf<action::Reshape, action::Transpose, action::Subscript, action::Download,
+                 action::Address, action::Map>(operation.action);
+}
+
+bool BringsOperands(const model::Operation& operation) {
+  if (IsOneOf<model::action::Wait>(operation.action)) return operation.device.has_value();
+  // A clone may move its operand straight into the result.
+  return operation.out || !IsOneOf<model::action::Copy>(operation.action);
+}
+
 }  // namespace
 
 Interpreter::Interpreter(Resources& resources, memory::Account& account, Transfers& transfers,
@@ -21,15 +41,17 @@ Interpreter::Interpreter(Resources& resources, memory::Account& account, Transfe
       account_(account),
       transfers_(transfers),
       completions_(completions),
-      queues_(resources.device),
-      launcher_(account, resources.pool, queues_),
-      evaluator_(launcher_, resources.pool.limit()),
-      routines_(evaluator_, launcher_, queues_, completions) {}
+      queues_(resources.places),
+      launcher_(account, resources, queues_),
+      evaluator_(launcher_, resources.places.pool(0).limit()),
+      routines_(evaluator_, launcher_, queues_, completions),
+      copies_(evaluator_, queues_, resources.spares) {}
 
 absl::Status Interpreter::Apply(const model::Operation& operation) {
   Call call;
   call.origin.name = model::Name(operation.action);
   absl::Status status = Resolve(operation, call);
+  if (status.ok()) status = Place(operation, call);
   if (status.ok()) {
     // Before running, so that the planner knows a temporary for what it is.
     for (const model::Handle handle : operation.release) Release(handle);
@@ -42,7 +64,11 @@ absl::Status Interpreter::Apply(const model::Operation& operation) {
   }
 
   for (const plan::Source& operand : call.operands) {
-    if (const auto* view = std::get_if<plan::View>(&operand)) evaluator_.Review(view->node);
+    const auto* view = std::get_if<plan::View>(&operand);
+    if (view == nullptr) continue;
+    // No operation will announce the client's next write.
+    if (view->node->mapped) evaluator_.StoreDependents(view->node, plan::Reason::kMapped);
+    evaluator_.Review(view->node);
   }
   if (std::ranges::find(operation.release, call.result) != operation.release.end()) {
     Release(call.result);
@@ -99,11 +125,42 @@ absl::Status Interpreter::Resolve(const model::Operation& operation, Call& call)
   return absl::OkStatus();
 }
 
+// Settles where the call runs, and brings its operands there.
+absl::Status Interpreter::Place(const model::Operation& operation, Call& call) {
+  const auto places = static_cast<uint32_t>(resources_.places.size());
+  if (operation.device >= places) {
+    return model::Error(model::ErrorKind::kValue,
+                        fmt::format("unknown device {}: this daemon has {}, numbered from 0",
+                                    operation.device.value_or(0), places));
+  }
+  const auto* first = std::ranges::find_if(call.operands, [](const plan::Source& operand) {
+    return std::holds_alternative<plan::View>(operand);
+  });
+  int& place = call.origin.place;
+  if (call.out) {
+    place = call.out->node->origin.place;
+    copies_.Forget(*call.out->node);
+  } else if (operation.device && !StaysWithOperand(operation)) {
+    place = static_cast<int>(*operation.device);
+  } else if (first != call.operands.end()) {
+    place = std::get<plan::View>(*first).node->origin.place;
+  }
+  ARRAYD_RETURN_IF_ERROR(queues_.Reach(call.origin.stream, place));
+
+  for (plan::Source& operand : call.operands) {
+    auto* view = std::get_if<plan::View>(&operand);
+    if (view != nullptr && view->node->origin.place != place && BringsOperands(operation)) {
+      *view = copies_.Bring(call.origin, *view);
+    }
+  }
+  return absl::OkStatus();
+}
+
 void Interpreter::Release(model::Handle handle) {
   const std::optional<Entry> entry = handles_.Remove(handle);
   if (!entry) return;
   if (const auto* view = std::get_if<plan::View>(&*entry)) {
-    --view->node->handles;
+    if (--view->node->handles == 0) copies_.Forget(*view->node);
     evaluator_.Review(view->node);
   } else if (const auto* stream = std::get_if<StreamNumber>(&*entry)) {
     queues_.Close(stream->number);
@@ -135,7 +192,7 @@ void Interpreter::Complete(const Call& call, absl::Status error) {
 void Interpreter::CompleteAfter(const Call& call, int stream, schedule::Events events,
                                 Answer answer, int64_t held_bytes) {
   completions_.Promise();
-  queues_[stream].notifier().After(
+  queues_.notifier(stream).After(
       std::move(events),
       [&completions = completions_, id = call.completion,
        answer = std::move(answer)](absl::Status status) {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
+#include <vector>
 
 #include "proto/model/operation.h"
 #include "server/memory/account.h"
 #include "server/plan/recipes.h"
 #include "server/session/completions.h"
+#include "server/session/copies.h"
 #include "server/session/evaluator.h"
 #include "server/session/handles.h"
 #include "server/session/resources.h"
@@ -53,6 +56,7 @@ class Interpreter {
 
   // interpreter.cc
   absl::Status Resolve(const model::Operation& operation, Call& call) const;
+  absl::Status Place(const model::Operation& operation, Call& call);
   void Release(model::Handle handle);
   absl::Status Yield(const Call& call, plan::View view);
   absl::Status Yield(const Call& call, absl::StatusOr<plan::NodePtr> node);
@@ -79,7 +83,12 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::Sort& action);
   absl::Status Run(const Call& call, const model::action::Search& action);
   absl::Status Run(const Call& call, const model::action::Bincount& action);
+  absl::Status RunElementwise(const Call& call, const model::action::Elementwise& action);
   absl::Status CheckExponents(const Call& call);
+
+  // mapping.cc
+  absl::Status Run(const Call& call, const model::action::Map& action);
+  absl::Status StartMapping(const Call& call, uint64_t transfer);
 
   // transferring.cc
   absl::Status Run(const Call& call, const model::action::Upload& action);
@@ -96,7 +105,7 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::Stats& action);
   absl::Status Run(const Call& call, const model::action::OpenPool& action);
   absl::Status Run(const Call& call, const model::action::Address& action);
-  absl::StatusOr<EventPtr> FinishStream(int stream, kernels::Timing timing);
+  absl::StatusOr<schedule::Milestone> FinishStream(int stream, kernels::Timing timing);
 
   Resources& resources_;
   memory::Account& account_;
@@ -106,7 +115,10 @@ class Interpreter {
   Launcher launcher_;
   Evaluator evaluator_;
   Routines routines_;
+  Copies copies_;
   Handles handles_;
+  // The buffers that the client has mapped, some of them since released.
+  std::vector<std::weak_ptr<plan::Node>> mapped_;
 
   // The first failed write that the client has not heard of.
   absl::Status write_error_;

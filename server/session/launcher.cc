@@ -20,18 +20,35 @@ absl::Status AwaitArrival(plan::Node& node) {
 absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::Node& node,
                                                                   plan::Origin origin) {
   memory::Allocator& allocator = node.origin.pool != nullptr ? *node.origin.pool : allocator_;
-  auto allocation = allocator.Allocate(node.layout().bytes(), queues_.RequesterFor(origin.stream));
-  if (!allocation.ok()) return model::InContext(origin.name, allocation.status());
-  return std::make_shared<memory::Block>(allocator, *std::move(allocation));
+  memory::Requester requester = queues_.RequesterFor(origin.stream, node.origin.place);
+  requester.shared = node.mapped;
+  while (true) {
+    auto allocation = allocator.Allocate(node.layout().bytes(), requester);
+    if (allocation.ok()) return std::make_shared<memory::Block>(allocator, *std::move(allocation));
+    if (!absl::IsResourceExhausted(allocation.status()) || !FreeSpareFor(node)) {
+      return model::InContext(origin.name, allocation.status());
+    }
+  }
+}
+
+// Whether it has freed a copy that some session kept. It does not where that could be of no help.
+bool Launcher::FreeSpareFor(const plan::Node& node) {
+  const int64_t bytes = node.layout().bytes();
+  const plan::Origin& home = node.origin;
+  return bytes <= resources_.places.pool(home.place).limit() &&
+         (home.pool == nullptr || home.pool->CheckRoom(bytes).ok()) &&
+         resources_.spares.FreeOne(home.place);
 }
 
 absl::Status Launcher::Run(plan::Origin origin, const kernels::Routine& routine,
                            std::span<memory::Block* const> reads, memory::Block& written) {
-  absl::Status status = queues_[origin.stream].Run(routine, reads, written);
-  if (absl::IsResourceExhausted(status)) {
-    // Scratch memory comes from the device, which the pool's cache may have filled.
-    pool_.DropCached();
-    status = queues_[origin.stream].Run(routine, reads, written);
+  schedule::Queue& queue = queues_.at(origin.stream, origin.place);
+  absl::Status status = queue.Run(routine, reads, written);
+  // Scratch memory comes from the device, which the pool's cache and kept copies may have filled.
+  while (absl::IsResourceExhausted(status)) {
+    resources_.places.pool(origin.place).DropCached();
+    status = queue.Run(routine, reads, written);
+    if (absl::IsResourceExhausted(status) && !resources_.spares.FreeOne(origin.place)) break;
   }
   ARRAYD_RETURN_IF_ERROR(model::InContext(origin.name, status));
   ++kernels_launched_;
@@ -79,8 +96,8 @@ absl::Status Launcher::Launch(const plan::Task& root, const plan::Kernel& kernel
                   kernels::ToString(kernel.program), plan::Describe(root.reason));
   }
   ARRAYD_RETURN_IF_ERROR(model::InContext(
-      origin.name,
-      queues_[origin.stream].Launch(kernel.program, std::move(arguments), reads, writes)));
+      origin.name, queues_.at(origin.stream, origin.place)
+                       .Launch(kernel.program, std::move(arguments), reads, writes)));
   ++kernels_launched_;
   for (plan::Node* node : kernel.computed) ++node->times_computed;
   for (size_t i = 0; i < also_stored.size(); ++i) {

@@ -4,10 +4,10 @@
 #include <memory>
 
 #include "server/memory/block.h"
-#include "server/memory/pool.h"
 #include "server/plan/iteration.h"
 #include "server/plan/planner.h"
 #include "server/schedule/queues.h"
+#include "server/session/resources.h"
 
 namespace arrayd::session {
 
@@ -21,11 +21,11 @@ class Launcher {
     const model::Dims& strides;
   };
 
-  // `allocator` draws on `pool`.
-  Launcher(memory::Allocator& allocator, memory::Pool& pool, schedule::Queues& queues)
-      : allocator_(allocator), pool_(pool), queues_(queues) {}
+  // `allocator` draws on the places of `resources`.
+  Launcher(memory::Allocator& allocator, Resources& resources, schedule::Queues& queues)
+      : allocator_(allocator), resources_(resources), queues_(queues) {}
 
-  // Memory for all of `node`, to be written on the stream of `origin`.
+  // Memory for all of `node`, on its place, to be written on the stream of `origin`.
   absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node,
                                                           plan::Origin origin);
 
@@ -39,8 +39,10 @@ class Launcher {
   int64_t kernels_launched() const { return kernels_launched_; }
 
  private:
+  bool FreeSpareFor(const plan::Node& node);
+
   memory::Allocator& allocator_;
-  memory::Pool& pool_;
+  Resources& resources_;
   schedule::Queues& queues_;
   int64_t kernels_launched_ = 0;
 };

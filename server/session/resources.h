@@ -3,21 +3,28 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <vector>
 
 #include "kernels/device.h"
-#include "server/memory/pool.h"
+#include "server/memory/places.h"
+#include "server/memory/spares.h"
 
 namespace arrayd::session {
 
 // What all sessions share.
 struct Resources {
-  kernels::Device& device;
-  memory::Pool& pool;
+  memory::Places& places;
   // How long a session must be silent before pending work starts unasked.
   std::chrono::milliseconds idle_delay;
   // How long a client may be silent when something is waiting for it.
   std::chrono::seconds timeout;
   std::atomic<int64_t> sessions = 0;
+  memory::Spares spares;
+
+  // In Welcome's order, each with the memory that the daemon may use.
+  std::vector<kernels::DeviceInfo> Describe() const { return places.Describe(); }
+  // The fault of any device that is open.
+  absl::Status Health() const { return places.Health(); }
 };
 
 }  // namespace arrayd::session

@@ -47,7 +47,7 @@ absl::StatusOr<NodePtr> Routines::Nonzero(Origin origin, const View& source,
   }
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View mask,
-                            Stored(origin, source, DType::kBool, Packing::kRowMajor));
+                            Stored(origin, source, DType::kBool, Packing::kSteady));
     const kernels::Nonzero search{DataOf(mask), mask.layout.size(), block.data(), nonzero.count};
     return launcher_.Run(origin, search, std::array{mask.node->block().get()}, block);
   });
@@ -84,12 +84,21 @@ absl::StatusOr<model::Scalar> Routines::Extreme(Origin origin, const View& sourc
   ARRAYD_ASSIGN_OR_RETURN(const NodePtr extreme, Reduce(evaluator_, origin, source, {.op = op}));
   ARRAYD_RETURN_IF_ERROR(evaluator_.Store(extreme, plan::Reason::kWanted));
   const Layout& layout = extreme->layout();
-  ARRAYD_ASSIGN_OR_RETURN(const schedule::Queue::Readback readback,
-                          queues_[origin.stream].CopyToHost(*extreme->block(), 0, layout.bytes()));
+  ARRAYD_ASSIGN_OR_RETURN(
+      const schedule::Queue::Readback readback,
+      queues_.at(origin.stream, origin.place).CopyToHost(*extreme->block(), 0, layout.bytes()));
   ARRAYD_RETURN_IF_ERROR(readback.filled->Wait());
   // A cancelled kernel leaves another session's bytes in place of its result.
   if (completions_.cancelled()) return SessionEnded();
   return model::FromElement(readback.bytes.get(), layout.dtype);
+}
+
+absl::StatusOr<View> Routines::Unmapped(Origin origin, const View& view) {
+  if (!view.node->mapped) return view;
+  origin.pool = nullptr;
+  ARRAYD_ASSIGN_OR_RETURN(View copy, plan::Gathered(origin, view));
+  evaluator_.Store(copy.node, plan::Reason::kMapped).IgnoreError();
+  return copy;
 }
 
 absl::StatusOr<NodePtr> Routines::Zeros(Origin origin, Layout layout,
@@ -104,8 +113,9 @@ absl::StatusOr<NodePtr> Routines::Zeros(Origin origin, Layout layout,
 }
 
 absl::StatusOr<View> Routines::Stored(Origin origin, View view, DType dtype, Packing packing) {
-  const bool repacks = packing == Packing::kRowMajor && !model::IsCContiguous(view.layout);
-  if (repacks || view.layout.dtype != dtype) {
+  const bool repacks = packing != Packing::kAny && !model::IsCContiguous(view.layout);
+  const bool may_change = packing == Packing::kSteady && view.node->mapped;
+  if (repacks || may_change || view.layout.dtype != dtype) {
     const model::Order order = packing == Packing::kAny ? model::Order::kKeep : model::Order::kC;
     ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::InferCopy(view.layout, {dtype, order}));
     origin.pool = nullptr;

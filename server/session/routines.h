@@ -34,6 +34,9 @@ class Routines {
   // The min or max of an array. Waits for the device, holding up the session but not its client.
   absl::StatusOr<model::Scalar> Extreme(plan::Origin origin, const plan::View& source,
                                         model::ReduceOp op);
+  // `view`, or a copy of it if the client could change it under a kernel. What only running shows
+  // lies in the result.
+  absl::StatusOr<plan::View> Unmapped(plan::Origin origin, const plan::View& view);
 
   // indexing.cc. Each of `indices` is an array.
   absl::StatusOr<plan::NodePtr> Take(plan::Origin origin, const plan::View& source,
@@ -52,7 +55,9 @@ class Routines {
                                          model::action::Bincount bincount);
 
  private:
-  enum class Packing : uint8_t { kAny, kRowMajor };
+  // kSteady is row-major too, and out of the client's reach: for what a routine reads twice, or
+  // checks and then trusts.
+  enum class Packing : uint8_t { kAny, kRowMajor, kSteady };
   using Filler = absl::FunctionRef<absl::Status(memory::Block&)>;
 
   static std::byte* DataOf(const plan::View& stored) {
@@ -69,7 +74,7 @@ class Routines {
   plan::NodePtr Produce(plan::Origin origin, model::Layout layout, Filler fill);
   // Stored byte offsets into `indexed`, all of them checked.
   absl::StatusOr<plan::View> Offsets(plan::Origin origin, const model::Layout& indexed,
-                                     std::span<const plan::Source> indices);
+                                     std::span<const plan::Source> given);
   absl::Status FindBadIndex(plan::Origin origin, const model::Layout& indexed,
                             std::span<const plan::Source> indices);
   absl::Status Scatter(plan::Origin origin, const plan::View& target,

@@ -39,9 +39,9 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Open(Resources& resources,
 
 Session::Session(Resources& resources, Completions::Sink sink)
     : resources_(resources),
-      account_(resources.pool),
+      account_(resources.places),
       completions_(std::move(sink)),
-      transfers_(resources.device, resources.timeout),
+      transfers_(resources.timeout),
       last_turn_(Clock::now()),
       interpreter_(std::in_place, resources, account_, transfers_, completions_),
       idle_timer_(resources.idle_delay, [this] { OnIdle(); }) {
@@ -50,7 +50,7 @@ Session::Session(Resources& resources, Completions::Sink sink)
 
 Session::~Session() {
   if (interpreter_) Close();
-  resources_.pool.DropCachedOf(&account_);
+  for (memory::Pool* pool : resources_.places.OpenPools()) pool->DropCachedOf(&account_);
   --resources_.sessions;
 }
 

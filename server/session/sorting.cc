@@ -29,7 +29,7 @@ absl::StatusOr<NodePtr> Routines::Sort(Origin origin, const View& source,
 
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View input,
-                            Stored(origin, {source.node, rows}, rows.dtype, Packing::kRowMajor));
+                            Stored(origin, {source.node, rows}, rows.dtype, Packing::kSteady));
     const kernels::Sort work{.dtype = rows.dtype,
                              .rows = rows.size() / rows.shape.back(),
                              .length = rows.shape.back(),
@@ -77,7 +77,7 @@ absl::StatusOr<NodePtr> Routines::Bincount(Origin origin, const View& indices, c
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     // A uint64 that wraps around is outside the bins before and after.
     ARRAYD_ASSIGN_OR_RETURN(const View wide,
-                            Stored(origin, indices, DType::kInt64, Packing::kRowMajor));
+                            Stored(origin, indices, DType::kInt64, Packing::kSteady));
     kernels::Bincount work{.indices = DataOf(wide),
                            .count = wide.layout.size(),
                            .bins = bincount.bins,

@@ -27,8 +27,8 @@ absl::Status Interpreter::Run(const Call& call, const action::Upload& action) {
   if (action.transfer != 0) {
     node->arrival = transfers_.ExpectUpload(action.transfer, block, bytes);
   } else if (status.ok() && bytes > 0) {
-    status =
-        queues_[call.origin.stream].CopyToDevice(**block, std::as_bytes(std::span(action.data)));
+    status = queues_.at(call.origin.stream, call.origin.place)
+                 .CopyToDevice(**block, std::as_bytes(std::span(action.data)));
   }
   if (status.ok()) {
     node->Store(*std::move(block));
@@ -52,11 +52,14 @@ absl::Status Interpreter::Run(const Call& call, const action::Download& action) 
   const bool packed = action.order == model::Order::kFortran
                           ? model::IsFortranContiguous(view.layout)
                           : model::IsCContiguous(view.layout);
-  if (!packed) {
+  // A write cannot move a mapped buffer out of the way of a slow reader.
+  if (!packed || (view.node->mapped && action.transfer != 0)) {
     ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
                             model::InferCopy(view.layout, {.order = action.order}));
     // In no pool: one that is nearly full must still be readable.
-    view = plan::Whole(plan::Copy({call.origin.name, call.origin.stream}, view, std::move(layout)));
+    plan::Origin origin = call.origin;
+    origin.pool = nullptr;
+    view = plan::Whole(plan::Copy(origin, view, std::move(layout)));
   }
   if (ReportFailedWrite(call)) return absl::OkStatus();
   absl::Status status = StartDownload(call, view, action.transfer);
@@ -78,8 +81,9 @@ absl::Status Interpreter::StartDownload(const Call& call, const View& packed, ui
     CompleteAfter(call, stream, std::move(written));
     return absl::OkStatus();
   }
-  ARRAYD_ASSIGN_OR_RETURN(schedule::Queue::Readback readback,
-                          queues_[stream].CopyToHost(*block, packed.layout.offset, bytes));
+  ARRAYD_ASSIGN_OR_RETURN(
+      schedule::Queue::Readback readback,
+      queues_.at(stream, call.origin.place).CopyToHost(*block, packed.layout.offset, bytes));
   CompleteAfter(
       call, stream, {std::move(readback.filled)},
       [data = std::move(readback.bytes), bytes](model::Completion& completion) {

@@ -20,15 +20,19 @@ absl::Status Interpreter::Run(const Call& call, const action::Wait& /*action*/) 
   for (const plan::Source& operand : call.operands) {
     const plan::NodePtr& node = std::get<plan::View>(operand).node;
     status.Update(evaluator_.Store(node, plan::Reason::kWanted));
+    if (node->mapped) {
+      // The client may be about to write it.
+      for (const memory::Fence& use : node->block()->uses()) events.push_back(use.event);
+    }
     if (node->block() == nullptr || node->block()->last_write().event == nullptr) continue;
     events.push_back(node->block()->last_write().event);
     // Its own stream's notifier is not stuck behind unrelated work.
     stream = node->origin.stream;
   }
   if (call.operands.empty()) {
-    absl::StatusOr<EventPtr> end = FinishStream(stream, kernels::Timing::kUntimed);
+    const absl::StatusOr<schedule::Milestone> end = FinishStream(stream, kernels::Timing::kUntimed);
     status.Update(end.status());
-    if (end.ok()) events.push_back(*std::move(end));
+    if (end.ok()) events = end->events();
   }
   if (status.ok()) {
     CompleteAfter(call, stream, std::move(events));
@@ -45,21 +49,23 @@ absl::Status Interpreter::Run(const Call& call, const action::OpenStream& /*acti
 }
 
 absl::Status Interpreter::Run(const Call& call, const action::RecordEvent& /*action*/) {
-  ARRAYD_ASSIGN_OR_RETURN(const EventPtr event,
+  ARRAYD_ASSIGN_OR_RETURN(const schedule::Milestone milestone,
                           FinishStream(call.origin.stream, kernels::Timing::kTimed));
-  handles_.Add(call.result, event);
-  if (call.completion != 0 && !ReportFailedWrite(call, {event})) {
-    CompleteAfter(call, call.origin.stream, {event});
+  handles_.Add(call.result, std::make_shared<const schedule::Milestone>(milestone));
+  if (call.completion != 0 && !ReportFailedWrite(call, milestone.events())) {
+    CompleteAfter(call, call.origin.stream, milestone.events());
   }
   return absl::OkStatus();
 }
 
 absl::Status Interpreter::Run(const Call& call, const action::AwaitEvent& /*action*/) {
-  return queues_[call.origin.stream].stream().Await(call.events[0]);
+  return queues_.Await(call.origin.stream, *call.events[0]);
 }
 
 absl::Status Interpreter::Run(const Call& call, const action::Elapsed& /*action*/) {
-  CompleteAfter(call, call.origin.stream, call.events,
+  schedule::Events both = call.events[0]->events();
+  for (auto& event : call.events[1]->events()) both.push_back(std::move(event));
+  CompleteAfter(call, call.origin.stream, std::move(both),
                 [events = call.events](model::Completion& completion) {
                   ARRAYD_ASSIGN_OR_RETURN(const auto elapsed, events[1]->Since(*events[0]));
                   completion.elapsed_nanoseconds = elapsed.count();
@@ -69,6 +75,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Elapsed& /*action*
 }
 
 absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/) {
+  const memory::Pool& device = resources_.places.pool(call.origin.place);
   if (const memory::Account* pool = call.origin.pool) {
     CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
       const memory::Account::Usage usage = pool->usage();
@@ -77,14 +84,14 @@ absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/)
           {"bytes_allocated", usage.allocated},
           {"bytes_in_use", usage.in_use},
           {"peak_bytes", usage.peak},
-          {"bytes_limit", pool->limit().value_or(resources_.pool.limit())},
+          {"bytes_limit", pool->limit().value_or(device.limit())},
       };
       return absl::OkStatus();
     });
     return absl::OkStatus();
   }
   const memory::Account::Usage own = account_.usage();
-  const memory::Pool::Usage all = resources_.pool.usage();
+  const memory::Pool::Usage all = device.usage();
   CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
     completion.stats = {
         {"operations", operations_},
@@ -93,14 +100,17 @@ absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/)
         {"bytes_allocated", own.allocated},
         {"bytes_uploaded", bytes_uploaded_},
         {"bytes_downloaded", bytes_downloaded_},
+        {"device_copies", copies_.moves()},
+        {"bytes_copied_between_devices", copies_.bytes_moved()},
         {"handles", handles_.size()},
         {"session_bytes_in_use", own.in_use},
         {"session_peak_bytes", own.peak},
         {"bytes_in_use", all.in_use},
         {"bytes_cached", all.cached},
-        {"bytes_limit", resources_.pool.limit()},
+        {"bytes_limit", device.limit()},
         {"sessions", resources_.sessions.load()},
     };
+    transfers_.AddStats(completion.stats);
     return absl::OkStatus();
   });
   return absl::OkStatus();
@@ -123,9 +133,9 @@ absl::Status Interpreter::Run(const Call& call, const action::Address& /*action*
   return absl::OkStatus();
 }
 
-absl::StatusOr<EventPtr> Interpreter::FinishStream(int stream, kernels::Timing timing) {
+absl::StatusOr<schedule::Milestone> Interpreter::FinishStream(int stream, kernels::Timing timing) {
   evaluator_.StartStream(stream, plan::Reason::kWanted);
-  return queues_[stream].stream().Record(timing);
+  return queues_.Record(stream, timing);
 }
 
 }  // namespace arrayd::session

@@ -13,8 +13,8 @@ target_link_libraries(busy_client PRIVATE arrayd::client)
 set_target_properties(busy_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 arrayd_test_program(server_test
-  SOURCES lifecycle_test.cc memory_test.cc protocol_test.cc
-  DEPS wire_client)
+  SOURCES lifecycle_test.cc memory_test.cc protocol_test.cc side_socket_test.cc
+  DEPS local wire_client)
 target_compile_definitions(server_test PRIVATE ARRAYD_BUSY_CLIENT="$<TARGET_FILE:busy_client>")
 add_dependencies(server_test arrayd busy_client)
 arrayd_device_tests(server_test LABELS concurrent)
@@ -25,6 +25,14 @@ add_dependencies(device_fault_test arrayd)
 add_test(NAME device_fault_test COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:device_fault_test>)
 set_tests_properties(device_fault_test PROPERTIES
   LABELS "cuda;concurrent" TIMEOUT 600 SKIP_RETURN_CODE 77)
+
+# These need two GPUs.
+arrayd_test_program(wire_places_test SOURCES places_test.cc DEPS wire_client fmt::fmt)
+add_dependencies(wire_places_test arrayd)
+add_test(NAME wire_places_test COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:wire_places_test>)
+set_tests_properties(wire_places_test PROPERTIES
+  LABELS "cuda;concurrent" TIMEOUT 600 SKIP_RETURN_CODE 77
+  ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
 
 arrayd_test_program(planted_race SOURCES planted_race.cc DEPS wire_client)
 if(ARRAYD_SANITIZE STREQUAL "thread")

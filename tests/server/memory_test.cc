@@ -168,5 +168,102 @@ TEST_P(VanishingClient, LeavesNoMemoryBehind) {
   EXPECT_EQ(observer.Stat("bytes_cached"), 0);
 }
 
+v1::Completion Map(UnarySession& session, int handle, int transfer) {
+  return session.Run({"completion: 1 map { transfer: " + to_string(transfer) +
+                      " } operands { handle: " + to_string(handle) + " }"});
+}
+
+TEST(MappedMemory, IsChargedInFullAndNeverCached) {
+  const Daemon daemon({"--idle-delay", "60000"});
+  UnarySession session(daemon.address());
+  session.Run({"results: 1 open_pool { name: 'own' }", "pool: 1 " + StoredOnes(2, 100)[0]});
+
+  const int64_t bytes = Map(session, 2, 1).shared_bytes();
+
+  EXPECT_GE(bytes, 4096);
+  EXPECT_EQ(Map(session, 2, 2).shared_bytes(), bytes);
+  EXPECT_EQ(session.Stat("buffers_allocated"), 1);
+  EXPECT_EQ(session.Stat("session_bytes_in_use"), bytes);
+  EXPECT_EQ(session.Stat("bytes_in_use"), bytes);
+  EXPECT_EQ(session.Run({"completion: 1 pool: 1 stats {}"}).stats().at("bytes_in_use"), bytes);
+  session.Run({"release: 2"});
+  EXPECT_EQ(session.Stat("bytes_in_use") + session.Stat("bytes_cached"), 0);
+}
+
+TEST(MappedMemory, PaddingThatExceedsAPoolFailsTheMapAndSparesTheArray) {
+  const Daemon daemon({"--idle-delay", "60000"});
+  UnarySession session(daemon.address());
+  session.Run({"results: 1 open_pool { name: 'tight' limit_bytes: 1000 }",
+               "pool: 1 " + StoredOnes(2, 100)[0]});
+
+  EXPECT_TRUE(Mentions(Map(session, 2, 1).error().message(), "pool \"tight\""));
+
+  EXPECT_EQ(session.Stat("bytes_in_use") + session.Stat("bytes_cached"), 0);
+  EXPECT_EQ(session.Download(2).data(), std::string(100, 1));
+}
+
+TEST(MappedMemory, TakesThePlaceOfTheCacheAndGoesWithItsSession) {
+  const Daemon daemon({"--device-memory", "3MiB"});
+  UnarySession watcher(daemon.address());
+  UnarySession session(daemon.address());
+  session.Run(StoredOnes(1, 2 << 20));
+  session.Run({"release: 1", StoredOnes(2, 2 << 20)[0]});
+
+  EXPECT_EQ(Map(session, 2, 1).shared_bytes(), 2 << 20);
+
+  ASSERT_TRUE(session.Close().ok());
+  EXPECT_TRUE(
+      Eventually([&] { return watcher.Stat("bytes_in_use") + watcher.Stat("bytes_cached") == 0; }));
+}
+
+TEST(MappedMemory, NothingStaysPendingOverIt) {
+  const Daemon daemon({"--idle-delay", "60000"});
+  UnarySession session(daemon.address());
+  session.Run(StoredOnes(1));
+  session.Run({"results: 2 elementwise: OP_NEGATIVE operands { handle: 1 }"});
+
+  Map(session, 1, 1);
+  const int64_t after_map = session.Stat("kernels_launched");
+  session.Run({"results: 3 elementwise: OP_NEGATIVE operands { handle: 1 }"});
+
+  // The fill, the move and the earlier reader.
+  EXPECT_EQ(after_map, 3);
+  EXPECT_EQ(session.Stat("kernels_launched"), 4);
+}
+
+TEST(MappedMemory, AWriteLandsInItWhileADownloadKeepsTheEarlierBytes) {
+  const Daemon daemon;
+  UnarySession session(daemon.address());
+  session.Run(StoredOnes(1));
+  Map(session, 1, 1);
+  const Operations ask = {"completion: 1 address {} operands { handle: 1 }"};
+  const uint64_t address = session.Run(ask).address();
+  session.Run({"completion: 1 download { transfer: 2 } operands { handle: 1 }"});
+
+  session.Run({"copy {} out { handle: 1 } operands { int_value: 7 }"});
+
+  std::string fetched;
+  EXPECT_TRUE(session.FetchChunks(2, fetched).ok());
+  EXPECT_EQ(fetched, std::string(kArrayBytes, 1));
+  EXPECT_EQ(session.Download(1).data(), std::string(kArrayBytes, 7));
+  EXPECT_EQ(session.Run(ask).address(), address);
+}
+
+TEST(MappedMemory, ASessionHasOnlySoManyBuffersOfIt) {
+  const Daemon daemon({"--device", "cpu"});
+  UnarySession session(daemon.address());
+  int mapped = 0;
+  v1::Completion last;
+
+  while (!last.has_error() && mapped < 2000) {
+    session.Run({StoredOnes(++mapped, 1)[0]});
+    last = Map(session, mapped, mapped);
+  }
+
+  EXPECT_TRUE(Mentions(last.error().message(), "mapped buffers at once"));
+  session.Run({"release: 1"});
+  EXPECT_FALSE(Map(session, mapped, mapped + 1).has_error());
+}
+
 }  // namespace
 }  // namespace arrayd::wire_test
