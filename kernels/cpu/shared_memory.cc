@@ -8,8 +8,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "proto/model/error.h"
@@ -30,9 +30,7 @@ absl::Status Refusal(int64_t bytes, std::string_view reason) {
                       fmt::format("cpu: cannot share {} bytes: {}", bytes, reason));
 }
 
-absl::Status SystemRefusal(int64_t bytes) {
-  return Refusal(bytes, std::generic_category().message(errno));
-}
+absl::Status SystemRefusal(int64_t bytes) { return Refusal(bytes, std::strerror(errno)); }
 
 class SealedFile final : public SharedMemory {
  public:

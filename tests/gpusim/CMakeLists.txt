@@ -30,6 +30,7 @@ find_library(ARRAYD_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 REQUIRED NO_DEFAULT
 arrayd_test_program(gpusim_test
     SOURCES selftest/arithmetic_test.cc selftest/driver_test.cc selftest/execution_test.cc
             selftest/simulator_fixture.cc selftest/strictness_test.cc
+            selftest/virtual_memory_test.cc
     DEPS gpusim ${ARRAYD_NVRTC_LIBRARY})
 # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH and lets NVRTC find its
 # builtins.

@@ -76,6 +76,7 @@ testing::AssertionResult Faulted(CUresult result, CUresult expected,
 
 CUresult SimulatorTest::Initialize(const Environment& environment) {
   gpusimReset();
+  unsetenv("CUDA_VISIBLE_DEVICES");
   for (const auto& [name, value] : environment) setenv(name.c_str(), value.c_str(), 1);
   const CUresult result = cuInit(0);
   for (const auto& [name, value] : environment) unsetenv(name.c_str());

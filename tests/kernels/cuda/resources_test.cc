@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "kernels/cpu/cpu_device.h"
 #include "proto/model/error.h"
 #include "tests/kernels/cuda/loaded_workload.h"
 #include "tests/kernels/cuda/stand_in.h"
@@ -40,6 +41,57 @@ TEST(TwoGpus, CanBeDrivenInTurnByOneThread) {
   Must(on_second.Launch(*streams[1]));
 
   EXPECT_TRUE(on_first.Result(*streams[0]) == on_second.Result(*streams[1]));
+  EXPECT_EQ(stand_in.counters().faults, 0U);
+}
+
+TEST(TwoGpus, AreListedInTheDriversOrderWithTheirUuids) {
+  const StandIn stand_in(Settings{
+      {"GPUSIM_DEVICES", "3"}, {"CUDA_VISIBLE_DEVICES", "2,0"}, {"GPUSIM_MEMORY", "64MiB"}});
+
+  const std::vector<DeviceInfo> gpus = Must(List());
+
+  ASSERT_EQ(gpus.size(), 2U);
+  EXPECT_EQ(gpus[1].name, "cuda:1");
+  EXPECT_EQ(gpus[1].memory_bytes, 64 << 20);
+  EXPECT_EQ(gpus[0].uuid, "GPU-67707573-696d-2d64-6576-6963652d3002");
+  EXPECT_EQ(gpus[1].uuid, Must(Open({.ordinal = 1}))->info().uuid);
+}
+
+TEST(TwoGpus, CopyToEachOtherWithoutTheHost) {
+  const StandIn stand_in(Settings{{"GPUSIM_DEVICES", "2"}});
+  const std::array gpus = {Must(Open({.ordinal = 0})), Must(Open({.ordinal = 1}))};
+  const std::vector<std::byte> bytes = RandomBytes(4000);
+  const DeviceBuffer source(*gpus[0], 4000);
+  const DeviceBuffer target(*gpus[1], 4000);
+  const std::array streams = {Must(gpus[0]->OpenStream()), Must(gpus[1]->OpenStream())};
+
+  Must(streams[0]->CopyToDevice(source.data(), bytes));
+  Must(streams[1]->Await(Must(streams[0]->Record(Timing::kUntimed))));
+  Must(streams[1]->CopyFrom(target.data(), *gpus[0], source.data(), 4000));
+  EXPECT_EQ(stand_in.counters().bytes_host_to_device, 0U) << "a call waited for the GPU";
+  Finish(*streams[1]);
+
+  EXPECT_EQ(stand_in.counters().bytes_peer, 4000U);
+  EXPECT_EQ(stand_in.counters().bytes_device_to_host, 0U);
+  EXPECT_TRUE(target.Read(*streams[1]) == bytes);
+}
+
+TEST(Sharing, IsRefusedByAGpuThatCannotExport) {
+  const StandIn stand_in(Settings{{"GPUSIM_SHARING", "0"}});
+
+  EXPECT_EQ(model::KindOf(Must(Open({}))->AllocateShared(1).status()), ErrorKind::kUnsupported);
+}
+
+TEST(Sharing, RunsOutOfMemoryUntilSomeIsFreed) {
+  const StandIn stand_in(Settings{{"GPUSIM_MEMORY", "3MiB"}});
+  const std::unique_ptr<Device> device = Must(Open({}));
+  std::unique_ptr<SharedMemory> page = Must(device->AllocateShared(1));
+
+  EXPECT_EQ(model::KindOf(device->AllocateShared(1).status()), ErrorKind::kMemory);
+  page.reset();
+
+  EXPECT_TRUE(device->AllocateShared(1).ok());
+  EXPECT_EQ(stand_in.counters().live_bytes, 0U);
   EXPECT_EQ(stand_in.counters().faults, 0U);
 }
 
@@ -118,6 +170,22 @@ TEST(AStickyError, IsRepeatedByEveryLaterCall) {
   EXPECT_EQ(earlier->Since(*earlier).status(), fault);
   EXPECT_EQ(device->Allocate(8).status(), fault);
   EXPECT_EQ(device->OpenStream().status(), fault);
+}
+
+TEST(Staging, ForALargeCopyToTheHostIsTwoPieces) {
+  constexpr int64_t kBytes = 20 << 20;
+  const StandIn stand_in;
+  const std::unique_ptr<Device> device = Must(Open({}));
+  const std::unique_ptr<Device> host = Must(cpu::Open({.threads = 1}));
+  const DeviceBuffer source(*device, kBytes);
+  const DeviceBuffer target(*host, kBytes);
+  const std::unique_ptr<Stream> stream = Must(host->OpenStream());
+
+  Must(stream->CopyFrom(target.data(), *device, source.data(), kBytes));
+  Finish(*stream);
+
+  EXPECT_EQ(stand_in.counters().bytes_device_to_host, uint64_t{kBytes});
+  EXPECT_EQ(stand_in.counters().live_pinned_bytes, 8U << 20);
 }
 
 TEST(Staging, ForALargeUploadIsTwoPieces) {
