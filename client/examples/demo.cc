@@ -61,10 +61,10 @@ bool Agree(std::span<const float> prices, std::span<const float> expected) {
 
 bool Run() {
   const arrayd::Session session = arrayd::connect();
-  const arrayd::DeviceInfo& device = session.device();
+  const arrayd::Device device = session.device();
   std::printf("arrayd %s at %s\n", session.daemon_version().c_str(), session.address().c_str());
-  std::printf("Device: %s (%s)\n", device.name.c_str(), device.description.c_str());
-  if (device.name == "cpu") std::printf("The daemon is using no GPU: this runs on the CPU.\n");
+  std::printf("Device: %s (%s)\n", device.name().c_str(), device.description().c_str());
+  if (device.is_host()) std::printf("The daemon is using no GPU: this runs on the CPU.\n");
   std::printf("\nPricing %d options by Black-Scholes, in float32.\n", kOptions);
 
   std::minstd_rand random(7);

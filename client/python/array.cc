@@ -8,6 +8,7 @@
 #include "arrayd/type_info.h"
 #include "client/python/convert.h"
 #include "client/python/ufunc.h"
+#include "client/src/places.h"
 
 namespace arrayd::python {
 namespace {
@@ -86,6 +87,7 @@ int SetItem(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object done = nb::steal(Slot([=]() -> nb::object {
     if (value == nullptr) Raise(PyExc_ValueError, "an array's elements cannot be deleted");
     const Array& array = ToArray(self);
+    const client::RunsOn guard(array);
     const std::vector<Index> indices = ToSubscript(key, array);
     array.assign(indices, Argument(value, &array, array.dtype()).operand());
     return nb::none();

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "arrayd/error.h"
+#include "client/src/places.h"
 
 namespace arrayd::python {
 namespace {
@@ -84,7 +85,7 @@ Index ToIndex(nb::handle entry, const Array& array) {
     ThrowIfFailed();
     return position;
   }
-  return ToArray(ThePackage().upload_indices(entry, array.session()));
+  return ToArray(ThePackage().upload_indices(entry, client::SessionBeside(array)));
 }
 
 }  // namespace
@@ -278,8 +279,9 @@ Scalar ToScalar(nb::handle number, std::optional<DType> target) {
 }
 
 nb::object Upload(nb::handle object, const Array* beside, std::optional<DType> target) {
-  return ThePackage().upload(object, beside != nullptr ? nb::cast(beside->session()) : nb::none(),
-                             target ? FromDType(*target) : nb::handle(Py_None));
+  return ThePackage().upload(
+      object, beside != nullptr ? nb::cast(client::SessionBeside(*beside)) : nb::none(),
+      target ? FromDType(*target) : nb::handle(Py_None));
 }
 
 Argument::Argument(nb::handle object, const Array* beside, std::optional<DType> target)

@@ -69,7 +69,8 @@ class Argument {
  public:
   Argument() = default;
   explicit Argument(const Scalar& scalar) : scalar_(scalar) {}
-  // Host data goes to the session of `beside`, or else the default one. Lists become `target`.
+  // Host data goes where an operation on `beside` runs, or else to the current session. Lists
+  // become `target`.
   Argument(nb::handle object, const Array* beside, std::optional<DType> target = {});
 
   Operand operand() const { return array_ != nullptr ? Operand(*array_) : Operand(scalar_); }

@@ -109,7 +109,7 @@ void BindJoins(nb::module_& m) {
       });
 }
 
-void BindPlaces(nb::module_& m) {
+void BindPlacing(nb::module_& m) {
   Define(m, "flatnonzero", OfOne<flatnonzero>);
   Define(m, "argwhere", OfOne<argwhere>);
   Define(
@@ -144,7 +144,7 @@ void BindManipulation(nb::module_& module) {
   BindViews(module);
   BindSplits(module);
   BindJoins(module);
-  BindPlaces(module);
+  BindPlacing(module);
 }
 
 }  // namespace arrayd::python

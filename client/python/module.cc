@@ -88,6 +88,7 @@ nb::object FromHost(const Session& session, H host, H order, H pool, bool async,
 void BindTransfers(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("wait", [](H a, H timeout) { Wait(ToArray(a), timeout); }, any, any);
+  module.def("upload_event", [](H a) { return upload_event(ToArray(a)); });
   module.def("get", [](H a, H host, H order) {
     ToArray(a).get(BytesOf(host, PyBUF_WRITABLE), ToOrder(order));
   });
@@ -112,6 +113,12 @@ void BindSession(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Event>(module, "Event")
       .def("ready", &Event::ready)
+      .def("cancel", &Event::cancel)
+      .def("progress",
+           [](const Event& event) {
+             const TransferProgress progress = event.progress();
+             return nb::make_tuple(progress.moved_bytes, progress.total_bytes);
+           })
       .def(
           "wait", [](const Event& event, H timeout) { Wait(event, timeout); }, any)
       .def("nanoseconds_since",
@@ -129,9 +136,7 @@ void BindSession(nb::module_& module) {
       .def("same_as", &Session::operator==)
       .def("facts",
            [](const Session& session) {
-             const DeviceInfo& device = session.device();
-             return nb::make_tuple(session.address(), session.daemon_version(), device.name,
-                                   device.description, device.memory_bytes);
+             return nb::make_tuple(session.address(), session.daemon_version());
            })
       .def(
           "pool",

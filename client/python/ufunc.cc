@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "client/src/places.h"
+
 namespace arrayd::python {
 namespace {
 
@@ -41,7 +43,8 @@ nb::object WithOperands(const Ufunc& ufunc, Objects given, const Array& target,
 
   const Array* anchor = nullptr;
   for (const nb::handle object : objects) {
-    if (anchor == nullptr) anchor = AsArray(object);
+    const Array* array = AsArray(object);
+    if (array != nullptr) anchor = anchor != nullptr ? &client::Leading(*anchor, *array) : array;
   }
   nb::object uploaded;
   if (anchor == nullptr) {
@@ -125,6 +128,7 @@ nb::object CallWithOptions(H function, H operands, H outs, H dtype, H where) {
   const std::vector<Array> targets = ToOuts(outs);
   const UfuncOptions options{ToOptionalDType(dtype), ToOut(where)};
   const auto target = std::ranges::find_if(targets, &Array::valid);
+  const client::RunsOn guard(target != targets.end() ? *target : Array());
   const auto objects = Entries(ufunc, operands);
   return WithOperands(ufunc, Objects(objects).first(ufunc.arity()),
                       target != targets.end() ? *target : options.where, options.dtype,
@@ -167,6 +171,7 @@ nb::object Identity(const Ufunc& ufunc) {
 
 nb::object Apply(const Ufunc& ufunc, Objects objects, nb::handle out) {
   const Array target = ToOut(out);
+  const client::RunsOn guard(target);
   return WithOperands(ufunc, objects, target, {}, [&](std::span<const Operand> operands) {
     return WrapOr(out, target.valid() ? ufunc(operands, target) : ufunc(operands));
   });

@@ -42,6 +42,7 @@ std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout layout) 
   view->owner = base->owner ? base->owner : base;
   view->handle = base->handle;
   view->read_only = base->read_only;
+  view->device = base->device;
   return view;
 }
 
@@ -111,9 +112,18 @@ const model::Layout& AddOperand(std::string_view caller, const Connection& conne
   return state.layout;
 }
 
-std::shared_ptr<ArrayState> MakeState(const std::shared_ptr<Connection>& connection,
-                                      model::Operation& operation, model::Layout&& layout) {
+const model::Layout& AddOperand(std::string_view caller, Placement& placement, const Array& array,
+                                model::Operation& operation) {
+  const model::Layout& layout = AddOperand(caller, *placement.connection(), array, operation);
+  placement.Add(*Access::State(caller, array));
+  return layout;
+}
+
+std::shared_ptr<ArrayState> MakeState(const Placement& placement, model::Operation& operation,
+                                      model::Layout&& layout) {
+  const auto& connection = placement.connection();
   auto state = std::make_shared<ArrayState>(connection, std::move(layout));
+  state->device = placement.Apply(operation);
   operation.stream = CurrentStream(*connection);
   state->handle = connection->Make(operation);
   return state;

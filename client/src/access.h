@@ -34,6 +34,8 @@ struct ArrayState {
   std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
   bool snapshot = false;
   bool read_only = false;
+  uint32_t device = 0;                    // A position in the connection's devices.
+  mutable std::shared_ptr<void> mapping;  // On the owner: its buffer in this process.
 };
 
 struct PoolState {
@@ -78,9 +80,18 @@ struct Access {
   // The stream of this thread's innermost guard on `connection`, if any.
   static const Stream* GuardedStream(const Connection& connection);
 
+  // Devices, by their positions in the connection's list.
+  static Device DeviceAt(std::shared_ptr<Connection> connection, uint32_t position);
+  static Session SessionOn(std::shared_ptr<Connection> connection, uint32_t position);
+  static uint32_t Position(const Device& device) { return device.position_; }
+  static std::optional<uint32_t> Position(const Session& session) { return session.device_; }
+  static std::optional<uint32_t> GuardedDevice(const Connection& connection);
+  static Device Resolve(std::string_view caller, const Place& place, const Array& beside);
+
  private:
   static constexpr std::string_view TypeName(const Array&) { return "Array"; }
   static constexpr std::string_view TypeName(const Session&) { return "Session"; }
+  static constexpr std::string_view TypeName(const Device&) { return "Device"; }
   static constexpr std::string_view TypeName(const Pool&) { return "Pool"; }
   static constexpr std::string_view TypeName(const Stream&) { return "Stream"; }
   static constexpr std::string_view TypeName(const Event&) { return "Event"; }
@@ -113,16 +124,41 @@ model::Handle ChosenStream(std::string_view caller, const Connection& connection
 // Zero unless `chosen` is valid.
 model::Handle ChosenPool(std::string_view caller, const Connection& connection, const Pool& chosen);
 
-// Adds an array of `connection` to the operands of `operation`.
+// Chooses the device of an operation without `out`, by the rule in arrayd/device.h. It must not
+// outlive what it is made of.
+class Placement {
+ public:
+  // For an operation without array operands.
+  Placement(std::string_view caller, const Session& session);
+  // For one that has some, of which this is the first.
+  explicit Placement(const ArrayState& first)
+      : connection_(first.connection), implied_(first.device), chosen_(first.device) {}
+
+  const std::shared_ptr<Connection>& connection() const { return connection_; }
+  void Add(const ArrayState& operand);
+  uint32_t device() const;
+  // Returns `device()`, and names it in `operation` unless the daemon would choose it anyway.
+  uint32_t Apply(model::Operation& operation) const;
+
+ private:
+  const std::shared_ptr<Connection>& connection_;
+  std::optional<uint32_t> fixed_;
+  uint32_t implied_ = 0;
+  uint32_t chosen_ = 0;
+};
+
+// Adds an array of the same session to the operands of `operation`.
 const model::Layout& AddOperand(std::string_view caller, const Connection& connection,
                                 const Array& array, model::Operation& operation);
+const model::Layout& AddOperand(std::string_view caller, Placement& placement, const Array& array,
+                                model::Operation& operation);
 
 // Sends `operation` to the current stream, for one result that the daemon lays out as `layout`.
-std::shared_ptr<ArrayState> MakeState(const std::shared_ptr<Connection>& connection,
-                                      model::Operation& operation, model::Layout&& layout);
-inline Array MakeArray(const std::shared_ptr<Connection>& connection, model::Operation& operation,
+std::shared_ptr<ArrayState> MakeState(const Placement& placement, model::Operation& operation,
+                                      model::Layout&& layout);
+inline Array MakeArray(const Placement& placement, model::Operation& operation,
                        model::Layout&& layout) {
-  return Access::Wrap<Array>(MakeState(connection, operation, std::move(layout)));
+  return Access::Wrap<Array>(MakeState(placement, operation, std::move(layout)));
 }
 
 // With `reply`, the event is ready when that is, and not when the stream gets there.

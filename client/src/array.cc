@@ -10,6 +10,7 @@
 #include "client/src/connection.h"
 #include "client/src/errors.h"
 #include "client/src/ops/out.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 #include "proto/model/views.h"
 
@@ -31,7 +32,8 @@ Array CopyOf(std::string_view caller, const Array& array, const model::action::C
   const ArrayState& source = *Access::State(caller, array);
   model::Operation operation{.action = copy};
   operation.operands.emplace_back(source.operand());
-  return MakeArray(source.connection, operation, Check(caller, InferCopy(source.layout, copy)));
+  return MakeArray(client::Placement(source), operation,
+                   Check(caller, InferCopy(source.layout, copy)));
 }
 
 model::ReduceOp FindReduction(std::string_view name) {
@@ -66,10 +68,6 @@ void CheckReductionOut(std::string_view name, ReduceOp op, const Layout& result,
 }
 
 }  // namespace
-
-Session Array::session() const {
-  return Access::Wrap<Session>(Access::State("session", *this)->connection);
-}
 
 DType Array::dtype() const { return static_cast<DType>(LayoutOf("dtype", *this).dtype); }
 int Array::ndim() const { return LayoutOf("ndim", *this).rank(); }
@@ -172,7 +170,8 @@ Array Array::reduce(std::string_view name, const Axes& axes, const ReduceOptions
 
   model::Operation operation{.action = reduction};
   operation.operands.emplace_back(source.operand());
-  return client::Deliver(MakeArray(source.connection, operation, std::move(layout)), out);
+  const client::RunsOn guard(out);
+  return client::Deliver(MakeArray(client::Placement(source), operation, std::move(layout)), out);
 }
 
 }  // namespace arrayd

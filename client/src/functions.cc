@@ -28,7 +28,8 @@ Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
           fmt::format("takes {} operands, not {}", Info(op).arity, operands.size()));
   }
   const ArrayState* target = out != nullptr ? &client::WritableState(name, *out) : nullptr;
-  const ArrayState* anchor = target;  // Any array, for its session.
+  std::optional<client::Placement> placement;
+  if (target != nullptr) placement.emplace(*target);
 
   // The operands stay inline, so the pointers to them hold.
   model::Operation operation;
@@ -41,19 +42,19 @@ Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
       continue;
     }
     const ArrayState& array = *Access::State(name, *operands[i].array());
-    if (anchor == nullptr) anchor = &array;
-    CheckSameSession(name, *anchor->connection, *array.connection);
+    if (!placement) placement.emplace(array);
+    CheckSameSession(name, *placement->connection(), *array.connection);
+    placement->Add(array);
     arguments[i].array = &array.layout;
     operation.operands.emplace_back(array.operand());
   }
-  if (anchor == nullptr)
-    Throw(name, model::ErrorKind::kType, "at least one operand must be an array");
+  if (!placement) Throw(name, model::ErrorKind::kType, "at least one operand must be an array");
 
   auto typing = InferElementwise(op, std::span(arguments).first(operands.size()),
                                  target != nullptr ? &target->layout : nullptr);
   client::Check(name, typing.status());
   if (target == nullptr) {
-    Array result = MakeArray(anchor->connection, operation, std::move(typing->result));
+    Array result = MakeArray(*placement, operation, std::move(typing->result));
     // numpy.where is no ufunc, and always gives an array.
     if (op == Op::kWhere) return result;
     return client::AsScalarIfZeroDimensional(std::move(result));

@@ -49,16 +49,15 @@ ConnectOptions Completed(ConnectOptions options) {
 Array Filled(std::string_view caller, const Session& session, const Shape& shape,
              const std::optional<model::Scalar>& value, model::DType dtype, Order order,
              const Pool& pool) {
-  const auto& connection = Access::State(caller, session);
+  const client::Placement placement(caller, session);
   const model::ArraySpec spec{dtype, ToModel(shape), client::DenseOrder(caller, order)};
   model::Operation operation{.action = model::action::Fill{spec},
-                             .pool = ChosenPool(caller, *connection, pool)};
+                             .pool = ChosenPool(caller, *placement.connection(), pool)};
   if (value) {
     Check(caller, ToElement(*value, dtype).status());
     operation.operands.emplace_back(*value);
   }
-  return MakeArray(connection, operation,
-                   Check(caller, DenseLayout(dtype, spec.shape, spec.order)));
+  return MakeArray(placement, operation, Check(caller, DenseLayout(dtype, spec.shape, spec.order)));
 }
 
 std::shared_ptr<client::StreamState> OwnStream(
@@ -95,10 +94,6 @@ const std::string& Session::daemon_version() const {
   return Access::State("daemon_version", *this)->welcome().daemon_version;
 }
 
-const DeviceInfo& Session::device() const {
-  return Access::State("device", *this)->welcome().device;
-}
-
 Array Session::empty(const Shape& shape, DType dtype, Order order, const Pool& pool) const {
   return Filled("empty", *this, shape, std::nullopt, ToModel(dtype), order, pool);
 }
@@ -120,13 +115,12 @@ Array Session::full(const Shape& shape, const Scalar& value, std::optional<DType
 
 Array Session::arange(const Scalar& start, const Scalar& stop, const Scalar& step,
                       std::optional<DType> dtype, const Pool& pool) const {
-  const auto& connection = Access::State("arange", *this);
+  const client::Placement placement("arange", *this);
   const auto [range, first, second] =
       Check("arange", InferRange(ToModel(start), ToModel(stop), ToModel(step), ToModel(dtype)));
-  model::Operation operation{.action = range,
-                             .operands = {first, second},
-                             .pool = ChosenPool("arange", *connection, pool)};
-  return MakeArray(connection, operation,
+  model::Operation operation{
+      .action = range, .operands = {first, second}, .pool = ChosenPool("arange", *state_, pool)};
+  return MakeArray(placement, operation,
                    Check("arange", DenseLayout(range.dtype, model::Dims{range.count})));
 }
 
@@ -177,7 +171,8 @@ void Session::synchronize() const {
 
 std::map<std::string, std::int64_t> Session::stats() const {
   model::Operation operation{.action = model::action::Stats{}};
-  return Access::State("stats", *this)->Ask(operation)->completion.stats;
+  client::Placement("stats", *this).Apply(operation);
+  return state_->Ask(operation)->completion.stats;
 }
 
 }  // namespace arrayd

@@ -50,7 +50,7 @@ TEST(Connect, TheEnvironmentGivesTheDefaultAddressAndNoProxy) {
   const Session session = connect();
 
   EXPECT_EQ(session.address(), daemon.tcp_address());
-  EXPECT_EQ(session.device().name, harness::TestDevice());
+  EXPECT_EQ(session.device().name(), harness::TestDevice());
 }
 
 TEST(Connect, BadAddressesAndTimeoutsAreRefused) {

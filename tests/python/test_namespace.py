@@ -160,7 +160,7 @@ def test_inspection_tells_the_truth_about_devices_and_rank():
     info = arrayd.__array_namespace_info__()
     most = info.capabilities()["max dimensions"]
 
-    assert info.devices() == (info.default_device(),) == (arrayd.ones(1).device,)
+    assert info.devices()[0] == info.default_device() == arrayd.ones(1).device
     assert arrayd.ones((1,) * most).ndim == most
     with pytest.raises(ValueError, match=str(most)):
         arrayd.ones((1,) * (most + 1))

@@ -17,6 +17,8 @@ EXCUSED = {
     # NumPy has no daemon.
     "test_process.py": {"Device", "Session", "connect", "default_session", "ndarray.session"},
     "conftest.py": {"set_default_session"},
+    # NumPy has no transfers.
+    "test_transfers.py": {"Transfer", "transfer_to"},
     # PyCUDA's API, which NumPy lacks.
     "test_gpuarray.py": {
         *("DeviceAllocation", "Event", "MemoryPool", "Stream", "gpuarray", "stats"),
@@ -24,6 +26,15 @@ EXCUSED = {
         *("ndarray.from_array", "ndarray.get", "ndarray.get_async", "ndarray.gpudata"),
         *("ndarray.offset", "ndarray.ptr", "ndarray.set", "ndarray.set_async", "ndarray.wait"),
     },
+    # NumPy has one place.
+    "test_places.py": {
+        *("clone", "devices", "force", "memory_accessible", "move_to", "to_numpy"),
+        *("ndarray.clone", "ndarray.copy_from"),
+    },
+    # NumPy's memory is always the caller's own.
+    "test_exchange.py": {"ndarray.map"},
+    # NumPy does not speak Arrow.
+    "test_arrow.py": {"ArrowStream", "arrow_place", "from_arrow", "resolve_arrow_device"},
     # What is compared with NumPy's is the file.
     "test_npy.py": {"load", "save"},
     # NumPy's only device is the string "cpu".

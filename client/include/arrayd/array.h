@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "arrayd/device.h"
 #include "arrayd/dtype.h"
 #include "arrayd/operand.h"
 #include "arrayd/shape.h"
@@ -19,6 +20,7 @@
 
 namespace arrayd {
 
+class Mapping;
 class Session;
 
 namespace client {
@@ -53,12 +55,17 @@ class Array {
  public:
   // Names no array: only `valid` and assignment work.
   Array() = default;
+  // `other.clone(place)`.
+  explicit Array(const Place& place, const Array& other) : Array(other.clone(place)) {}
   bool valid() const noexcept { return state_ != nullptr; }
   // Python's `is`: whether one was assigned from the other. Two views are never the same.
   bool is(const Array& other) const noexcept { return state_ == other.state_; }
 
   // Properties. Strides and offset count bytes, the offset from the start of the buffer.
 
+  // Where it lives, which never changes.
+  Device device() const;
+  // `device().session()`.
   Session session() const;
   DType dtype() const;
   int ndim() const;
@@ -122,6 +129,9 @@ class Array {
   Event set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,
                   Order order = Order::c, const Stream& stream = {}) const;
 
+  // The array's own memory, in this process: see mapping.h.
+  Mapping map() const;
+
   // Views. They share this array's memory, and cost no message.
 
   // One extent may be -1. Copies where strides cannot express the new shape.
@@ -175,13 +185,17 @@ class Array {
   // Copies and writes.
 
   Array copy(Order order = Order::c) const;
+  // A copy on `place`, or on the array's own device, with its axes in the same order in memory.
+  Array clone(const Place& place) const;
+  Array clone() const { return clone(device()); }
   // A float that does not fit an integer saturates, and NaN gives 0. Without `copy`, returns this
   // array itself if it has that dtype and order.
   Array astype(DType dtype, Order order = Order::keep, bool copy = true) const;
   Array flatten(Order order = Order::c) const;
   // An array of counts waits for their total.
   Array repeat(const Operand& counts, std::optional<std::int64_t> axis = {}) const;
-  // NumPy's `a[...] = source`, which broadcasts and converts. The two may overlap.
+  // NumPy's `a[...] = source`, which broadcasts and converts. The two may overlap, or lie on
+  // different devices; this array keeps its buffer.
   void copy_from(const Operand& source) const;
   void fill(const Scalar& value) const { copy_from(value); }
 

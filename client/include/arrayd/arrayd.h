@@ -10,12 +10,16 @@
 #pragma once
 
 #include "arrayd/array.h"
+#include "arrayd/arrow.h"
 #include "arrayd/contractions.h"
 #include "arrayd/creation.h"
+#include "arrayd/device.h"
+#include "arrayd/dlpack.h"
 #include "arrayd/dtype.h"
 #include "arrayd/error.h"
 #include "arrayd/functions.h"
 #include "arrayd/manipulation.h"
+#include "arrayd/mapping.h"
 #include "arrayd/npy.h"
 #include "arrayd/numeric.h"
 #include "arrayd/operand.h"

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "arrayd/array.h"
+#include "arrayd/device.h"
 #include "arrayd/dtype.h"
 #include "arrayd/operand.h"
 #include "arrayd/pool.h"
@@ -27,6 +28,14 @@ namespace arrayd {
 
 namespace client {
 class Connection;
+
+// What the daemon says of a device: see Device.
+struct DeviceInfo {
+  std::string name;
+  std::string description;
+  std::int64_t memory_bytes = 0;
+  std::string uuid;
+};
 }  // namespace client
 
 struct ConnectOptions {
@@ -56,15 +65,6 @@ struct ConnectOptions {
   std::function<void()> check_interrupt = {};
 };
 
-struct DeviceInfo {
-  // "cpu" or "cuda:N".
-  std::string name;
-  // The hardware, for people.
-  std::string description;
-  // How much the daemon may use.
-  std::int64_t memory_bytes = 0;
-};
-
 // Elements that lie next to each other in host memory: a span, a vector, an array.
 template <class Host>
 concept HostElements = requires(const Host& host) {
@@ -82,13 +82,20 @@ class Session {
   // Names no session: only `valid`, `==` and assignment work.
   Session() = default;
   bool valid() const noexcept { return state_ != nullptr; }
-  bool operator==(const Session&) const = default;
+  // Whether they are one connection, whichever devices they put new arrays on.
+  bool operator==(const Session& other) const noexcept { return state_ == other.state_; }
 
   // Where the daemon listens; for a private daemon, its own socket.
   const std::string& address() const;
   const std::string& daemon_version() const;
-  // The device on which this session's work runs.
-  const DeviceInfo& device() const;
+
+  // The daemon's default device, and then its others: the host and all its GPUs.
+  std::vector<Device> devices() const;
+  // The one called "cpu" or "cuda:N".
+  Device device(std::string_view name) const;
+  // Where new arrays lie: the device that gave this Session, if one did; or else that of the
+  // thread's innermost DeviceGuard; or else the default.
+  Device device() const;
 
   // A new pool. Without a limit it only counts.
   Pool pool(std::string_view name, std::optional<std::int64_t> limit_bytes = {}) const;
@@ -109,6 +116,9 @@ class Session {
   }
   Array arange(const Scalar& start, const Scalar& stop, const Scalar& step = 1,
                std::optional<DType> dtype = {}, const Pool& pool = {}) const;
+  // Zeros on the daemon's host, in memory that this process can map and fill: see mapping.h.
+  Array shared_array(const Shape& shape, DType dtype = DType::float64,
+                     Order order = Order::c) const;
 
   // Arrays made of host memory, which is dense, in `order`, and exactly as long as `shape` needs.
   // These have consumed it when they return.
@@ -155,7 +165,8 @@ class Session {
   // Blocks until everything sent so far, to any stream, is computed.
   void synchronize() const;
 
-  // The daemon's counters by name, such as "kernels_launched". Starts no pending work.
+  // The daemon's counters by name, such as "kernels_launched". Those that differ between devices
+  // are of `device()`. Starts no pending work.
   std::map<std::string, std::int64_t> stats() const;
 
  private:
@@ -170,6 +181,7 @@ class Session {
   }
 
   std::shared_ptr<client::Connection> state_;
+  std::optional<std::uint32_t> device_;
 };
 
 // Opens a session with the daemon at `address`: "unix:PATH", "HOST:PORT", or "private", which

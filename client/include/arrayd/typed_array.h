@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "arrayd/array.h"
+#include "arrayd/device.h"
 #include "arrayd/dtype.h"
 #include "arrayd/pool.h"
 #include "arrayd/session.h"
@@ -54,6 +55,9 @@ class TypedArray {
   explicit TypedArray(Array array) : array_(std::move(array)) {
     client::CheckStorage(array_, kDType, kComponents);
   }
+  // `other.clone(place)`.
+  explicit TypedArray(const Place& place, const TypedArray& other)
+      : TypedArray(other.clone(place)) {}
 
   static TypedArray uninitialized(const Session& session, const Shape& shape,
                                   const Pool& pool = {}) {
@@ -89,9 +93,22 @@ class TypedArray {
   std::int64_t size() const { return valid() ? array_.nbytes() / kItemsize : 0; }
   std::int64_t offset() const { return valid() ? array_.offset() / kItemsize : 0; }
   Buffer buffer() const { return valid() ? array_.buffer() : Buffer(); }
+  Device device() const { return valid() ? array_.device() : Device(); }
 
   // The same memory, for everything else that arrays do. Vectors show their extra axis there.
   const Array& array() const { return array_; }
+
+  // A copy on `place`, or on the array's own device.
+  TypedArray clone(const Place& place) const {
+    return valid() ? TypedArray(array_.clone(place)) : TypedArray();
+  }
+  TypedArray clone() const { return clone(device()); }
+  // Array's `copy_from`, which converts numbers, and the components of vectors.
+  template <class U>
+    requires(client::Storage<U>::kComponents == kComponents)
+  void copy_from(const TypedArray<U>& source) const {
+    array_.copy_from(source.array());
+  }
 
   // Copies only a slice whose strides cannot express the new shape.
   TypedArray reshape(const Shape& shape) const { return TypedArray(array_.reshape(stored(shape))); }
@@ -141,5 +158,22 @@ class TypedArray {
 
   Array array_;
 };
+
+// What device.h does with an Array.
+
+template <class T>
+TypedArray<T> force(const TypedArray<T>& array, const Place& place) {
+  return TypedArray<T>(force(array.array(), place));
+}
+
+template <class T>
+TypedArray<T> move_to(const TypedArray<T>& array, const Place& place) {
+  return TypedArray<T>(move_to(array.array(), place));
+}
+
+template <class T, class U>
+bool memory_accessible(const TypedArray<T>& a, const TypedArray<U>& b) {
+  return memory_accessible(a.array(), b.array());
+}
 
 }  // namespace arrayd

@@ -25,15 +25,18 @@ from . import gpuarray as gpuarray
 from . import random as random
 from . import vec as vec
 from ._array import GPUArray as GPUArray
+from ._arrow import *
 from ._contractions import *
 from ._creation import *
 from ._devices import Device as Device
+from ._dlpack import *
 from ._dtypes import *
 from ._elementwise import *
 from ._functions import *
 from ._inspection import *
 from ._manipulation import *
 from ._numeric import *
+from ._places import *
 from ._ranges import *
 from ._session import MemoryPool as MemoryPool
 from ._session import Session as Session
@@ -46,6 +49,7 @@ from ._statistics import *
 from ._storage import DeviceAllocation as DeviceAllocation
 from ._streams import Event as Event
 from ._streams import Stream as Stream
+from ._transfers import *
 from ._ufunc import ufunc as ufunc
 
 ndarray = GPUArray

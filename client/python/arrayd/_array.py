@@ -1,6 +1,6 @@
 """GPUArray. Its operators, subscripts and shape are native; its methods are named here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import GenericAlias, ModuleType
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
@@ -12,7 +12,9 @@ import arrayd
 from . import _core, _dispatch
 from ._arguments import Integers, Mode, Order, integers, native_dtype, one_axis
 from ._arguments import axes as to_axes
+from ._arrow import ArrowExportable
 from ._flat import FlatIterator
+from ._mapping import Mappable
 from ._printing import describe
 from ._reductions import Reductions
 from ._streams import Stream
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from ._session import MemoryPool
 
 
-class GPUArray(Reductions):
+class GPUArray(Reductions, Mappable, ArrowExportable):
     """An n-dimensional array in the daemon, with NumPy's rules.
 
     Operations return at once; only reads and waits block. `GPUArray(shape, dtype)` is a new array
@@ -112,10 +114,25 @@ class GPUArray(Reductions):
     # Views and copies
 
     def to_device(self, device: "DeviceLike", /, *, stream: Stream | None = None) -> "GPUArray":
-        """This array if it is on `device`, or else a copy there, which travels by the host."""
+        """This array if it is on `device`, or else a copy there."""
+        target = arrayd._devices.device_for(device, self)
         with self._on(stream):
-            session = arrayd._devices.session_for(device, self)
-            return self if session == self.session else session.asarray(self.get())
+            return self if target == self.device else self.clone(target)
+
+    def clone(self, device: "DeviceLike | None" = None, /) -> "GPUArray":
+        """A copy on `device`, or on this array's own, with its axes in the same order in memory."""
+        return self._placed(_core.clone, self.device if device is None else device)
+
+    def _placed(
+        self, place: Callable[[_core.Array, _core.Device], "GPUArray"], device: "DeviceLike"
+    ) -> "GPUArray":
+        storage = self._storage
+        result = place(storage, arrayd._devices.device_for(device, self)._native)
+        return self if result is storage else self._like(result)
+
+    def _like(self, components: "GPUArray") -> "GPUArray":
+        """The array of this kind whose `_storage` is `components`."""
+        return components
 
     def reshape(
         self, shape: Integers, *extents: SupportsIndex, order: Order = "C", copy: bool | None = None
@@ -205,6 +222,12 @@ class GPUArray(Reductions):
         return _core.nonzero(self)
 
     # Writes
+
+    def copy_from(self, source: ArrayLike, /) -> None:
+        """Writes `source`, from any device, to this array's buffer. It broadcasts and converts."""
+        if isinstance(source, GPUArray) and source.dtype.names is not None:
+            source = source.astype(self.dtype, copy=False)
+        self[...] = source
 
     def put(self, indices: ArrayLike, values: ArrayLike, mode: Mode = "raise") -> None:
         """Writes `values`, repeated if too few, to the elements counted in C order."""

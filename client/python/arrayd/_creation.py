@@ -1,4 +1,4 @@
-"""The module's functions that need a session: that of an argument, or else the default one."""
+"""The module's functions that need a session: that of an argument, or else the current one."""
 
 import os
 
@@ -7,10 +7,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _core
 from ._arguments import Integers, Number, Order, axes, native_dtype
 from ._array import GPUArray
-from ._devices import DeviceLike, session_for
-from ._session import MemoryPool, Session, default_session, native_pool
+from ._devices import DeviceLike, current_session, session_for
+from ._session import MemoryPool, Session, native_pool
 from ._streams import Stream
-from ._upload import holds_arrays
 
 __all__ = [
     "arange",
@@ -27,6 +26,7 @@ __all__ = [
     "ones",
     "ones_like",
     "save",
+    "shared_array",
     "stats",
     "synchronize",
     "to_gpu",
@@ -37,23 +37,16 @@ __all__ = [
 
 
 def _session(device: DeviceLike | None, *arguments: object) -> Session:
-    for argument in arguments:
-        if isinstance(argument, MemoryPool | Stream):
-            return session_for(device, otherwise=argument.session)
-        if holds_arrays(argument):
-            return session_for(device, argument)
-    return session_for(device)
+    owners = (each.session for each in arguments if isinstance(each, MemoryPool | Stream))
+    return session_for(device, arguments, next(owners, None))
 
 
-def _brought(a: ArrayLike, device: DeviceLike | None) -> ArrayLike:
-    """Only an explicit device moves an array between sessions."""
-    return a.to_device(device) if device is not None and isinstance(a, GPUArray) else a
-
-
-def _prototype(session: Session, a: ArrayLike, device: DeviceLike | None) -> GPUArray:
-    """An array of `session` that is like `a`. From another device only the layout travels."""
-    if device is None or not isinstance(a, GPUArray) or a.session == session:
+def _prototype(session: Session, a: ArrayLike) -> GPUArray:
+    """An array of `session` that is like `a`. From another session only the layout travels."""
+    if not isinstance(a, GPUArray):
         return session.asarray(a)
+    if a.session == session:
+        return a
     outermost_first = sorted(range(a.ndim), key=lambda axis: -abs(a.strides[axis]))
     dense = session.empty([a.shape[axis] for axis in outermost_first], a.dtype)
     return dense.transpose([outermost_first.index(axis) for axis in range(a.ndim)])
@@ -109,6 +102,11 @@ def full(
     return session.full(shape, fill_value, dtype, order, allocator=allocator)
 
 
+def shared_array(shape: Integers, dtype: DTypeLike | None = None, order: Order = "C") -> GPUArray:
+    """Zeros on the daemon's host, in memory that this process can `map` and fill."""
+    return current_session().shared_array(shape, dtype, order)
+
+
 def arange(
     start: Number | None = None,
     stop: Number | None = None,
@@ -136,9 +134,14 @@ def asarray(
 ) -> GPUArray:
     """`a` as an array on the device: itself if it already fits, or else a copy."""
     session = _session(device, allocator, a)
-    if copy is False and isinstance(a, GPUArray) and a.session != session:
-        raise ValueError("the array is on another device, but copy=False")
-    return session.asarray(_brought(a, device), dtype, order, copy=copy, allocator=allocator)
+    if isinstance(a, GPUArray) and a.device != session.device:
+        if device is None and not copy:
+            session = a.session  # Only an explicit device moves an array that already fits.
+        elif copy is False:
+            raise ValueError("the array is on another device, but copy=False")
+        elif a.session != session:
+            a = a.clone(session.device)
+    return session.asarray(a, dtype, order, copy=copy, allocator=allocator)
 
 
 # There are no subclasses to keep.
@@ -196,14 +199,16 @@ def empty_like(
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array with the prototype's shape, dtype and layout, and unspecified elements."""
-    like = _prototype(_session(device, allocator, prototype), prototype, device)
+    session = _session(device, allocator, prototype)
+    like = _prototype(session, prototype)
     element = like.dtype if dtype is None else native_dtype(dtype)
     if element.names or like.dtype.names:
         if order in ("K", "A"):
             order = "F" if like.flags.fnc else "C"
         extents = like.shape if shape is None else shape
-        return like.session.empty(extents, element, order, allocator=allocator)
-    return _core.empty_like(like, element, order or "K", axes(shape), native_pool(allocator))
+        return session.empty(extents, element, order, allocator=allocator)
+    with session.device:
+        return _core.empty_like(like, element, order or "K", axes(shape), native_pool(allocator))
 
 
 def full_like(
@@ -217,14 +222,18 @@ def full_like(
     allocator: MemoryPool | None = None,
 ) -> GPUArray:
     """A new array of `fill_value`, which broadcasts, with the shape, dtype and layout of `a`."""
-    like = _prototype(_session(device, allocator, a, fill_value), a, device)
+    session = _session(device, allocator, a, fill_value)
+    like = _prototype(session, a)
     element = like.dtype if dtype is None else native_dtype(dtype)
     if element.names or like.dtype.names:
-        result = empty_like(like, element, order, shape=shape, allocator=allocator)
+        result = empty_like(
+            like, element, order, shape=shape, device=session.device, allocator=allocator
+        )
         result[...] = fill_value
         return result
     pool = native_pool(allocator)
-    return _core.full_like(like, fill_value, element, order or "K", axes(shape), pool)
+    with session.device:
+        return _core.full_like(like, fill_value, element, order or "K", axes(shape), pool)
 
 
 def zeros_like(
@@ -264,14 +273,14 @@ def save(file: str | bytes | os.PathLike[str], arr: ArrayLike) -> None:
 
 def load(file: str | bytes | os.PathLike[str]) -> GPUArray:
     """The array in a .npy file, which is read a piece at a time."""
-    return default_session().load(file)
+    return current_session().load(file)
 
 
 def synchronize() -> None:
-    """Blocks until the default session's work and transfers are done."""
-    default_session().synchronize()
+    """Blocks until the current session's work and transfers are done."""
+    current_session().synchronize()
 
 
-def stats() -> dict[str, int]:
-    """The daemon's counters for the default session, such as "kernels_launched"."""
-    return default_session().stats()
+def stats(device: DeviceLike | None = None) -> dict[str, int]:
+    """The daemon's counters, such as "kernels_launched", with the figures of `device`."""
+    return session_for(device).stats()

@@ -8,7 +8,7 @@ from . import _core
 from ._arguments import Integers, Mode, Number, Order, ddof_or_correction, integers
 from ._arguments import axes as to_axes
 from ._array import GPUArray
-from ._devices import DeviceLike
+from ._devices import DeviceLike, device_for
 from ._ufunc import ufunc
 from ._upload import as_array
 
@@ -95,8 +95,10 @@ def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
 ) -> GPUArray:
     """The elements in another dtype. Without `copy`, `x` itself if it already fits."""
-    converted = as_array(x).astype(dtype, copy=copy)
-    return converted if device is None else converted.to_device(device)
+    if device is None:
+        return as_array(x).astype(dtype, copy=copy)
+    with device_for(device, x) as target:
+        return as_array(x).astype(dtype, copy=copy).to_device(target)
 
 
 def reshape(

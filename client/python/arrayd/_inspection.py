@@ -65,12 +65,12 @@ class NamespaceInfo:
         }
 
     def default_device(self) -> Device:
-        """The default session's device."""
+        """Where a new array that names no device lies."""
         return session_for(None).device
 
     def devices(self) -> tuple[Device, ...]:
-        """The default session's devices, of which there is one."""
-        return (self.default_device(),)
+        """The daemon's default device, and then its others."""
+        return session_for(None).devices()
 
     def default_dtypes(self, *, device: DeviceLike | None = None) -> dict[str, Any]:
         """The dtypes of "real floating", "complex floating", "integral" and "indexing" results."""

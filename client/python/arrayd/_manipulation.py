@@ -10,7 +10,7 @@ from . import _core
 from ._arguments import Integers, integer, integers, one_axis, optional_dtype
 from ._array import GPUArray
 from ._functions import transpose
-from ._upload import as_array, as_mask
+from ._upload import as_array, as_mask, session_within, upload
 
 # fmt: off
 __all__ = [
@@ -40,12 +40,12 @@ def _casting(casting: Casting) -> int:
 
 
 def as_arrays(values: Arrays, out: GPUArray | None = None) -> list[GPUArray]:
-    """Each of `values` as an array. Host data goes to the session of the first that is one."""
+    """Each of `values` as an array. Host data goes where an operation on the others runs."""
     if not hasattr(values, "__getitem__"):
         raise TypeError(f"expected a sequence of arrays, not {type(values).__name__}")
     items = list(values)
-    beside = next((item for item in items if isinstance(item, GPUArray)), out)
-    return [as_array(item, beside) for item in items]
+    session = session_within(out) or session_within([i for i in items if isinstance(i, GPUArray)])
+    return [item if isinstance(item, GPUArray) else upload(item, session, None) for item in items]
 
 
 def _target(caller: str, value: object) -> GPUArray:

@@ -198,7 +198,8 @@ def fromfunction(
 ) -> Result:
     """One call of `function` with an array of positions for each axis of `shape`."""
     # Unlike views of the stacked indices, these fuse with what the function does.
-    positions = meshgrid(*indices(shape, dtype, sparse=True, device=device), indexing="ij")
+    with session_for(device).device:
+        positions = meshgrid(*indices(shape, dtype, sparse=True), indexing="ij")
     return function(*positions, **kwargs)
 
 

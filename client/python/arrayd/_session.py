@@ -6,6 +6,7 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +73,20 @@ class Session:
 
     @property
     def device(self) -> Device:
-        """The device on which this session's work runs."""
-        return Device(*self._native.facts()[2:], self)
+        """Where new arrays lie.
+
+        That is the device that gave this Session, if one did; or else that of the thread's
+        innermost `with device:`; or else the daemon's default.
+        """
+        return Device(_core.find_device(self._native, None))
+
+    def devices(self) -> tuple[Device, ...]:
+        """The daemon's default device, and then its others: the host and all its GPUs."""
+        return tuple(map(Device, _core.devices(self._native)))
+
+    def _placing(self) -> Device | nullcontext[None]:
+        """Runs operations on the device that gave this Session, if one did."""
+        return self.device if _core.is_placed(self._native) else nullcontext()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Session) and self._native.same_as(other._native)
@@ -181,6 +194,12 @@ class Session:
             first, last, stride, optional_dtype(dtype), native_pool(allocator)
         )
 
+    def shared_array(
+        self, shape: Integers, dtype: DTypeLike | None = None, order: Order = "C"
+    ) -> GPUArray:
+        """Zeros on the daemon's host, in memory that this process can `map` and fill."""
+        return _core.shared_array(self._native, integers(shape), native_dtype(dtype), order)
+
     def asarray(
         self,
         a: ArrayLike,
@@ -200,19 +219,23 @@ class Session:
             result = send(a, self._native, element, order, native_pool(allocator))
         elif a.session != self:
             raise ValueError("the array belongs to another session; move it with get()")
-        elif element is None and order is None and not copy and allocator is None:
+        elif element is None and order is None and not (copy or self._moves(a)) and not allocator:
             result = a
         else:
             target = a.dtype if element is None else element
             if order is None or (order == "A" and not (copy and target == a.dtype)):
                 order = "K"  # Unlike in astype, "A" asks for no dense layout.
-            result = a.astype(target, order, bool(copy))
+            with self._placing():
+                result = a.astype(target, order, bool(copy) or self._moves(a))
             if allocator is not None:
                 layout: Order = "F" if result.flags.fnc else "C"
                 result = self.full(a.shape, result, None, layout, allocator=allocator)
         if copy is False and result is not a:
             raise ValueError("a copy is needed, but copy=False")
         return result
+
+    def _moves(self, a: GPUArray) -> bool:
+        return _core.is_placed(self._native) and a.device != self.device
 
     def to_gpu(self, ary: ArrayLike, allocator: MemoryPool | None = None) -> GPUArray:
         """A copy of `ary` on the device."""

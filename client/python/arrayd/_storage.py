@@ -13,6 +13,7 @@ import arrayd
 from . import _core
 from ._arguments import Host, Order, dense, native_dtype
 from ._streams import Stream, downloads, native_stream
+from ._transfers import Transfer
 
 if TYPE_CHECKING:
     from ._array import GPUArray
@@ -63,13 +64,13 @@ class Storage(_core.Array):
 
     @property
     def session(self) -> "Session":
-        """The session that holds the array."""
+        """The session that holds the array. Its new arrays lie on the array's device."""
         return arrayd.Session(_core.session_of(self._storage))
 
     @property
     def device(self) -> "Device":
-        """The device that holds the array, as its session sees it."""
-        return self.session.device
+        """Where the array lives, which never changes."""
+        return arrayd.Device(_core.device_of(self._storage))
 
     @property
     def itemsize(self) -> int:
@@ -144,24 +145,26 @@ class Storage(_core.Array):
 
         With `async_` it returns at once: leave `ary` unchanged until the stream is synchronized.
         """
+        self._set(ary, async_, stream)
+
+    def set_async(self, ary: ArrayLike, stream: Stream | None = None) -> Transfer:
+        """`set` with `async_`, which gives a way to watch or cancel it."""
+        return Transfer(self._set(ary, True, stream))
+
+    def _set(self, ary: ArrayLike, async_: bool, stream: Stream | None) -> _core.Event | None:
         native = native_stream(stream)
         source = ary if isinstance(ary, np.ndarray | Storage) else np.asarray(ary, self.dtype)
+        self._check_match(source)
         if isinstance(source, Storage):
-            self._check_match(source)
             with self._on(stream):
                 self[...] = source
-            return
-        self._check_match(source)
+            return None
         storage, host, order = self._transfer(dense(source)[0])
         if async_:
-            _core.set_async(storage, host, order, native)
-        else:
-            with self._on(stream):
-                _core.set(storage, host, order)
-
-    def set_async(self, ary: ArrayLike, stream: Stream | None = None) -> None:
-        """`set` with `async_`."""
-        self.set(ary, True, stream)
+            return _core.set_async(storage, host, order, native)
+        with self._on(stream):
+            _core.set(storage, host, order)
+        return None
 
     def _on(self, stream: Stream | None) -> Stream | nullcontext[None]:
         if stream is not None and stream.session != self.session:

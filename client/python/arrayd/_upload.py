@@ -1,6 +1,7 @@
 """Turns host data into arrays."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from . import _core
 from ._arguments import Order, dense
 from ._array import GPUArray
 from ._flat import FlatIterator
+from ._mapping import copy_cuda_array
 from ._vectors import upload_vectors
 
 _SEQUENCES = (list, tuple, deque)
@@ -39,6 +41,8 @@ def send(
     """A new array of the host data `value`."""
     if holds_arrays(value):
         return _stack(value, session, dtype, "F" if order == "F" else "C", pool)
+    if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
+        return _converted(copy_cuda_array(interface, session), session, dtype, order, pool)
     host = np.asarray(value, dtype)
     if order in (None, "K") and host.ndim > 1 and not host.flags.forc:
         # The wire knows only C and Fortran order, so any other travels transposed.
@@ -51,6 +55,21 @@ def send(
             host, lambda components: session.from_host(components, "C", pool, async_, stream)
         )
     return session.from_host(host, order, pool, async_, stream)
+
+
+def _converted(
+    array: GPUArray,
+    session: _core.Session,
+    dtype: np.dtype[Any] | None,
+    order: Order | None,
+    pool: _core.Pool | None,
+) -> GPUArray:
+    array = array.astype(array.dtype if dtype is None else dtype, order or "K", copy=False)
+    if pool is None:
+        return array
+    result = session.empty(array.shape, array.dtype, "F" if array.flags.fnc else "C", pool)
+    result[...] = array
+    return result
 
 
 def _stack(
@@ -71,18 +90,25 @@ def _stack(
     return result
 
 
+def _arrays_within(value: object) -> Iterator[GPUArray]:
+    if isinstance(value, GPUArray):
+        yield value._storage
+    elif isinstance(value, _SEQUENCES) and holds_arrays(value):
+        for item in value:
+            yield from _arrays_within(item)
+
+
 def session_within(value: object) -> _core.Session | None:
-    """The session of the first of our arrays in nested sequences."""
-    while isinstance(value, _SEQUENCES) and holds_arrays(value):
-        value = next(filter(holds_arrays, value))
-    return value.session._native if isinstance(value, GPUArray) else None
+    """A session whose new arrays lie where an operation on the arrays in nested sequences runs."""
+    arrays = list(_arrays_within(value))
+    return _core.session_beside(arrays) if arrays else None
 
 
 def upload(value: Any, session: _core.Session | None, dtype: np.dtype[Any] | None) -> GPUArray:
     """An operand. One that is already a NumPy array keeps its dtype, for the device to convert."""
     if isinstance(value, FlatIterator):
         return value.base.ravel()
-    session = session or session_within(value) or arrayd.default_session()._native
+    session = session or session_within(value) or arrayd._devices.current_session()._native
     if isinstance(value, np.ndarray):
         if value.size == 0 or 0 not in value.strides or value.dtype.names:
             return send(value, session, None)
@@ -95,11 +121,11 @@ def upload(value: Any, session: _core.Session | None, dtype: np.dtype[Any] | Non
 
 
 def as_array(value: ArrayLike, *beside: object) -> GPUArray:
-    """`value` as an array, in the session of the first array `beside` it, or the default one."""
+    """`value` as an array, where an operation on the arrays `beside` it runs."""
     if isinstance(value, GPUArray):
         return value
-    sessions = (other.session._native for other in beside if isinstance(other, GPUArray))
-    return upload(value, next(sessions, None), None)
+    operands = [other for other in beside if isinstance(other, GPUArray)]
+    return upload(value, session_within(operands), None)
 
 
 def as_mask(where: ArrayLike, *beside: object) -> GPUArray | None:

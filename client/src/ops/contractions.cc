@@ -14,6 +14,7 @@
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
+#include "client/src/places.h"
 
 namespace arrayd {
 namespace {
@@ -114,6 +115,7 @@ Array inner(const Array& a, const Array& b) {
 }
 
 Array vecdot(const Array& a, const Array& b, std::int64_t axis, const Array& out) {
+  const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "vecdot";
   const int rank_a = client::RequireAxes(kCaller, a, 1);
   const int rank_b = client::RequireAxes(kCaller, b, 1);
@@ -158,6 +160,7 @@ Array kron(const Array& a, const Array& b) {
 
 Array trace(const Array& a, std::int64_t offset, std::int64_t axis1, std::int64_t axis2,
             std::optional<DType> dtype, const Array& out) {
+  const client::RunsOn guard(out);
   return client::WritableDiagonal("trace", a, offset, axis1, axis2).sum(-1, {.dtype = dtype}, out);
 }
 

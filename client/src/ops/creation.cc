@@ -15,6 +15,7 @@
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
+#include "client/src/places.h"
 
 namespace arrayd {
 namespace {
@@ -44,7 +45,8 @@ Rows RowsOf(std::string_view caller, const Session& session, int64_t rows, int64
 Rows RowsOf(std::string_view caller, const Array& a, int64_t k) {
   const model::Dims& shape = LayoutOf(caller, a).shape;
   if (shape.empty()) Throw(caller, model::ErrorKind::kType, "the array needs at least one axis");
-  return RowsOf(caller, a.session(), shape[std::max<size_t>(shape.size(), 2) - 2], shape.back(), k);
+  return RowsOf(caller, client::SessionBeside(a), shape[std::max<size_t>(shape.size(), 2) - 2],
+                shape.back(), k);
 }
 
 Array OrZero(const Array& mask, const Array& a) { return where(mask, a, Scalar(false, a.dtype())); }
@@ -93,7 +95,7 @@ Array Dense(const std::vector<Array>& lines) {
   const int rank = static_cast<int>(lines.size());
   Shape shape = rank;
   for (const Array& line : lines) shape.push_back(line.size());
-  const Array layer = LineAlong(lines[0].session().arange(rank), 0, rank + 1);
+  const Array layer = LineAlong(client::SessionBeside(lines[0]).arange(rank), 0, rank + 1);
   Array grid = lines[0].broadcast_to(shape).copy();
   for (int axis = 1; axis < rank; ++axis) grid = where(layer == axis, lines[axis], grid);
   return grid;
@@ -137,6 +139,7 @@ Scalar StepOf(const GridAxis& axis, int64_t length) {
 
 Array eye(const Session& session, std::int64_t rows, std::optional<std::int64_t> columns,
           std::int64_t k, DType dtype, Order order) {
+  const client::RunsOn guard(session);
   client::DenseOrder("eye", order);
   const Rows row = RowsOf("eye", session, rows, columns.value_or(rows), k);
   return (row.own == row.of_diagonal).astype(dtype, order);
@@ -144,6 +147,7 @@ Array eye(const Session& session, std::int64_t rows, std::optional<std::int64_t>
 
 Array tri(const Session& session, std::int64_t rows, std::optional<std::int64_t> columns,
           std::int64_t k, DType dtype) {
+  const client::RunsOn guard(session);
   // Here NumPy takes a negative extent for 0.
   const Rows row = RowsOf("tri", session, std::max<int64_t>(rows, 0),
                           std::max<int64_t>(columns.value_or(rows), 0), k);
@@ -175,6 +179,7 @@ Array diag(const Array& a, std::int64_t k) {
 
 Array linspace(const Session& session, const Operand& start, const Operand& stop,
                std::int64_t count, const SpacingOptions& options) {
+  const client::RunsOn guard(session);
   const Interval interval = IntervalOf(session, start, stop, count, options.endpoint);
   const DType inexact = interval.start.dtype();
   const int rank = std::max(interval.start.ndim(), interval.stop.ndim()) + 1;
@@ -196,6 +201,7 @@ Array linspace(const Session& session, const Operand& start, const Operand& stop
 
 Array linspace_step(const Session& session, const Operand& start, const Operand& stop,
                     std::int64_t count, const SpacingOptions& options) {
+  const client::RunsOn guard(session);
   const Interval interval = IntervalOf(session, start, stop, count, options.endpoint);
   if (interval.steps > 0) return (interval.stop - interval.start) / interval.steps;
   return client::AsSnapshot(session.full({}, std::numeric_limits<double>::quiet_NaN()));
@@ -203,6 +209,7 @@ Array linspace_step(const Session& session, const Operand& start, const Operand&
 
 Array logspace(const Session& session, const Operand& start, const Operand& stop,
                std::int64_t count, const Operand& base, const SpacingOptions& options) {
+  const client::RunsOn guard(session);
   const SpacingOptions exponents{.endpoint = options.endpoint, .axis = options.axis};
   Array powers;
   if (const Array* bases = base.array(); bases == nullptr || bases->ndim() == 0) {
@@ -240,10 +247,12 @@ std::vector<Array> sparse_indices(const Session& session, const Shape& shape, DT
 }
 
 Array indices(const Session& session, const Shape& shape, DType dtype) {
+  const client::RunsOn guard(session);
   return shape.empty() ? session.empty(0, dtype) : Dense(sparse_indices(session, shape, dtype));
 }
 
 std::vector<Array> ogrid(const Session& session, const std::vector<GridAxis>& axes) {
+  const client::RunsOn guard(session);
   const DType dtype = GridDType("ogrid", axes);
   const int rank = static_cast<int>(axes.size());
   std::vector<Array> lines(rank);
@@ -256,6 +265,7 @@ std::vector<Array> ogrid(const Session& session, const std::vector<GridAxis>& ax
 }
 
 Array mgrid(const Session& session, const std::vector<GridAxis>& axes) {
+  const client::RunsOn guard(session);
   const DType dtype = GridDType("mgrid", axes);
   for (const GridAxis& axis : axes) {
     if (LengthOf("mgrid", axis) >= 0) continue;

@@ -8,6 +8,7 @@
 #include "client/src/access.h"
 #include "client/src/errors.h"
 #include "client/src/ops/out.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd::client {
@@ -32,7 +33,7 @@ Array Accumulated(std::string_view caller, const Array& a, model::action::Accumu
   const ArrayState& state = *Access::State(caller, nested);
   model::Operation operation{.action = accumulate, .operands = {state.operand()}};
   model::Layout result = Check(caller, InferAccumulate(state.layout, accumulate));
-  return Untransposed(MakeArray(state.connection, operation, std::move(result)), nesting);
+  return Untransposed(MakeArray(Placement(state), operation, std::move(result)), nesting);
 }
 
 Array AsArray(const Session& session, const Operand& operand, std::optional<DType> dtype) {
@@ -41,7 +42,7 @@ Array AsArray(const Session& session, const Operand& operand, std::optional<DTyp
 }
 
 Array ArrayBeside(const Array& other, const Operand& operand) {
-  return AsArray(other.session(), operand);
+  return AsArray(SessionBeside(other), operand);
 }
 
 bool IsInexact(std::string_view caller, const Array& a) {

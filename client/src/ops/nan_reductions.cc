@@ -11,6 +11,7 @@
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
+#include "client/src/places.h"
 
 namespace arrayd {
 namespace {
@@ -83,30 +84,37 @@ Array Variance(std::string_view caller, const Array& a, const Axes& axes,
 }  // namespace
 
 Array nansum(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   return NanAs("nansum", 0, a).sum(axes, options, out);
 }
 
 Array nanprod(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   return NanAs("nanprod", 1, a).prod(axes, options, out);
 }
 
 Array nanmin(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   return Extreme("nanmin", kInfinity, a, axes, options, out);
 }
 
 Array nanmax(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   return Extreme("nanmax", -kInfinity, a, axes, options, out);
 }
 
 Array nanargmin(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   return PositionOfExtreme("nanargmin", kInfinity, a, axes, options, out);
 }
 
 Array nanargmax(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   return PositionOfExtreme("nanargmax", -kInfinity, a, axes, options, out);
 }
 
 Array nanmean(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanmean";
   if (!IsInexact(kCaller, a)) return a.mean(axes, options, out);
   const ReduceOptions summing{options.keepdims, AveragingDType(kCaller, a, options, out)};
@@ -114,12 +122,14 @@ Array nanmean(const Array& a, const Axes& axes, const ReduceOptions& options, co
 }
 
 Array nanvar(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanvar";
   if (!IsInexact(kCaller, a)) return a.var(axes, options, out);
   return DeliverExactly(kCaller, Variance(kCaller, a, axes, options, out), out);
 }
 
 Array nanstd(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanstd";
   if (!IsInexact(kCaller, a)) return a.std(axes, options, out);
   return DeliverExactly(kCaller, sqrt(Variance(kCaller, a, axes, options, out)), out);
@@ -127,11 +137,13 @@ Array nanstd(const Array& a, const Axes& axes, const ReduceOptions& options, con
 
 Array nancumsum(const Array& a, std::optional<std::int64_t> axis, const CumulativeOptions& options,
                 const Array& out) {
+  const client::RunsOn guard(out);
   return cumsum(NanAs("nancumsum", 0, a), axis, options, out);
 }
 
 Array nancumprod(const Array& a, std::optional<std::int64_t> axis, const CumulativeOptions& options,
                  const Array& out) {
+  const client::RunsOn guard(out);
   return cumprod(NanAs("nancumprod", 1, a), axis, options, out);
 }
 

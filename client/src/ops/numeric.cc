@@ -14,6 +14,7 @@
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/parts.h"
+#include "client/src/places.h"
 
 namespace arrayd {
 namespace {
@@ -67,6 +68,7 @@ Array RoundReal(const Array& a, int64_t decimals) {
 }
 
 Array EqualsInfinity(std::string_view caller, const Array& a, double infinity, const Array& out) {
+  const client::RunsOn guard(out);
   if (IsComplex(caller, a))
     Throw(caller, model::ErrorKind::kType, "a complex infinity has no sign");
   return DeliverSameKind(caller, a == infinity, out);
@@ -78,6 +80,7 @@ Array BothNan(const Array& a, const Array& b) { return isnan(a) & isnan(b); }
 
 Array clip(const Array& a, const std::optional<Operand>& min, const std::optional<Operand>& max,
            const Array& out) {
+  const client::RunsOn guard(out);
   const std::optional<Operand> low = IfBinding(a, min, /*upper=*/false);
   const std::optional<Operand> high = IfBinding(a, max, /*upper=*/true);
   if (!low && !high) return DeliverSameKind("clip", positive(a), out);
@@ -89,6 +92,7 @@ Array clip(const Array& a, const std::optional<Operand>& min, const std::optiona
 }
 
 Array round(const Array& a, int64_t decimals, const Array& out) {
+  const client::RunsOn guard(out);
   if (IsIntegral(a)) {
     return DeliverSameKind("round", decimals >= 0 ? +a : RoundReal(a, decimals).astype(a.dtype()),
                            out);
@@ -99,9 +103,13 @@ Array round(const Array& a, int64_t decimals, const Array& out) {
   return DeliverSameKind("round", client::MapParts(a, rounded), out);
 }
 
-Array fix(const Array& a, const Array& out) { return DeliverSameKind("fix", trunc(a), out); }
+Array fix(const Array& a, const Array& out) {
+  const client::RunsOn guard(out);
+  return DeliverSameKind("fix", trunc(a), out);
+}
 
 Array nan_to_num(const Array& a, const Replacements& replacements, const Array& out) {
+  const client::RunsOn guard(out);
   if (!IsInexact("nan_to_num", a)) return DeliverSameKind("nan_to_num", +a, out);
   const FloatInfo limits = finfo(a.dtype());
   const auto replaced = [&](const Array& part) {
@@ -141,11 +149,12 @@ Array isclose(const Operand& a, const Operand& b, const Operand& rtol, const Ope
   // In floats, where the least integer has a magnitude and no difference wraps.
   const bool b_is_weak = b.scalar() != nullptr && !b.scalar()->dtype();
   const DType inexact = b_is_weak ? CommonType({a, b, 1.0}) : CommonType({b, 1.0});
-  const Array y = b.array() != nullptr ? b.array()->astype(inexact, Order::keep, /*copy=*/false)
-                                       : anchor->session().full({}, *b.scalar(), inexact);
+  const Array y = b.array() != nullptr
+                      ? b.array()->astype(inexact, Order::keep, /*copy=*/false)
+                      : client::SessionBeside(*anchor).full({}, *b.scalar(), inexact);
   const Array x = a.array() != nullptr
                       ? *a.array()
-                      : anchor->session().full({}, *a.scalar(), CommonType({a, y}));
+                      : client::SessionBeside(*anchor).full({}, *a.scalar(), CommonType({a, y}));
   const Array close = ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y)) | (x == y);
   return equal_nan ? close | BothNan(x, y) : close;
 }

@@ -11,6 +11,7 @@
 #include "client/src/errors.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/ops/selection.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -53,7 +54,7 @@ std::vector<Index> SubscriptAlong(std::string_view caller, const Array& a, const
   for (int axis = 0; axis < layout.rank(); ++axis) {
     if (axis == chosen) continue;
     subscript[axis] =
-        client::LineAlong(a.session().arange(layout.shape[axis]), axis, layout.rank());
+        client::LineAlong(client::SessionBeside(a).arange(layout.shape[axis]), axis, layout.rank());
   }
   return subscript;
 }
@@ -75,21 +76,23 @@ Array take_along_axis(const Array& a, const Array& indices, std::optional<std::i
 void put_along_axis(const Array& a, const Array& indices, const Operand& values,
                     std::optional<std::int64_t> axis) {
   constexpr std::string_view kCaller = "put_along_axis";
+  const client::RunsOn guard(a);
   if (axis) return a.assign(SubscriptAlong(kCaller, a, indices, *axis), values);
   CheckIndices(kCaller, indices, 1);
   // put would repeat values that are too few.
-  const Array spread = a.session().empty(indices.shape(), a.dtype());
+  const Array spread = client::SessionBeside(a).empty(indices.shape(), a.dtype());
   spread.copy_from(values);
   a.put(indices.astype(DType::int64), spread);
 }
 
 void copyto(const Array& target, const Operand& source, Casting casting, const Array& mask) {
   constexpr std::string_view kCaller = "copyto";
+  const client::RunsOn guard(target);
   const Layout& layout = client::WritableState(kCaller, target).layout;
   const Scalar* number = source.scalar();
-  const Array values =
-      number != nullptr ? target.session().full({}, *number, DTypeBeside(*number, target.dtype()))
-                        : *source.array();
+  const Array values = number != nullptr ? client::SessionBeside(target).full(
+                                               {}, *number, DTypeBeside(*number, target.dtype()))
+                                         : *source.array();
   const Layout& given = LayoutOf(kCaller, values);
   client::CheckCasting(kCaller, values.dtype(), target.dtype(), casting);
   if (!mask.valid()) return target.copy_from(values);
@@ -104,6 +107,7 @@ void copyto(const Array& target, const Operand& source, Casting casting, const A
 
 void fill_diagonal(const Array& a, const Operand& values, bool wrap) {
   constexpr std::string_view kCaller = "fill_diagonal";
+  const client::RunsOn guard(a);
   const int rank = client::RequireAxes(kCaller, a, 2);
   const Shape shape = a.shape();
   if (rank > 2 && std::ranges::count(shape, shape[0]) != rank) {
@@ -118,7 +122,7 @@ void fill_diagonal(const Array& a, const Operand& values, bool wrap) {
   int64_t step = 1;
   for (int axis = 1; axis < rank; ++axis) step = (step * shape[axis]) + 1;
   const int64_t end = rank == 2 && !wraps ? std::min(shape[0], shape[1]) * shape[1] : a.size();
-  a.put(a.session().arange(0, end, step), values);
+  a.put(client::SessionBeside(a).arange(0, end, step), values);
 }
 
 Array flatnonzero(const Array& a) { return client::FlatNonzero(atleast_1d(a)); }

@@ -11,6 +11,7 @@
 #include "client/src/errors.h"
 #include "client/src/ops/out.h"
 #include "client/src/ops/selection.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -34,13 +35,14 @@ void CheckMatmulOut(const Layout& result, int core_axes, const Layout& out) {
 Array Multiplied(std::string_view caller, const Array& a, const Array& b, const Array& out = {}) {
   const client::ArrayState& left = *client::Access::State(caller, a);
   model::Operation operation{.action = model::action::Matmul{}, .operands = {left.operand()}};
-  const Layout& right = AddOperand(caller, *left.connection, b, operation);
+  client::Placement placement(left);
+  const Layout& right = AddOperand(caller, placement, b, operation);
   Layout result = Check(caller, InferMatmul(left.layout, right)).result;
   if (out.valid()) {
     const int core_axes = std::min(left.layout.rank(), 2) + std::min(right.rank(), 2) - 2;
     CheckMatmulOut(result, core_axes, client::WritableState(caller, out).layout);
   }
-  return client::Deliver(MakeArray(left.connection, operation, std::move(result)), out);
+  return client::Deliver(MakeArray(placement, operation, std::move(result)), out);
 }
 
 int64_t Product(const Shape& extents) {
@@ -74,6 +76,7 @@ Array Dot(const Array& a, const Array& b) {
 }  // namespace
 
 Array matmul(const Array& a, const Array& b, const Array& out) {
+  const client::RunsOn guard(out);
   return Multiplied("matmul", a, b, out);
 }
 
@@ -81,9 +84,10 @@ Array dot(const Operand& a, const Operand& b, const Array& out) {
   const Array* any = a.array() != nullptr ? a.array() : b.array();
   if (any == nullptr)
     Throw("dot", model::ErrorKind::kType, "at least one operand must be an array");
+  const client::RunsOn guard(out);
   const auto as_array = [any](const Operand& operand) {
     const Scalar* number = operand.scalar();
-    return number != nullptr ? any->session().full({}, *number) : *operand.array();
+    return number != nullptr ? client::SessionBeside(*any).full({}, *number) : *operand.array();
   };
   const Array result = Dot(as_array(a), as_array(b));
   if (out.valid()) {

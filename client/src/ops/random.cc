@@ -20,6 +20,7 @@
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
 #include "client/src/ops/apply.h"
+#include "client/src/places.h"
 
 namespace arrayd::random {
 namespace {
@@ -295,17 +296,20 @@ uint64_t Generator::position() const { return state_->position; }
 void Generator::advance(uint64_t count) const { state_->position += count; }
 
 Array Generator::random(const Size& size, DType dtype) const {
+  const client::RunsOn guard(session_);
   RequireFloat("random", dtype);
   return UnitFrom(Draw(*this, ShapeOf("random", size)).Words(), dtype);
 }
 
 Array Generator::standard_normal(const Size& size, DType dtype) const {
+  const client::RunsOn guard(session_);
   RequireFloat("standard_normal", dtype);
   return NormalFrom(Draw(*this, ShapeOf("standard_normal", size)).Words(), dtype);
 }
 
 // Half a chi-squared of two degrees of freedom: a logarithm's last bit differs between devices.
 Array Generator::standard_exponential(const Size& size, DType dtype) const {
+  const client::RunsOn guard(session_);
   RequireFloat("standard_exponential", dtype);
   const Draw draw(*this, ShapeOf("standard_exponential", size));
   const Array x = NormalFrom(draw.Words(), dtype);
@@ -314,6 +318,7 @@ Array Generator::standard_exponential(const Size& size, DType dtype) const {
 }
 
 Array Generator::uniform(const Operand& low, const Operand& high, const Size& size) const {
+  const client::RunsOn guard(session_);
   const Shape shape = ShapeOf("uniform", size, {low, high});
   const Real start("uniform", low);
   const Real width = Real("uniform", high).Minus(start);
@@ -324,6 +329,7 @@ Array Generator::uniform(const Operand& low, const Operand& high, const Size& si
 }
 
 Array Generator::normal(const Operand& loc, const Operand& scale, const Size& size) const {
+  const client::RunsOn guard(session_);
   const Shape shape = ShapeOf("normal", size, {loc, scale});
   const Real mean("normal", loc);
   const Real deviation = Real::Scale("normal", scale);
@@ -331,6 +337,7 @@ Array Generator::normal(const Operand& loc, const Operand& scale, const Size& si
 }
 
 Array Generator::exponential(const Operand& scale, const Size& size) const {
+  const client::RunsOn guard(session_);
   const Shape shape = ShapeOf("exponential", size, {scale});
   const Real mean = Real::Scale("exponential", scale);
   return standard_exponential(shape) * mean.operand();
@@ -339,6 +346,7 @@ Array Generator::exponential(const Operand& scale, const Size& size) const {
 // The arithmetic is that of uint64, whose wrapping is right for every dtype.
 Array Generator::integers(const Operand& low, const Operand& high, const Size& size,
                           const IntegersOptions& options) const {
+  const client::RunsOn guard(session_);
   const Limits limits = LimitsOf(options.dtype);
   const Shape shape = ShapeOf("integers", size, {low, high});
   if (CountOf(shape) == 0) return session_.empty(shape, options.dtype);
@@ -362,11 +370,13 @@ Array Generator::integers(const Operand& low, const Operand& high, const Size& s
 }
 
 Array Generator::permutation(int64_t count) const {
+  const client::RunsOn guard(session_);
   const Shape shape = ShapeOf("permutation", std::max<int64_t>(count, 0));
   return argsort(Draw(*this, shape).Words());
 }
 
 Array Generator::permutation(const Array& a, int64_t axis) const {
+  const client::RunsOn guard(session_);
   return a.take(permutation(ExtentOf("permutation", a, axis)), axis, IndexMode::clip);
 }
 
@@ -376,6 +386,7 @@ void Generator::shuffle(const Array& a, int64_t axis) const {
 }
 
 Array Generator::choice(int64_t count, const Size& size, const ChoiceOptions& options) const {
+  const client::RunsOn guard(session_);
   const Shape shape = ShapeOf("choice", size);
   const int64_t wanted = CountOf(shape);
   if (wanted > 0 && (count <= 0 || (!options.replace && wanted > count))) {
@@ -400,6 +411,7 @@ Array Generator::choice(int64_t count, const Size& size, const ChoiceOptions& op
 }
 
 Array Generator::choice(const Array& a, const Size& size, const ChoiceOptions& options) const {
+  const client::RunsOn guard(session_);
   const Array picks = choice(ExtentOf("choice", a, options.axis), size, options);
   return a.take(picks, options.axis, IndexMode::clip);
 }

@@ -8,6 +8,7 @@
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
+#include "client/src/places.h"
 
 namespace arrayd {
 namespace {
@@ -27,6 +28,7 @@ Array AsSliceOf(const Array& a, int axis, const Array& end) {
 
 Array Cumulative(std::string_view caller, ReduceOp op, const Array& a, std::optional<int64_t> axis,
                  const CumulativeOptions& options, const Array& out) {
+  const client::RunsOn guard(out);
   const model::Layout& layout = LayoutOf(caller, a);
   const Array source = axis && layout.rank() > 0 ? a : a.reshape(layout.size());
   const int along = Check(caller, model::NormalizeAxis(axis.value_or(0), source.ndim()));
@@ -36,7 +38,8 @@ Array Cumulative(std::string_view caller, ReduceOp op, const Array& a, std::opti
 
   Array result = client::Accumulated(caller, source, {op, along, dtype});
   if (options.include_initial) {
-    const Array initial = a.session().full({}, op == ReduceOp::kSum ? 0 : 1, result.dtype());
+    const Array initial =
+        client::SessionBeside(a).full({}, op == ReduceOp::kSum ? 0 : 1, result.dtype());
     result = concat({AsSliceOf(result, along, initial), result}, along);
   }
   return client::DeliverExactly(caller, result, out);

@@ -14,6 +14,7 @@
 #include "client/src/errors.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/out.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -31,7 +32,7 @@ std::pair<Array, std::vector<Array>> NumberedForUser(const Array& indexed, const
   Array zero;
   for (const Picker& picker : pickers) {
     while (std::ssize(indices) < picker.user_axis && layout.rank() < model::kMaxRank) {
-      if (!zero.valid()) zero = indexed.session().zeros({}, DType::int64);
+      if (!zero.valid()) zero = client::SessionBeside(indexed).zeros({}, DType::int64);
       layout.shape.insert(layout.shape.begin() + indices.size(), 1);
       layout.strides.insert(layout.strides.begin() + indices.size(), 0);
       indices.push_back(zero);
@@ -41,11 +42,11 @@ std::pair<Array, std::vector<Array>> NumberedForUser(const Array& indexed, const
   return {zero.valid() ? ViewOf(indexed, std::move(layout)) : indexed, std::move(indices)};
 }
 
-IndexLayouts AddIndices(std::string_view caller, const Connection& connection,
+IndexLayouts AddIndices(std::string_view caller, Placement& placement,
                         const std::vector<Array>& indices, model::Operation& operation) {
   IndexLayouts layouts;
   for (const Array& index : indices) {
-    layouts.push_back(&AddOperand(caller, connection, index, operation));
+    layouts.push_back(&AddOperand(caller, placement, index, operation));
   }
   return layouts;
 }
@@ -56,8 +57,9 @@ Array Gather(std::string_view caller, const Array& source, const Pickers& picker
   const auto [numbered, indices] = NumberedForUser(source, pickers);
   const ArrayState& state = *Access::State(caller, numbered);
   model::Operation operation{.action = model::action::Take{}, .operands = {state.operand()}};
-  const IndexLayouts layouts = AddIndices(caller, *state.connection, indices, operation);
-  return MakeArray(state.connection, operation, Check(caller, InferTake(state.layout, layouts)));
+  Placement placement(state);
+  const IndexLayouts layouts = AddIndices(caller, placement, indices, operation);
+  return MakeArray(placement, operation, Check(caller, InferTake(state.layout, layouts)));
 }
 
 void Scatter(std::string_view caller, const Array& target, const Pickers& pickers,
@@ -76,7 +78,8 @@ void Scatter(std::string_view caller, const Array& target, const Pickers& picker
   } else {
     argument.array = &AddOperand(caller, *state.connection, *values.array(), operation);
   }
-  const IndexLayouts layouts = AddIndices(caller, *state.connection, indices, operation);
+  Placement placement(state);
+  const IndexLayouts layouts = AddIndices(caller, placement, indices, operation);
   Check(caller, InferPut(state.layout, layouts, argument).status());
   state.connection->Send(operation);
 }
@@ -87,7 +90,7 @@ Array FlatNonzero(const Array& mask) {
   const model::action::Nonzero nonzero{frozen.size() == 0 ? 0 : frozen.sum().item<int64_t>()};
   const ArrayState& state = *Access::State("nonzero", frozen);
   model::Operation operation{.action = nonzero, .operands = {state.operand()}};
-  return MakeArray(state.connection, operation, Check("nonzero", model::InferNonzero(nonzero)));
+  return MakeArray(Placement(state), operation, Check("nonzero", model::InferNonzero(nonzero)));
 }
 
 Pickers Unravel(const Array& flat, const Shape& shape) {
@@ -183,7 +186,7 @@ Array Cycled(const Array& values, int64_t count) {
   Array flat = values.reshape(values.size());
   if (flat.size() == 1) return flat;
   if (flat.size() >= count) return flat.slice(Slice{.stop = count});
-  return flat.take(flat.session().arange(count), 0, IndexMode::wrap);
+  return flat.take(client::SessionBeside(flat).arange(count), 0, IndexMode::wrap);
 }
 
 [[noreturn]] void RefuseCounts() {
@@ -213,7 +216,7 @@ Array RepeatedPositions(const Array& given) {
 
   // Each position marks where its run starts. One with no run is overwritten by the next, or lands
   // on the extra place at the end.
-  const Session session = counts.session();
+  const Session session = client::SessionBeside(counts);
   const Array marks = session.zeros(total + 1, DType::int64);
   Scatter("repeat", marks, {{ends - counts}}, session.arange(counts.size()));
   return client::Accumulated("repeat", marks, {model::ReduceOp::kMax}).slice(Slice{.stop = total});
@@ -224,8 +227,10 @@ Array RepeatedPositions(const Array& given) {
 Array Array::take(const Operand& indices, std::optional<std::int64_t> axis, IndexMode mode,
                   const Array& out) const {
   constexpr std::string_view kCaller = "take";
+  const client::RunsOn guard(out);
   const Along along = AlongAxis(kCaller, *this, axis);
-  const Array positions = Integers(kCaller, session(), indices, model::CanCastSameKind);
+  const Array positions =
+      Integers(kCaller, client::SessionBeside(*this), indices, model::CanCastSameKind);
 
   Shape shape = along.array.shape();
   const bool no_lines = std::count(shape.begin(), shape.begin() + along.axis, 0) > 0;
@@ -243,7 +248,7 @@ Array Array::take(const Operand& indices, std::optional<std::int64_t> axis, Inde
     Throw(kCaller, model::ErrorKind::kIndex, "cannot take elements from an axis of length 0");
   }
   if (no_lines || (along.extent == 0 && mode != IndexMode::raise)) {
-    return client::Deliver(session().empty(shape, dtype()), out);
+    return client::Deliver(client::SessionBeside(*this).empty(shape, dtype()), out);
   }
   const Array confined = Confined(kCaller, indices, positions, mode, along.axis, along.extent);
   return client::Deliver(Taken(kCaller, along, confined), out);
@@ -252,7 +257,8 @@ Array Array::take(const Operand& indices, std::optional<std::int64_t> axis, Inde
 void Array::put(const Operand& indices, const Operand& values, IndexMode mode) const {
   constexpr std::string_view kCaller = "put";
   const model::Layout& layout = client::WritableState(kCaller, *this).layout;
-  Array positions = Integers(kCaller, session(), indices, model::CanCastSafely);
+  const client::RunsOn guard(*this);
+  Array positions = Integers(kCaller, client::SessionBeside(*this), indices, model::CanCastSafely);
   if (size() == 0 && positions.size() > 0) {
     Throw(kCaller, model::ErrorKind::kIndex, "cannot replace elements of an empty array");
   }
@@ -267,7 +273,7 @@ void Array::put(const Operand& indices, const Operand& values, IndexMode mode) c
   }
   if (mode == IndexMode::raise) {
     // Adds zeros, but fails on a position out of range while the error can still name it.
-    const Array zeros = session().zeros({}, DType::int8).broadcast_to(size());
+    const Array zeros = client::SessionBeside(*this).zeros({}, DType::int8).broadcast_to(size());
     positions = (positions + Gather(kCaller, zeros, {{positions}})) % size();
   }
   Scatter(kCaller, *this, client::Unravel(positions, shape()), given);
@@ -289,7 +295,7 @@ Array Array::repeat(const Operand& counts, std::optional<std::int64_t> axis) con
   const Along along = AlongAxis(kCaller, *this, axis);
   if (const Scalar* count = counts.scalar()) return RepeatedEvenly(along, ToInt64(*count));
 
-  const Array each = Integers(kCaller, session(), counts, model::CanCastSafely);
+  const Array each = Integers(kCaller, client::SessionBeside(*this), counts, model::CanCastSafely);
   if (each.ndim() > 1 || (each.size() != 1 && each.size() != along.extent)) {
     Throw(kCaller, model::ErrorKind::kValue,
           fmt::format("an axis of length {} needs one count or that many, not shape {}",

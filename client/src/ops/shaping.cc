@@ -10,6 +10,7 @@
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
 #include "client/src/ops/rearranging.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 #include "proto/model/views.h"
 
@@ -70,8 +71,8 @@ Array FilledLike(std::string_view caller, const Array& prototype, const Scalar& 
                  const LikeOptions& options) {
   Layout layout = LayoutLike(caller, prototype, options);
   const auto filled = [&](const Shape& shape, Order order) {
-    return prototype.session().full(shape, value, static_cast<DType>(layout.dtype), order,
-                                    options.pool);
+    return client::SessionBeside(prototype).full(shape, value, static_cast<DType>(layout.dtype),
+                                                 order, options.pool);
   };
   for (const Order order : {Order::c, Order::fortran}) {
     if (layout == Check(caller, DenseLayout(layout.dtype, layout.shape, ToModel(order)))) {

@@ -9,6 +9,7 @@
 #include "client/src/ops/lines.h"
 #include "client/src/ops/selection.h"
 #include "client/src/ops/ufunc_row.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -31,16 +32,17 @@ bool HoldsIntegers(std::string_view caller, const Array& a) {
 Array Sorted(std::string_view caller, const Array& a, const model::action::Sort& action) {
   const client::ArrayState& state = *client::Access::State(caller, a);
   model::Operation operation{.action = action, .operands = {state.operand()}};
-  return MakeArray(state.connection, operation, Check(caller, InferSort(state.layout, action)));
+  return MakeArray(client::Placement(state), operation,
+                   Check(caller, InferSort(state.layout, action)));
 }
 
 Array Searched(std::string_view caller, const Array& sorted, const Array& keys, bool right) {
   const client::ArrayState& state = *client::Access::State(caller, sorted);
   model::Operation operation{.action = model::action::Search{right}, .operands = {state.operand()}};
-  const model::Layout& sought = AddOperand(caller, *state.connection, keys, operation);
+  client::Placement placement(state);
+  const model::Layout& sought = AddOperand(caller, placement, keys, operation);
   model::Layout result = Check(caller, InferSearch(state.layout, sought)).result;
-  return client::AsScalarIfZeroDimensional(
-      MakeArray(state.connection, operation, std::move(result)));
+  return client::AsScalarIfZeroDimensional(MakeArray(placement, operation, std::move(result)));
 }
 
 Array InOrderOf(const Array& sorter, const Array& a) {
@@ -68,7 +70,7 @@ Array Firsts(const Array& sorted, bool equal_nan) {
 }
 
 Array RunLengths(const Array& starts, int64_t total) {
-  const Array ends = starts.session().full(starts.size(), total);
+  const Array ends = client::SessionBeside(starts).full(starts.size(), total);
   ends.slice(kButLast).copy_from(starts.slice(kButFirst));
   return ends - starts;
 }
@@ -121,7 +123,8 @@ Array isin(const Operand& elements, const Operand& candidates, bool invert) {
     Throw(kCaller, model::ErrorKind::kType, "at least one operand must be an array");
   const Array asked = client::ArrayBeside(*given, elements);
   const Array pool = Flat(kCaller, client::ArrayBeside(*given, candidates));
-  if (pool.size() == 0) return asked.session().full(asked.shape(), invert);
+  const client::RunsOn guard(client::SessionBeside(client::Leading(asked, pool)));
+  if (pool.size() == 0) return client::SessionBeside(asked).full(asked.shape(), invert);
 
   const Array sorted = Sorted(kCaller, pool, {});
   const Array sought = Flat(kCaller, asked);

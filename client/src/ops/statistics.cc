@@ -17,6 +17,7 @@
 #include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/ops/selection.h"
+#include "client/src/places.h"
 
 namespace arrayd {
 namespace {
@@ -180,11 +181,11 @@ Array ObservationWeights(std::string_view name, const Array& given, int64_t coun
 Array Covariance(std::string_view caller, const Array& x, const Array& y,
                  const CovarianceOptions& options) {
   const Array rows = Variables(caller, x, y, options);
-  if (rows.shape()[0] == 0) return x.session().empty({0, 0});
+  if (rows.shape()[0] == 0) return client::SessionBeside(x).empty({0, 0});
   const int64_t count = rows.shape()[1];
 
   Array weights;
-  Array freedom = x.session().full({}, static_cast<double>(count)) - options.ddof;
+  Array freedom = client::SessionBeside(x).full({}, static_cast<double>(count)) - options.ddof;
   if (const Array& given = options.fweights; given.valid()) {
     if (IsInexact(caller, given) && (given != rint(given)).any().item<bool>()) {
       Throw(caller, model::ErrorKind::kType, "fweights must be whole numbers");
@@ -217,14 +218,17 @@ Array count_nonzero(const Array& a, const Axes& axes, bool keepdims) {
 }
 
 Array ptp(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  const client::RunsOn guard(out);
   return DeliverExactly("ptp", a.max(axes, {keepdims}) - a.min(axes, {keepdims}), out);
 }
 
 Array median(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  const client::RunsOn guard(out);
   return DeliverExactly("median", Median(SortedLines("median", a, axes, keepdims)), out);
 }
 
 Array nanmedian(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanmedian";
   const Array sorted = SortedLines(kCaller, a, axes, keepdims);
   if (!IsInexact(kCaller, a) || a.size() == 0) return DeliverExactly(kCaller, Median(sorted), out);
@@ -239,11 +243,13 @@ Array nanmedian(const Array& a, const Axes& axes, bool keepdims, const Array& ou
 
 Array quantile(const Array& a, const Operand& q, const Axes& axes, bool keepdims,
                const Array& out) {
+  const client::RunsOn guard(out);
   return Quantile("quantile", a, q, 1, axes, keepdims, out);
 }
 
 Array percentile(const Array& a, const Operand& q, const Axes& axes, bool keepdims,
                  const Array& out) {
+  const client::RunsOn guard(out);
   return Quantile("percentile", a, q, 100, axes, keepdims, out);
 }
 
@@ -266,7 +272,7 @@ Array average(const Array& a, const Axes& axes, const Array& weights, bool keepd
   if (!total.valid()) {
     int64_t count = 1;
     for (const int64_t axis : reduced) count *= a.shape()[axis];
-    total = a.session().full({}, count, result.dtype());
+    total = client::SessionBeside(a).full({}, count, result.dtype());
   }
   *sum_of_weights = client::AsScalarIfZeroDimensional(total.broadcast_to(result.shape()).copy());
   return result;

@@ -9,6 +9,7 @@
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
 #include "client/src/ops/selection.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 #include "proto/model/views.h"
 
@@ -176,7 +177,7 @@ Pickers Resolve(Selection& selection) {
     const Array* array = ArrayIn(*index);
     if (array == nullptr) {
       const int count = std::get<bool>(index->value()) ? 1 : 0;
-      pickers.push_back({selection.view.session().zeros(count, DType::int64)});
+      pickers.push_back({client::SessionBeside(selection.view).zeros(count, DType::int64)});
     } else if (!IsMask(*array)) {
       pickers.push_back({*array, user_axis});
     } else if (merged || array->ndim() == 0) {
@@ -264,6 +265,7 @@ void Array::assign(Indices indices, const Operand& value) const {
     Throw(kWrite, model::ErrorKind::kValue, "the value for one element must have no axes");
   }
 
+  const client::RunsOn guard(*this);
   Selection selection = Select(kWrite, *this, indices);
   if (const Array* mask = SoleMask(selection)) {
     if (value_rank > 1 && indices.size() == 1 && mask->ndim() == layout.rank()) {

@@ -12,6 +12,7 @@
 #include "client/src/ops/apply.h"
 #include "client/src/ops/out.h"
 #include "client/src/ops/ufunc_row.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -210,6 +211,7 @@ Array DeliverWhere(std::string_view caller, Array result, const Layout& layout, 
 
 Results Call(const UfuncRow& row, std::span<const Operand> given, const Results& outs,
              const UfuncOptions& options) {
+  const client::RunsOn guard(outs[0]);
   if (std::ssize(given) != Info(row.op).arity) {
     Throw(row.name, model::ErrorKind::kType,
           fmt::format("takes {} operands, not {}", Info(row.op).arity, given.size()));

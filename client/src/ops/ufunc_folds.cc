@@ -13,6 +13,7 @@
 #include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/ops/ufunc_row.h"
+#include "client/src/places.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -153,6 +154,7 @@ std::optional<Scalar> Ufunc::identity() const {
 
 Array Ufunc::reduce(const Array& a, const Axes& axes, const UfuncReduceOptions& options,
                     const Array& out) const {
+  const client::RunsOn guard(out);
   CheckFoldable(*this, "reduce");
   const Fold* fold = FindFold(name());
   if (fold == nullptr) {
@@ -181,7 +183,7 @@ Array Ufunc::reduce(const Array& a, const Axes& axes, const UfuncReduceOptions& 
   }
   Array result;
   if (empty) {
-    result = a.session().full(client::ToShape(typing.result.shape), *start);
+    result = client::SessionBeside(a).full(client::ToShape(typing.result.shape), *start);
   } else {
     result = Combine(*this, *fold, elements, reduced, options.keepdims);
     // A lone element has not been through the function yet: hypot drops its sign.
@@ -193,6 +195,7 @@ Array Ufunc::reduce(const Array& a, const Axes& axes, const UfuncReduceOptions& 
 
 Array Ufunc::accumulate(const Array& a, int64_t axis, std::optional<DType> dtype,
                         const Array& out) const {
+  const client::RunsOn guard(out);
   CheckFoldable(*this, "accumulate");
   const Fold* fold = FindFold(name());
   if (fold == nullptr || (fold->method != Method::kDirect && fold->method != Method::kParity)) {
