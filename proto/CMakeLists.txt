@@ -30,4 +30,5 @@ proto_library(health_wire grpc/health/v1/health.proto)
 
 add_subdirectory(model)
 add_subdirectory(codec)
+add_subdirectory(local)
 add_subdirectory(npy)

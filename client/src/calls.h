@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "arrayd/session.h"
@@ -18,14 +16,10 @@ namespace arrayd::client {
 
 using Finished = std::function<void(const absl::Status&)>;
 
-// Set, under the channel's lock, when a transfer's caller takes its memory back. The transfer then
-// ends early, with any status.
-using Withdrawn = std::shared_ptr<const bool>;
-
 struct Welcome {
   std::string session_id;
   std::string daemon_version;
-  DeviceInfo device;
+  std::vector<DeviceInfo> devices;  // The default comes first.
 };
 
 // The session's stream: a hello, and then batches in order.
@@ -54,26 +48,6 @@ class SessionCall final : public Call {
   Handlers handlers_;
   std::deque<Message> backlog_;
   bool writing_ = false;
-};
-
-// Starts transfers in order, a few at a time, because each holds a thread of the daemon. The order
-// matters for uploads: the daemon may not reach a later one until an earlier one is over.
-class TransferQueue {
- public:
-  explicit TransferQueue(Channel& channel) : channel_(channel) {}
-
-  void Upload(const std::string& session_id, uint64_t transfer, std::span<const std::byte> source,
-              Withdrawn withdrawn, Finished finished);
-  void Download(const std::string& session_id, uint64_t transfer, std::span<std::byte> destination,
-                Withdrawn withdrawn, Finished finished);
-
- private:
-  Finished ThenStartNext(Finished finished);
-  void StartWaiting();
-
-  Channel& channel_;
-  std::deque<std::unique_ptr<Call>> waiting_;
-  int running_ = 0;
 };
 
 // A health check. Whatever the daemon answers, `finished` learns that it did.

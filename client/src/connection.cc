@@ -19,8 +19,6 @@ using model::Operation;
 constexpr size_t kMaxDeferred = 16;
 constexpr std::chrono::milliseconds kInterruptPeriod{50};
 
-Withdrawn WithdrawalOf(const ReplyPtr& reply) { return {reply, &reply->withdrawn}; }
-
 bool FitsInline(size_t bytes) { return std::cmp_less_equal(bytes, model::kMaxInlineBytes); }
 
 }  // namespace
@@ -64,6 +62,7 @@ std::pair<Handle, ReplyPtr> Connection::RecordEvent(Handle stream, bool may_bloc
 void Connection::Release(Handle handle) noexcept {
   if (IsForkedChild()) return;
   const Lock lock(mutex_);
+  if (!async_uploads_.empty()) async_uploads_.erase(handle);
   if (failed()) return;
   try {
     batch_.Release(handle);
@@ -116,11 +115,12 @@ Handle Connection::Upload(Operation& operation, std::span<const std::byte> sourc
   Append(operation);
   Seal(Take::kAll);  // The daemon takes no bytes before it has the operation.
   const ReplyPtr reply = Expect(operation.stream);
-  uploads_.Upload(welcome_->session_id, upload.transfer, source, WithdrawalOf(reply),
-                  FinishTransfer(last_reply_, WithdrawalOf(reply), "upload"));
+  reply->transit.total_bytes = std::ssize(source);
+  uploads_.Add(TransferFor(reply, upload.transfer, source));
   if (owner) {
     reply->owner = std::move(owner);
     LeaveUnattended(*reply);
+    async_uploads_[handle] = reply;
     return handle;
   }
 
@@ -160,6 +160,74 @@ ReplyPtr Connection::DownloadAsync(Operation& operation, std::span<std::byte> de
   reply->owner = std::move(owner);
   LeaveUnattended(*reply);
   return reply;
+}
+
+SharedBuffer Connection::Map(Operation& operation) {
+  Lock lock = Enter();
+  CheckAlive();
+  if (!can_share() || !side_socket_) {
+    Throw("map", model::ErrorKind::kUnsupported,
+          fmt::format("the daemon at {} shares no memory with this process: that takes a Unix "
+                      "socket with its side socket beside it",
+                      address_));
+  }
+  const uint64_t transfer = ++last_transfer_;
+  std::get<model::action::Map>(operation.action).transfer = transfer;
+  const ReplyPtr reply = Request(operation);
+  Await(lock, *reply);
+
+  // Fetched before any deferred failure is thrown, so that the daemon is not left holding it.
+  SharedBuffer buffer{.bytes = reply->completion.shared_bytes};
+  if (reply->completion.status.ok() && buffer.bytes > 0) {
+    const SideSocket& side_socket = *side_socket_;
+    lock.unlock();
+    RunBlocking(options_,
+                [&] { buffer.descriptor = Check("map", side_socket.FetchDescriptor(transfer)); });
+    lock.lock();
+  }
+  Raise(reply->completion.status);
+  return buffer;
+}
+
+ReplyPtr Connection::UploadOf(Handle array, int64_t bytes) {
+  const Lock lock = Enter();
+  if (const auto found = async_uploads_.find(array); found != async_uploads_.end()) {
+    return found->second;
+  }
+  return std::make_shared<Reply>(Reply{.done = true, .transit = {bytes, bytes}});
+}
+
+void Connection::Link(Reply& event, ReplyPtr upload) {
+  const Lock lock(mutex_);
+  event.upload = std::move(upload);
+}
+
+TransferProgress Connection::Progress(const Reply& reply) {
+  const Lock lock = Enter();
+  const Transit& transit = (reply.upload ? *reply.upload : reply).transit;
+  return {transit.moved_bytes, transit.total_bytes};
+}
+
+bool Connection::Cancel(Reply& reply) {
+  const Lock lock = Enter();
+  Reply& carrier = reply.upload ? *reply.upload : reply;
+  if (carrier.done || carrier.transit.committed) return false;
+  if (!carrier.destination && carrier.transit.total_bytes == 0) return false;
+  carrier.transit.withdrawn = true;
+
+  // The caller hears now, but the daemon holds on to the transfer until its call has run.
+  const auto heir = std::make_shared<Reply>(Reply{.id = carrier.id,
+                                                  .stream = carrier.stream,
+                                                  .destination = carrier.destination,
+                                                  .transfer = carrier.transfer,
+                                                  .transit = carrier.transit});
+  Finish(carrier.id,
+         model::InContext(carrier.destination ? "download" : "upload",
+                          model::Error(model::ErrorKind::kCancelled, "the client cancelled it")));
+  replies_.emplace(heir->id, heir);
+  LeaveUnattended(*heir);
+  poller_.WakeSatisfied();
+  return true;
 }
 
 bool Connection::Poll(const Reply& reply) {
@@ -268,7 +336,8 @@ bool Connection::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_p
 ReplyPtr Connection::Expect(Handle stream) {
   auto reply = std::make_shared<Reply>();
   reply->stream = stream;
-  replies_.emplace(++last_reply_, reply);
+  reply->id = ++last_reply_;
+  replies_.emplace(reply->id, reply);
   return reply;
 }
 
@@ -285,6 +354,7 @@ ReplyPtr Connection::RequestDownload(Operation& operation, std::span<std::byte> 
   ReplyPtr reply = Request(operation);
   reply->destination = destination;
   reply->transfer = transfer;
+  reply->transit.total_bytes = std::ssize(destination);
   return reply;
 }
 
@@ -304,7 +374,7 @@ void Connection::AwaitTransfer(Lock& lock, Reply& reply) {
   try {
     Await(lock, reply);
   } catch (...) {
-    reply.withdrawn = true;
+    reply.transit.withdrawn = true;
     // The daemon holds on to the transfer until its call has run.
     if (!reply.done) LeaveUnattended(reply);
     throw;
@@ -321,15 +391,14 @@ void Connection::OnCompletion(model::Completion completion) {
   if (completion.write_failed) Defer(completion.status);
   if (!completion.status.ok()) return Finish(id, completion.status);
 
-  if (!reply.destination || (reply.withdrawn && reply.transfer == 0)) {
+  if (!reply.destination || (reply.transit.withdrawn && reply.transfer == 0)) {
     reply.completion = std::move(completion);
   } else if (const uint64_t transfer = std::exchange(reply.transfer, 0)) {
-    const Withdrawn withdrawn = WithdrawalOf(found->second);
-    return downloads_.Download(welcome_->session_id, transfer, *reply.destination, withdrawn,
-                               FinishTransfer(id, withdrawn, "download"));
+    return downloads_.Add(TransferFor(found->second, transfer, *reply.destination));
   } else if (completion.data.size() == reply.destination->size()) {
     completion.data.copy(reinterpret_cast<char*>(reply.destination->data()),
                          completion.data.size());
+    reply.transit.moved_bytes = reply.transit.total_bytes;
   } else {
     return Finish(id, model::Error(model::ErrorKind::kInternal,
                                    fmt::format("download: the daemon sent {} bytes instead of {}",
@@ -351,14 +420,17 @@ void Connection::Finish(uint64_t id, const absl::Status& status) {
   }
 }
 
-Finished Connection::FinishTransfer(uint64_t id, Withdrawn withdrawn, std::string_view name) {
-  return [this, id, withdrawn = std::move(withdrawn), name](const absl::Status& status) {
+Transfer Connection::TransferFor(const ReplyPtr& reply, uint64_t transfer, Transfer::Host host) {
+  const std::string_view name = reply->destination ? "download" : "upload";
+  const auto finished = [this, reply, name](const absl::Status& status) {
     keepalive_.Heard();
-    if (status.ok() || *withdrawn || model::KindOf(status) != model::ErrorKind::kConnection) {
-      return Finish(id, status);
+    if (status.ok() || reply->transit.withdrawn ||
+        model::KindOf(status) != model::ErrorKind::kConnection) {
+      return Finish(reply->id, status);
     }
     Fail(Explain(model::InContext(name, status)));
   };
+  return {welcome_->session_id, transfer, host, {reply, &reply->transit}, finished};
 }
 
 void Connection::PostCallback(Event::Callback callback, const absl::Status& status) {

@@ -25,14 +25,18 @@
 #include "client/src/keepalive.h"
 #include "client/src/poller.h"
 #include "client/src/private_daemon.h"
+#include "client/src/side_socket.h"
+#include "client/src/transfer_queue.h"
 #include "proto/model/address.h"
+#include "proto/model/descriptor.h"
 #include "proto/model/operation.h"
 
 namespace arrayd::client {
 
 // Something that the daemon owes: a completion, a transfer, or a completion and then a transfer.
-// It belongs to its connection's lock until `done`, and does not change afterwards.
+// It belongs to its connection's lock until `done`; afterwards only `transit` and `upload` change.
 struct Reply {
+  uint64_t id = 0;
   bool done = false;
   model::Completion completion;
   model::Handle stream = 0;
@@ -40,15 +44,23 @@ struct Reply {
   // For a download; without a transfer, the bytes are in the completion.
   std::optional<std::span<std::byte>> destination;
   uint64_t transfer = 0;
+  Transit transit;
+  // For the event of a write: the upload that feeds it.
+  std::shared_ptr<Reply> upload;
 
   // The user's, so they are destroyed on the callback thread.
   std::shared_ptr<const void> owner;
   std::vector<Event::Callback> callbacks;
 
   bool unattended = false;  // Must make progress though no caller waits.
-  bool withdrawn = false;   // Its caller was interrupted, and has taken its memory back.
 };
 using ReplyPtr = std::shared_ptr<Reply>;
+
+// Memory that the daemon lets this process map. An empty buffer has no descriptor.
+struct SharedBuffer {
+  model::Descriptor descriptor;
+  int64_t bytes = 0;
+};
 
 // Calls `block`, inside the binding's around_blocking if there is one.
 void RunBlocking(const ConnectOptions& options, const std::function<void()>& block);
@@ -65,6 +77,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   const std::string& address() const { return address_; }
   const Welcome& welcome() const { return *welcome_; }
+  // Whether descriptors can pass between this process and the daemon.
+  bool can_share() const { return ring_ != nullptr; }
 
   // These queue an operation, and block only while the daemon is pushing back.
   void Send(model::Operation& operation);
@@ -85,6 +99,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Download(model::Operation& operation, std::span<std::byte> destination);
   ReplyPtr DownloadAsync(model::Operation& operation, std::span<std::byte> destination,
                          std::shared_ptr<const void> owner);
+
+  // Sends a Map, waits for it, and fetches its descriptor.
+  SharedBuffer Map(model::Operation& operation);
+
+  // The asynchronous upload that made `array`, or else a reply that is done, and has moved `bytes`.
+  ReplyPtr UploadOf(model::Handle array, int64_t bytes);
+  // Makes `upload` the transfer that Progress and Cancel find in `event`.
+  void Link(Reply& event, ReplyPtr upload);
+  TransferProgress Progress(const Reply& reply);
+  bool Cancel(Reply& reply);
 
   bool Poll(const Reply& reply);
   // False if the deadline came first.
@@ -127,7 +151,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void OnCompletion(model::Completion completion);
   void Finish(uint64_t id, const absl::Status& status);
-  Finished FinishTransfer(uint64_t id, Withdrawn withdrawn, std::string_view name);
+  Transfer TransferFor(const ReplyPtr& reply, uint64_t transfer, Transfer::Host host);
   void PostCallback(Event::Callback callback, const absl::Status& status);
 
   void Defer(const absl::Status& failure);
@@ -136,6 +160,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::Status Explain(const absl::Status& cause) const;
   void Fail(const absl::Status& failure);
 
+  void ShareMemory(const std::string& socket_path);
   void FlushInBackground(Lock& lock);
   void WatchInBackground(Lock& lock);
   std::thread StartThread(void (Connection::*body)(Lock&));
@@ -146,6 +171,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::unique_ptr<PrivateDaemon> daemon_;
   std::list<ClosedInChildren> sockets_;
   std::optional<Welcome> welcome_;
+  std::optional<SideSocket> side_socket_;
+  std::shared_ptr<const local::Ring> ring_;
 
   std::mutex mutex_;
   absl::Status failure_;
@@ -164,6 +191,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   uint64_t last_transfer_ = 0;
   uint64_t last_reply_ = 0;
   std::unordered_map<uint64_t, ReplyPtr> replies_;
+  std::unordered_map<model::Handle, ReplyPtr> async_uploads_;  // Until their arrays go.
   int unattended_replies_ = 0;
   std::set<model::Handle> streams_ = {0};
 

@@ -75,6 +75,7 @@ Connection::Connection(const model::Address& address, const ConnectOptions& opti
   }
   CheckAlive();
   lock.unlock();
+  if (address.is_unix()) ShareMemory(address.socket_path);
 
   try {
     flusher_ = StartThread(&Connection::FlushInBackground);
@@ -86,6 +87,18 @@ Connection::Connection(const model::Address& address, const ConnectOptions& opti
 }
 
 Connection::~Connection() { Close(); }
+
+// Whatever stands in the way, transfers still work in messages.
+void Connection::ShareMemory(const std::string& socket_path) {
+  const SideSocket& side_socket = side_socket_.emplace(
+      socket_path, welcome().session_id, options_.connect_timeout, options_.check_interrupt);
+  RunBlocking(options_, [&] {
+    ring_ = side_socket.AttachRing(2 * TransferQueue::kRingBytes).value_or(nullptr);
+  });
+  if (!can_share()) return;
+  uploads_.Share(ring_->bytes(), 0);
+  downloads_.Share(ring_->bytes(), TransferQueue::kRingBytes);
+}
 
 // The flusher and the watcher run none of the user's code, so neither can be the caller.
 void Connection::Close() {
@@ -103,7 +116,9 @@ absl::Status Connection::Explain(const absl::Status& cause) const {
   ErrorKind kind = model::KindOf(cause);
   absl::StatusCode code = cause.code();
   std::string advice;
-  if (daemon_) {
+  if (!welcome_ && code == absl::StatusCode::kFailedPrecondition) {
+    advice = "Use a client and a daemon of the same release.";
+  } else if (daemon_) {
     const std::string last_words = daemon_->LastWords();
     advice = "Connect again to start another private daemon.";
     if (!last_words.empty()) advice += " This one's log ends:\n" + last_words;

@@ -43,9 +43,33 @@ std::chrono::nanoseconds Event::elapsed_since(const Event& start) const {
   const EventState& first = *Access::State(kCaller, start);
   const EventState& last = *Access::State(kCaller, *this);
   CheckSameSession(kCaller, *first.connection, *last.connection);
+  if (first.handle == 0 || last.handle == 0) {
+    client::Throw(kCaller, model::ErrorKind::kValue,
+                  "an upload's event belongs to no stream, so it cannot be timed");
+  }
   model::Operation operation{.action = model::action::Elapsed{first.handle, last.handle},
                              .stream = CurrentStream(*last.connection)};
   return std::chrono::nanoseconds(last.connection->Ask(operation)->completion.elapsed_nanoseconds);
+}
+
+TransferProgress Event::progress() const {
+  const EventState& event = *Access::State("progress", *this);
+  return event.connection->Progress(*event.reply);
+}
+
+bool Event::cancel() const {
+  const EventState& event = *Access::State("cancel", *this);
+  return event.connection->Cancel(*event.reply);
+}
+
+// It has no handle, as recording one would hold the session up until the bytes are there.
+Event upload_event(const Array& array) {
+  const client::ArrayState& source = *Access::State("upload_event", array);
+  auto state = std::make_shared<EventState>();
+  state->connection = source.connection;
+  state->reply = source.connection->UploadOf(
+      source.handle, (source.owner ? *source.owner : source).layout.bytes());
+  return Access::Wrap<Event>(std::move(state));
 }
 
 Event Stream::record() const {
@@ -57,6 +81,7 @@ void Stream::wait(const Event& event) const {
   const StreamState& stream = *Access::State("wait", *this);
   const EventState& awaited = *Access::State("wait", event);
   CheckSameSession("wait", *stream.connection, *awaited.connection);
+  if (awaited.handle == 0) return;  // Work that needs an upload waits for it anyway.
   model::Operation operation{.action = model::action::AwaitEvent{awaited.handle},
                              .stream = stream.handle};
   stream.connection->Send(operation);

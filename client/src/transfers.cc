@@ -14,7 +14,6 @@ namespace {
 using client::Access;
 using client::ArrayState;
 using client::Check;
-using client::Connection;
 using client::DenseOrder;
 using client::Throw;
 using client::ToModel;
@@ -33,34 +32,40 @@ void CheckHostMemory(std::string_view caller, const model::Layout& layout,
   }
 }
 
-std::shared_ptr<ArrayState> Upload(std::string_view caller,
-                                   const std::shared_ptr<Connection>& connection,
+std::shared_ptr<ArrayState> Upload(std::string_view caller, const Session& session,
                                    const model::ArraySpec& spec, std::span<const std::byte> source,
                                    std::shared_ptr<const void> owner, Handle stream,
                                    Handle pool = 0) {
+  const client::Placement placement(caller, session);
+  const auto& connection = placement.connection();
   auto state = std::make_shared<ArrayState>(
       connection, Check(caller, DenseLayout(spec.dtype, spec.shape, spec.order)));
   CheckHostMemory(caller, state->layout, source);
   model::Operation operation{.action = model::action::Upload{spec}, .stream = stream, .pool = pool};
+  state->device = placement.Apply(operation);
   state->handle = connection->Upload(operation, source, std::move(owner));
   return state;
 }
 
-// Returns the stream that it used.
-Handle Overwrite(std::string_view caller, const Array& array, std::span<const std::byte> source,
-                 std::shared_ptr<const void> owner, Order order, const Stream& chosen) {
+struct Write {
+  Handle stream;
+  client::ReplyPtr upload;
+};
+
+Write Overwrite(std::string_view caller, const Array& array, std::span<const std::byte> source,
+                std::shared_ptr<const void> owner, Order order, const Stream& chosen) {
   const ArrayState& target = client::WritableState(caller, array);
   const Handle stream = ChosenStream(caller, *target.connection, chosen);
   const model::ArraySpec spec{target.layout.dtype, target.layout.shape, DenseOrder(caller, order)};
   Check(caller, model::CheckAssignment(target.layout, {.array = &target.layout}));
 
-  const auto staged = Upload(caller, target.connection, spec, source, std::move(owner), stream);
+  const auto staged = Upload(caller, array.session(), spec, source, std::move(owner), stream);
   model::Operation operation{.action = model::action::Copy{},
                              .operands = {staged->operand()},
                              .out = target.operand(),
                              .stream = stream};
   target.connection->Send(operation);
-  return stream;
+  return {stream, target.connection->UploadOf(staged->handle, std::ssize(source))};
 }
 
 model::Operation DownloadOf(std::string_view caller, const ArrayState& source,
@@ -84,7 +89,7 @@ Array Session::from_host_async(std::span<const std::byte> bytes, std::shared_ptr
   constexpr std::string_view kCaller = "from_host";
   const auto& connection = Access::State(kCaller, *this);
   const model::ArraySpec spec{ToModel(dtype), ToModel(shape), DenseOrder(kCaller, order)};
-  return Access::Wrap<Array>(Upload(kCaller, connection, spec, bytes, std::move(owner),
+  return Access::Wrap<Array>(Upload(kCaller, *this, spec, bytes, std::move(owner),
                                     ChosenStream(kCaller, *connection, stream),
                                     ChosenPool(kCaller, *connection, pool)));
 }
@@ -95,8 +100,10 @@ void Array::set(std::span<const std::byte> source, Order order) const {
 
 Event Array::set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,
                        Order order, const Stream& stream) const {
-  const Handle used = Overwrite("set_async", *this, source, std::move(owner), order, stream);
-  return RecordEvent(state_->connection, used);
+  const Write write = Overwrite("set_async", *this, source, std::move(owner), order, stream);
+  Event event = RecordEvent(state_->connection, write.stream);
+  state_->connection->Link(*Access::State("set_async", event)->reply, write.upload);
+  return event;
 }
 
 void Array::get(std::span<std::byte> destination, Order order) const {

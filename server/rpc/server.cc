@@ -11,6 +11,7 @@
 #include "proto/model/protocol.h"
 #include "server/rpc/health.h"
 #include "server/rpc/service.h"
+#include "server/rpc/side_socket.h"
 
 namespace arrayd::rpc {
 namespace {
@@ -64,6 +65,17 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Add
     listed += (i == 0 ? "" : ", ") + model::ToString(addresses[i]);
   }
 
+  // First, so that no client finds the main socket without it.
+  for (const model::Address& address : addresses) {
+    if (!address.is_unix()) continue;
+    if (auto side_socket = SideSocket::Open(address.socket_path, registry_); side_socket.ok()) {
+      side_sockets_.push_back(*std::move(side_socket));
+    } else {
+      spdlog::warn("no side socket at {}, so clients there share no memory: {}",
+                   local::SidePath(address.socket_path),
+                   std::string(side_socket.status().message()));
+    }
+  }
   server_ = builder.BuildAndStart();
   if (server_ == nullptr) {
     return absl::UnavailableError(fmt::format(
@@ -82,6 +94,7 @@ void Server::Stop(std::chrono::milliseconds patience) {
   StopServing();
   registry_.Stop(std::chrono::steady_clock::now() + patience);
   server_->Shutdown(std::chrono::system_clock::now() + kLastWords);
+  side_sockets_.clear();
 }
 
 }  // namespace arrayd::rpc

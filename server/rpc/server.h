@@ -15,8 +15,9 @@ namespace arrayd::rpc {
 
 class Health;
 class Service;
+class SideSocket;
 
-// The gRPC server, with health and reflection.
+// The gRPC server, with health and reflection, and a side socket beside each Unix socket.
 class Server {
  public:
   explicit Server(session::Resources& resources);
@@ -39,6 +40,7 @@ class Server {
   Registry registry_;
   std::unique_ptr<Service> service_;
   std::unique_ptr<Health> health_;
+  std::vector<std::unique_ptr<SideSocket>> side_sockets_;
   std::unique_ptr<grpc::Server> server_;
 };
 

@@ -135,17 +135,6 @@ grpc::Status Service::CloseSession(grpc::ServerContext* context,
   }());
 }
 
-grpc::Status Service::Upload(grpc::ServerContext* context,
-                             grpc::ServerReader<v1::UploadChunk>* chunks,
-                             v1::UploadResponse* /*response*/) {
-  return codec::ToGrpc(ServeUpload(*context, *chunks));
-}
-
-grpc::Status Service::Download(grpc::ServerContext* context, const v1::DownloadRequest* request,
-                               grpc::ServerWriter<v1::DownloadChunk>* chunks) {
-  return codec::ToGrpc(ServeDownload(*context, *request, *chunks));
-}
-
 absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink sink,
                             Registry::Entry& entry, v1::Welcome& welcome) {
   if (hello.min_version() > model::kProtocolVersion) {
@@ -154,7 +143,7 @@ absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink s
                     "the daemon",
                     hello.min_version(), ARRAYD_VERSION, model::kProtocolVersion));
   }
-  ARRAYD_RETURN_IF_ERROR(resources_.device.Health());
+  ARRAYD_RETURN_IF_ERROR(resources_.Health());
   ARRAYD_ASSIGN_OR_RETURN(entry.session, session::Session::Open(resources_, std::move(sink)));
   ARRAYD_ASSIGN_OR_RETURN(*welcome.mutable_session_id(), registry_.Add(entry));
   spdlog::debug("session opened for \"{}\"",
@@ -166,16 +155,24 @@ absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink s
   for (int i = 0; i < actions.field_count(); ++i) {
     welcome.add_capabilities(actions.field(i)->name());
   }
-  v1::Device& device = *welcome.add_devices();
-  device.set_name(resources_.device.info().name);
-  device.set_description(resources_.device.info().description);
-  device.set_memory_bytes(resources_.pool.limit());
+  for (const kernels::DeviceInfo& info : resources_.Describe()) {
+    v1::Device& device = *welcome.add_devices();
+    device.set_name(info.name);
+    device.set_description(info.description);
+    device.set_memory_bytes(info.memory_bytes);
+    device.set_uuid(info.uuid);
+  }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const Registry::Entry>> Service::Use(
+    const grpc::ServerContext& context, const std::string& id) {
+  return registry_.Use(id, ProbeOf(context));
 }
 
 absl::StatusOr<std::shared_ptr<const Registry::Entry>> Service::UseUnary(
     const grpc::ServerContext& context, const std::string& id) {
-  ARRAYD_ASSIGN_OR_RETURN(auto entry, registry_.Use(id, ProbeOf(context)));
+  ARRAYD_ASSIGN_OR_RETURN(auto entry, Use(context, id));
   if (entry->mailbox != nullptr) return entry;
   return absl::FailedPreconditionError(
       "this session belongs to a Session call, and takes batches and ends only there");
@@ -218,40 +215,6 @@ absl::Status Service::ServeExecute(grpc::ServerContext& context, const v1::Execu
   ARRAYD_RETURN_IF_ERROR(AwaitCompletions(session, context));
   progress = mailbox.Answer();
   return absl::OkStatus();
-}
-
-absl::Status Service::ServeUpload(grpc::ServerContext& context,
-                                  grpc::ServerReader<v1::UploadChunk>& chunks) {
-  v1::UploadChunk chunk;
-  if (!chunks.Read(&chunk)) return absl::InvalidArgumentError("an upload needs at least one chunk");
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(chunk.session_id(), ProbeOf(context)));
-  session::Session& session = *entry->session;
-
-  bool first = true;
-  const auto next = [&]() -> std::optional<session::Transfers::Chunk> {
-    if (!std::exchange(first, false) && !chunks.Read(&chunk)) return std::nullopt;
-    return {{chunk.offset(), std::as_bytes(std::span(chunk.data()))}};
-  };
-  const auto patience_ends = std::chrono::steady_clock::now() + resources_.timeout;
-  const auto give_up = [&] {
-    return context.IsCancelled() || (std::chrono::steady_clock::now() > patience_ends &&
-                                     session.time_without_batches() > resources_.timeout);
-  };
-  return session.transfers().Upload(chunk.transfer(), next, give_up);
-}
-
-absl::Status Service::ServeDownload(const grpc::ServerContext& context,
-                                    const v1::DownloadRequest& request,
-                                    grpc::ServerWriter<v1::DownloadChunk>& chunks) {
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id(), ProbeOf(context)));
-  v1::DownloadChunk message;
-  return entry->session->transfers().Download(
-      request.transfer(), [&](session::Transfers::Chunk chunk) {
-        message.set_offset(chunk.offset);
-        message.mutable_data()->assign(reinterpret_cast<const char*>(chunk.data.data()),
-                                       chunk.data.size());
-        return chunks.Write(message);
-      });
 }
 
 }  // namespace arrayd::rpc

@@ -10,9 +10,12 @@ namespace arrayd::rpc {
 class Service final : public v1::ArrayService::Service {
  public:
   using SessionStream = grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>;
+  using RingStream = grpc::ServerReaderWriter<v1::RingPieceDone, v1::RingPiece>;
 
   Service(session::Resources& resources, Registry& registry)
-      : resources_(resources), registry_(registry) {}
+      : resources_(resources), registry_(registry) {
+    ServeChunksUnparsed();
+  }
 
   grpc::Status Session(grpc::ServerContext* context, SessionStream* stream) override;
   grpc::Status OpenSession(grpc::ServerContext* context, const v1::Hello* hello,
@@ -21,23 +24,32 @@ class Service final : public v1::ArrayService::Service {
                        v1::Progress* progress) override;
   grpc::Status CloseSession(grpc::ServerContext* context, const v1::CloseSessionRequest* request,
                             v1::CloseSessionResponse* response) override;
-  grpc::Status Upload(grpc::ServerContext* context, grpc::ServerReader<v1::UploadChunk>* chunks,
-                      v1::UploadResponse* response) override;
-  grpc::Status Download(grpc::ServerContext* context, const v1::DownloadRequest* request,
-                        grpc::ServerWriter<v1::DownloadChunk>* chunks) override;
+  grpc::Status UploadShared(grpc::ServerContext* context, RingStream* stream) override;
+  grpc::Status DownloadShared(grpc::ServerContext* context, RingStream* stream) override;
 
  private:
+  using UploadStream = grpc::ServerReaderWriter<v1::UploadResponse, grpc::ByteBuffer>;
+  using DownloadStream = grpc::ServerReaderWriter<grpc::ByteBuffer, v1::DownloadRequest>;
+
   absl::Status Greet(const v1::Hello& hello, session::Completions::Sink sink,
                      Registry::Entry& entry, v1::Welcome& welcome);
+  absl::StatusOr<std::shared_ptr<const Registry::Entry>> Use(const grpc::ServerContext& context,
+                                                             const std::string& id);
   absl::StatusOr<std::shared_ptr<const Registry::Entry>> UseUnary(
       const grpc::ServerContext& context, const std::string& id);
   absl::Status ServeSession(grpc::ServerContext& context, SessionStream& stream);
   absl::Status ServeExecute(grpc::ServerContext& context, const v1::ExecuteRequest& request,
                             v1::Progress& progress);
-  absl::Status ServeUpload(grpc::ServerContext& context,
-                           grpc::ServerReader<v1::UploadChunk>& chunks);
-  absl::Status ServeDownload(const grpc::ServerContext& context, const v1::DownloadRequest& request,
-                             grpc::ServerWriter<v1::DownloadChunk>& chunks);
+
+  // transfer_calls.cc
+  void ServeChunksUnparsed();
+  // Whether an upload's call has waited long enough for its operation.
+  std::function<bool()> UploadPatience(const grpc::ServerContext& context,
+                                       const session::Session& session) const;
+  absl::Status ServeUpload(const grpc::ServerContext& context, UploadStream& stream);
+  absl::Status ServeDownload(const grpc::ServerContext& context, DownloadStream& stream);
+  absl::Status ServeUploadShared(const grpc::ServerContext& context, RingStream& stream);
+  absl::Status ServeDownloadShared(const grpc::ServerContext& context, RingStream& stream);
 
   session::Resources& resources_;
   Registry& registry_;

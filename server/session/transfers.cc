@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
@@ -15,12 +16,20 @@ namespace {
 using model::ErrorKind;
 
 constexpr std::chrono::milliseconds kPollInterval{100};
+constexpr size_t kMaxOfferedDescriptors = 64;
 
 absl::Status Unknown(std::string_view direction, uint64_t id) {
   return model::Error(ErrorKind::kValue, absl::StatusCode::kNotFound,
                       fmt::format("unknown transfer {}: no {} operation has that id, or its bytes "
                                   "have been carried already",
                                   id, direction));
+}
+
+// Such memory is read and written in place, with no stream and no staging.
+bool OnHost(const memory::Block& block) { return block.device().info().name == "cpu"; }
+
+void Join(std::span<const Transfers::Bytes> parts, std::byte* target) {
+  for (const Transfers::Bytes part : parts) target = std::copy_n(part.data(), part.size(), target);
 }
 
 absl::Status Drain(kernels::Stream& stream) {
@@ -78,13 +87,49 @@ void Transfers::OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64
   if (!cancelled_) downloads_[id] = std::move(download);
 }
 
+void Transfers::OfferDescriptor(uint64_t id, const BlockPtr& block) {
+  const std::lock_guard lock(mutex_);
+  if (cancelled_) return;
+  descriptors_[id] = block;
+  if (descriptors_.size() > kMaxOfferedDescriptors) descriptors_.erase(descriptors_.begin());
+}
+
+void Transfers::AddStats(std::map<std::string, int64_t>& stats) const {
+  stats["bytes_uploaded_shared"] = shared_.up;
+  stats["bytes_downloaded_shared"] = shared_.down;
+  stats["bytes_uploaded_streamed"] = streamed_.up;
+  stats["bytes_downloaded_streamed"] = streamed_.down;
+}
+
+absl::StatusOr<model::Descriptor> Transfers::TakeDescriptor(uint64_t id) {
+  std::unique_lock lock(mutex_);
+  const auto entry = descriptors_.extract(id);
+  lock.unlock();
+  const BlockPtr block = entry.empty() ? nullptr : entry.mapped().lock();
+  if (block == nullptr) return Unknown("map", id);
+  return block->shared()->Export();
+}
+
+absl::Status Transfers::AttachRing(std::shared_ptr<const local::Ring> ring) {
+  const std::lock_guard lock(mutex_);
+  if (ring_ != nullptr) return model::Error(ErrorKind::kValue, "the session has a ring already");
+  ring_ = std::move(ring);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const local::Ring*> Transfers::ring() {
+  const std::lock_guard lock(mutex_);
+  if (ring_ != nullptr) return ring_.get();
+  return model::Error(ErrorKind::kValue, "the session has attached no ring over the side socket");
+}
+
 bool Transfers::uploading() {
   const std::lock_guard lock(mutex_);
   FailStalledUploads();
   return std::ranges::any_of(uploads_, [](const auto& entry) { return !entry.second->outcome; });
 }
 
-absl::Status Transfers::Upload(uint64_t id, const ChunkSource& next,
+absl::Status Transfers::Upload(uint64_t id, Route route, const ChunkSource& next,
                                const std::function<bool()>& give_up) {
   std::unique_lock lock(mutex_);
   while (id > greatest_expected_ && !cancelled_ && !give_up()) {
@@ -99,7 +144,8 @@ absl::Status Transfers::Upload(uint64_t id, const ChunkSource& next,
   if (!upload->outcome) {
     BlockPtr block = std::move(upload->block);
     lock.unlock();
-    const absl::Status status = model::InContext("upload", Receive(*upload, block.get(), next));
+    const absl::Status status =
+        model::InContext("upload", Receive(*upload, block.get(), route, next));
     block.reset();
     lock.lock();
     if (!upload->outcome) upload->outcome = status;
@@ -109,7 +155,7 @@ absl::Status Transfers::Upload(uint64_t id, const ChunkSource& next,
   return *upload->outcome;
 }
 
-absl::Status Transfers::Download(uint64_t id, const ChunkSink& send) {
+absl::Status Transfers::Download(uint64_t id, Route route, const ChunkSink& send) {
   std::unique_lock lock(mutex_);
   if (cancelled_) return SessionEnded();
   const auto entry = downloads_.extract(id);
@@ -117,7 +163,12 @@ absl::Status Transfers::Download(uint64_t id, const ChunkSink& send) {
   if (entry.empty()) return Unknown("download", id);
   const Outgoing& download = entry.mapped();
   if (download.block == nullptr) return absl::OkStatus();
-  const absl::Status status = Send(download, send);
+  const absl::Status status = Send(download, [&](int64_t offset, Bytes data) {
+    ARRAYD_RETURN_IF_ERROR(NoteProgress());
+    ARRAYD_RETURN_IF_ERROR(send(offset, data));
+    carried(route).down += std::ssize(data);
+    return absl::OkStatus();
+  });
   download.block->EndDownload();
   return model::InContext("download", status);
 }
@@ -127,11 +178,12 @@ void Transfers::Cancel() {
   cancelled_ = true;
   FailUploads(SessionEnded());
   downloads_.clear();
+  descriptors_.clear();
   changed_.notify_all();
 }
 
 // The stream's destructor waits for its copies, so the block is idle on every way out.
-absl::Status Transfers::Receive(const Incoming& upload, memory::Block* block,
+absl::Status Transfers::Receive(const Incoming& upload, memory::Block* block, Route route,
                                 const ChunkSource& next) {
   const auto count_waiting = [&](int change) {
     const std::lock_guard lock(mutex_);
@@ -144,38 +196,64 @@ absl::Status Transfers::Receive(const Incoming& upload, memory::Block* block,
   count_waiting(-1);
   ARRAYD_RETURN_IF_ERROR(idle);
 
-  ARRAYD_ASSIGN_OR_RETURN(const auto stream, device_.OpenStream());
+  std::unique_ptr<kernels::Stream> stream;
+  if (block != nullptr && !OnHost(*block)) {
+    ARRAYD_ASSIGN_OR_RETURN(stream, block->device().OpenStream());
+  }
+  std::vector<std::byte> joined;
   int64_t received = 0;
-  while (const std::optional<Chunk> chunk = next()) {
+  while (true) {
+    ARRAYD_ASSIGN_OR_RETURN(const std::optional<Chunk> chunk, next());
+    if (!chunk) break;
     ARRAYD_RETURN_IF_ERROR(NoteProgress());
-    const auto size = static_cast<int64_t>(chunk->data.size());
+    int64_t size = 0;
+    for (const Bytes part : chunk->parts) size += std::ssize(part);
     if (chunk->offset != received || size > upload.bytes - received) {
       return model::Error(ErrorKind::kValue,
                           fmt::format("a chunk of {} bytes at offset {} does not continue the {} "
                                       "bytes received, of {}",
                                       size, chunk->offset, received, upload.bytes));
     }
-    if (size == 0) continue;
-    ARRAYD_RETURN_IF_ERROR(stream->CopyToDevice(block->data() + received, chunk->data));
+    if (size == 0 || block == nullptr) continue;
+    std::byte* const target = block->data() + received;
+    if (stream == nullptr) {
+      Join(chunk->parts, target);
+    } else if (chunk->parts.size() == 1) {
+      ARRAYD_RETURN_IF_ERROR(stream->CopyToDevice(target, chunk->parts.front()));
+    } else {
+      // A device's copy costs too much to spend on each of gRPC's small slices.
+      joined.resize(size);
+      Join(chunk->parts, joined.data());
+      ARRAYD_RETURN_IF_ERROR(stream->CopyToDevice(target, joined));
+    }
     received += size;
+    carried(route).up += size;
   }
   if (received < upload.bytes) {
     return model::Error(ErrorKind::kConnection, absl::StatusCode::kDataLoss,
                         fmt::format("cut off after {} of {} bytes", received, upload.bytes));
   }
-  return Drain(*stream);
+  return stream == nullptr ? absl::OkStatus() : Drain(*stream);
 }
 
-// Each chunk leaves the device while the one before it is being sent.
 absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
-  ARRAYD_ASSIGN_OR_RETURN(const auto stream, device_.OpenStream());
-  if (download.written.event != nullptr) {
-    ARRAYD_RETURN_IF_ERROR(stream->Await(download.written.event));
-  }
   const std::byte* source = download.block->data() + download.offset;
   const auto size_at = [&](int64_t offset) {
     return std::min(model::kChunkBytes, download.bytes - offset);
   };
+  if (OnHost(*download.block)) {
+    if (download.written.event != nullptr) ARRAYD_RETURN_IF_ERROR(download.written.event->Wait());
+    for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
+      ARRAYD_RETURN_IF_ERROR(send(offset, {source + offset, static_cast<size_t>(size_at(offset))}));
+    }
+    return absl::OkStatus();
+  }
+
+  // Each chunk leaves the device while the one before it is being sent.
+  ARRAYD_ASSIGN_OR_RETURN(const auto stream, download.block->device().OpenStream());
+  if (download.written.event != nullptr) {
+    ARRAYD_RETURN_IF_ERROR(stream->Await(download.written.event));
+  }
   ARRAYD_ASSIGN_OR_RETURN(auto coming, stream->CopyToHost(source, size_at(0)));
   for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
     ARRAYD_RETURN_IF_ERROR(Drain(*stream));
@@ -183,10 +261,7 @@ absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
     if (const int64_t next = offset + model::kChunkBytes; next < download.bytes) {
       ARRAYD_ASSIGN_OR_RETURN(coming, stream->CopyToHost(source + next, size_at(next)));
     }
-    ARRAYD_RETURN_IF_ERROR(NoteProgress());
-    if (!send({offset, {ready.get(), static_cast<size_t>(size_at(offset))}})) {
-      return absl::CancelledError("the client stopped reading");
-    }
+    ARRAYD_RETURN_IF_ERROR(send(offset, {ready.get(), static_cast<size_t>(size_at(offset))}));
   }
   return absl::OkStatus();
 }

@@ -10,9 +10,15 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "kernels/device.h"
+#include "proto/model/descriptor.h"
 #include "server/memory/block.h"
+
+namespace arrayd::local {
+class Ring;
+}
 
 namespace arrayd::session {
 
@@ -20,19 +26,19 @@ namespace arrayd::session {
 // of its own, so the session goes on meanwhile. Thread-safe.
 class Transfers {
  public:
+  using Bytes = std::span<const std::byte>;
   struct Chunk {
     int64_t offset = 0;
-    std::span<const std::byte> data;
+    std::span<const Bytes> parts;
   };
   // Nothing when the client has sent its last. A chunk is valid until the next call.
-  using ChunkSource = std::function<std::optional<Chunk>()>;
-  // False if the client has gone.
-  using ChunkSink = std::function<bool(Chunk)>;
+  using ChunkSource = std::function<absl::StatusOr<std::optional<Chunk>>()>;
+  using ChunkSink = std::function<absl::Status(int64_t offset, Bytes data)>;
+  enum class Route : uint8_t { kStreamed, kShared };
   using BlockPtr = std::shared_ptr<memory::Block>;
 
   // An upload fails once no transfer of the session has moved for `patience`.
-  Transfers(kernels::Device& device, std::chrono::seconds patience)
-      : device_(device), patience_(patience) {}
+  explicit Transfers(std::chrono::seconds patience) : patience_(patience) {}
 
   // For the session's thread. An id is claimed before it is used.
   absl::Status Claim(uint64_t id);
@@ -41,11 +47,23 @@ class Transfers {
                                              int64_t bytes);
   // The block is null if there are no bytes.
   void OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes);
+  // For the side socket to hand over. Only the latest few are kept, and none outlasts its shared
+  // block: a descriptor would keep memory for which nobody is charged.
+  void OfferDescriptor(uint64_t id, const BlockPtr& block);
   bool uploading();
+  // Adds the bytes that each route has carried.
+  void AddStats(std::map<std::string, int64_t>& stats) const;
+
+  // For the side socket.
+  absl::StatusOr<model::Descriptor> TakeDescriptor(uint64_t id);
+  absl::Status AttachRing(std::shared_ptr<const local::Ring> ring);
+  // It lasts as long as this does.
+  absl::StatusOr<const local::Ring*> ring();
 
   // For the calls. `give_up` is polled until the session has reached the upload's operation.
-  absl::Status Upload(uint64_t id, const ChunkSource& next, const std::function<bool()>& give_up);
-  absl::Status Download(uint64_t id, const ChunkSink& send);
+  absl::Status Upload(uint64_t id, Route route, const ChunkSource& next,
+                      const std::function<bool()>& give_up);
+  absl::Status Download(uint64_t id, Route route, const ChunkSink& send);
 
   // Fails every transfer, present and future.
   void Cancel();
@@ -68,20 +86,30 @@ class Transfers {
     memory::Fence written;
   };
 
-  absl::Status Receive(const Incoming& upload, memory::Block* block, const ChunkSource& next);
+  struct Carried {
+    std::atomic<int64_t> up = 0;
+    std::atomic<int64_t> down = 0;
+  };
+
+  Carried& carried(Route route) { return route == Route::kShared ? shared_ : streamed_; }
+  absl::Status Receive(const Incoming& upload, memory::Block* block, Route route,
+                       const ChunkSource& next);
   absl::Status Send(const Outgoing& download, const ChunkSink& send);
   absl::Status NoteProgress();
   // These need the lock.
   void FailUploads(const absl::Status& error);
   void FailStalledUploads();
 
-  kernels::Device& device_;
   const std::chrono::seconds patience_;
+  Carried streamed_;
+  Carried shared_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<uint64_t, std::shared_ptr<Incoming>> uploads_;
   std::map<uint64_t, Outgoing> downloads_;
+  std::map<uint64_t, std::weak_ptr<memory::Block>> descriptors_;
+  std::shared_ptr<const local::Ring> ring_;
   uint64_t greatest_claimed_ = 0;
   uint64_t greatest_expected_ = 0;
   Clock::time_point last_progress_;

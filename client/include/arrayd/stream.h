@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -9,6 +10,8 @@
 
 namespace arrayd {
 
+class Array;
+
 namespace client {
 struct Access;
 struct EventState;
@@ -16,6 +19,11 @@ struct StreamState;
 }  // namespace client
 
 using Deadline = std::chrono::steady_clock::time_point;
+
+struct TransferProgress {
+  std::int64_t moved_bytes = 0;
+  std::int64_t total_bytes = 0;
+};
 
 // A point in a stream's work, or the end of an asynchronous transfer. It keeps its session alive.
 class Event {
@@ -44,10 +52,23 @@ class Event {
   // Waits for both events, and gives the device's time from `start` to this one.
   std::chrono::nanoseconds elapsed_since(const Event& start) const;
 
+  // How far the event's transfer has got; zeros if it has none. Does not block.
+  TransferProgress progress() const;
+
+  // Stops the event's transfer, or returns false if there is none or it is too late. Does not
+  // block. After true, the host memory is not touched again, and the event fails with `cancelled`:
+  // a new array holds that error, the target of set_async is unchanged, and the destination of
+  // get_async holds nothing of use.
+  bool cancel() const;  // NOLINT(modernize-use-nodiscard): the event tells the outcome too.
+
  private:
   friend struct client::Access;
   std::shared_ptr<const client::EventState> state_;
 };
+
+// The event of the from_host_async that made `array`, or the array that it is a view of. For any
+// other array it has happened already. It belongs to no stream, so it cannot be timed.
+Event upload_event(const Array& array);
 
 // A queue of work that may overlap the session's other streams. Streams never change a result: the
 // daemon still orders work that touches the same array. A stream keeps its session alive.

@@ -14,15 +14,25 @@ class _Downloads:
     """Asynchronous reads whose host arrays are still held. Waits report their failures."""
 
     def __init__(self) -> None:
-        self._pending: dict[object, tuple[_core.Session, Stream | None, _core.Event]] = {}
+        self._pending: dict[_Key, tuple[_core.Session, Stream | None, _core.Event]] = {}
 
     def add(
         self, host: object, session: _core.Session, stream: "Stream | None", event: _core.Event
     ) -> None:
-        def forget(key: object) -> None:
+        def forget(key: "_Key") -> None:
             self._pending.pop(key, None)
 
         self._pending[_Key(host, forget)] = session, stream, event
+
+    def latest_to(self, host: object) -> _core.Event | None:
+        events = [event for key, (_, _, event) in self._pending.copy().items() if key() is host]
+        return events[-1] if events else None
+
+    def forget_if_ready(self, event: _core.Event) -> None:
+        """For a read that has been waited for directly, so that no failure is raised twice."""
+        for key, (_, _, own_event) in self._pending.copy().items():
+            if own_event is event and event.ready():
+                self._pending.pop(key, None)
 
     def check(self, session: _core.Session, stream: "Stream | None" = None) -> None:
         """Raises the first failure among the finished reads of `stream`, or of every stream."""
