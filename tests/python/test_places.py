@@ -98,6 +98,13 @@ def test_the_guard_outranks_the_operands(pairs):
         assert (a + 1).device == arrayd.zeros_like(a).device == home
 
 
+def test_a_shared_array_lies_on_the_host_under_any_guard(places):
+    for place in places:
+        with place:
+            shared = arrayd.shared_array(2, np.int8)
+        assert (shared.device.name, shared.dtype, shared.tolist()) == ("cpu", np.int8, [0, 0])
+
+
 def test_a_guard_of_another_session_takes_new_arrays_there(places, session):
     with session.device:
         assert arrayd.zeros(1).session == arrayd.sin([1.0]).session == session

@@ -29,7 +29,7 @@ EXCUSED = {
     # NumPy has one place.
     "test_places.py": {
         *("clone", "devices", "force", "memory_accessible", "move_to", "to_numpy"),
-        *("ndarray.clone", "ndarray.copy_from"),
+        *("shared_array", "ndarray.clone", "ndarray.copy_from"),
     },
     # NumPy's memory is always the caller's own.
     "test_exchange.py": {"ndarray.map"},
