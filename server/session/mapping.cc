@@ -50,12 +50,9 @@ absl::Status Interpreter::StartMapping(const Call& call, uint64_t transfer) {
   }
   AddUses(*node, earlier);
 
-  const kernels::SharedMemory& memory = *node->block()->shared();
-  absl::StatusOr<model::Descriptor> descriptor = memory.Export();
-  ARRAYD_RETURN_IF_ERROR(model::InContext(call.origin.name, descriptor.status()));
-  transfers_.OfferDescriptor(transfer, *std::move(descriptor));
+  transfers_.OfferDescriptor(transfer, node->block());
   CompleteAfter(call, call.origin.stream, std::move(earlier),
-                [bytes = memory.bytes()](model::Completion& completion) {
+                [bytes = node->block()->shared()->bytes()](model::Completion& completion) {
                   completion.shared_bytes = bytes;
                   return absl::OkStatus();
                 });

@@ -1,5 +1,7 @@
 // When a session's values take memory, and when they give it back.
 #include <csignal>
+#include <filesystem>
+#include <iterator>
 
 #include "tests/harness/daemon.h"
 #include "tests/server/eventually.h"
@@ -247,6 +249,24 @@ TEST(MappedMemory, AWriteLandsInItWhileADownloadKeepsTheEarlierBytes) {
   EXPECT_EQ(fetched, std::string(kArrayBytes, 1));
   EXPECT_EQ(session.Download(1).data(), std::string(kArrayBytes, 7));
   EXPECT_EQ(session.Run(ask).address(), address);
+}
+
+TEST(MappedMemory, ADescriptorThatNobodyFetchesKeepsNoneOfIt) {
+  const Daemon daemon({"--device", "cpu"});
+  UnarySession session(daemon.address());
+  const auto open_files = [&] {
+    return std::distance(
+        std::filesystem::directory_iterator("/proc/" + to_string(daemon.pid()) + "/fd"), {});
+  };
+  const auto before = open_files();
+
+  for (int handle = 1; handle <= 20; ++handle) {
+    session.Run({StoredOnes(handle)[0]});
+    Map(session, handle, handle);
+    session.Run({"release: " + to_string(handle)});
+  }
+
+  EXPECT_TRUE(Eventually([&] { return open_files() <= before; }));
 }
 
 TEST(MappedMemory, ASessionHasOnlySoManyBuffersOfIt) {
