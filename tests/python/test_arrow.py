@@ -36,6 +36,11 @@ def on_host(array):
     return only(array, "__arrow_c_array__")
 
 
+def requested(array, wish):
+    """What the request itself gives: pa.array would go on to cast it."""
+    return pa.Array._import_from_c_capsule(*array.__arrow_c_array__(wish.__arrow_c_schema__()))
+
+
 def tensors(storage, **description):
     """A tensor array, whatever is wrong with its description."""
     metadata = {f"ARROW:extension:{key}": value for key, value in description.items()}
@@ -140,8 +145,7 @@ def test_nanoarrow_s_device_arrays_go_both_ways():
 def test_a_requested_form_or_safe_cast_is_granted(wish):
     host = sample("i4", 2, 2, 3)
 
-    capsules = xp.asarray(host).__arrow_c_array__(wish.__arrow_c_schema__())
-    exported = pa.Array._import_from_c_capsule(*capsules)
+    exported = requested(xp.asarray(host), wish)
 
     assert exported.type == wish
     assert np.ravel(exported.to_pylist()).tolist() == host.ravel().tolist()
@@ -151,12 +155,11 @@ def test_other_requests_are_ignored_or_refused():
     array = xp.arange(300)
 
     for wish in pa.int8(), pa.string():
-        capsules = array.__arrow_c_array__(wish.__arrow_c_schema__())
-        assert pa.Array._import_from_c_capsule(*capsules).type == pa.int64()
+        assert requested(array, wish).type == pa.int64()
     with pytest.raises(ValueError, match="2 elements in a row"):
-        array.__arrow_c_array__(pa.list_(pa.int64(), 2).__arrow_c_schema__())
+        requested(array, pa.list_(pa.int64(), 2))
     with pytest.raises(TypeError, match="structs"):
-        array.__arrow_c_array__(pa.schema({"a": pa.int64()}).__arrow_c_schema__())
+        requested(array, pa.schema({"a": pa.int64()}))
     with pytest.raises(TypeError, match="capsule named arrow_schema"):
         array.__arrow_c_array__(pa.int64())
 
@@ -174,7 +177,7 @@ def test_bool8_goes_both_ways():
     flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([0, 1, -7, 0], pa.int8()))
 
     imported = xp.from_arrow(flags)
-    exported = pa.array(on_host(imported), pa.bool8())
+    exported = requested(imported, pa.bool8())
 
     same(imported.view("u1"), np.array([0, 1, 1, 0], "u1"))
     assert exported.type == pa.bool8()
