@@ -1,8 +1,9 @@
 // Arrow's structs in the capsules of its PyCapsule protocol.
+#include "arrayd/arrow.h"
+
 #include <memory>
 #include <string>
 
-#include "arrayd/arrow.h"
 #include "client/python/convert.h"
 
 namespace arrayd::python {
