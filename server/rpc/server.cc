@@ -4,8 +4,10 @@
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "proto/model/protocol.h"
@@ -18,6 +20,13 @@ namespace {
 
 // Long enough for the answers of cancelled sessions to leave.
 constexpr std::chrono::milliseconds kLastWords{100};
+
+// gRPC allocates and frees each chunk's buffers. By default malloc gives their pages back at once,
+// and faulting them in again doubles what an upload costs.
+void KeepFreedChunkBuffers() {
+  mallopt(M_MMAP_THRESHOLD, model::kMaxMessageBytes);
+  mallopt(M_TRIM_THRESHOLD, 4 * model::kMaxMessageBytes);
+}
 
 void LogFromGrpc(gpr_log_func_args* entry) {
   spdlog::log(
@@ -36,6 +45,7 @@ Server::Server(session::Resources& resources)
 Server::~Server() = default;
 
 absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Address> addresses) {
+  KeepFreedChunkBuffers();
   gpr_set_log_function(LogFromGrpc);
   // Never undone: once a write has filled a socket, gRPC's own shutdown waits out a 10 s poll.
   grpc_init();
@@ -57,6 +67,13 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Add
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              static_cast<int>(model::kMinPingInterval.count()));
+  // gRPC widens its window to suit a long link, but takes a busy machine for one too, and then
+  // buffers far ahead of an upload. A fixed window lets only 1 MiB through in each round trip.
+  if (std::ranges::all_of(addresses, model::IsLoopback)) {
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, model::kMaxMessageBytes);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, model::kMaxMessageBytes);
+  }
   std::string listed;
   std::vector<int> ports(addresses.size());
   for (size_t i = 0; i < addresses.size(); ++i) {

@@ -1,5 +1,6 @@
-"""Prints the figures of docs/performance.md, each beside its peer: report.py BUILD_FOLDER."""
+"""Prints the figures of docs/performance.md, each beside its peer."""
 
+import argparse
 import json
 import statistics
 import subprocess
@@ -9,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import transfer_figures
 from sorting_cases import CASES
 from workloads import WORKLOADS
 
@@ -62,11 +64,33 @@ def time_case(name, samples):
         samples[f"{name}/peer"].append(time_call(lambda: program(np, *inputs)))
 
 
-def time_sorting(samples):
+def time_sorting(build, samples):
     xp.set_default_session(xp.connect("private", daemon_arguments=["--device", "cpu"]))
     for name in CASES:
         print(name, file=sys.stderr)
         time_case(name, samples)
+    return dict.fromkeys(CASES, NUMPY_SORTING)
+
+
+def time_core(build, samples):
+    make_inputs, black_scholes = WORKLOADS["black_scholes"]
+    inputs = make_inputs()
+    for number in range(ROUNDS):
+        print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
+        for name, seconds in time_native(build).items():
+            samples[name].append(seconds)
+        samples["black_scholes/peer"].append(time_call(lambda: black_scholes(np, *inputs)))
+    return FIGURES
+
+
+def time_transfers(build, samples):
+    print("transfers", file=sys.stderr)
+    transfer_figures.time_transfers(build, samples, ROUNDS)
+    return transfer_figures.FIGURES
+
+
+# Each adds its samples, and gives its figures.
+GROUPS = {"core": time_core, "sorting": time_sorting, "transfers": time_transfers}
 
 
 def readable(seconds):
@@ -83,23 +107,26 @@ def as_ratio(share_of_peer):
 
 
 def main():
-    build = Path(sys.argv[1])
-    make_inputs, black_scholes = WORKLOADS["black_scholes"]
-    inputs = make_inputs()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default, all")
+    arguments = parser.parse_args()
+    groups = arguments.groups or list(GROUPS)
+    if unknown := set(groups) - set(GROUPS):
+        parser.error(f"no group is called {min(unknown)}: choose from {', '.join(GROUPS)}")
     samples = defaultdict(list)
-    for number in range(ROUNDS):
-        print(f"round {number + 1} of {ROUNDS}", file=sys.stderr)
-        for name, seconds in time_native(build).items():
-            samples[name].append(seconds)
-        samples["black_scholes/peer"].append(time_call(lambda: black_scholes(np, *inputs)))
-    time_sorting(samples)
+    figures = {}
+    for group in groups:
+        figures |= GROUPS[group](arguments.build, samples)
 
     print("| Figure | arrayd | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|")
-    for name, (peer, target) in (FIGURES | dict.fromkeys(CASES, NUMPY_SORTING)).items():
+    for name, (peer, target) in figures.items():
         ours, theirs = (statistics.median(samples[f"{name}/{who}"]) for who in ("arrayd", "peer"))
         verdict = "met" if ours / theirs <= target else "MISSED"
         cells = [f"`{name}`", readable(ours), peer, readable(theirs), as_ratio(ours / theirs)]
         print(f"| {' | '.join(cells)} | {as_ratio(target)}: {verdict} |")
+    if "transfers" in groups:
+        transfer_figures.print_side_effects(arguments.build)
 
 
 if __name__ == "__main__":

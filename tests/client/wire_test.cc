@@ -2,6 +2,7 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_builder.h>
 
+#include <atomic>
 #include <mutex>
 #include <thread>
 
@@ -36,13 +37,15 @@ class ScriptedDaemon final : public v1::ArrayService::Service {
     return operations_;
   }
 
+  std::atomic<uint32_t> version = 1;
+
  private:
   grpc::Status Session(
       grpc::ServerContext* /*context*/,
       grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>* stream) override {
     v1::SessionRequest request;
     v1::SessionResponse response;
-    response.mutable_welcome()->set_version(1);
+    response.mutable_welcome()->set_version(version);
     if (stream->Read(&request)) stream->Write(response);
     for (uint64_t sequence = 1; stream->Read(&request); ++sequence) {
       EXPECT_EQ(request.batch().sequence(), sequence);
@@ -93,6 +96,14 @@ void SetTypeError(v1::Error& error) {
   error.set_code(grpc::INVALID_ARGUMENT);
   error.set_kind(v1::ERROR_KIND_TYPE);
   error.set_message("not today");
+}
+
+TEST(Wire, ADaemonOfAnotherVersionIsRefusedWithBothVersionsNamed) {
+  ScriptedDaemon daemon;
+  daemon.version = 7;
+
+  EXPECT_TRUE(Fails(ErrorKind::connection, "protocol version 7 and this client version 1",
+                    [&] { connect(daemon.address()); }));
 }
 
 TEST(Wire, OperationsLeaveWithoutAWait) {

@@ -345,7 +345,9 @@ TEST_P(ProtocolTest, TheHandshakeListsCapabilitiesAndRefusesANewerClient) {
   const grpc::Status status = session_.stub().OpenSession(Patient().get(), hello, &welcome);
 
   EXPECT_EQ(status.error_code(), StatusCode::FAILED_PRECONDITION);
-  EXPECT_TRUE(Mentions(status.error_message(), "upgrade the daemon"));
+  EXPECT_TRUE(Mentions(status.error_message(), "needs protocol version 2"));
+  EXPECT_TRUE(Mentions(status.error_message(), "speaks up to 1: upgrade the daemon"));
+  EXPECT_FALSE(session_.welcome().devices(0).uuid().empty());
   EXPECT_EQ(session_.welcome().version(), 1);
   EXPECT_EQ(session_.welcome().devices(0).name(), harness::TestDevice());
   EXPECT_TRUE(Mentions(session_.welcome().ShortDebugString(), "capabilities: \"reduce\""));

@@ -1,11 +1,16 @@
 """Watching and cancelling asynchronous transfers."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import arrayd
+
 from . import _core
 from ._streams import downloads
+
+if TYPE_CHECKING:
+    from ._array import GPUArray
 
 __all__ = ["Transfer", "transfer_to"]
 
@@ -45,13 +50,13 @@ class Transfer:
             downloads.forget_if_ready(self._event)
 
 
-def transfer_to(destination: _core.Array | np.ndarray[Any, Any]) -> Transfer:
+def transfer_to(destination: "GPUArray | np.ndarray[Any, Any]") -> Transfer:
     """The transfer that fills a result of `to_gpu_async` or `get_async`.
 
     For any other array it is over already.
     """
-    if isinstance(destination, _core.Array):
-        return Transfer(_core.upload_event(destination))
+    if isinstance(destination, arrayd.GPUArray):
+        return Transfer(_core.upload_event(destination._storage))
     if not isinstance(destination, np.ndarray):
         raise TypeError(f"destination must be an array, not {type(destination).__name__}")
     return Transfer(downloads.latest_to(destination), destination.nbytes)

@@ -1,0 +1,181 @@
+"""Large transfers beside their peers. Run as a program, this is the Arrow Flight server."""
+
+import contextlib
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import flight
+
+import arrayd as xp
+
+MIB = 1 << 20
+SIZE = 256 * MIB
+MOST_EXTRA_MIB = 64
+ROUTES = ("same host", "TCP")
+# Flight is no faster with batches of 256 KiB, 4 MiB or 16 MiB.
+FLIGHT_BATCH = MIB
+NO_PROXY = ("grpc.enable_http_proxy", 0)
+
+# What is measured, its peer, and the most that arrayd's time may be as a multiple of the peer's.
+FIGURES = {
+    f"{direction} 256 MiB, {route}": peer
+    for route, peer in zip(
+        ROUTES,
+        [("`ndarray.copy()`", 1 / 0.7), (f"Arrow Flight {pa.__version__}", 1.0)],
+        strict=True,
+    )
+    for direction in ("upload", "download")
+}
+
+
+class Shelf(flight.FlightServerBase):
+    """Keeps the last table that it was sent, in the batches that it came in."""
+
+    table = None
+
+    def do_put(self, context, descriptor, reader, writer):
+        self.table = None
+        self.table = reader.read_all()
+
+    def do_get(self, context, ticket):
+        return flight.RecordBatchStream(self.table)
+
+
+@contextlib.contextmanager
+def running(command, announcement):
+    """A server, and the port that it prints."""
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as server:
+        try:
+            for line in server.stdout:
+                if found := re.search(announcement + r" 127\.0\.0\.1:(\d+)", line):
+                    yield server.pid, int(found[1])
+                    return
+            sys.exit(f"{command[0]} did not start")
+        finally:
+            server.terminate()
+
+
+@contextlib.contextmanager
+def daemon(build):
+    """Its process id, and its address for each route."""
+    with tempfile.TemporaryDirectory() as folder:
+        unix = f"unix:{folder}/arrayd.sock"
+        flags = ["--device", "cpu", "--listen", unix, "--listen", "127.0.0.1:0"]
+        with running([build / "bin/arrayd", *flags], "listening on") as (pid, port):
+            yield pid, dict(zip(ROUTES, (unix, f"127.0.0.1:{port}"), strict=True))
+
+
+def seconds_of(call):
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def flight_put(client, host):
+    table = pa.table({"bytes": host})
+    writer, _ = client.do_put(flight.FlightDescriptor.for_path("array"), table.schema)
+    with writer:
+        writer.write_table(table, max_chunksize=FLIGHT_BATCH)
+
+
+def flight_get(client):
+    return client.do_get(flight.Ticket(b"array")).read_all()
+
+
+def time_transfers(build, samples, rounds):
+    """Each download fills new memory, as each copy does. The first round only checks and warms."""
+    host = np.random.default_rng(7).integers(0, 256, SIZE, np.uint8)
+    shelf = running([sys.executable, __file__], "serving")
+    with daemon(build) as (_, addresses), shelf as (_, port):
+        sessions = {route: xp.connect(address) for route, address in addresses.items()}
+        client = flight.connect(f"grpc://127.0.0.1:{port}", generic_options=[NO_PROXY])
+        for number in range(rounds + 1):
+            times = {}
+            for route, session in sessions.items():
+                times[f"upload 256 MiB, {route}/arrayd"], held = seconds_of(
+                    lambda session=session: session.to_gpu(host)
+                )
+                times[f"download 256 MiB, {route}/arrayd"], back = seconds_of(held.get)
+                if number == 0 and not np.array_equal(back, host):
+                    sys.exit(f"{route}: wrong bytes")
+                del held, back
+                session.synchronize()
+            for direction in ("upload", "download"):
+                times[f"{direction} 256 MiB, same host/peer"] = seconds_of(host.copy)[0]
+            times["upload 256 MiB, TCP/peer"] = seconds_of(lambda: flight_put(client, host))[0]
+            times["download 256 MiB, TCP/peer"] = seconds_of(lambda: flight_get(client))[0]
+            for name, seconds in times.items() if number > 0 else ():
+                samples[name].append(seconds)
+
+
+def round_trips(session, count=3000):
+    """The median and the 99th percentile, in microseconds."""
+    one = session.to_gpu(np.ones(1))
+    times = [seconds_of(lambda: (one + 1).item())[0] * 1e6 for _ in range(count)]
+    return f"{statistics.median(times):.0f} µs, {np.percentile(times, 99):.0f} µs"
+
+
+def round_trips_beside_transfers(address):
+    host = np.ones(SIZE, np.uint8)
+    busy = xp.connect(address)
+    under_way, stop = threading.Event(), threading.Event()
+
+    def transfer():
+        under_way.set()
+        while not stop.is_set():
+            busy.to_gpu(host).get(host)
+
+    thread = threading.Thread(target=transfer)
+    thread.start()
+    under_way.wait()
+    try:
+        return round_trips(xp.connect(address))
+    finally:
+        stop.set()
+        thread.join()
+
+
+def peak_mib(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def extra_memory(build, route, size):
+    """How far a round trip raises each side's peak resident memory, beyond the array itself."""
+    host = np.ones(size, np.uint8)
+    with daemon(build) as (pid, addresses):
+        session = xp.connect(addresses[route])
+        Path("/proc/self/clear_refs").write_text("5")
+        client_before, daemon_before = peak_mib("self"), peak_mib(pid)
+        session.to_gpu(host).get(host)
+        extras = peak_mib("self") - client_before, peak_mib(pid) - daemon_before - size / MIB
+    verdict = "met" if max(extras) < MOST_EXTRA_MIB else "MISSED"
+    return f"{extras[0]:.0f} MiB | {extras[1]:.0f} MiB | under {MOST_EXTRA_MIB} MiB: {verdict}"
+
+
+def print_side_effects(build, sizes=(SIZE, 10 * SIZE)):
+    print("\n| Round trip: median, 99th percentile | Idle | Beside another session's transfers |")
+    print("|---|---|---|")
+    with daemon(build) as (_, addresses):
+        for route, address in addresses.items():
+            idle = round_trips(xp.connect(address))
+            print(f"| {route} | {idle} | {round_trips_beside_transfers(address)} |")
+    print("\n| Extra memory, up and down | Client | Daemon | Target |\n|---|---|---|---|")
+    for size in sizes:
+        for route in ROUTES:
+            print(f"| {size // MIB} MiB, {route} | {extra_memory(build, route, size)} |")
+
+
+if __name__ == "__main__":
+    server = Shelf("grpc://127.0.0.1:0")
+    print(f"serving 127.0.0.1:{server.port}", flush=True)
+    server.serve()
