@@ -50,6 +50,7 @@ def test_progress_ends_with_every_byte_and_stats_name_the_route(remote, route):
 
     for transfer in (xp.transfer_to(a), xp.transfer_to(back), a.set_async(HOST)):
         transfer.wait()
+        assert isinstance(transfer, xp.Transfer)
         assert transfer.query()
         assert transfer.progress() == (HOST.nbytes, HOST.nbytes)
         assert not transfer.cancel()
