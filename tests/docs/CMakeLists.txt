@@ -34,7 +34,9 @@ foreach(page ${pages})
 endforeach()
 
 if(TARGET arrayd_python)
-  example_test(python ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_pages.py ${pages}
-               ${PROJECT_SOURCE_DIR}/docs/random.md)
+  foreach(topic arrow exchange places random transfers)
+    list(APPEND pages ${PROJECT_SOURCE_DIR}/docs/${topic}.md)
+  endforeach()
+  example_test(python ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_pages.py ${pages})
   example_test(stubs ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_stubs.py)
 endif()
