@@ -39,6 +39,8 @@ fi
 if [[ -n $python ]]; then
   reports '^workloads: passed'
   reports '^dense_layer +arrayd right'
+  reports '^exchange: passed'
+  reports '^Exchange with the driver API: right'
 fi
 
 # The real tool needs a real driver. This one runs the program, and then reports a race.
@@ -78,6 +80,7 @@ if GPUSIM_STICKY_AT_LAUNCH=1 quick_run --python "$python" >/dev/null; then
   fail "a faulty device passed"
 fi
 [[ -z $python ]] || reports '^workloads: FAILED'
+[[ -z $python ]] || reports '^exchange: FAILED'
 reports '^benchmark: FAILED'
 reports '^device suites: FAILED'
 reports CUDA_ERROR_ILLEGAL_ADDRESS

@@ -13,8 +13,8 @@ Needs the NVIDIA driver, and the CUDA Toolkit on the library path, under $CUDA_H
   --quick           Run a sample of the tests.
   --seconds N       End within this time, by failing a stage that overruns its share (480).
   --report FILE     Where to write the report (gpu-report.txt).
-  --python PROGRAM  The Python for the workloads, with NumPy and perhaps CuPy and PyTorch (the first
-                    on the PATH that suits).
+  --python PROGRAM  The Python for the workloads and the exchange, with NumPy and perhaps CuPy and
+                    PyTorch (the first on the PATH that suits).
 END
 }
 
@@ -171,8 +171,9 @@ sys.exit(not same_version or numpy.lib.NumpyVersion(numpy.__version__) < "2.2.0"
 END
 }
 
-workloads() {
-  local python module sample=()
+# in_python SCRIPT ARGUMENT...: runs a script of the bundle's, which starts a private daemon.
+in_python() {
+  local python module
   module=$(printf %s "$bundle"/python/arrayd/_core.*.so)
   if [[ ! -f $module ]]; then
     echo "This bundle was built without the Python client."
@@ -182,19 +183,26 @@ workloads() {
     echo "This machine's Python cannot load the client, which needs $(<"$bundle/glibc/version")."
     return 77
   fi
-  if $quick; then sample=(--quick); fi
   for python in "${pythons[@]}"; do
     suits "$python" "$module" || { (($? == 124)) && return 124 || continue; }
     mkdir -p "$work/state" "$ARRAYD_TEST_KERNEL_CACHE"
-    ln -s "$(readlink -f "$ARRAYD_TEST_KERNEL_CACHE")" "$work/state/kernels"
+    ln -sfn "$(readlink -f "$ARRAYD_TEST_KERNEL_CACHE")" "$work/state/kernels"
     PATH=$bin:$PATH PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 \
-      limited "$python" "$bundle/python/time_workloads.py" "${sample[@]}" -- \
+      limited "$python" "$bundle/python/$1" "${@:2}" -- \
       --device "$ARRAYD_TEST_DEVICE" --state-dir "$work/state"
     return
   done
   echo "None of these is a Python for ${module##*/} with NumPy 2.2 or newer: ${pythons[*]}"
   return 77
 }
+
+workloads() {
+  local sample=()
+  if $quick; then sample=(--quick); fi
+  in_python time_workloads.py "${sample[@]}"
+}
+
+exchange() { in_python check_exchange.py; }
 
 say "arrayd's CUDA back end, $(date -u '+%Y-%m-%d %H:%M UTC'), $(uname -srm), $glibc"
 deadline=$((seconds / 20))
@@ -203,6 +211,7 @@ say "$(limited nvidia-smi --query-gpu=name,driver_version,memory.total --format=
 
 stage "benchmark" 25 benchmark
 stage "workloads" 50 workloads
+stage "exchange" 60 exchange
 stage "device suites" 80 device_suites
 stage "compute-sanitizer" 98 sanitizer_pass
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "arrayd/device.h"
+
+namespace arrayd::client {
+
+// Where this process would find the device's arrays: on a CUDA ordinal of its own, or else on the
+// host. The error, of kind `unsupported`, says why it cannot map them.
+absl::StatusOr<std::optional<int>> WhereMapped(const Device& device);
+
+}  // namespace arrayd::client
