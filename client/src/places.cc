@@ -3,11 +3,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "client/src/access.h"
 #include "client/src/connection.h"
 #include "client/src/errors.h"
+#include "client/src/ops/lines.h"
 
 namespace arrayd {
 namespace {
@@ -45,12 +48,11 @@ void Bring(const Array& array, const Device& device) {
   state.connection->Ask(operation);
 }
 
-Array CopyThroughClient(const Array& array, const Device& device) {
-  const Order order =
-      array.is_f_contiguous() && !array.is_c_contiguous() ? Order::fortran : Order::c;
+Array CopyInCOrder(const Array& array, const Device& device) {
+  if (device.session() == array.session()) return array.copy();
   std::vector<std::byte> bytes(array.nbytes());
-  array.get(bytes, order);
-  return device.session().from_host(bytes, array.dtype(), array.shape(), order);
+  array.get(bytes);
+  return device.session().from_host(bytes, array.dtype(), array.shape());
 }
 
 }  // namespace
@@ -179,9 +181,14 @@ Session Array::session() const {
 
 Array Array::clone(const Place& place) const {
   const Device target = Access::Resolve("clone", place, *this);
-  if (target.session() != session()) return CopyThroughClient(*this, target);
   const DeviceGuard guard(target);
-  return copy(Order::keep);
+  const model::Layout& layout = client::LayoutOf("clone", *this);
+  // Order::keep would put a broadcast axis innermost, between the components of a vector.
+  const bool is_broadcast = std::ranges::count(layout.strides, 0) > 0;
+  if (target.session() == session() && !is_broadcast) return copy(Order::keep);
+  const model::Axes order = model::MemoryOrder(layout.shape, std::array{&layout.strides});
+  const std::vector<int64_t> axes(order.begin(), order.end());
+  return client::Untransposed(CopyInCOrder(transpose(axes), target), axes);
 }
 
 Array force(const Array& array, const Place& place) {

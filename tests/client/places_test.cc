@@ -179,6 +179,14 @@ TEST_F(Places, ACloneKeepsItsTypeAndSharesNothing) {
   });
 }
 
+TEST_F(Places, ACloneOfBroadcastVectorsHoldsWholeVectors) {
+  ForEachPair([&](const Device& from, const Device& to) {
+    const TypedArray<vec::Vector<int64_t, 2>> a(On(from, {1, 2}).broadcast_to({3, 2}));
+
+    EXPECT_THAT(Read(a.clone(to).array()), ElementsAre(1, 2, 1, 2, 1, 2));
+  });
+}
+
 TEST_F(Places, CopyFromKeepsTheBufferAndConverts) {
   ForEachPair([&](const Device& from, const Device& to) {
     const Array target = to.session().zeros({2, 2}, DType::float32, Order::fortran);

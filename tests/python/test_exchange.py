@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cuda_peer
 import numpy as np
+import pyarrow as pa
 import pytest
 from oracle import agree, assert_same
 from samples import DTYPES
@@ -95,6 +96,33 @@ def test_vectors_are_mapped_but_have_no_dlpack_dtype():
     assert a["y"].tolist() == [0, 5, 5]
     with pytest.raises(BufferError, match="vectors"):
         a.__dlpack__()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_shared_array_holds_vectors(order):
+    expected = np.zeros((2, 3), arrayd.vec.float3, order)
+    shared = arrayd.shared_array((2, 3), arrayd.vec.float3, order)
+
+    shared.map()[1, 0] = expected[1, 0] = (1, 2, 3)
+
+    assert (shared.tolist(), shared.strides) == (expected.tolist(), expected.strides)
+
+
+def test_host_exports_are_copies_once_no_more_can_be_mapped(connect):
+    host = connect().ones(1).clone("cpu").session
+    mapped = []
+    with pytest.raises(MemoryError, match="mapped buffers at once"):
+        mapped.extend(host.shared_array(1) for _ in range(1025))
+    a = host.arange(3)
+
+    exported = np.from_dlpack(a), pa.array(a)
+    for insist in (a.map, lambda: np.from_dlpack(a, copy=False)):
+        with pytest.raises(MemoryError, match="mapped buffers at once"):
+            insist()
+    mapped.clear()
+    np.from_dlpack(a)[0] = 5
+
+    assert [each.tolist() for each in (*exported, a)] == [[0, 1, 2], [0, 1, 2], [5, 1, 2]]
 
 
 @pytest.mark.compares("from_dlpack")

@@ -52,6 +52,10 @@ def test_a_place_must_exist(places):
         arrayd.force(a, 0)
     with pytest.raises(TypeError, match="not None"):
         arrayd.move_to(a, None)
+    with pytest.raises(TypeError, match=r"devices\(\)"):
+        arrayd.Device("cpu")
+    with pytest.raises(TypeError, match="integer"):
+        arrayd.resolve_arrow_device("cpu", 0)
 
 
 def test_memory_is_counted_on_its_own_device_once_it_is_needed(places):
@@ -160,6 +164,25 @@ def test_a_clone_keeps_dtype_and_order_and_shares_nothing(pairs):
             assert (clone.device, clone.strides) == (target, host.strides)
             assert_array_equal(arrayd.to_numpy(clone), host, strict=True)
         assert a.clone().device == source
+
+
+def test_a_clone_to_another_session_keeps_the_order_of_the_axes(places, session):
+    numbers = np.arange(24).reshape(2, 3, 4)
+    vectors = numbers.view(arrayd.vec.long2)
+    for host in (numbers.transpose(1, 2, 0), vectors.T, numbers[0, 0, 0, ...], numbers[:0]):
+        a = arrayd.asarray(host)
+
+        clone = a.clone(session.device)
+
+        assert (clone.device, clone.strides) == (session.device, a.strides)
+        assert_array_equal(clone.get(), host, strict=True)
+
+
+def test_from_dlpack_copies_where_the_array_lies_under_any_guard(pairs):
+    for home, guarded in pairs:
+        a = arrayd.ones(2, device=home)
+        with guarded:
+            assert arrayd.from_dlpack(a, copy=True).device == home
 
 
 def test_vectors_move_as_vectors(places):

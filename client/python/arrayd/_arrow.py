@@ -1,5 +1,6 @@
 """Exchange through Arrow's PyCapsule protocol."""
 
+import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, cast
 
@@ -66,7 +67,10 @@ class ArrowStream:
 
 
 def from_arrow(data: object, /, *, device: "DeviceLike | None" = None) -> "GPUArray":
-    """A copy of an Arrow array, or of the joined chunks of a chunked array or a stream."""
+    """A copy of an Arrow array, or of the joined chunks of a chunked array or a stream.
+
+    It lies on `device`, or else where new arrays do.
+    """
     session = arrayd._devices.session_for(device)._native
     for protocol in _IMPORTS:
         if export := getattr(data, protocol, None):
@@ -87,5 +91,7 @@ def resolve_arrow_device(
 ) -> "Device | None":
     """The daemon's device for Arrow's type and this process's id, or None if it serves none."""
     native = (session or arrayd._devices.current_session())._native
-    found = _core.resolve_arrow_device(native, device_type, device_id)
+    found = _core.resolve_arrow_device(
+        native, operator.index(device_type), operator.index(device_id)
+    )
     return None if found is None else arrayd.Device(found)

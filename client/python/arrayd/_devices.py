@@ -30,6 +30,8 @@ class Device:
     __slots__ = ("_native",)
 
     def __init__(self, native: _core.Device) -> None:
+        if not isinstance(native, _core.Device):
+            raise TypeError("a Device comes from arrayd.devices(), or from an array's `device`")
         self._native = native
 
     @property

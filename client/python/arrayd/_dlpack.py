@@ -39,7 +39,7 @@ def from_dlpack(
     if not isinstance(x, GPUArray):
         return _core.from_dlpack(session._native, _capsule(x, copy), device is not None, copy)
     if device is None or session.device == x.device:
-        return x.copy("K") if copy else x.view()
+        return x.clone() if copy else x.view()
     if copy is False:
         raise BufferError("from_dlpack: a copy is forbidden, but the array lies on another device")
     return x.to_device(session.device)

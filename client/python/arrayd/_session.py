@@ -198,7 +198,13 @@ class Session:
         self, shape: Integers, dtype: DTypeLike | None = None, order: Order = "C"
     ) -> GPUArray:
         """Zeros on the daemon's host, in memory that this process can `map` and fill."""
-        return _core.shared_array(self._native, integers(shape), native_dtype(dtype), order)
+        extents, element = integers(shape), native_dtype(dtype)
+        if element.names is None:
+            return _core.shared_array(self._native, extents, element, order)
+        if order == "F":
+            return self.shared_array(extents[::-1], element).T
+        component, count = _vectors.components_of(element)
+        return _vectors.wrap(self.shared_array((*extents, count), component, order), element)
 
     def asarray(
         self,

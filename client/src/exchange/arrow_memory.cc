@@ -13,6 +13,7 @@
 #include "client/src/errors.h"
 #include "client/src/exchange/cuda_driver.h"
 #include "client/src/exchange/foreign.h"
+#include "client/src/exchange/mapping.h"
 
 namespace arrayd {
 namespace client {
@@ -41,12 +42,9 @@ std::shared_ptr<void> AllocateOnHost(int64_t bytes) {
   return {data, [](void* unused) { operator delete(unused, kAlignment); }};
 }
 
-std::shared_ptr<void> Lend(const Array& dense) {
-  if (dense.size() == 0) {
-    dense.wait();
-    return nullptr;
-  }
-  const auto mapping = std::make_shared<Mapping>(dense.map());
+std::shared_ptr<void> Lend(Mapping dense) {
+  if (dense.data() == nullptr) return nullptr;
+  const auto mapping = std::make_shared<Mapping>(std::move(dense));
   return {mapping, mapping->data()};
 }
 
@@ -96,9 +94,12 @@ ArrowPlace ExportPlace(const Device& device) {
 
 ArrowMemory ExportElements(const Array& array, ArrowPlace place) {
   const Device device = array.device();
-  if (device.can_map() && place == ExportPlace(device)) {
+  if (!IsHostMemory(place)) {
     const DeviceGuard there(device);
-    return {Lend(array.is_c_contiguous() ? array : array.copy()), place};
+    return {Lend((array.is_c_contiguous() ? array : array.copy()).map()), place};
+  }
+  if (device.is_host() && device.can_map() && array.is_c_contiguous()) {
+    if (Mapping own = MapIfRoom(array); own.valid()) return {Lend(std::move(own)), place};
   }
   std::shared_ptr<void> data = AllocateOnHost(array.nbytes());
   array.get({static_cast<std::byte*>(data.get()), static_cast<size_t>(array.nbytes())});
@@ -135,7 +136,7 @@ ArrowMemory CopyBytes(std::string_view caller, const ArrowBytes& source, const D
           fmt::format("this process cannot map the memory of the daemon's {}", to.name()));
   }
   ArrowMemory copy{to.is_host() ? AllocateOnHost(source.size)
-                                : Lend(to.session().empty({source.size}, DType::uint8)),
+                                : Lend(to.session().empty({source.size}, DType::uint8).map()),
                    ExportPlace(to)};
   CopyBytes(caller, source, copy.data.get(), copy.place);
   return copy;

@@ -123,12 +123,14 @@ dlpack::Tensor Fill(Exported& exported, const Array& array, const dlpack::Export
   if (options.copy == false && !obstacle.empty()) {
     Throw(kExport, ErrorKind::kUnsupported, "a copy is forbidden, but " + obstacle);
   }
-  exported.copied = options.copy == true || !obstacle.empty();
-  if (!exported.copied) {
-    exported.mapping = array.map();
-  } else if (target != kHost) {
+  if (options.copy != true && obstacle.empty()) {
+    const bool must_map = options.copy == false || target != kHost;
+    exported.mapping = must_map ? array.map() : client::MapIfRoom(array);
+  }
+  exported.copied = !exported.mapping.valid();
+  if (exported.copied && target != kHost) {
     exported.mapping = CopyToGpu(array, target).map();
-  } else {
+  } else if (exported.copied) {
     const auto bytes = static_cast<size_t>(array.nbytes());
     if (bytes > 0) exported.fetched.reset(static_cast<std::byte*>(operator new(bytes, kAlignment)));
     array.get({exported.fetched.get(), bytes});

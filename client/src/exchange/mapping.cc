@@ -130,6 +130,17 @@ Mapping Array::map() const {
   return mapping;
 }
 
+Mapping client::MapIfRoom(const Array& array) {
+  // Earlier work may have run out of memory too, and that must reach the caller.
+  array.wait();
+  try {
+    return array.map();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::memory) throw;
+    return {};
+  }
+}
+
 Array Session::shared_array(const Shape& shape, DType dtype, Order order) const {
   const Device host = device("cpu");
   client::Check("shared_array", client::WhereMapped(host).status());
