@@ -256,7 +256,7 @@ absl::Status Evaluator::TryWrite(const plan::View& target, NodePtr& value) {
 }
 
 // Moves the node to a copy of its block if a download is reading that. Waiting instead could
-// deadlock with a client that fetches later. No download reads a mapped block.
+// deadlock with a client that fetches later. A mapped block never counts as downloading.
 absl::Status Evaluator::DetachFromDownloads(const NodePtr& node, plan::Origin origin) {
   if (!node->block()->downloading()) return absl::OkStatus();
   return Relocate(node, origin, Reason::kInputOverwritten);

@@ -140,6 +140,7 @@ absl::Status Interpreter::Place(const model::Operation& operation, Call& call) {
   if (call.out) {
     place = call.out->node->origin.place;
     copies_.Forget(*call.out->node);
+    if (call.out->node->mapped) DetachDownloads(call.origin, call.out->node);
   } else if (operation.device && !StaysWithOperand(operation)) {
     place = static_cast<int>(*operation.device);
   } else if (first != call.operands.end()) {

@@ -94,6 +94,8 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::Upload& action);
   absl::Status Run(const Call& call, const model::action::Download& action);
   absl::Status StartDownload(const Call& call, const plan::View& packed, uint64_t transfer);
+  // Comes before anything that writes a mapped buffer, or tells the client that it may.
+  void DetachDownloads(plan::Origin origin, const plan::NodePtr& mapped);
 
   // waiting.cc
   absl::Status Run(const Call& call, const model::action::Release& action);

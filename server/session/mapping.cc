@@ -48,6 +48,7 @@ absl::Status Interpreter::StartMapping(const Call& call, uint64_t transfer) {
     ARRAYD_RETURN_IF_ERROR(evaluator_.Share(node, call.origin));
     mapped_.push_back(node);
   }
+  DetachDownloads(call.origin, node);
   AddUses(*node, earlier);
 
   transfers_.OfferDescriptor(transfer, node->block());

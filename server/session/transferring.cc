@@ -52,8 +52,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Download& action) 
   const bool packed = action.order == model::Order::kFortran
                           ? model::IsFortranContiguous(view.layout)
                           : model::IsCContiguous(view.layout);
-  // A write cannot move a mapped buffer out of the way of a slow reader.
-  if (!packed || (view.node->mapped && action.transfer != 0)) {
+  if (!packed) {
     ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
                             model::InferCopy(view.layout, {.order = action.order}));
     // In no pool: one that is nearly full must still be readable.
@@ -92,6 +91,22 @@ absl::Status Interpreter::StartDownload(const Call& call, const View& packed, ui
       },
       bytes);
   return absl::OkStatus();
+}
+
+void Interpreter::DetachDownloads(plan::Origin origin, const plan::NodePtr& mapped) {
+  origin.pool = nullptr;
+  origin.place = mapped->origin.place;
+  transfers_.DetachDownloads(
+      *mapped->block(), [&](int64_t offset, int64_t bytes) -> absl::StatusOr<Transfers::BlockPtr> {
+        ARRAYD_RETURN_IF_ERROR(queues_.Reach(origin.stream, origin.place));
+        ARRAYD_ASSIGN_OR_RETURN(const model::Layout dense,
+                                model::DenseLayout(model::DType::kUInt8, {bytes}));
+        View part{mapped, dense};
+        part.layout.offset = offset;
+        const plan::NodePtr copy = plan::Copy(origin, part, dense);
+        ARRAYD_RETURN_IF_ERROR(evaluator_.Store(copy, plan::Reason::kInputOverwritten));
+        return copy->block();
+      });
 }
 
 }  // namespace arrayd::session

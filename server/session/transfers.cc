@@ -78,13 +78,44 @@ std::function<absl::Status()> Transfers::ExpectUpload(uint64_t id, absl::StatusO
 }
 
 void Transfers::OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes) {
-  Outgoing download{.block = std::move(block), .offset = offset, .bytes = bytes};
-  if (download.block != nullptr) {
-    download.block->BeginDownload();
-    download.written = download.block->last_write();
-  }
+  Sender sender = SenderFor(std::move(block), offset, bytes);
   const std::lock_guard lock(mutex_);
-  if (!cancelled_) downloads_[id] = std::move(download);
+  if (!cancelled_) downloads_[id] = std::move(sender);
+}
+
+Transfers::Sender Transfers::SenderFor(BlockPtr block, int64_t offset, int64_t bytes) {
+  if (block == nullptr) return [](const ChunkSink& /*send*/) { return absl::OkStatus(); };
+  Outgoing source{.offset = offset, .bytes = bytes, .written = block->last_write()};
+  source.block = std::move(block);
+  if (source.block->shared() == nullptr) {
+    source.block->BeginDownload();
+    return [source = std::move(source)](const ChunkSink& send) {
+      absl::Status status = Send(source, send);
+      source.block->EndDownload();
+      return status;
+    };
+  }
+  const auto download = std::make_shared<MappedOutgoing>();
+  download->source = std::move(source);
+  std::erase_if(mapped_downloads_, [](const auto& earlier) { return earlier.expired(); });
+  mapped_downloads_.push_back(download);
+  return [download, bytes](const ChunkSink& send) { return SendMapped(*download, bytes, send); };
+}
+
+void Transfers::DetachDownloads(const memory::Block& mapped, const Snapshot& snapshot) {
+  for (std::weak_ptr<MappedOutgoing>& entry : mapped_downloads_) {
+    const std::shared_ptr<MappedOutgoing> download = entry.lock();
+    if (download == nullptr || download->source->block.get() != &mapped) continue;
+    entry.reset();
+    const int64_t bytes = download->source->bytes;
+    const absl::StatusOr<BlockPtr> copy = snapshot(download->source->offset, bytes);
+    const std::lock_guard lock(download->reading);
+    if (copy.ok()) {
+      download->source = Outgoing{.block = *copy, .bytes = bytes, .written = (*copy)->last_write()};
+    } else {
+      download->source = copy.status();
+    }
+  }
 }
 
 void Transfers::OfferDescriptor(uint64_t id, const BlockPtr& block) {
@@ -161,15 +192,12 @@ absl::Status Transfers::Download(uint64_t id, Route route, const ChunkSink& send
   const auto entry = downloads_.extract(id);
   lock.unlock();
   if (entry.empty()) return Unknown("download", id);
-  const Outgoing& download = entry.mapped();
-  if (download.block == nullptr) return absl::OkStatus();
-  const absl::Status status = Send(download, [&](int64_t offset, Bytes data) {
+  const absl::Status status = entry.mapped()([&](int64_t offset, Bytes data) {
     ARRAYD_RETURN_IF_ERROR(NoteProgress());
     ARRAYD_RETURN_IF_ERROR(send(offset, data));
     carried(route).down += std::ssize(data);
     return absl::OkStatus();
   });
-  download.block->EndDownload();
   return model::InContext("download", status);
 }
 
@@ -262,6 +290,26 @@ absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
       ARRAYD_ASSIGN_OR_RETURN(coming, stream->CopyToHost(source + next, size_at(next)));
     }
     ARRAYD_RETURN_IF_ERROR(send(offset, {ready.get(), static_cast<size_t>(size_at(offset))}));
+  }
+  return absl::OkStatus();
+}
+
+// Each chunk is set aside first, so that a write never waits for the client to take it.
+absl::Status Transfers::SendMapped(MappedOutgoing& download, int64_t bytes, const ChunkSink& send) {
+  std::vector<std::byte> chunk;
+  const auto set_aside = [&](int64_t /*offset*/, Bytes data) {
+    chunk.assign(data.begin(), data.end());
+    return absl::OkStatus();
+  };
+  for (int64_t offset = 0; offset < bytes; offset += model::kChunkBytes) {
+    {
+      const std::lock_guard lock(download.reading);
+      ARRAYD_ASSIGN_OR_RETURN(Outgoing part, download.source);
+      part.offset += offset;
+      part.bytes = std::min(model::kChunkBytes, bytes - offset);
+      ARRAYD_RETURN_IF_ERROR(Send(part, set_aside));
+    }
+    ARRAYD_RETURN_IF_ERROR(send(offset, chunk));
   }
   return absl::OkStatus();
 }

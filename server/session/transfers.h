@@ -11,6 +11,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "kernels/device.h"
 #include "proto/model/descriptor.h"
@@ -47,6 +48,9 @@ class Transfers {
                                              int64_t bytes);
   // The block is null if there are no bytes.
   void OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes);
+  // Has each unfinished download of a mapped block go on from a copy of its bytes, or fail.
+  using Snapshot = std::function<absl::StatusOr<BlockPtr>(int64_t offset, int64_t bytes)>;
+  void DetachDownloads(const memory::Block& mapped, const Snapshot& snapshot);
   // For the side socket to hand over. Only the latest few are kept, and none outlasts its shared
   // block: a descriptor would keep memory for which nobody is charged.
   void OfferDescriptor(uint64_t id, const BlockPtr& block);
@@ -86,6 +90,14 @@ class Transfers {
     memory::Fence written;
   };
 
+  // A write cannot move a mapped block out of a slow reader's way, so the reader moves instead.
+  struct MappedOutgoing {
+    std::mutex reading;
+    absl::StatusOr<Outgoing> source;  // Only the session's thread changes it.
+  };
+
+  using Sender = std::function<absl::Status(const ChunkSink&)>;
+
   struct Carried {
     std::atomic<int64_t> up = 0;
     std::atomic<int64_t> down = 0;
@@ -94,7 +106,9 @@ class Transfers {
   Carried& carried(Route route) { return route == Route::kShared ? shared_ : streamed_; }
   absl::Status Receive(const Incoming& upload, memory::Block* block, Route route,
                        const ChunkSource& next);
-  absl::Status Send(const Outgoing& download, const ChunkSink& send);
+  Sender SenderFor(BlockPtr block, int64_t offset, int64_t bytes);
+  static absl::Status Send(const Outgoing& download, const ChunkSink& send);
+  static absl::Status SendMapped(MappedOutgoing& download, int64_t bytes, const ChunkSink& send);
   absl::Status NoteProgress();
   // These need the lock.
   void FailUploads(const absl::Status& error);
@@ -103,11 +117,13 @@ class Transfers {
   const std::chrono::seconds patience_;
   Carried streamed_;
   Carried shared_;
+  // Those that still read the mapped block itself. For the session's thread alone.
+  std::vector<std::weak_ptr<MappedOutgoing>> mapped_downloads_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<uint64_t, std::shared_ptr<Incoming>> uploads_;
-  std::map<uint64_t, Outgoing> downloads_;
+  std::map<uint64_t, Sender> downloads_;
   std::map<uint64_t, std::weak_ptr<memory::Block>> descriptors_;
   std::shared_ptr<const local::Ring> ring_;
   uint64_t greatest_claimed_ = 0;

@@ -22,6 +22,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Wait& /*action*/) 
     status.Update(evaluator_.Store(node, plan::Reason::kWanted));
     if (node->mapped) {
       // The client may be about to write it.
+      DetachDownloads(call.origin, node);
       for (const memory::Fence& use : node->block()->uses()) events.push_back(use.event);
     }
     if (node->block() == nullptr || node->block()->last_write().event == nullptr) continue;

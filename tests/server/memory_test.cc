@@ -2,6 +2,7 @@
 #include <csignal>
 #include <filesystem>
 #include <iterator>
+#include <numeric>
 
 #include "tests/harness/daemon.h"
 #include "tests/server/eventually.h"
@@ -249,6 +250,49 @@ TEST(MappedMemory, AWriteLandsInItWhileADownloadKeepsTheEarlierBytes) {
   EXPECT_EQ(fetched, std::string(kArrayBytes, 1));
   EXPECT_EQ(session.Download(1).data(), std::string(kArrayBytes, 7));
   EXPECT_EQ(session.Run(ask).address(), address);
+}
+
+TEST(MappedMemory, ADownloadTakesMemoryOnlyOnceTheBufferMayChange) {
+  constexpr int64_t kBytes = 5 << 19;
+  const Daemon daemon;
+  UnarySession session(daemon.address());
+  session.Run({"results: 1 range { dtype: DTYPE_INT32 count: " + to_string(kBytes / 4 + 3) +
+               " } operands { int_value: -3 } operands { int_value: -2 }"});
+  const int64_t mapped = Map(session, 1, 1).shared_bytes();
+  std::vector<int32_t> expected(kBytes / 4);
+  std::iota(expected.begin(), expected.end(), 0);
+  int transfer = 1;
+
+  for (const std::string next : {"stats {}", "wait {} operands { handle: 1 }",
+                                 "map { transfer: 5 } operands { handle: 1 }"}) {
+    session.Run({"completion: 1 download { transfer: " + to_string(++transfer) +
+                 " } operands { handle: 1 layout { dtype: DTYPE_INT32 strides: 4 offset: 12 "
+                 "shape: " +
+                 to_string(kBytes / 4) + " } }"});
+    session.Run({"completion: 1 " + next});
+
+    EXPECT_EQ(session.Stat("session_bytes_in_use") - mapped, next == "stats {}" ? 0 : kBytes);
+    std::string fetched;
+    EXPECT_TRUE(session.FetchChunks(transfer, fetched).ok());
+    EXPECT_TRUE(Elements<int32_t>(fetched) == expected) << next;
+  }
+}
+
+TEST(MappedMemory, AWriteWithNoRoomForASnapshotFailsTheDownload) {
+  const Daemon daemon({"--device-memory", "3MiB"});
+  UnarySession session(daemon.address());
+  session.Run({StoredOnes(1, 2 << 20)[0]});
+  Map(session, 1, 1);
+  session.Run({"completion: 1 download { transfer: 2 } operands { handle: 1 }"});
+
+  session.Run({"copy {} out { handle: 1 } operands { int_value: 7 }",
+               "completion: 1 download { transfer: 3 } operands { handle: 1 }"});
+
+  std::string lost;
+  std::string fetched;
+  EXPECT_TRUE(Mentions(session.FetchChunks(2, lost).error_message(), "out of memory"));
+  EXPECT_TRUE(session.FetchChunks(3, fetched).ok());
+  EXPECT_TRUE(fetched == std::string(2 << 20, 7));
 }
 
 TEST(MappedMemory, ADescriptorThatNobodyFetchesKeepsNoneOfIt) {

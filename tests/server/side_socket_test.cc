@@ -96,6 +96,30 @@ TEST_F(SideSocket, HasTheMainSocketsPermissionsAndGoesWithIt) {
   EXPECT_FALSE(fs::exists(path_ + ".fd"));
 }
 
+TEST_F(SideSocket, WritesToMappedMemoryAreNotCutShortWhenTheirSessionEnds) {
+  constexpr int64_t kBytes = 16 << 20;
+  constexpr int kWrites = 50;
+  const int host = session_.welcome().devices(0).name() == "cpu" ? 0 : 1;
+  session_.Run({fmt::format("results: 1 device: {} fill {{ array {{ dtype: DTYPE_UINT8 "
+                            "shape: {} }} }}",
+                            host, kBytes),
+                "completion: 1 map { transfer: 1 } operands { handle: 1 }"});
+  const Descriptor socket = Connect();
+  ASSERT_TRUE(
+      local::Send(socket.get(), {Kind::kFetchDescriptor, 1, session_.welcome().session_id()}).ok());
+  absl::StatusOr<local::Packet> answer;
+  ASSERT_TRUE(Eventually([&] { return (answer = local::Receive(socket.get())).ok(); }));
+  const auto memory = local::Ring::Map(answer->descriptor, kBytes).value();
+
+  session_.Run(Operations(
+      kWrites,
+      "elementwise: OP_ADD out { handle: 1 } operands { handle: 1 } operands { int_value: 1 }"));
+  ASSERT_TRUE(session_.Close().ok());
+
+  const std::string expected(kBytes, kWrites);
+  EXPECT_EQ(std::memcmp(memory->bytes().data(), expected.data(), kBytes), 0);
+}
+
 TEST_F(SideSocket, ThatOfAKilledDaemonIsReplaced) {
   daemon_.Signal(SIGKILL);
   daemon_.Wait();
