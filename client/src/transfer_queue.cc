@@ -19,7 +19,7 @@ using google::protobuf::io::CodedInputStream;
 constexpr size_t kMaxStreamedTransfers = 16;
 // More than one, so that a short transfer can pass a long one.
 constexpr size_t kMaxSharedTransfers = 2;
-constexpr int64_t kPieceBytes = 1 << 20;
+constexpr int64_t kPieceBytes = 2 << 20;
 
 class TransferCall : public Call {
  protected:

@@ -40,7 +40,7 @@ struct Transfer {
 class TransferQueue {
  public:
   // How much of the ring one queue takes.
-  static constexpr size_t kRingBytes = 8 << 20;
+  static constexpr size_t kRingBytes = 16 << 20;
 
   explicit TransferQueue(Channel& channel);
 

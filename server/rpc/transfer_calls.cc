@@ -14,7 +14,6 @@
 #include "proto/local/ring.h"
 #include "proto/model/error.h"
 #include "server/rpc/service.h"
-#include "server/rpc/uncached_copy.h"
 
 namespace arrayd::rpc {
 namespace {
@@ -203,7 +202,7 @@ absl::Status Service::ServeDownloadShared(const grpc::ServerContext& context, Ri
         ARRAYD_ASSIGN_OR_RETURN(room, Locate(transfers, piece));
       }
       const size_t size = std::min(room.size(), data.size());
-      CopyUncached(data.first(size), room.data());
+      std::copy_n(data.data(), size, room.data());
       data = data.subspan(size);
       room = room.subspan(size);
       if (room.empty() && !stream.Write(v1::RingPieceDone())) return ClientGone();
