@@ -1,11 +1,11 @@
 """Prints the figures of docs/performance.md, each beside its peer."""
 
 import argparse
+import functools
 import json
 import statistics
 import subprocess
 import sys
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -46,10 +46,15 @@ def time_native(build):
 
 
 def time_call(call):
+    """The second of two calls, so that none pays for memory that the system had taken back."""
     call()
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+    return transfer_figures.seconds_of(call)
+
+
+def time_pair(samples, name, ours, peer):
+    for _ in range(ROUNDS):
+        samples[f"{name}/arrayd"].append(time_call(ours))
+        samples[f"{name}/peer"].append(time_call(peer))
 
 
 def time_case(name, samples):
@@ -59,9 +64,7 @@ def time_case(name, samples):
     held = [xp.asarray(array) for array in inputs]
     if not np.array_equal(np.asarray(program(xp, *held)), program(np, *inputs, stable=True)):
         sys.exit(f"{name}: wrong answer")
-    for _ in range(ROUNDS):
-        samples[f"{name}/arrayd"].append(time_call(lambda: program(xp, *held).wait()))
-        samples[f"{name}/peer"].append(time_call(lambda: program(np, *inputs)))
+    time_pair(samples, name, lambda: program(xp, *held).wait(), lambda: program(np, *inputs))
 
 
 def time_sorting(build, samples):
@@ -85,7 +88,7 @@ def time_core(build, samples):
 
 def time_transfers(build, samples):
     print("transfers", file=sys.stderr)
-    transfer_figures.time_transfers(build, samples, ROUNDS)
+    transfer_figures.time_transfers(build, functools.partial(time_pair, samples))
     return transfer_figures.FIGURES
 
 

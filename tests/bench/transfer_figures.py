@@ -1,6 +1,7 @@
 """Large transfers beside their peers. Run as a program, this is the Arrow Flight server."""
 
 import contextlib
+import functools
 import re
 import statistics
 import subprocess
@@ -77,8 +78,8 @@ def daemon(build):
 
 def seconds_of(call):
     start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
+    call()
+    return time.perf_counter() - start
 
 
 def flight_put(client, host):
@@ -92,36 +93,29 @@ def flight_get(client):
     return client.do_get(flight.Ticket(b"array")).read_all()
 
 
-def time_transfers(build, samples, rounds):
-    """Each download fills new memory, as each copy does. The first round only checks and warms."""
+def time_transfers(build, time_pair):
+    """Each download fills new memory, as each copy does."""
     host = np.random.default_rng(7).integers(0, 256, SIZE, np.uint8)
     shelf = running([sys.executable, __file__], "serving")
     with daemon(build) as (_, addresses), shelf as (_, port):
-        sessions = {route: xp.connect(address) for route, address in addresses.items()}
         client = flight.connect(f"grpc://127.0.0.1:{port}", generic_options=[NO_PROXY])
-        for number in range(rounds + 1):
-            times = {}
-            for route, session in sessions.items():
-                times[f"upload 256 MiB, {route}/arrayd"], held = seconds_of(
-                    lambda session=session: session.to_gpu(host)
-                )
-                times[f"download 256 MiB, {route}/arrayd"], back = seconds_of(held.get)
-                if number == 0 and not np.array_equal(back, host):
-                    sys.exit(f"{route}: wrong bytes")
-                del held, back
-                session.synchronize()
-            for direction in ("upload", "download"):
-                times[f"{direction} 256 MiB, same host/peer"] = seconds_of(host.copy)[0]
-            times["upload 256 MiB, TCP/peer"] = seconds_of(lambda: flight_put(client, host))[0]
-            times["download 256 MiB, TCP/peer"] = seconds_of(lambda: flight_get(client))[0]
-            for name, seconds in times.items() if number > 0 else ():
-                samples[name].append(seconds)
+        peers = [
+            (host.copy, host.copy),
+            (lambda: flight_put(client, host), lambda: flight_get(client)),
+        ]
+        for (route, address), (put, get) in zip(addresses.items(), peers, strict=True):
+            session = xp.connect(address)
+            held = session.to_gpu(host)
+            if not np.array_equal(held.get(), host):
+                sys.exit(f"{route}: wrong bytes")
+            time_pair(f"upload 256 MiB, {route}", functools.partial(session.to_gpu, host), put)
+            time_pair(f"download 256 MiB, {route}", held.get, get)
 
 
 def round_trips(session, count=3000):
     """The median and the 99th percentile, in microseconds."""
     one = session.to_gpu(np.ones(1))
-    times = [seconds_of(lambda: (one + 1).item())[0] * 1e6 for _ in range(count)]
+    times = [seconds_of(lambda: (one + 1).item()) * 1e6 for _ in range(count)]
     return f"{statistics.median(times):.0f} µs, {np.percentile(times, 99):.0f} µs"
 
 
