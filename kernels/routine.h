@@ -14,7 +14,7 @@ namespace arrayd::kernels {
 struct IndexedRows {
   model::DType dtype = model::DType::kBool;  // Elements are moved as they are.
   // `count` int64 byte offsets on the device, dense, one for each row. The caller has checked them.
-  const std::byte* offsets = nullptr;
+  const std::byte* offsets = nullptr;  // Must hold still, unlike operands that a client maps.
   int64_t count = 0;
   model::Dims row_shape;
   // Row i starts at data + offsets[i]. It has a stride for each axis of a row.
@@ -46,7 +46,7 @@ struct Scan {
 // The ascending int64 positions of the first `count` nonzero bytes among `length`, which is
 // positive. If there are fewer, the remaining positions are 0.
 struct Nonzero {
-  const std::byte* mask = nullptr;
+  const std::byte* mask = nullptr;  // Must hold still.
   int64_t length = 0;
   std::byte* positions = nullptr;
   int64_t count = 0;
@@ -75,7 +75,7 @@ struct Sort {
   bool descending = false;
   // Whether `target` takes each element's int64 position in its row, instead of the element.
   bool positions = false;
-  const std::byte* source = nullptr;
+  const std::byte* source = nullptr;  // Must hold still.
   std::byte* target = nullptr;
 };
 
@@ -96,7 +96,7 @@ struct Search {
 // float64 sum of their dense float64 weights. `count` is positive. An index outside the bins is
 // ignored. The order of adding depends on the indices and the sizes alone.
 struct Bincount {
-  const std::byte* indices = nullptr;
+  const std::byte* indices = nullptr;  // Must hold still.
   const std::byte* weights = nullptr;  // Or null.
   int64_t count = 1;
   int64_t bins = 1;

@@ -62,9 +62,9 @@ class Device {
 // An argument that is a device, or the name of one in the session of the array beside it.
 class Place {
  public:
-  Place(Device device) : device_(std::move(device)) {}
+  Place(Device device) : device_(std::move(device)) {}  // NOLINT(google-explicit-constructor)
   template <std::convertible_to<std::string_view> Name>
-  Place(const Name& name) : name_(std::string_view(name)), named_(true) {}
+  Place(const Name& name) : name_(std::string_view(name)), named_(true) {}  // NOLINT(google-*)
 
  private:
   friend struct client::Access;

@@ -59,7 +59,8 @@ class Mappable:
             return CudaMapping(array, {**interface, "descr": self.dtype.descr, "stream": None})
         if self.size == 0:
             return np.empty(self.shape, self.dtype)
-        return np.asarray(_HostMemory(array, interface)).view(self.dtype)
+        elements: np.ndarray = np.asarray(_HostMemory(array, interface)).view(self.dtype)
+        return elements
 
     @property
     def __cuda_array_interface__(self: Any) -> dict[str, Any]:
