@@ -148,7 +148,7 @@ class Child {
   explicit Child(const std::function<bool()>& body) {
     std::array<int, 2> ends{};
     EXPECT_EQ(pipe(ends.data()), 0);
-    pid_ = fork();
+    pid_ = ForkWhenQuiet();
     if (pid_ == 0) {
       close(ends[1]);
       const bool passed = body();

@@ -146,7 +146,7 @@ TEST_F(Exchange, AMappingOutlivesItsArraySessionAndDaemon) {
 TEST_F(Exchange, AForkedChildMayDropAMapping) {
   Mapping mapping = session_.from_host(Counting(4)).map();
 
-  const pid_t child = fork();
+  const pid_t child = ForkWhenQuiet();
   if (child == 0) {
     const bool refused = Fails(ErrorKind::connection, "spawn", [&] { mapping.array().map(); });
     mapping = {};

@@ -1,5 +1,7 @@
 #include "tests/client/fixture.h"
 
+#include <filesystem>
+#include <fstream>
 #include <numeric>
 #include <thread>
 
@@ -30,6 +32,19 @@ bool Eventually(const std::function<bool()>& condition) {
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   return true;
+}
+
+pid_t ForkWhenQuiet() {
+  Eventually([] {
+    int awake = 0;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string status;
+      std::getline(std::ifstream(task.path() / "stat"), status);
+      awake += status.find(") S ") == std::string::npos ? 1 : 0;
+    }
+    return awake == 1;
+  });
+  return fork();
 }
 
 std::vector<int32_t> Counting(int count, int32_t first) {

@@ -2,6 +2,7 @@
 
 #include <arrayd/arrayd.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <functional>
@@ -40,6 +41,10 @@ testing::AssertionResult Fails(ErrorKind kind, const std::string& text,
 
 // Whether `condition` comes to hold before the harness's patience ends.
 bool Eventually(const std::function<bool()>& condition);
+
+// Forks once the other threads sleep: a sanitizer's allocator, unlike libc's, can stay locked in
+// the child.
+pid_t ForkWhenQuiet();
 
 // first, first + 1, ...
 std::vector<int32_t> Counting(int count, int32_t first = 0);

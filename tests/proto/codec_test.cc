@@ -134,6 +134,8 @@ TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
       {"bincount", "results: 3 operands: [{ handle: 1 }, { handle: 2 }] bincount { bins: 9 }"},
       {"open_pool", "results: 1 open_pool { name: 'scratch' limit_bytes: 0 }"},
       {"address", "operands { handle: 1 } address {} completion: 1"},
+      {"map", "operands { handle: 1 } map { transfer: 3 } completion: 1"},
+      {"copy", "results: 2 operands { handle: 1 } copy { order: ORDER_C } device: 0"},
   };
   model::Operation operation;
   std::set<int> actions;

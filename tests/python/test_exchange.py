@@ -315,3 +315,9 @@ pytest.raises(NotImplementedError, a.map).match("{cause}")
 pytest.raises(BufferError, a.__dlpack__, copy=False).match("{cause}")
 """,
     )
+
+
+@pytest.mark.parametrize("place", [(2, 1 << 40), (1 << 40, 0), (1, -1)])
+def test_a_dlpack_device_out_of_range_is_refused(place):
+    with pytest.raises(BufferError, match="names no device"):
+        arrayd.ones(1).__dlpack__(dl_device=place)

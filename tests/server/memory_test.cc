@@ -206,7 +206,7 @@ TEST(MappedMemory, PaddingThatExceedsAPoolFailsTheMapAndSparesTheArray) {
 }
 
 TEST(MappedMemory, TakesThePlaceOfTheCacheAndGoesWithItsSession) {
-  const Daemon daemon({"--device-memory", "3MiB"});
+  const Daemon daemon({"--device-memory", "3MiB", "--idle-delay", "60000"});
   UnarySession watcher(daemon.address());
   UnarySession session(daemon.address());
   session.Run(StoredOnes(1, 2 << 20));
@@ -279,7 +279,7 @@ TEST(MappedMemory, ADownloadTakesMemoryOnlyOnceTheBufferMayChange) {
 }
 
 TEST(MappedMemory, AWriteWithNoRoomForASnapshotFailsTheDownload) {
-  const Daemon daemon({"--device-memory", "3MiB"});
+  const Daemon daemon({"--device-memory", "3MiB", "--idle-delay", "60000"});
   UnarySession session(daemon.address());
   session.Run({StoredOnes(1, 2 << 20)[0]});
   Map(session, 1, 1);

@@ -99,6 +99,8 @@ class Mappable:
         if dl_device is not None:
             kind, ordinal = dl_device
             dl_device = operator.index(getattr(kind, "value", kind)), operator.index(ordinal)
+            if not all(0 <= number < 1 << 31 for number in dl_device):
+                raise BufferError(f"dl_device {dl_device} names no device")
         return _core.to_dlpack(
             self, max_version is not None and max_version[0] >= 1, dl_device, copy
         )
