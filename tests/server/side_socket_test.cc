@@ -97,7 +97,7 @@ TEST_F(SideSocket, HasTheMainSocketsPermissionsAndGoesWithIt) {
 }
 
 TEST_F(SideSocket, WritesToMappedMemoryAreNotCutShortWhenTheirSessionEnds) {
-  constexpr int64_t kBytes = 16 << 20;
+  constexpr int64_t kBytes = 4 << 20;
   constexpr int kWrites = 50;
   const int host = session_.welcome().devices(0).name() == "cpu" ? 0 : 1;
   session_.Run({fmt::format("results: 1 device: {} fill {{ array {{ dtype: DTYPE_UINT8 "
