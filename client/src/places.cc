@@ -104,6 +104,7 @@ uint32_t Placement::Apply(model::Operation& operation) const {
 
 const Array& Leading(const Array& a, const Array& b) {
   const ArrayState& first = *Access::State("device", a);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it chooses, as std::max does.
   return Outranks(*Access::State("device", b), *first.connection, first.device) ? b : a;
 }
 

@@ -140,7 +140,7 @@ class DownloadCall final : public TransferCall {
 class SharedCall final : public TransferCall {
  public:
   SharedCall(Transfer transfer, std::span<std::byte> lane, int64_t lane_position)
-      : TransferCall(MethodFor(transfer), std::move(transfer)),
+      : TransferCall{MethodFor(transfer), std::move(transfer)},
         lane_(lane),
         lane_position_(lane_position) {}
 

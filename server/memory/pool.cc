@@ -138,7 +138,7 @@ absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes) {
     memory = device_.AllocateShared(bytes);
   }
   // Only now is its padding known.
-  const absl::Status status = memory.ok() ? Reserve((*memory)->bytes() - bytes) : memory.status();
+  absl::Status status = memory.ok() ? Reserve((*memory)->bytes() - bytes) : memory.status();
   if (!status.ok()) {
     --shared_count_;
     Unreserve(bytes);

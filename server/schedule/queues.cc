@@ -26,7 +26,7 @@ absl::StatusOr<int> Queues::Open() {
                         fmt::format("a session can have {} streams open at once", kMaxOpened));
   }
   streams_.push_back({std::vector<Lane>(places_.size())});
-  const absl::Status status = Add(number, 0);
+  absl::Status status = Add(number, 0);
   if (status.ok()) return number;
   streams_.pop_back();
   return status;
