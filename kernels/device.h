@@ -35,6 +35,7 @@ class Event {
 };
 
 class Device;
+class Share;
 
 enum class Timing : uint8_t { kUntimed, kTimed };
 
@@ -110,10 +111,16 @@ class Device {
   // `bytes` is positive. Slow, and not ordered with any stream.
   virtual absl::StatusOr<std::unique_ptr<SharedMemory>> AllocateShared(int64_t bytes) = 0;
 
-  virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStream() = 0;
+  // The streams of a share, however many, get its part of a busy device's time. Those without one
+  // draw on the device's own.
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStream() { return OpenStreamFor(nullptr); }
+  virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) = 0;
 
   // OK until a call has met an unrecoverable fault. Cheap.
   virtual absl::Status Health() const = 0;
+
+  // What Stream::Run takes from the device for `routine`, beside its operands.
+  virtual int64_t ScratchBytes(const Routine& /*routine*/) const { return 0; }
 };
 
 }  // namespace arrayd::kernels

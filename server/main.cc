@@ -105,7 +105,8 @@ absl::Status Run(const Options& options) {
                  info.memory_bytes >> 20, info.name, info.description);
   }
 
-  session::Resources resources{places, options.idle_delay, options.session_timeout};
+  tenant::Tenants tenants({}, places);
+  session::Resources resources{places, tenants, options.idle_delay, options.session_timeout};
   rpc::Server server(resources);
   ARRAYD_ASSIGN_OR_RETURN(const auto addresses, server.Start(options.listen));
   for (const model::Address& address : addresses) {

@@ -43,6 +43,8 @@ PyObject* ExceptionType(ErrorKind kind) {
     case ErrorKind::permission: return PyExc_PermissionError;
     case ErrorKind::timeout:    return PyExc_TimeoutError;
     case ErrorKind::unsupported: return PyExc_NotImplementedError;
+    case ErrorKind::name:       return PyExc_KeyError;
+    case ErrorKind::storage:    return PyExc_OSError;
     case ErrorKind::cancelled:
     case ErrorKind::device:
     case ErrorKind::internal:   break;

@@ -94,7 +94,7 @@ class CpuDevice final : public Device {
     return AllocateSealedFile(bytes);
   }
 
-  absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> /*share*/) override {
     return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr);
   }
 

@@ -54,7 +54,7 @@ class CudaDevice final : public Peer {
     return AllocateExportable(*context_, events_, bytes);
   }
 
-  absl::StatusOr<std::unique_ptr<Stream>> OpenStream() override {
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> /*share*/) override {
     return cuda::OpenStream({*context_, events_, staging_, kernels_, limits_});
   }
 

@@ -157,6 +157,30 @@ void Put(const action::OpenPool& pool, v1::Operation& wire) {
   if (pool.limit_bytes) wire.mutable_open_pool()->set_limit_bytes(*pool.limit_bytes);
 }
 
+void Put(const action::Publish& publish, v1::Operation& wire) {
+  v1::Publish& fields = *wire.mutable_publish();
+  fields.set_name(publish.name);
+  fields.set_persist(publish.persist);
+  fields.mutable_readers()->Add(publish.sharing.readers.begin(), publish.sharing.readers.end());
+  fields.mutable_writers()->Add(publish.sharing.writers.begin(), publish.sharing.writers.end());
+}
+
+void Put(const action::Attach& attach, v1::Operation& wire) {
+  v1::Attach& fields = *wire.mutable_attach();
+  fields.set_name(attach.name);
+  fields.set_owner(attach.owner);
+  fields.set_read_only(attach.read_only);
+}
+
+void Put(const action::Unpublish& unpublish, v1::Operation& wire) {
+  wire.mutable_unpublish()->set_name(unpublish.name);
+}
+
+void Put(const action::ListNames& list, v1::Operation& wire) {
+  wire.mutable_list_names()->set_after_owner(list.after_owner);
+  wire.mutable_list_names()->set_after_name(list.after_name);
+}
+
 void Put(action::AwaitEvent await, v1::Operation& wire) {
   wire.mutable_await_event()->set_event(await.event);
 }

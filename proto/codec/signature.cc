@@ -73,6 +73,14 @@ struct SignatureOf {
   Signature operator()(action::Map) const {
     return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
   }
+  Signature operator()(const action::Publish&) const {
+    return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
+  }
+  Signature operator()(const action::Attach&) const {
+    return {.results = 1, .completion = Need::kRequired};
+  }
+  Signature operator()(const action::Unpublish&) const { return {.completion = Need::kRequired}; }
+  Signature operator()(const action::ListNames&) const { return {.completion = Need::kRequired}; }
   Signature operator()(action::Address) const {
     return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
   }

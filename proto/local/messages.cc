@@ -65,7 +65,7 @@ absl::Status StatusOf(const Packet& answer) {
     return model::Error(ErrorKind::kConnection, "a request came in place of an answer");
   }
   if (answer.number == 0) return absl::OkStatus();
-  const bool known = answer.number <= static_cast<uint64_t>(ErrorKind::kCancelled);
+  const bool known = answer.number <= static_cast<uint64_t>(model::kLastErrorKind);
   return model::Error(known ? static_cast<ErrorKind>(answer.number) : ErrorKind::kInternal,
                       answer.text);
 }

@@ -30,6 +30,9 @@ absl::StatusCode CodeFor(ErrorKind kind) {
       return absl::StatusCode::kUnimplemented;
     case ErrorKind::kCancelled:
       return absl::StatusCode::kCancelled;
+    case ErrorKind::kName:
+      return absl::StatusCode::kNotFound;
+    case ErrorKind::kStorage:
     case ErrorKind::kDevice:
     case ErrorKind::kInternal:
       break;

@@ -25,7 +25,10 @@ enum class ErrorKind : uint8_t {
   kInternal,
   kUnsupported,
   kCancelled,
+  kName,
+  kStorage,
 };
+inline constexpr ErrorKind kLastErrorKind = ErrorKind::kStorage;
 
 // A status with the code that suits `kind`, from which KindOf recovers it.
 absl::Status Error(ErrorKind kind, std::string_view message);

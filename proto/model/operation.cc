@@ -33,6 +33,10 @@ struct Namer {
   Text operator()(const action::Matmul&) const { return "matmul"; }
   Text operator()(const action::OpenPool&) const { return "open_pool"; }
   Text operator()(const action::Map&) const { return "map"; }
+  Text operator()(const action::Publish&) const { return "publish"; }
+  Text operator()(const action::Attach&) const { return "attach"; }
+  Text operator()(const action::Unpublish&) const { return "unpublish"; }
+  Text operator()(const action::ListNames&) const { return "list_names"; }
   Text operator()(const action::Address&) const { return "address"; }
   Text operator()(const action::Sort& sort) const { return sort.positions ? "argsort" : "sort"; }
   Text operator()(const action::Search&) const { return "searchsorted"; }

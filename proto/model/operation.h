@@ -11,6 +11,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "proto/model/layout.h"
+#include "proto/model/named_array.h"
 #include "proto/model/op_table.h"
 #include "proto/model/scalar.h"
 #include "proto/model/views.h"
@@ -118,6 +119,23 @@ struct Bincount {
 struct Map {
   uint64_t transfer = 0;
 };
+struct Publish {
+  std::string name;
+  bool persist = false;
+  Sharing sharing;
+};
+struct Attach {
+  std::string name;
+  std::string owner;
+  bool read_only = false;
+};
+struct Unpublish {
+  std::string name;
+};
+struct ListNames {
+  std::string after_owner;
+  std::string after_name;
+};
 
 }  // namespace action
 
@@ -126,7 +144,8 @@ using Action = std::variant<
     action::Reshape, action::Transpose, action::Subscript, action::Upload, action::Download,
     action::Wait, action::OpenStream, action::RecordEvent, action::AwaitEvent, action::Elapsed,
     action::Stats, action::Take, action::Put, action::Accumulate, action::Nonzero, action::Matmul,
-    action::OpenPool, action::Address, action::Sort, action::Search, action::Bincount, action::Map>;
+    action::OpenPool, action::Address, action::Sort, action::Search, action::Bincount, action::Map,
+    action::Publish, action::Attach, action::Unpublish, action::ListNames>;
 
 struct Operation {
   Action action;
@@ -154,6 +173,7 @@ struct Completion {
   std::map<std::string, int64_t> stats;
   uint64_t address = 0;
   int64_t shared_bytes = 0;
+  std::vector<NamedArray> named;
 };
 
 }  // namespace arrayd::model

@@ -144,7 +144,7 @@ absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink s
                     hello.min_version(), ARRAYD_VERSION, model::kProtocolVersion));
   }
   ARRAYD_RETURN_IF_ERROR(resources_.Health());
-  ARRAYD_ASSIGN_OR_RETURN(entry.session, session::Session::Open(resources_, std::move(sink)));
+  ARRAYD_ASSIGN_OR_RETURN(entry.session, session::Session::Open(resources_, resources_.tenants.Get("anonymous"), std::move(sink)));
   ARRAYD_ASSIGN_OR_RETURN(*welcome.mutable_session_id(), registry_.Add(entry));
   spdlog::debug("session opened for \"{}\"",
                 absl::CEscape(hello.client_name().substr(0, kMaxLoggedName)));

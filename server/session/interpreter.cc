@@ -35,9 +35,10 @@ bool BringsOperands(const model::Operation& operation) {
 
 }  // namespace
 
-Interpreter::Interpreter(Resources& resources, memory::Account& account, Transfers& transfers,
+Interpreter::Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account, Transfers& transfers,
                          Completions& completions)
     : resources_(resources),
+      tenant_(tenant),
       account_(account),
       transfers_(transfers),
       completions_(completions),

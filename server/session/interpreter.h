@@ -21,7 +21,7 @@ namespace arrayd::session {
 // Carries out one session's operations, in order. One thread at a time, except for Cancel.
 class Interpreter {
  public:
-  Interpreter(Resources& resources, memory::Account& account, Transfers& transfers,
+  Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account, Transfers& transfers,
               Completions& completions);
 
   // Opens the session's own stream. Comes before anything else.
@@ -90,6 +90,12 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::Map& action);
   absl::Status StartMapping(const Call& call, uint64_t transfer);
 
+  // naming.cc
+  absl::Status Run(const Call& call, const model::action::Publish& action);
+  absl::Status Run(const Call& call, const model::action::Attach& action);
+  absl::Status Run(const Call& call, const model::action::Unpublish& action);
+  absl::Status Run(const Call& call, const model::action::ListNames& action);
+
   // transferring.cc
   absl::Status Run(const Call& call, const model::action::Upload& action);
   absl::Status Run(const Call& call, const model::action::Download& action);
@@ -110,6 +116,7 @@ class Interpreter {
   absl::StatusOr<schedule::Milestone> FinishStream(int stream, kernels::Timing timing);
 
   Resources& resources_;
+  tenant::Tenant& tenant_;
   memory::Account& account_;
   Transfers& transfers_;
   Completions& completions_;

@@ -8,12 +8,14 @@
 #include "kernels/device.h"
 #include "server/memory/places.h"
 #include "server/memory/spares.h"
+#include "server/tenant/tenant.h"
 
 namespace arrayd::session {
 
 // What all sessions share.
 struct Resources {
   memory::Places& places;
+  tenant::Tenants& tenants;
   // How long a session must be silent before pending work starts unasked.
   std::chrono::milliseconds idle_delay;
   // How long a client may be silent when something is waiting for it.

@@ -30,20 +30,21 @@ absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence) {
   return true;
 }
 
-absl::StatusOr<std::shared_ptr<Session>> Session::Open(Resources& resources,
+absl::StatusOr<std::shared_ptr<Session>> Session::Open(Resources& resources, tenant::Tenant& tenant,
                                                        Completions::Sink sink) {
-  auto session = std::make_shared<Session>(resources, std::move(sink));
+  auto session = std::make_shared<Session>(resources, tenant, std::move(sink));
   ARRAYD_RETURN_IF_ERROR(session->interpreter_->Start());
   return session;
 }
 
-Session::Session(Resources& resources, Completions::Sink sink)
+Session::Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink)
     : resources_(resources),
-      account_(resources.places),
+      tenant_(tenant),
+      account_(tenant.memory()),
       completions_(std::move(sink)),
       transfers_(resources.timeout),
       last_turn_(Clock::now()),
-      interpreter_(std::in_place, resources, account_, transfers_, completions_),
+      interpreter_(std::in_place, resources, tenant, account_, transfers_, completions_),
       idle_timer_(resources.idle_delay, [this] { OnIdle(); }) {
   ++resources_.sessions;
 }

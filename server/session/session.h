@@ -32,11 +32,12 @@ class Session {
     std::unique_lock<std::mutex> lock_;
   };
 
-  static absl::StatusOr<std::shared_ptr<Session>> Open(Resources& resources,
+  static absl::StatusOr<std::shared_ptr<Session>> Open(Resources& resources, tenant::Tenant& tenant,
                                                        Completions::Sink sink);
-  Session(Resources& resources, Completions::Sink sink);
+  Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink);
   ~Session();
 
+  tenant::Tenant& tenant() const { return tenant_; }
   Transfers& transfers() { return transfers_; }
   Completions& completions() { return completions_; }
 
@@ -52,6 +53,7 @@ class Session {
   void OnIdle();
 
   Resources& resources_;
+  tenant::Tenant& tenant_;
   memory::Account account_;
   Completions completions_;
   Transfers transfers_;

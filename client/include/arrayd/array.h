@@ -14,6 +14,7 @@
 
 #include "arrayd/device.h"
 #include "arrayd/dtype.h"
+#include "arrayd/named.h"
 #include "arrayd/operand.h"
 #include "arrayd/shape.h"
 #include "arrayd/stream.h"
@@ -131,6 +132,10 @@ class Array {
 
   // The array's own memory, in this process: see mapping.h.
   Mapping map() const;
+
+  // Gives the array a name among its tenant's, in place of any array that had it, so that other
+  // sessions can attach it, also after this one has ended. Waits until they can.
+  void publish(std::string_view name, const PublishOptions& options = {}) const;
 
   // Views. They share this array's memory, and cost no message.
 

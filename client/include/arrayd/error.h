@@ -20,6 +20,10 @@ enum class ErrorKind {
   internal,
   unsupported,
   cancelled,
+  // No array has that name, or the caller may not know of it.
+  name,
+  // The daemon's disk is full or has failed.
+  storage,
 };
 
 // gRPC's status codes.

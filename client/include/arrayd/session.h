@@ -19,6 +19,7 @@
 #include "arrayd/array.h"
 #include "arrayd/device.h"
 #include "arrayd/dtype.h"
+#include "arrayd/named.h"
 #include "arrayd/operand.h"
 #include "arrayd/pool.h"
 #include "arrayd/shape.h"
@@ -51,6 +52,19 @@ struct ConnectOptions {
   std::vector<std::string> daemon_arguments = {};
   // The path of a private daemon's program, in place of the search that `connect` describes.
   std::string daemon_program = {};
+
+  // A bearer token, or else a file that holds one; by default the file $ARRAYD_TOKEN_FILE.
+  std::string token = {};
+  std::string token_file = {};
+  // PEM files. Any of them turns TLS on for a TCP address; by default they are $ARRAYD_TLS_CA,
+  // $ARRAYD_TLS_CERT and $ARRAYD_TLS_KEY. The certificate and its key prove who the client is.
+  std::string tls_ca = {};
+  std::string tls_cert = {};
+  std::string tls_key = {};
+  // Turns TLS on with the system's authorities, as $ARRAYD_TLS=1 does.
+  bool tls = false;
+  // Whether to resume the session when its connection breaks, for as long as the daemon keeps it.
+  bool reconnect = true;
 
   // These two are for language bindings. They run on the thread that waits, under no lock of the
   // library, and may use the session.
@@ -88,6 +102,8 @@ class Session {
   // Where the daemon listens; for a private daemon, its own socket.
   const std::string& address() const;
   const std::string& daemon_version() const;
+  // Who the daemon takes this client for.
+  const std::string& tenant() const;
 
   // The daemon's default device, and then its others: the host and all its GPUs.
   std::vector<Device> devices() const;
@@ -154,6 +170,15 @@ class Session {
     return from_host_async(std::make_shared<std::vector<T>>(std::move(host)), shape, order, stream,
                            pool);
   }
+
+  // Named arrays: see Array::publish.
+
+  // The array itself, not a copy. It stays whatever later happens to its name.
+  Array attach(std::string_view name, const AttachOptions& options = {}) const;
+  // Removes a name of this tenant, and what was persisted under it.
+  void unpublish(std::string_view name) const;
+  // What this tenant may attach, by owner and then by name.
+  std::vector<NamedArray> published() const;
 
   // Opens a new stream.
   Stream stream() const;
