@@ -53,7 +53,8 @@ class SmallDevice : public kernels::Device {
       int64_t /*bytes*/) override {
     return absl::UnimplementedError("no sharing");
   }
-  absl::StatusOr<std::unique_ptr<kernels::Stream>> OpenStream() override {
+  absl::StatusOr<std::unique_ptr<kernels::Stream>> OpenStreamFor(
+      std::shared_ptr<kernels::Share> /*share*/) override {
     return absl::UnimplementedError("no streams");
   }
   absl::Status Health() const override { return absl::OkStatus(); }
