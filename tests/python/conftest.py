@@ -1,9 +1,9 @@
 """Private daemons on the device under test, Hypothesis's settings, and sharding."""
 
 import os
-from pathlib import Path
 
 import pytest
+from backend import DEVICE, daemon_flags
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("oracle")
@@ -11,8 +11,6 @@ pytest.register_assert_rewrite("oracle")
 import oracle  # noqa: E402
 
 import arrayd  # noqa: E402
-
-DEVICE = os.environ.get("ARRAYD_TEST_DEVICE", "cpu")
 
 # On CUDA nearly every example compiles a kernel.
 EXAMPLES = int(os.environ.get("ARRAYD_TEST_EXAMPLES", 40 if DEVICE == "cpu" else 5))
@@ -56,10 +54,7 @@ def connect(tmp_path_factory):
     """Opens a session with a new daemon, which has these further flags."""
 
     def connect(*flags):
-        state = tmp_path_factory.mktemp("state")
-        if cache := os.environ.get("ARRAYD_TEST_KERNEL_CACHE"):
-            (state / "kernels").symlink_to(Path(cache))
-        arguments = ["--device", DEVICE, "--state-dir", str(state), *flags]
+        arguments = [*daemon_flags(tmp_path_factory.mktemp("state")), *flags]
         return arrayd.connect("private", timeout=60, daemon_arguments=arguments)
 
     return connect
