@@ -116,6 +116,9 @@ class Device {
   absl::StatusOr<std::unique_ptr<Stream>> OpenStream() { return OpenStreamFor(nullptr); }
   virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) = 0;
 
+  // Brings Share::device_time up to date with the work that has ended. Does not wait for any.
+  virtual void SettleShares() {}
+
   // OK until a call has met an unrecoverable fault. Cheap.
   virtual absl::Status Health() const = 0;
 

@@ -9,14 +9,19 @@ namespace arrayd::kernels {
 // One tenant's claim on the time of one device, which all its streams there draw on. Thread-safe.
 class Share {
  public:
+  // `weight` is positive.
   explicit Share(double weight) : weight_(weight) {}
 
   double weight() const { return weight_; }
+  // How long its kernels have run, summed over a CPU's threads. See Device::SettleShares.
   std::chrono::nanoseconds device_time() const { return std::chrono::nanoseconds(nanoseconds_); }
 
  private:
+  friend class FairClock;
+
   const double weight_;
   std::atomic<int64_t> nanoseconds_ = 0;
+  std::atomic<double> forgone_ = 0;  // Virtual time that it let pass unused.
 };
 
 }  // namespace arrayd::kernels

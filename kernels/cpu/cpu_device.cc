@@ -12,6 +12,7 @@
 #include "kernels/cpu/cpu_stream.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/machine.h"
+#include "kernels/cpu/routines.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/shared_memory.h"
 #include "kernels/cpu/thread_pool.h"
@@ -94,8 +95,13 @@ class CpuDevice final : public Device {
     return AllocateSealedFile(bytes);
   }
 
-  absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> /*share*/) override {
-    return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr);
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) override {
+    return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr,
+                      share != nullptr ? std::move(share) : own_share_);
+  }
+
+  int64_t ScratchBytes(const Routine& routine) const override {
+    return std::visit([](const auto& work) { return ScratchBytesOf(work); }, routine);
   }
 
   absl::Status Health() const override { return absl::OkStatus(); }
@@ -105,6 +111,7 @@ class CpuDevice final : public Device {
   ScheduleCache schedules_;
   absl::StatusOr<Blas> blas_;
   ThreadPool pool_;
+  const std::shared_ptr<Share> own_share_ = std::make_shared<Share>(1);
   int64_t usable_bytes_;
   std::atomic<uint32_t> mappings_ = 0;
 };

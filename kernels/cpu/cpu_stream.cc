@@ -146,8 +146,9 @@ absl::Status Fetch(std::byte* target, Stream& reader, const std::byte* source, i
 
 class CpuStream final : public Stream {
  public:
-  CpuStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas)
-      : schedules_(schedules), pool_(pool), blas_(blas) {}
+  CpuStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
+            std::shared_ptr<Share> share)
+      : schedules_(schedules), pool_(pool), blas_(blas), share_(std::move(share)) {}
 
   ~CpuStream() override {
     if (!worker_.joinable()) return;
@@ -161,23 +162,15 @@ class CpuStream final : public Stream {
 
   absl::Status Launch(const Program& program, Arguments arguments) override {
     ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Schedule> schedule, schedules_.Get(program));
-    const Crew crew = {IsBrief(*schedule, arguments) ? nullptr : &pool_, cancelled_};
-    if (crew.pool == nullptr && Idle()) {
-      RunKernel(*schedule, arguments, crew);
-      return absl::OkStatus();
-    }
-    return Enqueue([schedule = std::move(schedule), arguments = std::move(arguments),
-                    crew]() mutable { RunKernel(*schedule, arguments, crew); });
+    const bool brief = IsBrief(*schedule, arguments);
+    return Compute(brief, [schedule = std::move(schedule), arguments = std::move(arguments)](
+                              const Crew& crew) mutable { RunKernel(*schedule, arguments, crew); });
   }
 
   absl::Status Run(Routine routine) override {
     const bool brief = std::visit([](const auto& work) { return IsBrief(work); }, routine);
-    const Crew crew = {brief ? nullptr : &pool_, cancelled_};
-    if (brief && Idle()) {
-      Execute(routine, crew);
-      return absl::OkStatus();
-    }
-    return Enqueue([this, routine = std::move(routine), crew] { Execute(routine, crew); });
+    return Compute(
+        brief, [this, routine = std::move(routine)](const Crew& crew) { Execute(routine, crew); });
   }
 
   absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
@@ -246,10 +239,30 @@ class CpuStream final : public Stream {
     });
   }
 
-  void Cancel() override { cancelled_ = true; }
+  void Cancel() override {
+    cancelled_ = true;
+    pool_.DropCancelled();
+  }
 
  private:
   bool Idle() const { return progress_->Reached(submitted_); }
+
+  template <class Work>
+  absl::Status Compute(bool brief, Work work) {
+    if (brief && Idle()) {
+      RunBrief(work);
+      return absl::OkStatus();
+    }
+    return Enqueue([this, brief, work = std::move(work)]() mutable {
+      if (brief) return RunBrief(work);
+      work(Crew{&pool_, *share_, cancelled_});
+    });
+  }
+
+  template <class Work>
+  void RunBrief(Work& work) {
+    pool_.RunBrief({*share_, cancelled_}, [&] { work(Crew{nullptr, *share_, cancelled_}); });
+  }
 
   void Execute(const Routine& routine, const Crew& crew) const {
     std::visit(
@@ -301,6 +314,7 @@ class CpuStream final : public Stream {
   ScheduleCache& schedules_;
   ThreadPool& pool_;
   const Blas* blas_;
+  const std::shared_ptr<Share> share_;
   const std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
   const std::shared_ptr<const Event> always_ready_ =
       std::make_shared<const CpuEvent>(progress_, 0, Timing::kUntimed);
@@ -317,8 +331,9 @@ class CpuStream final : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas) {
-  return std::make_unique<CpuStream>(schedules, pool, blas);
+std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
+                                   std::shared_ptr<Share> share) {
+  return std::make_unique<CpuStream>(schedules, pool, blas, std::move(share));
 }
 
 }  // namespace arrayd::kernels::cpu

@@ -12,13 +12,10 @@ constexpr int64_t kTaskPicoseconds = 120'000'000;
 }  // namespace
 
 void Crew::Run(int64_t count, absl::FunctionRef<void(int64_t index)> task) const {
-  const auto unless_cancelled = [&](int64_t index) {
-    if (cancelled.load(std::memory_order_relaxed)) return false;
+  if (pool != nullptr) return pool->Run({share, cancelled}, count, task);
+  for (int64_t index = 0; index < count && !cancelled.load(std::memory_order_relaxed); ++index) {
     task(index);
-    return true;
-  };
-  if (pool != nullptr) return pool->Run(count, unless_cancelled);
-  for (int64_t index = 0; index < count && unless_cancelled(index);) ++index;
+  }
 }
 
 void Crew::RunRanges(int64_t count, int64_t step,

@@ -21,6 +21,7 @@ struct Crew {
   int seats() const { return pool != nullptr ? pool->seats() : 1; }
 
   ThreadPool* pool;  // Null for the calling thread alone.
+  Share& share;
   const std::atomic<bool>& cancelled;
 };
 

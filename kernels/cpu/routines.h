@@ -17,6 +17,15 @@ bool IsBrief(const Sort& sort);
 bool IsBrief(const Search& search);
 bool IsBrief(const Bincount& bincount);
 
+// The memory that a routine holds from start to end. What a task uses belongs to its thread.
+int64_t ScratchBytesOf(const Matmul& matmul);
+int64_t ScratchBytesOf(const Sort& sort);
+int64_t ScratchBytesOf(const Bincount& bincount);
+template <class Other>
+int64_t ScratchBytesOf(const Other& /*routine*/) {
+  return 0;
+}
+
 void RunRoutine(const Gather& gather, const Crew& crew);
 void RunRoutine(const Scatter& scatter, const Crew& crew);
 void RunRoutine(const Scan& scan, const Crew& crew);

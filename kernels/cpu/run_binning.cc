@@ -79,17 +79,26 @@ void Tally(const Bincount bincount, int64_t begin, int64_t end, std::byte* tally
   }
 }
 
+// Counts and sums both take eight bytes.
+int64_t TallyBytes(const Bincount& bincount) {
+  return DivideRoundingUp(bincount.bins, kLineBytes / 8) * kLineBytes;
+}
+
+int64_t TalliesFor(const Bincount& bincount) {
+  const int64_t worthwhile = bincount.count / std::max(kIndicesPerTask, bincount.bins);
+  return std::clamp<int64_t>(std::min(worthwhile, 1 + kMaxTallyBytes / TallyBytes(bincount)), 1,
+                             kMaxTallies);
+}
+
 // Tasks go round several tallies, which are added up at the end. Their number depends on the sizes
 // alone, and so does the order of every sum.
 template <class T>
 void Count(const Bincount& bincount, const Crew& crew) {
   constexpr int64_t kSize = sizeof(T);
-  const int64_t pitch = DivideRoundingUp(bincount.bins, kLineBytes / kSize) * kLineBytes;
-  const int64_t worthwhile = bincount.count / std::max(kIndicesPerTask, bincount.bins);
-  const int64_t tallies =
-      std::clamp<int64_t>(std::min(worthwhile, 1 + kMaxTallyBytes / pitch), 1, kMaxTallies);
+  const int64_t pitch = TallyBytes(bincount);
+  const int64_t tallies = TalliesFor(bincount);
   Scratch scratch;
-  std::byte* const others = scratch.Take((tallies - 1) * pitch);
+  std::byte* const others = scratch.Take(ScratchBytesOf(bincount));
   const auto tally_at = [&](int64_t i) {
     return i == 0 ? bincount.target : others + (i - 1) * pitch;
   };
@@ -125,6 +134,10 @@ bool IsBrief(const Search& search) { return search.count <= kKeysPerTask / 4; }
 
 bool IsBrief(const Bincount& bincount) {
   return std::max(bincount.count, bincount.bins) <= kIndicesPerTask / 4;
+}
+
+int64_t ScratchBytesOf(const Bincount& bincount) {
+  return (TalliesFor(bincount) - 1) * TallyBytes(bincount);
 }
 
 void RunRoutine(const Search& search, const Crew& crew) {

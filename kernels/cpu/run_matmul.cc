@@ -14,7 +14,7 @@ using model::DType;
 
 // Costs count float32 multiply-adds in BLAS.
 constexpr double kTaskCost = 1 << 22;     // Enough to be worth another thread.
-constexpr double kMaxTaskCost = 1 << 30;  // Then other streams get a turn.
+constexpr double kMaxTaskCost = 1 << 28;  // Then other streams get a turn.
 constexpr double kElementCost = 16;       // Of bringing one in from memory.
 constexpr double kUnitCost = 2048;
 
@@ -85,14 +85,11 @@ class Multiplication {
     const auto group = static_cast<int64_t>(std::max(kTaskCost / cost, 1.0));
     const auto rounds = static_cast<int64_t>(std::min<double>(cost / kMaxTaskCost, 1e15)) + 1;
     const int64_t round_depth = DivideRoundingUp(slice_depth_, rounds);
-    const bool in_place =
-        slices_ == 1 && sum_dtype_ == dtype_ &&
-        Blas::Reaches({c_, columns_ * size_, size_}, tile_rows_, tile_columns_, size_);
+    const bool in_place = InPlace();
     const int64_t tiles = Tiles();
-    const int64_t wave =
-        in_place ? tiles : std::clamp<int64_t>(kMaxSumsBytes / (slices_ * SumsBytes()), 1, tiles);
+    const int64_t wave = in_place ? tiles : TilesPerWave();
     Scratch scratch;
-    std::byte* sums = in_place ? nullptr : scratch.Take(wave * slices_ * SumsBytes());
+    std::byte* sums = in_place ? nullptr : scratch.Take(ScratchBytes());
 
     for (int64_t first = 0; first < tiles && !crew.cancelled; first += wave) {
       const int64_t count = std::min(wave, tiles - first);
@@ -118,7 +115,19 @@ class Multiplication {
     }
   }
 
+  int64_t ScratchBytes() const { return InPlace() ? 0 : TilesPerWave() * slices_ * SumsBytes(); }
+
  private:
+  // Whether the sums are made in the result itself.
+  bool InPlace() const {
+    return slices_ == 1 && sum_dtype_ == dtype_ &&
+           Blas::Reaches({c_, columns_ * size_, size_}, tile_rows_, tile_columns_, size_);
+  }
+
+  int64_t TilesPerWave() const {
+    return std::clamp<int64_t>(kMaxSumsBytes / (slices_ * SumsBytes()), 1, Tiles());
+  }
+
   void Simplify(const Matmul& matmul) {
     batch_.shape = matmul.batch;
     for (const Operand* operand : {&matmul.a, &matmul.b}) {
@@ -322,6 +331,10 @@ class Multiplication {
 bool IsBrief(const Matmul& matmul) {
   const double matrices = Product(matmul.batch, {0, static_cast<int>(matmul.batch.size())});
   return matrices * CostOf(matmul.dtype, matmul.rows, matmul.depth, matmul.columns) <= kTaskCost;
+}
+
+int64_t ScratchBytesOf(const Matmul& matmul) {
+  return Multiplication(matmul, nullptr).ScratchBytes();
 }
 
 void RunRoutine(const Matmul& matmul, const Crew& crew, const Blas* blas) {

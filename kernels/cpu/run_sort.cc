@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 #include <numeric>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -22,7 +23,8 @@
 //   position. Tickets that tie are issued again with the rest of their keys.
 //
 // Short rows go through a sorting network side by side. Threads deal a long row into buckets, by
-// keys sampled from it, and then sort a bucket each.
+// keys sampled from it, and then sort a bucket each. One too large for a task is sorted a slice at
+// a time.
 namespace arrayd::kernels::cpu {
 namespace {
 
@@ -35,6 +37,31 @@ constexpr int64_t kMaxBuckets = 1024;
 constexpr int64_t kMaxChunks = 256;
 constexpr int64_t kSamplesPerBucket = 16;
 constexpr int64_t kBatch = 256;
+
+// How a long row is cut up: into chunks of its source, which are dealt into buckets of its target.
+struct Dealing {
+  explicit Dealing(int64_t length)
+      : length(length),
+        buckets(std::min(static_cast<int64_t>(std::bit_floor<uint64_t>(length / kTaskPoints)),
+                         kMaxBuckets)),
+        step(std::max(kTaskPoints, DivideRoundingUp(length, kMaxChunks))),
+        chunks(DivideRoundingUp(length, step)) {}
+
+  // Calls task(chunk, begin, end) over the whole row, for the slices of each chunk in order.
+  void Run(const Crew& crew, absl::FunctionRef<void(int64_t, int64_t, int64_t)> task) const {
+    for (int64_t done = 0; done < step && !crew.cancelled; done += kSliceWords) {
+      crew.Run(chunks, [&](int64_t chunk) {
+        const int64_t begin = chunk * step + done;
+        task(chunk, begin, std::min({begin + kSliceWords, (chunk + 1) * step, length}));
+      });
+    }
+  }
+
+  int64_t length;
+  int64_t buckets;
+  int64_t step;
+  int64_t chunks;
+};
 
 // Makes the tickets for keys from `low` to `high`.
 class Issuer {
@@ -235,7 +262,7 @@ class Sorter {
       auto* const tickets = WordsAt<uint64_t>(row, 0);
       std::iota(tickets, tickets + length_, 0);
       Reissue(row, tickets, length_, Part::kMajor);
-      return Redeem(row, tickets, length_);
+      return Redeem(row, tickets, 0, length_);
     }
     U* const keys = WordsAt<U>(row, 0);
     const bool lost = Encode(row, 0, length_, keys);
@@ -248,41 +275,121 @@ class Sorter {
     loops_.decode(code_, keys, count);
   }
 
-  // Sorts tickets, whose positions ascend, by that part of their keys and any after it.
-  void Reissue(Row row, uint64_t* __restrict tickets, int64_t count, Part part) const {
+  struct KeyRange {
     U low = KeyCode<U>::kAll;
     U high = 0;
+  };
+
+  KeyRange CoverKeys(Row row, const uint64_t* tickets, int64_t count, Part part,
+                     KeyRange range) const {
     for (int64_t i = 0; i < count; ++i) {
       const U key = KeyAt(row, PositionOf(tickets[i]), part);
-      low = std::min(low, key);
-      high = std::max(high, key);
+      range.low = std::min(range.low, key);
+      range.high = std::max(range.high, key);
     }
-    const Issuer issuer(low, high, position_bits_);
+    return range;
+  }
+
+  void Issue(Row row, uint64_t* __restrict tickets, int64_t count, Part part, Issuer issuer) const {
     for (int64_t i = 0; i < count; ++i) {
       const int64_t position = PositionOf(tickets[i]);
       tickets[i] = issuer.Ticket(KeyAt(row, position, part), position);
     }
+  }
+
+  bool Tie(uint64_t ticket, uint64_t other) const {
+    return (ticket ^ other) >> position_bits_ == 0;
+  }
+
+  // The part of the keys that orders the tickets that tie, unless they are equal.
+  std::optional<Part> TieBreaker(Issuer issuer, Part part) const {
+    if (issuer.drops_bits()) return part;
+    if (complex_ && part == Part::kMajor) return Part::kMinor;
+    return std::nullopt;
+  }
+
+  // Sorts tickets, whose positions ascend, by that part of their keys and any after it.
+  void Reissue(Row row, uint64_t* tickets, int64_t count, Part part) const {
+    const KeyRange range = CoverKeys(row, tickets, count, part, KeyRange());
+    const Issuer issuer(range.low, range.high, position_bits_);
+    Issue(row, tickets, count, part, issuer);
     SortTickets(row, tickets, count, issuer, part);
   }
 
   // The recursion is shallow: the keys of a tie span less, by all the bits that a ticket holds.
   void SortTickets(Row row, uint64_t* tickets, int64_t count, Issuer issuer, Part part) const {
     SortWords(tickets, count, position_bits_);
-    if (!issuer.drops_bits()) {
-      if (!complex_ || part == Part::kMinor) return;
-      part = Part::kMinor;
-    }
+    const std::optional<Part> breaker = TieBreaker(issuer, part);
+    if (!breaker) return;
     for (int64_t begin = 0, end = 1; begin < count; begin = end++) {
-      while (end < count && (tickets[end] ^ tickets[begin]) >> position_bits_ == 0) ++end;
-      if (end - begin > 1) Reissue(row, tickets + begin, end - begin, part);
+      while (end < count && Tie(tickets[end], tickets[begin])) ++end;
+      if (end - begin > 1) Reissue(row, tickets + begin, end - begin, *breaker);
+    }
+  }
+
+  Sliced ReissueInSlices(Row row, uint64_t* tickets, int64_t count, Part part) const {
+    KeyRange range;
+    for (int64_t at = 0; at < count; at += kSliceWords) {
+      range = CoverKeys(row, tickets + at, std::min(kSliceWords, count - at), part, range);
+      co_await Pause();
+    }
+    const Issuer issuer(range.low, range.high, position_bits_);
+    for (int64_t at = 0; at < count; at += kSliceWords) {
+      Issue(row, tickets + at, std::min(kSliceWords, count - at), part, issuer);
+      co_await Pause();
+    }
+    Sliced sort = SortTicketsInSlices(row, tickets, count, issuer, part);
+    while (sort.RunSlice()) co_await Pause();
+  }
+
+  Sliced SortTicketsInSlices(Row row, uint64_t* tickets, int64_t count, Issuer issuer,
+                             Part part) const {
+    Sliced sort = SortWordsInSlices(tickets, count);
+    while (sort.RunSlice()) co_await Pause();
+    const std::optional<Part> breaker = TieBreaker(issuer, part);
+    if (!breaker) co_return;
+    for (int64_t begin = 0, end = 1; end <= count; ++end) {
+      if (end % kSliceWords == 0) co_await Pause();
+      if (end < count && Tie(tickets[end], tickets[begin])) continue;
+      if (end - begin > kSliceWords) {
+        Sliced tie = ReissueInSlices(row, tickets + begin, end - begin, *breaker);
+        while (tie.RunSlice()) co_await Pause();
+      } else if (end - begin > 1) {
+        Reissue(row, tickets + begin, end - begin, *breaker);
+      }
+      begin = end;
+    }
+  }
+
+  void SortBucket(Row row, int64_t first, int64_t count, Issuer issuer) const {
+    if (!by_tickets_) return SortKeys(WordsAt<U>(row, first), count);
+    auto* const tickets = WordsAt<uint64_t>(row, first);
+    SortTickets(row, tickets, count, issuer, Part::kMajor);
+    Redeem(row, tickets, 0, count);
+  }
+
+  Sliced SortBucketInSlices(Row row, int64_t first, int64_t count, Issuer issuer) const {
+    auto* const keys = WordsAt<U>(row, first);
+    auto* const tickets = WordsAt<uint64_t>(row, first);
+    Sliced sort = by_tickets_ ? SortTicketsInSlices(row, tickets, count, issuer, Part::kMajor)
+                              : SortWordsInSlices(keys, count);
+    while (sort.RunSlice()) co_await Pause();
+    for (int64_t end = count; end > 0; end -= kSliceWords) {
+      const int64_t begin = std::max<int64_t>(end - kSliceWords, 0);
+      if (by_tickets_) {
+        Redeem(row, tickets, begin, end);
+      } else {
+        loops_.decode(code_, keys + begin, end - begin);
+      }
+      co_await Pause();
     }
   }
 
   // Turns tickets into results. Going backwards leaves room for those that are wider.
-  void Redeem(Row row, uint64_t* tickets, int64_t count) const {
+  void Redeem(Row row, uint64_t* tickets, int64_t begin, int64_t end) const {
     constexpr int64_t kComplexSize = 2 * sizeof(U);
     auto* const results = reinterpret_cast<std::byte*>(tickets);
-    for (int64_t i = count - 1; i >= 0; --i) {
+    for (int64_t i = end - 1; i >= begin; --i) {
       const int64_t position = PositionOf(tickets[i]);
       if (sort_.positions) {
         tickets[i] = position;
@@ -320,10 +427,9 @@ class Sorter {
   }
 
   void SortLong(Row row, const Crew& crew) const {
-    const int64_t buckets = std::min(
-        static_cast<int64_t>(std::bit_floor<uint64_t>(length_ / kTaskPoints)), kMaxBuckets);
-    const int64_t step = std::max(kTaskPoints, DivideRoundingUp(length_, kMaxChunks));
-    const int64_t chunks = DivideRoundingUp(length_, step);
+    const Dealing dealing(length_);
+    const int64_t buckets = dealing.buckets;
+    const int64_t chunks = dealing.chunks;
     const Buckets<U> ranges = ChooseBuckets(row, buckets);
     std::vector<Issuer> issuers;
     issuers.reserve(buckets);
@@ -334,13 +440,14 @@ class Sorter {
     // For each chunk and bucket, how many words it has, and then how many earlier chunks have.
     Scratch scratch;
     auto* const slots = scratch.TakeArray<int64_t>(chunks * buckets);
+    std::fill_n(slots, chunks * buckets, 0);
     std::atomic<bool> lost = false;
-    crew.RunRanges(length_, step, [&](int64_t begin, int64_t end) {
+    dealing.Run(crew, [&](int64_t chunk, int64_t begin, int64_t end) {
       std::array<int64_t, kMaxBuckets> tally{};
       if (Classify(row, begin, end, ranges, [&](int64_t bucket, U, int64_t) { ++tally[bucket]; })) {
         lost = true;
       }
-      std::copy_n(tally.begin(), buckets, slots + begin / step * buckets);
+      for (int64_t i = 0; i < buckets; ++i) slots[chunk * buckets + i] += tally[i];
     });
     if (crew.cancelled) return;
     std::vector<int64_t> starts(buckets + 1);
@@ -352,16 +459,19 @@ class Sorter {
       starts[bucket + 1] = starts[bucket] + filled;
     }
 
-    crew.RunRanges(length_, step, [&](int64_t begin, int64_t end) {
+    dealing.Run(crew, [&](int64_t chunk, int64_t begin, int64_t end) {
       const auto deal = [&](auto word_for) {
         using Word = decltype(word_for(0, 0, 0));
         std::array<Word*, kMaxBuckets> next;
         for (int64_t i = 0; i < buckets; ++i) {
-          next[i] = WordsAt<Word>(row, starts[i]) + slots[begin / step * buckets + i];
+          next[i] = WordsAt<Word>(row, starts[i]) + slots[chunk * buckets + i];
         }
         Classify(row, begin, end, ranges, [&](int64_t bucket, U key, int64_t position) {
           *next[bucket]++ = word_for(bucket, key, position);
         });
+        for (int64_t i = 0; i < buckets; ++i) {
+          slots[chunk * buckets + i] = next[i] - WordsAt<Word>(row, starts[i]);
+        }
       };
       if (by_tickets_) {
         deal([&](int64_t bucket, U key, int64_t at) { return issuers[bucket].Ticket(key, at); });
@@ -370,18 +480,24 @@ class Sorter {
       }
     });
 
-    crew.Run(buckets, [&](int64_t bucket) {
-      const int64_t count = starts[bucket + 1] - starts[bucket];
-      if (!by_tickets_) return SortKeys(WordsAt<U>(row, starts[bucket]), count);
-      auto* const tickets = WordsAt<uint64_t>(row, starts[bucket]);
-      SortTickets(row, tickets, count, issuers[bucket], Part::kMajor);
-      Redeem(row, tickets, count);
+    const auto size_of = [&](int64_t bucket) { return starts[bucket + 1] - starts[bucket]; };
+    crew.Run(buckets, [&](int64_t i) {
+      if (size_of(i) <= kSliceWords) SortBucket(row, starts[i], size_of(i), issuers[i]);
     });
+    std::vector<Sliced> large;
+    for (int64_t i = 0; i < buckets; ++i) {
+      if (size_of(i) <= kSliceWords) continue;
+      large.push_back(SortBucketInSlices(row, starts[i], size_of(i), issuers[i]));
+    }
+    while (!large.empty() && !crew.cancelled) {
+      crew.Run(std::ssize(large), [&](int64_t i) { large[i].RunSlice(); });
+      std::erase_if(large, [](const Sliced& bucket) { return bucket.done(); });
+    }
 
     if (by_tickets_ || !lost || crew.cancelled) return;
     Restorer<U> restorer(code_, WordsAt<U>(row, 0), length_);
-    for (int64_t begin = 0; begin < length_; begin += step) {
-      const int64_t end = std::min(begin + step, length_);
+    for (int64_t begin = 0; begin < length_ && !crew.cancelled; begin += kSliceWords) {
+      const int64_t end = std::min(begin + kSliceWords, length_);
       crew.Run(1, [&](int64_t) { restorer.Restore(row.source, begin, end); });
     }
   }
@@ -399,6 +515,12 @@ class Sorter {
 }  // namespace
 
 bool IsBrief(const Sort& sort) { return sort.rows * sort.length <= kBriefPoints; }
+
+int64_t ScratchBytesOf(const Sort& sort) {
+  if (sort.length < kMinLongRow) return 0;
+  const Dealing dealing(sort.length);
+  return dealing.chunks * dealing.buckets * int64_t{sizeof(int64_t)};
+}
 
 void RunRoutine(const Sort& sort, const Crew& crew) {
   VisitKeyType(sort.dtype, [&]<class U>() { Sorter<U>(sort).Run(crew); });

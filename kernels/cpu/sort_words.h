@@ -7,14 +7,19 @@
 #include <bit>
 #include <cstdint>
 #include <numeric>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "kernels/cpu/scratch.h"
+#include "kernels/cpu/sliced.h"
 
 // Sorting unsigned integers in place, on one thread, with bounded scratch memory.
 namespace arrayd::kernels::cpu {
 
 inline constexpr int kMaxDigitBits = 11;
+// The most words that are sorted or passed over in one go, which takes a few milliseconds.
+inline constexpr int64_t kSliceWords = 256 << 10;
 
 // A stable sort by `bits` bits of word - base, from `first_bit` up, in `passes` passes.
 template <class U>
@@ -45,6 +50,32 @@ inline void CountingSort(uint8_t* bytes, int64_t count) {
   for (int value = 0; value < 256; ++value) bytes = std::fill_n(bytes, tally[value], value);
 }
 
+// Makes the range from `low` to `high` cover the words.
+template <class U>
+void Cover(U& low, U& high, const U* words, int64_t count) {
+  U least = low;
+  U greatest = high;
+  for (int64_t i = 0; i < count; ++i) {
+    least = std::min(least, words[i]);
+    greatest = std::max(greatest, words[i]);
+  }
+  low = least;
+  high = greatest;
+}
+
+// Of the words before `begin`, the first `lower` are those up to `pivot`. Extends that to `end`,
+// and returns the new number.
+template <class U>
+int64_t Partition(U* words, int64_t lower, int64_t begin, int64_t end, U pivot) {
+  for (int64_t i = begin; i < end; ++i) {
+    const U word = words[i];
+    words[i] = words[lower];
+    words[lower] = word;
+    lower += word <= pivot;
+  }
+  return lower;
+}
+
 // Words that differ only in their lowest `ordered_bits` are in order already.
 template <class U>
 void SortWords(U* words, int64_t count, int ordered_bits = 0) {
@@ -62,10 +93,7 @@ void SortWords(U* words, int64_t count, int ordered_bits = 0) {
     if (count * int64_t{sizeof(U)} <= kMaxRadixBytes) {
       U low = words[0];
       U high = words[0];
-      for (int64_t i = 0; i < count; ++i) {
-        low = std::min(low, words[i]);
-        high = std::max(high, words[i]);
-      }
+      Cover(low, high, words, count);
       const U base = low >> ordered_bits << ordered_bits;
       const int bits = static_cast<int>(std::bit_width<U>(high - base)) - ordered_bits;
       const int digit_bits = count < (1 << kMaxDigitBits) ? 8 : kMaxDigitBits;
@@ -75,6 +103,45 @@ void SortWords(U* words, int64_t count, int ordered_bits = 0) {
     }
     thread_local const hwy::Sorter vqsort;
     vqsort(words, count, hwy::SortAscending());
+  }
+}
+
+// Halves the range of values until each part is one slice, which no input makes slow: a word is in
+// at most as many passes as it has bits.
+template <class U>
+Sliced SortWordsInSlices(U* all, int64_t all_count) {
+  std::vector<std::span<U>> parts(1, std::span<U>(all, all_count));
+  while (!parts.empty()) {
+    U* const words = parts.back().data();
+    const int64_t count = std::ssize(parts.back());
+    parts.pop_back();
+    if (count <= kSliceWords) {
+      SortWords(words, count);
+      co_await Pause();
+      continue;
+    }
+    bool sorted = true;
+    U low = words[0];
+    U high = words[0];
+    for (int64_t begin = 1; begin < count; begin += kSliceWords) {
+      const int64_t end = std::min(begin + kSliceWords, count);
+      sorted = sorted && std::is_sorted(words + begin - 1, words + end);
+      if (sorted) {
+        high = words[end - 1];
+      } else {
+        Cover(low, high, words + begin, end - begin);
+      }
+      co_await Pause();
+    }
+    if (sorted) continue;
+    int64_t lower = 0;
+    for (int64_t begin = 0; begin < count; begin += kSliceWords) {
+      const int64_t end = std::min(begin + kSliceWords, count);
+      lower = Partition(words, lower, begin, end, std::midpoint(low, high));
+      co_await Pause();
+    }
+    parts.emplace_back(words + lower, count - lower);
+    parts.emplace_back(words, lower);
   }
 }
 

@@ -1,8 +1,8 @@
 #include "kernels/cpu/thread_pool.h"
 
 #include <algorithm>
-#include <chrono>
 #include <system_error>
+#include <tuple>
 
 #include "kernels/cpu/loops.h"
 
@@ -11,6 +11,10 @@ namespace {
 
 // About one task. A helper's last task ends sooner than a sleeping caller would wake.
 constexpr std::chrono::microseconds kPatience(150);
+// Long beside handing a seat to another thread.
+constexpr std::chrono::milliseconds kTurn(2);
+// Longer than a task, so that a busy share is never taken for gone.
+constexpr std::chrono::milliseconds kContestLasts(50);
 
 }  // namespace
 
@@ -22,18 +26,31 @@ struct ThreadPool::Job {
     int64_t end;
   };
 
-  Job(int64_t count, int parts, Task task) : task(task), stretches(parts) {
+  Job(const Owner& owner, int64_t count, int parts, Task task)
+      : owner(owner), task(task), stretches(parts) {
     for (int i = 0; i < parts; ++i) {
       stretches[i].next = i == 0 ? 0 : stretches[i - 1].end;
       stretches[i].end = stretches[i].next + count / parts + (i < count % parts ? 1 : 0);
     }
   }
 
+  int parts() const { return static_cast<int>(stretches.size()); }
+  bool AllBegun() const {
+    return std::ranges::all_of(stretches, [](const Stretch& one) { return one.next >= one.end; });
+  }
+
+  const Owner owner;
   Task task;
   std::vector<Stretch> stretches;
   std::atomic<bool> exhausted = false;  // No more tasks will begin.
-  std::atomic<int> helpers = 0;
-  int arrivals = 0;
+  std::atomic<int> helpers = 0;         // At work on it now.
+
+  // Under the pool's lock.
+  std::condition_variable changed;  // Wakes the caller.
+  bool caller_seated = false;
+  int seats = 0;
+  uint64_t ticket = 0;  // Its place in line among the jobs of its share.
+  int last_home = 0;
 };
 
 ThreadPool::~ThreadPool() {
@@ -45,43 +62,105 @@ ThreadPool::~ThreadPool() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-void ThreadPool::TakeSeat(std::unique_lock<std::mutex>& lock) {
-  const uint64_t ticket = next_ticket_++;
-  while (ticket != next_seated_ || seats_taken_ == seats_) {
-    caller_waits_ = true;
-    seat_freed_.wait(lock);
+void ThreadPool::Run(const Owner& owner, int64_t count, Task task) {
+  if (count <= 0) return;
+  Job job(owner, count, static_cast<int>(std::min<int64_t>(seats_, count)), task);
+  std::unique_lock lock(mutex_);
+  if (owner.cancelled) return;
+  StartHelpers(job.parts() - 1);
+  job.ticket = next_ticket_++;
+  jobs_.push_back(&job);
+  FillSeats();
+  if (!job.caller_seated) ++unseated_arrivals_;
+  while (true) {
+    job.changed.wait(lock, [&] { return job.caller_seated || job.exhausted; });
+    if (!job.caller_seated) break;
+    lock.unlock();
+    Work(job, 0);
+    lock.lock();
+    job.caller_seated = false;
+    LeaveSeat(job);
   }
-  ++next_seated_;
-  ++seats_taken_;
-  caller_waits_ = next_seated_ != next_ticket_;
-  if (caller_waits_) {
-    seat_freed_.notify_all();
-  } else if (JobToHelp() != nullptr) {
-    help_wanted_.notify_all();
+  std::erase(jobs_, &job);
+  const auto unused = static_cast<int>(std::erase(kept_seats_, &job));
+  seats_taken_ -= unused;
+  helpers_seated_ -= unused;
+  FillSeats();
+  if (job.helpers == 0) return;
+  lock.unlock();
+
+  const auto deadline = Clock::now() + kPatience;
+  while (job.helpers > 0 && Clock::now() < deadline) std::this_thread::yield();
+  lock.lock();
+  job.changed.wait(lock, [&] { return job.helpers == 0; });
+}
+
+void ThreadPool::RunBrief(const Owner& owner, absl::FunctionRef<void()> task) {
+  const Clock::time_point start = Clock::now();
+  const bool contested = NoteUse(owner.share, start);
+  if (contested && !fair_.Owes(owner.share)) return Run(owner, 1, [&](int64_t) { task(); });
+  fair_.CatchUp(owner.share);
+  task();
+  FairClock::Charge(owner.share, Clock::now() - start);
+  // What a share uses while it is alone must not count against it later.
+  if (!contested && fair_.IsFarAhead(owner.share)) {
+    const std::lock_guard lock(mutex_);
+    fair_.Serve(owner.share);
   }
 }
 
-void ThreadPool::LeaveSeat() {
-  --seats_taken_;
-  if (caller_waits_) {
-    seat_freed_.notify_all();
-  } else if (JobToHelp() != nullptr) {
-    help_wanted_.notify_one();
+void ThreadPool::DropCancelled() {
+  const std::lock_guard lock(mutex_);
+  for (Job* job : jobs_) {
+    if (!job->owner.cancelled) continue;
+    job->exhausted = true;
+    job->changed.notify_one();
   }
+}
+
+bool ThreadPool::NoteUse(const Share& share, Clock::time_point now) {
+  if (last_user_ != &share && last_user_.exchange(&share) != nullptr) {
+    contested_until_ = now + kContestLasts;
+  }
+  return now < contested_until_.load();
 }
 
 void ThreadPool::Work(Job& job, int home) {
-  const int parts = static_cast<int>(job.stretches.size());
-  for (int i = 0; i < parts; ++i) {
-    Job::Stretch& stretch = job.stretches[(home + i) % parts];
-    while (!job.exhausted.load(std::memory_order_relaxed)) {
+  const uint32_t arrivals = unseated_arrivals_;
+  const Clock::time_point start = Clock::now();
+  NoteUse(job.owner.share, start);
+  bool turn_is_over = false;
+  for (int i = 0; i < job.parts() && !turn_is_over; ++i) {
+    Job::Stretch& stretch = job.stretches[(home + i) % job.parts()];
+    while (!turn_is_over && !job.owner.cancelled.load(std::memory_order_relaxed)) {
       const int64_t index = stretch.next.fetch_add(1, std::memory_order_relaxed);
       if (index >= stretch.end) break;
-      if (!job.task(index)) job.exhausted = true;
-      if (caller_waits_.load(std::memory_order_relaxed)) return;
+      job.task(index);
+      turn_is_over = unseated_arrivals_ != arrivals || Clock::now() - start >= kTurn;
     }
   }
-  job.exhausted = true;
+  if (!turn_is_over || job.AllBegun()) job.exhausted = true;
+  FairClock::Charge(job.owner.share, Clock::now() - start);
+}
+
+void ThreadPool::Help() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    help_wanted_.wait(lock, [&] { return stopping_ || !kept_seats_.empty(); });
+    if (stopping_) return;
+    Job& job = *kept_seats_.back();
+    kept_seats_.pop_back();
+    ++job.helpers;
+    // The first stretch is the caller's.
+    const int home = job.last_home = job.last_home % (job.parts() - 1) + 1;
+    lock.unlock();
+    Work(job, home);
+    lock.lock();
+    --helpers_seated_;
+    LeaveSeat(job);
+    --job.helpers;
+    if (job.exhausted) job.changed.notify_one();
+  }
 }
 
 void ThreadPool::StartHelpers(int64_t wanted) {
@@ -91,59 +170,49 @@ void ThreadPool::StartHelpers(int64_t wanted) {
   }
 }
 
-void ThreadPool::Run(int64_t count, Task task) {
-  const int parts = static_cast<int>(std::min<int64_t>(seats_, count));
-  Job job(count, parts, task);
-  std::unique_lock lock(mutex_);
-  if (parts > 1) {
-    StartHelpers(parts - 1);
-    jobs_.push_back(&job);
-  }
-  while (!job.exhausted) {
-    TakeSeat(lock);
-    lock.unlock();
-    Work(job, 0);
-    lock.lock();
-    LeaveSeat();
-  }
-  std::erase(jobs_, &job);
-  lock.unlock();
-
-  if (job.helpers == 0) return;
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  while (job.helpers > 0 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-  lock.lock();
-  helper_left_.wait(lock, [&] { return job.helpers == 0; });
-}
-
-// The job with the fewest helpers, if a seat is free for one more.
-ThreadPool::Job* ThreadPool::JobToHelp() const {
-  if (seats_taken_ == seats_ || caller_waits_) return nullptr;
+ThreadPool::Job* ThreadPool::NextToSeat() const {
+  const bool helper_is_free = helpers_seated_ < std::ssize(helpers_);
   Job* best = nullptr;
+  double best_rank = 0;
   for (Job* job : jobs_) {
-    if (!job->exhausted && (best == nullptr || job->helpers < best->helpers)) best = job;
+    if (job->exhausted || job->seats == job->parts()) continue;
+    if (job->caller_seated && !helper_is_free) continue;
+    // Running threads change a rank at any moment, which must not reorder one share's jobs.
+    const bool same_share = best != nullptr && &best->owner.share == &job->owner.share;
+    const double rank = same_share ? best_rank : fair_.Rank(job->owner.share);
+    if (best == nullptr ||
+        std::tie(rank, job->seats, job->ticket) < std::tie(best_rank, best->seats, best->ticket)) {
+      best = job;
+      best_rank = rank;
+    }
   }
   return best;
 }
 
-void ThreadPool::Help() {
-  std::unique_lock lock(mutex_);
-  while (!stopping_) {
-    Job* job = JobToHelp();
-    if (job == nullptr) {
-      help_wanted_.wait(lock);
-      continue;
-    }
+void ThreadPool::FillSeats() {
+  while (seats_taken_ < seats_) {
+    Job* job = NextToSeat();
+    if (job == nullptr) return;
+    fair_.CatchUp(job->owner.share);
+    fair_.Serve(job->owner.share);
     ++seats_taken_;
-    ++job->helpers;
-    const int home = job->arrivals = (job->arrivals + 1) % static_cast<int>(job->stretches.size());
-    lock.unlock();
-    Work(*job, home);
-    lock.lock();
-    LeaveSeat();
-    // The job may be gone as soon as this reaches zero.
-    if (--job->helpers == 0) helper_left_.notify_all();
+    ++job->seats;
+    if (job->caller_seated) {
+      ++helpers_seated_;
+      kept_seats_.push_back(job);
+      help_wanted_.notify_one();
+    } else {
+      job->caller_seated = true;
+      job->changed.notify_one();
+    }
   }
+}
+
+void ThreadPool::LeaveSeat(Job& job) {
+  --seats_taken_;
+  --job.seats;
+  job.ticket = next_ticket_++;
+  FillSeats();
 }
 
 }  // namespace arrayd::kernels::cpu

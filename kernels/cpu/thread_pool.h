@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -8,47 +9,69 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "kernels/fair_clock.h"
 
 namespace arrayd::kernels::cpu {
 
-// A fixed number of seats, one of which a thread must hold to compute. Callers take turns at them,
-// a task at a time, and the pool's own threads fill those left over. Nobody spins when idle.
+// A fixed number of seats, one of which a thread must hold to compute. A free seat goes to the
+// share that FairClock puts first, and within a share to each job in turn. A job's caller takes its
+// first seat, and the pool's own threads the rest. Nobody spins when idle. Thread-safe.
 class ThreadPool {
  public:
-  // Returns false to abandon the tasks that have not begun.
-  using Task = absl::FunctionRef<bool(int64_t index)>;
+  using Task = absl::FunctionRef<void(int64_t index)>;
+
+  // Whose work it is.
+  struct Owner {
+    Share& share;
+    const std::atomic<bool>& cancelled;  // Abandons the tasks that have not begun.
+  };
 
   explicit ThreadPool(int seats) : seats_(seats) {}
   ~ThreadPool();
 
   int seats() const { return seats_; }
 
-  // Runs tasks 0 to count - 1, which should be short, and waits for them. Thread-safe.
-  void Run(int64_t count, Task task);
+  // Runs tasks 0 to count - 1, which should be short, and waits for them.
+  void Run(const Owner& owner, int64_t count, Task task);
+
+  // Runs one short task in the caller. It is charged like any other, but needs a seat only if the
+  // share is ahead of its part while another uses the device.
+  void RunBrief(const Owner& owner, absl::FunctionRef<void()> task);
+
+  // Lets the callers of cancelled jobs go without waiting for a seat.
+  void DropCancelled();
 
  private:
+  using Clock = std::chrono::steady_clock;
   struct Job;
 
-  void TakeSeat(std::unique_lock<std::mutex>& lock);
-  void LeaveSeat();
-  // Runs tasks until none is left or a caller waits for a seat.
+  // Returns whether another share has used the device lately.
+  bool NoteUse(const Share& share, Clock::time_point now);
+  // Runs tasks until none is left or the seat is to be given out anew.
   void Work(Job& job, int home);
-  void StartHelpers(int64_t wanted);
   void Help();
-  Job* JobToHelp() const;
+
+  // These need the lock.
+  void StartHelpers(int64_t wanted);
+  Job* NextToSeat() const;
+  void FillSeats();
+  void LeaveSeat(Job& job);
 
   const int seats_;
+  FairClock fair_;
+  std::atomic<const Share*> last_user_ = nullptr;  // Only ever compared.
+  std::atomic<Clock::time_point> contested_until_ = Clock::time_point();
+  // Counts the jobs that have come and found no seat, for whom the seated cut their turns short.
+  std::atomic<uint32_t> unseated_arrivals_ = 0;
+
   std::mutex mutex_;
-  std::condition_variable seat_freed_;
   std::condition_variable help_wanted_;
-  std::condition_variable helper_left_;
   int seats_taken_ = 0;
-  // Callers are seated in the order of their tickets.
+  int helpers_seated_ = 0;
   uint64_t next_ticket_ = 0;
-  uint64_t next_seated_ = 0;
-  std::atomic<bool> caller_waits_ = false;
   bool stopping_ = false;
   std::vector<Job*> jobs_;
+  std::vector<Job*> kept_seats_;  // Each for the next helper that wakes.
   std::vector<std::thread> helpers_;
 };
 

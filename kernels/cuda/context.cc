@@ -7,6 +7,7 @@
 #include <array>
 
 #include "proto/model/error.h"
+#include "proto/model/gpu_uuid.h"
 
 namespace arrayd::kernels::cuda {
 namespace {
@@ -21,15 +22,6 @@ bool IsSticky(CUresult result) {
   constexpr std::array kSticky = {214, 220, 226, 700, 702, 709, 710, 714, 715,
                                   716, 717, 718, 719, 721, 810, 911, 999};
   return std::ranges::find(kSticky, static_cast<int>(result)) != kSticky.end();
-}
-
-std::string Spell(const CUuuid& uuid) {
-  std::string text = "GPU";
-  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
-    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += fmt::format("{:02x}", static_cast<uint8_t>(uuid.bytes[i]));
-  }
-  return text;
 }
 
 constexpr std::string_view kDoing = "opening the device";
@@ -87,7 +79,7 @@ absl::Status Context::Inspect() {
   ARRAYD_RETURN_IF_ERROR(Call(kDoing, &Driver::DeviceGetUuid, &uuid, device_));
   gpu_.ordinal = ordinal_;
   gpu_.name = name.data();
-  gpu_.uuid = Spell(uuid);
+  gpu_.uuid = model::SpellGpuUuid(std::as_bytes(std::span(uuid.bytes)));
   gpu_.architecture = 10 * major + minor;
   gpu_.exports_memory = maps != 0 && exports != 0;
   return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/cuda/routine_plan.h"
 #include "kernels/cuda/shared_memory.h"
 #include "kernels/cuda/stream.h"
 #include "proto/model/error.h"
@@ -36,7 +37,8 @@ class CudaDevice final : public Peer {
         limits_(LimitsFor(context_->gpu().multiprocessors, options.scratch_bytes)),
         events_(*context_),
         staging_(*context_, options.pinned_bytes),
-        kernels_(*context_, std::move(compiler), options) {}
+        kernels_(*context_, std::move(compiler), options),
+        gate_(limits_.slice_points) {}
 
   const DeviceInfo& info() const override { return info_; }
   const Context& context() const override { return *context_; }
@@ -54,8 +56,16 @@ class CudaDevice final : public Peer {
     return AllocateExportable(*context_, events_, bytes);
   }
 
-  absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> /*share*/) override {
-    return cuda::OpenStream({*context_, events_, staging_, kernels_, limits_});
+  absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) override {
+    return cuda::OpenStream({*context_, events_, staging_, kernels_, gate_, limits_},
+                            share != nullptr ? std::move(share) : own_share_);
+  }
+
+  void SettleShares() override { gate_.Settle(); }
+
+  int64_t ScratchBytes(const Routine& routine) const override {
+    const int64_t bytes = PlanRoutine(routine, limits_).scratch_bytes;
+    return StreamMayKeep(bytes, limits_) ? 0 : bytes;
   }
 
   absl::Status Health() const override { return context_->Health(); }
@@ -68,6 +78,8 @@ class CudaDevice final : public Peer {
   EventPool events_;
   StagingPool staging_;
   KernelLibrary kernels_;
+  Gate gate_;
+  const std::shared_ptr<Share> own_share_ = std::make_shared<Share>(1);
 };
 
 }  // namespace

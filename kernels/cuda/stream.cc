@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -10,6 +9,7 @@
 
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/in_flight.h"
+#include "kernels/cuda/pacer.h"
 #include "kernels/cuda/routine_plan.h"
 #include "proto/model/error.h"
 
@@ -22,9 +22,6 @@ constexpr int64_t kUploadBytesInFlight = 2 * kUploadPieceBytes;
 // A small upload counts as this much, which bounds the number of blocks in flight as well.
 constexpr int64_t kLeastUploadCharge = kUploadBytesInFlight / 64;
 
-// What is queued cannot be cancelled, so a launch of more slices than this blocks.
-constexpr int kSlicesInFlight = 4;
-
 // Kernels are held until their launches have ended, and let go a set at a time, so that a loop over
 // a few kernels records no event for it.
 constexpr size_t kKernelsPerSet = 32;
@@ -34,15 +31,19 @@ constexpr int64_t kLeastScratchBytes = 256 << 10;
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(StreamServices services, OwnedStream stream)
-      : services_(services), context_(services.context), stream_(std::move(stream)) {}
+  CudaStream(StreamServices services, OwnedStream stream, std::shared_ptr<Share> share)
+      : services_(services),
+        context_(services.context),
+        stream_(std::move(stream)),
+        pacer_(services.gate, services.events, stream_.get(), services.limits.slice_points,
+               std::move(share)) {}
 
   // After a fault, which is the only way for this to fail, nothing runs any more.
   ~CudaStream() override { Finish().IgnoreError(); }
 
   absl::Status Launch(const Program& program, Arguments arguments) override {
     ARRAYD_RETURN_IF_ERROR(context_.Health());
-    if (cancelled_) return absl::OkStatus();
+    if (pacer_.cancelled()) return absl::OkStatus();
 
     // Whatever can run out happens before the first launch, so that a failure writes nothing.
     const std::unique_ptr<LaunchPlan> plan = Plan(program, std::move(arguments), services_.limits);
@@ -57,12 +58,12 @@ class CudaStream final : public Stream {
 
   absl::Status Run(Routine routine) override {
     ARRAYD_RETURN_IF_ERROR(context_.Health());
-    if (cancelled_) return absl::OkStatus();
+    if (pacer_.cancelled()) return absl::OkStatus();
 
     if (const auto* product = std::get_if<Matmul>(&routine)) {
-      Slices slices;
       const absl::StatusOr<bool> queued =
-          blas_.Multiply(*product, [&](int64_t points) { return Admit(points, slices); });
+          blas_.Multiply(*product, [&](int64_t points) { return pacer_.Admit(points); });
+      pacer_.Rest();
       if (!queued.ok() || *queued) return UnlessCancelled(queued.status());
     }
     const RoutinePlan plan = PlanRoutine(routine, services_.limits);
@@ -71,7 +72,7 @@ class CudaStream final : public Stream {
     for (const std::string& source : plan.sources) {
       ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(source), functions));
     }
-    if (plan.scratch_bytes > std::max(services_.limits.scratch_bytes, kLeastScratchBytes)) {
+    if (!StreamMayKeep(plan.scratch_bytes, services_.limits)) {
       return RunWithOwnScratch(plan, functions);
     }
     ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan.scratch_bytes));
@@ -128,31 +129,13 @@ class CudaStream final : public Stream {
     return context_.Call("ordering streams", &Driver::StreamWaitEvent, stream_.get(), handle, 0U);
   }
 
-  void Cancel() override { cancelled_ = true; }
+  void Cancel() override { pacer_.Cancel(); }
 
  private:
   using Functions = absl::InlinedVector<CUfunction, 3>;
 
-  // How far one program or routine has been queued.
-  struct Slices {
-    InFlight closed{kSlicesInFlight};
-    int64_t open_points = 0;
-  };
-
   static absl::Status UnlessCancelled(const absl::Status& status) {
     return absl::IsCancelled(status) ? absl::OkStatus() : status;
-  }
-
-  // Waits until work of so many points may be queued, or says that the stream is cancelled.
-  absl::Status Admit(int64_t points, Slices& slices) {
-    if (slices.open_points >= services_.limits.slice_points) {
-      slices.open_points = 0;
-      ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Event> ended, Record(Timing::kUntimed));
-      slices.closed.Add(1, std::move(ended));
-      ARRAYD_RETURN_IF_ERROR(slices.closed.MakeRoom(1));
-    }
-    slices.open_points += points;
-    return cancelled_ ? absl::CancelledError() : absl::OkStatus();
   }
 
   absl::Status Hold(const KernelCache::Result& kernel, Functions& functions) {
@@ -164,11 +147,12 @@ class CudaStream final : public Stream {
 
   absl::Status EnqueueAll(const Functions& functions,
                           absl::FunctionRef<absl::Status(LaunchSink)> run) {
-    Slices slices;
-    return UnlessCancelled(run([&](const KernelLaunch& launch) {
-      ARRAYD_RETURN_IF_ERROR(Admit(launch.points, slices));
+    const absl::Status status = run([&](const KernelLaunch& launch) {
+      ARRAYD_RETURN_IF_ERROR(pacer_.Admit(launch.points));
       return Enqueue(functions[launch.variant], launch);
-    }));
+    });
+    pacer_.Rest();
+    return UnlessCancelled(status);
   }
 
   // For more scratch memory than a stream may keep. It waits, so as to give the memory back.
@@ -243,7 +227,7 @@ class CudaStream final : public Stream {
   const Context& context_;
   const OwnedStream stream_;
   Blas blas_{context_, stream_.get(), services_.limits};
-  std::atomic<bool> cancelled_ = false;
+  Pacer pacer_;
 
   KernelSet kernels_;  // Launched since the last set was closed.
   InFlight kernel_sets_{kKernelSetsInFlight};
@@ -254,9 +238,14 @@ class CudaStream final : public Stream {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services) {
+bool StreamMayKeep(int64_t scratch_bytes, const LaunchLimits& limits) {
+  return scratch_bytes <= std::max(limits.scratch_bytes, kLeastScratchBytes);
+}
+
+absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services,
+                                                   std::shared_ptr<Share> share) {
   ARRAYD_ASSIGN_OR_RETURN(OwnedStream stream, CreateStream(services.context));
-  return std::make_unique<CudaStream>(services, std::move(stream));
+  return std::make_unique<CudaStream>(services, std::move(stream), std::move(share));
 }
 
 }  // namespace arrayd::kernels::cuda

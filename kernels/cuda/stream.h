@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/context.h"
 #include "kernels/cuda/event_pool.h"
+#include "kernels/cuda/gate.h"
 #include "kernels/cuda/kernel_library.h"
 #include "kernels/cuda/launch_plan.h"
 #include "kernels/cuda/staging_pool.h"
@@ -23,9 +24,14 @@ struct StreamServices {
   EventPool& events;
   StagingPool& staging;
   KernelLibrary& kernels;
+  Gate& gate;
   LaunchLimits limits;
 };
 
-absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services);
+// Whether so much scratch memory is a stream's own. More is taken for one routine, and given back.
+bool StreamMayKeep(int64_t scratch_bytes, const LaunchLimits& limits);
+
+absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services,
+                                                   std::shared_ptr<Share> share);
 
 }  // namespace arrayd::kernels::cuda

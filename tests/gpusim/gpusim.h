@@ -12,6 +12,8 @@
 //                            device's UUID follows its number, so processes agree on it
 //   GPUSIM_SHARING           0 for devices that cannot export or import memory (1)
 //   GPUSIM_SEED              seeds the order of streams, blocks and warps (1)
+//   GPUSIM_COUNTED_TIME      1 for events whose clock ticks a nanosecond for each instruction that
+//                            a thread runs, and so is the same in every run (0)
 //   GPUSIM_ARCH              compute capability, 90 for sm_90 (200, which no NVRTC knows)
 //   GPUSIM_SM_COUNT          multiprocessors of each device (4)
 //   GPUSIM_FAIL_ALLOC        the Nth device allocation, counted from 1, is out of memory

@@ -62,6 +62,7 @@ Settings Settings::FromEnvironment() {
   s.boards = VisibleBoards(Number("GPUSIM_DEVICES", 1, 0, 64));
   s.devices = std::ssize(s.boards);
   s.shares_memory = Number("GPUSIM_SHARING", 1, 0, 1) != 0;
+  s.counts_time = Number("GPUSIM_COUNTED_TIME", 0, 0, 1) != 0;
   s.seed = Number("GPUSIM_SEED", s.seed);
   s.arch = Number("GPUSIM_ARCH", s.arch, 10, 999);
   s.sm_count = Number("GPUSIM_SM_COUNT", s.sm_count, 1, 1024);

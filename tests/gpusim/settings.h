@@ -15,6 +15,7 @@ struct Settings {
   std::vector<int> boards;
   int devices = 0;
   bool shares_memory = true;
+  bool counts_time = false;
   uint64_t seed = 1;
   int arch = 200;
   int sm_count = 4;

@@ -9,6 +9,7 @@
 
 #include "client/src/errors.h"
 #include "client/src/fork.h"
+#include "proto/model/gpu_uuid.h"
 
 namespace arrayd::client::cuda {
 namespace {
@@ -36,15 +37,6 @@ std::string NameOf(const Driver& driver, Result result) {
   return name != nullptr ? name : fmt::format("CUDA error {}", result);
 }
 
-std::string ToText(const Uuid& uuid) {
-  std::string text = "GPU";
-  for (int i = 0; i < 16; ++i) {
-    const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-    text += fmt::format("{}{:02x}", starts_group ? "-" : "", uuid.bytes[i]);
-  }
-  return text;
-}
-
 absl::Status Load(Library& library) {
   void* handle = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
@@ -65,7 +57,7 @@ absl::Status Load(Library& library) {
     Uuid uuid{};
     result = driver.cuDeviceGet(&device, ordinal);
     if (result == 0) result = driver.cuDeviceGetUuid_v2(&uuid, device);
-    library.uuids.push_back(ToText(uuid));
+    library.uuids.push_back(model::SpellGpuUuid(std::as_bytes(std::span(uuid.bytes))));
   }
   if (result != 0) return Unsupported("this process sees no GPU: " + NameOf(driver, result));
   library.contexts.resize(count);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tests/gpusim/counters.h"
 #include "tests/gpusim/driver/driver.h"
 
 namespace arrayd::gpusim {
@@ -24,6 +25,12 @@ CUresult Readiness(CUresult result, bool is_ready) {
   if (result != CUDA_SUCCESS || is_ready) return result;
   std::this_thread::yield();
   return CUDA_ERROR_NOT_READY;
+}
+
+std::chrono::steady_clock::time_point Now(bool counted) {
+  using Clock = std::chrono::steady_clock;
+  if (!counted) return Clock::now();
+  return Clock::time_point(std::chrono::nanoseconds(ReadCounters().thread_instructions));
 }
 
 std::shared_ptr<Event> HealthyEvent(Driver& driver, CUevent handle) {
@@ -147,7 +154,9 @@ CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
     Operation record;
     if ((event.flags & CU_EVENT_DISABLE_TIMING) == 0) {
       event.time = std::make_shared<std::chrono::steady_clock::time_point>();
-      record.work = [time = event.time] { *time = std::chrono::steady_clock::now(); };
+      record.work = [time = event.time, counted = driver.settings.counts_time] {
+        *time = Now(counted);
+      };
     }
     event.mark = driver.Enqueue(stream, std::move(record));
   });

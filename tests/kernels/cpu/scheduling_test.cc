@@ -112,6 +112,8 @@ TEST(ThreadPool, RunsEachTaskOnceAndSeatsNoMoreThreadsThanAllowed) {
   constexpr int kSeats = 3;
   constexpr int kTasks = 500;
   ThreadPool pool(kSeats);
+  Share share(1);
+  const std::atomic<bool> cancelled = false;
   std::atomic<int> running = 0;
   std::atomic<bool> overfull = false;
   std::vector<std::vector<int>> runs(5, std::vector<int>(kTasks));
@@ -120,12 +122,11 @@ TEST(ThreadPool, RunsEachTaskOnceAndSeatsNoMoreThreadsThanAllowed) {
   callers.reserve(runs.size());
   for (std::vector<int>& mine : runs) {
     callers.emplace_back([&] {
-      pool.Run(kTasks, [&](int64_t index) {
+      pool.Run({share, cancelled}, kTasks, [&](int64_t index) {
         if (++running > kSeats) overfull = true;
         ++mine[index];
         std::this_thread::yield();
         --running;
-        return true;
       });
     });
   }
@@ -138,11 +139,12 @@ TEST(ThreadPool, RunsEachTaskOnceAndSeatsNoMoreThreadsThanAllowed) {
 TEST(ThreadPool, GivesALoneCallerEverySeat) {
   constexpr int kSeats = 4;
   ThreadPool pool(kSeats);
+  Share share(1);
+  const std::atomic<bool> cancelled = false;
   std::atomic<int> arrived = 0;
 
-  pool.Run(kSeats, [&](int64_t) {
+  pool.Run({share, cancelled}, kSeats, [&](int64_t) {
     for (++arrived; arrived < kSeats;) std::this_thread::yield();
-    return true;
   });
 
   EXPECT_EQ(arrived, kSeats);

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+#include "kernels/share.h"
+
+namespace arrayd::kernels {
+
+// The rule by which every back end divides its time: start-time fair queueing. A share's virtual
+// time is its device time over its weight, and of those that wait, the earliest goes next. The
+// clock follows whoever was served last, and drags idle shares along so that they save nothing up.
+//
+// Thread-safe, but calls of Serve must not overlap.
+class FairClock {
+ public:
+  // The most device time that a share is ever owed. It keeps a tenant's place between one operation
+  // and the next, and puts a light tenant ahead of a busy one.
+  static constexpr std::chrono::nanoseconds kMostOwed = std::chrono::milliseconds(10);
+
+  // The lowest goes first.
+  double Rank(const Share& share) const {
+    return std::max(VirtualTime(share), now_ - InVirtualTime(share, kMostOwed));
+  }
+
+  // Whether the share has had no more than its part, so that its small work need not queue.
+  bool Owes(const Share& share) const { return VirtualTime(share) <= now_; }
+
+  bool IsFarAhead(const Share& share) const {
+    return VirtualTime(share) > now_ + InVirtualTime(share, kMostOwed / 10);
+  }
+
+  // The share's turn has come.
+  void Serve(const Share& share) { now_ = std::max<double>(now_, Rank(share)); }
+
+  // Comes before any work of the share, in a turn or not.
+  void CatchUp(Share& share) const {
+    double forgone = share.forgone_;
+    const double least = now_ - InVirtualTime(share, kMostOwed + share.device_time());
+    while (forgone < least && !share.forgone_.compare_exchange_weak(forgone, least)) {
+    }
+  }
+
+  static void Charge(Share& share, std::chrono::nanoseconds time) {
+    share.nanoseconds_.fetch_add(time.count(), std::memory_order_relaxed);
+  }
+
+ private:
+  static double InVirtualTime(const Share& share, std::chrono::nanoseconds time) {
+    return static_cast<double>(time.count()) / share.weight();
+  }
+  static double VirtualTime(const Share& share) {
+    return share.forgone_ + InVirtualTime(share, share.device_time());
+  }
+
+  std::atomic<double> now_ = 0;
+};
+
+}  // namespace arrayd::kernels
