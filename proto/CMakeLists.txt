@@ -26,9 +26,12 @@ function(proto_library name service)
 endfunction()
 
 proto_library(wire arrayd/v1/service.proto arrayd/v1/array.proto arrayd/v1/operation.proto)
+proto_library(admin_wire arrayd/v1/admin.proto)
+target_link_libraries(admin_wire PUBLIC wire)
 proto_library(health_wire grpc/health/v1/health.proto)
 
 add_subdirectory(model)
 add_subdirectory(codec)
 add_subdirectory(local)
 add_subdirectory(npy)
+add_subdirectory(token)

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "absl/cleanup/cleanup.h"
+#include "arrayd/v1/admin.grpc.pb.h"
 #include "arrayd/v1/service.grpc.pb.h"
 
 namespace arrayd::rpc {
@@ -9,6 +11,8 @@ namespace {
 
 // The synchronous API wakes nobody when a call is cancelled.
 constexpr std::chrono::milliseconds kCancellationPoll{100};
+// Each holds a thread, and need not say who it is.
+constexpr int kMaxWatchers = 64;
 
 }  // namespace
 
@@ -22,6 +26,11 @@ grpc::Status Health::Check(grpc::ServerContext* /*context*/, const Request* requ
 
 grpc::Status Health::Watch(grpc::ServerContext* context, const Request* request,
                            grpc::ServerWriter<Response>* responses) {
+  const absl::Cleanup leave = [this] { --watchers_; };
+  if (++watchers_ > kMaxWatchers) {
+    return {grpc::StatusCode::RESOURCE_EXHAUSTED,
+            "health has " + std::to_string(kMaxWatchers) + " watchers, which is the limit"};
+  }
   Response told;
   while (!context->IsCancelled()) {
     std::unique_lock lock(mutex_);
@@ -41,7 +50,9 @@ void Health::StopServing() {
 }
 
 Health::Response::ServingStatus Health::StatusOf(const Request& request) const {
-  if (!request.service().empty() && request.service() != v1::ArrayService::service_full_name()) {
+  const std::string& name = request.service();
+  if (!name.empty() && name != v1::ArrayService::service_full_name() &&
+      name != v1::AdminService::service_full_name()) {
     return Response::SERVICE_UNKNOWN;
   }
   return serving_ ? Response::SERVING : Response::NOT_SERVING;
