@@ -51,12 +51,15 @@ bool BatchBuilder::full() const {
   return closed_count_ >= kFullOperations || std::ssize(closed_) >= kFullBytes;
 }
 
-Message BatchBuilder::Seal(Take take) {
+Message BatchBuilder::Seal(Take take, Header header) {
   if (take == Take::kAll) CloseNewest();
-  if (closed_count_ == 0) return {};
+  if (closed_count_ == 0 && finished_transfers_.empty()) return {};
 
   v1::Batch numbered;
   numbered.set_sequence(batches_sealed_ + 1);
+  numbered.set_acknowledge(header.acknowledge);
+  numbered.set_received(header.received);
+  for (const uint64_t transfer : finished_transfers_) numbered.add_finished_transfers(transfer);
   std::string head;
   AppendFieldHeader(v1::SessionRequest::kBatchFieldNumber, numbered.ByteSizeLong() + closed_.size(),
                     head);
@@ -65,6 +68,7 @@ Message BatchBuilder::Seal(Take take) {
 
   ++batches_sealed_;
   closed_.clear();
+  finished_transfers_.clear();
   closed_count_ = 0;
   return message;
 }

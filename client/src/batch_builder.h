@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "client/src/message.h"
 #include "proto/model/operation.h"
@@ -18,17 +19,24 @@ class BatchBuilder {
  public:
   enum class Take : uint8_t { kAll, kAllButNewest };
 
+  // As in v1::Batch.
+  struct Header {
+    bool acknowledge = false;
+    uint64_t received = 0;
+  };
+
   BatchBuilder();
   ~BatchBuilder();
 
   void Add(const model::Operation& operation);
   void Release(model::Handle handle);
+  void FinishTransfer(uint64_t transfer) { finished_transfers_.push_back(transfer); }
 
   // A batch that is sealed as soon as this holds fits in one message.
   bool full() const;
 
   // The next SessionRequest; none if there is nothing to take.
-  Message Seal(Take take);
+  Message Seal(Take take, Header header);
 
   uint64_t operations_added() const { return operations_added_; }
   uint64_t batches_sealed() const { return batches_sealed_; }
@@ -41,6 +49,7 @@ class BatchBuilder {
   std::unique_ptr<Newest> newest_;
   std::string closed_;  // Serialized entries of Batch.operations.
   int closed_count_ = 0;
+  std::vector<uint64_t> finished_transfers_;
   uint64_t operations_added_ = 0;
   uint64_t batches_sealed_ = 0;
 };

@@ -34,14 +34,25 @@ Call::~Call() {
   grpc_metadata_array_destroy(&headers_);
   grpc_metadata_array_destroy(&trailers_);
   grpc_slice_unref(reason_);
+  for (const grpc_metadata& entry : metadata_) {
+    grpc_slice_unref(entry.key);
+    grpc_slice_unref(entry.value);
+  }
 }
 
-void Call::Start(grpc_channel* channel, grpc_completion_queue* queue) {
+void Call::Start(grpc_channel* channel, grpc_completion_queue* queue,
+                 const Credentials::Metadata& metadata) {
+  for (const auto& [key, value] : metadata) {
+    metadata_.push_back({.key = grpc_slice_from_copied_buffer(key.data(), key.size()),
+                         .value = grpc_slice_from_copied_buffer(value.data(), value.size())});
+  }
   call_ = grpc_channel_create_call(channel, nullptr, GRPC_PROPAGATE_DEFAULTS, queue,
                                    grpc_slice_from_static_string(method_), nullptr,
                                    gpr_inf_future(GPR_CLOCK_MONOTONIC), nullptr);
   std::array<grpc_op, 3> operations{};
   operations[0].op = GRPC_OP_SEND_INITIAL_METADATA;
+  operations[0].data.send_initial_metadata.count = metadata_.size();
+  operations[0].data.send_initial_metadata.metadata = metadata_.data();
   operations[1].op = GRPC_OP_RECV_INITIAL_METADATA;
   operations[1].data.recv_initial_metadata.recv_initial_metadata = &headers_;
   operations[2].op = GRPC_OP_RECV_STATUS_ON_CLIENT;
@@ -106,15 +117,22 @@ absl::Status Call::FinalStatus() const {
                       ToString(reason_));
 }
 
-Channel::Ptr Channel::Open(const std::string& target) {
+Channel::Ptr Channel::Open(std::string target, Credentials credentials) {
   // Never shut down: sessions may be destroyed during exit, in any order.
   static std::once_flag initialized;
   std::call_once(initialized, grpc_init);
-  return Ptr(new Channel(target));
+  return Ptr(new Channel(std::move(target), std::move(credentials)));
 }
 
-Channel::Channel(const std::string& target)
-    : queue_(grpc_completion_queue_create_for_next(nullptr)) {
+Channel::Channel(std::string target, Credentials credentials)
+    : target_(std::move(target)),
+      credentials_(std::move(credentials)),
+      queue_(grpc_completion_queue_create_for_next(nullptr)) {
+  Renew();
+}
+
+void Channel::Renew() {
+  if (channel_ != nullptr) grpc_channel_destroy(channel_);
   std::array arguments = {
       IntegerArgument(GRPC_ARG_ENABLE_HTTP_PROXY, 0),
       // A shared pool would pass one session's failed connect on to the next, as back-off.
@@ -126,8 +144,8 @@ Channel::Channel(const std::string& target)
       IntegerArgument(GRPC_COMPRESSION_CHANNEL_ENABLED_ALGORITHMS_BITSET, 1 << GRPC_COMPRESS_NONE),
   };
   const grpc_channel_args all = {arguments.size(), arguments.data()};
-  grpc_channel_credentials* credentials = grpc_insecure_credentials_create();
-  channel_ = grpc_channel_create(target.c_str(), credentials, &all);
+  grpc_channel_credentials* credentials = credentials_.NewChannelCredentials();
+  channel_ = grpc_channel_create(target_.c_str(), credentials, &all);
   grpc_channel_credentials_release(credentials);
 }
 
@@ -155,10 +173,10 @@ void Channel::Close::operator()(Channel* channel) const {
   }
 }
 
-void Channel::Start(std::unique_ptr<Call> call) {
+void Channel::Start(std::unique_ptr<Call> call, const Credentials::Metadata& metadata) {
   Call* started = call.get();
   calls_.emplace(started, std::move(call));
-  started->Start(channel_, queue_);
+  started->Start(channel_, queue_, metadata);
 }
 
 void Channel::Abort() {

@@ -7,8 +7,10 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "client/src/credentials.h"
 #include "client/src/message.h"
 
 // Calls as state machines on one completion queue, over gRPC's core API. The C++ API does part of
@@ -46,7 +48,8 @@ class Call {
   // The last handler to run. A failure that the daemon did not describe has the kind kConnection.
   virtual void OnFinished(const absl::Status& status) = 0;
 
-  void Start(grpc_channel* channel, grpc_completion_queue* queue);
+  void Start(grpc_channel* channel, grpc_completion_queue* queue,
+             const Credentials::Metadata& metadata);
   void Begin(Step& step, std::span<const grpc_op> operations);
   void Receive();
   void Advance(Step& step, bool succeeded);
@@ -61,6 +64,7 @@ class Call {
   bool muted_ = false;
   Message outgoing_;
   grpc_byte_buffer* incoming_ = nullptr;
+  std::vector<grpc_metadata> metadata_;
   grpc_metadata_array headers_{};
   grpc_metadata_array trailers_{};
   grpc_status_code code_ = GRPC_STATUS_UNKNOWN;
@@ -76,10 +80,14 @@ class Channel {
   };
   using Ptr = std::unique_ptr<Channel, Close>;
 
-  static Ptr Open(const std::string& target);
+  static Ptr Open(std::string target, Credentials credentials);
+
+  // Later calls go over a new connection, made at once however often the last ones failed.
+  void Renew();
 
   // The call lives at least until its OnFinished, or until Abort.
-  void Start(std::unique_ptr<Call> call);
+  void Start(std::unique_ptr<Call> call) { Start(std::move(call), credentials_.ForCall()); }
+  void Start(std::unique_ptr<Call> call, const Credentials::Metadata& metadata);
 
   // Cancels every call. None of their handlers runs again.
   void Abort();
@@ -90,13 +98,15 @@ class Channel {
   void Dispatch(const grpc_event& event);
 
  private:
-  explicit Channel(const std::string& target);
+  Channel(std::string target, Credentials credentials);
   ~Channel();
 
   // False if a call is left and nothing has happened for `patience`.
   bool Drain(std::chrono::nanoseconds patience);
 
-  grpc_channel* channel_;
+  const std::string target_;
+  const Credentials credentials_;
+  grpc_channel* channel_ = nullptr;
   grpc_completion_queue* queue_;
   std::unordered_map<Call*, std::unique_ptr<Call>> calls_;
 };

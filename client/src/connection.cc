@@ -1,4 +1,5 @@
-// What callers ask of a connection. Its start, end and threads are in connection_lifetime.cc.
+// What callers ask of a connection. Its start, end and threads are in connection_lifetime.cc,
+// and its life after a break in connection_resumption.cc.
 #include "client/src/connection.h"
 
 #include <fmt/core.h>
@@ -18,6 +19,11 @@ using model::Operation;
 
 constexpr size_t kMaxDeferred = 16;
 constexpr std::chrono::milliseconds kInterruptPeriod{50};
+
+// These hold what the daemon owes within its limits, and within what it keeps for a resume.
+constexpr size_t kMaxReplies = 32768;
+constexpr size_t kMaxInlineBytesOwed = 8 << 20;
+constexpr size_t kAlwaysInlineBytes = 64;
 
 bool FitsInline(size_t bytes) { return std::cmp_less_equal(bytes, model::kMaxInlineBytes); }
 
@@ -89,12 +95,25 @@ void Connection::ReleaseStream(Handle stream) noexcept {
 
 ReplyPtr Connection::Ask(Operation& operation, Clock::time_point deadline) {
   Lock lock = Enter();
+  // Each wait that timed out has left a reply behind.
+  if (!Block(lock, [this] { return HasRoomForReplies(); }, deadline)) return nullptr;
   CheckAlive();
   ReplyPtr reply = Request(operation);
   if (!Await(lock, *reply, deadline)) return nullptr;
   // Reading the counters is no wait for work, so it leaves deferred failures where they are.
   const bool is_stats = std::holds_alternative<model::action::Stats>(operation.action);
   if (!is_stats || !reply->completion.status.ok()) Raise(reply->completion.status);
+  return reply;
+}
+
+ReplyPtr Connection::AskFor(Operation& operation, Handle& result) {
+  Lock lock = Enter();
+  CheckAlive();
+  operation.results.push_back(++last_handle_);
+  ReplyPtr reply = Request(operation);
+  result = last_handle_;
+  Await(lock, *reply);
+  Raise(reply->completion.status);
   return reply;
 }
 
@@ -162,15 +181,18 @@ ReplyPtr Connection::DownloadAsync(Operation& operation, std::span<std::byte> de
   return reply;
 }
 
+absl::Status Connection::CheckCanShare() const {
+  if (can_share()) return absl::OkStatus();
+  return model::Error(model::ErrorKind::kUnsupported,
+                      fmt::format("the daemon at {} shares no memory with this process: that takes "
+                                  "a Unix socket with its side socket beside it",
+                                  address()));
+}
+
 SharedBuffer Connection::Map(Operation& operation) {
   Lock lock = Enter();
   CheckAlive();
-  if (!can_share() || !side_socket_) {
-    Throw("map", model::ErrorKind::kUnsupported,
-          fmt::format("the daemon at {} shares no memory with this process: that takes a Unix "
-                      "socket with its side socket beside it",
-                      address_));
-  }
+  Check("map", CheckCanShare());
   const uint64_t transfer = ++last_transfer_;
   std::get<model::action::Map>(operation.action).transfer = transfer;
   const ReplyPtr reply = Request(operation);
@@ -297,17 +319,22 @@ void Connection::Append(const Operation& operation) {
 
 void Connection::Appended() {
   if (batch_.full()) Seal(Take::kAllButNewest);
+  WakeFlusher();
+}
+
+void Connection::WakeFlusher() {
   if (std::exchange(flusher_asleep_, false)) wake_flusher_.notify_one();
 }
 
 void Connection::Seal(Take take) {
-  if (failed()) return;
-  if (Message batch = batch_.Seal(take)) session_call_->Enqueue(std::move(batch));
+  if (!failed()) stream_.Send(batch_, take);
 }
+
+bool Connection::HasRoomForReplies() const { return replies_.size() < kMaxReplies; }
 
 // Comes before an operation and not after it, so that no wait separates it from its releases.
 void Connection::YieldToBacklog(Lock& lock) {
-  const auto clear = [this] { return failed() || !session_call_->has_backlog(); };
+  const auto clear = [this] { return failed() || (!stream_.has_backlog() && HasRoomForReplies()); };
   if (!clear()) Block(lock, clear);
   CheckAlive();
 }
@@ -349,7 +376,10 @@ ReplyPtr Connection::Request(Operation& operation) {
 }
 
 ReplyPtr Connection::RequestDownload(Operation& operation, std::span<std::byte> destination) {
-  const uint64_t transfer = FitsInline(destination.size()) ? 0 : ++last_transfer_;
+  const size_t bytes = destination.size();
+  const bool has_room = bytes <= kAlwaysInlineBytes || inline_bytes_owed_ < kMaxInlineBytesOwed;
+  const uint64_t transfer = FitsInline(bytes) && has_room ? 0 : ++last_transfer_;
+  if (transfer == 0) inline_bytes_owed_ += bytes;
   std::get<model::action::Download>(operation.action).transfer = transfer;
   ReplyPtr reply = Request(operation);
   reply->destination = destination;
@@ -387,6 +417,7 @@ void Connection::OnCompletion(model::Completion completion) {
   const auto found = replies_.find(id);
   if (found == replies_.end()) return;
   Reply& reply = *found->second;
+  if (reply.destination && reply.transfer == 0) inline_bytes_owed_ -= reply.destination->size();
   // The daemon reports a failed write only once, and nobody may ever look at this reply.
   if (completion.write_failed) Defer(completion.status);
   if (!completion.status.ok()) return Finish(id, completion.status);
@@ -422,8 +453,12 @@ void Connection::Finish(uint64_t id, const absl::Status& status) {
 
 Transfer Connection::TransferFor(const ReplyPtr& reply, uint64_t transfer, Transfer::Host host) {
   const std::string_view name = reply->destination ? "download" : "upload";
-  const auto finished = [this, reply, name](const absl::Status& status) {
+  const auto finished = [this, reply, name, transfer](const absl::Status& status) {
     keepalive_.Heard();
+    if (stream_.resumable()) {
+      batch_.FinishTransfer(transfer);
+      WakeFlusher();
+    }
     if (status.ok() || reply->transit.withdrawn ||
         model::KindOf(status) != model::ErrorKind::kConnection) {
       return Finish(reply->id, status);

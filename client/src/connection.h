@@ -25,6 +25,7 @@
 #include "client/src/keepalive.h"
 #include "client/src/poller.h"
 #include "client/src/private_daemon.h"
+#include "client/src/session_stream.h"
 #include "client/src/side_socket.h"
 #include "client/src/transfer_queue.h"
 #include "proto/model/address.h"
@@ -79,6 +80,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const Welcome& welcome() const { return *welcome_; }
   // Whether descriptors can pass between this process and the daemon.
   bool can_share() const { return ring_ != nullptr; }
+  absl::Status CheckCanShare() const;
 
   // These queue an operation, and block only while the daemon is pushing back.
   void Send(model::Operation& operation);
@@ -92,6 +94,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   // Sends an operation and waits for its completion. Null if the deadline came first.
   ReplyPtr Ask(model::Operation& operation, Clock::time_point deadline = kNever);
+  // The same, for one with a result, which the caller must release even if this throws.
+  ReplyPtr AskFor(model::Operation& operation, model::Handle& result);
 
   // With an owner, returns without waiting for the bytes to leave.
   model::Handle Upload(model::Operation& operation, std::span<const std::byte> source,
@@ -136,9 +140,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool failed() const { return !failure_.ok(); }
   void Append(const model::Operation& operation);
   void Appended();
+  void WakeFlusher();
   void Seal(Take take);
   void YieldToBacklog(Lock& lock);
-  bool Written() const { return failed() || session_call_->all_written(); }
+  bool Written() const { return failed() || stream_.all_written(); }
+  bool HasRoomForReplies() const;
   // How a caller waits: as Poller::Await, but with the binding's hooks, which may throw.
   bool Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline = kNever);
 
@@ -160,14 +166,35 @@ class Connection : public std::enable_shared_from_this<Connection> {
   absl::Status Explain(const absl::Status& cause) const;
   void Fail(const absl::Status& failure);
 
+  static absl::Status Silence(Clock::duration duration);
+
+  // connection_resumption.cc. The last three take the locks that they need.
+  void OnSessionCallEnded(const absl::Status& cause);
+  bool InterruptsTransfer(const absl::Status& cause);
+  // Drops every call, and leaves it to the watcher to resume.
+  void Interrupt(const absl::Status& cause);
+  // Returns with the session resumed, or failed.
+  void Reconnect(Lock& lock);
+  void TryToResume(Lock& lock);
+  void SayFarewell(Lock& lock, bool when_broken);
+  static void ForfeitGraceAtExit();
+  void RememberForExit();
+  void ForgetForExit();
+
+  SessionStream::Handlers StreamHandlers();
+  void GuardNewSockets(const std::vector<Socket>& earlier);
+  // A private daemon ends with this process.
+  bool owes_farewell() const { return stream_.resumable() && daemon_ == nullptr; }
   void ShareMemory(const std::string& socket_path);
   void FlushInBackground(Lock& lock);
   void WatchInBackground(Lock& lock);
   std::thread StartThread(void (Connection::*body)(Lock&));
   void Close();
 
+  const model::Address endpoint_;
   const std::string address_;
   const ConnectOptions options_;
+  const Credentials credentials_;
   const std::unique_ptr<PrivateDaemon> daemon_;
   std::list<ClosedInChildren> sockets_;
   std::optional<Welcome> welcome_;
@@ -181,9 +208,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Channel::Ptr channel_;
   Poller poller_{*channel_};
-  SessionCall* session_call_ = nullptr;  // Dangles once failed().
-  TransferQueue uploads_{*channel_};
-  TransferQueue downloads_{*channel_};
+  SessionStream stream_{*channel_, options_, StreamHandlers()};
+  const TransferQueue::Interrupts interrupts_ = [this](const absl::Status& cause) {
+    return InterruptsTransfer(cause);
+  };
+  TransferQueue uploads_{*channel_, interrupts_};
+  TransferQueue downloads_{*channel_, interrupts_};
+  // While the stream is not open: since when, and why the latest call ended, if it has.
+  Clock::time_point broken_at_;
+  absl::Status interruption_;
   Keepalive keepalive_;
 
   BatchBuilder batch_;
@@ -193,6 +226,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::unordered_map<uint64_t, ReplyPtr> replies_;
   std::unordered_map<model::Handle, ReplyPtr> async_uploads_;  // Until their arrays go.
   int unattended_replies_ = 0;
+  size_t inline_bytes_owed_ = 0;
   std::set<model::Handle> streams_ = {0};
 
   bool flusher_asleep_ = true;

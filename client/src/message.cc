@@ -68,6 +68,10 @@ Message::Message(std::string_view head, std::span<const std::byte> tail) {
   grpc_slice_unref(slice);
 }
 
+size_t Message::size() const { return grpc_byte_buffer_length(buffer_.get()); }
+
+Message Message::Share() const { return Message(grpc_byte_buffer_copy(buffer_.get())); }
+
 bool Message::Parse(google::protobuf::MessageLite& parsed) const {
   SliceStream stream(buffer_->data.raw.slice_buffer);
   return parsed.ParseFromZeroCopyStream(&stream);

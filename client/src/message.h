@@ -29,6 +29,10 @@ class Message {
   explicit operator bool() const { return buffer_ != nullptr; }
   grpc_byte_buffer* get() const { return buffer_.get(); }
 
+  size_t size() const;
+  // Another message over the same bytes, for gRPC to consume.
+  Message Share() const;
+
   // False if the bytes are malformed.
   bool Parse(google::protobuf::MessageLite& parsed) const;
   bool Read(absl::FunctionRef<bool(google::protobuf::io::CodedInputStream&)> reader) const;

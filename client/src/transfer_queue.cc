@@ -62,11 +62,13 @@ class UploadCall final : public TransferCall {
 
  private:
   void OnStarted() override { SendNext(FirstMessage<v1::UploadChunk>()); }
-  void OnSent() override { SendNext({}); }
+
+  void OnSent() override {
+    if (!unsent_.empty()) SendNext({});
+  }
 
   // The bytes are copied, not lent: gRPC may hold on to those of a failed call indefinitely.
   void SendNext(v1::UploadChunk chunk) {
-    if (unsent_.empty()) return;
     // Saying so, unlike cancelling the call, is sure to tell the daemon which upload it was.
     if (transit_.withdrawn) {
       unsent_ = {};
@@ -77,13 +79,45 @@ class UploadCall final : public TransferCall {
     unsent_ = unsent_.subspan(data.size());
     chunk.set_offset(transit_.moved_bytes);
     transit_.moved_bytes += std::ssize(data);
-    transit_.committed = unsent_.empty();
+    transit_.committed |= unsent_.empty();
     std::string head = chunk.SerializeAsString();
     AppendFieldHeader(v1::UploadChunk::kDataFieldNumber, data.size(), head);
     Send(Message(head, data), /*last=*/unsent_.empty());
   }
 
-  Transfer::Source unsent_ = std::get<Transfer::Source>(transfer_.host);
+  Transfer::Source unsent_ =
+      std::get<Transfer::Source>(transfer_.host).subspan(transit_.moved_bytes);
+};
+
+// Learns how much of an interrupted upload has arrived, and starts the call that sends the rest.
+class OffsetCall final : public Call {
+ public:
+  OffsetCall(Channel& channel, Transfer transfer)
+      : Call("/arrayd.v1.ArrayService/Upload"), channel_(channel), transfer_(std::move(transfer)) {}
+
+ private:
+  void OnStarted() override {
+    v1::UploadChunk question;
+    question.set_session_id(transfer_.session_id);
+    question.set_transfer(transfer_.id);
+    question.set_ask_offset(true);
+    Send(Message(question.SerializeAsString()), /*last=*/true);
+  }
+
+  void OnReceived(const Message& message) override {
+    if (v1::UploadResponse answer; message.Parse(answer)) offset_ = answer.offset();
+  }
+
+  void OnFinished(const absl::Status& status) override {
+    if (!status.ok()) return transfer_.finished(status);
+    Transit& transit = *transfer_.transit;
+    transit.moved_bytes = std::clamp<int64_t>(offset_, 0, transit.total_bytes);
+    channel_.Start(std::make_unique<UploadCall>(std::move(transfer_)));
+  }
+
+  Channel& channel_;
+  Transfer transfer_;
+  int64_t offset_ = 0;
 };
 
 class DownloadCall final : public TransferCall {
@@ -93,7 +127,9 @@ class DownloadCall final : public TransferCall {
 
  private:
   void OnStarted() override {
-    Send(Message(FirstMessage<v1::DownloadRequest>().SerializeAsString()), /*last=*/true);
+    auto request = FirstMessage<v1::DownloadRequest>();
+    request.set_offset(transit_.moved_bytes);
+    Send(Message(request.SerializeAsString()), /*last=*/true);
   }
 
   void OnReceived(const Message& message) override {
@@ -132,7 +168,8 @@ class DownloadCall final : public TransferCall {
     return true;
   }
 
-  Transfer::Destination unfilled_ = std::get<Transfer::Destination>(transfer_.host);
+  Transfer::Destination unfilled_ =
+      std::get<Transfer::Destination>(transfer_.host).subspan(transit_.moved_bytes);
 };
 
 // A transfer in either direction through a lane of the ring: while the daemon copies one piece, the
@@ -207,8 +244,8 @@ class SharedCall final : public TransferCall {
 
 }  // namespace
 
-TransferQueue::TransferQueue(Channel& channel)
-    : channel_(channel), free_lanes_(kMaxStreamedTransfers) {}
+TransferQueue::TransferQueue(Channel& channel, Interrupts interrupts)
+    : channel_(channel), interrupts_(std::move(interrupts)), free_lanes_(kMaxStreamedTransfers) {}
 
 void TransferQueue::Share(std::span<std::byte> ring, size_t position) {
   constexpr size_t kLaneBytes = kRingBytes / kMaxSharedTransfers;
@@ -225,13 +262,33 @@ void TransferQueue::Add(Transfer transfer) {
   StartWaiting();
 }
 
+void TransferQueue::Suspend() {
+  for (; !running_.empty(); running_.pop_back()) {
+    running_.back().interrupted = true;
+    waiting_.push_front(std::move(running_.back()));
+  }
+  free_lanes_.clear();
+}
+
+void TransferQueue::Resume() {
+  free_lanes_.resize(kMaxStreamedTransfers);
+  StartWaiting();
+}
+
 // The lane freed last is taken first, so that transfers which come one by one touch no other.
 void TransferQueue::StartWaiting() {
   for (; !free_lanes_.empty() && !waiting_.empty(); waiting_.pop_front()) {
     const std::span<std::byte> lane = free_lanes_.back();
     free_lanes_.pop_back();
-    Transfer& next = waiting_.front();
-    next.finished = [this, lane, finished = std::move(next.finished)](const absl::Status& status) {
+    Transfer next = std::move(waiting_.front());
+    const auto running = running_.insert(running_.end(), next);
+    next.finished = [this, lane, running](const absl::Status& status) {
+      const bool is_upload = std::holds_alternative<Transfer::Source>(running->host);
+      // The daemon may be waiting for an upload, and so must hear even of one that is given up.
+      if (!status.ok() && (is_upload || !running->transit->withdrawn) && interrupts_(status))
+        return;
+      const Finished finished = std::move(running->finished);
+      running_.erase(running);
       free_lanes_.push_back(lane);
       StartWaiting();
       finished(status);
@@ -239,10 +296,12 @@ void TransferQueue::StartWaiting() {
     if (!lane.empty()) {
       channel_.Start(
           std::make_unique<SharedCall>(std::move(next), lane, lane.data() - ring_.data()));
-    } else if (std::holds_alternative<Transfer::Source>(next.host)) {
-      channel_.Start(std::make_unique<UploadCall>(std::move(next)));
-    } else {
+    } else if (std::holds_alternative<Transfer::Destination>(next.host)) {
       channel_.Start(std::make_unique<DownloadCall>(std::move(next)));
+    } else if (next.interrupted) {
+      channel_.Start(std::make_unique<OffsetCall>(channel_, std::move(next)));
+    } else {
+      channel_.Start(std::make_unique<UploadCall>(std::move(next)));
     }
   }
 }

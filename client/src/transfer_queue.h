@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <list>
 #include <memory>
 #include <span>
 #include <string>
@@ -33,6 +35,8 @@ struct Transfer {
   Host host;
   std::shared_ptr<Transit> transit;
   Finished finished;
+  // An earlier call may have carried some of it.
+  bool interrupted = false;
 };
 
 // Starts transfers in order, a few at a time, because each holds a thread of the daemon. The order
@@ -42,18 +46,29 @@ class TransferQueue {
   // How much of the ring one queue takes.
   static constexpr size_t kRingBytes = 16 << 20;
 
-  explicit TransferQueue(Channel& channel);
+  // Asked about each failed call. If it says yes it has called Suspend, and the transfer goes on.
+  using Interrupts = std::function<bool(const absl::Status&)>;
+
+  TransferQueue(Channel& channel, Interrupts interrupts);
 
   // Before the first transfer: sends all through the ring's bytes from `position` on.
   void Share(std::span<std::byte> ring, size_t position);
 
   void Add(Transfer transfer);
 
+  // For when the channel has aborted its calls. From then on transfers go in messages, because the
+  // daemon may yet serve a broken call from the ring.
+  void Suspend();
+  // Each carries on where it was.
+  void Resume();
+
  private:
   void StartWaiting();
 
   Channel& channel_;
+  const Interrupts interrupts_;
   std::span<std::byte> ring_;
+  std::list<Transfer> running_;  // In the order in which they started.
   std::deque<Transfer> waiting_;
   // A running transfer holds one of these: its part of the ring, or else an empty span.
   std::vector<std::span<std::byte>> free_lanes_;

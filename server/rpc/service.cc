@@ -3,122 +3,50 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
-#include <vector>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/functional/function_ref.h"
-#include "absl/strings/escaping.h"
-#include "proto/codec/codec.h"
 #include "proto/codec/grpc_status.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
+#include "proto/model/quote.h"
+#include "server/auth/authenticator.h"
+#include "server/rpc/batches.h"
+#include "server/rpc/link.h"
 #include "server/rpc/mailbox.h"
 
 namespace arrayd::rpc {
 namespace {
 
-constexpr int kMaxRejections = 64;
-constexpr size_t kMaxLoggedName = 64;
-// Holds a full batch of small operations, so that parsing one allocates nothing.
-constexpr size_t kArenaBytes = 256 << 10;
-constexpr std::chrono::milliseconds kCancellationPoll{100};
+constexpr size_t kMaxClientName = 64;
 
-absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
-                        absl::FunctionRef<void()> if_new) {
-  session::Session::Turn turn(session);
-  ARRAYD_ASSIGN_OR_RETURN(const bool is_new, turn.Admit(batch.sequence()));
-  progress.set_acknowledged(turn.acknowledged());
-  if (!is_new) return absl::OkStatus();
-  if_new();
-
-  model::Operation operation;
-  for (int i = 0; i < batch.operations_size(); ++i) {
-    absl::Status status = codec::Decode(batch.operations(i), operation);
-    if (status.ok()) {
-      status = turn.interpreter().Apply(operation);
-    } else {
-      turn.interpreter().Reject(operation, status);
-    }
-    if (session.completions().cancelled()) return session::SessionEnded();
-    if (status.ok() || progress.rejections_size() == kMaxRejections) continue;
-    v1::Rejection& rejection = *progress.add_rejections();
-    rejection.set_sequence(turn.acknowledged());
-    rejection.set_operation(i);
-    codec::Encode(status, *rejection.mutable_error());
-  }
-  return absl::OkStatus();
+// Cuts between characters, so that it stays valid text.
+std::string ClientName(const v1::Hello& hello) {
+  const std::string& name = hello.client_name();
+  size_t end = std::min(name.size(), kMaxClientName);
+  while (end > 0 && (name[end] & 0xc0) == 0x80) --end;
+  return name.substr(0, end);
 }
 
-absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context) {
-  do {
-    if (context.IsCancelled()) return absl::CancelledError("the call was cancelled");
-  } while (!session.completions().Settle(kCancellationPoll));
-  return absl::OkStatus();
-}
-
-Registry::Probe ProbeOf(const grpc::ServerContext& context) {
-  return [&context] { return context.IsCancelled(); };
-}
-
-// gRPC allows one write at a time.
-class Responder {
- public:
-  explicit Responder(Service::SessionStream& stream) : stream_(stream) {}
-
-  void Send(const v1::SessionResponse& response) {
-    const std::lock_guard lock(mutex_);
-    stream_.Write(response);
-  }
-
-  void Send(model::Completion completion) {
-    v1::SessionResponse response;
-    response.mutable_progress()->set_acknowledged(acknowledged);
-    codec::Encode(std::move(completion), *response.mutable_progress()->add_completions());
-    Send(response);
-  }
-
-  std::atomic<uint64_t> acknowledged = 0;
-
- private:
-  Service::SessionStream& stream_;
-  std::mutex mutex_;
-};
-
-absl::Status ServeBatches(session::Session& session, Service::SessionStream& stream,
-                          Responder& responder) {
-  std::vector<char> first_block(kArenaBytes);
-  google::protobuf::Arena arena(first_block.data(), first_block.size());
-  while (true) {
-    arena.Reset();
-    auto& request = *google::protobuf::Arena::CreateMessage<v1::SessionRequest>(&arena);
-    if (!stream.Read(&request)) return absl::OkStatus();
-    if (!request.has_batch()) {
-      return absl::InvalidArgumentError("after the Hello, every message must hold a batch");
-    }
-    auto& response = *google::protobuf::Arena::CreateMessage<v1::SessionResponse>(&arena);
-    v1::Progress& progress = *response.mutable_progress();
-    ARRAYD_RETURN_IF_ERROR(ApplyBatch(session, request.batch(), progress, [] {}));
-    responder.acknowledged = progress.acknowledged();
-    if (request.batch().acknowledge() || !progress.rejections().empty()) responder.Send(response);
-  }
+absl::Status BelongsToACall() {
+  return absl::FailedPreconditionError(
+      "this session belongs to a Session call, and takes batches and ends only there");
 }
 
 }  // namespace
+
+Service::Service(session::Resources& resources, Registry& registry,
+                 auth::Authenticator& authenticator)
+    : resources_(resources), registry_(registry), authenticator_(authenticator) {
+  ServeChunksUnparsed();
+}
 
 grpc::Status Service::Session(grpc::ServerContext* context, SessionStream* stream) {
   return codec::ToGrpc(ServeSession(*context, *stream));
 }
 
-grpc::Status Service::OpenSession(grpc::ServerContext* /*context*/, const v1::Hello* hello,
+grpc::Status Service::OpenSession(grpc::ServerContext* context, const v1::Hello* hello,
                                   v1::Welcome* welcome) {
-  const auto mailbox = std::make_shared<Mailbox>();
-  Registry::Entry entry{.mailbox = mailbox};
-  welcome->set_idle_timeout_seconds(resources_.timeout.count());
-  return codec::ToGrpc(Greet(
-      *hello, [mailbox](model::Completion completion) { mailbox->Put(std::move(completion)); },
-      entry, *welcome));
+  return codec::ToGrpc(ServeOpen(*context, *hello, *welcome));
 }
 
 grpc::Status Service::Execute(grpc::ServerContext* context, const v1::ExecuteRequest* request,
@@ -129,14 +57,11 @@ grpc::Status Service::Execute(grpc::ServerContext* context, const v1::ExecuteReq
 grpc::Status Service::CloseSession(grpc::ServerContext* context,
                                    const v1::CloseSessionRequest* request,
                                    v1::CloseSessionResponse* /*response*/) {
-  return codec::ToGrpc([&] {
-    ARRAYD_RETURN_IF_ERROR(UseUnary(*context, request->session_id()).status());
-    return registry_.Close(request->session_id());
-  }());
+  return codec::ToGrpc(ServeClose(*context, *request));
 }
 
-absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink sink,
-                            Registry::Entry& entry, v1::Welcome& welcome) {
+absl::Status Service::Greet(const v1::Hello& hello, const tenant::Tenant& caller,
+                            v1::Welcome& welcome) {
   if (hello.min_version() > model::kProtocolVersion) {
     return absl::FailedPreconditionError(
         fmt::format("the client needs protocol version {} and arrayd {} speaks up to {}: upgrade "
@@ -144,11 +69,9 @@ absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink s
                     hello.min_version(), ARRAYD_VERSION, model::kProtocolVersion));
   }
   ARRAYD_RETURN_IF_ERROR(resources_.Health());
-  ARRAYD_ASSIGN_OR_RETURN(entry.session, session::Session::Open(resources_, resources_.tenants.Get("anonymous"), std::move(sink)));
-  ARRAYD_ASSIGN_OR_RETURN(*welcome.mutable_session_id(), registry_.Add(entry));
-  spdlog::debug("session opened for \"{}\"",
-                absl::CEscape(hello.client_name().substr(0, kMaxLoggedName)));
-
+  ARRAYD_ASSIGN_OR_RETURN(*welcome.mutable_daemon_id(), daemon_id_);
+  welcome.set_tenant(caller.name());
+  welcome.set_admin(caller.policy().admin);
   welcome.set_version(model::kProtocolVersion);
   welcome.set_daemon_version(ARRAYD_VERSION);
   const auto& actions = *v1::Operation::descriptor()->FindOneofByName("action");
@@ -165,42 +88,50 @@ absl::Status Service::Greet(const v1::Hello& hello, session::Completions::Sink s
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Registry::Entry>> Service::Use(
-    const grpc::ServerContext& context, const std::string& id) {
-  return registry_.Use(id, ProbeOf(context));
+absl::StatusOr<std::string> Service::Open(const grpc::ServerContext& context,
+                                          const v1::Hello& hello, tenant::Tenant& caller,
+                                          session::Completions::Sink sink, Registry::Entry entry) {
+  const bool resumable = entry.link != nullptr && entry.link->resumable();
+  ARRAYD_ASSIGN_OR_RETURN(entry.session,
+                          session::Session::Open(resources_, caller, std::move(sink), resumable));
+  entry.client_name = ClientName(hello);
+  entry.process = Process(authenticator_.ProcessOf(context));
+  spdlog::debug("session opened for {} of tenant {}", model::Quote(entry.client_name),
+                model::Quote(caller.name()));
+  return registry_.Add(std::move(entry));
 }
 
-absl::StatusOr<std::shared_ptr<const Registry::Entry>> Service::UseUnary(
-    const grpc::ServerContext& context, const std::string& id) {
-  ARRAYD_ASSIGN_OR_RETURN(auto entry, Use(context, id));
-  if (entry->mailbox != nullptr) return entry;
-  return absl::FailedPreconditionError(
-      "this session belongs to a Session call, and takes batches and ends only there");
+absl::Status Service::ServeOpen(grpc::ServerContext& context, const v1::Hello& hello,
+                                v1::Welcome& welcome) {
+  ARRAYD_ASSIGN_OR_RETURN(tenant::Tenant* const tenant, authenticator_.Identify(context));
+  if (hello.has_resume()) return absl::InvalidArgumentError("only a Session call can resume");
+  ARRAYD_RETURN_IF_ERROR(Greet(hello, *tenant, welcome));
+  welcome.set_idle_timeout_seconds(resources_.timeout.count());
+  const auto mailbox = std::make_shared<Mailbox>();
+  const auto sink = [mailbox](model::Completion done) { mailbox->Put(std::move(done)); };
+  ARRAYD_ASSIGN_OR_RETURN(*welcome.mutable_session_id(),
+                          Open(context, hello, *tenant, sink, {.mailbox = mailbox}));
+  return absl::OkStatus();
 }
 
-absl::Status Service::ServeSession(grpc::ServerContext& context, SessionStream& stream) {
-  v1::SessionRequest first;
-  if (!stream.Read(&first) || !first.has_hello()) {
-    return absl::InvalidArgumentError("a session must begin with a Hello");
+absl::Status Service::ServeClose(grpc::ServerContext& context,
+                                 const v1::CloseSessionRequest& request) {
+  ARRAYD_ASSIGN_OR_RETURN(const tenant::Tenant* tenant, authenticator_.Identify(context));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id(), *tenant));
+  if (entry->link != nullptr && !entry->link->resumable()) return BelongsToACall();
+  if (entry->link != nullptr && request.when_broken()) {
+    entry->link->ForfeitGrace();
+  } else {
+    registry_.Close(request.session_id());
   }
-  Responder responder(stream);
-  Registry::Entry entry{.abandoned = ProbeOf(context)};
-  v1::SessionResponse response;
-  ARRAYD_RETURN_IF_ERROR(Greet(
-      first.hello(), [&](model::Completion completion) { responder.Send(std::move(completion)); },
-      entry, *response.mutable_welcome()));
-  const absl::Cleanup close = [&] {
-    registry_.Close(response.welcome().session_id()).IgnoreError();
-  };
-  responder.Send(response);
-
-  ARRAYD_RETURN_IF_ERROR(ServeBatches(*entry.session, stream, responder));
-  return AwaitCompletions(*entry.session, context);
+  return absl::OkStatus();
 }
 
 absl::Status Service::ServeExecute(grpc::ServerContext& context, const v1::ExecuteRequest& request,
                                    v1::Progress& progress) {
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, UseUnary(context, request.session_id()));
+  ARRAYD_ASSIGN_OR_RETURN(const tenant::Tenant* tenant, authenticator_.Identify(context));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id(), *tenant, &context));
+  if (entry->mailbox == nullptr) return BelongsToACall();
   session::Session& session = *entry->session;
   Mailbox& mailbox = *entry->mailbox;
   const v1::Batch& batch = request.batch();

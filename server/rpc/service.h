@@ -3,6 +3,10 @@
 #include "arrayd/v1/service.grpc.pb.h"
 #include "server/rpc/registry.h"
 
+namespace arrayd::auth {
+class Authenticator;
+}
+
 namespace arrayd::rpc {
 
 // Translates between the wire and the sessions. It uses gRPC's synchronous API, so that a small
@@ -12,10 +16,7 @@ class Service final : public v1::ArrayService::Service {
   using SessionStream = grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>;
   using RingStream = grpc::ServerReaderWriter<v1::RingPieceDone, v1::RingPiece>;
 
-  Service(session::Resources& resources, Registry& registry)
-      : resources_(resources), registry_(registry) {
-    ServeChunksUnparsed();
-  }
+  Service(session::Resources& resources, Registry& registry, auth::Authenticator& authenticator);
 
   grpc::Status Session(grpc::ServerContext* context, SessionStream* stream) override;
   grpc::Status OpenSession(grpc::ServerContext* context, const v1::Hello* hello,
@@ -31,28 +32,35 @@ class Service final : public v1::ArrayService::Service {
   using UploadStream = grpc::ServerReaderWriter<v1::UploadResponse, grpc::ByteBuffer>;
   using DownloadStream = grpc::ServerReaderWriter<grpc::ByteBuffer, v1::DownloadRequest>;
 
-  absl::Status Greet(const v1::Hello& hello, session::Completions::Sink sink,
-                     Registry::Entry& entry, v1::Welcome& welcome);
-  absl::StatusOr<std::shared_ptr<const Registry::Entry>> Use(const grpc::ServerContext& context,
-                                                             const std::string& id);
-  absl::StatusOr<std::shared_ptr<const Registry::Entry>> UseUnary(
-      const grpc::ServerContext& context, const std::string& id);
-  absl::Status ServeSession(grpc::ServerContext& context, SessionStream& stream);
+  // Fills in what does not depend on the session.
+  absl::Status Greet(const v1::Hello& hello, const tenant::Tenant& caller, v1::Welcome& welcome);
+  // Completes `entry` with a new session, and returns its id.
+  absl::StatusOr<std::string> Open(const grpc::ServerContext& context, const v1::Hello& hello,
+                                   tenant::Tenant& caller, session::Completions::Sink sink,
+                                   Registry::Entry entry);
+  absl::Status ServeOpen(grpc::ServerContext& context, const v1::Hello& hello,
+                         v1::Welcome& welcome);
+  absl::Status ServeClose(grpc::ServerContext& context, const v1::CloseSessionRequest& request);
   absl::Status ServeExecute(grpc::ServerContext& context, const v1::ExecuteRequest& request,
                             v1::Progress& progress);
+
+  // session_call.cc
+  absl::Status ServeSession(grpc::ServerContext& context, SessionStream& stream);
 
   // transfer_calls.cc
   void ServeChunksUnparsed();
   // Whether an upload's call has waited long enough for its operation.
   std::function<bool()> UploadPatience(const grpc::ServerContext& context,
                                        const session::Session& session) const;
-  absl::Status ServeUpload(const grpc::ServerContext& context, UploadStream& stream);
-  absl::Status ServeDownload(const grpc::ServerContext& context, DownloadStream& stream);
-  absl::Status ServeUploadShared(const grpc::ServerContext& context, RingStream& stream);
-  absl::Status ServeDownloadShared(const grpc::ServerContext& context, RingStream& stream);
+  absl::Status ServeUpload(grpc::ServerContext& context, UploadStream& stream);
+  absl::Status ServeDownload(grpc::ServerContext& context, DownloadStream& stream);
+  absl::Status ServeUploadShared(grpc::ServerContext& context, RingStream& stream);
+  absl::Status ServeDownloadShared(grpc::ServerContext& context, RingStream& stream);
 
   session::Resources& resources_;
   Registry& registry_;
+  auth::Authenticator& authenticator_;
+  const absl::StatusOr<std::string> daemon_id_ = RandomId();
 };
 
 }  // namespace arrayd::rpc

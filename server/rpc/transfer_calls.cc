@@ -13,6 +13,7 @@
 #include "proto/codec/grpc_status.h"
 #include "proto/local/ring.h"
 #include "proto/model/error.h"
+#include "server/auth/authenticator.h"
 #include "server/rpc/service.h"
 
 namespace arrayd::rpc {
@@ -131,13 +132,23 @@ std::function<bool()> Service::UploadPatience(const grpc::ServerContext& context
       };
 }
 
-absl::Status Service::ServeUpload(const grpc::ServerContext& context, UploadStream& stream) {
+absl::Status Service::ServeUpload(grpc::ServerContext& context, UploadStream& stream) {
+  ARRAYD_ASSIGN_OR_RETURN(const tenant::Tenant* tenant, authenticator_.Identify(context));
   ReceivedChunk chunk;
   if (!stream.Read(&chunk.message)) {
     return absl::InvalidArgumentError("an upload needs at least one chunk");
   }
   ARRAYD_RETURN_IF_ERROR(chunk.Parse());
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, Use(context, chunk.fields.session_id()));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry,
+                          registry_.Use(chunk.fields.session_id(), *tenant, &context));
+  if (chunk.fields.ask_offset()) {
+    ARRAYD_ASSIGN_OR_RETURN(const int64_t offset,
+                            entry->session->transfers().Received(chunk.fields.transfer()));
+    v1::UploadResponse response;
+    response.set_offset(offset);
+    stream.WriteLast(response, grpc::WriteOptions());
+    return absl::OkStatus();
+  }
 
   bool first = true;
   const auto next = [&]() -> absl::StatusOr<std::optional<Transfers::Chunk>> {
@@ -156,20 +167,23 @@ absl::Status Service::ServeUpload(const grpc::ServerContext& context, UploadStre
   return absl::OkStatus();
 }
 
-absl::Status Service::ServeDownload(const grpc::ServerContext& context, DownloadStream& stream) {
+absl::Status Service::ServeDownload(grpc::ServerContext& context, DownloadStream& stream) {
+  ARRAYD_ASSIGN_OR_RETURN(const tenant::Tenant* tenant, authenticator_.Identify(context));
   v1::DownloadRequest request;
   if (!stream.Read(&request)) return absl::InvalidArgumentError("a download needs a request");
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, Use(context, request.session_id()));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id(), *tenant, &context));
   return entry->session->transfers().Download(
-      request.transfer(), Transfers::Route::kStreamed, [&](int64_t offset, Bytes data) {
+      request.transfer(), request.offset(), Transfers::Route::kStreamed,
+      [&](int64_t offset, Bytes data) {
         return stream.Write(DownloadChunkOf(offset, data)) ? absl::OkStatus() : ClientGone();
       });
 }
 
-absl::Status Service::ServeUploadShared(const grpc::ServerContext& context, RingStream& stream) {
+absl::Status Service::ServeUploadShared(grpc::ServerContext& context, RingStream& stream) {
+  ARRAYD_ASSIGN_OR_RETURN(const tenant::Tenant* tenant, authenticator_.Identify(context));
   v1::RingPiece piece;
   if (!stream.Read(&piece)) return absl::InvalidArgumentError("an upload needs at least one piece");
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, Use(context, piece.session_id()));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(piece.session_id(), *tenant, &context));
   Transfers& transfers = entry->session->transfers();
 
   int64_t offset = 0;
@@ -186,11 +200,12 @@ absl::Status Service::ServeUploadShared(const grpc::ServerContext& context, Ring
                           UploadPatience(context, *entry->session));
 }
 
-absl::Status Service::ServeDownloadShared(const grpc::ServerContext& context, RingStream& stream) {
+absl::Status Service::ServeDownloadShared(grpc::ServerContext& context, RingStream& stream) {
+  ARRAYD_ASSIGN_OR_RETURN(const tenant::Tenant* tenant, authenticator_.Identify(context));
   v1::RingPiece piece;
   if (!stream.Read(&piece))
     return absl::InvalidArgumentError("a download needs at least one piece");
-  ARRAYD_ASSIGN_OR_RETURN(const auto entry, Use(context, piece.session_id()));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(piece.session_id(), *tenant, &context));
   Transfers& transfers = entry->session->transfers();
 
   bool first = true;
@@ -209,7 +224,7 @@ absl::Status Service::ServeDownloadShared(const grpc::ServerContext& context, Ri
     }
     return absl::OkStatus();
   };
-  ARRAYD_RETURN_IF_ERROR(transfers.Download(piece.transfer(), Transfers::Route::kShared, fill));
+  ARRAYD_RETURN_IF_ERROR(transfers.Download(piece.transfer(), 0, Transfers::Route::kShared, fill));
   if (room.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError("download: the last piece reaches beyond the array's end");
 }

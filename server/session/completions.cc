@@ -1,14 +1,27 @@
 #include "server/session/completions.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "proto/model/error.h"
 
 namespace arrayd::session {
+namespace {
+
+constexpr int64_t kMaxOwed = 65536;
+
+}  // namespace
 
 absl::Status SessionEnded() {
   return model::Error(model::ErrorKind::kConnection,
                       "the session has ended: it was closed, or the daemon is stopping");
+}
+
+absl::Status Completions::CheckRoom() const {
+  if (owed_ < kMaxOwed) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      fmt::format("a session may wait for {} completions at once", kMaxOwed));
 }
 
 void Completions::Promise() {

@@ -18,10 +18,13 @@ class Completions {
 
   explicit Completions(Sink sink) : sink_(std::move(sink)) {}
 
+  // Whether one more may be asked for.
+  absl::Status CheckRoom() const;
   // Each Promise is followed by one Send.
   void Promise();
   void Send(model::Completion completion);
 
+  bool owing() const { return owed_ > 0; }
   // Whether all that were promised have been sent, waiting up to `patience` for that.
   bool Settle(std::chrono::milliseconds patience);
 
@@ -35,7 +38,7 @@ class Completions {
   std::atomic<bool> cancelled_ = false;
   std::mutex mutex_;
   std::condition_variable settled_;
-  int64_t owed_ = 0;
+  std::atomic<int64_t> owed_ = 0;  // Changes under the lock.
 };
 
 absl::Status SessionEnded();

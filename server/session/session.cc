@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
 
 namespace arrayd::session {
@@ -18,7 +19,7 @@ Session::Turn::~Turn() {
   if (has_backlog) session_.idle_timer_.Touch();
 }
 
-absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence) {
+absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence, int operations) {
   if (session_.completions_.cancelled()) return SessionEnded();
   const uint64_t next = session_.acknowledged_ + 1;
   if (sequence > next) {
@@ -27,22 +28,29 @@ absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence) {
   }
   if (sequence != 0 && sequence < next) return false;
   session_.acknowledged_ = next;
+  session_.operations_ += operations;
   return true;
 }
 
 absl::StatusOr<std::shared_ptr<Session>> Session::Open(Resources& resources, tenant::Tenant& tenant,
-                                                       Completions::Sink sink) {
-  auto session = std::make_shared<Session>(resources, tenant, std::move(sink));
+                                                       Completions::Sink sink, bool resumable) {
+  ARRAYD_RETURN_IF_ERROR(tenant.sessions().Take(1));
+  absl::Cleanup give_back = [&] { tenant.sessions().Give(1); };
+  std::shared_ptr<Session> session(new Session(resources, tenant, std::move(sink), resumable));
+  std::move(give_back).Cancel();
   ARRAYD_RETURN_IF_ERROR(session->interpreter_->Start());
   return session;
 }
 
-Session::Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink)
+Session::Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink,
+                 bool resumable)
     : resources_(resources),
       tenant_(tenant),
       account_(tenant.memory()),
       completions_(std::move(sink)),
-      transfers_(resources.timeout),
+      transfers_(resources.timeout + std::chrono::ceil<std::chrono::seconds>(
+                                         resumable ? resources.grace : std::chrono::milliseconds()),
+                 resumable),
       last_turn_(Clock::now()),
       interpreter_(std::in_place, resources, tenant, account_, transfers_, completions_),
       idle_timer_(resources.idle_delay, [this] { OnIdle(); }) {
@@ -50,7 +58,7 @@ Session::Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink
 }
 
 Session::~Session() {
-  if (interpreter_) Close();
+  Close();
   for (memory::Pool* pool : resources_.places.OpenPools()) pool->DropCachedOf(&account_);
   --resources_.sessions;
 }
@@ -59,7 +67,10 @@ Clock::duration Session::time_without_batches() const {
   return turns_ > 0 ? Clock::duration::zero() : Clock::now() - last_turn_.load();
 }
 
+bool Session::Owes() { return turns_ > 0 || completions_.owing() || transfers_.Owes(); }
+
 void Session::Cancel() {
+  if (counted_.exchange(false)) tenant_.sessions().Give(1);
   // These two first, so that nothing which a cancelled kernel leaves behind can get out.
   completions_.Cancel();
   transfers_.Cancel();
@@ -67,10 +78,12 @@ void Session::Cancel() {
 }
 
 void Session::Close() {
-  Cancel();
-  idle_timer_.Stop();
-  const std::lock_guard lock(mutex_);
-  interpreter_.reset();
+  std::call_once(closed_, [this] {
+    Cancel();
+    idle_timer_.Stop();
+    const std::lock_guard lock(mutex_);
+    interpreter_.reset();
+  });
 }
 
 void Session::OnIdle() {

@@ -21,7 +21,7 @@ class Session {
     ~Turn();
 
     // Whether the batch is the next one, and not one already applied. Zero means the next.
-    absl::StatusOr<bool> Admit(uint64_t sequence);
+    absl::StatusOr<bool> Admit(uint64_t sequence, int operations);
     uint64_t acknowledged() const { return session_.acknowledged_; }
 
     // Only after Admit has said yes.
@@ -32,24 +32,33 @@ class Session {
     std::unique_lock<std::mutex> lock_;
   };
 
+  // Refused if the tenant has all the sessions that it may.
   static absl::StatusOr<std::shared_ptr<Session>> Open(Resources& resources, tenant::Tenant& tenant,
-                                                       Completions::Sink sink);
-  Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink);
+                                                       Completions::Sink sink,
+                                                       bool resumable = false);
   ~Session();
 
   tenant::Tenant& tenant() const { return tenant_; }
   Transfers& transfers() { return transfers_; }
   Completions& completions() { return completions_; }
 
+  int64_t bytes_in_use() const { return account_.usage().in_use; }
+  // Taken in so far.
+  int64_t operations() const { return operations_; }
+  // Whether it is in a batch, or has a completion or a transfer's bytes still to deliver.
+  bool Owes();
+
   // How long it is since the session took or finished a batch; zero while it is in one.
   std::chrono::steady_clock::duration time_without_batches() const;
 
   // Stops its work and wakes whoever waits for it. Not during or after Close.
   void Cancel();
-  // Cancels, and frees everything. The sink is not called afterwards.
+  // Cancels, and frees everything. The sink is not called afterwards. Any number of threads may.
   void Close();
 
  private:
+  Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink, bool resumable);
+
   void OnIdle();
 
   Resources& resources_;
@@ -58,6 +67,9 @@ class Session {
   Completions completions_;
   Transfers transfers_;
   std::atomic<int> turns_ = 0;
+  std::atomic<int64_t> operations_ = 0;
+  std::atomic<bool> counted_ = true;  // Against the tenant's quota.
+  std::once_flag closed_;
   std::atomic<std::chrono::steady_clock::time_point> last_turn_;
 
   std::mutex mutex_;

@@ -6,8 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
+#include "server/memory/room.h"
 #include "server/session/completions.h"
 
 namespace arrayd::session {
@@ -17,6 +19,7 @@ using model::ErrorKind;
 
 constexpr std::chrono::milliseconds kPollInterval{100};
 constexpr size_t kMaxOfferedDescriptors = 64;
+constexpr size_t kMaxOutstanding = 65536;
 
 absl::Status Unknown(std::string_view direction, uint64_t id) {
   return model::Error(ErrorKind::kValue, absl::StatusCode::kNotFound,
@@ -28,8 +31,13 @@ absl::Status Unknown(std::string_view direction, uint64_t id) {
 // Such memory is read and written in place, with no stream and no staging.
 bool OnHost(const memory::Block& block) { return block.device().info().name == "cpu"; }
 
-void Join(std::span<const Transfers::Bytes> parts, std::byte* target) {
-  for (const Transfers::Bytes part : parts) target = std::copy_n(part.data(), part.size(), target);
+// All but the first `skip` bytes.
+void Join(std::span<const Transfers::Bytes> parts, size_t skip, std::byte* target) {
+  for (Transfers::Bytes part : parts) {
+    const size_t skipped = std::min(skip, part.size());
+    skip -= skipped;
+    target = std::copy_n(part.data() + skipped, part.size() - skipped, target);
+  }
 }
 
 absl::Status Drain(kernels::Stream& stream) {
@@ -48,7 +56,12 @@ absl::Status Transfers::Claim(uint64_t id) {
                                     id, greatest_claimed_));
   }
   greatest_claimed_ = id;
-  return absl::OkStatus();
+  if (uploads_.size() + downloads_.size() < kMaxOutstanding) return absl::OkStatus();
+  // So that its call does not wait for it.
+  greatest_expected_ = id;
+  changed_.notify_all();
+  return absl::ResourceExhaustedError(
+      fmt::format("a session may have {} unfinished transfers", kMaxOutstanding));
 }
 
 std::function<absl::Status()> Transfers::ExpectUpload(uint64_t id, absl::StatusOr<BlockPtr> block,
@@ -57,9 +70,10 @@ std::function<absl::Status()> Transfers::ExpectUpload(uint64_t id, absl::StatusO
   upload->bytes = bytes;
   if (!block.ok()) {
     upload->outcome = block.status();
-  } else if (*block != nullptr) {
-    upload->earlier_uses = (*block)->uses();
-    upload->block = *std::move(block);
+  } else {
+    upload->landing = std::make_shared<Landing>();
+    if (*block != nullptr) upload->landing->earlier_uses = (*block)->uses();
+    upload->landing->block = *std::move(block);
   }
   const std::lock_guard lock(mutex_);
   uploads_[id] = upload;
@@ -80,26 +94,34 @@ std::function<absl::Status()> Transfers::ExpectUpload(uint64_t id, absl::StatusO
 void Transfers::OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes) {
   Sender sender = SenderFor(std::move(block), offset, bytes);
   const std::lock_guard lock(mutex_);
-  if (!cancelled_) downloads_[id] = std::move(sender);
+  if (!cancelled_) downloads_[id] = {bytes, std::move(sender)};
 }
 
 Transfers::Sender Transfers::SenderFor(BlockPtr block, int64_t offset, int64_t bytes) {
-  if (block == nullptr) return [](const ChunkSink& /*send*/) { return absl::OkStatus(); };
+  if (block == nullptr)
+    return [](int64_t /*start*/, const ChunkSink& /*send*/) { return absl::OkStatus(); };
   Outgoing source{.offset = offset, .bytes = bytes, .written = block->last_write()};
   source.block = std::move(block);
-  if (source.block->shared() == nullptr) {
+  if (!source.block->exposed()) {
     source.block->BeginDownload();
-    return [source = std::move(source)](const ChunkSink& send) {
-      absl::Status status = Send(source, send);
-      source.block->EndDownload();
-      return status;
+    const std::shared_ptr<const Outgoing> held(new Outgoing(std::move(source)), [](Outgoing* done) {
+      done->block->EndDownload();
+      delete done;
+    });
+    return [held](int64_t start, const ChunkSink& send) {
+      Outgoing rest = *held;
+      rest.offset += start;
+      rest.bytes -= start;
+      return Send(rest, [&](int64_t at, Bytes data) { return send(start + at, data); });
     };
   }
   const auto download = std::make_shared<MappedOutgoing>();
   download->source = std::move(source);
   std::erase_if(mapped_downloads_, [](const auto& earlier) { return earlier.expired(); });
   mapped_downloads_.push_back(download);
-  return [download, bytes](const ChunkSink& send) { return SendMapped(*download, bytes, send); };
+  return [download, bytes](int64_t start, const ChunkSink& send) {
+    return SendMapped(*download, start, bytes, send);
+  };
 }
 
 void Transfers::DetachDownloads(const memory::Block& mapped, const Snapshot& snapshot) {
@@ -154,6 +176,21 @@ absl::StatusOr<const local::Ring*> Transfers::ring() {
   return model::Error(ErrorKind::kValue, "the session has attached no ring over the side socket");
 }
 
+void Transfers::Forget(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  downloads_.erase(id);
+  if (const auto upload = uploads_.extract(id); !upload.empty()) {
+    upload.mapped()->Settle(model::Error(ErrorKind::kCancelled, "upload: the client gave it up"));
+    changed_.notify_all();
+  }
+}
+
+bool Transfers::Owes() {
+  if (uploading()) return true;
+  const std::lock_guard lock(mutex_);
+  return !downloads_.empty() || sending_ > 0;
+}
+
 bool Transfers::uploading() {
   const std::lock_guard lock(mutex_);
   FailStalledUploads();
@@ -168,31 +205,59 @@ absl::Status Transfers::Upload(uint64_t id, Route route, const ChunkSource& next
   }
   if (cancelled_) return SessionEnded();
   const auto found = uploads_.find(id);
-  if (found == uploads_.end() || found->second->started) return Unknown("upload", id);
+  if (found == uploads_.end()) return Unknown("upload", id);
   const std::shared_ptr<Incoming> upload = found->second;
-  upload->started = true;
+  if (std::exchange(upload->started, true) && !resumable_) return Unknown("upload", id);
 
   if (!upload->outcome) {
-    BlockPtr block = std::move(upload->block);
     lock.unlock();
-    const absl::Status status =
-        model::InContext("upload", Receive(*upload, block.get(), route, next));
-    block.reset();
+    const absl::StatusOr<bool> whole = Receive(*upload, route, next);
     lock.lock();
-    if (!upload->outcome) upload->outcome = status;
+    absl::Status status = whole.status();
+    if (whole.ok() && !*whole) {
+      status = model::Error(
+          ErrorKind::kConnection, absl::StatusCode::kDataLoss,
+          fmt::format("cut off after {} of {} bytes", upload->received.load(), upload->bytes));
+    }
+    status = model::InContext("upload", status);
+    if (resumable_ && whole.ok() && !*whole) return upload->outcome.value_or(status);
+    upload->Settle(status);
   }
-  uploads_.erase(id);
+  if (!resumable_) uploads_.erase(id);
   changed_.notify_all();
   return *upload->outcome;
 }
 
-absl::Status Transfers::Download(uint64_t id, Route route, const ChunkSink& send) {
+absl::StatusOr<int64_t> Transfers::Received(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  if (cancelled_) return SessionEnded();
+  if (id > greatest_expected_) return 0;
+  const auto found = uploads_.find(id);
+  if (found == uploads_.end()) return Unknown("upload", id);
+  ARRAYD_RETURN_IF_ERROR(found->second->outcome.value_or(absl::OkStatus()));
+  return found->second->received.load();
+}
+
+absl::Status Transfers::Download(uint64_t id, int64_t start, Route route, const ChunkSink& send) {
   std::unique_lock lock(mutex_);
   if (cancelled_) return SessionEnded();
-  const auto entry = downloads_.extract(id);
+  const auto found = downloads_.find(id);
+  if (found == downloads_.end()) return Unknown("download", id);
+  const Offer offer = found->second;
+  if (start < 0 || start > offer.bytes) {
+    return model::Error(
+        ErrorKind::kValue,
+        fmt::format("download: offset {} is outside its {} bytes", start, offer.bytes));
+  }
+  if (!resumable_) downloads_.erase(found);
+  if (start == offer.bytes) return absl::OkStatus();
+  ++sending_;
   lock.unlock();
-  if (entry.empty()) return Unknown("download", id);
-  const absl::Status status = entry.mapped()([&](int64_t offset, Bytes data) {
+  const absl::Cleanup sent = [this] {
+    const std::lock_guard done(mutex_);
+    --sending_;
+  };
+  const absl::Status status = offer.send(start, [&](int64_t offset, Bytes data) {
     ARRAYD_RETURN_IF_ERROR(NoteProgress());
     ARRAYD_RETURN_IF_ERROR(send(offset, data));
     carried(route).down += std::ssize(data);
@@ -210,9 +275,71 @@ void Transfers::Cancel() {
   changed_.notify_all();
 }
 
-// The stream's destructor waits for its copies, so the block is idle on every way out.
-absl::Status Transfers::Receive(const Incoming& upload, memory::Block* block, Route route,
-                                const ChunkSource& next) {
+void Transfers::Incoming::Settle(const absl::Status& status) {
+  landing.reset();
+  if (!outcome) outcome = status;
+}
+
+absl::StatusOr<bool> Transfers::Receive(Incoming& upload, Route route, const ChunkSource& next) {
+  while (true) {
+    ARRAYD_ASSIGN_OR_RETURN(const std::optional<Chunk> chunk, next());
+    ARRAYD_RETURN_IF_ERROR(NoteProgress());
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<Landing> landing = upload.landing;
+    lock.unlock();
+    if (landing == nullptr) return true;  // Its outcome is settled.
+
+    const std::lock_guard writing(landing->writing);
+    if (!chunk) {
+      if (upload.received < upload.bytes) return false;
+      if (landing->queue) ARRAYD_RETURN_IF_ERROR(Drain(landing->queue->stream()));
+      return true;
+    }
+    ARRAYD_RETURN_IF_ERROR(Land(upload, *landing, route, *chunk));
+  }
+}
+
+absl::Status Transfers::Land(Incoming& upload, Landing& landing, Route route, const Chunk& chunk) {
+  const int64_t received = upload.received;
+  int64_t size = 0;
+  for (const Bytes part : chunk.parts) size += std::ssize(part);
+  // A broken call's last chunks may come in after the next call has asked where to begin.
+  const int64_t earliest = resumable_ ? 0 : received;
+  if (chunk.offset < earliest || chunk.offset > received || size > upload.bytes - chunk.offset) {
+    return model::Error(ErrorKind::kValue,
+                        fmt::format("a chunk of {} bytes at offset {} does not continue the {} "
+                                    "bytes received, of {}",
+                                    size, chunk.offset, received, upload.bytes));
+  }
+  const int64_t known = received - chunk.offset;
+  const int64_t fresh = size - known;
+  if (fresh <= 0) return absl::OkStatus();
+
+  ARRAYD_RETURN_IF_ERROR(AwaitEarlierUses(landing));
+  memory::Block& block = *landing.block;
+  if (OnHost(block)) {
+    Join(chunk.parts, known, block.data() + received);
+  } else {
+    if (!landing.queue) {
+      ARRAYD_ASSIGN_OR_RETURN(auto stream, block.device().OpenStream());
+      landing.queue.emplace(std::move(stream));
+    }
+    Bytes data = chunk.parts.front().last(std::min<size_t>(fresh, chunk.parts.front().size()));
+    if (chunk.parts.size() > 1) {
+      // A device's copy costs too much to spend on each of gRPC's small slices.
+      landing.joined.resize(fresh);
+      Join(chunk.parts, known, landing.joined.data());
+      data = landing.joined;
+    }
+    ARRAYD_RETURN_IF_ERROR(landing.queue->CopyToDevice(block, received, data));
+  }
+  upload.received += fresh;
+  carried(route).up += fresh;
+  return absl::OkStatus();
+}
+
+absl::Status Transfers::AwaitEarlierUses(Landing& landing) {
+  if (landing.earlier_uses.empty()) return absl::OkStatus();
   const auto count_waiting = [&](int change) {
     const std::lock_guard lock(mutex_);
     waiting_for_device_ += change;
@@ -220,74 +347,39 @@ absl::Status Transfers::Receive(const Incoming& upload, memory::Block* block, Ro
   };
   count_waiting(1);
   absl::Status idle;
-  for (const memory::Fence& fence : upload.earlier_uses) idle.Update(fence.event->Wait());
+  for (const memory::Fence& fence : landing.earlier_uses) idle.Update(fence.event->Wait());
   count_waiting(-1);
-  ARRAYD_RETURN_IF_ERROR(idle);
-
-  std::unique_ptr<kernels::Stream> stream;
-  if (block != nullptr && !OnHost(*block)) {
-    ARRAYD_ASSIGN_OR_RETURN(stream, block->device().OpenStream());
-  }
-  std::vector<std::byte> joined;
-  int64_t received = 0;
-  while (true) {
-    ARRAYD_ASSIGN_OR_RETURN(const std::optional<Chunk> chunk, next());
-    if (!chunk) break;
-    ARRAYD_RETURN_IF_ERROR(NoteProgress());
-    int64_t size = 0;
-    for (const Bytes part : chunk->parts) size += std::ssize(part);
-    if (chunk->offset != received || size > upload.bytes - received) {
-      return model::Error(ErrorKind::kValue,
-                          fmt::format("a chunk of {} bytes at offset {} does not continue the {} "
-                                      "bytes received, of {}",
-                                      size, chunk->offset, received, upload.bytes));
-    }
-    if (size == 0 || block == nullptr) continue;
-    std::byte* const target = block->data() + received;
-    if (stream == nullptr) {
-      Join(chunk->parts, target);
-    } else if (chunk->parts.size() == 1) {
-      ARRAYD_RETURN_IF_ERROR(stream->CopyToDevice(target, chunk->parts.front()));
-    } else {
-      // A device's copy costs too much to spend on each of gRPC's small slices.
-      joined.resize(size);
-      Join(chunk->parts, joined.data());
-      ARRAYD_RETURN_IF_ERROR(stream->CopyToDevice(target, joined));
-    }
-    received += size;
-    carried(route).up += size;
-  }
-  if (received < upload.bytes) {
-    return model::Error(ErrorKind::kConnection, absl::StatusCode::kDataLoss,
-                        fmt::format("cut off after {} of {} bytes", received, upload.bytes));
-  }
-  return stream == nullptr ? absl::OkStatus() : Drain(*stream);
+  if (idle.ok()) landing.earlier_uses.clear();
+  return idle;
 }
 
 absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
-  const std::byte* source = download.block->data() + download.offset;
+  memory::Block& block = *download.block;
   const auto size_at = [&](int64_t offset) {
     return std::min(model::kChunkBytes, download.bytes - offset);
   };
-  if (OnHost(*download.block)) {
+  if (OnHost(block)) {
     if (download.written.event != nullptr) ARRAYD_RETURN_IF_ERROR(download.written.event->Wait());
+    // Only an exposed block can move here, and its `send` waits for no client.
+    const memory::Pins held = block.room().Hold(block);
+    const std::byte* source = block.data() + download.offset;
     for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
       ARRAYD_RETURN_IF_ERROR(send(offset, {source + offset, static_cast<size_t>(size_at(offset))}));
     }
     return absl::OkStatus();
   }
 
-  // Each chunk leaves the device while the one before it is being sent.
-  ARRAYD_ASSIGN_OR_RETURN(const auto stream, download.block->device().OpenStream());
-  if (download.written.event != nullptr) {
-    ARRAYD_RETURN_IF_ERROR(stream->Await(download.written.event));
-  }
-  ARRAYD_ASSIGN_OR_RETURN(auto coming, stream->CopyToHost(source, size_at(0)));
+  // Each chunk leaves the device while the one before it is being sent. Between chunks the block
+  // may spill, so a slow client keeps nobody's work off the device.
+  ARRAYD_ASSIGN_OR_RETURN(auto stream, block.device().OpenStream());
+  schedule::Queue queue(std::move(stream));
+  ARRAYD_ASSIGN_OR_RETURN(auto coming, queue.CopyToHost(block, download.offset, size_at(0)));
   for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
-    ARRAYD_RETURN_IF_ERROR(Drain(*stream));
-    const std::shared_ptr<const std::byte> ready = std::exchange(coming, nullptr);
+    ARRAYD_RETURN_IF_ERROR(coming.filled->Wait());
+    const std::shared_ptr<const std::byte> ready = std::move(coming.bytes);
     if (const int64_t next = offset + model::kChunkBytes; next < download.bytes) {
-      ARRAYD_ASSIGN_OR_RETURN(coming, stream->CopyToHost(source + next, size_at(next)));
+      ARRAYD_ASSIGN_OR_RETURN(coming,
+                              queue.CopyToHost(block, download.offset + next, size_at(next)));
     }
     ARRAYD_RETURN_IF_ERROR(send(offset, {ready.get(), static_cast<size_t>(size_at(offset))}));
   }
@@ -295,13 +387,14 @@ absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
 }
 
 // Each chunk is set aside first, so that a write never waits for the client to take it.
-absl::Status Transfers::SendMapped(MappedOutgoing& download, int64_t bytes, const ChunkSink& send) {
+absl::Status Transfers::SendMapped(MappedOutgoing& download, int64_t start, int64_t bytes,
+                                   const ChunkSink& send) {
   std::vector<std::byte> chunk;
   const auto set_aside = [&](int64_t /*offset*/, Bytes data) {
     chunk.assign(data.begin(), data.end());
     return absl::OkStatus();
   };
-  for (int64_t offset = 0; offset < bytes; offset += model::kChunkBytes) {
+  for (int64_t offset = start; offset < bytes; offset += model::kChunkBytes) {
     {
       const std::lock_guard lock(download.reading);
       ARRAYD_ASSIGN_OR_RETURN(Outgoing part, download.source);
@@ -321,11 +414,7 @@ absl::Status Transfers::NoteProgress() {
 }
 
 void Transfers::FailUploads(const absl::Status& error) {
-  for (auto& [id, upload] : uploads_) {
-    if (upload->outcome) continue;
-    upload->outcome = error;
-    upload->block.reset();
-  }
+  for (auto& [id, upload] : uploads_) upload->Settle(error);
 }
 
 void Transfers::FailStalledUploads() {

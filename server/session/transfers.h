@@ -16,6 +16,7 @@
 #include "kernels/device.h"
 #include "proto/model/descriptor.h"
 #include "server/memory/block.h"
+#include "server/schedule/queue.h"
 
 namespace arrayd::local {
 class Ring;
@@ -38,8 +39,10 @@ class Transfers {
   enum class Route : uint8_t { kStreamed, kShared };
   using BlockPtr = std::shared_ptr<memory::Block>;
 
-  // An upload fails once no transfer of the session has moved for `patience`.
-  explicit Transfers(std::chrono::seconds patience) : patience_(patience) {}
+  // An upload fails once no transfer of the session has moved for `patience`. If `resumable`, a
+  // transfer outlives its calls until it is forgotten, and each may carry on where another broke.
+  Transfers(std::chrono::seconds patience, bool resumable)
+      : patience_(patience), resumable_(resumable) {}
 
   // For the session's thread. An id is claimed before it is used.
   absl::Status Claim(uint64_t id);
@@ -54,7 +57,11 @@ class Transfers {
   // For the side socket to hand over. Only the latest few are kept, and none outlasts its shared
   // block: a descriptor would keep memory for which nobody is charged.
   void OfferDescriptor(uint64_t id, const BlockPtr& block);
+  // The client is done with it.
+  void Forget(uint64_t id);
   bool uploading();
+  // Whether any bytes are still to come or to go.
+  bool Owes();
   // Adds the bytes that each route has carried.
   void AddStats(std::map<std::string, int64_t>& stats) const;
 
@@ -67,7 +74,9 @@ class Transfers {
   // For the calls. `give_up` is polled until the session has reached the upload's operation.
   absl::Status Upload(uint64_t id, Route route, const ChunkSource& next,
                       const std::function<bool()>& give_up);
-  absl::Status Download(uint64_t id, Route route, const ChunkSink& send);
+  // How many of an upload's bytes are in.
+  absl::StatusOr<int64_t> Received(uint64_t id);
+  absl::Status Download(uint64_t id, int64_t start, Route route, const ChunkSink& send);
 
   // Fails every transfer, present and future.
   void Cancel();
@@ -75,12 +84,25 @@ class Transfers {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Incoming {
-    BlockPtr block;  // Until a call takes it.
-    int64_t bytes = 0;
+  // Where an upload's bytes go. The queue's destructor waits for its copies, so the block is idle
+  // on every way out.
+  struct Landing {
+    std::mutex writing;  // For one chunk, so that a call which hangs holds up no other.
+    BlockPtr block;
     memory::Fences earlier_uses;
+    std::optional<schedule::Queue> queue;
+    std::vector<std::byte> joined;
+  };
+
+  struct Incoming {
+    std::shared_ptr<Landing> landing;  // Until there is an outcome.
+    int64_t bytes = 0;
+    std::atomic<int64_t> received = 0;  // Changes under Landing::writing.
     bool started = false;
     std::optional<absl::Status> outcome;
+
+    // The first outcome stands.
+    void Settle(const absl::Status& status);
   };
 
   struct Outgoing {
@@ -96,7 +118,12 @@ class Transfers {
     absl::StatusOr<Outgoing> source;  // Only the session's thread changes it.
   };
 
-  using Sender = std::function<absl::Status(const ChunkSink&)>;
+  using Sender = std::function<absl::Status(int64_t start, const ChunkSink&)>;
+
+  struct Offer {
+    int64_t bytes = 0;
+    Sender send;
+  };
 
   struct Carried {
     std::atomic<int64_t> up = 0;
@@ -104,17 +131,21 @@ class Transfers {
   };
 
   Carried& carried(Route route) { return route == Route::kShared ? shared_ : streamed_; }
-  absl::Status Receive(const Incoming& upload, memory::Block* block, Route route,
-                       const ChunkSource& next);
+  // False if the chunks ended before the array did.
+  absl::StatusOr<bool> Receive(Incoming& upload, Route route, const ChunkSource& next);
+  absl::Status Land(Incoming& upload, Landing& landing, Route route, const Chunk& chunk);
+  absl::Status AwaitEarlierUses(Landing& landing);
   Sender SenderFor(BlockPtr block, int64_t offset, int64_t bytes);
   static absl::Status Send(const Outgoing& download, const ChunkSink& send);
-  static absl::Status SendMapped(MappedOutgoing& download, int64_t bytes, const ChunkSink& send);
+  static absl::Status SendMapped(MappedOutgoing& download, int64_t start, int64_t bytes,
+                                 const ChunkSink& send);
   absl::Status NoteProgress();
   // These need the lock.
   void FailUploads(const absl::Status& error);
   void FailStalledUploads();
 
   const std::chrono::seconds patience_;
+  const bool resumable_;
   Carried streamed_;
   Carried shared_;
   // Those that still read the mapped block itself. For the session's thread alone.
@@ -123,7 +154,8 @@ class Transfers {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<uint64_t, std::shared_ptr<Incoming>> uploads_;
-  std::map<uint64_t, Sender> downloads_;
+  std::map<uint64_t, Offer> downloads_;
+  int sending_ = 0;
   std::map<uint64_t, std::weak_ptr<memory::Block>> descriptors_;
   std::shared_ptr<const local::Ring> ring_;
   uint64_t greatest_claimed_ = 0;

@@ -110,7 +110,10 @@ TEST_P(LostDaemon, SilenceFailsEachKindOfBlockedCallerOnItsOwn) {
   const auto calls = BlockingCalls();
   std::vector<Session> sessions(calls.size());
   for (Session& session : sessions) {
-    session = connect(address(), {.keepalive_interval = 50ms, .keepalive_timeout = 200ms});
+    // Over TCP, a session that may reconnect would try to for the grace period.
+    session = connect(address(), {.keepalive_interval = 50ms,
+                                  .keepalive_timeout = 200ms,
+                                  .reconnect = address().starts_with("unix:")});
   }
 
   daemon_.Signal(SIGSTOP);

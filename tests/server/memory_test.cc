@@ -52,7 +52,7 @@ TEST(Memory, WhatDoesNotFitWhileIdleIsNoErrorLater) {
 }
 
 TEST(Memory, ReleasedInputsDoNotPileUpBehindARecipe) {
-  const Daemon daemon({"--device-memory", "512KiB", "--idle-delay", "60000"});
+  const Daemon daemon({"--tenant-memory", "512KiB", "--idle-delay", "60000"});
   UnarySession session(daemon.address());
   session.Run(StoredOnes(1));
   const std::string ones(kArrayBytes, '\1');
@@ -70,7 +70,7 @@ TEST(Memory, ReleasedInputsDoNotPileUpBehindARecipe) {
 }
 
 TEST(Memory, AnArrayReleasedBeforeItIsStoredIsReclaimedToo) {
-  const Daemon daemon({"--device-memory", "100KiB", "--idle-delay", "60000"});
+  const Daemon daemon({"--tenant-memory", "100KiB", "--idle-delay", "60000"});
   UnarySession session(daemon.address());
   session.Run(
       {"results: 1 range { dtype: DTYPE_UINT8 count: 65536 } operands { int_value: 0 } "
@@ -158,7 +158,8 @@ INSTANTIATE_TEST_SUITE_P(Memory, VanishingClient,
 
 TEST_P(VanishingClient, LeavesNoMemoryBehind) {
   const auto [transport, signal, work] = GetParam();
-  const Daemon daemon({"--session-timeout", signal == SIGSTOP ? "6" : "60"});
+  const Daemon daemon({"--session-timeout", signal == SIGSTOP ? "6" : "60", "--session-grace",
+                       transport == Transport::kUnix ? "3600" : "1"});
   harness::ChildProcess client({ARRAYD_BUSY_CLIENT, daemon.address(transport), work});
   ASSERT_TRUE(client.WaitForOutput("busy")) << client.output();
   UnarySession observer(daemon.address());
@@ -279,7 +280,7 @@ TEST(MappedMemory, ADownloadTakesMemoryOnlyOnceTheBufferMayChange) {
 }
 
 TEST(MappedMemory, AWriteWithNoRoomForASnapshotFailsTheDownload) {
-  const Daemon daemon({"--device-memory", "3MiB", "--idle-delay", "60000"});
+  const Daemon daemon({"--tenant-memory", "3MiB", "--idle-delay", "60000"});
   UnarySession session(daemon.address());
   session.Run({StoredOnes(1, 2 << 20)[0]});
   Map(session, 1, 1);
@@ -290,7 +291,7 @@ TEST(MappedMemory, AWriteWithNoRoomForASnapshotFailsTheDownload) {
 
   std::string lost;
   std::string fetched;
-  EXPECT_TRUE(Mentions(session.FetchChunks(2, lost).error_message(), "out of memory"));
+  EXPECT_TRUE(Mentions(session.FetchChunks(2, lost).error_message(), "over its quota"));
   EXPECT_TRUE(session.FetchChunks(3, fetched).ok());
   EXPECT_TRUE(fetched == std::string(2 << 20, 7));
 }

@@ -1,0 +1,57 @@
+#include "server/rpc/batches.h"
+
+#include <fmt/core.h>
+#include <grpcpp/server_context.h>
+
+#include "proto/codec/codec.h"
+#include "proto/model/error.h"
+
+namespace arrayd::rpc {
+namespace {
+
+constexpr int kMaxOperations = 65536;
+constexpr int kMaxRejections = 64;
+constexpr std::chrono::milliseconds kCancellationPoll{100};
+
+}  // namespace
+
+absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
+                        absl::FunctionRef<void()> if_new) {
+  if (batch.operations_size() > kMaxOperations) {
+    return absl::InvalidArgumentError(fmt::format("the batch has {} operations, and may have {}",
+                                                  batch.operations_size(), kMaxOperations));
+  }
+  session::Session::Turn turn(session);
+  ARRAYD_ASSIGN_OR_RETURN(const bool is_new, turn.Admit(batch.sequence(), batch.operations_size()));
+  progress.set_acknowledged(turn.acknowledged());
+  if (!is_new) return absl::OkStatus();
+  if_new();
+  for (const uint64_t transfer : batch.finished_transfers()) session.transfers().Forget(transfer);
+
+  model::Operation operation;
+  for (int i = 0; i < batch.operations_size(); ++i) {
+    absl::Status status = codec::Decode(batch.operations(i), operation);
+    if (status.ok() && operation.completion != 0) status = session.completions().CheckRoom();
+    if (status.ok()) {
+      status = turn.interpreter().Apply(operation);
+    } else {
+      turn.interpreter().Reject(operation, status);
+    }
+    if (session.completions().cancelled()) return session::SessionEnded();
+    if (status.ok() || progress.rejections_size() == kMaxRejections) continue;
+    v1::Rejection& rejection = *progress.add_rejections();
+    rejection.set_sequence(turn.acknowledged());
+    rejection.set_operation(i);
+    codec::Encode(status, *rejection.mutable_error());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context) {
+  do {
+    if (context.IsCancelled()) return absl::CancelledError("the call was cancelled");
+  } while (!session.completions().Settle(kCancellationPoll));
+  return absl::OkStatus();
+}
+
+}  // namespace arrayd::rpc

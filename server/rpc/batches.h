@@ -1,0 +1,22 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "arrayd/v1/service.pb.h"
+#include "server/session/session.h"
+
+namespace grpc {
+class ServerContext;
+}
+
+// What both forms of session do with a batch.
+namespace arrayd::rpc {
+
+// Carries the batch out unless it is a repeat, calling `if_new` first. Notes the acknowledgement
+// and the rejections in `progress`.
+absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
+                        absl::FunctionRef<void()> if_new);
+
+// Until the session has sent every completion that it owes, or the call is cancelled.
+absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context);
+
+}  // namespace arrayd::rpc
