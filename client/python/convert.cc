@@ -110,6 +110,14 @@ void ImportNumpy() {
   }
 }
 
+nb::handle ReadOnlyErrorType() {
+  static const nb::handle type = PyErr_NewException(
+      "arrayd._core.ReadOnlyError",
+      nb::make_tuple(nb::handle(PyExc_PermissionError), nb::handle(PyExc_ValueError)).ptr(),
+      nullptr);
+  return type;
+}
+
 void Raise(PyObject* type, const std::string& message) {
   PyErr_SetString(type, message.c_str());
   throw nb::python_error();
@@ -119,8 +127,11 @@ void SetPythonError(const std::exception_ptr& thrown) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
+    const bool is_read_only =
+        error.kind() == ErrorKind::permission && error.code() == StatusCode::invalid_argument;
     // Unlike PyErr_SetString, this survives bytes that are no UTF-8, as in a file's name.
-    PyErr_Format(ExceptionType(error.kind()), "%s", error.what());
+    PyErr_Format(is_read_only ? ReadOnlyErrorType().ptr() : ExceptionType(error.kind()), "%s",
+                 error.what());
   } catch (const std::filesystem::filesystem_error& error) {
     errno = error.code().value();
     PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());

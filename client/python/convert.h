@@ -24,6 +24,8 @@ struct Package {
 Package& ThePackage();
 void ImportNumpy();
 
+// For a write without the right to: a PermissionError, and the ValueError that NumPy raises.
+nb::handle ReadOnlyErrorType();
 [[noreturn]] void Raise(PyObject* type, const std::string& message);
 // Makes `thrown` Python's current exception, or rethrows it if it is none of the client's.
 void SetPythonError(const std::exception_ptr& thrown);
@@ -108,5 +110,6 @@ void BindNumeric(nb::module_& module);
 void BindPlaces(nb::module_& module);
 void BindMapping(nb::module_& module);
 void BindArrow(nb::module_& module);
+void BindNamed(nb::module_& module);
 
 }  // namespace arrayd::python

@@ -49,12 +49,21 @@ nb::dict FromCounters(const std::map<std::string, std::int64_t>& counters) {
 
 Session Connect(const std::string& address, double timeout, double keepalive_interval,
                 double keepalive_timeout, const std::string& client_name,
-                const nb::list& daemon_arguments, const std::string& daemon_program) {
+                const nb::list& daemon_arguments, const std::string& daemon_program,
+                const std::string& token, const std::string& token_file, const std::string& tls_ca,
+                const std::string& tls_cert, const std::string& tls_key, bool tls, bool reconnect) {
   ConnectOptions options{.connect_timeout = ToMilliseconds(timeout),
                          .keepalive_interval = ToMilliseconds(keepalive_interval),
                          .keepalive_timeout = ToMilliseconds(keepalive_timeout),
                          .client_name = client_name,
                          .daemon_program = daemon_program,
+                         .token = token,
+                         .token_file = token_file,
+                         .tls_ca = tls_ca,
+                         .tls_cert = tls_cert,
+                         .tls_key = tls_key,
+                         .tls = tls,
+                         .reconnect = reconnect,
                          .around_blocking = BlockWithoutGil,
                          .check_interrupt = CheckSignals};
   for (const H argument : daemon_arguments) {
@@ -136,7 +145,7 @@ void BindSession(nb::module_& module) {
       .def("same_as", &Session::operator==)
       .def("facts",
            [](const Session& session) {
-             return nb::make_tuple(session.address(), session.daemon_version());
+             return nb::make_tuple(session.address(), session.daemon_version(), session.tenant());
            })
       .def(
           "pool",
@@ -189,6 +198,7 @@ NB_MODULE(_core, module) {
   BindPlaces(module);
   BindMapping(module);
   BindArrow(module);
+  BindNamed(module);
 }
 
 }  // namespace arrayd::python

@@ -42,6 +42,7 @@ std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout layout) 
   view->owner = base->owner ? base->owner : base;
   view->handle = base->handle;
   view->read_only = base->read_only;
+  view->write_denied = base->write_denied;
   view->device = base->device;
   return view;
 }
@@ -78,6 +79,11 @@ const ArrayState& WritableState(std::string_view caller, const Array& array) {
           "this is a snapshot, which like a NumPy scalar cannot be written; copy it, or to get a "
           "view "
           "of one element end the subscript with an ellipsis");
+  }
+  if (state.write_denied) {
+    // The code is that of any other write to a read-only array.
+    Throw(caller, model::Error(model::ErrorKind::kPermission, absl::StatusCode::kInvalidArgument,
+                               "the array was attached read-only"));
   }
   if (state.read_only) Throw(caller, model::ErrorKind::kValue, "the array is read-only");
   return state;

@@ -34,6 +34,9 @@ struct ArrayState {
   std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
   bool snapshot = false;
   bool read_only = false;
+  bool write_denied = false;  // Read-only because the handle has no right to write.
+  // On the owner of an attached array: the session's first handle over its buffer.
+  model::Handle first_handle = 0;
   uint32_t device = 0;                    // A position in the connection's devices.
   mutable std::shared_ptr<void> mapping;  // On the owner: its buffer in this process.
 };

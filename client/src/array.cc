@@ -95,7 +95,8 @@ bool Array::is_writable() const {
 
 Buffer Array::buffer() const {
   const ArrayState& state = *Access::State("buffer", *this);
-  return {state.handle, (state.owner ? *state.owner : state).layout.bytes()};
+  const ArrayState& owner = state.owner ? *state.owner : state;
+  return {owner.first_handle != 0 ? owner.first_handle : owner.handle, owner.layout.bytes()};
 }
 
 std::uint64_t Array::address() const {

@@ -20,6 +20,8 @@ absl::Status Decode(const v1::Operation& wire, model::Operation& operation);
 void Encode(model::Completion completion, v1::Completion& wire);
 model::Completion Decode(v1::Completion&& wire);
 
+void Encode(const model::NamedArray& named, v1::NamedArray& wire);
+
 // `status` is a failure.
 void Encode(const absl::Status& status, v1::Error& wire);
 absl::Status Decode(const v1::Error& wire);

@@ -2,9 +2,38 @@
 #include <utility>
 
 #include "proto/codec/codec.h"
+#include "proto/codec/layout.h"
 #include "proto/model/error.h"
 
 namespace arrayd::codec {
+namespace {
+
+absl::Status DecodeNamed(const v1::NamedArray& wire, model::NamedArray& named) {
+  named = {.name = wire.name(),
+           .owner = wire.owner(),
+           .buffer_bytes = wire.buffer_bytes(),
+           .device = wire.device(),
+           .writable = wire.writable(),
+           .persisted = wire.persisted(),
+           .sharing = {{wire.readers().begin(), wire.readers().end()},
+                       {wire.writers().begin(), wire.writers().end()}}};
+  ARRAYD_RETURN_IF_ERROR(DecodeLayout(wire.layout(), named.layout));
+  return model::CheckLayout(named.layout, named.buffer_bytes);
+}
+
+}  // namespace
+
+void Encode(const model::NamedArray& named, v1::NamedArray& wire) {
+  wire.set_name(named.name);
+  wire.set_owner(named.owner);
+  EncodeLayout(named.layout, *wire.mutable_layout());
+  wire.set_buffer_bytes(named.buffer_bytes);
+  wire.set_device(named.device);
+  wire.set_writable(named.writable);
+  wire.set_persisted(named.persisted);
+  wire.mutable_readers()->Add(named.sharing.readers.begin(), named.sharing.readers.end());
+  wire.mutable_writers()->Add(named.sharing.writers.begin(), named.sharing.writers.end());
+}
 
 void Encode(model::Completion completion, v1::Completion& wire) {
   wire.set_id(completion.id);
@@ -15,6 +44,7 @@ void Encode(model::Completion completion, v1::Completion& wire) {
   wire.set_address(completion.address);
   wire.set_shared_bytes(completion.shared_bytes);
   for (const auto& [name, value] : completion.stats) (*wire.mutable_stats())[name] = value;
+  for (const model::NamedArray& named : completion.named) Encode(named, *wire.add_named());
 }
 
 model::Completion Decode(v1::Completion&& wire) {
@@ -26,6 +56,9 @@ model::Completion Decode(v1::Completion&& wire) {
   if (wire.has_error()) completion.status = Decode(wire.error());
   if (!wire.data().empty()) completion.data = std::move(*wire.mutable_data());
   for (const auto& [name, value] : wire.stats()) completion.stats.emplace(name, value);
+  for (const v1::NamedArray& named : wire.named()) {
+    completion.status.Update(DecodeNamed(named, completion.named.emplace_back()));
+  }
   return completion;
 }
 

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "proto/codec/codec.h"
+#include "proto/codec/layout.h"
 #include "proto/codec/signature.h"
 #include "proto/model/error.h"
 #include "proto/model/infer.h"
+#include "proto/model/naming.h"
 #include "proto/model/protocol.h"
 
 namespace arrayd::codec {
@@ -209,6 +211,24 @@ absl::Status Get(const v1::OpenPool& wire, action::OpenPool& pool) {
   return model::CheckPool(pool);
 }
 
+absl::Status Get(const v1::Publish& wire, action::Publish& publish) {
+  publish.name = wire.name();
+  publish.persist = wire.persist();
+  publish.sharing = {{wire.readers().begin(), wire.readers().end()},
+                     {wire.writers().begin(), wire.writers().end()}};
+  return model::CheckNames(publish);
+}
+
+absl::Status Get(const v1::Attach& wire, action::Attach& attach) {
+  attach = {wire.name(), wire.owner(), wire.read_only()};
+  return model::CheckNames(attach);
+}
+
+absl::Status Get(const v1::Unpublish& wire, action::Unpublish& unpublish) {
+  unpublish.name = wire.name();
+  return model::CheckNames(unpublish);
+}
+
 // Sets `action` to the wire's, or fails if that is not one that this build knows.
 absl::Status Identify(const v1::Operation& wire, model::Action& action) {
   if (wire.has_elementwise()) {
@@ -311,6 +331,15 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kBincount:
       action = action::Bincount{wire.bincount().bins()};
       break;
+    case v1::Operation::kPublish:
+      return Get(wire.publish(), action.emplace<action::Publish>());
+    case v1::Operation::kAttach:
+      return Get(wire.attach(), action.emplace<action::Attach>());
+    case v1::Operation::kUnpublish:
+      return Get(wire.unpublish(), action.emplace<action::Unpublish>());
+    case v1::Operation::kListNames:
+      action = action::ListNames{wire.list_names().after_owner(), wire.list_names().after_name()};
+      break;
   }
   return absl::OkStatus();
 }
@@ -322,6 +351,10 @@ absl::Status GetBody(const v1::Operation& wire, model::Operation& operation) {
 }
 
 }  // namespace
+
+absl::Status DecodeLayout(const v1::Layout& wire, model::Layout& layout) {
+  return Get(wire, layout);
+}
 
 absl::Status Decode(const v1::Operation& wire, model::Operation& operation) {
   Assign(wire.results(), operation.results);

@@ -2,6 +2,7 @@
 #include <variant>
 
 #include "proto/codec/codec.h"
+#include "proto/codec/layout.h"
 
 namespace arrayd::codec {
 namespace {
@@ -40,12 +41,7 @@ void Put(const model::Scalar& scalar, v1::Operand& wire) {
 
 void Put(const model::ArrayOperand& array, v1::Operand& wire) {
   wire.set_handle(array.handle);
-  if (!array.layout) return;
-  v1::Layout& layout = *wire.mutable_layout();
-  layout.set_dtype(ToWire(array.layout->dtype));
-  Append(array.layout->shape, layout.mutable_shape());
-  Append(array.layout->strides, layout.mutable_strides());
-  layout.set_offset(array.layout->offset);
+  if (array.layout) EncodeLayout(*array.layout, *wire.mutable_layout());
 }
 
 void Put(int64_t at, v1::Subscript::Index& wire) { wire.set_at(at); }
@@ -191,6 +187,13 @@ void Put(action::Elapsed elapsed, v1::Operation& wire) {
 }
 
 }  // namespace
+
+void EncodeLayout(const model::Layout& layout, v1::Layout& wire) {
+  wire.set_dtype(ToWire(layout.dtype));
+  Append(layout.shape, wire.mutable_shape());
+  Append(layout.strides, wire.mutable_strides());
+  wire.set_offset(layout.offset);
+}
 
 void Encode(const model::Operation& operation, v1::Operation& wire) {
   std::visit([&](const auto& action) { Put(action, wire); }, operation.action);

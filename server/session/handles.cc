@@ -34,6 +34,13 @@ void Handles::AddError(model::Handle handle, absl::Status error) {
   Add(handle, std::move(error));
 }
 
+void Handles::AddRefused(model::Handle handle, absl::Status error) {
+  error.SetPayload(kHeldPayload, {});
+  refusal_ = std::move(error);
+  if (first_refused_ == 0) first_refused_ = handle;
+  greatest_ = last_refused_ = handle;
+}
+
 bool Handles::IsHeldError(const absl::Status& error) {
   return error.GetPayload(kHeldPayload).has_value();
 }
@@ -43,12 +50,25 @@ std::optional<Entry> Handles::Remove(model::Handle handle) {
   if (found == entries_.end()) return std::nullopt;
   std::optional<Entry> entry = std::move(found->second);
   entries_.erase(found);
+  if (!read_only_.empty()) read_only_.erase(handle);
   return entry;
+}
+
+absl::Status Handles::CheckWritable(model::Handle handle) const {
+  if (!IsReadOnly(handle)) return absl::OkStatus();
+  return model::Error(ErrorKind::kPermission,
+                      fmt::format("handle {} is of an array that was attached read-only", handle));
+}
+
+plan::NodePtr* Handles::MappedCopy(model::Handle handle) {
+  const auto found = read_only_.find(handle);
+  return found == read_only_.end() ? nullptr : &found->second;
 }
 
 absl::StatusOr<const Entry*> Handles::Find(model::Handle handle) const {
   const auto found = entries_.find(handle);
   if (found != entries_.end()) return &found->second;
+  if (handle != 0 && first_refused_ <= handle && handle <= last_refused_) return &refusal_;
   return model::Error(
       ErrorKind::kValue, absl::StatusCode::kNotFound,
       fmt::format("unknown handle {}: this session never made it, or has released it", handle));

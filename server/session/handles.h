@@ -30,7 +30,19 @@ class Handles {
   // `handle` has passed CheckUnused.
   void Add(model::Handle handle, Entry entry);
   void AddError(model::Handle handle, absl::Status error);
+  // For a handle beyond the quota, which takes no room: from the first such handle to the last,
+  // all that are not in the table hold this error.
+  void AddRefused(model::Handle handle, absl::Status error);
   std::optional<Entry> Remove(model::Handle handle);
+
+  // Takes the right to write from an array's handle.
+  void MakeReadOnly(model::Handle handle) { read_only_[handle]; }
+  bool IsReadOnly(model::Handle handle) const {
+    return !read_only_.empty() && read_only_.contains(handle);
+  }
+  absl::Status CheckWritable(model::Handle handle) const;
+  // Where a read-only handle keeps the copy that its client maps. Null for any other handle.
+  plan::NodePtr* MappedCopy(model::Handle handle);
 
   // Checks the operand's own layout, if it has one, against the buffer.
   absl::StatusOr<plan::View> Array(const model::ArrayOperand& operand) const;
@@ -49,7 +61,11 @@ class Handles {
   absl::StatusOr<const T*> FindAs(model::Handle handle, std::string_view expected) const;
 
   absl::flat_hash_map<model::Handle, Entry> entries_;
+  absl::flat_hash_map<model::Handle, plan::NodePtr> read_only_;
   model::Handle greatest_ = 0;
+  model::Handle first_refused_ = 0;
+  model::Handle last_refused_ = 0;
+  Entry refusal_;
 };
 
 }  // namespace arrayd::session

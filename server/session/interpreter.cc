@@ -24,7 +24,7 @@ bool IsOneOf(const model::Action& action) {
 bool StaysWithOperand(const model::Operation& operation) {
   namespace action = model::action;
   return IsOneOf<action::Reshape, action::Transpose, action::Subscript, action::Download,
-                 action::Address, action::Map>(operation.action);
+                 action::Address, action::Map, action::Publish>(operation.action);
 }
 
 bool BringsOperands(const model::Operation& operation) {
@@ -35,27 +35,34 @@ bool BringsOperands(const model::Operation& operation) {
 
 }  // namespace
 
-Interpreter::Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account, Transfers& transfers,
-                         Completions& completions)
+Interpreter::Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account,
+                         Transfers& transfers, Completions& completions)
     : resources_(resources),
       tenant_(tenant),
       account_(account),
       transfers_(transfers),
       completions_(completions),
-      queues_(resources.places),
-      launcher_(account, resources, queues_),
-      evaluator_(launcher_, resources.places.pool(0).limit()),
+      queues_(resources.places, tenant.shares()),
+      launcher_(account, tenant, resources.places, queues_),
+      evaluator_(launcher_, tenant.queued(), resources.places.pool(0).limit()),
       routines_(evaluator_, launcher_, queues_, completions),
-      copies_(evaluator_, queues_, resources.spares) {}
+      copies_(evaluator_, queues_, resources.places.spares()),
+      handles_charged_(tenant.handles()) {}
 
 absl::Status Interpreter::Apply(const model::Operation& operation) {
   Call call;
   call.origin.name = model::Name(operation.action);
+  call.origin.pending = evaluator_.pending_count();
   absl::Status status = Resolve(operation, call);
+  if (status.ok()) {
+    status = handles_charged_.Reach(handles_.size() + std::ssize(operation.results) -
+                                    std::ssize(operation.release));
+  }
   if (status.ok()) status = Place(operation, call);
   if (status.ok()) {
     // Before running, so that the planner knows a temporary for what it is.
     for (const model::Handle handle : operation.release) Release(handle);
+    handles_charged_.Force(handles_.size() + std::ssize(operation.results));
     status = std::visit([&](const auto& action) { return Run(call, action); }, operation.action);
   }
   if (!status.ok()) {
@@ -67,22 +74,30 @@ absl::Status Interpreter::Apply(const model::Operation& operation) {
   for (const plan::Source& operand : call.operands) {
     const auto* view = std::get_if<plan::View>(&operand);
     if (view == nullptr) continue;
-    // No operation will announce the client's next write.
-    if (view->node->mapped) evaluator_.StoreDependents(view->node, plan::Reason::kMapped);
+    // No operation will announce its next write.
+    if (view->node->changes_unseen()) evaluator_.StoreDependents(view->node, plan::Reason::kMapped);
     evaluator_.Review(view->node);
   }
   if (std::ranges::find(operation.release, call.result) != operation.release.end()) {
     Release(call.result);
   }
+  handles_charged_.Force(handles_.size());
+  evaluator_.SettleBacklog();
   if (!std::holds_alternative<model::action::Release>(operation.action)) ++operations_;
   return status;
 }
 
 void Interpreter::Reject(const model::Operation& operation, const absl::Status& error) {
   for (const model::Handle handle : operation.results) {
-    if (handles_.CheckUnused(handle).ok()) handles_.AddError(handle, error);
+    if (!handles_.CheckUnused(handle).ok()) continue;
+    if (absl::Status room = handles_charged_.Reach(handles_.size() + 1); room.ok()) {
+      handles_.AddError(handle, error);
+    } else {
+      handles_.AddRefused(handle, std::move(room));
+    }
   }
   for (const model::Handle handle : operation.release) Release(handle);
+  handles_charged_.Force(handles_.size());
   const auto* upload = std::get_if<model::action::Upload>(&operation.action);
   if (upload != nullptr && transfers_.Claim(upload->transfer).ok()) {
     transfers_.ExpectUpload(upload->transfer, error, 0);
@@ -105,12 +120,17 @@ absl::Status Interpreter::Resolve(const model::Operation& operation, Call& call)
     if (const auto* array = std::get_if<model::ArrayOperand>(&operand)) {
       ARRAYD_ASSIGN_OR_RETURN(plan::View view, handles_.Array(*array));
       if (call.origin.pool == nullptr) call.origin.pool = view.node->origin.pool;
+      if (call.operands.empty()) {
+        call.handle = array->handle;
+        call.read_only = handles_.IsReadOnly(array->handle);
+      }
       call.operands.emplace_back(std::move(view));
     } else {
       call.operands.emplace_back(std::get<model::Scalar>(operand));
     }
   }
   if (operation.out) {
+    ARRAYD_RETURN_IF_ERROR(handles_.CheckWritable(operation.out->handle));
     ARRAYD_ASSIGN_OR_RETURN(call.out, handles_.Array(*operation.out));
   }
 
@@ -141,7 +161,7 @@ absl::Status Interpreter::Place(const model::Operation& operation, Call& call) {
   if (call.out) {
     place = call.out->node->origin.place;
     copies_.Forget(*call.out->node);
-    if (call.out->node->mapped) DetachDownloads(call.origin, call.out->node);
+    if (call.out->node->changes_unseen()) DetachDownloads(call.origin, call.out->node);
   } else if (operation.device && !StaysWithOperand(operation)) {
     place = static_cast<int>(*operation.device);
   } else if (first != call.operands.end()) {
@@ -171,6 +191,8 @@ void Interpreter::Release(model::Handle handle) {
 
 absl::Status Interpreter::Yield(const Call& call, plan::View view) {
   ++view.node->handles;
+  // A view has the rights of the handle from which it is made.
+  if (call.read_only && view.node == call.array().node) handles_.MakeReadOnly(call.result);
   handles_.Add(call.result, std::move(view));
   return absl::OkStatus();
 }

@@ -12,6 +12,7 @@
 #include "server/session/copies.h"
 #include "server/session/evaluator.h"
 #include "server/session/handles.h"
+#include "server/session/named_buffers.h"
 #include "server/session/resources.h"
 #include "server/session/routines.h"
 #include "server/session/transfers.h"
@@ -46,6 +47,9 @@ class Interpreter {
     absl::InlinedVector<EventPtr, 2> events;
     model::Handle result = 0;
     uint64_t completion = 0;
+    // Of the first operand, if that is an array. The call may have released it.
+    model::Handle handle = 0;
+    bool read_only = false;
 
     const plan::View& array(int i = 0) const { return std::get<plan::View>(operands[i]); }
     const model::Scalar& scalar(int i = 0) const { return std::get<model::Scalar>(operands[i]); }
@@ -88,19 +92,23 @@ class Interpreter {
 
   // mapping.cc
   absl::Status Run(const Call& call, const model::action::Map& action);
-  absl::Status StartMapping(const Call& call, uint64_t transfer);
+  absl::Status StartMapping(const Call& call, const plan::NodePtr& node, uint64_t transfer);
+  absl::Status StartMappingCopy(const Call& call, uint64_t transfer);
 
   // naming.cc
   absl::Status Run(const Call& call, const model::action::Publish& action);
   absl::Status Run(const Call& call, const model::action::Attach& action);
   absl::Status Run(const Call& call, const model::action::Unpublish& action);
   absl::Status Run(const Call& call, const model::action::ListNames& action);
+  absl::Status Publish(const Call& call, const model::action::Publish& action);
+  absl::StatusOr<plan::View> ViewToPublish(plan::Origin origin, const plan::View& view,
+                                           const model::Sharing& sharing);
 
   // transferring.cc
   absl::Status Run(const Call& call, const model::action::Upload& action);
   absl::Status Run(const Call& call, const model::action::Download& action);
   absl::Status StartDownload(const Call& call, const plan::View& packed, uint64_t transfer);
-  // Comes before anything that writes a mapped buffer, or tells the client that it may.
+  // Comes before anything that writes a mapped or named buffer, or tells the client that it may.
   void DetachDownloads(plan::Origin origin, const plan::NodePtr& mapped);
 
   // waiting.cc
@@ -126,12 +134,15 @@ class Interpreter {
   Routines routines_;
   Copies copies_;
   Handles handles_;
+  tenant::Holding handles_charged_;
+  NamedBuffers named_;
   // The buffers that the client has mapped, some of them since released.
   std::vector<std::weak_ptr<plan::Node>> mapped_;
 
   // The first failed write that the client has not heard of.
   absl::Status write_error_;
   int64_t operations_ = 0;
+  int64_t pools_opened_ = 0;
   int64_t bytes_uploaded_ = 0;
   int64_t bytes_downloaded_ = 0;
 };

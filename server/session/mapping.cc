@@ -22,13 +22,34 @@ void AddUses(const plan::Node& node, schedule::Events& events) {
 absl::Status Interpreter::Run(const Call& call, const model::action::Map& action) {
   ARRAYD_RETURN_IF_ERROR(transfers_.Claim(action.transfer));
   if (ReportFailedWrite(call)) return absl::OkStatus();
-  absl::Status status = StartMapping(call, action.transfer);
+  absl::Status status = call.read_only && call.array().node->layout().size() > 0
+                            ? StartMappingCopy(call, action.transfer)
+                            : StartMapping(call, call.array().node, action.transfer);
   if (!status.ok()) Complete(call, std::move(status));
   return absl::OkStatus();
 }
 
-absl::Status Interpreter::StartMapping(const Call& call, uint64_t transfer) {
-  const plan::NodePtr& node = call.array().node;
+// No device lets memory be mapped for reading alone. The client maps a handle only once, so a
+// later Map brings the same copy up to date.
+absl::Status Interpreter::StartMappingCopy(const Call& call, uint64_t transfer) {
+  const plan::NodePtr& original = call.array().node;
+  plan::Origin origin = call.origin;
+  origin.pool = nullptr;
+  ARRAYD_ASSIGN_OR_RETURN(const model::Layout bytes,
+                          model::DenseLayout(model::DType::kUInt8, {original->layout().bytes()}));
+  plan::NodePtr copy = plan::Copy(origin, {original, bytes}, bytes);
+  plan::NodePtr* const kept = handles_.MappedCopy(call.handle);
+  if (kept != nullptr && *kept != nullptr) {
+    ARRAYD_RETURN_IF_ERROR(evaluator_.Write(plan::Whole(*kept), std::move(copy)));
+    return StartMapping(call, *kept, transfer);
+  }
+  ARRAYD_RETURN_IF_ERROR(StartMapping(call, copy, transfer));
+  if (kept != nullptr) *kept = std::move(copy);
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::StartMapping(const Call& call, const plan::NodePtr& node,
+                                       uint64_t transfer) {
   if (node->layout().size() == 0) {
     ARRAYD_RETURN_IF_ERROR(AwaitArrival(*node));
     CompleteAfter(call, call.origin.stream, {});

@@ -7,7 +7,7 @@
 
 #include "kernels/device.h"
 #include "server/memory/places.h"
-#include "server/memory/spares.h"
+#include "server/store/catalog.h"
 #include "server/tenant/tenant.h"
 
 namespace arrayd::session {
@@ -20,8 +20,10 @@ struct Resources {
   std::chrono::milliseconds idle_delay;
   // How long a client may be silent when something is waiting for it.
   std::chrono::seconds timeout;
+  // How long a resumable session outlives its call.
+  std::chrono::milliseconds grace{};
   std::atomic<int64_t> sessions = 0;
-  memory::Spares spares;
+  store::Catalog catalog{tenants, places};
 
   // In Welcome's order, each with the memory that the daemon may use.
   std::vector<kernels::DeviceInfo> Describe() const { return places.Describe(); }

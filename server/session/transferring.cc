@@ -28,7 +28,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Upload& action) {
     node->arrival = transfers_.ExpectUpload(action.transfer, block, bytes);
   } else if (status.ok() && bytes > 0) {
     status = queues_.at(call.origin.stream, call.origin.place)
-                 .CopyToDevice(**block, std::as_bytes(std::span(action.data)));
+                 .CopyToDevice(**block, 0, std::as_bytes(std::span(action.data)));
   }
   if (status.ok()) {
     node->Store(*std::move(block));
@@ -52,13 +52,16 @@ absl::Status Interpreter::Run(const Call& call, const action::Download& action) 
   const bool packed = action.order == model::Order::kFortran
                           ? model::IsFortranContiguous(view.layout)
                           : model::IsCContiguous(view.layout);
-  if (!packed) {
+  // Another session's write cannot move a slow reader out of its way, so that reads a copy.
+  const bool wants_snapshot = view.node->common && action.transfer != 0;
+  if (!packed || wants_snapshot) {
     ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
                             model::InferCopy(view.layout, {.order = action.order}));
     // In no pool: one that is nearly full must still be readable.
     plan::Origin origin = call.origin;
     origin.pool = nullptr;
-    view = plan::Whole(plan::Copy(origin, view, std::move(layout)));
+    const plan::NodePtr copy = plan::Copy(origin, view, std::move(layout));
+    if (!packed || evaluator_.Store(copy, plan::Reason::kWanted).ok()) view = plan::Whole(copy);
   }
   if (ReportFailedWrite(call)) return absl::OkStatus();
   absl::Status status = StartDownload(call, view, action.transfer);

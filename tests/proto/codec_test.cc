@@ -80,7 +80,9 @@ TEST(WireEnums, AgreeWithTheModelsEnumerators) {
                                  {kDevice, "device"},
                                  {kInternal, "internal"},
                                  {kUnsupported, "unsupported"},
-                                 {kCancelled, "cancelled"}}));
+                                 {kCancelled, "cancelled"},
+                                 {kName, "name"},
+                                 {kStorage, "storage"}}));
 }
 
 TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
@@ -136,6 +138,12 @@ TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
       {"address", "operands { handle: 1 } address {} completion: 1"},
       {"map", "operands { handle: 1 } map { transfer: 3 } completion: 1"},
       {"copy", "results: 2 operands { handle: 1 } copy { order: ORDER_C } device: 0"},
+      {"publish",
+       "operands { handle: 1 } completion: 1 "
+       "publish { name: 'x' persist: true readers: ['a', '*'] writers: 'b' }"},
+      {"attach", "results: 1 completion: 1 attach { name: 'x' owner: 'a' read_only: true }"},
+      {"unpublish", "completion: 1 unpublish { name: 'x' }"},
+      {"list_names", "completion: 1 list_names { after_owner: 'a' after_name: 'x' }"},
   };
   model::Operation operation;
   std::set<int> actions;
@@ -207,6 +215,12 @@ TEST(Codec, EachRefusalNamesItsCause) {
       {unary + "search {} operands { int_value: 1 }", "operand 1 must be an array"},
       {"results: 2 bincount {}", "bincount: got 0 operands, but takes at least 1"},
       {unary + "bincount {} operands: [{ handle: 1 }, { handle: 1 }]", "takes at most 2"},
+      {"publish {}", "publish: an array's name has 1 to 1024 bytes, not 0"},
+      {"publish { name: 'x' writers: '' }", "a tenant's name has 1 to"},
+      {"publish { name: 'x' } completion: 1", "got 0 operands"},
+      {"attach { name: '" + std::string(1025, 'x') + "' }", "not 1025"},
+      {"attach { name: 'x' } results: 1", "needs a nonzero completion id"},
+      {"unpublish {}", "unpublish: an array's name"},
       {"results: 1", "release: got 1 result handles"},
   };
   for (const auto& [text, cause] : cases) {
@@ -252,6 +266,21 @@ TEST(Codec, CompletionSurvivesARoundTrip) {
   EXPECT_EQ(std::tie(received.id, received.status, received.data, received.elapsed_nanoseconds,
                      received.stats),
             std::tie(sent.id, sent.status, sent.data, sent.elapsed_nanoseconds, sent.stats));
+}
+
+TEST(Codec, NamedArraysSurviveARoundTripUnlessTheyReachPastTheirBuffer) {
+  v1::Completion wire;
+  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
+      "named { name: 'x' owner: 'a' buffer_bytes: 8 device: 1 writable: true persisted: true "
+      "readers: 'b' writers: 'c' layout { dtype: DTYPE_INT16 shape: 2 strides: -4 offset: 6 } }",
+      &wire));
+
+  v1::Completion again;
+  Encode(Decode(v1::Completion(wire)), again);
+  EXPECT_EQ(again.ShortDebugString(), wire.ShortDebugString());
+
+  wire.mutable_named(0)->set_buffer_bytes(7);
+  EXPECT_FALSE(Decode(std::move(wire)).status.ok());
 }
 
 TEST(Codec, ErrorOfUnknownCodeAndKindIsStillAFailure) {

@@ -33,6 +33,10 @@ EXCUSED = {
     },
     # NumPy's memory is always the caller's own.
     "test_exchange.py": {"ndarray.map"},
+    # NumPy's arrays end with their process.
+    "../tenants/test_names.py": {
+        *("NamedArray", "attach", "published", "unpublish", "ndarray.publish"),
+    },
     # NumPy does not speak Arrow.
     "test_arrow.py": {"ArrowStream", "arrow_place", "from_arrow", "resolve_arrow_device"},
     # What is compared with NumPy's is the file.

@@ -35,6 +35,7 @@ from ._elementwise import *
 from ._functions import *
 from ._inspection import *
 from ._manipulation import *
+from ._named import *
 from ._numeric import *
 from ._places import *
 from ._ranges import *

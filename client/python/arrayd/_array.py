@@ -15,6 +15,7 @@ from ._arguments import axes as to_axes
 from ._arrow import ArrowExportable
 from ._flat import FlatIterator
 from ._mapping import Mappable
+from ._named import Publishable
 from ._printing import describe
 from ._reductions import Reductions
 from ._streams import Stream
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from ._session import MemoryPool
 
 
-class GPUArray(Reductions, Mappable, ArrowExportable):
+class GPUArray(Reductions, Mappable, ArrowExportable, Publishable):
     """An n-dimensional array in the daemon, with NumPy's rules.
 
     Operations return at once; only reads and waits block. `GPUArray(shape, dtype)` is a new array

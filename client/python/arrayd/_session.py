@@ -17,6 +17,7 @@ from ._arguments import Integers, Number, Order, host_number, integers, native_d
 from ._array import GPUArray
 from ._devices import Device
 from ._flat import FlatIterator
+from ._named import NamedArray, encoded
 from ._streams import Stream, downloads, native_stream
 from ._upload import send
 
@@ -70,6 +71,11 @@ class Session:
     def daemon_version(self) -> str:
         """The daemon's release."""
         return self._native.facts()[1]
+
+    @property
+    def tenant(self) -> str:
+        """Who the daemon takes this client for, such as "uid:1000" or a token's name."""
+        return self._native.facts()[2]
 
     @property
     def device(self) -> Device:
@@ -261,6 +267,19 @@ class Session:
         """The array in a .npy file, which is read a piece at a time."""
         return _core.load(self._native, os.fsencode(file))
 
+    def attach(self, name: str, owner: str | None = None, read_only: bool = False) -> GPUArray:
+        """The array that this tenant, or `owner`, has published: itself, and not a copy."""
+        tenant = b"" if owner is None else encoded(owner)
+        return _core.attach(self._native, encoded(name), tenant, bool(read_only))
+
+    def unpublish(self, name: str) -> None:
+        """Removes a name of this tenant, and what was persisted under it."""
+        _core.unpublish(self._native, encoded(name))
+
+    def published(self) -> list[NamedArray]:
+        """What this tenant may attach, by owner and then by name."""
+        return [NamedArray(*row) for row in _core.published(self._native)]
+
 
 def connect(
     address: str | None = None,
@@ -270,13 +289,28 @@ def connect(
     keepalive_timeout: float = 10,
     client_name: str | None = None,
     daemon_arguments: Sequence[str] = (),
+    token: str | None = None,
+    token_file: str | os.PathLike[str] | None = None,
+    tls_ca: str | os.PathLike[str] | None = None,
+    tls_cert: str | os.PathLike[str] | None = None,
+    tls_key: str | os.PathLike[str] | None = None,
+    tls: bool = False,
+    reconnect: bool = True,
 ) -> Session:
     """Opens a session with the daemon at "unix:PATH" or "HOST:PORT".
 
     "private" starts a daemon, with the flags `daemon_arguments`, that ends with the session. No
     address means $ARRAYD_ADDRESS, or else the system socket. Times are in seconds: a daemon that
     owes an answer is probed after `keepalive_interval`, and given up after `keepalive_timeout`.
+    With `reconnect`, the session is resumed when its connection breaks.
+
+    The bearer `token` may come from `token_file`, by default $ARRAYD_TOKEN_FILE. Over TCP, any of
+    the PEM files `tls_ca`, `tls_cert` and `tls_key` turns TLS on, and `tls` does so with the
+    system's authorities. Their defaults are $ARRAYD_TLS_CA, $ARRAYD_TLS_CERT, $ARRAYD_TLS_KEY and
+    $ARRAYD_TLS.
     """
+    if token is not None and not (isinstance(token, str) and token):
+        raise ValueError("token must be a str that is not empty")
     if isinstance(daemon_arguments, str):
         raise TypeError("daemon_arguments is a list of words, not one string")
     # The daemon that was built or installed with this package suits it better than any on PATH.
@@ -289,6 +323,13 @@ def connect(
         client_name or ascii(Path(sys.argv[0]).name or "python")[1:-1],
         list(daemon_arguments),
         shutil.which("arrayd", path=folders) or "",
+        token or "",
+        os.fspath(token_file or ""),
+        os.fspath(tls_ca or ""),
+        os.fspath(tls_cert or ""),
+        os.fspath(tls_key or ""),
+        bool(tls),
+        bool(reconnect),
     )
     return Session(native)
 

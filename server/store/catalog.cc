@@ -1,0 +1,244 @@
+#include "server/store/catalog.h"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "absl/cleanup/cleanup.h"
+#include "proto/model/error.h"
+#include "proto/model/naming.h"
+#include "proto/model/quote.h"
+
+namespace arrayd::store {
+namespace {
+
+using model::NamedArray;
+
+// Several pages fit in one message.
+constexpr size_t kPageBytes = 256 << 10;
+
+bool Includes(const std::vector<std::string>& tenants, std::string_view tenant) {
+  return std::ranges::any_of(tenants, [&](const std::string& listed) {
+    return listed == tenant || listed == model::kEveryTenant;
+  });
+}
+
+bool MayRead(std::string_view caller, const NamedArray& array) {
+  return caller == array.owner || Includes(array.sharing.readers, caller) ||
+         Includes(array.sharing.writers, caller);
+}
+
+NamedArray AsSeenBy(std::string_view caller, NamedArray array) {
+  if (caller == array.owner) return array;
+  array.writable = array.writable && Includes(array.sharing.writers, caller);
+  array.sharing = {};
+  return array;
+}
+
+// At least what it takes on the wire.
+size_t ListedBytes(const NamedArray& array) {
+  constexpr size_t kFixedBytes = 64;
+  constexpr size_t kAxisBytes = 20;
+  constexpr size_t kFramingBytes = 4;
+  size_t bytes =
+      kFixedBytes + array.name.size() + array.owner.size() + kAxisBytes * array.layout.rank();
+  for (const auto* tenants : {&array.sharing.readers, &array.sharing.writers}) {
+    for (const std::string& tenant : *tenants) bytes += kFramingBytes + tenant.size();
+  }
+  return bytes;
+}
+
+int64_t PersistedBytes(const NamedArray& array) {
+  return array.persisted ? array.layout.bytes() : 0;
+}
+
+// The same for a name that the caller may not know of.
+absl::Status Missing(std::string_view owner, std::string_view name) {
+  return model::Error(model::ErrorKind::kName,
+                      fmt::format("tenant {} has no array named {} that the caller may use",
+                                  model::Quote(owner), model::Quote(name)));
+}
+
+absl::StatusOr<NamedArray> Describe(const Record& record,
+                                    const std::vector<kernels::DeviceInfo>& devices) {
+  const model::Order order = record.fortran_order ? model::Order::kFortran : model::Order::kC;
+  ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
+                          model::DenseLayout(record.dtype, record.shape, order));
+  const auto home = std::ranges::find(devices, record.device, &kernels::DeviceInfo::name);
+  return NamedArray{
+      .name = record.name,
+      .owner = record.owner,
+      .layout = std::move(layout),
+      .buffer_bytes = record.bytes(),
+      .device = home == devices.end() ? 0 : static_cast<uint32_t>(home - devices.begin()),
+      .writable = true,
+      .persisted = true,
+      .sharing = record.sharing};
+}
+
+}  // namespace
+
+Catalog::Claim::Claim(Catalog& catalog, const Key& key) : catalog_(catalog), key_(key) {
+  std::unique_lock lock(catalog.mutex_);
+  catalog.unclaimed_.wait(lock, [&] { return catalog.claimed_.insert(key).second; });
+}
+
+Catalog::Claim::~Claim() {
+  const std::lock_guard lock(catalog_.mutex_);
+  catalog_.claimed_.erase(key_);
+  catalog_.unclaimed_.notify_all();
+}
+
+absl::Status Catalog::Restore(Archive& archive) {
+  archive_ = &archive;
+  ARRAYD_ASSIGN_OR_RETURN(std::vector<Stored> found, archive.Scan());
+  const std::vector<kernels::DeviceInfo> devices = places_.Describe();
+  for (Stored& stored : found) {
+    Entry entry;
+    ARRAYD_ASSIGN_OR_RETURN(entry.array, Describe(stored.record, devices));
+    const Key key(entry.array.owner, entry.array.name);
+    tenant::Tenant& owner = tenants_.Get(key.first);
+    owner.names().Force(1);
+    owner.persisted().Force(PersistedBytes(entry.array));
+    if (entry.array.buffer_bytes > 0) entry.unloaded = std::move(stored);
+    Put(key, std::move(entry));
+  }
+  if (!found.empty()) spdlog::info("persisted arrays restored: {}", found.size());
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::CheckCanPersist() const {
+  if (archive_ != nullptr) return absl::OkStatus();
+  return model::Error(model::ErrorKind::kUnsupported,
+                      "cannot persist: the daemon was started without --state-dir");
+}
+
+absl::Status Catalog::Publish(Named named, const std::optional<Snapshot>& snapshot) {
+  const Key key(named.array.owner, named.array.name);
+  named.array.persisted = snapshot.has_value();
+  tenant::Tenant& owner = tenants_.Get(key.first);
+  const Claim claim(*this, key);
+  const std::optional<Entry> previous = Find(key);
+
+  const int64_t more_names = previous ? 0 : 1;
+  if (more_names > 0) ARRAYD_RETURN_IF_ERROR(owner.names().Take(more_names));
+  absl::Cleanup give_names = [&] { owner.names().Give(more_names); };
+  const int64_t growth =
+      PersistedBytes(named.array) - (previous ? PersistedBytes(previous->array) : 0);
+  if (growth > 0) ARRAYD_RETURN_IF_ERROR(owner.persisted().Take(growth));
+
+  absl::Status status = UpdateArchive(named.array, snapshot, previous && previous->array.persisted);
+  if (!status.ok()) {
+    owner.persisted().Give(std::max<int64_t>(growth, 0));
+    return status;
+  }
+  std::move(give_names).Cancel();
+  owner.persisted().Give(std::max<int64_t>(-growth, 0));
+  Put(key, {std::move(named), std::nullopt});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Catalog::Named> Catalog::Attach(std::string_view caller,
+                                               const model::action::Attach& attach, Loader load) {
+  const Key key(attach.owner.empty() ? caller : std::string_view(attach.owner), attach.name);
+  ARRAYD_ASSIGN_OR_RETURN(Entry entry, FindFor(caller, key));
+  if (entry.unloaded) {
+    const Claim claim(*this, key);
+    ARRAYD_ASSIGN_OR_RETURN(entry, FindFor(caller, key));
+    ARRAYD_RETURN_IF_ERROR(Load(key, entry, load));
+  }
+  Named named{AsSeenBy(caller, std::move(entry.array)), std::move(entry.block)};
+  if (attach.read_only) named.array.writable = false;
+  return named;
+}
+
+absl::Status Catalog::Remove(std::string_view owner, std::string_view name) {
+  const Key key(owner, name);
+  const Claim claim(*this, key);
+  ARRAYD_ASSIGN_OR_RETURN(const Entry entry, FindFor(owner, key));
+  if (entry.array.persisted) ARRAYD_RETURN_IF_ERROR(archive_->Remove(owner, name));
+  Erase(key);
+  return absl::OkStatus();
+}
+
+std::vector<NamedArray> Catalog::List(std::string_view caller,
+                                      const model::action::ListNames& list) const {
+  std::vector<NamedArray> page;
+  size_t bytes = 0;
+  const std::lock_guard lock(mutex_);
+  auto next = entries_.upper_bound({list.after_owner, list.after_name});
+  for (; next != entries_.end() && bytes < kPageBytes; ++next) {
+    if (!MayRead(caller, next->second.array)) continue;
+    bytes += ListedBytes(page.emplace_back(AsSeenBy(caller, next->second.array)));
+  }
+  return page;
+}
+
+std::vector<NamedArray> Catalog::All() const {
+  std::vector<NamedArray> all;
+  const std::lock_guard lock(mutex_);
+  all.reserve(entries_.size());
+  for (const auto& [key, entry] : entries_) all.push_back(entry.array);
+  return all;
+}
+
+std::optional<Catalog::Entry> Catalog::Find(const Key& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return std::nullopt;
+  return found->second;
+}
+
+absl::StatusOr<Catalog::Entry> Catalog::FindFor(std::string_view caller, const Key& key) const {
+  std::optional<Entry> entry = Find(key);
+  if (!entry || !MayRead(caller, entry->array)) return Missing(key.first, key.second);
+  return *std::move(entry);
+}
+
+absl::Status Catalog::UpdateArchive(const NamedArray& array,
+                                    const std::optional<Snapshot>& snapshot, bool was_persisted) {
+  if (!snapshot)
+    return was_persisted ? archive_->Remove(array.owner, array.name) : absl::OkStatus();
+  ARRAYD_RETURN_IF_ERROR(CheckCanPersist());
+  Record record{.owner = array.owner,
+                .name = array.name,
+                .sharing = array.sharing,
+                .device = places_.Describe()[array.device].name,
+                .dtype = array.layout.dtype,
+                .shape = array.layout.shape,
+                .fortran_order = snapshot->fortran_order};
+  ARRAYD_ASSIGN_OR_RETURN(Archive::DraftPtr draft,
+                          archive_->Write(std::move(record), snapshot->source));
+  return archive_->Commit(std::move(draft));
+}
+
+absl::Status Catalog::Load(const Key& key, Entry& entry, Loader load) {
+  if (!entry.unloaded) return absl::OkStatus();
+  const Stored stored = *std::exchange(entry.unloaded, std::nullopt);
+  absl::StatusOr<BlockPtr> block =
+      load(tenants_.Get(key.first), entry.array,
+           [&](const Archive::Sink& sink) { return archive_->Read(stored, sink); });
+  // The archive has set it aside.
+  if (absl::IsDataLoss(block.status())) Erase(key);
+  ARRAYD_ASSIGN_OR_RETURN(entry.block, std::move(block));
+  Put(key, entry);
+  return absl::OkStatus();
+}
+
+// What the name had is left in `entry`, so that its memory is not freed under the lock.
+void Catalog::Put(const Key& key, Entry entry) {
+  const std::lock_guard lock(mutex_);
+  std::swap(entries_[key], entry);
+}
+
+void Catalog::Erase(const Key& key) {
+  std::unique_lock lock(mutex_);
+  const auto erased = entries_.extract(key);
+  lock.unlock();
+  tenant::Tenant& owner = tenants_.Get(key.first);
+  owner.names().Give(1);
+  owner.persisted().Give(PersistedBytes(erased.mapped().array));
+}
+
+}  // namespace arrayd::store

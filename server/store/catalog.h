@@ -1,0 +1,107 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "proto/model/operation.h"
+#include "server/memory/block.h"
+#include "server/store/archive.h"
+#include "server/tenant/tenant.h"
+
+namespace arrayd::store {
+
+// The named arrays of all tenants: who may attach each, and what it costs its owner in names and in
+// persisted bytes. Thread-safe; a slow disk holds up only the calls that change or load that name.
+class Catalog {
+ public:
+  using BlockPtr = std::shared_ptr<memory::Block>;
+
+  struct Named {
+    model::NamedArray array;
+    BlockPtr block;  // Null if the buffer is empty.
+  };
+
+  // The dense elements of an array as they were when it was published.
+  struct Snapshot {
+    bool fortran_order = false;
+    Archive::Source source;
+  };
+
+  // Makes the buffer of a persisted array, at the cost of its owner, out of what `read` delivers.
+  using Reader = absl::FunctionRef<absl::Status(const Archive::Sink&)>;
+  using Loader = absl::FunctionRef<absl::StatusOr<BlockPtr>(
+      tenant::Tenant& owner, const model::NamedArray& array, Reader read)>;
+
+  Catalog(tenant::Tenants& tenants, const memory::Places& places)
+      : tenants_(tenants), places_(places) {}
+
+  // Comes before any other call, if at all. Checks and lists what `archive` holds, but takes no
+  // memory: each array is loaded when it is first attached.
+  absl::Status Restore(Archive& archive);
+
+  absl::Status CheckCanPersist() const;
+
+  // Persists it if there is a snapshot. After an error, the name is as it was.
+  absl::Status Publish(Named named, const std::optional<Snapshot>& snapshot);
+  // The array is described as `caller` may see it.
+  absl::StatusOr<Named> Attach(std::string_view caller, const model::action::Attach& attach,
+                               Loader load);
+  absl::Status Remove(std::string_view owner, std::string_view name);
+
+  // One page of what `caller` may attach.
+  std::vector<model::NamedArray> List(std::string_view caller,
+                                      const model::action::ListNames& list) const;
+  // By owner and then by name, as their owners see them.
+  std::vector<model::NamedArray> All() const;
+
+ private:
+  using Key = std::pair<std::string, std::string>;  // The owner and the name.
+
+  struct Entry : Named {
+    std::optional<Stored> unloaded;
+  };
+
+  // The sole right to change one name, on the disk and here.
+  class Claim {
+   public:
+    Claim(Catalog& catalog, const Key& key);
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
+
+   private:
+    Catalog& catalog_;
+    const Key& key_;
+  };
+
+  std::optional<Entry> Find(const Key& key) const;
+  absl::StatusOr<Entry> FindFor(std::string_view caller, const Key& key) const;
+  // These need the claim.
+  absl::Status UpdateArchive(const model::NamedArray& array,
+                             const std::optional<Snapshot>& snapshot, bool was_persisted);
+  absl::Status Load(const Key& key, Entry& entry, Loader load);
+  void Put(const Key& key, Entry entry);
+  void Erase(const Key& key);
+
+  tenant::Tenants& tenants_;
+  const memory::Places& places_;
+  Archive* archive_ = nullptr;
+
+  mutable std::mutex mutex_;
+  std::map<Key, Entry> entries_;
+  std::set<Key> claimed_;
+  std::condition_variable unclaimed_;
+};
+
+}  // namespace arrayd::store

@@ -1,0 +1,494 @@
+"""Named arrays: what attachers see, and what they cannot reach."""
+
+import ctypes
+import itertools
+import threading
+
+import numpy as np
+import pytest
+from backend import DEVICE
+from daemons import eventually
+from numpy.testing import assert_array_equal
+from wire import v1
+
+import arrayd as xp
+
+# Enough int64 to need a transfer of their own.
+LARGE = 400_000
+_numbers = itertools.count()
+
+
+@pytest.fixture(scope="module")
+def shared(start_for_module):
+    return start_for_module()
+
+
+@pytest.fixture
+def name():
+    return f"array {next(_numbers)}"
+
+
+@pytest.fixture
+def alice(shared):
+    return shared.connect("alice")
+
+
+@pytest.fixture
+def bob(shared):
+    return shared.connect("bob")
+
+
+def listed(session, name):
+    return [entry for entry in session.published() if entry.name == name]
+
+
+def on_host(session, values):
+    (host,) = [device for device in session.devices() if device.name == "cpu"]
+    return host.session.asarray(values)
+
+
+VIEWS = {
+    "whole": lambda a: a,
+    "transposed": lambda a: a.T,
+    "strided": lambda a: a[::-2, 1:],
+    "reinterpreted": lambda a: a.view("uint8"),
+    "empty": lambda a: a[:0],
+    "element": lambda a: a[1, 2],
+    "pending": lambda a: a * 0.5 + 1,
+}
+
+
+@pytest.mark.parametrize("readers", [(), "bob"])
+@pytest.mark.parametrize("view", VIEWS.values(), ids=VIEWS)
+def test_an_array_outlives_its_publisher(shared, alice, name, view, readers):
+    values = np.arange(12).reshape(4, 3)
+    view(shared.connect("alice").asarray(values)).publish(name, readers=readers)
+
+    assert_array_equal(alice.attach(name).get(), view(values), strict=True)
+
+
+def test_the_modules_functions_use_the_default_session(alice, name):
+    xp.set_default_session(alice)
+    try:
+        a = xp.ones((2, 3), "float32")
+        a.publish(name, readers=["bob"], writers=["carol"])
+
+        assert xp.attach(name).tolist() == a.tolist()
+        facts = np.dtype("float32"), (2, 3), 24, a.device.name, True, False, ("bob",), ("carol",)
+        assert xp.NamedArray(name, "alice", *facts) in xp.published()
+        xp.unpublish(name)
+        assert listed(alice, name) == []
+    finally:
+        xp.set_default_session(None)
+
+
+def test_there_is_one_copy_and_it_goes_with_its_last_holder(daemon):
+    alice, bob = daemon.connect("alice"), daemon.connect("bob")
+    a = alice.arange(LARGE).wait()
+    in_use = alice.stats()["bytes_in_use"]
+
+    a.publish("x", readers="*")
+    b = bob.attach("x", "alice")
+    assert bob.stats()["bytes_in_use"] == in_use
+    alice.unpublish("x")
+    del a, alice
+
+    assert int(b[-1]) == LARGE - 1
+    del b
+    eventually(lambda: bob.stats()["bytes_in_use"] == 0, "the memory to be freed")
+
+
+def test_replacing_a_name_leaves_earlier_attachers_what_they_hold(alice, bob, name):
+    alice.zeros(3).publish(name, readers="bob")
+    earlier = bob.attach(name, "alice")
+
+    alice.ones(2).publish(name, readers="bob")
+
+    assert earlier.tolist() == [0, 0, 0]
+    assert bob.attach(name, "alice").tolist() == [1, 1]
+
+
+def test_nobody_sees_half_of_a_replacement_or_of_a_write(shared, alice, bob, name):
+    alice.zeros(LARGE, "int64").publish(name, readers="bob")
+
+    def change():
+        for step in range(20):
+            alice.full(LARGE, step).publish(name, readers="bob")
+            alice.attach(name)[...] += 100
+
+    writer = threading.Thread(target=change)
+    writer.start()
+    while writer.is_alive():
+        assert np.ptp(bob.attach(name, "alice").get()) == 0
+    assert int(alice.attach(name)[0]) == 119
+
+
+def test_failed_work_is_not_published(alice, name):
+    alice.ones(1).publish(name)
+
+    with pytest.raises(IndexError):
+        alice.arange(3)[alice.asarray([7])].publish(name)
+
+    assert alice.attach(name).tolist() == [1]
+
+
+WRITES = {
+    "whole": lambda a: a.fill(7),
+    "part": lambda a: a[1::2].fill(7),
+    "in place": lambda a: a.__iadd__(a[::-1]),
+    "put": lambda a: a.put([0, 5], 7),
+    "out": lambda a: np.multiply(a, 2, out=a),
+    "sort": lambda a: a[::-1].sort(),
+    "reshaped": lambda a: a.reshape(2, -1).T[0].fill(7),
+}
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_a_write_reaches_every_holder_but_no_earlier_result(alice, bob, name, write):
+    before, after = np.arange(LARGE), np.arange(LARGE)
+    write(after)
+    a = alice.arange(LARGE)
+    issued_before_publishing = a + 1
+    a.publish(name, writers="bob")
+    issued_after = (a + 1) * 2
+    downloaded = a.get_async()
+    alice.stats()
+    b = bob.attach(name, "alice")
+    downloaded_by_the_writer = b.get_async()
+
+    write(b)
+    bob.synchronize()
+
+    alice.synchronize()
+    assert_array_equal(a.get(), after)
+    assert_array_equal(issued_before_publishing.get(), before + 1)
+    assert_array_equal(issued_after.get(), (before + 1) * 2)
+    assert_array_equal(downloaded, before)
+    assert_array_equal(downloaded_by_the_writer, before)
+
+
+def test_a_copy_on_another_device_does_not_go_stale(alice, bob, name):
+    a = alice.arange(4)
+
+    def sums():
+        for device in alice.devices():
+            with device:
+                yield int(a.sum())
+
+    assert {*sums()} == {6}
+    a.publish(name, writers="bob")
+    b = bob.attach(name, "alice")
+    for total in 10, 14:
+        b += 1
+        b.wait()
+        assert {*sums()} == {total}
+
+
+def test_two_attachments_in_one_session_overlap(shared, alice, name):
+    published = alice.arange(LARGE)
+    published.publish(name)
+    other = shared.connect("alice")
+    a, b = other.attach(name), other.attach(name, read_only=True)
+
+    a[...] = b[::-1]
+
+    assert_array_equal(b.get(), np.arange(LARGE)[::-1])
+    assert a.gpudata == b.gpudata
+    assert alice.attach(name).gpudata == published.gpudata
+
+
+def test_a_snapshot_stays_as_it_is(alice, name):
+    total = alice.arange(4).sum()
+    total.publish(name)
+
+    alice.attach(name)[...] = 0
+
+    assert int(total) == 6
+
+
+def test_the_queued_write_of_a_session_that_dies_lands_whole(shared, alice, name):
+    """A skipped kernel would leave recycled bytes in its result, for the write to carry out."""
+    # Enough that the sorts are still queued when the session ends.
+    size = 4 * LARGE if DEVICE == "cpu" else 10_000
+    alice.zeros(size, "int64").publish(name, writers="bob")
+    spec = {"array": {"dtype": "DTYPE_INT64", "shape": [size]}}
+    operations = [
+        {"results": [1], "attach": {"name": name, "owner": "alice"}, "completion": 1},
+        {"results": [2], "fill": spec, "operands": [{"int_value": 5}]},
+        *({"results": [n + 1], "sort": {}, "operands": [{"handle": n}]} for n in range(2, 8)),
+        {"copy": {}, "operands": [{"handle": 8}], "out": {"handle": 1}},
+        {"stats": {}, "completion": 2},
+    ]
+    call = shared.wire("bob").stream()
+    call.send(batch={"operations": operations})
+    while not any(completion.id == 2 for completion in call.receive().completions):
+        pass
+
+    call.cancel()
+
+    assert_array_equal(alice.attach(name).get(), 5)
+
+
+def test_a_reader_needs_no_memory_of_its_own_to_download(start):
+    daemon = start(config="[tenant.bob]\nmemory = 1000\nhost-memory = 1000\n")
+    daemon.connect("alice").arange(LARGE).publish("x", readers="bob")
+    b = daemon.connect("bob").attach("x", "alice")
+
+    assert_array_equal(b.get(), np.arange(LARGE))
+    with pytest.raises(MemoryError):
+        b.copy().wait()
+
+
+# The ways in
+
+
+def test_a_private_name_looks_like_a_missing_one(shared, alice, bob, name):
+    def refusal():
+        with pytest.raises(KeyError) as caught:
+            bob.attach(name, "alice")
+        return str(caught.value)
+
+    missing = refusal()
+    alice.ones(2).publish(name, readers="carol")
+
+    assert refusal() == missing
+    assert listed(bob, name) == []
+    for call in bob.attach, bob.unpublish:
+        with pytest.raises(KeyError):
+            call(name)
+    bob.zeros(1).publish(name)
+    assert shared.connect("carol").attach(name, "alice").tolist() == [1, 1]
+
+
+def test_a_reader_is_not_told_who_else_may_attach(alice, bob, name):
+    alice.ones(2).publish(name, readers="*", writers="carol")
+
+    (entry,) = listed(bob, name)
+
+    assert (entry.owner, entry.writable, entry.readers, entry.writers) == ("alice", False, (), ())
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_the_library_refuses_a_readers_write_at_the_call(alice, bob, name, write):
+    alice.arange(6).publish(name, readers="bob")
+
+    for array in bob.attach(name, "alice"), alice.attach(name, read_only=True):
+        with pytest.raises(PermissionError, match="read-only") as caught:
+            write(array)
+        assert isinstance(caught.value, ValueError)
+        assert not array.flags.writeable
+        assert array.copy().flags.writeable
+        assert array.tolist() == [*range(6)]
+
+
+ONE = {"handle": 1}
+PART = {"dtype": "DTYPE_INT8", "shape": [2], "strides": [8]}
+VIEW_OPERATIONS = {
+    "reshape": {"reshape": {"shape": [2, 2]}},
+    "transpose": {"transpose": {}},
+    "slice": {"slice": {"indices": [{"slice": {"start": 1}}]}},
+}
+RAW_WRITES = {
+    "copy": [{"copy": {}, "operands": [{"int_value": 9}], "out": ONE}],
+    "elementwise": [{"elementwise": "OP_ADD", "operands": [ONE, ONE], "out": ONE}],
+    "put": [{"put": {}, "operands": [{"int_value": 9}, ONE], "out": ONE}],
+    "layout": [{"copy": {}, "operands": [{"int_value": 9}], "out": {**ONE, "layout": PART}}],
+    **{
+        name: [
+            {**operation, "operands": [ONE], "results": [2], "release": [1]},
+            {"copy": {}, "operands": [{"int_value": 9}], "out": {"handle": 2}},
+        ]
+        for name, operation in VIEW_OPERATIONS.items()
+    },
+}
+
+
+def attached_by_wire(daemon, name):
+    session = daemon.wire("bob").open()
+    completion = session.complete(results=[1], attach={"name": name, "owner": "alice"})
+    return session, completion.named[0]
+
+
+@pytest.mark.parametrize("operations", RAW_WRITES.values(), ids=RAW_WRITES)
+def test_the_daemon_takes_a_write_only_from_a_writer(shared, alice, name, operations):
+    a = alice.arange(4)
+
+    def refusals(**sharing):
+        a.publish(name, **sharing)
+        session, _ = attached_by_wire(shared, name)
+        progress = session.execute(*operations, {"wait": {}, "completion": 99})
+        return [rejection.error.kind for rejection in progress.rejections]
+
+    assert refusals(readers="bob") == [v1.ERROR_KIND_PERMISSION]
+    assert a.tolist() == [0, 1, 2, 3]
+    assert refusals(writers="bob") == []
+    assert a.tolist() != [0, 1, 2, 3]
+
+
+def test_publishing_again_gives_no_wider_rights(shared, alice, bob, name):
+    a = alice.arange(4)
+    a.publish(name, readers="bob")
+    session, _ = attached_by_wire(shared, name)
+    b = bob.attach(name, "alice")
+
+    refused = session.complete(operands=[ONE], publish={"name": name, "writers": ["bob"]})
+    assert refused.error.kind == v1.ERROR_KIND_PERMISSION
+    with pytest.raises(PermissionError):
+        b.publish(name, writers="carol")
+    b.publish(name, readers="carol")
+    alice.attach(name, read_only=True).publish(name)
+    a.fill(9)
+    a.wait()
+
+    assert not bob.attach(name).flags.writeable
+    assert not alice.attach(name).flags.writeable
+    assert shared.connect("carol").attach(name, "bob").tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "view",
+    [lambda a: a[2:4], lambda a: a[::2], lambda a: xp.broadcast_to(a[3:4], (8,))],
+    ids=["slice", "strided", "broadcast"],
+)
+def test_no_layout_reaches_past_what_was_shared(shared, alice, name, view):
+    part = view(alice.arange(8))
+    part.publish(name, readers="bob")
+    session, named = attached_by_wire(shared, name)
+    count = named.buffer_bytes // 8
+
+    def read(count, offset=0):
+        layout = {"dtype": "DTYPE_INT64", "shape": [count], "strides": [8], "offset": offset}
+        return session.complete(operands=[{**ONE, "layout": layout}], download={})
+
+    assert np.frombuffer(read(count).data, "int64").tolist() == sorted({*part.tolist()})
+    assert read(count + 1).error.kind == read(1, -8).error.kind == v1.ERROR_KIND_VALUE
+
+
+def test_within_a_tenant_a_view_is_shared_itself(alice, name):
+    a = alice.zeros(4)
+    a[::2].publish(name)
+
+    alice.attach(name)[...] = 1
+
+    assert a.tolist() == [1, 0, 1, 0]
+
+
+def test_a_reader_maps_a_copy_and_a_writer_the_array(shared, alice, bob, name):
+    a = on_host(alice, np.arange(4))
+    a.publish(name, readers="bob", writers="carol")
+    b = bob.attach(name, "alice")
+
+    copy = b.map()
+    assert not copy.flags.writeable
+    ctypes.memset(copy.ctypes.data, 0xFF, copy.nbytes)
+    assert a.tolist() == b.tolist() == [0, 1, 2, 3]
+
+    own = shared.connect("carol").attach(name, "alice").map()
+    own[0] = 7
+    assert a.tolist() == a.map().tolist() == b.map().tolist() == [7, 1, 2, 3]
+    a += 1
+    a.wait()
+    assert own.tolist() == [8, 2, 3, 4]
+
+
+# Names, quotas and the disk
+
+ODD_NAMES = ["../../escaped", "/", ".", "a\0b", "a\0c", "two\nlines", "%s{}", "é😀", "x" * 1024]
+
+
+def test_a_name_is_plain_text(start):
+    daemon = start("--log-level", "debug")
+    alice = daemon.connect("alice")
+    for number, name in enumerate(ODD_NAMES):
+        alice.full(1, number).publish(name, persist=True)
+    assert "\nlines" not in daemon.log()
+
+    daemon.kill()
+    daemon.start()
+
+    alice = daemon.connect("alice")
+    assert [alice.attach(name).item() for name in ODD_NAMES] == [*range(len(ODD_NAMES))]
+    assert [entry.name for entry in alice.published()] == sorted(ODD_NAMES)
+    assert [*daemon.folder.rglob("*escaped*")] == []
+
+
+def test_a_bad_name_is_refused(alice):
+    a = alice.ones(1)
+    for name in "", "x" * 1025, "\ud800":
+        with pytest.raises(ValueError, match=r"1 to 1024 bytes|surrogates"):
+            a.publish(name)
+    with pytest.raises(TypeError, match="a name is a str"):
+        alice.attach(b"x")
+    with pytest.raises(ValueError, match="257 readers and writers"):
+        a.publish("x", readers=map(str, range(257)))
+
+
+def test_a_list_longer_than_a_message_comes_whole(daemon):
+    alice = daemon.connect("alice")
+    a, names = alice.ones(1), [f"{number:03}" for number in range(300)]
+    for name in names:
+        a.publish(name, readers=["x" * 1000] * 16)
+
+    assert [entry.name for entry in alice.published()] == names
+
+
+def test_names_and_persisted_bytes_have_quotas(start):
+    daemon = start(config="[tenant.alice]\nnames = 2\npersisted = 100\n")
+    alice = daemon.connect("alice")
+    alice.zeros(10).publish("a", persist=True)
+
+    with pytest.raises(MemoryError, match="persisted bytes: 24 asked for, with 80 in use of 100"):
+        alice.zeros(3).publish("b", persist=True)
+    alice.ones(12).publish("a", persist=True)
+    alice.zeros(3).publish("b", persist=False)
+    with pytest.raises(MemoryError, match="names: 1 asked for, with 2 in use of 2"):
+        alice.zeros(1).publish("c")
+
+    daemon.kill()
+    daemon.start()
+    alice = daemon.connect("alice")
+    with pytest.raises(MemoryError, match="with 96 in use of 100"):
+        alice.zeros(1).publish("b", persist=True)
+    alice.unpublish("a")
+    for name in "bc":
+        alice.zeros(6).publish(name, persist=True)
+
+
+def test_a_restart_brings_back_snapshots_and_their_sharing(daemon):
+    alice = daemon.connect("alice")
+    values = np.arange(4 * LARGE).reshape(4, -1)
+    a = alice.asarray(values)
+    a[1:].publish("rows", persist=True)
+    for name, view in VIEWS.items():
+        view(a).publish(name, persist=True, readers="bob", writers="carol")
+    a.fill(0)
+    for name in "replaced", "removed":
+        a[0, :2].publish(name, persist=True)
+    a.publish("replaced")
+    alice.unpublish("removed")
+
+    daemon.kill()
+    daemon.start()
+
+    bob, carol = daemon.connect("bob"), daemon.connect("carol")
+    entries = daemon.connect("alice").published()
+    assert {entry.name: entry.persisted for entry in entries} == dict.fromkeys(
+        [*VIEWS, "rows"], True
+    )
+    assert bob.stats()["bytes_in_use"] == 0
+    for name, view in VIEWS.items():
+        assert_array_equal(bob.attach(name, "alice").get(), view(values), strict=True)
+    assert_array_equal(daemon.connect("alice").attach("rows").get(), values[1:])
+    assert not bob.attach("whole", "alice").flags.writeable
+    carol.attach("whole", "alice")[0, 0] = -1
+    carol.synchronize()
+    assert int(bob.attach("whole", "alice")[0, 0]) == -1
+
+
+def test_persisting_needs_a_state_folder():
+    session = xp.connect("private", daemon_arguments=["--device", "cpu"])
+
+    with pytest.raises(NotImplementedError, match="--state-dir"):
+        session.ones(1).publish("x", persist=True)
+
+    assert session.published() == []
