@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +12,7 @@
 
 #include "absl/strings/numbers.h"
 #include "proto/model/error.h"
+#include "server/store/file.h"
 
 namespace arrayd::store {
 namespace {
@@ -29,7 +31,7 @@ absl::Status WriteVersion(const fs::path& file) {
   return written ? absl::OkStatus() : absl::ErrnoToStatus(error, "cannot write " + file.string());
 }
 
-absl::Status CheckVersion(const fs::path& file) {
+absl::StatusOr<int> ReadVersion(const fs::path& file) {
   std::ifstream in(file);
   std::string line;
   int version = 0;
@@ -38,7 +40,7 @@ absl::Status CheckVersion(const fs::path& file) {
         fmt::format("cannot read a format version from {}: restore it, or use another --state-dir",
                     file.string()));
   }
-  if (version <= StateDirectory::kVersion) return absl::OkStatus();
+  if (version <= StateDirectory::kVersion) return version;
   return absl::FailedPreconditionError(
       fmt::format("{} gives format {}, and this arrayd reads up to {}: upgrade it, or use another "
                   "--state-dir",
@@ -55,9 +57,24 @@ absl::StatusOr<StateDirectory> StateDirectory::Open(const fs::path& path) {
   }
   ARRAYD_ASSIGN_OR_RETURN(FileLock lock,
                           FileLock::Acquire(path / "lock", "the state folder " + path.string()));
-  const fs::path version = path / "version";
-  ARRAYD_RETURN_IF_ERROR(fs::exists(version, error) ? CheckVersion(version)
-                                                    : WriteVersion(version));
+  const fs::path file = path / "version";
+  int version = 0;
+  if (fs::exists(file, error)) {
+    ARRAYD_ASSIGN_OR_RETURN(version, ReadVersion(file));
+  }
+
+  // This folder is all that format 2 adds to format 1.
+  const fs::path arrays = path / kArrays;
+  if (mkdir(arrays.c_str(), 0700) != 0 && errno != EEXIST) {
+    return absl::ErrnoToStatus(errno, "cannot create " + arrays.string());
+  }
+  if (version < kVersion) ARRAYD_RETURN_IF_ERROR(WriteVersion(file));
+  ARRAYD_RETURN_IF_ERROR(model::InContext("cannot sync " + path.string(), SyncFolder(path)));
+  // Any of these may be new. One that this user cannot read is not.
+  for (fs::path above = fs::canonical(path, error); above.has_relative_path() && version == 0;) {
+    above = above.parent_path();
+    SyncFolder(above).IgnoreError();
+  }
   return StateDirectory(path, std::move(lock));
 }
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/store/archive.h"
+#include "server/store/record.h"
+
+namespace arrayd::store {
+
+// Makes a new file and syncs it. Returns its checksum.
+absl::StatusOr<std::string> WriteNpy(const std::filesystem::path& path, const Record& record,
+                                     const Archive::Source& source);
+
+absl::Status NpyIsMissing();
+
+// DATA_LOSS if the file is not the one that `stored` describes.
+absl::Status ReadNpy(const std::filesystem::path& path, const Stored& stored,
+                     const Archive::Sink& sink);
+
+}  // namespace arrayd::store
