@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "server/memory/places.h"
@@ -17,7 +18,10 @@ namespace arrayd::schedule {
 // at a time uses them, except for Cancel.
 class Queues {
  public:
-  explicit Queues(memory::Places& places) : places_(places) {}
+  // The tenant's, by place. They outlive this.
+  using Shares = std::span<const std::shared_ptr<kernels::Share>>;
+
+  Queues(memory::Places& places, Shares shares) : places_(places), shares_(shares) {}
 
   absl::StatusOr<int> Open();
   void Close(int stream) { closed_.push_back(stream); }
@@ -55,6 +59,7 @@ class Queues {
   absl::Status Add(int stream, int place);
 
   memory::Places& places_;
+  const Shares shares_;
   std::deque<int> closed_;
   std::vector<Stream> streams_;
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import tenant_figures
 import transfer_figures
 from sorting_cases import CASES
 from workloads import WORKLOADS
@@ -94,6 +95,8 @@ def time_transfers(build, samples):
 
 # Each adds its samples, and gives its figures.
 GROUPS = {"core": time_core, "sorting": time_sorting, "transfers": time_transfers}
+# These have no peer, and print tables of their own.
+TABLES = {"transfers": transfer_figures.print_side_effects, "tenants": tenant_figures.print_figures}
 
 
 def readable(seconds):
@@ -109,27 +112,35 @@ def as_ratio(share_of_peer):
     return f"{share_of_peer:.2f}x the time"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default, all")
-    arguments = parser.parse_args()
-    groups = arguments.groups or list(GROUPS)
-    if unknown := set(groups) - set(GROUPS):
-        parser.error(f"no group is called {min(unknown)}: choose from {', '.join(GROUPS)}")
-    samples = defaultdict(list)
-    figures = {}
-    for group in groups:
-        figures |= GROUPS[group](arguments.build, samples)
-
+def print_comparisons(figures, samples):
     print("| Figure | arrayd | Peer | Peer's time | Ratio | Target |\n|---|---|---|---|---|---|")
     for name, (peer, target) in figures.items():
         ours, theirs = (statistics.median(samples[f"{name}/{who}"]) for who in ("arrayd", "peer"))
         verdict = "met" if ours / theirs <= target else "MISSED"
         cells = [f"`{name}`", readable(ours), peer, readable(theirs), as_ratio(ours / theirs)]
         print(f"| {' | '.join(cells)} | {as_ratio(target)}: {verdict} |")
-    if "transfers" in groups:
-        transfer_figures.print_side_effects(arguments.build)
+
+
+def main():
+    known = list(GROUPS | TABLES)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("groups", nargs="*", help=f"of {', '.join(known)}; by default, all")
+    arguments = parser.parse_args()
+    groups = arguments.groups or known
+    if unknown := set(groups) - set(known):
+        parser.error(f"no group is called {min(unknown)}: choose from {', '.join(known)}")
+    samples = defaultdict(list)
+    figures = {}
+    for group in groups:
+        if group in GROUPS:
+            figures |= GROUPS[group](arguments.build, samples)
+
+    if figures:
+        print_comparisons(figures, samples)
+    for group in groups:
+        if group in TABLES:
+            TABLES[group](arguments.build)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,165 @@
+"""How tenants share the CPU device."""
+
+import contextlib
+import hashlib
+import secrets
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from transfer_figures import running, seconds_of
+
+import arrayd as xp
+
+HEAVY_SECONDS = 0.05
+WINDOW_SECONDS = 2
+CLIENTS = [f"client{number}" for number in range(16)]
+TENANTS = ["major", "minor", "light", *CLIENTS]
+CONFIG = "[tenant.major]\nweight = 3\n"
+
+# The shape for an amount of work, and the operation.
+HEAVY = {
+    "elementwise": (lambda work: (int(work * 4e6),), lambda x: xp.sin(xp.exp(xp.cos(x)))),
+    "matmul": (lambda work: (int(1000 * work ** (1 / 3)),) * 2, lambda x: x @ x),
+    "sort": (lambda work: (int(work * 4e6),), xp.sort),
+}
+
+
+@contextlib.contextmanager
+def daemon(build):
+    """A function that connects as a tenant."""
+    tokens = {tenant: secrets.token_hex(16) for tenant in TENANTS}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "config").write_text(CONFIG)
+        (folder / "tokens").touch(mode=0o600)
+        (folder / "tokens").write_text(
+            "".join(
+                f"{tenant} sha256:{hashlib.sha256(token.encode()).hexdigest()}\n"
+                for tenant, token in tokens.items()
+            )
+        )
+        address = f"unix:{folder}/arrayd.sock"
+        flags = ["--device", "cpu", "--listen", address, "--listen", "127.0.0.1:0"]
+        flags += ["--config", folder / "config", "--token-file", folder / "tokens"]
+        with running([build / "bin/arrayd", *flags], "listening on"):
+            yield lambda tenant: xp.connect(address, token=tokens[tenant])
+
+
+def operation(session, kind, work):
+    """A function that runs one heavy operation and waits for it."""
+    shape_for, program = HEAVY[kind]
+    x = session.to_gpu(np.random.default_rng(7).random(shape_for(work)))
+    program(x).wait()
+    return lambda: program(x).wait()
+
+
+def median_seconds(call):
+    return statistics.median(seconds_of(call) for _ in range(5))
+
+
+def calibrate(session, kind):
+    """The amount of work that takes HEAVY_SECONDS on an idle device."""
+    work = 1
+    for _ in range(2):
+        work *= HEAVY_SECONDS / median_seconds(operation(session, kind, work))
+    return work
+
+
+@contextlib.contextmanager
+def repeating(calls):
+    """Keeps each call running, in a thread of its own. They hold no GIL while they wait."""
+    stop = threading.Event()
+
+    def repeat(call):
+        while not stop.is_set():
+            call()
+
+    with ThreadPoolExecutor(len(calls)) as threads:
+        loops = [threads.submit(repeat, call) for call in calls]
+        try:
+            time.sleep(0.2)
+            yield
+        finally:
+            stop.set()
+        for loop in loops:
+            loop.result()
+
+
+def verdict(met):
+    return "met" if met else "MISSED"
+
+
+def latency_row(connect, kind, work):
+    # Two sessions leave the device no pause between operations.
+    heavy = [operation(connect("minor"), kind, work) for _ in range(2)]
+    alone = median_seconds(heavy[0])
+    one = connect("light").to_gpu(np.ones(1))
+    times = []
+    with repeating(heavy):
+        end = time.monotonic() + WINDOW_SECONDS
+        while time.monotonic() < end:
+            times.append(seconds_of(lambda: (one + 1).item()))
+            time.sleep(0.001)
+    median, p99 = np.percentile(times, [50, 99])
+    cells = " | ".join(f"{seconds * 1e3:.3g} ms" for seconds in (alone, median, p99))
+    return f"| {kind} | {cells} | under a fifth: {verdict(p99 < alone / 5)} |"
+
+
+def weights_row(connect, kind, work, minor_sessions):
+    sessions = [connect("major"), *(connect("minor") for _ in range(minor_sessions))]
+    watchers = [connect("major"), connect("minor")]
+
+    def used():
+        return np.array([session.stats()["device_nanoseconds"] for session in watchers])
+
+    with repeating([operation(session, kind, work) for session in sessions]):
+        before = used()
+        time.sleep(WINDOW_SECONDS)
+        major, minor = used() - before
+    ratio = major / minor
+    met = verdict(abs(ratio / 3 - 1) <= 0.15)
+    return f"| {kind} | 1 and {minor_sessions} | {ratio:.2f} to 1 | within 15% of 3 to 1: {met} |"
+
+
+def throughput_row(connect, each=6, rounds=5):
+    host = np.random.default_rng(7).random(8 << 20, np.float32)
+    arrays = [connect(tenant).to_gpu(host) for tenant in CLIENTS]
+    total = each * len(arrays)
+
+    def compute(x, count=each):
+        for _ in range(count):
+            xp.sqrt(x * x + 1).wait()
+
+    if not np.array_equal(xp.sqrt(arrays[0] * arrays[0] + 1).get(), np.sqrt(host * host + 1)):
+        sys.exit("throughput: wrong answer")
+    alone, together = [], []
+    with ThreadPoolExecutor(len(arrays)) as threads:
+        list(threads.map(compute, arrays))
+        for _ in range(rounds):
+            alone.append(total / seconds_of(lambda: compute(arrays[0], total)))
+            together.append(total / seconds_of(lambda: list(threads.map(compute, arrays))))
+    one, many = statistics.median(alone), statistics.median(together)
+    met = verdict(many >= 0.9 * one)
+    return f"| 8 Mi `float32` | {one:.0f} | {many:.0f} | {many / one:.0%} | 90%: {met} |"
+
+
+def print_figures(build):
+    with daemon(build) as connect:
+        works = {kind: calibrate(connect("minor"), kind) for kind in HEAVY}
+        print("\n| Heavy operation | Alone | Light round trip: median | 99th percentile | Target |")
+        print("|---|---|---|---|---|")
+        for kind, work in works.items():
+            print(latency_row(connect, kind, work))
+        print("\n| Weights 3 and 1 | Sessions | Device time | Target |\n|---|---|---|---|")
+        for kind, work in works.items():
+            for minor_sessions in (1, 8):
+                print(weights_row(connect, kind, work, minor_sessions))
+        print("\n| Operations a second | 1 client | 16 clients | Ratio | Target |")
+        print("|---|---|---|---|---|")
+        print(throughput_row(connect))
