@@ -218,12 +218,13 @@ def _run_session(orders, rng, scores, report):
 
 
 def run(orders):
-    """Ends with status 0 at the stop sign. An error, a crash or a hang goes into the report."""
+    """Status 0 means that it has checked results. An error, crash or hang goes into the report."""
     os.nice(10)  # Or so many would starve the daemon, the proxy and the test itself.
     rng, scores = random.Random(orders.seed), Scoreboard(orders.folder)
     with orders.report.open("w", buffering=1) as report:
         faulthandler.enable(report)
         try:
+            _run_session(orders, rng, scores, report)
             while not orders.stop_sign.exists():
                 _run_session(orders, rng, scores, report)
         except Exception:

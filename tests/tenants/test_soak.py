@@ -23,7 +23,14 @@ GRACE_SECONDS = 10
 TICK_SECONDS = 0.2
 # However slow the machine, the run goes on until each kind of trouble has happened this often.
 ENOUGH = 4
-TROUBLES = ("local kills", "remote kills", "cuts", "resumes", "sessions in grace")
+TROUBLES = (
+    "local kills",
+    "remote kills",
+    "cuts",
+    "cuts in mid-message",
+    "resumes",
+    "sessions in grace",
+)
 # By how much each may exceed its earlier level, beyond a twentieth of that.
 SLACK = {"bytes": 16 << 20, "descriptors": 8, "threads": 8}
 
@@ -147,10 +154,10 @@ class Troublemaker:
             self.seen["remote kills" if is_remote(slot) else "local kills"] += 1
 
         proxy = self.crowd.proxy
-        proxy.cut(lambda links: self.rng.sample(links, min(len(links), 1)))
+        self.seen["cuts"] += proxy.cut(lambda links: self.rng.sample(links, min(len(links), 1)))
         # Most bytes are those of bulk transfers, so this mostly cuts one short.
-        proxy.cut_after(self.rng.randrange(4 << 20), self.rng.choice(["up", "down"]))
-        self.seen["cuts"] = proxy.cuts
+        proxy.cut_after(self.rng.randrange(2 << 20), self.rng.choice(["up", "down"]))
+        self.seen["cuts in mid-message"] = proxy.cuts - self.seen["cuts"]
 
         for session in self.admin.call("ListSessions").sessions:
             self._resumes[session.number] = session.resumes
@@ -197,8 +204,7 @@ def test_clients_get_right_answers_through_kills_and_cuts(start, proxy_to, monke
         eventually(lambda: not leftovers(), "use to return to zero")
     finally:
         print("left over:", leftovers())
-    if SECONDS >= SECONDS_FOR_A_TREND:
-        assert not growth(samples)
+    assert not growth(samples) or SECONDS < SECONDS_FOR_A_TREND
 
 
 def test_a_slow_leak_counts_as_growth_and_a_warm_up_does_not():
