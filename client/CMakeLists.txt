@@ -3,7 +3,7 @@ add_library(arrayd_client STATIC ${sources})
 add_library(arrayd::client ALIAS arrayd_client)
 target_include_directories(arrayd_client PUBLIC include)
 target_compile_features(arrayd_client PUBLIC cxx_std_20)
-target_link_libraries(arrayd_client PRIVATE codec local npy absl::cleanup absl::function_ref Threads::Threads
+target_link_libraries(arrayd_client PRIVATE codec local npy token absl::cleanup absl::function_ref Threads::Threads
                       ${CMAKE_DL_LIBS})
 
 add_executable(arrayd_demo examples/demo.cc)

@@ -4,11 +4,12 @@ add_subdirectory(memory)
 add_subdirectory(plan)
 add_subdirectory(schedule)
 add_subdirectory(tenant)
+add_subdirectory(auth)
 add_subdirectory(session)
 add_subdirectory(store)
 add_subdirectory(rpc)
 
-add_executable(arrayd devices.cc main.cc options.cc)
+add_executable(arrayd devices.cc main.cc options.cc tenant_settings.cc)
 target_link_libraries(arrayd PRIVATE server_rpc server_store kernels_cpu kernels_cuda CLI11::CLI11)
 # CLI11 is large and runs once.
 set_source_files_properties(options.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "proto/model/error.h"
+#include "proto/model/size.h"
 #include "server/options.h"
 #include "server/rpc/server.h"
 #include "server/store/state_directory.h"
@@ -25,25 +26,26 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::milliseconds kSweepInterval{250};
-// How long a stopping daemon lets running work finish.
-constexpr std::chrono::seconds kDrainTime{5};
 // How long a daemon with a dead device stays up, so that clients and health probes hear why.
 constexpr std::chrono::seconds kTimeToReportFault{1};
 
 // Must come before any thread starts, so that all inherit the mask.
-absl::StatusOr<int> CatchStopSignals() {
+absl::StatusOr<int> CatchSignals() {
   std::signal(SIGPIPE, SIG_IGN);
+  // A limit on the size of files is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   const int fd = signalfd(-1, &signals, SFD_CLOEXEC);
   if (fd < 0) return absl::ErrnoToStatus(errno, "cannot catch signals");
   return fd;
 }
 
-// gRPC replaces whatever socket it finds at a path, so a lock must keep a second daemon off it.
+// A listener replaces whatever socket it finds at a path, so a lock must keep a second daemon off.
 absl::StatusOr<store::FileLock> ClaimSocket(const model::Address& address) {
   const fs::path path = address.socket_path;
   std::error_code error;
@@ -70,11 +72,20 @@ int64_t MaxMappedBuffers() {
   return static_cast<int64_t>(std::min(files.rlim_cur / 4, kMost));
 }
 
+bool TakeHangup(int signal_fd) {
+  signalfd_siginfo signal{};
+  return read(signal_fd, &signal, sizeof(signal)) > 0 && signal.ssi_signo == SIGHUP;
+}
+
 // Returns when the daemon is told to stop, or with the fault that has ended a device.
 absl::Status Supervise(rpc::Server& server, const memory::Places& places, int signal_fd,
                        int exit_with_fd) {
   std::array<pollfd, 2> stops = {{{signal_fd, POLLIN, 0}, {exit_with_fd, POLLIN, 0}}};
-  while (poll(stops.data(), stops.size(), kSweepInterval.count()) <= 0) {
+  while (true) {
+    if (poll(stops.data(), stops.size(), kSweepInterval.count()) > 0) {
+      if (stops[1].revents != 0 || !TakeHangup(signal_fd)) break;
+      server.Reload();
+    }
     ARRAYD_RETURN_IF_ERROR(places.Health());
     server.Sweep();
     for (memory::Pool* pool : places.OpenPools()) pool->DropShared();
@@ -83,7 +94,7 @@ absl::Status Supervise(rpc::Server& server, const memory::Places& places, int si
 }
 
 absl::Status Run(const Options& options) {
-  ARRAYD_ASSIGN_OR_RETURN(const int signal_fd, CatchStopSignals());
+  ARRAYD_ASSIGN_OR_RETURN(const int signal_fd, CatchSignals());
   std::vector<store::FileLock> socket_locks;
   for (const model::Address& address : options.listen) {
     if (!address.is_unix()) continue;
@@ -98,22 +109,43 @@ absl::Status Run(const Options& options) {
 
   ARRAYD_ASSIGN_OR_RETURN(auto devices, FindDevices(options.device, options.threads,
                                                     state ? state->kernel_cache() : fs::path()));
-  memory::Places places(std::move(devices), options.device_memory, MaxMappedBuffers());
+  const int64_t device_bytes = devices.front().info.memory_bytes;
+  std::optional<int64_t> device_memory;
+  if (options.device_memory) {
+    ARRAYD_ASSIGN_OR_RETURN(device_memory, model::ParseSize(*options.device_memory, device_bytes));
+  }
+  memory::Places places(std::move(devices), device_memory, MaxMappedBuffers());
   std::string subject = "arrayd " ARRAYD_VERSION " lends";
   for (const kernels::DeviceInfo& info : places.Describe()) {
     spdlog::info("{} {} MiB of {} ({})", std::exchange(subject, "and, when asked, up to"),
                  info.memory_bytes >> 20, info.name, info.description);
   }
 
-  tenant::Tenants tenants({}, places);
+  ARRAYD_ASSIGN_OR_RETURN(tenant::Policies policies,
+                          ToPolicies(options.tenants, places.Describe().front().memory_bytes));
+  tenant::Tenants tenants(std::move(policies), places);
+  ARRAYD_ASSIGN_OR_RETURN(const auto authenticator,
+                          auth::Authenticator::Create(options.rules, tenants));
   session::Resources resources{places, tenants, options.idle_delay, options.session_timeout};
-  rpc::Server server(resources);
-  ARRAYD_ASSIGN_OR_RETURN(const auto addresses, server.Start(options.listen));
+  if (state) ARRAYD_RETURN_IF_ERROR(resources.catalog.Restore(state->archive()));
+  resources.grace = options.session_grace;
+  rpc::Server server(resources, *authenticator);
+  ARRAYD_ASSIGN_OR_RETURN(const auto addresses,
+                          server.Start({.addresses = options.listen,
+                                        .tls = options.tls,
+                                        .socket_access = options.socket_access,
+                                        .max_connections = options.max_connections}));
   for (const model::Address& address : addresses) {
     spdlog::info("listening on {}", model::ToString(address));
-    if (!address.is_unix() && !model::IsLoopback(address)) {
+    if (model::IsLoopback(address)) continue;
+    if (options.rules.anonymous == auth::Anonymous::kEverywhere) {
       spdlog::warn("anyone who can reach {} can use this daemon", model::ToString(address));
     }
+    if (!options.tls) spdlog::warn("{} carries everything in clear text", model::ToString(address));
+  }
+
+  if (authenticator->takes_tokens() && options.rules.anonymous == auth::Anonymous::kEverywhere) {
+    spdlog::info("callers who prove no identity are let in too; --anonymous=false refuses them");
   }
 
   absl::Status fault = Supervise(server, places, signal_fd, options.exit_with_fd);
@@ -122,7 +154,7 @@ absl::Status Run(const Options& options) {
     server.StopServing();
     std::this_thread::sleep_for(kTimeToReportFault);
   }
-  server.Stop(kDrainTime);
+  server.Stop(options.drain_timeout);
   return fault;
 }
 

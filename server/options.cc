@@ -1,17 +1,28 @@
 #include "server/options.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
+#include <grp.h>
+
+#include <algorithm>
+#include <cmath>
 
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/numbers.h"
+#include "proto/model/error.h"
 #include "proto/model/protocol.h"
+#include "proto/model/size.h"
+#include "server/config_file.h"
 #include "server/devices.h"
 
 namespace arrayd::server {
 namespace {
 
 constexpr int kUsageError = 2;
+// Stands in for the device while sizes are checked.
+constexpr int64_t kAnyDeviceBytes = int64_t{1} << 30;
+constexpr int kSecondsInDay = 86'400;
 
 CLI::Validator Checked(absl::Status (*check)(const std::string&)) {
   return {[check](std::string& text) { return std::string(check(text).message()); }, ""};
@@ -27,12 +38,117 @@ absl::Status CheckDescriptor(const std::string& text) {
   return absl::InvalidArgumentError(text + " is not an open file descriptor");
 }
 
+absl::Status CheckDeviceMemory(const std::string& text) {
+  ARRAYD_ASSIGN_OR_RETURN(const int64_t bytes, model::ParseSize(text, kAnyDeviceBytes));
+  return bytes > 0 ? absl::OkStatus() : absl::InvalidArgumentError("must be more than nothing");
+}
+
+void AddDuration(CLI::App& app, const std::string& name, std::chrono::milliseconds& duration,
+                 const std::string& meaning) {
+  const auto set = [name, &duration](const std::string& text) {
+    double seconds = 0;
+    if (!absl::SimpleAtod(text, &seconds) || !(seconds >= 0) || seconds > kSecondsInDay) {
+      throw CLI::ValidationError(name, fmt::format("{} is not from 0 to {}", text, kSecondsInDay));
+    }
+    duration = std::chrono::milliseconds(std::llround(seconds * 1000));
+  };
+  app.add_option_function<std::string>(name, set, meaning)
+      ->type_name("SECONDS")
+      ->default_str(std::to_string(duration.count() / 1000));
+}
+
+mode_t ParseMode(const std::string& text) {
+  const auto is_octal = [](char c) { return c >= '0' && c <= '7'; };
+  const bool sized = text.size() == 3 || (text.size() == 4 && text.front() == '0');
+  if (sized && std::ranges::all_of(text, is_octal)) return std::stoi(text, nullptr, 8);
+  throw CLI::ValidationError("--socket-mode", text + " is not an octal mode, such as 660");
+}
+
+gid_t ParseGroup(const std::string& text) {
+  if (const group* named = getgrnam(text.c_str())) return named->gr_gid;
+  if (gid_t number = 0; absl::SimpleAtoi(text, &number)) return number;
+  throw CLI::ValidationError("--socket-group", "there is no group " + text);
+}
+
+// What decides Options::tls and Options::rules.
+struct Security {
+  std::string token_file;
+  auth::TlsFiles tls;
+  bool anonymous = true;
+  bool insecure = false;
+};
+
+void AddAccessOptions(CLI::App& app, Options& options, Security& security) {
+  app.option_defaults()->group("Access");
+  const auto add_file = [&](const char* name, std::string& path, const char* meaning) {
+    return app.add_option(name, path, meaning)->type_name("FILE");
+  };
+  add_file("--token-file", security.token_file, "Bearer tokens, as lines of `NAME sha256:HEX`");
+  add_file("--tls-cert", security.tls.certificate, "The certificate chain for every TCP address");
+  add_file("--tls-key", security.tls.key, "Its private key");
+  add_file("--tls-client-ca", security.tls.client_authorities,
+           "The authorities whose client certificates name tenants");
+  app.add_flag("--anonymous", security.anonymous,
+               "With =false, callers who prove no identity are refused everywhere");
+  app.add_flag("--insecure", security.insecure,
+               "Listen beyond loopback without TLS or without authentication");
+  rpc::SocketAccess& access = options.socket_access;
+  app.add_option_function<std::string>(
+         "--socket-mode", [&access](const std::string& text) { access.mode = ParseMode(text); },
+         "The permissions of Unix sockets, such as 660; by default the umask decides")
+      ->type_name("OCTAL");
+  app.add_option_function<std::string>(
+         "--socket-group", [&access](const std::string& text) { access.group = ParseGroup(text); },
+         "The group of Unix sockets")
+      ->type_name("GROUP");
+  app.add_option("--max-connections", options.max_connections, "The most to each address")
+      ->check(CLI::Range(1, 1'000'000).description(""))
+      ->type_name("N")
+      ->capture_default_str();
+}
+
+void AddTenantOptions(CLI::App& app, TenantSettings& tenants) {
+  app.option_defaults()->group("Defaults for each tenant");
+  for (const TenantKey& key : TenantKeys()) {
+    const auto set = [&tenants, key](const std::string& text) {
+      tenants.defaults[key.name] = text;
+    };
+    app.add_option_function<std::string>(fmt::format("--tenant-{}", key.name), set, key.meaning)
+        ->type_name(key.type);
+  }
+}
+
+absl::Status Secure(const Security& security, Options& options) {
+  const auth::TlsFiles& tls = security.tls;
+  if (tls.certificate.empty() != tls.key.empty()) {
+    return absl::InvalidArgumentError("--tls-cert and --tls-key go together");
+  }
+  if (!tls.certificate.empty()) options.tls = tls;
+  if (!options.tls && !tls.client_authorities.empty()) {
+    return absl::InvalidArgumentError("--tls-client-ca needs --tls-cert and --tls-key");
+  }
+  options.rules.token_file = security.token_file;
+  const auto exposed = std::ranges::find_if_not(options.listen, model::IsLoopback);
+  if (exposed != options.listen.end() && !security.insecure) {
+    if (!options.tls || (security.token_file.empty() && tls.client_authorities.empty())) {
+      return absl::InvalidArgumentError(fmt::format(
+          "--listen {} reaches beyond this machine, which takes TLS (--tls-cert and --tls-key) "
+          "and authentication (--token-file or --tls-client-ca), or else --insecure",
+          model::ToString(*exposed)));
+    }
+    options.rules.anonymous = auth::Anonymous::kOnUnixSockets;
+  }
+  if (!security.anonymous) options.rules.anonymous = auth::Anonymous::kNowhere;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
   Options options;
   std::vector<std::string> listen = {std::string(model::kSystemAddress)};
   std::string device = "auto";
+  Security security;
   int idle_delay = static_cast<int>(options.idle_delay.count());
   int session_timeout = static_cast<int>(options.session_timeout.count());
 
@@ -41,6 +157,7 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
   app.set_version_flag("--version", "arrayd " ARRAYD_VERSION);
   app.set_config("--config", "", "Read options from a file of `name = value` lines")
       ->type_name("FILE");
+  app.config_formatter(std::make_shared<ConfigFile>(app, options.tenants));
   app.allow_config_extras(CLI::config_extras_mode::error);
   app.add_option("--listen", listen, "unix:PATH or HOST:PORT; may be repeated")
       ->type_name("ADDR")
@@ -50,12 +167,13 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
       ->type_name("NAME")
       ->check(Checked(CheckDevice))
       ->capture_default_str();
-  app.add_option("--state-dir", options.state_directory, "Where compiled kernels are kept")
+  app.add_option("--state-dir", options.state_directory,
+                 "Where persisted arrays and compiled kernels are kept")
       ->type_name("DIR");
-  app.add_option("--device-memory", options.device_memory,
-                 "The most to allocate on each device, such as 8GiB; by default most of it")
-      ->transform(CLI::AsSizeValue(false).description(""))
-      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+  app.add_option_function<std::string>(
+         "--device-memory", [&](const std::string& text) { options.device_memory = text; },
+         "The most to allocate on each device, such as 8GiB or 50%; by default most of it")
+      ->check(Checked(CheckDeviceMemory))
       ->type_name("SIZE");
   app.add_option("--threads", options.threads, "Threads that compute on the CPU; 0 is one a core")
       ->check(CLI::Range(0, 4096).description(""))
@@ -67,9 +185,13 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
       ->capture_default_str();
   app.add_option("--session-timeout", session_timeout,
                  "How long to wait for a silent client, a stalled upload or an idle unary session")
-      ->check(CLI::Range(1, 86'400).description(""))
+      ->check(CLI::Range(1, kSecondsInDay).description(""))
       ->type_name("SECONDS")
       ->capture_default_str();
+  AddDuration(app, "--session-grace", options.session_grace,
+              "How long a session outlives a broken connection");
+  AddDuration(app, "--drain-timeout", options.drain_timeout,
+              "How long a stopping daemon lets running work finish");
   app.add_option("--log-level", options.log_level, "debug, info, warn or error")
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}).description(""))
       ->type_name("LEVEL")
@@ -79,6 +201,8 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
       ->check(Checked(CheckDescriptor))
       ->configurable(false)
       ->group("");
+  AddAccessOptions(app, options, security);
+  AddTenantOptions(app, options.tenants);
 
   try {
     app.parse(argc, argv);
@@ -89,7 +213,11 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
   options.device = *ParseDeviceChoice(device);
   options.idle_delay = std::chrono::milliseconds(idle_delay);
   options.session_timeout = std::chrono::seconds(session_timeout);
-  return options;
+  absl::Status status = Secure(security, options);
+  status.Update(ToPolicies(options.tenants, kAnyDeviceBytes).status());
+  if (status.ok()) return options;
+  app.exit(CLI::ValidationError(std::string(status.message())));
+  return kUsageError;
 }
 
 }  // namespace arrayd::server

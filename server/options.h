@@ -9,7 +9,11 @@
 #include <vector>
 
 #include "proto/model/address.h"
+#include "server/auth/authenticator.h"
+#include "server/auth/certificates.h"
 #include "server/devices.h"
+#include "server/rpc/socket_access.h"
+#include "server/tenant_settings.h"
 
 namespace arrayd::server {
 
@@ -17,10 +21,18 @@ struct Options {
   std::vector<model::Address> listen;
   DeviceChoice device;
   std::filesystem::path state_directory;
-  std::optional<int64_t> device_memory;
+  // For model::ParseSize, once the device is known.
+  std::optional<std::string> device_memory;
+  TenantSettings tenants;
+  auth::Rules rules;
+  std::optional<auth::TlsFiles> tls;
+  rpc::SocketAccess socket_access;
+  int max_connections = 4096;
   int threads = 0;
   std::chrono::milliseconds idle_delay{5};
   std::chrono::seconds session_timeout{60};
+  std::chrono::milliseconds session_grace{30'000};
+  std::chrono::milliseconds drain_timeout{5'000};
   std::string log_level = "info";
   int exit_with_fd = -1;
 };

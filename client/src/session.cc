@@ -7,6 +7,7 @@
 #include "client/src/access.h"
 #include "client/src/arguments.h"
 #include "client/src/connection.h"
+#include "client/src/credentials.h"
 #include "client/src/errors.h"
 #include "client/src/fork.h"
 #include "proto/model/infer.h"
@@ -72,7 +73,7 @@ std::shared_ptr<client::StreamState> OwnStream(
 Session connect(std::string_view address, const ConnectOptions& options) {
   client::CheckNotForked();
   client::WatchForForks();
-  const ConnectOptions completed = Completed(options);
+  ConnectOptions completed = Completed(options);
   const bool by_default = address.empty();
   if (by_default) address = DefaultAddress();
 
@@ -81,6 +82,8 @@ Session connect(std::string_view address, const ConnectOptions& options) {
     client::RunBlocking(completed, [&] {
       daemon = Check("cannot start a private daemon", client::PrivateDaemon::Start(completed));
     });
+  } else {
+    client::TakeCredentialsFromEnvironment(completed);
   }
   const model::Address parsed =
       daemon ? daemon->address()
@@ -92,6 +95,10 @@ const std::string& Session::address() const { return Access::State("address", *t
 
 const std::string& Session::daemon_version() const {
   return Access::State("daemon_version", *this)->welcome().daemon_version;
+}
+
+const std::string& Session::tenant() const {
+  return Access::State("tenant", *this)->welcome().tenant;
 }
 
 Array Session::empty(const Shape& shape, DType dtype, Order order, const Pool& pool) const {

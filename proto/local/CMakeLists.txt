@@ -1,1 +1,1 @@
-arrayd_library(local SOURCES messages.cc ring.cc DEPS model)
+arrayd_library(local SOURCES messages.cc ring.cc DEPS model absl::cleanup)

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
 
 namespace arrayd::local {
@@ -30,8 +31,12 @@ struct Header {
 };
 static_assert(sizeof(Header) == 16);
 
+// All that Linux lets a packet carry: it would close the rest on the receiver's thread.
+constexpr size_t kMaxDescriptors = 253;
+
+template <size_t kDescriptors>
 struct alignas(cmsghdr) Control {
-  std::array<char, CMSG_SPACE(sizeof(int))> bytes{};
+  std::array<char, CMSG_SPACE(kDescriptors * sizeof(int))> bytes{};
 };
 
 absl::Status SystemFailure(std::string_view what) {
@@ -54,6 +59,15 @@ std::vector<model::Descriptor> TakeDescriptors(msghdr& message) {
 }
 
 }  // namespace
+
+SessionClaim SessionClaim::FromText(const std::string& text) {
+  const size_t space = text.find(' ');
+  return {text.substr(0, space), space == std::string::npos ? "" : text.substr(space + 1)};
+}
+
+std::string SessionClaim::ToText() const {
+  return token.empty() ? session_id : session_id + ' ' + token;
+}
 
 Packet Refusal(const absl::Status& failure) {
   return {.number = static_cast<uint64_t>(model::KindOf(failure)),
@@ -101,7 +115,7 @@ absl::Status Send(int socket, const Packet& packet) {
       {{&header, sizeof(header)},
        {const_cast<char*>(packet.text.data()), std::min(packet.text.size(), kMaxTextBytes)}}};
   msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-  Control control;
+  Control<1> control;
   if (packet.descriptor.valid()) {
     message.msg_control = control.bytes.data();
     message.msg_controllen = control.bytes.size();
@@ -116,19 +130,21 @@ absl::Status Send(int socket, const Packet& packet) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Packet> Receive(int socket) {
+absl::StatusOr<Packet> Receive(int socket, std::vector<model::Descriptor>* strays) {
   Header header{};
   std::string text(kMaxTextBytes, '\0');
   std::array<iovec, 2> parts = {{{&header, sizeof(header)}, {text.data(), text.size()}}};
-  Control control;
+  Control<kMaxDescriptors> control;
   msghdr message{.msg_iov = parts.data(),
                  .msg_iovlen = parts.size(),
                  .msg_control = control.bytes.data(),
                  .msg_controllen = control.bytes.size()};
   const ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   if (size < 0) return SystemFailure("receive");
-  // The kernel closes those that did not fit.
   std::vector<model::Descriptor> descriptors = TakeDescriptors(message);
+  const absl::Cleanup hand_over = [&] {
+    if (strays != nullptr) *strays = std::move(descriptors);
+  };
 
   if (size == 0) return model::Error(ErrorKind::kConnection, "the other end hung up");
   if (header.magic == kMagic && header.version != kVersion) {
@@ -148,6 +164,7 @@ absl::StatusOr<Packet> Receive(int socket) {
   text.resize(size - sizeof(header));
   Packet packet{header.kind, header.number, std::move(text)};
   if (!descriptors.empty()) packet.descriptor = std::move(descriptors.front());
+  descriptors.clear();
   return packet;
 }
 

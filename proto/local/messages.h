@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "proto/model/descriptor.h"
@@ -21,16 +22,27 @@ enum class Kind : uint16_t {
   kAttachRing = 1,
   // The number is the transfer id of a Map, whose descriptor the answer carries.
   kFetchDescriptor = 2,
+  // The answer's text proves the asker's uid to a gRPC call.
+  kFetchTicket = 3,
 };
 
 struct Packet {
   Kind kind = Kind::kAnswer;
   // In an answer, 0 or else the model::ErrorKind of a refusal.
   uint64_t number = 0;
-  // In a request the session id, and in a refusal its reason.
+  // In a request a SessionClaim, and in a refusal its reason.
   std::string text;
   model::Descriptor descriptor;
   uint16_t version = kVersion;
+};
+
+// Names a session. One that was opened with a token needs that too.
+struct SessionClaim {
+  static SessionClaim FromText(const std::string& text);
+  std::string ToText() const;
+
+  std::string session_id;
+  std::string token;
 };
 
 Packet Refusal(const absl::Status& failure);
@@ -53,6 +65,7 @@ struct Endpoint {
 
 // Neither blocks.
 absl::Status Send(int socket, const Packet& packet);
-absl::StatusOr<Packet> Receive(int socket);
+// The descriptors of a packet that is refused go to `strays`, if given, and are otherwise closed.
+absl::StatusOr<Packet> Receive(int socket, std::vector<model::Descriptor>* strays = nullptr);
 
 }  // namespace arrayd::local

@@ -26,6 +26,23 @@ absl::Status SystemFailure(std::string_view what) {
 
 }  // namespace
 
+absl::Status CheckSafeToMap(std::string_view what, const model::Descriptor& memory,
+                            uint64_t bytes) {
+  // The size means something only once the seal is known to be there.
+  const int seals = fcntl(memory.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) {
+    return Refusal(fmt::format("{} must be a memfd that is sealed against shrinking", what));
+  }
+  // A hole among huge pages faults when none is free.
+  if (struct statfs system{}; fstatfs(memory.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
+    return Refusal(fmt::format("{} must be a memfd of ordinary pages", what));
+  }
+  if (struct stat file{}; fstat(memory.get(), &file) != 0 || std::cmp_less(file.st_size, bytes)) {
+    return Refusal(fmt::format("{} is short: {} bytes of {}", what, file.st_size, bytes));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<model::Descriptor> Ring::Create(int64_t bytes) {
   // Going beyond the limit would end the program with a signal.
   if (rlimit limit{};
@@ -45,20 +62,7 @@ absl::StatusOr<std::shared_ptr<const Ring>> Ring::Map(const model::Descriptor& m
   if (bytes == 0 || std::cmp_greater(bytes, kMaxRingBytes)) {
     return Refusal(fmt::format("a ring has 1 to {} bytes, not {}", kMaxRingBytes, bytes));
   }
-  // The size means something only once the seal is known to be there.
-  const int seals = fcntl(memory.get(), F_GET_SEALS);
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0) {
-    return Refusal("the ring must be a memfd that is sealed against shrinking");
-  }
-  // A hole among huge pages faults when none is free.
-  if (struct statfs system{}; fstatfs(memory.get(), &system) != 0 || system.f_type != TMPFS_MAGIC) {
-    return Refusal("the ring must be a memfd of ordinary pages");
-  }
-  struct stat file{};
-  if (fstat(memory.get(), &file) != 0) return SystemFailure("measure");
-  if (std::cmp_less(file.st_size, bytes)) {
-    return Refusal(fmt::format("the ring's memfd is short: {} bytes of {}", file.st_size, bytes));
-  }
+  ARRAYD_RETURN_IF_ERROR(CheckSafeToMap("the ring", memory, bytes));
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
   if (start == MAP_FAILED) return SystemFailure("map");
   madvise(start, bytes, MADV_DONTFORK);

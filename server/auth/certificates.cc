@@ -70,8 +70,10 @@ grpc_ssl_server_certificate_config* Certificates::TakeNews() {
   const std::optional<Contents> news = std::exchange(news_, std::nullopt);
   if (!news) return nullptr;
   const grpc_ssl_pem_key_cert_pair pair{news->key.c_str(), news->certificate.c_str()};
-  return grpc_ssl_server_certificate_config_create(
-      news->client_authorities.empty() ? nullptr : news->client_authorities.c_str(), &pair, 1);
+  // gRPC aborts without authorities, even when it asks no client for a certificate.
+  const std::string& authorities =
+      news->client_authorities.empty() ? news->certificate : news->client_authorities;
+  return grpc_ssl_server_certificate_config_create(authorities.c_str(), &pair, 1);
 }
 
 }  // namespace arrayd::auth

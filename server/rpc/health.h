@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 
@@ -25,6 +26,7 @@ class Health final : public grpc::health::v1::Health::Service {
   // Needs the lock.
   Response::ServingStatus StatusOf(const Request& request) const;
 
+  std::atomic<int> watchers_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool serving_ = true;

@@ -10,8 +10,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/model/error.h"
 #include "proto/model/protocol.h"
+#include "server/rpc/admin.h"
 #include "server/rpc/health.h"
+#include "server/rpc/listener.h"
 #include "server/rpc/service.h"
 #include "server/rpc/side_socket.h"
 
@@ -20,6 +23,10 @@ namespace {
 
 // Long enough for the answers of cancelled sessions to leave.
 constexpr std::chrono::milliseconds kLastWords{100};
+constexpr int kHandshakeTimeoutMs = 10'000;
+constexpr int kMaxCallsOnConnection = 256;
+// Each call holds a thread. This is a last resort: auth::Calls bounds them sooner.
+constexpr int kMaxThreads = 16'384;
 
 // gRPC allocates and frees each chunk's buffers. By default malloc gives their pages back at once,
 // and faulting them in again doubles what an upload costs.
@@ -34,17 +41,45 @@ void LogFromGrpc(gpr_log_func_args* entry) {
       "grpc: {}", entry->message);
 }
 
+void LogReload(std::string_view what, const absl::Status& status) {
+  if (status.ok()) {
+    spdlog::info("reloaded the {}", what);
+  } else {
+    spdlog::error("keeping the old {}: {}", what, std::string(status.message()));
+  }
+}
+
+// A way for connections that were accepted elsewhere to enter the server.
+Listener::Handler AddEntrance(grpc::ServerBuilder& builder,
+                              std::shared_ptr<grpc::ServerCredentials> credentials) {
+  using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
+  const std::shared_ptr<Acceptor> acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+      std::move(credentials));
+  return [acceptor](int listener, int connection) {
+    Acceptor::NewConnectionParameters parameters;
+    parameters.listener_fd = listener;
+    parameters.fd = connection;
+    acceptor->HandleNewConnection(&parameters);
+  };
+}
+
 }  // namespace
 
-Server::Server(session::Resources& resources)
+Server::Server(session::Resources& resources, auth::Authenticator& authenticator)
     : resources_(resources),
+      authenticator_(authenticator),
       registry_(resources.timeout),
-      service_(std::make_unique<Service>(resources, registry_)),
+      service_(std::make_unique<Service>(resources, registry_, authenticator)),
+      admin_(std::make_unique<Admin>(resources, registry_, authenticator)),
       health_(std::make_unique<Health>()) {}
 
 Server::~Server() = default;
 
-absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Address> addresses) {
+absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settings) {
+  if (settings.tls) {
+    ARRAYD_ASSIGN_OR_RETURN(certificates_, auth::Certificates::Load(*settings.tls));
+  }
   KeepFreedChunkBuffers();
   gpr_set_log_function(LogFromGrpc);
   // Never undone: once a write has filled a socket, gRPC's own shutdown waits out a 10 s poll.
@@ -53,15 +88,18 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Add
 
   grpc::ServerBuilder builder;
   builder.RegisterService(service_.get());
+  builder.RegisterService(admin_.get());
   builder.RegisterService(health_.get());
   builder.SetMaxReceiveMessageSize(model::kMaxMessageBytes);
-  // Otherwise a second daemon would silently take a share of the clients.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsOnConnection);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kHandshakeTimeoutMs);
   // A peer that vanishes without closing is dropped within the timeout: a third of it passes
   // before a ping, which then has the rest to be answered.
   const auto timeout_ms = static_cast<int>(std::chrono::milliseconds(resources_.timeout).count());
+  const int answer_ms = timeout_ms - timeout_ms / 3;
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, timeout_ms / 3);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, timeout_ms - timeout_ms / 3);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, answer_ms);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
@@ -69,40 +107,56 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(std::vector<model::Add
                              static_cast<int>(model::kMinPingInterval.count()));
   // gRPC widens its window to suit a long link, but takes a busy machine for one too, and then
   // buffers far ahead of an upload. A fixed window lets only 1 MiB through in each round trip.
-  if (std::ranges::all_of(addresses, model::IsLoopback)) {
+  if (std::ranges::all_of(settings.addresses, model::IsLoopback)) {
     builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, model::kMaxMessageBytes);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, model::kMaxMessageBytes);
   }
-  std::string listed;
-  std::vector<int> ports(addresses.size());
-  for (size_t i = 0; i < addresses.size(); ++i) {
-    builder.AddListeningPort(model::GrpcTarget(addresses[i]), grpc::InsecureServerCredentials(),
-                             &ports[i]);
-    listed += (i == 0 ? "" : ", ") + model::ToString(addresses[i]);
-  }
-
-  // First, so that no client finds the main socket without it.
-  for (const model::Address& address : addresses) {
-    if (!address.is_unix()) continue;
-    if (auto side_socket = SideSocket::Open(address.socket_path, registry_); side_socket.ok()) {
-      side_sockets_.push_back(*std::move(side_socket));
-    } else {
-      spdlog::warn("no side socket at {}, so clients there share no memory: {}",
-                   local::SidePath(address.socket_path),
-                   std::string(side_socket.status().message()));
-    }
-  }
+  const Listener::Handler plain = AddEntrance(builder, grpc::InsecureServerCredentials());
+  const Listener::Handler tcp =
+      certificates_
+          ? AddEntrance(builder, certificates_->MakeCredentials(authenticator_.takes_tokens()))
+          : plain;
   server_ = builder.BuildAndStart();
-  if (server_ == nullptr) {
-    return absl::UnavailableError(fmt::format(
-        "cannot listen on {}: is another daemon running there, or the address not this machine's?",
-        listed));
+  if (server_ == nullptr) return absl::InternalError("gRPC cannot start; its log says why");
+
+  std::vector<model::Address> addresses;
+  for (const model::Address& address : settings.addresses) {
+    // First, so that no client finds the main socket without it.
+    if (address.is_unix()) OpenSideSocket(address.socket_path, settings.socket_access);
+    ARRAYD_ASSIGN_OR_RETURN(
+        auto listener, Listener::Open(address, {settings.socket_access, settings.max_connections,
+                                                std::chrono::milliseconds(answer_ms)}));
+    addresses.push_back(listener->address());
+    listeners_.push_back(std::move(listener));
   }
-  for (size_t i = 0; i < addresses.size(); ++i) {
-    if (!addresses[i].is_unix()) addresses[i].port = ports[i];
+  for (const auto& listener : listeners_) {
+    listener->Start(listener->address().is_unix() ? plain : tcp);
   }
   return addresses;
+}
+
+void Server::OpenSideSocket(const std::string& socket_path, const SocketAccess& access) {
+  auto side_socket = SideSocket::Open(socket_path, registry_, authenticator_, access);
+  if (side_socket.ok()) {
+    side_sockets_.push_back(*std::move(side_socket));
+  } else {
+    spdlog::warn("no side socket at {}, so clients there prove no uid and share no memory: {}",
+                 local::SidePath(socket_path), std::string(side_socket.status().message()));
+  }
+}
+
+void Server::Reload() {
+  if (certificates_) LogReload("certificates", certificates_->Reload());
+  if (!authenticator_.takes_tokens()) return;
+  const absl::StatusOr<std::vector<std::string>> shut_out = authenticator_.ReloadTokens();
+  if (shut_out.ok()) {
+    for (const Registry::Row& row : registry_.List()) {
+      if (std::ranges::count(*shut_out, row.session->tenant().name()) == 0) continue;
+      registry_.Kill(row.number, "its token was revoked").IgnoreError();
+    }
+  }
+  LogReload("tokens", shut_out.status());
 }
 
 void Server::StopServing() { health_->StopServing(); }
@@ -110,6 +164,7 @@ void Server::StopServing() { health_->StopServing(); }
 void Server::Stop(std::chrono::milliseconds patience) {
   StopServing();
   registry_.Stop(std::chrono::steady_clock::now() + patience);
+  listeners_.clear();
   server_->Shutdown(std::chrono::system_clock::now() + kLastWords);
   side_sockets_.clear();
 }

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "proto/model/address.h"
+#include "server/auth/authenticator.h"
+#include "server/auth/certificates.h"
 #include "server/rpc/registry.h"
+#include "server/rpc/socket_access.h"
 
 namespace grpc {
 class Server;
@@ -13,18 +17,32 @@ class Server;
 
 namespace arrayd::rpc {
 
+class Admin;
 class Health;
+class Listener;
 class Service;
 class SideSocket;
 
 // The gRPC server, with health and reflection, and a side socket beside each Unix socket.
 class Server {
  public:
-  explicit Server(session::Resources& resources);
+  struct Settings {
+    std::vector<model::Address> addresses;
+    // For every TCP address.
+    std::optional<auth::TlsFiles> tls;
+    SocketAccess socket_access;
+    // To each address.
+    int max_connections = 0;
+  };
+
+  Server(session::Resources& resources, auth::Authenticator& authenticator);
   ~Server();
 
   // Returns the addresses with each port 0 replaced by the port taken.
-  absl::StatusOr<std::vector<model::Address>> Start(std::vector<model::Address> addresses);
+  absl::StatusOr<std::vector<model::Address>> Start(const Settings& settings);
+
+  // Reads tokens and certificates again, and logs how that went. A bad file leaves the old in use.
+  void Reload();
 
   // To be called a few times a second.
   void Sweep() { registry_.Sweep(); }
@@ -36,12 +54,18 @@ class Server {
   void Stop(std::chrono::milliseconds patience);
 
  private:
+  void OpenSideSocket(const std::string& socket_path, const SocketAccess& access);
+
   session::Resources& resources_;
+  auth::Authenticator& authenticator_;
+  std::unique_ptr<auth::Certificates> certificates_;
   Registry registry_;
   std::unique_ptr<Service> service_;
+  std::unique_ptr<Admin> admin_;
   std::unique_ptr<Health> health_;
   std::vector<std::unique_ptr<SideSocket>> side_sockets_;
   std::unique_ptr<grpc::Server> server_;
+  std::vector<std::unique_ptr<Listener>> listeners_;
 };
 
 }  // namespace arrayd::rpc

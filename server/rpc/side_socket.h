@@ -7,16 +7,22 @@
 #include <thread>
 
 #include "proto/local/messages.h"
+#include "server/auth/authenticator.h"
+#include "server/rpc/closer.h"
 #include "server/rpc/registry.h"
+#include "server/rpc/socket_access.h"
 
 namespace arrayd::rpc {
 
-// Passes the descriptors that gRPC cannot. One thread serves it, and waits for no single peer.
+// Gives what gRPC cannot: descriptors, and proof of a peer's uid. One thread serves it, and waits
+// for no single peer.
 class SideSocket {
  public:
   // Listens beside `socket_path`, which the caller has claimed.
   static absl::StatusOr<std::unique_ptr<SideSocket>> Open(const std::string& socket_path,
-                                                          Registry& registry);
+                                                          Registry& registry,
+                                                          auth::Authenticator& authenticator,
+                                                          const SocketAccess& access = {});
   SideSocket(const SideSocket&) = delete;
   SideSocket& operator=(const SideSocket&) = delete;
   // Removes the socket's file.
@@ -29,16 +35,22 @@ class SideSocket {
   };
 
   SideSocket(std::string path, model::Descriptor listener, model::Descriptor stop,
-             Registry& registry);
+             Registry& registry, auth::Authenticator& authenticator);
 
   void Serve();
   void Accept();
-  absl::StatusOr<local::Packet> Answer(int socket);
+  void Reply(int socket);
+  void HangUp(model::Descriptor socket);
+  absl::StatusOr<local::Packet> Answer(int socket, const local::Packet& request);
+  absl::StatusOr<std::shared_ptr<const Registry::Entry>> Use(uid_t uid,
+                                                             const local::SessionClaim& claim);
 
   const std::string path_;
   const model::Descriptor listener_;
   const model::Descriptor stop_;
   Registry& registry_;
+  auth::Authenticator& authenticator_;
+  Closer closer_;
   std::deque<Peer> peers_;  // Oldest first.
   std::thread thread_;
 };

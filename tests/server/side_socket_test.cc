@@ -191,7 +191,7 @@ TEST_F(SideSocket, SilentPeersAreBoundedAndKeepNobodyOut) {
   for (Descriptor& socket : silent) socket = Connect();
 
   EXPECT_EQ(Attach(Sealed()), "");
-  EXPECT_LE(OpenFiles(), before + 64);
+  EXPECT_TRUE(Eventually([&] { return OpenFiles() <= before + 64; }));
   EXPECT_TRUE(Mentions(Answer(silent.front()), "hung up"));
 }
 

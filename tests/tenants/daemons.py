@@ -121,6 +121,12 @@ class Daemon:
             self.process.kill()
             self.process.stdin.close()
 
+    def reload(self, outcome):
+        """Sends SIGHUP, and waits until the log has `outcome` once more."""
+        seen = self.log().count(outcome)
+        self.process.send_signal(signal.SIGHUP)
+        eventually(lambda: self.log().count(outcome) > seen, outcome)
+
     def kill(self):
         assert self.stop(signal.SIGKILL) == -signal.SIGKILL, "the daemon had ended already"
 

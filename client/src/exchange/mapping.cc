@@ -1,10 +1,8 @@
 // An array's own memory in this process.
 #include "arrayd/mapping.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 #include <mutex>
@@ -16,6 +14,7 @@
 #include "client/src/errors.h"
 #include "client/src/exchange/cuda_driver.h"
 #include "client/src/exchange/mapping.h"
+#include "proto/local/ring.h"
 
 namespace arrayd {
 namespace {
@@ -30,13 +29,9 @@ constexpr std::string_view kCaller = "map";
 
 std::shared_ptr<void> MapOnHost(const SharedBuffer& shared) {
   const int descriptor = shared.descriptor.get();
-  const int seals = fcntl(descriptor, F_GET_SEALS);
-  struct stat file{};
-  // Touching a page beyond the end of the file would kill this process.
-  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(descriptor, &file) != 0 ||
-      file.st_size < shared.bytes) {
-    Throw(kCaller, model::ErrorKind::kInternal, "the daemon's memory is short, or not sealed");
-  }
+  const absl::Status safe =
+      local::CheckSafeToMap("the daemon's memory", shared.descriptor, shared.bytes);
+  if (!safe.ok()) Throw(kCaller, model::ErrorKind::kInternal, std::string(safe.message()));
   void* start = mmap(nullptr, shared.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (start == MAP_FAILED) {
     const std::string cause = std::generic_category().message(errno);
@@ -95,14 +90,7 @@ std::byte* MapOnce(const ArrayState& owner, const SharedBuffer& shared,
 }  // namespace
 
 absl::StatusOr<std::optional<int>> client::WhereMapped(const Device& device) {
-  const auto& connection = Access::State(kCaller, device);
-  if (!connection->can_share()) {
-    return model::Error(
-        model::ErrorKind::kUnsupported,
-        fmt::format("the daemon at {} shares no memory with this process: that takes a Unix "
-                    "socket over which descriptors can pass",
-                    connection->address()));
-  }
+  ARRAYD_RETURN_IF_ERROR(Access::State(kCaller, device)->CheckCanShare());
   if (device.is_host()) return std::optional<int>();
   const absl::StatusOr<int> ordinal = cuda::FindGpu(device.uuid());
   if (!ordinal.ok()) return ordinal.status();
