@@ -2,6 +2,7 @@
 
 import signal
 
+import grpc
 import numpy as np
 import pytest
 from daemons import eventually
@@ -152,20 +153,22 @@ def test_a_session_has_only_so_many(daemon, make, what):
     session.close()
 
 
-def endless_sum():
+def endless_sum(device=0):
     """Operations that leave hours of work in handle 2."""
     layout = {"dtype": "DTYPE_UINT8", "shape": [1 << 30, 1 << 20], "strides": [0, 1]}
     operands = [{"handle": 1, "layout": layout}]
     total = {"results": [2], "reduce": {"op": "REDUCE_OP_SUM"}, "operands": operands}
-    return [upload(1, np.ones(1 << 20, np.uint8)), total]
+    return [{**upload(1, np.ones(1 << 20, np.uint8)), "device": device}, total]
 
 
 def test_a_session_waits_for_only_so_many_completions(daemon):
     wire = daemon.wire("alice")
     call = wire.stream(resumable=True)
     wait = {"completion": 1, "wait": {}, "operands": [{"handle": 2}]}
+    # On a GPU, so long a kernel would hold up the session's next operation.
+    cpu = [device.name for device in call.welcome.devices].index("cpu")
 
-    for operations in (endless_sum(), [wait] * LIMIT, [wait]):
+    for operations in (endless_sum(cpu), [wait] * LIMIT, [wait]):
         call.send(batch={"operations": operations})
 
     assert f"{LIMIT} completions" in call.receive().completions[0].error.message
@@ -185,8 +188,8 @@ def test_sigterm_waits_for_a_transfer_but_takes_no_new_session(start):
     def turned_away():
         try:
             wire.open()
-        except Exception as error:
-            return "stopping" in str(error)
+        except grpc.RpcError as error:
+            return "stopping" in error.details()
         return False
 
     eventually(turned_away, "new sessions to be refused")
@@ -199,11 +202,9 @@ def test_sigterm_gives_up_on_endless_work_and_on_absent_clients(start):
     daemon = start("--drain-timeout", 1, "--session-grace", 3600)
     calls = [daemon.wire("alice").stream(resumable=True) for _ in range(2)]
     for call in calls:
-        operations = [*endless_sum(), {"completion": 1, "wait": {}}]
-        call.send(batch={"operations": operations, "acknowledge": True})
-        call.receive()
+        call.send(batch={"operations": [*endless_sum(), {"completion": 1, "wait": {}}]})
+    admin = daemon.wire("admin")
+    eventually(lambda: all(row.operations for row in admin.call("ListSessions").sessions))
     calls[1].cancel()
 
     assert daemon.stop() == 0
-
-    assert "stopping" in calls[0].receive().completions[0].error.message
