@@ -14,7 +14,7 @@ from arrayd import _core
 
 # What a class or module has without our asking.
 IMPLICIT = {"__doc__", "__module__", "__new__", "__init__", "__hash__", "__repr__"}
-IMPLICIT |= {"__name__", "__package__", "__loader__", "__spec__", "__file__"}
+IMPLICIT |= {"__name__", "__package__", "__loader__", "__spec__", "__file__", "__weakref__"}
 
 
 def parameter_count(signature: str) -> int:
