@@ -1,1 +1,3 @@
-arrayd_library(server_memory SOURCES account.cc places.cc pool.cc spares.cc DEPS kernels)
+arrayd_library(server_memory
+  SOURCES account.cc block.cc moving.cc places.cc pool.cc room.cc spares.cc
+  DEPS kernels)

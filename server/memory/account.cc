@@ -35,6 +35,14 @@ void Account::Free(Allocation allocation) {
   upstream_.Free(std::move(allocation));
 }
 
+void Account::Disown(int64_t bytes) {
+  {
+    const std::lock_guard lock(mutex_);
+    usage_.in_use -= bytes;
+  }
+  upstream_.Disown(bytes);
+}
+
 Account& Account::OpenShare(std::string name, std::optional<int64_t> limit) {
   const std::lock_guard lock(mutex_);
   return shares_.emplace_back(*this, std::move(name), limit);

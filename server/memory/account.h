@@ -27,16 +27,16 @@ class Account final : public Allocator {
 
   absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) override;
   void Free(Allocation allocation) override;
+  void Disown(int64_t bytes) override;
 
   // An account over this one, which lives as long.
   Account& OpenShare(std::string name, std::optional<int64_t> limit);
 
-  // Against its own limit alone.
-  absl::Status CheckRoom(int64_t bytes) const;
   Usage usage() const;
   std::optional<int64_t> limit() const { return limit_; }
 
  private:
+  absl::Status CheckRoom(int64_t bytes) const;
   absl::Status CheckRoomLocked(int64_t bytes) const;
 
   Allocator& upstream_;

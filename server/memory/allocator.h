@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -8,8 +9,12 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "kernels/device.h"
+#include "proto/model/error.h"
 
 namespace arrayd::memory {
+
+class Owner;
+class Room;
 
 // Names a stream among all of the daemon's.
 using StreamId = uint64_t;
@@ -21,6 +26,10 @@ struct Fence {
 };
 using Fences = absl::InlinedVector<Fence, 2>;
 
+inline bool HaveEnded(const Fences& fences) {
+  return std::ranges::all_of(fences, [](const Fence& fence) { return fence.event->Ready(); });
+}
+
 // Who asks for memory.
 struct Requester {
   StreamId stream = 0;
@@ -29,9 +38,18 @@ struct Requester {
   int place = 0;
   // Asks for an allocation of its own, which the client can map.
   bool shared = false;
+  // Whether to move other blocks to the host if need be, waiting for them to fall idle.
+  bool may_spill = false;
+  const Owner* owner = nullptr;
+
+  absl::Status CheckWanted() const {
+    if (cancelled == nullptr || !*cancelled) return absl::OkStatus();
+    return model::Error(model::ErrorKind::kConnection, "the session has ended");
+  }
 };
 
 struct Allocation {
+  // Null and zero while it is spilled.
   std::byte* data = nullptr;
   int64_t bytes = 0;  // At least what was asked for.
   int64_t requested = 0;
@@ -43,6 +61,8 @@ struct Allocation {
   int place = 0;
   // Owns the memory, if it was asked for as shared.
   std::unique_ptr<kernels::SharedMemory> shared;
+  Room* room = nullptr;
+  Owner* owner = nullptr;
 };
 
 // Stream-ordered memory. Each policy is an Allocator over another. Thread-safe.
@@ -56,6 +76,19 @@ class Allocator {
 
   // Returns at once: queued work may go on using the memory until its fences.
   virtual void Free(Allocation allocation) = 0;
+
+  // So many bytes of its allocations will be freed straight to their Owner.
+  virtual void Disown(int64_t /*bytes*/) {}
+};
+
+// The tenant who is charged for an allocation, and for the host's memory while that is spilled.
+class Owner : public Allocator {
+ public:
+  virtual int64_t SpillRoom() const = 0;
+  // Says why, if so many bytes are beyond SpillRoom.
+  virtual absl::Status CheckSpill(int64_t bytes) const = 0;
+  virtual bool ChargeSpill(int place, int64_t bytes) = 0;
+  virtual void RefundSpill(int place, int64_t bytes) = 0;
 };
 
 }  // namespace arrayd::memory

@@ -10,12 +10,15 @@ namespace arrayd::memory {
 Places::Places(std::vector<Candidate> candidates, std::optional<int64_t> limit, int64_t max_shared)
     : limit_(limit), max_shared_(max_shared) {
   for (Candidate& candidate : candidates) places_.emplace_back().candidate = std::move(candidate);
-  for (Place& place : places_) {
-    if (place.candidate.device != nullptr) MakePool(place);
+  while (name(host_) != "cpu") ++host_;
+  MakePool(host_);
+  for (int place = 0; place < size(); ++place) {
+    if (place != host_ && places_[place].candidate.device != nullptr) MakePool(place);
   }
 }
 
 Places::~Places() {
+  for (Place& place : places_) place.room.reset();
   // Before any device: a cached block may hold the events of another.
   for (Place& place : places_) place.pool.reset();
 }
@@ -26,19 +29,27 @@ absl::Status Places::Open(int place) {
   const std::lock_guard lock(chosen.opening);
   if (chosen.ready != nullptr) return absl::OkStatus();
   ARRAYD_ASSIGN_OR_RETURN(chosen.candidate.device, chosen.candidate.open());
-  MakePool(chosen);
+  MakePool(place);
   return absl::OkStatus();
 }
 
 absl::StatusOr<Allocation> Places::Allocate(int64_t bytes, Requester requester) {
-  absl::StatusOr<Allocation> allocation = pool(requester.place).Allocate(bytes, requester);
-  if (allocation.ok()) allocation->place = requester.place;
+  Room& home = room(requester.place);
+  absl::StatusOr<Allocation> allocation = home.Allocate(bytes, requester);
+  if (allocation.ok()) {
+    allocation->place = requester.place;
+    allocation->room = &home;
+  }
   return allocation;
 }
 
 void Places::Free(Allocation allocation) {
   Pool& home = pool(allocation.place);
   home.Free(std::move(allocation));
+}
+
+Room::Spilled Places::spilled(int place) const {
+  return places_[place].ready != nullptr ? room(place).spilled() : Room::Spilled{};
 }
 
 std::vector<kernels::DeviceInfo> Places::Describe() const {
@@ -64,10 +75,13 @@ std::vector<Pool*> Places::OpenPools() const {
   return pools;
 }
 
-void Places::MakePool(Place& place) {
+void Places::MakePool(int number) {
+  Place& place = places_[number];
   kernels::Device& device = *place.candidate.device;
   const int64_t limit = limit_ ? Bound(place) : device.info().memory_bytes;
   place.pool = std::make_unique<Pool>(device, limit, max_shared_ / size());
+  place.room = std::make_unique<Room>(number, *place.pool, number == host_ ? nullptr : &pool(host_),
+                                      spares_);
   place.ready = place.pool.get();
 }
 

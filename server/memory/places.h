@@ -7,14 +7,18 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "kernels/device.h"
 #include "server/memory/pool.h"
+#include "server/memory/room.h"
+#include "server/memory/spares.h"
 
 namespace arrayd::memory {
 
-// The daemon's devices by number, each opened when first used and given a pool. Thread-safe.
+// The daemon's devices by number, each opened when first used and given a pool and a room. The CPU
+// is among them, and open. Thread-safe.
 class Places final : public Allocator {
  public:
   struct Candidate {
@@ -28,13 +32,21 @@ class Places final : public Allocator {
   ~Places() override;
 
   int size() const { return static_cast<int>(places_.size()); }
+  // The CPU's place.
+  int host() const { return host_; }
+  const std::string& name(int place) const { return places_[place].candidate.info.name; }
+  Spares& spares() { return spares_; }
 
   // After a failure, the next call tries again.
   absl::Status Open(int place);
+  bool is_open(int place) const { return places_[place].ready != nullptr; }
   // Of a place that is open.
   Pool& pool(int place) const { return *places_[place].ready; }
+  Room& room(int place) const { return *places_[place].room; }
+  // Of any place.
+  Room::Spilled spilled(int place) const;
 
-  // From the pool of the requester's place, which is open.
+  // From the room of the requester's place, which is open.
   absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester) override;
   void Free(Allocation allocation) override;
 
@@ -48,15 +60,18 @@ class Places final : public Allocator {
     Candidate candidate;
     std::mutex opening;
     std::unique_ptr<Pool> pool;
+    std::unique_ptr<Room> room;
     std::atomic<Pool*> ready = nullptr;
   };
 
-  void MakePool(Place& place);
+  void MakePool(int number);
   int64_t Bound(const Place& place) const;
 
   const std::optional<int64_t> limit_;
   const int64_t max_shared_;
+  int host_ = 0;
   std::deque<Place> places_;
+  Spares spares_;
 };
 
 }  // namespace arrayd::memory

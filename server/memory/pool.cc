@@ -14,8 +14,10 @@ namespace arrayd::memory {
 namespace {
 
 constexpr int64_t kGranularity = 256;
-// A cached block serves a request that leaves at most this share of it unused.
+// A cached block serves a request that leaves at most this share of it unused, and of the limit,
+// so that the arrays of one operation fit if their sizes say so.
 constexpr int64_t kWasteDivisor = 8;
+constexpr int64_t kLimitWasteDivisor = 256;
 // Bounds the events polled under the lock.
 constexpr int kMaxCandidates = 16;
 // A miss empties a cache larger than this share of the limit: its sizes have gone out of use.
@@ -24,10 +26,7 @@ constexpr int64_t kStaleCacheDivisor = 4;
 constexpr int64_t kServesNobody = 0;
 constexpr std::chrono::microseconds kPollInterval{500};
 
-bool IsIdle(const Allocation& allocation) {
-  return std::ranges::all_of(allocation.fences,
-                             [](const Fence& fence) { return fence.event->Ready(); });
-}
+bool IsIdle(const Allocation& allocation) { return HaveEnded(allocation.fences); }
 
 bool IsUsableOn(const Allocation& allocation, StreamId stream) {
   return std::ranges::all_of(allocation.fences, [&](const Fence& fence) {
@@ -44,8 +43,24 @@ Pool::~Pool() {
 }
 
 absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
+  absl::StatusOr<Allocation> fresh = TryAllocate(bytes, requester);
+  if (!absl::IsResourceExhausted(fresh.status()) || bytes > limit_ - usage().in_use) return fresh;
+
+  // Polled, not awaited: any one block may belong to another session's hour-long kernel.
+  Fences busy = CachedFences();
+  while (true) {
+    const auto ended = [](const Fence& fence) { return fence.event->Ready(); };
+    busy.erase(std::remove_if(busy.begin(), busy.end(), ended), busy.end());
+    fresh = TryAllocate(bytes, requester);
+    const bool gives_up = busy.empty() || !requester.CheckWanted().ok();
+    if (!absl::IsResourceExhausted(fresh.status()) || gives_up) return fresh;
+    std::this_thread::sleep_for(kPollInterval);
+  }
+}
+
+absl::StatusOr<Allocation> Pool::TryAllocate(int64_t bytes, Requester requester) {
   if (bytes > limit_ || bytes > INT64_MAX - kGranularity) return Exhausted(bytes);
-  bytes = (bytes + kGranularity - 1) / kGranularity * kGranularity;
+  bytes = Rounded(bytes);
   if (!requester.shared) {
     if (auto reused = Reuse(bytes, requester.stream)) return *std::move(reused);
   }
@@ -55,23 +70,15 @@ absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
   if (now.cached > limit_ / kStaleCacheDivisor) DropCached();
   absl::StatusOr<Allocation> fresh = Grow(bytes, requester.shared);
   if (!absl::IsResourceExhausted(fresh.status())) return fresh;
-
-  // Polled, not awaited: any one block may belong to another session's hour-long kernel.
-  Fences busy = CachedFences();
-  while (true) {
-    const auto ended = [](const Fence& fence) { return fence.event->Ready(); };
-    busy.erase(std::remove_if(busy.begin(), busy.end(), ended), busy.end());
-    DropCached();
-    fresh = Grow(bytes, requester.shared);
-    const bool cancelled = requester.cancelled != nullptr && *requester.cancelled;
-    if (!absl::IsResourceExhausted(fresh.status()) || busy.empty() || cancelled) return fresh;
-    std::this_thread::sleep_for(kPollInterval);
-  }
+  DropCached();
+  return Grow(bytes, requester.shared);
 }
 
 void Pool::Free(Allocation allocation) {
+  if (allocation.data == nullptr) return;
   const int64_t bytes = allocation.bytes;
   const bool shared = allocation.shared != nullptr;
+  if (shared) shared_bytes_ -= bytes;
   {
     const std::lock_guard lock(mutex_);
     usage_.in_use -= bytes;
@@ -80,6 +87,52 @@ void Pool::Free(Allocation allocation) {
     cache_.emplace_hint(cache_.lower_bound(size), size, std::move(allocation));
   }
   if (shared) DropShared();
+}
+
+int64_t Pool::Rounded(int64_t bytes) {
+  return (bytes + kGranularity - 1) / kGranularity * kGranularity;
+}
+
+absl::Status Pool::TryReserve(int64_t bytes) {
+  if (Reserve(bytes).ok()) return absl::OkStatus();
+  DropCached();
+  return Reserve(bytes);
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> Pool::AllocateAside(int64_t bytes) {
+  const auto count = [this](int64_t change) {
+    const std::lock_guard lock(mutex_);
+    aside_ += change;
+  };
+  std::unique_lock lock(mutex_);
+  if (const int64_t left = Unspent(); bytes > left) {
+    return model::Error(
+        model::ErrorKind::kMemory,
+        fmt::format("out of host memory to spill to: {} bytes asked for, with {} left", bytes,
+                    left));
+  }
+  aside_ += bytes;
+  const bool cache_is_in_the_way = usage_.cached > Unspent();
+  lock.unlock();
+  if (cache_is_in_the_way) DropCached();
+  const absl::StatusOr<std::byte*> data = device_.Allocate(bytes);
+  if (!data.ok()) {
+    count(-bytes);
+    return data.status();
+  }
+  return std::shared_ptr<std::byte>(*data, [this, count, bytes](std::byte* freed) {
+    device_.Free(freed, bytes);
+    count(-bytes);
+  });
+}
+
+int64_t Pool::RoomAside() const {
+  const std::lock_guard lock(mutex_);
+  return Unspent();
+}
+
+int64_t Pool::Unspent() const {
+  return std::max(limit_, device_.info().memory_bytes) - usage_.in_use - aside_;
 }
 
 void Pool::DropCached() { DropCachedIf(IsIdle); }
@@ -109,7 +162,7 @@ std::optional<Allocation> Pool::Reuse(int64_t bytes, StreamId stream) {
   auto candidate = cache_.lower_bound(bytes);
   for (int tried = 0; tried < kMaxCandidates && candidate != cache_.end(); ++tried, ++candidate) {
     const int64_t size = candidate->first;
-    if (size - bytes > size / kWasteDivisor) break;
+    if (size - bytes > std::min(size / kWasteDivisor, limit_ / kLimitWasteDivisor)) break;
     if (!IsUsableOn(candidate->second, stream)) continue;
     usage_.cached -= size;
     usage_.in_use += size;
@@ -146,12 +199,13 @@ absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes) {
   }
   Allocation allocation{.data = (*memory)->data(), .bytes = (*memory)->bytes(), .device = &device_};
   allocation.shared = *std::move(memory);
+  shared_bytes_ += allocation.bytes;
   return allocation;
 }
 
 absl::Status Pool::Reserve(int64_t bytes) {
   std::unique_lock lock(mutex_);
-  if (bytes > limit_ - usage_.in_use - usage_.cached) {
+  if (bytes > std::min(limit_ - usage_.in_use, Unspent()) - usage_.cached) {
     lock.unlock();
     return Exhausted(bytes);
   }
@@ -174,9 +228,11 @@ Fences Pool::CachedFences() const {
 }
 
 absl::Status Pool::Exhausted(int64_t bytes) const {
+  const std::lock_guard lock(mutex_);
   return model::Error(model::ErrorKind::kMemory,
                       fmt::format("out of memory on {}: {} bytes asked for, with {} in use of {}",
-                                  device_.info().name, bytes, usage().in_use, limit_));
+                                  device_.info().name, bytes, usage_.in_use,
+                                  std::min(limit_, usage_.in_use + Unspent())));
 }
 
 void Pool::DropCachedIf(const std::function<bool(const Allocation&)>& chosen) {

@@ -21,10 +21,11 @@ std::shared_ptr<Block> Spares::Ticket::Use() {
   return *entry_;
 }
 
-bool Spares::FreeOne(int place) {
+bool Spares::FreeOne(int place, const Owner* owner) {
   const std::lock_guard lock(mutex_);
   const auto unused = std::ranges::find_if(kept_, [&](const std::shared_ptr<Block>& block) {
-    return block->place() == place && block.use_count() == 1;
+    return block->place() == place && (owner == nullptr || block->owner() == owner) &&
+           block.use_count() == 1;
   });
   if (unused == kept_.end()) return false;
   unused->reset();

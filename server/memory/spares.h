@@ -29,8 +29,9 @@ class Spares {
     std::list<std::shared_ptr<Block>>::iterator entry_;
   };
 
-  // Frees the block on `place` that has gone unused for longest. False if all are in use.
-  bool FreeOne(int place);
+  // Frees the block on `place` that has gone unused for longest, of any owner unless one is given.
+  // False if all are in use.
+  bool FreeOne(int place, const Owner* owner = nullptr);
 
  private:
   std::mutex mutex_;

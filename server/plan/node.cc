@@ -41,9 +41,14 @@ Node::Node(Origin origin, model::Layout layout, Recipe recipe, model::Op op)
       layout_(std::move(layout)),
       state_(layout_.size() == 0 ? State::kStored : State::kPending),
       recipe_(recipe),
-      op_(op) {}
+      op_(op) {
+  if (pending() && origin.pending != nullptr) ++*origin.pending;
+}
 
-Node::~Node() { DropRecipe(); }
+Node::~Node() {
+  LeavePending(State::kFailed);
+  DropRecipe();
+}
 
 void Node::Read(const View& source, model::DType cast_to) {
   Node& producer = *source.node;
@@ -78,17 +83,22 @@ void Node::Read(const model::Element& scalar, model::DType dtype, model::DType c
 }
 
 void Node::Store(std::shared_ptr<memory::Block> block) {
-  state_ = State::kStored;
+  LeavePending(State::kStored);
   block_ = std::move(block);
   error_ = absl::OkStatus();
   DropRecipe();
 }
 
 void Node::Fail(absl::Status error) {
-  state_ = State::kFailed;
+  LeavePending(State::kFailed);
   block_.reset();
   error_ = std::move(error);
   DropRecipe();
+}
+
+void Node::LeavePending(State state) {
+  if (pending() && origin.pending != nullptr) --*origin.pending;
+  state_ = state;
 }
 
 Input& Node::NextInput(model::DType cast_to) {

@@ -36,6 +36,7 @@ struct Origin {
   int stream = 0;                   // Among the session's.
   memory::Account* pool = nullptr;  // Null for the session as a whole.
   int place = 0;                    // The device on which it runs, and on which the node lives.
+  int64_t* pending = nullptr;       // Counts the session's pending nodes.
 };
 
 // One operand of a pending node.
@@ -90,6 +91,8 @@ class Node : public std::enable_shared_from_this<Node> {
   // Null unless stored with at least one element.
   const std::shared_ptr<memory::Block>& block() const { return block_; }
   const absl::Status& error() const { return error_; }
+  // Whether it can be written without an operation of this session.
+  bool changes_unseen() const { return mapped || common; }
 
   Origin origin;
   // How many of the client's handles lie over it.
@@ -100,6 +103,9 @@ class Node : public std::enable_shared_from_this<Node> {
   bool orphaned = false;
   // Whether its memory is, or is about to be, such as the client can map and write at any time.
   bool mapped = false;
+  // Whether it has been published or attached. Other sessions then hold its block, so it can never
+  // be given another.
+  bool common = false;
   // Set while its bytes may still be on their way from the client: waits for them.
   std::function<absl::Status()> arrival;
 
@@ -107,6 +113,7 @@ class Node : public std::enable_shared_from_this<Node> {
   Input& NextInput(model::DType cast_to);
   void Unlink(absl::InlinedVector<NodePtr, 8>& sources);
   void DropRecipe();
+  void LeavePending(State state);
 
   model::Layout layout_;
   State state_;

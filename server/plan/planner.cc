@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace arrayd::plan {
 namespace {
@@ -187,6 +188,22 @@ std::vector<NodePtr> WorthStoring(const Kernel& kernel, const Walk& walk, Reason
   return outliving;
 }
 
+// Adds up the bytes of distinct nodes.
+class Tally {
+ public:
+  void Add(const Node& node) {
+    if (std::ranges::find(nodes_, &node) != nodes_.end()) return;
+    nodes_.push_back(&node);
+    if (__builtin_add_overflow(bytes_, node.layout().bytes(), &bytes_)) bytes_ = INT64_MAX;
+  }
+
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  absl::InlinedVector<const Node*, 16> nodes_;
+  int64_t bytes_ = 0;
+};
+
 }  // namespace
 
 std::string_view Describe(Reason reason) {
@@ -219,6 +236,10 @@ std::string_view Describe(Reason reason) {
       return "storing it frees memory";
     case Reason::kTooDeep:
       return "the chain is too long to keep pending";
+    case Reason::kTooMany:
+      return "its tenant has too much pending";
+    case Reason::kDoesNotFit:
+      return "the device cannot hold all that a larger kernel would use";
     case Reason::kTooLarge:
       break;
   }
@@ -245,6 +266,33 @@ Plan PlanKernel(Node& root, Reason reason, Outputs outputs) {
     kernel.program.stores.push_back({walk.StepOf(*node), operand++});
   }
   return plan;
+}
+
+int64_t WorkingSet(const Kernel& kernel) {
+  Tally tally;
+  for (const Input* read : kernel.reads) {
+    if (read != nullptr && !read->node->mapped) tally.Add(*read->node);
+  }
+  for (const NodePtr& node : kernel.also_stored) tally.Add(*node);
+  return tally.bytes();
+}
+
+NodePtr CutToFit(const Kernel& kernel, int64_t room) {
+  Tally read_so_far;
+  absl::flat_hash_set<const Node*> readers;
+  Node* cut = nullptr;
+  for (Node* node : std::span(kernel.computed).first(kernel.computed.size() - 1)) {
+    for (const Input& input : node->inputs()) {
+      if (input.node == nullptr) continue;
+      if (!Fuses(input)) read_so_far.Add(*input.node);
+      if (!Fuses(input) || readers.contains(input.node.get())) readers.insert(node);
+    }
+    // Storing what reads no buffer would only add one.
+    if (!readers.contains(node)) continue;
+    const bool fits = read_so_far.bytes() <= room - node->layout().bytes();
+    if (cut == nullptr || (fits && node->depth() >= cut->depth())) cut = node;
+  }
+  return cut != nullptr ? cut->shared_from_this() : nullptr;
 }
 
 }  // namespace arrayd::plan

@@ -29,6 +29,8 @@ enum class Reason : uint8_t {
   kReused,
   kFreesMemory,
   kTooDeep,
+  kTooMany,
+  kDoesNotFit,
   kTooLarge,
 };
 
@@ -64,5 +66,12 @@ enum class Outputs : uint8_t { kRootOnly, kAny };
 
 // The kernel that computes the pending `root`, with everything pending that fuses into it.
 Plan PlanKernel(Node& root, Reason reason, Outputs outputs);
+
+// The bytes of the unmapped buffers that the kernel reads, and of what it stores beside its root.
+int64_t WorkingSet(const Kernel& kernel);
+
+// The node to store first so that the kernel needs less at once: the deepest whose own kernel fits
+// in `room` bytes, or else the first that reads a buffer. Null if only the root reads any.
+NodePtr CutToFit(const Kernel& kernel, int64_t room);
 
 }  // namespace arrayd::plan

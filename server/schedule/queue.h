@@ -25,20 +25,23 @@ class Queue {
   kernels::Stream& stream() { return *stream_; }
   Notifier& notifier() { return notifier_; }
 
-  absl::Status Launch(const kernels::Program& program, kernels::Arguments arguments,
-                      std::span<memory::Block* const> reads,
-                      std::span<memory::Block* const> writes);
+  // These two need all their blocks pinned, and give the end of the work.
+  absl::StatusOr<memory::Fence> Launch(const kernels::Program& program,
+                                       kernels::Arguments arguments,
+                                       std::span<memory::Block* const> reads,
+                                       std::span<memory::Block* const> writes);
+  absl::StatusOr<memory::Fence> Run(kernels::Routine routine, std::span<memory::Block* const> reads,
+                                    memory::Block& written);
 
-  absl::Status Run(kernels::Routine routine, std::span<memory::Block* const> reads,
-                   memory::Block& written);
-
-  absl::Status CopyToDevice(memory::Block& target, std::span<const std::byte> source);
+  // These two leave a spilled block where it is. The first is for one that nothing has read yet.
+  absl::Status CopyToDevice(memory::Block& target, int64_t offset,
+                            std::span<const std::byte> source);
   absl::StatusOr<Readback> CopyToHost(memory::Block& source, int64_t offset, int64_t bytes);
-  // Fills the start of `target` from a block of another device.
+  // Fills the start of the pinned `target` from a block of another device, spilled or not.
   absl::Status CopyFrom(memory::Block& target, memory::Block& source, int64_t offset,
                         int64_t bytes);
 
-  // Refuses any further write to shared memory, and says whether those so far have ended. Any
+  // Refuses any further write to an exposed block, and says whether those so far have ended. Any
   // thread may call it.
   bool StopSharedWrites();
 
@@ -50,7 +53,6 @@ class Queue {
   absl::StatusOr<memory::Fence> Enqueue(std::span<memory::Block* const> reads,
                                         std::span<memory::Block* const> writes,
                                         absl::FunctionRef<absl::Status()> enqueue);
-  absl::Status ComeAfter(std::span<const memory::Fence> fences);
 
   const memory::StreamId id_;
   const std::unique_ptr<kernels::Stream> stream_;

@@ -53,8 +53,7 @@ View Copies::Bring(Origin origin, const View& view) {
     failed->Fail(copy.status());
     return {failed, view.layout};
   }
-  // The client writes a mapped buffer unseen.
-  if (view.node->handles > 0 && !view.node->mapped) Keep(*view.node, part, *copy);
+  if (view.node->handles > 0 && !view.node->changes_unseen()) Keep(*view.node, part, *copy);
   return Within(*copy, part, view.layout);
 }
 
@@ -141,10 +140,11 @@ absl::Status Copies::Move(const NodePtr& source, int64_t offset, Node& target) {
   const int64_t bytes = target.layout().bytes();
   ARRAYD_RETURN_IF_ERROR(evaluator_.Store(source, plan::Reason::kReadElsewhere));
   ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<memory::Block> block, evaluator_.Allocate(target));
+  ARRAYD_ASSIGN_OR_RETURN(const memory::Pins pins, evaluator_.Pin(*block, origin));
   schedule::Queue& queue = queues_.at(origin.stream, origin.place);
   ARRAYD_RETURN_IF_ERROR(
       model::InContext(origin.name, queue.CopyFrom(*block, *source->block(), offset, bytes)));
-  target.Store(std::move(block));
+  target.Store(block);
   ++moves_;
   bytes_moved_ += bytes;
   return absl::OkStatus();

@@ -1,5 +1,7 @@
 #include "server/session/evaluator.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -63,14 +65,16 @@ bool ReadsOwnOutput(const plan::Kernel& kernel, const plan::View& target) {
 
 }  // namespace
 
-Evaluator::Evaluator(Launcher& launcher, int64_t device_memory)
+Evaluator::Evaluator(Launcher& launcher, tenant::Quota& queued, int64_t device_memory)
     : launcher_(launcher),
+      charged_(queued),
       orphans_(IsOrphan),
       reclaim_interval_(ReclaimInterval(device_memory)),
       bytes_until_reclaim_(reclaim_interval_) {}
 
 void Evaluator::Adopt(const NodePtr& node) {
   if (node->depth() >= plan::kMaxDepth) Store(node, Reason::kTooDeep).IgnoreError();
+  if (pending_ - charged_.amount() >= launcher_.counting_step()) LimitBacklog(node);
   if (!IsUnstarted(*node)) return;
   const size_t stream = node->origin.stream;
   if (stream >= unstarted_.size()) unstarted_.resize(stream + 1, plan::WatchList(IsUnstarted));
@@ -109,6 +113,12 @@ absl::Status Evaluator::PrepareToUpdate(const NodePtr& node, plan::Origin origin
 absl::Status Evaluator::Share(const NodePtr& node, plan::Origin origin) {
   ARRAYD_RETURN_IF_ERROR(AwaitArrival(*node));
   if (node->mapped) return absl::OkStatus();
+  if (node->block() != nullptr && node->block()->published()) {
+    ARRAYD_RETURN_IF_ERROR(launcher_.MakeMappable(*node->block(), origin));
+    node->mapped = true;
+    StoreDependents(node, Reason::kMapped);
+    return absl::OkStatus();
+  }
   node->mapped = true;
   const bool pending = node->pending();
   absl::Status status = WithRoom([&] {
@@ -120,15 +130,23 @@ absl::Status Evaluator::Share(const NodePtr& node, plan::Origin origin) {
   return status;
 }
 
+absl::Status Evaluator::Expose(const NodePtr& node, plan::Origin origin) {
+  ARRAYD_RETURN_IF_ERROR(Store(node, Reason::kWanted));
+  ARRAYD_RETURN_IF_ERROR(WithRoom([&] { return DetachFromDownloads(node, origin); }));
+  node->block()->Publish();
+  return absl::OkStatus();
+}
+
 void Evaluator::Fold(const NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
                      const model::Dims& result_strides, Node& result) {
   if (bytes_until_reclaim_ < 0) Reclaim();
   absl::Status status = WithRoom([&] {
     const Task task{value, Reason::kReduction};
-    ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare(task));
+    ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare(task, result.layout().bytes()));
     kernel.program.fold = fold;
-    ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(result, result.origin));
-    ARRAYD_RETURN_IF_ERROR(launcher_.Launch(task, kernel, iteration, {*block, 0, result_strides}));
+    ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(result, result.origin, spilling()));
+    ARRAYD_RETURN_IF_ERROR(
+        launcher_.Launch(task, kernel, iteration, {*block, 0, result_strides}, spilling()));
     result.Store(std::move(block));
     return absl::OkStatus();
   });
@@ -139,7 +157,7 @@ absl::StatusOr<std::shared_ptr<memory::Block>> Evaluator::Allocate(const Node& n
   if (bytes_until_reclaim_ < 0) Reclaim();
   std::shared_ptr<memory::Block> block;
   ARRAYD_RETURN_IF_ERROR(WithRoom([&] {
-    ARRAYD_ASSIGN_OR_RETURN(block, launcher_.Allocate(node, node.origin));
+    ARRAYD_ASSIGN_OR_RETURN(block, launcher_.Allocate(node, node.origin, spilling()));
     return absl::OkStatus();
   }));
   return block;
@@ -152,7 +170,12 @@ void Evaluator::StartStream(int stream, Reason reason) {
     AwaitArrival(*node).IgnoreError();
     if (!IsConsumedOnItsStream(*node)) roots.push_back(std::move(node));
   }
-  for (NodePtr& root : roots) TryStore({std::move(root), reason}).IgnoreError();
+  for (NodePtr& each : roots) {
+    const NodePtr root = std::move(each);
+    const auto start = [&] { return TryStore({root, reason}); };
+    // Nobody's array is spilled for what nobody has asked for.
+    (reason == Reason::kIdle ? start() : WithRoom(start)).IgnoreError();
+  }
 }
 
 void Evaluator::StartAll() {
@@ -160,10 +183,41 @@ void Evaluator::StartAll() {
     StartStream(static_cast<int>(stream), Reason::kIdle);
   }
   Reclaim();
+  SettleBacklog();
 }
 
 bool Evaluator::has_backlog() const {
   return !orphans_.empty() || !std::ranges::all_of(unstarted_, &plan::WatchList::empty);
+}
+
+// Beyond the quota, a new value is computed at once, so that no more is pending than before it.
+void Evaluator::LimitBacklog(const NodePtr& node) {
+  if (charged_.Reach(pending_).ok()) return;
+  launcher_.RetireLaunches();
+  const absl::Status refusal = charged_.Reach(pending_);
+  if (refusal.ok() || !node->pending()) return;
+  const absl::Status status = WithRoom([&] { return TryStore({node, Reason::kTooMany}); });
+  if (status.ok()) return;
+  node->Fail(absl::IsResourceExhausted(status)
+                 ? model::InContext(fmt::format("{}, and the value cannot be computed now",
+                                                std::string(refusal.message())),
+                                    status)
+                 : status);
+}
+
+// On a GPU, a kernel with more than the device can hold at once gives way to two smaller ones.
+plan::Plan Evaluator::PlanToFit(const Task& task, Outputs outputs, int64_t result_bytes) {
+  plan::Plan plan = plan::PlanKernel(*task.node, task.reason, outputs);
+  const memory::Room& room = launcher_.room(task.node->origin.place);
+  if (!room.spills() || !plan.error.ok() || !plan.first.empty()) return plan;
+  const int64_t bytes = effort_ == Effort::kSpillAndFuseNothing ? 0 : room.capacity();
+  if (plan::WorkingSet(plan.kernel) <= bytes - result_bytes) return plan;
+  if (!plan.kernel.also_stored.empty()) return PlanToFit(task, Outputs::kRootOnly, result_bytes);
+  if (result_bytes > room.capacity()) return plan;
+  if (NodePtr cut = plan::CutToFit(plan.kernel, bytes)) {
+    plan.first.push_back({std::move(cut), Reason::kDoesNotFit});
+  }
+  return plan;
 }
 
 // On failure, whatever could not be stored is still pending.
@@ -176,7 +230,7 @@ absl::Status Evaluator::TryStore(Task task) {
       tasks.pop_back();
       continue;
     }
-    plan::Plan plan = plan::PlanKernel(node, tasks.back().reason, outputs);
+    plan::Plan plan = PlanToFit(tasks.back(), outputs, node.layout().bytes());
     if (!plan.error.ok()) {
       node.Fail(std::move(plan.error));
     } else if (!plan.first.empty()) {
@@ -191,9 +245,9 @@ absl::Status Evaluator::TryStore(Task task) {
 
 absl::Status Evaluator::StoreKernel(const Task& task, const plan::Kernel& kernel) {
   Node& node = *task.node;
-  ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(node, node.origin));
+  ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(node, node.origin, spilling()));
   ARRAYD_RETURN_IF_ERROR(launcher_.Launch(task, kernel, plan::ForStore(node.layout()),
-                                          {*block, 0, node.layout().strides}));
+                                          {*block, 0, node.layout().strides}, spilling()));
   node.Store(std::move(block));
   Review(task.node);
   for (const NodePtr& other : kernel.also_stored) Review(other);
@@ -201,11 +255,11 @@ absl::Status Evaluator::StoreKernel(const Task& task, const plan::Kernel& kernel
 }
 
 // The kernel for a value that the caller will direct, with all that it reads stored.
-absl::StatusOr<plan::Kernel> Evaluator::Prepare(const Task& task) {
+absl::StatusOr<plan::Kernel> Evaluator::Prepare(const Task& task, int64_t result_bytes) {
   ARRAYD_RETURN_IF_ERROR(task.node->error());
   Outputs outputs = Outputs::kAny;
   while (true) {
-    plan::Plan plan = plan::PlanKernel(*task.node, task.reason, outputs);
+    plan::Plan plan = PlanToFit(task, outputs, result_bytes);
     ARRAYD_RETURN_IF_ERROR(plan.error);
     if (plan.first.empty()) return std::move(plan.kernel);
     for (const Task& first : plan.first) {
@@ -238,25 +292,27 @@ absl::Status Evaluator::TryWrite(const plan::View& target, NodePtr& value) {
   const bool replaces_all = target.layout.bytes() == buffer.layout().bytes();
   if (!replaces_all) ARRAYD_RETURN_IF_ERROR(TryPrepareToUpdate(target.node, origin));
 
-  ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare({value, Reason::kWrite}));
+  // A target that is read counts among the reads.
+  const int64_t bytes = buffer.mapped || !buffer.readers().empty() ? 0 : buffer.layout().bytes();
+  ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare({value, Reason::kWrite}, bytes));
   std::shared_ptr<memory::Block> block = buffer.block();
   if (replaces_all && (block == nullptr || block->downloading())) {
-    ARRAYD_ASSIGN_OR_RETURN(block, launcher_.Allocate(buffer, origin));
+    ARRAYD_ASSIGN_OR_RETURN(block, launcher_.Allocate(buffer, origin, spilling()));
   } else if (ReadsOwnOutput(kernel, target)) {
     ARRAYD_RETURN_IF_ERROR(TryStore({value, Reason::kOverlap}));
     value = plan::Copy(origin, plan::Whole(value), value->layout());
-    ARRAYD_ASSIGN_OR_RETURN(kernel, Prepare({value, Reason::kWrite}));
+    ARRAYD_ASSIGN_OR_RETURN(kernel, Prepare({value, Reason::kWrite}, bytes));
   }
-  ARRAYD_RETURN_IF_ERROR(launcher_.Launch({value, Reason::kWrite}, kernel,
-                                          plan::ForStore(target.layout),
-                                          {*block, target.layout.offset, target.layout.strides}));
+  ARRAYD_RETURN_IF_ERROR(
+      launcher_.Launch({value, Reason::kWrite}, kernel, plan::ForStore(target.layout),
+                       {*block, target.layout.offset, target.layout.strides}, spilling()));
   buffer.origin.stream = origin.stream;
   buffer.Store(std::move(block));
   return absl::OkStatus();
 }
 
 // Moves the node to a copy of its block if a download is reading that. Waiting instead could
-// deadlock with a client that fetches later. A mapped block never counts as downloading.
+// deadlock with a client that fetches later. An exposed block never counts as downloading.
 absl::Status Evaluator::DetachFromDownloads(const NodePtr& node, plan::Origin origin) {
   if (!node->block()->downloading()) return absl::OkStatus();
   return Relocate(node, origin, Reason::kInputOverwritten);
@@ -275,21 +331,31 @@ absl::Status Evaluator::Relocate(const NodePtr& node, plan::Origin origin, Reaso
 
 absl::Status Evaluator::WithRoom(const std::function<absl::Status()>& attempt) {
   absl::Status status = attempt();
-  return absl::IsResourceExhausted(status) && Reclaim() ? attempt() : status;
+  if (!absl::IsResourceExhausted(status)) return status;
+  effort_ = Effort::kSpill;
+  Reclaim();
+  launcher_.TakeCrowded();
+  status = attempt();
+  if (absl::IsResourceExhausted(status) && launcher_.TakeCrowded()) {
+    // There is less room than the planner knows: some blocks cannot be spilled.
+    effort_ = Effort::kSpillAndFuseNothing;
+    status = attempt();
+  }
+  effort_ = Effort::kFreeMemoryOnly;
+  return status;
 }
 
-// Stores what depends on orphaned memory, if that is the smaller. Returns whether it tried.
-bool Evaluator::Reclaim() {
+// Stores what depends on orphaned memory, if that is the smaller.
+void Evaluator::Reclaim() {
   const std::vector<NodePtr> orphans = orphans_.Current();
   const std::vector<NodePtr> dependents = plan::Dependents(orphans);
   const int64_t held = TotalBytes(orphans);
   const bool worthwhile = !dependents.empty() && TotalBytes(dependents) < held;
   bytes_until_reclaim_ = worthwhile ? reclaim_interval_ : std::max(reclaim_interval_, held);
-  if (!worthwhile) return false;
+  if (!worthwhile) return;
   for (const NodePtr& dependent : dependents) {
     TryStore({dependent, Reason::kFreesMemory}).IgnoreError();
   }
-  return true;
 }
 
 }  // namespace arrayd::session

@@ -10,13 +10,21 @@
 namespace arrayd::session {
 
 // Decides when pending nodes are computed, and sees to it that each gets the value it would have
-// had if computed at once. Everything here queues work; nothing waits for the device.
+// had if computed at once. Everything here queues work, and waits for the device only to get
+// memory.
 class Evaluator {
  public:
-  Evaluator(Launcher& launcher, int64_t device_memory);
+  Evaluator(Launcher& launcher, tenant::Quota& queued, int64_t device_memory);
+
+  // For the origin of every node. This outlives them all.
+  int64_t* pending_count() { return &pending_; }
 
   // The client has been given its first handle over `node`.
   void Adopt(const plan::NodePtr& node);
+  // Gives back to the tenant's quota what is no longer pending.
+  void SettleBacklog() {
+    if (charged_.amount() - pending_ >= launcher_.counting_step()) charged_.Force(pending_);
+  }
   // `node` has lost a handle, or gained a reader or memory, so perhaps only recipes keep it now.
   void Review(const plan::NodePtr& node);
 
@@ -34,6 +42,9 @@ class Evaluator {
   // where it was.
   absl::Status Share(const plan::NodePtr& node, plan::Origin origin);
 
+  // Leaves a node with elements stored in a published block.
+  absl::Status Expose(const plan::NodePtr& node, plan::Origin origin);
+
   // Leaves nothing that the client holds waiting to read `node`.
   void StoreDependents(const plan::NodePtr& node, plan::Reason reason);
 
@@ -44,6 +55,11 @@ class Evaluator {
   // Memory for a node that no kernel of the planner fills.
   absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node);
 
+  // Keeps a block on its device, to which it brings it back if need be.
+  absl::StatusOr<memory::Pins> Pin(memory::Block& block, plan::Origin origin) {
+    return launcher_.Pin(block, origin);
+  }
+
   // These start the values that nothing pending consumes. One that does not fit stays pending.
   void StartStream(int stream, plan::Reason reason);
   void StartAll();
@@ -51,17 +67,28 @@ class Evaluator {
   bool has_backlog() const;
 
  private:
+  // How far it goes to get memory.
+  enum class Effort : uint8_t { kFreeMemoryOnly, kSpill, kSpillAndFuseNothing };
+
+  Spilling spilling() const {
+    return effort_ == Effort::kFreeMemoryOnly ? Spilling::kNo : Spilling::kYes;
+  }
+  void LimitBacklog(const plan::NodePtr& node);
+  plan::Plan PlanToFit(const plan::Task& task, plan::Outputs outputs, int64_t result_bytes);
   absl::Status TryStore(plan::Task task);
   absl::Status StoreKernel(const plan::Task& task, const plan::Kernel& kernel);
-  absl::StatusOr<plan::Kernel> Prepare(const plan::Task& task);
+  absl::StatusOr<plan::Kernel> Prepare(const plan::Task& task, int64_t result_bytes);
   absl::Status TryPrepareToUpdate(const plan::NodePtr& node, plan::Origin origin);
   absl::Status TryWrite(const plan::View& target, plan::NodePtr& value);
   absl::Status DetachFromDownloads(const plan::NodePtr& node, plan::Origin origin);
   absl::Status Relocate(const plan::NodePtr& node, plan::Origin origin, plan::Reason reason);
   absl::Status WithRoom(const std::function<absl::Status()>& attempt);
-  bool Reclaim();
+  void Reclaim();
 
   Launcher& launcher_;
+  Effort effort_ = Effort::kFreeMemoryOnly;  // More only within WithRoom.
+  int64_t pending_ = 0;
+  tenant::Holding charged_;  // Lags behind `pending_`.
   // For each stream, what the client holds that has not been started.
   std::vector<plan::WatchList> unstarted_;
   // Memory that the client has released and only recipes keep.

@@ -101,10 +101,11 @@ absl::StatusOr<NodePtr> Routines::Take(Origin origin, const View& source, Indice
     ARRAYD_RETURN_IF_ERROR(evaluator_.Store(source.node, plan::Reason::kUnfusable));
     ARRAYD_ASSIGN_OR_RETURN(const Layout listed,
                             model::DenseLayout(picked.dtype, ListShape(picked, *offsets)));
-    kernels::Gather gather{
-        Rows(source.layout, DataOf(source), listed, block.data(), DataOf(*offsets))};
     const std::array reads = {source.node->block().get(), offsets->node->block().get()};
-    return launcher_.Run(origin, gather, reads, block);
+    return launcher_.Run(origin, reads, block, [&] {
+      return kernels::Gather{
+          Rows(source.layout, DataOf(source), listed, block.data(), DataOf(*offsets))};
+    });
   });
   // An empty result has run nothing, but its operands may still be at fault.
   if (!offsets.ok()) result->Fail(offsets.status());
@@ -146,10 +147,11 @@ absl::Status Routines::Scatter(Origin origin, const View& target, Indices indice
   ARRAYD_RETURN_IF_ERROR(evaluator_.Store(given.node, plan::Reason::kUnfusable));
 
   ARRAYD_RETURN_IF_ERROR(evaluator_.PrepareToUpdate(target.node, origin));
-  kernels::Scatter scatter{
-      Rows(target.layout, DataOf(target), given.layout, DataOf(given), DataOf(offsets))};
   const std::array reads = {given.node->block().get(), offsets.node->block().get()};
-  return launcher_.Run(origin, scatter, reads, *target.node->block());
+  return launcher_.Run(origin, reads, *target.node->block(), [&] {
+    return kernels::Scatter{
+        Rows(target.layout, DataOf(target), given.layout, DataOf(given), DataOf(offsets))};
+  });
 }
 
 absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Indices given) {

@@ -44,7 +44,7 @@ Interpreter::Interpreter(Resources& resources, tenant::Tenant& tenant, memory::A
       completions_(completions),
       queues_(resources.places, tenant.shares()),
       launcher_(account, tenant, resources.places, queues_),
-      evaluator_(launcher_, tenant.queued(), resources.places.pool(0).limit()),
+      evaluator_(launcher_, tenant.queued(), tenant.memory().Limit(0)),
       routines_(evaluator_, launcher_, queues_, completions),
       copies_(evaluator_, queues_, resources.places.spares()),
       handles_charged_(tenant.handles()) {}
@@ -57,6 +57,11 @@ absl::Status Interpreter::Apply(const model::Operation& operation) {
   if (status.ok()) {
     status = handles_charged_.Reach(handles_.size() + std::ssize(operation.results) -
                                     std::ssize(operation.release));
+    if (!status.ok()) {
+      // Without the operation's name, as refused handles share one error.
+      Reject(operation, status);
+      return status;
+    }
   }
   if (status.ok()) status = Place(operation, call);
   if (status.ok()) {

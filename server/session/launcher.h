@@ -2,14 +2,20 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "server/memory/block.h"
 #include "server/plan/iteration.h"
 #include "server/plan/planner.h"
 #include "server/schedule/queues.h"
-#include "server/session/resources.h"
+#include "server/tenant/tenant.h"
 
 namespace arrayd::session {
+
+// Whether memory may be had by moving other arrays to the host.
+enum class Spilling : uint8_t { kNo, kYes };
 
 // Gives planned kernels their memory, and queues them.
 class Launcher {
@@ -21,30 +27,48 @@ class Launcher {
     const model::Dims& strides;
   };
 
-  // `allocator` draws on the places of `resources`.
-  Launcher(memory::Allocator& allocator, Resources& resources, schedule::Queues& queues)
-      : allocator_(allocator), resources_(resources), queues_(queues) {}
+  // `allocator` draws on the tenant's memory.
+  Launcher(memory::Allocator& allocator, tenant::Tenant& tenant, memory::Places& places,
+           schedule::Queues& queues);
 
   // Memory for all of `node`, on its place, to be written on the stream of `origin`.
   absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node,
-                                                          plan::Origin origin);
+                                                          plan::Origin origin, Spilling spilling);
+  absl::StatusOr<memory::Pins> Pin(memory::Block& block, plan::Origin origin);
+  absl::Status MakeMappable(memory::Block& published, plan::Origin origin);
 
   // On success the kernel's other outputs are stored; on failure nothing has been written.
   absl::Status Launch(const plan::Task& root, const plan::Kernel& kernel,
-                      const plan::Iteration& iteration, Destination destination);
+                      const plan::Iteration& iteration, Destination destination, Spilling spilling);
 
-  absl::Status Run(plan::Origin origin, const kernels::Routine& routine,
-                   std::span<memory::Block* const> reads, memory::Block& written);
+  // Addresses are good only within `describe`, which may be called more than once.
+  absl::Status Run(plan::Origin origin, std::span<memory::Block* const> reads,
+                   memory::Block& written, absl::FunctionRef<kernels::Routine()> describe);
+
+  const memory::Room& room(int place) const { return places_.room(place); }
+  // Whether, since the last call, a kernel has failed because its blocks did not all fit at once.
+  bool TakeCrowded() { return std::exchange(crowded_, false); }
 
   int64_t kernels_launched() const { return kernels_launched_; }
+  // How many operations the tenant's count of queued ones may lag behind.
+  int64_t counting_step() const { return counting_step_; }
+  void RetireLaunches() { tenant_.launches().Retire(); }
 
  private:
-  bool FreeSpareFor(const plan::Node& node);
+  memory::Requester RequesterFor(int stream, int place, Spilling spilling);
+  absl::StatusOr<memory::Fence> Enqueue(const plan::Task& root, const plan::Kernel& kernel,
+                                        const plan::Iteration& iteration, Destination destination,
+                                        std::span<memory::Block* const> blocks, Spilling spilling);
+  void Count(plan::Origin origin, memory::Fence end);
 
   memory::Allocator& allocator_;
-  Resources& resources_;
+  tenant::Tenant& tenant_;
+  memory::Places& places_;
   schedule::Queues& queues_;
+  const int64_t counting_step_;
   int64_t kernels_launched_ = 0;
+  int64_t uncounted_ = 0;
+  bool crowded_ = false;
 };
 
 // Waits for the bytes of an upload, if any are due, and gives the node's error.

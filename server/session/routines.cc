@@ -27,14 +27,14 @@ absl::StatusOr<NodePtr> Routines::Accumulate(Origin origin, const View& source,
     const bool rounds = dtype != result.dtype;
     const View cast = rounds ? plan::Whole(plan::Copy(origin, source, result)) : source;
     ARRAYD_ASSIGN_OR_RETURN(const View input, Stored(origin, cast, dtype, Packing::kRowMajor));
-    kernels::Scan scan{.fold = FoldOf(accumulate.op),
-                       .dtype = dtype,
-                       .length = result.shape[axis],
-                       .source = DataOf(input),
-                       .target = block.data()};
+    kernels::Scan scan{.fold = FoldOf(accumulate.op), .dtype = dtype, .length = result.shape[axis]};
     for (int i = 0; i < axis; ++i) scan.outer *= result.shape[i];
     scan.inner = result.size() / scan.outer / scan.length;
-    return launcher_.Run(origin, scan, std::array{input.node->block().get()}, block);
+    return launcher_.Run(origin, std::array{input.node->block().get()}, block, [&] {
+      scan.source = DataOf(input);
+      scan.target = block.data();
+      return scan;
+    });
   });
   return dtype == result.dtype ? scanned : plan::Copy(origin, plan::Whole(scanned), result);
 }
@@ -48,8 +48,9 @@ absl::StatusOr<NodePtr> Routines::Nonzero(Origin origin, const View& source,
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View mask,
                             Stored(origin, source, DType::kBool, Packing::kSteady));
-    const kernels::Nonzero search{DataOf(mask), mask.layout.size(), block.data(), nonzero.count};
-    return launcher_.Run(origin, search, std::array{mask.node->block().get()}, block);
+    return launcher_.Run(origin, std::array{mask.node->block().get()}, block, [&] {
+      return kernels::Nonzero{DataOf(mask), mask.layout.size(), block.data(), nonzero.count};
+    });
   });
 }
 
@@ -62,19 +63,20 @@ absl::StatusOr<NodePtr> Routines::Matmul(Origin origin, const View& a, const Vie
   return Produce(origin, typing.result, [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View left, Stored(origin, a, dtype, Packing::kAny));
     ARRAYD_ASSIGN_OR_RETURN(const View right, Stored(origin, b, dtype, Packing::kAny));
-    ARRAYD_ASSIGN_OR_RETURN(model::MatmulTyping stacks,
+    ARRAYD_ASSIGN_OR_RETURN(const model::MatmulTyping stacks,
                             model::InferMatmul(left.layout, right.layout));
     const model::Dims& shape = stacks.a.shape;
-    kernels::Matmul product{.dtype = dtype,
-                            .batch = {shape.begin(), shape.end() - 2},
-                            .rows = shape[shape.size() - 2],
-                            .depth = shape.back(),
-                            .columns = stacks.b.shape.back(),
-                            .a = {DataOf(left), std::move(stacks.a.strides)},
-                            .b = {DataOf(right), std::move(stacks.b.strides)},
-                            .c = block.data()};
     const std::array reads = {left.node->block().get(), right.node->block().get()};
-    return launcher_.Run(origin, product, reads, block);
+    return launcher_.Run(origin, reads, block, [&] {
+      return kernels::Matmul{.dtype = dtype,
+                             .batch = {shape.begin(), shape.end() - 2},
+                             .rows = shape[shape.size() - 2],
+                             .depth = shape.back(),
+                             .columns = stacks.b.shape.back(),
+                             .a = {DataOf(left), stacks.a.strides},
+                             .b = {DataOf(right), stacks.b.strides},
+                             .c = block.data()};
+    });
   });
 }
 
@@ -94,7 +96,7 @@ absl::StatusOr<model::Scalar> Routines::Extreme(Origin origin, const View& sourc
 }
 
 absl::StatusOr<View> Routines::Unmapped(Origin origin, const View& view) {
-  if (!view.node->mapped) return view;
+  if (!view.node->changes_unseen()) return view;
   origin.pool = nullptr;
   ARRAYD_ASSIGN_OR_RETURN(View copy, plan::Gathered(origin, view));
   evaluator_.Store(copy.node, plan::Reason::kMapped).IgnoreError();
@@ -114,7 +116,7 @@ absl::StatusOr<NodePtr> Routines::Zeros(Origin origin, Layout layout,
 
 absl::StatusOr<View> Routines::Stored(Origin origin, View view, DType dtype, Packing packing) {
   const bool repacks = packing != Packing::kAny && !model::IsCContiguous(view.layout);
-  const bool may_change = packing == Packing::kSteady && view.node->mapped;
+  const bool may_change = packing == Packing::kSteady && view.node->changes_unseen();
   if (repacks || may_change || view.layout.dtype != dtype) {
     const model::Order order = packing == Packing::kAny ? model::Order::kKeep : model::Order::kC;
     ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::InferCopy(view.layout, {dtype, order}));

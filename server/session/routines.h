@@ -60,6 +60,7 @@ class Routines {
   enum class Packing : uint8_t { kAny, kRowMajor, kSteady };
   using Filler = absl::FunctionRef<absl::Status(memory::Block&)>;
 
+  // Only while it is pinned.
   static std::byte* DataOf(const plan::View& stored) {
     return stored.node->block()->data() + stored.layout.offset;
   }

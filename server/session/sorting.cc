@@ -30,14 +30,15 @@ absl::StatusOr<NodePtr> Routines::Sort(Origin origin, const View& source,
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View input,
                             Stored(origin, {source.node, rows}, rows.dtype, Packing::kSteady));
-    const kernels::Sort work{.dtype = rows.dtype,
-                             .rows = rows.size() / rows.shape.back(),
-                             .length = rows.shape.back(),
-                             .descending = sort.descending,
-                             .positions = sort.positions,
-                             .source = DataOf(input),
-                             .target = block.data()};
-    return launcher_.Run(origin, work, std::array{input.node->block().get()}, block);
+    return launcher_.Run(origin, std::array{input.node->block().get()}, block, [&] {
+      return kernels::Sort{.dtype = rows.dtype,
+                           .rows = rows.size() / rows.shape.back(),
+                           .length = rows.shape.back(),
+                           .descending = sort.descending,
+                           .positions = sort.positions,
+                           .source = DataOf(input),
+                           .target = block.data()};
+    });
   });
 }
 
@@ -53,15 +54,16 @@ absl::StatusOr<NodePtr> Routines::Search(Origin origin, const View& sorted, cons
                             Stored(origin, sorted, typing.common, Packing::kRowMajor));
     ARRAYD_ASSIGN_OR_RETURN(const View sought,
                             Stored(origin, keys, typing.common, Packing::kRowMajor));
-    const kernels::Search work{.dtype = typing.common,
-                               .right = search.right,
-                               .sorted = DataOf(table),
-                               .length = table.layout.size(),
-                               .keys = DataOf(sought),
-                               .count = sought.layout.size(),
-                               .target = block.data()};
     const std::array reads = {table.node->block().get(), sought.node->block().get()};
-    return launcher_.Run(origin, work, reads, block);
+    return launcher_.Run(origin, reads, block, [&] {
+      return kernels::Search{.dtype = typing.common,
+                             .right = search.right,
+                             .sorted = DataOf(table),
+                             .length = table.layout.size(),
+                             .keys = DataOf(sought),
+                             .count = sought.layout.size(),
+                             .target = block.data()};
+    });
   });
 }
 
@@ -78,18 +80,20 @@ absl::StatusOr<NodePtr> Routines::Bincount(Origin origin, const View& indices, c
     // A uint64 that wraps around is outside the bins before and after.
     ARRAYD_ASSIGN_OR_RETURN(const View wide,
                             Stored(origin, indices, DType::kInt64, Packing::kSteady));
-    kernels::Bincount work{.indices = DataOf(wide),
-                           .count = wide.layout.size(),
-                           .bins = bincount.bins,
-                           .target = block.data()};
-    if (weights == nullptr) {
-      return launcher_.Run(origin, work, std::array{wide.node->block().get()}, block);
+    absl::InlinedVector<memory::Block*, 2> reads = {wide.node->block().get()};
+    View addends;
+    if (weights != nullptr) {
+      ARRAYD_ASSIGN_OR_RETURN(addends,
+                              Stored(origin, *weights, DType::kFloat64, Packing::kRowMajor));
+      reads.push_back(addends.node->block().get());
     }
-    ARRAYD_ASSIGN_OR_RETURN(const View addends,
-                            Stored(origin, *weights, DType::kFloat64, Packing::kRowMajor));
-    work.weights = DataOf(addends);
-    const std::array reads = {wide.node->block().get(), addends.node->block().get()};
-    return launcher_.Run(origin, work, reads, block);
+    return launcher_.Run(origin, reads, block, [&] {
+      return kernels::Bincount{.indices = DataOf(wide),
+                               .weights = weights != nullptr ? DataOf(addends) : nullptr,
+                               .count = wide.layout.size(),
+                               .bins = bincount.bins,
+                               .target = block.data()};
+    });
   });
 }
 

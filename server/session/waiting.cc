@@ -1,4 +1,6 @@
 // The operations on streams, events and pools, and those that only ask.
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "proto/model/error.h"
@@ -91,12 +93,15 @@ absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/)
     });
     return absl::OkStatus();
   }
+  device.device().SettleShares();
   const memory::Account::Usage own = account_.usage();
   const memory::Pool::Usage all = device.usage();
+  const memory::Room::Spilled spilled = resources_.places.spilled(call.origin.place);
   CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
     completion.stats = {
         {"operations", operations_},
         {"kernels_launched", launcher_.kernels_launched()},
+        {"device_nanoseconds", tenant_.share(call.origin.place)->device_time().count()},
         {"buffers_allocated", own.allocations},
         {"bytes_allocated", own.allocated},
         {"bytes_uploaded", bytes_uploaded_},
@@ -109,6 +114,10 @@ absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/)
         {"bytes_in_use", all.in_use},
         {"bytes_cached", all.cached},
         {"bytes_limit", device.limit()},
+        {"bytes_spilled", spilled.ever},
+        {"bytes_spilled_now", spilled.now},
+        {"tenant_bytes_in_use", tenant_.memory().usage(call.origin.place).in_use},
+        {"tenant_host_bytes_in_use", tenant_.memory().host_in_use()},
         {"sessions", resources_.sessions.load()},
     };
     transfers_.AddStats(completion.stats);
@@ -118,6 +127,12 @@ absl::Status Interpreter::Run(const Call& call, const action::Stats& /*action*/)
 }
 
 absl::Status Interpreter::Run(const Call& call, const action::OpenPool& action) {
+  // A pool's account lasts as long as its session.
+  constexpr int64_t kMaxPools = 65536;
+  if (pools_opened_ == kMaxPools) {
+    return absl::ResourceExhaustedError(fmt::format("a session may open {} pools", kMaxPools));
+  }
+  ++pools_opened_;
   handles_.Add(call.result, &account_.OpenShare(action.name, action.limit_bytes));
   return absl::OkStatus();
 }
@@ -127,6 +142,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Address& /*action*
   CompleteAfter(call, call.origin.stream, {}, [&](model::Completion& completion) {
     ARRAYD_RETURN_IF_ERROR(evaluator_.Store(view.node, plan::Reason::kWanted));
     if (const auto& block = view.node->block()) {
+      ARRAYD_ASSIGN_OR_RETURN(const memory::Pins pins, launcher_.Pin(*block, call.origin));
       completion.address = reinterpret_cast<uintptr_t>(block->data()) + view.layout.offset;
     }
     return absl::OkStatus();

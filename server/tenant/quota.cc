@@ -12,6 +12,15 @@ absl::Status Quota::Take(int64_t amount) {
   while (amount <= limit_ - used) {
     if (used_.compare_exchange_weak(used, used + amount)) return absl::OkStatus();
   }
+  return Refusal(amount, used);
+}
+
+absl::Status Quota::Check(int64_t amount) const {
+  const int64_t used = used_;
+  return amount <= limit_ - used ? absl::OkStatus() : Refusal(amount, used);
+}
+
+absl::Status Quota::Refusal(int64_t amount, int64_t used) const {
   return model::Error(
       model::ErrorKind::kMemory,
       fmt::format("tenant {} is over its quota of {}: {} asked for, with {} in use of {}",

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 
@@ -19,6 +20,8 @@ class Quota {
 
   // The error gives the request, the use and the limit.
   absl::Status Take(int64_t amount);
+  // Whether Take would succeed now.
+  absl::Status Check(int64_t amount) const;
   // For what exists already, and so cannot be refused.
   void Force(int64_t amount) { used_ += amount; }
   void Give(int64_t amount) { used_ -= amount; }
@@ -27,10 +30,40 @@ class Quota {
   int64_t limit() const { return limit_; }
 
  private:
+  absl::Status Refusal(int64_t amount, int64_t used) const;
+
   const std::string_view tenant_;
   const std::string_view unit_;
   const int64_t limit_;
   std::atomic<int64_t> used_ = 0;
+};
+
+// One session's part of a quota, given back when this is destroyed. An unchanged amount touches
+// nothing that other threads use.
+class Holding {
+ public:
+  explicit Holding(Quota& quota) : quota_(quota) {}
+  Holding(const Holding&) = delete;
+  Holding& operator=(const Holding&) = delete;
+  ~Holding() { quota_.Give(amount_); }
+
+  // Grows to `amount`, if it is less.
+  absl::Status Reach(int64_t amount) {
+    if (amount <= amount_) return absl::OkStatus();
+    absl::Status status = quota_.Take(amount - amount_);
+    if (status.ok()) amount_ = amount;
+    return status;
+  }
+
+  void Force(int64_t amount) {
+    if (amount != amount_) quota_.Force(amount - std::exchange(amount_, amount));
+  }
+
+  int64_t amount() const { return amount_; }
+
+ private:
+  Quota& quota_;
+  int64_t amount_ = 0;
 };
 
 }  // namespace arrayd::tenant

@@ -7,7 +7,7 @@ namespace arrayd::tenant {
 Tenant::Tenant(std::string name, Policy policy, memory::Places& places)
     : name_(std::move(name)),
       policy_(policy),
-      places_(places),
+      memory_(name_, policy_, places),
       sessions_(name_, "sessions", policy.sessions),
       handles_(name_, "handles", policy.handles),
       queued_(name_, "queued operations", policy.queued),

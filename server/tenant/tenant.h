@@ -9,6 +9,8 @@
 
 #include "kernels/share.h"
 #include "server/memory/places.h"
+#include "server/tenant/launches.h"
+#include "server/tenant/memory.h"
 #include "server/tenant/policy.h"
 #include "server/tenant/quota.h"
 
@@ -23,25 +25,32 @@ class Tenant {
   const Policy& policy() const { return policy_; }
 
   // Charges the tenant, and outlives its sessions.
-  memory::Allocator& memory() { return places_; }
+  Memory& memory() { return memory_; }
   const std::shared_ptr<kernels::Share>& share(int place) const { return shares_[place]; }
+  const std::vector<std::shared_ptr<kernels::Share>>& shares() const { return shares_; }
 
   Quota& sessions() { return sessions_; }
   Quota& handles() { return handles_; }
-  Quota& queued() { return queued_; }
+  // Pending values, and the kernels that launches() counts.
+  Quota& queued() {
+    launches_.Retire();
+    return queued_;
+  }
+  Launches& launches() { return launches_; }
   Quota& names() { return names_; }
   Quota& persisted() { return persisted_; }
 
  private:
   const std::string name_;
   const Policy policy_;
-  memory::Places& places_;
+  Memory memory_;
   std::vector<std::shared_ptr<kernels::Share>> shares_;
   Quota sessions_;
   Quota handles_;
   Quota queued_;
   Quota names_;
   Quota persisted_;
+  Launches launches_{queued_};
 };
 
 // Every tenant that has been seen. Each lives as long as this does. Thread-safe.

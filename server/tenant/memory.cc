@@ -1,0 +1,141 @@
+#include "server/tenant/memory.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "proto/model/error.h"
+
+namespace arrayd::tenant {
+namespace {
+
+constexpr std::chrono::microseconds kPollInterval{500};
+
+}  // namespace
+
+Memory::Memory(std::string_view tenant, const Policy& policy, memory::Places& places)
+    : places_(places),
+      host_(tenant, "bytes of host memory", policy.host_memory.value_or(Quota::kUnlimited)) {
+  for (int place = 0; place < places.size(); ++place) {
+    devices_.emplace_back(tenant, "bytes of memory on " + places.name(place),
+                          policy.device_memory.value_or(Quota::kUnlimited));
+  }
+}
+
+absl::StatusOr<memory::Allocation> Memory::Allocate(int64_t bytes, memory::Requester requester) {
+  const int place = requester.place;
+  requester.owner = this;
+  // Without a quota, it is for the device to refuse a size that no count could hold.
+  if (Headroom(place) == Quota::kUnlimited && bytes > places_.pool(place).limit()) {
+    return places_.Allocate(bytes, requester);
+  }
+  ARRAYD_RETURN_IF_ERROR(Charge(place, bytes));
+  absl::StatusOr<memory::Allocation> allocation = [&]() -> absl::StatusOr<memory::Allocation> {
+    ARRAYD_RETURN_IF_ERROR(AwaitDraining(requester));
+    return places_.Allocate(bytes, requester);
+  }();
+  if (!allocation.ok()) {
+    Refund(place, bytes);
+    return allocation;
+  }
+  allocation->owner = this;
+  allocation->requested = bytes;
+  if (!requester.shared) return allocation;
+
+  // Its padding is within the client's reach.
+  Refund(place, bytes);
+  allocation->requested = allocation->bytes;
+  if (absl::Status status = Charge(place, allocation->bytes); !status.ok()) {
+    places_.Free(*std::move(allocation));
+    return status;
+  }
+  return allocation;
+}
+
+void Memory::Free(memory::Allocation allocation) {
+  const int place = allocation.place;
+  if (Headroom(place) != Quota::kUnlimited && !memory::HaveEnded(allocation.fences)) {
+    constexpr size_t kSlack = 16;
+    OnDevice& device = devices_[place];
+    const std::lock_guard lock(device.mutex);
+    if (device.draining.size() >= 2 * device.size_after_pruning + kSlack) device.Prune();
+    device.draining.push_back({allocation.requested, allocation.fences});
+    device.draining_bytes += allocation.requested;
+  }
+  Refund(place, allocation.requested);
+  places_.Free(std::move(allocation));
+}
+
+bool Memory::ChargeSpill(int place, int64_t bytes) {
+  if (!host_.Take(bytes).ok()) return false;
+  devices_[place].spilled += bytes;
+  return true;
+}
+
+void Memory::RefundSpill(int place, int64_t bytes) {
+  devices_[place].spilled -= bytes;
+  host_.Give(bytes);
+}
+
+int64_t Memory::Limit(int place) const {
+  return std::min({places_.pool(place).limit(), devices_[place].quota.limit(),
+                   place == places_.host() ? host_.limit() : Quota::kUnlimited});
+}
+
+// The copies that its sessions keep are no reason to refuse it.
+absl::Status Memory::Charge(int place, int64_t bytes) {
+  while (true) {
+    absl::Status status = TryCharge(place, bytes);
+    if (status.ok() || !places_.spares().FreeOne(place, this)) return status;
+  }
+}
+
+void Memory::Refund(int place, int64_t bytes) {
+  devices_[place].quota.Give(bytes);
+  if (place == places_.host()) host_.Give(bytes);
+}
+
+void Memory::OnDevice::Prune() {
+  std::erase_if(draining, [&](const Draining& freed) {
+    if (!memory::HaveEnded(freed.fences)) return false;
+    draining_bytes -= freed.bytes;
+    return true;
+  });
+  size_after_pruning = draining.size();
+}
+
+absl::Status Memory::TryCharge(int place, int64_t bytes) {
+  Quota& quota = devices_[place].quota;
+  ARRAYD_RETURN_IF_ERROR(quota.Take(bytes));
+  if (place != places_.host()) return absl::OkStatus();
+  absl::Status status = host_.Take(bytes);
+  if (!status.ok()) quota.Give(bytes);
+  return status;
+}
+
+int64_t Memory::Headroom(int place) const {
+  const auto left = [](const Quota& quota) {
+    return quota.limit() == Quota::kUnlimited ? Quota::kUnlimited : quota.limit() - quota.used();
+  };
+  return std::min(left(devices_[place].quota),
+                  place == places_.host() ? left(host_) : Quota::kUnlimited);
+}
+
+// Otherwise a tenant could fill a device with arrays that it has released behind a long kernel.
+absl::Status Memory::AwaitDraining(const memory::Requester& requester) {
+  OnDevice& device = devices_[requester.place];
+  const auto fits = [&] { return device.draining_bytes <= Headroom(requester.place); };
+  while (!fits()) {
+    {
+      const std::lock_guard lock(device.mutex);
+      device.Prune();
+    }
+    if (fits()) break;
+    ARRAYD_RETURN_IF_ERROR(requester.CheckWanted());
+    std::this_thread::sleep_for(kPollInterval);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace arrayd::tenant

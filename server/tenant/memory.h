@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/memory/places.h"
+#include "server/tenant/policy.h"
+#include "server/tenant/quota.h"
+
+namespace arrayd::tenant {
+
+// Charges one tenant for its memory: on each device, and on the host, which is both the CPU's and
+// where GPUs spill. Thread-safe.
+class Memory final : public memory::Owner {
+ public:
+  struct Usage {
+    int64_t in_use = 0;  // With what is spilled.
+    int64_t spilled = 0;
+  };
+
+  // `tenant` outlives it.
+  Memory(std::string_view tenant, const Policy& policy, memory::Places& places);
+
+  absl::StatusOr<memory::Allocation> Allocate(int64_t bytes, memory::Requester requester) override;
+  void Free(memory::Allocation allocation) override;
+
+  int64_t SpillRoom() const override { return host_.limit() - host_.used(); }
+  absl::Status CheckSpill(int64_t bytes) const override { return host_.Check(bytes); }
+  bool ChargeSpill(int place, int64_t bytes) override;
+  void RefundSpill(int place, int64_t bytes) override;
+
+  // For memory that a device takes by itself.
+  absl::Status Charge(int place, int64_t bytes);
+  void Refund(int place, int64_t bytes);
+
+  // The most that it could have at once on a place that is open, none of it spilled.
+  int64_t Limit(int place) const;
+  Usage usage(int place) const { return {devices_[place].quota.used(), devices_[place].spilled}; }
+  int64_t host_in_use() const { return host_.used(); }
+
+ private:
+  // Freed, but of no use to others until its work has ended.
+  struct Draining {
+    int64_t bytes = 0;
+    memory::Fences fences;
+  };
+
+  struct OnDevice {
+    OnDevice(std::string_view tenant, std::string unit, int64_t limit)
+        : unit(std::move(unit)), quota(tenant, this->unit, limit) {}
+
+    void Prune();
+
+    const std::string unit;
+    Quota quota;
+    std::atomic<int64_t> spilled = 0;
+
+    std::mutex mutex;
+    std::vector<Draining> draining;
+    size_t size_after_pruning = 0;
+    std::atomic<int64_t> draining_bytes = 0;
+  };
+
+  absl::Status TryCharge(int place, int64_t bytes);
+  // What the quotas leave on a place; kUnlimited if there are none.
+  int64_t Headroom(int place) const;
+  absl::Status AwaitDraining(const memory::Requester& requester);
+
+  memory::Places& places_;
+  Quota host_;
+  std::deque<OnDevice> devices_;
+};
+
+}  // namespace arrayd::tenant
