@@ -1,6 +1,7 @@
 """Bounds on connections and calls, and descriptors that are slow to close."""
 
 import contextlib
+import os
 import queue
 import signal
 import socket
@@ -32,6 +33,16 @@ def silent_calls():
     for _, call in started:
         call.cancel()
         end.put(None)
+
+
+@contextlib.contextmanager
+def stopped(daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+        yield
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
 
 
 def ended(calls):
@@ -100,17 +111,16 @@ def test_a_descriptor_that_is_slow_to_close_does_not_stall_the_side_socket(daemo
         inner, carrier = socket.socketpair()
 
         # The daemon's copy has to be the last.
-        daemon.process.send_signal(signal.SIGSTOP)
-        if where == "unread":
-            side.send(peer, side.FETCH_TICKET)
-        if where == "nested":
-            socket.send_fds(inner, [b"x"], [slow.fileno()])
-        others = [inner.fileno()] * 9 if where == "extra" else []
-        last = carrier if where == "nested" else slow
-        side.send(peer, side.ATTACH_RING, 1, "none", [*others, last.fileno()])
-        for mine in (slow, inner, carrier):
-            mine.close()
-        daemon.process.send_signal(signal.SIGCONT)
+        with stopped(daemon):
+            if where == "unread":
+                side.send(peer, side.FETCH_TICKET)
+            if where == "nested":
+                socket.send_fds(inner, [b"x"], [slow.fileno()])
+            others = [inner.fileno()] * 9 if where == "extra" else []
+            last = carrier if where == "nested" else slow
+            side.send(peer, side.ATTACH_RING, 1, "none", [*others, last.fileno()])
+            for mine in (slow, inner, carrier):
+                mine.close()
 
         peer.recv(512)
         assert side.ticket(daemon)
