@@ -122,5 +122,7 @@ def test_a_descriptor_that_is_slow_to_close_does_not_stall_the_side_socket(daemo
             for mine in (slow, inner, carrier):
                 mine.close()
 
-        peer.recv(512)
+        # Hanging up on an unread packet resets the connection.
+        with contextlib.suppress(ConnectionResetError):
+            peer.recv(512)
         assert side.ticket(daemon)
