@@ -15,20 +15,23 @@ namespace arrayd::kernels {
 // Thread-safe, but calls of Serve must not overlap.
 class FairClock {
  public:
-  // The most device time that a share is ever owed. It keeps a tenant's place between one operation
-  // and the next, and puts a light tenant ahead of a busy one.
-  static constexpr std::chrono::nanoseconds kMostOwed = std::chrono::milliseconds(10);
+  // The most of the whole device's time that a share is ever owed. It keeps a tenant's place
+  // between one operation and the next, and puts a light tenant ahead of a busy one.
+  static constexpr std::chrono::milliseconds kMostOwed{25};
+
+  // The device has so many seats, each of whose time is charged.
+  explicit FairClock(int seats = 1) : most_owed_(seats * kMostOwed) {}
 
   // The lowest goes first.
   double Rank(const Share& share) const {
-    return std::max(VirtualTime(share), now_ - InVirtualTime(share, kMostOwed));
+    return std::max(VirtualTime(share), now_ - InVirtualTime(share, most_owed_));
   }
 
   // Whether the share has had no more than its part, so that its small work need not queue.
   bool Owes(const Share& share) const { return VirtualTime(share) <= now_; }
 
   bool IsFarAhead(const Share& share) const {
-    return VirtualTime(share) > now_ + InVirtualTime(share, kMostOwed / 10);
+    return VirtualTime(share) > now_ + InVirtualTime(share, std::chrono::milliseconds(1));
   }
 
   // The share's turn has come.
@@ -37,7 +40,7 @@ class FairClock {
   // Comes before any work of the share, in a turn or not.
   void CatchUp(Share& share) const {
     double forgone = share.forgone_;
-    const double least = now_ - InVirtualTime(share, kMostOwed + share.device_time());
+    const double least = now_ - InVirtualTime(share, most_owed_ + share.device_time());
     while (forgone < least && !share.forgone_.compare_exchange_weak(forgone, least)) {
     }
   }
@@ -54,6 +57,7 @@ class FairClock {
     return share.forgone_ + InVirtualTime(share, share.device_time());
   }
 
+  const std::chrono::nanoseconds most_owed_;
   std::atomic<double> now_ = 0;
 };
 

@@ -26,7 +26,7 @@ class ThreadPool {
     const std::atomic<bool>& cancelled;  // Abandons the tasks that have not begun.
   };
 
-  explicit ThreadPool(int seats) : seats_(seats) {}
+  explicit ThreadPool(int seats) : seats_(seats), fair_(seats) {}
   ~ThreadPool();
 
   int seats() const { return seats_; }

@@ -48,7 +48,7 @@ TEST(FairClock, OwesAnIdleShareOnlyAMoment) {
   FairClock::Charge(busy, 1h);
   clock.Serve(busy);
 
-  EXPECT_EQ(Turns(clock, idle, busy, 16), "aaaaaaaaaaababab");
+  EXPECT_EQ(Turns(clock, idle, busy, 31), std::string(25, 'a') + "ababab");
 }
 
 // Callers that keep the pool busy until they are destroyed.
@@ -87,7 +87,7 @@ TEST(FairShare, FollowsWeightsAndNotTheNumberOfCallers) {
     const Load many(pool, minor, 8);
     AwaitUse(minor, 100ms);
     const Load one(pool, major, 1);
-    AwaitUse(major, 50ms);
+    AwaitUse(major, 200ms);
 
     const auto major_before = major.device_time();
     const auto minor_before = minor.device_time();
