@@ -33,6 +33,12 @@ bool BringsOperands(const model::Operation& operation) {
   return operation.out || !IsOneOf<model::action::Copy>(operation.action);
 }
 
+// Whether an operand has met a limit, and the operation's result or completion will say so.
+bool PassesOnRefusal(const model::Operation& operation, const absl::Status& error) {
+  return absl::IsResourceExhausted(error) && Handles::IsHeldError(error) &&
+         (!operation.results.empty() || operation.completion != 0);
+}
+
 }  // namespace
 
 Interpreter::Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account,
@@ -58,9 +64,9 @@ absl::Status Interpreter::Apply(const model::Operation& operation) {
     status = handles_charged_.Reach(handles_.size() + std::ssize(operation.results) -
                                     std::ssize(operation.release));
     if (!status.ok()) {
-      // Without the operation's name, as refused handles share one error.
+      // Like exhausted memory, this lies in the result and is no rejection.
       Reject(operation, status);
-      return status;
+      return absl::OkStatus();
     }
   }
   if (status.ok()) status = Place(operation, call);
@@ -73,7 +79,7 @@ absl::Status Interpreter::Apply(const model::Operation& operation) {
   if (!status.ok()) {
     if (!Handles::IsHeldError(status)) status = model::InContext(call.origin.name, status);
     Reject(operation, status);
-    return status;
+    return PassesOnRefusal(operation, status) ? absl::OkStatus() : status;
   }
 
   for (const plan::Source& operand : call.operands) {

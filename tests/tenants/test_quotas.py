@@ -94,13 +94,17 @@ def test_refused_handles_take_no_room_and_can_be_released(start):
 
     progress = session.execute(*(upload(handle, [handle]) for handle in range(1, 61)))
 
-    assert len(progress.rejections) == 58
+    assert not progress.rejections
     assert session.complete(stats={}).stats["handles"] == 2
     answer = session.complete(operands=[{"handle": 50}], download={})
     assert answer.error.kind == v1.ERROR_KIND_MEMORY
     assert not session.execute({"release": [1, 50]}, upload(61, [7])).rejections
+    assert session.download(61, np.int64).tolist() == [7]
     session.close()
-    eventually(lambda: not daemon.wire("alice").open().execute(upload(1, [1])).rejections)
+    later = daemon.wire("alice").open()
+    eventually(lambda: later.complete(stats={}).stats["sessions"] == 1)
+    later.execute(upload(1, [1]), upload(2, [2]))
+    assert later.download(2, np.int64).tolist() == [2]
 
 
 def test_beyond_the_queued_quota_values_are_computed_at_once(start):
