@@ -73,7 +73,9 @@ absl::Status Error(ErrorKind kind, std::string_view message) {
 
 absl::Status Error(ErrorKind kind, absl::StatusCode code, std::string_view message) {
   absl::Status status(code, absl::string_view(message.data(), message.size()));
-  status.SetPayload(kKindPayload, absl::Cord(std::string(1, static_cast<char>(kind))));
+  const char number = static_cast<char>(kind);
+  // Clang cannot link to the constructor from a string in an Abseil that g++ has built.
+  status.SetPayload(kKindPayload, absl::Cord(absl::string_view(&number, 1)));
   return status;
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 #include <numeric>
 #include <optional>
 
@@ -85,7 +84,7 @@ std::optional<bool> LiesInside(int axis, int other, const Dims& shape,
 std::string ToString(const Dims& dims) {
   std::string text = "[";
   for (size_t i = 0; i < std::min<size_t>(dims.size(), kMaxRank); ++i) {
-    fmt::format_to(std::back_inserter(text), "{}{}", i == 0 ? "" : ",", dims[i]);
+    text += fmt::format("{}{}", i == 0 ? "" : ",", dims[i]);
   }
   return text + (dims.size() > kMaxRank ? ",...]" : "]");
 }
