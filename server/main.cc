@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <poll.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -26,6 +27,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::milliseconds kSweepInterval{250};
+constexpr std::chrono::seconds kTrimInterval{5};
 // How long a daemon with a dead device stays up, so that clients and health probes hear why.
 constexpr std::chrono::seconds kTimeToReportFault{1};
 
@@ -77,10 +79,19 @@ bool TakeHangup(int signal_fd) {
   return read(signal_fd, &signal, sizeof(signal)) > 0 && signal.ssi_signo == SIGHUP;
 }
 
+// Each of malloc's arenas keeps the pages of its busiest moment, so their sum creeps up as sessions
+// come and go.
+void TrimHeapIfDue(std::chrono::steady_clock::time_point& last) {
+  if (std::chrono::steady_clock::now() - last < kTrimInterval) return;
+  malloc_trim(0);
+  last = std::chrono::steady_clock::now();
+}
+
 // Returns when the daemon is told to stop, or with the fault that has ended a device.
 absl::Status Supervise(rpc::Server& server, const memory::Places& places, int signal_fd,
                        int exit_with_fd) {
   std::array<pollfd, 2> stops = {{{signal_fd, POLLIN, 0}, {exit_with_fd, POLLIN, 0}}};
+  auto last_trim = std::chrono::steady_clock::now();
   while (true) {
     if (poll(stops.data(), stops.size(), kSweepInterval.count()) > 0) {
       if (stops[1].revents != 0 || !TakeHangup(signal_fd)) break;
@@ -89,6 +100,7 @@ absl::Status Supervise(rpc::Server& server, const memory::Places& places, int si
     ARRAYD_RETURN_IF_ERROR(places.Health());
     server.Sweep();
     for (memory::Pool* pool : places.OpenPools()) pool->DropShared();
+    TrimHeapIfDue(last_trim);
   }
   return places.Health();
 }
