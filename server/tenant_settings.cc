@@ -111,6 +111,9 @@ absl::StatusOr<tenant::Policies> ToPolicies(const TenantSettings& settings, int6
       ARRAYD_RETURN_IF_ERROR(model::InContext(fmt::format("{} {}", section, key),
                                               Set(key, text, device_bytes, policy)));
     }
+    if (name == auth::kAnonymous && policy.admin) {
+      return absl::InvalidArgumentError(section + " admin: an admin must prove who it is");
+    }
   }
   return policies;
 }

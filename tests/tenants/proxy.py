@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+from pathlib import Path
 
 
 def _shut(*sockets):
@@ -11,8 +12,30 @@ def _shut(*sockets):
             end.shutdown(socket.SHUT_RDWR)
 
 
+def _listen_before(target):
+    """A listening socket of the same family, and its address."""
+    if not target.startswith("unix:"):
+        listener = socket.create_server(("127.0.0.1", 0), backlog=256)
+        return listener, f"127.0.0.1:{listener.getsockname()[1]}"
+    path = target.removeprefix("unix:")
+    Path(f"{path}-proxy.fd").symlink_to(f"{path}.fd")
+    return socket.create_server(f"{path}-proxy", family=socket.AF_UNIX), f"{target}-proxy"
+
+
+def _connect(target):
+    if not target.startswith("unix:"):
+        host, port = target.rsplit(":", 1)
+        return socket.create_connection((host, int(port)))
+    server = socket.socket(socket.AF_UNIX)
+    server.connect(target.removeprefix("unix:"))
+    return server
+
+
 class Proxy:
-    """Forwards `address` to a daemon's TCP address. "up" is the direction to the daemon."""
+    """Forwards `address` to a daemon's address. "up" is the direction to the daemon.
+
+    Beside a Unix socket, clients find the daemon's own side socket.
+    """
 
     def __init__(self, target):
         self.target = target
@@ -25,8 +48,7 @@ class Proxy:
         self._lock = threading.Lock()
         self._links = []
         self._fuses = {}
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=256)
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._listener, self.address = _listen_before(target)
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
 
@@ -63,13 +85,12 @@ class Proxy:
             threading.Thread(target=self._serve, args=(client,), daemon=True).start()
 
     def _serve(self, client):
-        host, port = self.target.rsplit(":", 1)
         with client, contextlib.suppress(OSError):
             if self.refusing:
                 return
-            with socket.create_connection((host, int(port))) as server:
+            with _connect(self.target) as server:
                 link = (client, server)
-                for end in link:
+                for end in link if server.family != socket.AF_UNIX else ():
                     end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 with self._lock:
                     self._links.append(link)

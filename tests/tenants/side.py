@@ -46,11 +46,11 @@ def ticket(daemon):
     return ask(daemon, FETCH_TICKET)
 
 
-def attach_ring(daemon, claim):
+def attach_ring(daemon, claim, size=RING_BYTES):
     memory = os.memfd_create("ring", os.MFD_ALLOW_SEALING)
     try:
-        os.ftruncate(memory, RING_BYTES)
+        os.ftruncate(memory, size)
         fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-        ask(daemon, ATTACH_RING, RING_BYTES, claim, [memory])
+        ask(daemon, ATTACH_RING, size, claim, [memory])
     finally:
         os.close(memory)

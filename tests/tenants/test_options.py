@@ -83,6 +83,7 @@ def test_a_bad_flag_is_named(refusal, flag):
         ("[tenant.alice]\nmemroy = 1G", '[tenant."alice"] memroy: unknown key'),
         ("[tenant.alice]\nweight = nan", '[tenant."alice"] weight'),
         ("[tenant.alice]\nadmin = perhaps", '[tenant."alice"] admin'),
+        ("[tenant.anonymous]\nadmin = true", "an admin must prove who it is"),
         ("[tenant.alice]\nnames = 1\n[tenant.bob]\n[tenant.alice]\nqueued=1\nnames = 2", "twice"),
         ('[tenant."uid:alice"]', "number must follow uid:"),
         ('[tenant."cert:alice"]', "cert:CN=alice"),

@@ -122,6 +122,32 @@ def test_large_transfers_carry_on_where_they_were_cut(proxy, session):
     assert session.stats()["bytes_uploaded_streamed"] == host.nbytes
 
 
+@pytest.mark.parametrize("direction", ["up", "down"])
+def test_a_transfer_that_is_cut_in_the_ring_carries_on_in_messages(daemon, proxy_to, direction):
+    proxy = proxy_to(daemon.unix)
+    host = np.arange(4 * MIB + 5, dtype=np.int64)
+    counter = "bytes_uploaded" if direction == "up" else "bytes_downloaded"
+    cut_midway = 0
+    # Only a few bytes for each piece pass the proxy, and how many is gRPC's affair.
+    for fuse in range(200, 1000, 100):
+        session = daemon.connect("alice", proxy.address)
+        if direction == "down":
+            a = session.to_gpu(host)
+            session.synchronize()
+        proxy.cut_after(fuse, "up")
+        back = (session.to_gpu(host) if direction == "up" else a).get()
+        proxy.cut_after(1 << 60, "up")
+
+        np.testing.assert_array_equal(back, host)
+        stats = session.stats()
+        shared, streamed = stats[f"{counter}_shared"], stats[f"{counter}_streamed"]
+        assert direction == "down" or shared + streamed == host.nbytes
+        cut_midway += shared > 0 and streamed > 0
+        if cut_midway == 2:
+            break
+    assert cut_midway
+
+
 def test_an_interrupted_download_keeps_its_moment_and_then_lets_go(proxy, session):
     a = session.arange(MIB, dtype=np.int64)
     proxy.cut_after(3 * MIB, "down")
