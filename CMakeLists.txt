@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(arrayd VERSION 0.1.0 LANGUAGES C CXX)
+
+set(version_header client/include/arrayd/version.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_header})
+file(STRINGS ${version_header} version_line REGEX "header_version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(arrayd VERSION ${version} LANGUAGES C CXX
+        DESCRIPTION "NumPy-style arrays that live on a daemon's GPU or CPU")
 
 option(ARRAYD_BUILD_TESTS "Build the tests, the benchmarks and the driver stand-in" ON)
 option(ARRAYD_FUZZ "Build the libFuzzer targets, with Clang and in place of the tests" OFF)
@@ -46,6 +52,7 @@ if(ARRAYD_SANITIZE STREQUAL "thread")
   string(APPEND CMAKE_EXE_LINKER_FLAGS " -Wl,--version-script=${PROJECT_BINARY_DIR}/no_exports.map")
 endif()
 
+include(cmake/check_packages.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(absl CONFIG REQUIRED)
@@ -75,6 +82,8 @@ add_subdirectory(proto)
 add_subdirectory(kernels)
 add_subdirectory(server)
 add_subdirectory(client)
+include(cmake/install.cmake)
+add_subdirectory(deploy/debian)
 
 if(ARRAYD_BUILD_TESTS)
   enable_testing()

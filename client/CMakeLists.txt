@@ -6,10 +6,19 @@ target_compile_features(arrayd_client PUBLIC cxx_std_20)
 target_link_libraries(arrayd_client PRIVATE codec local npy token absl::cleanup absl::function_ref Threads::Threads
                       ${CMAKE_DL_LIBS})
 
+# What is installed: the same objects and all that they use of ours, as one library.
+add_library(arrayd_shared SHARED $<TARGET_OBJECTS:arrayd_client>)
+target_link_libraries(arrayd_shared PRIVATE arrayd_client)
+target_compile_features(arrayd_shared PUBLIC cxx_std_20)
+target_link_options(arrayd_shared PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(arrayd_shared PROPERTIES OUTPUT_NAME arrayd EXPORT_NAME client
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
 add_executable(arrayd_demo examples/demo.cc)
 target_link_libraries(arrayd_demo PRIVATE arrayd::client)
 if(TARGET arrayd)
   add_dependencies(arrayd_demo arrayd)
 endif()
 
+add_subdirectory(cli)
 add_subdirectory(python)

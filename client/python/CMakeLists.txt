@@ -6,7 +6,10 @@ endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
-if(NOT nanobind_folder OR NOT Python_FOUND)
+if(SKBUILD AND NOT Python_FOUND)
+  message(FATAL_ERROR "arrayd needs Python's headers. On Debian or Ubuntu, run:\n"
+                      "  sudo apt-get install python3-dev")
+elseif(NOT nanobind_folder OR NOT Python_FOUND)
   message(NOTICE "${Python_EXECUTABLE} lacks nanobind or Python's headers: "
                  "building without the Python client.")
   return()
@@ -35,8 +38,3 @@ foreach(target ${sources} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/arrayd)
   cmake_path(GET target FILENAME name)
   file(CREATE_LINK ${target} ${package}/${name} SYMBOLIC)
 endforeach()
-
-if(SKBUILD)
-  install(TARGETS arrayd_python DESTINATION arrayd COMPONENT python)
-  install(TARGETS arrayd DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
-endif()

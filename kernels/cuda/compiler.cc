@@ -99,7 +99,8 @@ absl::StatusOr<Compiler> Compiler::Load(int driver_major, int architecture) {
     return Error(
         ErrorKind::kDevice,
         fmt::format("libnvrtc.so.{0} is not on the library path, under $CUDA_HOME or under "
-                    "/usr/local/cuda: install CUDA Toolkit {0}, which matches the driver",
+                    "/usr/local/cuda: install CUDA Toolkit {0}, which matches the driver, "
+                    "or with pip the extra arrayd[cuda]",
                     driver_major));
   }
   auto nvrtc = std::make_shared<Nvrtc>();

@@ -18,6 +18,7 @@
 #include "arrayd/arrow_abi.h"
 #include "arrayd/device.h"
 #include "arrayd/session.h"
+#include "arrayd/version.h"
 
 namespace arrayd {
 
@@ -73,8 +74,7 @@ using UniqueArrowArrayStream = UniqueArrow<ArrowArrayStream>;
 using UniqueArrowDeviceArray = UniqueArrow<ArrowDeviceArray>;
 using UniqueArrowDeviceArrayStream = UniqueArrow<ArrowDeviceArrayStream>;
 
-// The release of these headers. `check_runtime()` throws unless the linked library's is the same.
-inline constexpr std::string_view header_version = "0.1.0";
+// Throws unless the linked library is of the same release as the headers.
 void check_runtime(std::string_view headers = header_version);
 
 // Devices.

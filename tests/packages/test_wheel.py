@@ -1,0 +1,61 @@
+"""The wheel, in a fresh Debian root that has only Python. Needs root and `./run package`."""
+
+import zipfile
+
+import pytest
+from outside import BUILD, package, python_example, version
+
+# Multiplies matrices on a private daemon, and prints the files that the daemon has mapped.
+MULTIPLY = """
+import pathlib, sys, numpy, arrayd
+session = arrayd.connect("private", daemon_arguments=["--device", sys.argv[1]])
+x = session.ones((64, 64), "float32")
+assert (numpy.asarray(x @ x + 1) == 65).all()
+for children in pathlib.Path("/proc/self/task").glob("*/children"):
+    for daemon in children.read_text().split():
+        print(pathlib.Path("/proc", daemon, "maps").read_text())
+"""
+
+
+@pytest.fixture(scope="module")
+def wheel(root):
+    """The wheel's path in the root, where it is installed in /venv."""
+    root.install("python3-venv")
+    root.run("python3", "-m", "venv", "/venv")
+    path = root.add(package("*manylinux*.whl"))
+    root.run("/venv/bin/pip", "install", path)
+    return path
+
+
+def test_the_readmes_example_runs(root, wheel):
+    root.run("ARRAYD_ADDRESS=private", "/venv/bin/python", *python_example())
+
+
+def test_both_programs_are_commands(root, wheel):
+    for name in "arrayd", "arrayctl":
+        assert root.run(f"/venv/bin/{name}", "--version").split() == [name, version()]
+    root.run("ARRAYD_ADDRESS=private", "/venv/bin/arrayctl", "doctor")
+
+
+def test_openblas_travels_with_it(root, wheel):
+    mapped = root.run("/venv/bin/python", "-c", MULTIPLY, "cpu")
+
+    assert "/arrayd.libs/libopenblas.so.0" in mapped
+
+
+def test_it_carries_the_licences_of_what_it_bundles():
+    with zipfile.ZipFile(package("*.whl")) as archive:
+        licences = " ".join(name for name in archive.namelist() if ".dist-info/licenses/" in name)
+
+    for name in "libgrpc", "libopenblas", "libquadmath", "libcli11", "nanobind", "Apache-2.0":
+        assert f"/{name}" in licences
+
+
+def test_the_daemon_finds_the_libraries_of_the_cuda_extra(root, wheel):
+    root.run("/venv/bin/pip", "install", "--no-cache-dir", f"{wheel}[cuda]")
+    root.add(BUILD / "gpusim/libcuda.so.1")
+
+    mapped = root.run("LD_LIBRARY_PATH=/opt", "/venv/bin/python", "-c", MULTIPLY, "cuda:0")
+
+    for name in "nvrtc", "cublas":
+        assert f"/site-packages/nvidia/cu13/lib/lib{name}.so.13" in mapped
