@@ -1,4 +1,4 @@
-"""The programs in client/examples give what they give with NumPy in their import line."""
+"""The NumPy programs in client/examples give what they give with NumPy in their import line."""
 
 import sys
 from pathlib import Path
@@ -11,6 +11,7 @@ import arrayd
 
 FOLDER = Path(__file__).parents[2] / "client" / "examples"
 SMALL = {"cavity.py": ["17", "8"], "kmeans.py": ["600"], "logistic_regression.py": ["500", "20"]}
+PROGRAMS = [path.name for path in FOLDER.glob("*.py") if "import arrayd as np" in path.read_text()]
 
 
 class OurDrawsOnTheHost:
@@ -29,7 +30,7 @@ def run(source):
     return variables
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("*.py")))
+@pytest.mark.parametrize("name", sorted({*PROGRAMS, *SMALL}))
 def test_an_example_agrees_with_numpy(name, monkeypatch, capsys):
     source = (FOLDER / name).read_text()
     assert source.count("arrayd") == 1

@@ -41,6 +41,20 @@ def test_sorts_refuse_what_numpy_does(keywords):
     agree(lambda xp: xp.argsort([2, 1], **keywords))
 
 
+@pytest.mark.compares("partition", "argpartition")
+@given(arrays(shape=(3, 7)), st.integers(-8, 8), st.sampled_from([0, -1, 2, None]))
+def test_a_partition_has_the_kth_element_in_its_place(a, kth, axis):
+    def kth_of(xp, parts):
+        # Zeros of either sign are equal, so NumPy may put either there.
+        return xp.take(parts, [kth], axis) + parts.dtype.type(0)
+
+    def by_position(xp, a):
+        return kth_of(xp, xp.take_along_axis(a, xp.argpartition(a, kth, axis), axis))
+
+    agree(lambda xp, a: kth_of(xp, xp.partition(a, kth, axis)), a, strides=False)
+    agree(by_position, a, strides=False)
+
+
 @pytest.mark.compares("searchsorted")
 @given(st.data(), lines, st.sampled_from(["left", "right"]))
 def test_searchsorted(data, a, side):

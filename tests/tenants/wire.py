@@ -18,7 +18,7 @@ PATIENCE = 60
 
 def _compile_protocol():
     # Generated modules would be called arrayd.v1, and so collide with the client.
-    root = Path(__file__).parents[2] / "proto"
+    root = Path(__file__).resolve().parents[2] / "proto"
     names = [str(path.relative_to(root)) for path in root.glob("arrayd/v1/*.proto")]
     command = ["protoc", "--include_imports", "--descriptor_set_out=/dev/stdout", *names]
     compiled = subprocess.run(command, cwd=root, check=True, stdout=subprocess.PIPE).stdout

@@ -20,13 +20,14 @@ from numpy import newaxis as newaxis
 from numpy import pi as pi
 from numpy import s_ as s_
 
-from . import _inspection
+from . import _dask, _inspection
 from . import gpuarray as gpuarray
 from . import random as random
 from . import vec as vec
 from ._array import GPUArray as GPUArray
 from ._arrow import *
 from ._contractions import *
+from ._coordinates import *
 from ._creation import *
 from ._devices import Device as Device
 from ._dlpack import *
@@ -57,6 +58,8 @@ ndarray = GPUArray
 
 __array_api_version__ = _inspection.API_VERSIONS[-1]
 __array_namespace_info__ = _inspection.NamespaceInfo
+
+_dask.register()
 
 # A type checker would take a computed list for an empty one.
 if not _typing.TYPE_CHECKING:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 import arrayd
 
-from . import _core, _dispatch
+from . import _core, _dispatch, _pickling
 from ._arguments import Integers, Mode, Order, integers, native_dtype, one_axis
 from ._arguments import axes as to_axes
 from ._arrow import ArrowExportable
@@ -36,6 +36,7 @@ class GPUArray(Reductions, Mappable, ArrowExportable, Publishable):
     __module__ = "arrayd"
     __array_ufunc__ = _dispatch.array_ufunc
     __array_function__ = _dispatch.array_function
+    __array_priority__ = 10.0  # Above NumPy's arrays, and below Dask's, which wrap ours.
 
     def __new__(
         cls,
@@ -358,7 +359,10 @@ class GPUArray(Reductions, Mappable, ArrowExportable, Publishable):
         return self.copy("K")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return arrayd.asarray, (self.get(),)
+        return _pickling.reduce(self)
+
+    def __dask_tokenize__(self) -> tuple[object, ...]:
+        return _pickling.fingerprint(self)
 
     def __repr__(self) -> str:
         return describe(self, repr)

@@ -2,17 +2,20 @@
 
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import one_axis
+from ._arguments import Integers, integer, integers, one_axis
 from ._array import GPUArray
 from ._upload import as_array
 
 __all__ = [
+    "argpartition",
     "argsort",
     "digitize",
     "isin",
+    "partition",
     "searchsorted",
     "sort",
     "unique",
@@ -61,6 +64,41 @@ def argsort(
     """The positions that sort the elements along `axis`, or in C order if that is None."""
     _check_method(kind, order, stable)
     return _core.argsort(as_array(a), one_axis(axis), bool(descending))
+
+
+def _check_partition(a: GPUArray, kth: Integers, axis: SupportsIndex | None, kind: str) -> None:
+    if kind != "introselect":
+        raise ValueError(f"kind must be 'introselect', not {kind!r}")
+    length = a.size if axis is None else a.shape[normalize_axis_index(integer(axis), a.ndim)]
+    for position in integers(kth):
+        if a.size and not -length <= position < length:
+            raise ValueError(f"kth {position} is out of bounds for {length} elements")
+
+
+def partition(
+    a: ArrayLike,
+    kth: Integers,
+    axis: SupportsIndex | None = -1,
+    kind: str = "introselect",
+    order: None = None,
+) -> GPUArray:
+    """A copy with the elements at `kth` in their sorted places. It sorts the others too."""
+    a = as_array(a)
+    _check_partition(a, kth, axis, kind)
+    return sort(a, axis, order=order)
+
+
+def argpartition(
+    a: ArrayLike,
+    kth: Integers,
+    axis: SupportsIndex | None = -1,
+    kind: str = "introselect",
+    order: None = None,
+) -> GPUArray:
+    """The positions that give `partition`, which are those of `argsort`."""
+    a = as_array(a)
+    _check_partition(a, kth, axis, kind)
+    return argsort(a, axis, order=order)
 
 
 def searchsorted(
