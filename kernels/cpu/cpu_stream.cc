@@ -255,12 +255,13 @@ class CpuStream final : public Stream {
     }
     return Enqueue([this, brief, work = std::move(work)]() mutable {
       if (brief) return RunBrief(work);
-      work(Crew{&pool_, *share_, cancelled_});
+      if (!cancelled_) work(Crew{&pool_, *share_, cancelled_});
     });
   }
 
   template <class Work>
   void RunBrief(Work& work) {
+    if (cancelled_) return;
     pool_.RunBrief({*share_, cancelled_}, [&] { work(Crew{nullptr, *share_, cancelled_}); });
   }
 

@@ -119,7 +119,11 @@ class CudaStream final : public Stream {
   }
 
   absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) override {
-    return services_.events.Record(stream_.get(), timing);
+    absl::StatusOr<std::shared_ptr<const Event>> event =
+        services_.events.Record(stream_.get(), timing);
+    // Without one the caller cannot learn when the memory of its work is free, so that is now.
+    if (!event.ok()) Finish().IgnoreError();
+    return event;
   }
 
   absl::Status Await(std::shared_ptr<const Event> event) override {

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <functional>
 #include <optional>
 #include <utility>
 
 #include "proto/model/error.h"
 #include "server/memory/room.h"
+#include "server/schedule/precedence.h"
 
 namespace arrayd::schedule {
 namespace {
@@ -17,18 +19,41 @@ memory::StreamId NextId() {
   return ++last;
 }
 
-class Past final : public kernels::Event {
+class Untimed : public kernels::Event {
  public:
-  bool Ready() const override { return true; }
-  absl::Status Wait() const override { return absl::OkStatus(); }
   absl::StatusOr<std::chrono::nanoseconds> Since(const Event& /*start*/) const override {
     return model::Error(model::ErrorKind::kInternal, "the event is not timed");
   }
 };
 
+class Past final : public Untimed {
+ public:
+  bool Ready() const override { return true; }
+  absl::Status Wait() const override { return absl::OkStatus(); }
+};
+
+// A stream that awaits this calls `reached` at the last moment at which it could still skip what
+// follows: on the CPU once `earlier` has passed, and on a GPU at once.
+class Checkpoint final : public Untimed {
+ public:
+  Checkpoint(std::shared_ptr<const Event> earlier, std::function<void()> reached)
+      : earlier_(std::move(earlier)), reached_(std::move(reached)) {}
+
+  bool Ready() const override { return earlier_->Ready(); }
+  absl::Status Wait() const override {
+    reached_();
+    return absl::OkStatus();
+  }
+
+ private:
+  std::shared_ptr<const Event> earlier_;
+  std::function<void()> reached_;
+};
+
 }  // namespace
 
-Queue::Queue(std::unique_ptr<kernels::Stream> stream) : id_(NextId()), stream_(std::move(stream)) {}
+Queue::Queue(std::unique_ptr<kernels::Stream> stream, const std::atomic<bool>* cancelled)
+    : id_(NextId()), cancelled_(cancelled), stream_(std::move(stream)) {}
 
 absl::StatusOr<memory::Fence> Queue::Launch(const kernels::Program& program,
                                             kernels::Arguments arguments,
@@ -88,27 +113,43 @@ absl::Status Queue::CopyFrom(memory::Block& target, memory::Block& source, int64
   return Submit(std::array{&source}, std::array{&target}, copy).status();
 }
 
-bool Queue::StopSharedWrites() {
-  const std::lock_guard lock(shared_writes_);
-  shared_writes_stopped_ = true;
-  return !queuing_shared_write_ && (last_shared_write_ == nullptr || last_shared_write_->Ready());
+void Queue::Cancel() {
+  const std::lock_guard lock(cancelling_);
+  if (!writing_exposed_) stream_->Cancel();
 }
 
 absl::StatusOr<memory::Fence> Queue::Submit(std::span<memory::Block* const> reads,
                                             std::span<memory::Block* const> writes,
                                             absl::FunctionRef<absl::Status()> enqueue) {
-  if (std::ranges::none_of(writes, &memory::Block::exposed)) return Enqueue(reads, writes, enqueue);
-  std::unique_lock lock(shared_writes_);
-  if (shared_writes_stopped_) {
-    return model::Error(model::ErrorKind::kConnection, "the session has ended");
+  Precedence precedence(reads, writes);
+  ARRAYD_RETURN_IF_ERROR(precedence.Await({.cancelled = cancelled_}));
+  if (cancelled_ == nullptr || std::ranges::none_of(writes, &memory::Block::exposed)) {
+    return Enqueue(reads, writes, enqueue);
   }
-  queuing_shared_write_ = true;
-  lock.unlock();
-  absl::StatusOr<memory::Fence> fence = Enqueue(reads, writes, enqueue);
-  lock.lock();
-  queuing_shared_write_ = false;
-  if (fence.ok()) last_shared_write_ = fence->event;
-  return fence;
+  return Enqueue(reads, writes, [&] {
+    ARRAYD_RETURN_IF_ERROR(MarkExposedWrite(/*begins=*/true));
+    absl::Status status = enqueue();
+    status.Update(MarkExposedWrite(/*begins=*/false));
+    return status;
+  });
+}
+
+absl::Status Queue::MarkExposedWrite(bool begins) {
+  const auto note = [this, begins] { NoteExposedWrite(begins); };
+  absl::StatusOr<std::shared_ptr<const kernels::Event>> earlier =
+      stream_->Record(kernels::Timing::kUntimed);
+  if (earlier.ok()) return stream_->Await(std::make_shared<Checkpoint>(*std::move(earlier), note));
+  NoteExposedWrite(/*begins=*/false);
+  return earlier.status();
+}
+
+// A kernel that is cut short leaves another tenant's bytes in its result. None is before the
+// session is cancelled, so a write that begins until then has sound operands.
+void Queue::NoteExposedWrite(bool begins) {
+  const std::lock_guard lock(cancelling_);
+  const bool cancelled = *cancelled_;
+  writing_exposed_ = begins && !cancelled;
+  if (cancelled) stream_->Cancel();
 }
 
 absl::StatusOr<memory::Fence> Queue::Enqueue(std::span<memory::Block* const> reads,
@@ -120,11 +161,15 @@ absl::StatusOr<memory::Fence> Queue::Enqueue(std::span<memory::Block* const> rea
   for (const memory::Fence& conflict : conflicts) {
     if (!conflict.event->Ready()) ARRAYD_RETURN_IF_ERROR(stream_->Await(conflict.event));
   }
-  ARRAYD_RETURN_IF_ERROR(enqueue());
-  ARRAYD_ASSIGN_OR_RETURN(auto event, stream_->Record(kernels::Timing::kUntimed));
-  memory::Fence fence{id_, std::move(event)};
+  // Work that failed may have been queued in part, so it needs its fence too.
+  const absl::Status queued = enqueue();
+  absl::StatusOr<std::shared_ptr<const kernels::Event>> event =
+      stream_->Record(kernels::Timing::kUntimed);
+  if (!event.ok()) return queued.ok() ? event.status() : queued;
+  memory::Fence fence{id_, *std::move(event)};
   for (memory::Block* block : reads) block->NoteRead(fence);
   for (memory::Block* block : writes) block->NoteWrite(fence);
+  ARRAYD_RETURN_IF_ERROR(queued);
   return fence;
 }
 

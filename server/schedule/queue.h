@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -19,7 +20,9 @@ class Queue {
     std::shared_ptr<const kernels::Event> filled;
   };
 
-  explicit Queue(std::unique_ptr<kernels::Stream> stream);
+  // `cancelled` is its session's, and outlives it.
+  explicit Queue(std::unique_ptr<kernels::Stream> stream,
+                 const std::atomic<bool>* cancelled = nullptr);
 
   memory::StreamId id() const { return id_; }
   kernels::Stream& stream() { return *stream_; }
@@ -41,9 +44,9 @@ class Queue {
   absl::Status CopyFrom(memory::Block& target, memory::Block& source, int64_t offset,
                         int64_t bytes);
 
-  // Refuses any further write to an exposed block, and says whether those so far have ended. Any
-  // thread may call it.
-  bool StopSharedWrites();
+  // Once `cancelled` is set, cuts its work short. Only a write to an exposed block that has already
+  // begun runs to its end. Any thread may call it.
+  void Cancel();
 
  private:
   // Calls `enqueue` between the waits and the fence that its uses of memory need.
@@ -54,14 +57,18 @@ class Queue {
                                         std::span<memory::Block* const> writes,
                                         absl::FunctionRef<absl::Status()> enqueue);
 
+  // Has the stream call NoteExposedWrite when it comes to this point.
+  absl::Status MarkExposedWrite(bool begins);
+  void NoteExposedWrite(bool begins);
+
   const memory::StreamId id_;
+  // The stream's own thread uses these until the stream is gone.
+  const std::atomic<bool>* const cancelled_;
+  std::mutex cancelling_;
+  bool writing_exposed_ = false;
+
   const std::unique_ptr<kernels::Stream> stream_;
   Notifier notifier_;
-
-  std::mutex shared_writes_;
-  bool shared_writes_stopped_ = false;
-  bool queuing_shared_write_ = false;
-  std::shared_ptr<const kernels::Event> last_shared_write_;
 };
 
 }  // namespace arrayd::schedule

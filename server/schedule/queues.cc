@@ -56,10 +56,7 @@ absl::Status Queues::Await(int stream, const Milestone& milestone) {
 void Queues::Cancel() {
   const std::lock_guard lock(growing_);
   cancelled_ = true;
-  bool harmless = true;
-  for (Queue* queue : all_) harmless = queue->StopSharedWrites() && harmless;
-  if (!harmless) return;
-  for (Queue* queue : all_) queue->stream().Cancel();
+  for (Queue* queue : all_) queue->Cancel();
 }
 
 absl::Status Queues::Add(int stream, int place) {
@@ -74,13 +71,10 @@ absl::Status Queues::Add(int stream, int place) {
     }
     ARRAYD_ASSIGN_OR_RETURN(lane.opened, fresh->Record(kernels::Timing::kTimed));
   }
-  lane.queue = std::make_unique<Queue>(std::move(fresh));
+  lane.queue = std::make_unique<Queue>(std::move(fresh), &cancelled_);
   const std::lock_guard lock(growing_);
   all_.push_back(lane.queue.get());
-  if (cancelled_) {
-    lane.queue->StopSharedWrites();
-    lane.queue->stream().Cancel();
-  }
+  if (cancelled_) lane.queue->Cancel();
   return absl::OkStatus();
 }
 

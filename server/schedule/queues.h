@@ -42,8 +42,7 @@ class Queues {
   absl::StatusOr<Milestone> Record(int stream, kernels::Timing timing);
   absl::Status Await(int stream, const Milestone& milestone);
 
-  // Cuts work short, unless some of it is still to write shared memory: a kernel that is skipped
-  // leaves another session's bytes in its result, and a later one could carry them to the client.
+  // As Queue::Cancel.
   void Cancel();
 
  private:
@@ -60,12 +59,12 @@ class Queues {
 
   memory::Places& places_;
   const Shares shares_;
+  std::atomic<bool> cancelled_ = false;
   std::deque<int> closed_;
   std::vector<Stream> streams_;
 
   std::mutex growing_;
   std::vector<Queue*> all_;
-  std::atomic<bool> cancelled_ = false;
 };
 
 }  // namespace arrayd::schedule

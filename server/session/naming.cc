@@ -57,16 +57,18 @@ absl::StatusOr<Catalog::Snapshot> SnapshotOf(const View& dense, const tenant::Te
 
 absl::StatusOr<Catalog::BlockPtr> Load(memory::Places& places, tenant::Tenant& owner,
                                        const model::NamedArray& array, Catalog::Reader read,
-                                       const Completions& completions) {
+                                       const memory::Requester& attacher) {
   const auto place = static_cast<int>(array.device);
   ARRAYD_RETURN_IF_ERROR(places.Open(place));
-  ARRAYD_ASSIGN_OR_RETURN(
-      memory::Allocation allocation,
-      owner.memory().Allocate(array.buffer_bytes, {.place = place, .may_spill = true}));
+  const memory::Requester requester{
+      .cancelled = attacher.cancelled, .place = place, .may_spill = true};
+  ARRAYD_ASSIGN_OR_RETURN(memory::Allocation allocation,
+                          owner.memory().Allocate(array.buffer_bytes, requester));
   auto block = std::make_shared<memory::Block>(owner.memory(), std::move(allocation));
   ARRAYD_ASSIGN_OR_RETURN(const auto queue, QueueFor(owner, *block));
   ARRAYD_RETURN_IF_ERROR(read([&](int64_t offset, std::span<const std::byte> piece) {
-    return completions.cancelled() ? SessionEnded() : queue->CopyToDevice(*block, offset, piece);
+    ARRAYD_RETURN_IF_ERROR(requester.CheckWanted());
+    return queue->CopyToDevice(*block, offset, piece);
   }));
   ARRAYD_RETURN_IF_ERROR(AwaitLastWrite(block.get()));
   block->Publish();
@@ -150,7 +152,8 @@ absl::StatusOr<View> Interpreter::ViewToPublish(plan::Origin origin, const View&
 absl::Status Interpreter::Run(const Call& call, const action::Attach& action) {
   const auto load = [&](tenant::Tenant& owner, const model::NamedArray& array,
                         Catalog::Reader read) {
-    return Load(resources_.places, owner, array, read, completions_);
+    return Load(resources_.places, owner, array, read,
+                queues_.RequesterFor(call.origin.stream, call.origin.place));
   };
   absl::StatusOr<Catalog::Named> named = resources_.catalog.Attach(tenant_.name(), action, load);
   if (!named.ok()) {

@@ -3,18 +3,21 @@
 import ctypes
 import itertools
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from backend import DEVICE
 from daemons import eventually
 from numpy.testing import assert_array_equal
-from wire import v1
+from wire import refused, v1
 
 import arrayd as xp
 
 # Enough int64 to need a transfer of their own.
 LARGE = 400_000
+# For the stand-in.
+SHORT_SLICES = {"GPUSIM_SM_COUNT": "1"}
 _numbers = itertools.count()
 
 
@@ -206,27 +209,137 @@ def test_a_snapshot_stays_as_it_is(alice, name):
     assert int(total) == 6
 
 
-def test_the_queued_write_of_a_session_that_dies_lands_whole(shared, alice, name):
+def attached_writer(daemon, name, *operations):
+    """A call of bob's that has attached alice's array as handle 1, and sent the operations."""
+    call = daemon.wire("bob").stream()
+    attach = {"results": [1], "attach": {"name": name, "owner": "alice"}, "completion": 1}
+    call.send(batch={"operations": [attach, *operations]})
+    return call
+
+
+def sum_of_repeats(handle, count):
+    repeated = {"dtype": "DTYPE_INT64", "shape": [count], "strides": [0]}
+    return {"reduce": {"op": "REDUCE_OP_SUM"}, "operands": [{"handle": handle, "layout": repeated}]}
+
+
+def device_time(session):
+    return session.stats()["device_nanoseconds"]
+
+
+@pytest.mark.parametrize("streams", [1, 2])
+def test_a_dead_sessions_write_is_dropped_with_the_work_that_it_waits_for(start, streams):
     """A skipped kernel would leave recycled bytes in its result, for the write to carry out."""
-    # Enough that the sorts are still queued when the session ends.
-    size = 4 * LARGE if DEVICE == "cpu" else 10_000
-    alice.zeros(size, "int64").publish(name, writers="bob")
-    spec = {"array": {"dtype": "DTYPE_INT64", "shape": [size]}}
-    operations = [
-        {"results": [1], "attach": {"name": name, "owner": "alice"}, "completion": 1},
-        {"results": [2], "fill": spec, "operands": [{"int_value": 5}]},
-        *({"results": [n + 1], "sort": {}, "operands": [{"handle": n}]} for n in range(2, 8)),
-        {"copy": {}, "operands": [{"handle": 8}], "out": {"handle": 1}},
-        {"stats": {}, "completion": 2},
-    ]
-    call = shared.wire("bob").stream()
-    call.send(batch={"operations": operations})
-    while not any(completion.id == 2 for completion in call.receive().completions):
-        pass
+    daemon = start(env=SHORT_SLICES)
+    alice, bob = daemon.connect("alice"), daemon.connect("bob")
+    a = alice.full(4, -7)
+    a.publish("x", writers="bob")
+    one = {
+        "fill": {"array": {"dtype": "DTYPE_INT64", "shape": [1]}},
+        "operands": [{"int_value": 1}],
+    }
+    write = {"copy": {}, "operands": [{"handle": 4}], "out": ONE}
+    call = attached_writer(
+        daemon,
+        "x",
+        {"results": [2], "open_stream": {}},
+        {"results": [3], **one},
+        {"results": [4], **sum_of_repeats(3, 2**50)},
+        write | ({"stream": 2} if streams == 2 else {}),
+    )
+    eventually(lambda: device_time(bob) > 20_000_000, "the sum to be under way")
 
     call.cancel()
 
-    assert_array_equal(alice.attach(name).get(), 5)
+    eventually(lambda: alice.stats()["sessions"] == 2, "the session to end")
+    assert a.tolist() == [-7] * 4
+
+
+def test_a_dead_sessions_write_lands_whole_if_it_has_begun(start):
+    daemon = start(env=SHORT_SLICES)
+    alice, bob = daemon.connect("alice"), daemon.connect("bob")
+    a = alice.zeros(20 * LARGE if DEVICE == "cpu" else LARGE, "int64")
+    a.publish("x", writers="bob")
+    add = {"elementwise": "OP_ADD", "operands": [ONE, {"int_value": 1}], "out": ONE}
+    call = attached_writer(daemon, "x", *[add] * 2000)
+    eventually(lambda: device_time(bob), "the writes to begin")
+
+    call.cancel()
+
+    eventually(lambda: alice.stats()["sessions"] == 2, "the session to end")
+    values = a.get()
+    assert 0 < values.min() == values.max() < 2000
+
+
+def test_a_write_does_not_overtake_another_sessions_long_read(start):
+    daemon = start(env=SHORT_SLICES)
+    alice, bob = daemon.connect("alice"), daemon.connect("bob")
+    a = alice.zeros(1, "int64")
+    a.publish("x", readers="bob")
+    # Compiled beforehand, so that the write follows at once.
+    a.fill(0)
+    a.wait()
+    count = 2**29 if DEVICE == "cpu" else 2**24
+    total = xp.broadcast_to(daemon.connect("bob").attach("x", "alice"), (count,)).sum()
+    with ThreadPoolExecutor(1) as thread:
+        read = thread.submit(total.item)
+        eventually(lambda: device_time(bob), "the read to begin")
+
+        a.fill(1)
+
+        assert (a.item(), read.result()) == (1, 0)
+
+
+on_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="only a GPU spills, and maps through CUDA")
+
+
+@on_gpu
+def test_a_spilled_array_is_read_written_and_persisted_by_its_holders(start):
+    daemon = start("--device-memory", "1MiB")
+    alice, bob, carol = map(daemon.connect, ("alice", "bob", "carol"))
+    values = np.arange(50_000)
+    alice.asarray(values).publish("x", writers="bob")
+    a, b = alice.attach("x"), bob.attach("x", "alice")
+
+    def spill():
+        carol.zeros(2**20, "uint8").wait()
+        assert alice.stats()["tenant_host_bytes_in_use"] == values.nbytes
+
+    spill()
+    assert_array_equal(b.get(), values)
+    b[::2] += 1
+    values[::2] += 1
+    b.wait()
+    assert alice.stats()["tenant_host_bytes_in_use"] == 0
+    spill()
+    a.publish("kept", persist=True)
+    spill()
+    for name in "x", "kept":
+        assert_array_equal(alice.attach(name).get(), values)
+    daemon.kill()
+    daemon.start()
+    assert_array_equal(daemon.connect("alice").attach("kept").get(), values)
+
+
+@on_gpu
+def test_on_a_gpu_too_a_reader_maps_a_copy_and_a_writer_the_array(shared, alice, bob, name):
+    a = alice.arange(4)
+    a.publish(name, readers="bob", writers="carol")
+    b, c = bob.attach(name, "alice"), shared.connect("carol").attach(name, "alice")
+    driver = ctypes.CDLL("libcuda.so.1")
+
+    def overwrite(array):
+        address, _ = array.map().__cuda_array_interface__["data"]
+        device, context = ctypes.c_int(0), ctypes.c_void_p()
+        assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device) == 0
+        assert driver.cuCtxSetCurrent(context) == 0
+        nine = ctypes.byref(ctypes.c_int64(9))
+        assert driver.cuMemcpyHtoD_v2(ctypes.c_uint64(address), nine, ctypes.c_size_t(8)) == 0
+        assert driver.cuCtxSynchronize() == 0
+
+    overwrite(b)
+    assert a.tolist() == b.tolist() == [0, 1, 2, 3]
+    overwrite(c)
+    assert a.tolist() == b.tolist() == [9, 1, 2, 3]
 
 
 def test_a_reader_needs_no_memory_of_its_own_to_download(start):
@@ -237,6 +350,20 @@ def test_a_reader_needs_no_memory_of_its_own_to_download(start):
     assert_array_equal(b.get(), np.arange(LARGE))
     with pytest.raises(MemoryError):
         b.copy().wait()
+
+
+def test_a_download_without_a_snapshot_never_shows_its_own_sessions_later_write(start):
+    daemon = start(config="[tenant.bob]\nmemory = 1000\nhost-memory = 1000\n")
+    a = daemon.connect("alice").arange(LARGE)
+    a.publish("x", writers="bob")
+    session, _ = attached_by_wire(daemon, "x")
+    session.complete(operands=[ONE], download={"transfer": 1})
+
+    session.execute(*RAW_WRITES["copy"], {"wait": {}, "completion": 99})
+
+    with refused("RESOURCE_EXHAUSTED", "quota"):
+        list(session.wire.call("Download", session_id=session.id, transfer=1))
+    assert_array_equal(a.get(), 9)
 
 
 # The ways in
@@ -331,8 +458,8 @@ def test_publishing_again_gives_no_wider_rights(shared, alice, bob, name):
     session, _ = attached_by_wire(shared, name)
     b = bob.attach(name, "alice")
 
-    refused = session.complete(operands=[ONE], publish={"name": name, "writers": ["bob"]})
-    assert refused.error.kind == v1.ERROR_KIND_PERMISSION
+    answer = session.complete(operands=[ONE], publish={"name": name, "writers": ["bob"]})
+    assert answer.error.kind == v1.ERROR_KIND_PERMISSION
     with pytest.raises(PermissionError):
         b.publish(name, writers="carol")
     b.publish(name, readers="carol")

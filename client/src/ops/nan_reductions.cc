@@ -35,11 +35,11 @@ Array NanAsLoser(std::string_view caller, double loser, const Array& a) {
 // The name of the reduction that `caller` is the form of.
 std::string_view Plain(std::string_view caller) { return caller.substr(std::size("nan") - 1); }
 
-Array Extreme(std::string_view caller, double loser, const Array& a, const Axes& axes,
+Array Extreme(std::string_view caller, const Ufunc& skipping_nan, const Array& a, const Axes& axes,
               const ReduceOptions& options, const Array& out) {
-  if (!IsInexact(caller, a)) return a.reduce(Plain(caller), axes, options, out);
-  const Array extreme = NanAsLoser(caller, loser, a).reduce(Plain(caller), axes, options);
-  return DeliverExactly(caller, where(isnan(a).all(axes, options), kNan, extreme), out);
+  // The plain reduction refuses a dtype.
+  if (!IsInexact(caller, a) || options.dtype) return a.reduce(Plain(caller), axes, options, out);
+  return DeliverExactly(caller, skipping_nan.reduce(a, axes, {.keepdims = options.keepdims}), out);
 }
 
 Array PositionOfExtreme(std::string_view caller, double loser, const Array& a, const Axes& axes,
@@ -95,12 +95,12 @@ Array nanprod(const Array& a, const Axes& axes, const ReduceOptions& options, co
 
 Array nanmin(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
   const client::RunsOn guard(out);
-  return Extreme("nanmin", kInfinity, a, axes, options, out);
+  return Extreme("nanmin", Ufunc("fmin"), a, axes, options, out);
 }
 
 Array nanmax(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
   const client::RunsOn guard(out);
-  return Extreme("nanmax", -kInfinity, a, axes, options, out);
+  return Extreme("nanmax", Ufunc("fmax"), a, axes, options, out);
 }
 
 Array nanargmin(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
