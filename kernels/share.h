@@ -6,6 +6,14 @@
 
 namespace arrayd::kernels {
 
+// How a back end that compiles its kernels has come by them.
+struct Compiling {
+  std::atomic<int64_t> memory_hits = 0;
+  std::atomic<int64_t> disk_hits = 0;
+  std::atomic<int64_t> compiles = 0;
+  std::atomic<int64_t> nanoseconds = 0;  // Spent in the compiler.
+};
+
 // One tenant's claim on the time of one device, which all its streams there draw on. Thread-safe.
 class Share {
  public:
@@ -15,6 +23,7 @@ class Share {
   double weight() const { return weight_; }
   // How long its kernels have run, summed over a CPU's threads. See Device::SettleShares.
   std::chrono::nanoseconds device_time() const { return std::chrono::nanoseconds(nanoseconds_); }
+  Compiling& compiling() { return compiling_; }
 
  private:
   friend class FairClock;
@@ -22,6 +31,7 @@ class Share {
   const double weight_;
   std::atomic<int64_t> nanoseconds_ = 0;
   std::atomic<double> forgone_ = 0;  // Virtual time that it let pass unused.
+  Compiling compiling_;
 };
 
 }  // namespace arrayd::kernels

@@ -1,6 +1,5 @@
 #include <malloc.h>
 #include <poll.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -15,10 +14,15 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cuda/probe.h"
 #include "proto/model/error.h"
 #include "proto/model/size.h"
+#include "server/logging.h"
+#include "server/metrics/collector.h"
+#include "server/metrics/endpoint.h"
 #include "server/options.h"
 #include "server/rpc/server.h"
+#include "server/service_manager.h"
 #include "server/store/state_directory.h"
 
 namespace arrayd::server {
@@ -89,13 +93,17 @@ void TrimHeapIfDue(std::chrono::steady_clock::time_point& last) {
 
 // Returns when the daemon is told to stop, or with the fault that has ended a device.
 absl::Status Supervise(rpc::Server& server, const memory::Places& places, int signal_fd,
-                       int exit_with_fd) {
+                       int exit_with_fd, ServiceManager& manager) {
+  const std::jthread watchdog =
+      manager.FeedWatchdog([&] { return server.Responds() && places.Health().ok(); });
   std::array<pollfd, 2> stops = {{{signal_fd, POLLIN, 0}, {exit_with_fd, POLLIN, 0}}};
   auto last_trim = std::chrono::steady_clock::now();
   while (true) {
     if (poll(stops.data(), stops.size(), kSweepInterval.count()) > 0) {
       if (stops[1].revents != 0 || !TakeHangup(signal_fd)) break;
+      manager.Reloading();
       server.Reload();
+      manager.Reloaded();
     }
     ARRAYD_RETURN_IF_ERROR(places.Health());
     server.Sweep();
@@ -141,6 +149,12 @@ absl::Status Run(const Options& options) {
   session::Resources resources{places, tenants, options.idle_delay, options.session_timeout};
   if (state) ARRAYD_RETURN_IF_ERROR(resources.catalog.Restore(state->archive()));
   resources.grace = options.session_grace;
+  std::unique_ptr<metrics::Endpoint> endpoint;
+  if (options.metrics_listen) {
+    ARRAYD_ASSIGN_OR_RETURN(
+        endpoint, metrics::Endpoint::Open(*options.metrics_listen,
+                                          metrics::MakeCollector(resources, *authenticator)));
+  }
   rpc::Server server(resources, *authenticator);
   ARRAYD_ASSIGN_OR_RETURN(const auto addresses,
                           server.Start({.addresses = options.listen,
@@ -160,7 +174,10 @@ absl::Status Run(const Options& options) {
     spdlog::info("callers who prove no identity are let in too; --anonymous=false refuses them");
   }
 
-  absl::Status fault = Supervise(server, places, signal_fd, options.exit_with_fd);
+  ServiceManager manager;
+  manager.Ready("Lending " + places.Describe().front().name);
+  absl::Status fault = Supervise(server, places, signal_fd, options.exit_with_fd, manager);
+  manager.Stopping();
   spdlog::info("stopping");
   if (!fault.ok()) {
     server.StopServing();
@@ -175,13 +192,16 @@ absl::Status Run(const Options& options) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only exhausted memory throws, and nothing can follow.
 int main(int argc, char** argv) {
+  // For `arrayctl doctor`.
+  if (argc == 2 && std::string_view(argv[1]) == "--probe-cuda") {
+    arrayd::kernels::cuda::Probe(stdout);
+    return 0;
+  }
   const auto parsed = arrayd::server::ParseOptions(argc, argv);
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& options = std::get<arrayd::server::Options>(parsed);
 
-  spdlog::set_default_logger(spdlog::stderr_color_mt("arrayd"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
-  spdlog::set_level(spdlog::level::from_str(options.log_level));
+  arrayd::server::StartLogging(options.log_level, options.log_format == "json");
   const absl::Status status = arrayd::server::Run(options);
   if (status.ok()) return 0;
   spdlog::error("{}", std::string(status.message()));

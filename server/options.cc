@@ -30,6 +30,12 @@ CLI::Validator Checked(absl::Status (*check)(const std::string&)) {
 
 absl::Status CheckAddress(const std::string& text) { return model::ParseAddress(text).status(); }
 
+absl::Status CheckHostAndPort(const std::string& text) {
+  const absl::StatusOr<model::Address> address = model::ParseAddress(text);
+  if (address.ok() && !address->is_unix()) return absl::OkStatus();
+  return absl::InvalidArgumentError(text + " is not HOST:PORT, such as 127.0.0.1:9742");
+}
+
 absl::Status CheckDevice(const std::string& text) { return ParseDeviceChoice(text).status(); }
 
 absl::Status CheckDescriptor(const std::string& text) {
@@ -196,6 +202,16 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}).description(""))
       ->type_name("LEVEL")
       ->capture_default_str();
+  app.add_option("--log-format", options.log_format, "text, or json for one object to a line")
+      ->check(CLI::IsMember({"text", "json"}).description(""))
+      ->type_name("FORMAT")
+      ->capture_default_str();
+  app.add_option_function<std::string>(
+         "--metrics-listen",
+         [&](const std::string& text) { options.metrics_listen = *model::ParseAddress(text); },
+         "Serve Prometheus metrics over HTTP, to anyone who can reach this address")
+      ->check(Checked(CheckHostAndPort))
+      ->type_name("HOST:PORT");
   // How a client ties a private daemon's life to its own.
   app.add_option("--exit-with-fd", options.exit_with_fd)
       ->check(Checked(CheckDescriptor))

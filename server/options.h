@@ -34,6 +34,8 @@ struct Options {
   std::chrono::milliseconds session_grace{30'000};
   std::chrono::milliseconds drain_timeout{5'000};
   std::string log_level = "info";
+  std::string log_format = "text";
+  std::optional<model::Address> metrics_listen;
   int exit_with_fd = -1;
 };
 

@@ -1,5 +1,6 @@
 #include "kernels/cuda/kernel_library.h"
 
+#include <chrono>
 #include <utility>
 
 #include "kernels/cuda/source.h"
@@ -13,24 +14,39 @@ KernelLibrary::KernelLibrary(const Context& context, Compiler compiler, const Op
       on_disk_(options.cache_directory, options.cache_directory_bytes),
       in_memory_(options.cached_kernels) {}
 
-KernelCache::Result KernelLibrary::Get(const Program& program, const Variant& variant) {
-  return in_memory_.Get(KernelKey(program, variant), [&]() -> KernelCache::Result {
-    ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(GenerateSource(program, variant)));
-    return Load(image);
-  });
+KernelCache::Result KernelLibrary::Get(const Program& program, const Variant& variant,
+                                       Compiling& counts) {
+  return Find(
+      KernelKey(program, variant), [&] { return GenerateSource(program, variant); }, counts);
 }
 
-KernelCache::Result KernelLibrary::Get(const std::string& source) {
-  return in_memory_.Get(source, [&]() -> KernelCache::Result {
-    ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(source));
-    return Load(image);
-  });
+KernelCache::Result KernelLibrary::Get(const std::string& source, Compiling& counts) {
+  return Find(source, [&] { return source; }, counts);
 }
 
-absl::StatusOr<std::string> KernelLibrary::ImageOf(const std::string& source) {
+KernelCache::Result KernelLibrary::Find(const std::string& key,
+                                        absl::FunctionRef<std::string()> source,
+                                        Compiling& counts) {
+  bool missed = false;
+  KernelCache::Result kernel = in_memory_.Get(key, [&]() -> KernelCache::Result {
+    missed = true;
+    ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(source(), counts));
+    return Load(image);
+  });
+  if (!missed && kernel.ok()) ++counts.memory_hits;
+  return kernel;
+}
+
+absl::StatusOr<std::string> KernelLibrary::ImageOf(const std::string& source, Compiling& counts) {
   const std::string key = compiler_.fingerprint() + source;
-  if (std::optional<std::string> image = on_disk_.Find(key)) return *std::move(image);
+  if (std::optional<std::string> image = on_disk_.Find(key)) {
+    ++counts.disk_hits;
+    return *std::move(image);
+  }
+  const auto began = std::chrono::steady_clock::now();
   ARRAYD_ASSIGN_OR_RETURN(Compiled compiled, compiler_.Compile(source));
+  ++counts.compiles;
+  counts.nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
   on_disk_.Store(key, compiled.image);
   return std::move(compiled.image);
 }

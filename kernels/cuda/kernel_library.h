@@ -8,6 +8,7 @@
 #include "kernels/cuda/disk_cache.h"
 #include "kernels/cuda/kernel_cache.h"
 #include "kernels/cuda/variant.h"
+#include "kernels/share.h"
 
 namespace arrayd::kernels::cuda {
 
@@ -16,13 +17,15 @@ class KernelLibrary {
  public:
   KernelLibrary(const Context& context, Compiler compiler, const Options& options);
 
-  KernelCache::Result Get(const Program& program, const Variant& variant);
+  KernelCache::Result Get(const Program& program, const Variant& variant, Compiling& counts);
 
   // For a source that is short enough to be its own key.
-  KernelCache::Result Get(const std::string& source);
+  KernelCache::Result Get(const std::string& source, Compiling& counts);
 
  private:
-  absl::StatusOr<std::string> ImageOf(const std::string& source);
+  KernelCache::Result Find(const std::string& key, absl::FunctionRef<std::string()> source,
+                           Compiling& counts);
+  absl::StatusOr<std::string> ImageOf(const std::string& source, Compiling& counts);
   KernelCache::Result Load(const std::string& image) const;
 
   const Context& context_;

@@ -34,6 +34,7 @@ class CudaStream final : public Stream {
   CudaStream(StreamServices services, OwnedStream stream, std::shared_ptr<Share> share)
       : services_(services),
         context_(services.context),
+        compiling_(share->compiling()),
         stream_(std::move(stream)),
         pacer_(services.gate, services.events, stream_.get(), services.limits.slice_points,
                std::move(share)) {}
@@ -50,7 +51,7 @@ class CudaStream final : public Stream {
     ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
     Functions functions;
     for (const Variant& variant : plan->variants()) {
-      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(program, variant), functions));
+      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(program, variant, compiling_), functions));
     }
     ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan->scratch_bytes()));
     return EnqueueAll(functions, [&](LaunchSink sink) { return plan->Run(scratch_.get(), sink); });
@@ -70,7 +71,7 @@ class CudaStream final : public Stream {
     ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
     Functions functions;
     for (const std::string& source : plan.sources) {
-      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(source), functions));
+      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(source, compiling_), functions));
     }
     if (!StreamMayKeep(plan.scratch_bytes, services_.limits)) {
       return RunWithOwnScratch(plan, functions);
@@ -229,6 +230,7 @@ class CudaStream final : public Stream {
 
   const StreamServices services_;
   const Context& context_;
+  Compiling& compiling_;  // Of the share, which the pacer keeps.
   const OwnedStream stream_;
   Blas blas_{context_, stream_.get(), services_.limits};
   Pacer pacer_;

@@ -86,6 +86,12 @@ absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Create(Rules rules
 }
 
 absl::StatusOr<tenant::Tenant*> Authenticator::Identify(const grpc::ServerContext& context) {
+  absl::StatusOr<tenant::Tenant*> tenant = Admit(context);
+  if (absl::IsUnauthenticated(tenant.status())) ++refusals_;
+  return tenant;
+}
+
+absl::StatusOr<tenant::Tenant*> Authenticator::Admit(const grpc::ServerContext& context) {
   ARRAYD_ASSIGN_OR_RETURN(const std::optional<token::Digest> digest, BearerToken(context));
   // Held until the call is adopted, so that a reload cannot miss it.
   const std::lock_guard lock(mutex_);
@@ -107,8 +113,10 @@ absl::StatusOr<std::vector<tenant::Tenant*>> Authenticator::IdentifyLocal(uid_t 
                                                                           std::string_view token) {
   if (!token.empty()) {
     const std::lock_guard lock(mutex_);
-    ARRAYD_ASSIGN_OR_RETURN(const std::string name, NameOfToken(token::Hash(token)));
-    return std::vector{&tenants_.Get(name)};
+    const absl::StatusOr<std::string> name = NameOfToken(token::Hash(token));
+    if (name.ok()) return std::vector{&tenants_.Get(*name)};
+    ++refusals_;
+    return name.status();
   }
   std::vector tenants = {&tenants_.Get(TenantOfUid(uid))};
   if (rules_.anonymous != Anonymous::kNowhere) tenants.push_back(&tenants_.Get(kAnonymous));

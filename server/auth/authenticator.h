@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <atomic>
 #include <filesystem>
 #include <memory>
 #include <mutex>
@@ -56,6 +57,8 @@ class Authenticator {
 
   bool takes_tokens() const { return !rules_.token_file.empty(); }
   Tickets& tickets() { return tickets_; }
+  // How many callers have proved no identity that is let in.
+  int64_t refusals() const { return refusals_; }
 
   // Reads the token file again, cancels the calls made with tokens that are gone, and returns the
   // tenants that have none left. A failure changes nothing.
@@ -65,6 +68,8 @@ class Authenticator {
   Authenticator(Rules rules, tenant::Tenants& tenants)
       : rules_(std::move(rules)), tenants_(tenants) {}
 
+  absl::StatusOr<tenant::Tenant*> Admit(const grpc::ServerContext& context);
+
   // These need the lock.
   absl::StatusOr<std::string> NameOfToken(const token::Digest& digest) const;
   absl::StatusOr<std::string> NameOfConnection(const grpc::ServerContext& context) const;
@@ -73,6 +78,7 @@ class Authenticator {
   const Rules rules_;
   tenant::Tenants& tenants_;
   Tickets tickets_;
+  std::atomic<int64_t> refusals_ = 0;
   // Also guards what is noted on gRPC's connections.
   std::mutex mutex_;
   std::vector<token::Entry> tokens_;

@@ -86,6 +86,13 @@ void Describe(const Registry::Row& row, v1::SessionStatus& wire) {
 
 }  // namespace
 
+void DescribeUse(session::Resources& resources, v1::DaemonStatus& status) {
+  DescribeDevices(resources.places, status);
+  for (tenant::Tenant* tenant : resources.tenants.All()) {
+    Describe(*tenant, resources.places.size(), *status.add_tenants());
+  }
+}
+
 grpc::Status Admin::ServeAdmin(
     const grpc::ServerContext& context,
     absl::FunctionRef<absl::Status(const tenant::Tenant& caller)> serve) {
@@ -103,10 +110,7 @@ grpc::Status Admin::GetStatus(grpc::ServerContext* context, const v1::GetStatusR
   return ServeAdmin(*context, [&](const tenant::Tenant& /*caller*/) {
     response->set_daemon_version(ARRAYD_VERSION);
     response->set_uptime_nanoseconds(Nanoseconds(std::chrono::steady_clock::now() - started_));
-    DescribeDevices(resources_.places, *response);
-    for (tenant::Tenant* tenant : resources_.tenants.All()) {
-      Describe(*tenant, resources_.places.size(), *response->add_tenants());
-    }
+    DescribeUse(resources_, *response);
     return absl::OkStatus();
   });
 }

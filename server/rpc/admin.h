@@ -9,6 +9,9 @@
 
 namespace arrayd::rpc {
 
+// Fills in the devices and the tenants.
+void DescribeUse(session::Resources& resources, v1::DaemonStatus& status);
+
 // Shows and ends what any tenant has, for callers with the admin role.
 class Admin final : public v1::AdminService::Service {
  public:

@@ -38,6 +38,8 @@ absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::P
       turn.interpreter().Reject(operation, status);
     }
     if (session.completions().cancelled()) return session::SessionEnded();
+    // One that has a completion is counted there.
+    if (!status.ok() && operation.completion == 0) session.counts().NoteError(status);
     if (status.ok() || progress.rejections_size() == kMaxRejections) continue;
     v1::Rejection& rejection = *progress.add_rejections();
     rejection.set_sequence(turn.acknowledged());

@@ -42,8 +42,9 @@ absl::StatusOr<std::string> Registry::Add(Entry entry) {
   ARRAYD_ASSIGN_OR_RETURN(std::string id, RandomId());
   const std::lock_guard lock(mutex_);
   if (stopping_) return absl::UnavailableError("the daemon is stopping");
+  const uint64_t number = entry.session->number();
   records_[id] = std::make_shared<Record>(Record{.entry = std::move(entry),
-                                                 .number = ++last_number_,
+                                                 .number = number,
                                                  .started = std::chrono::system_clock::now(),
                                                  .last_used = Clock::now()});
   return id;

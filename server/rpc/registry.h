@@ -111,7 +111,6 @@ class Registry {
   std::mutex mutex_;
   std::map<std::string, RecordPtr> records_;
   std::deque<Epitaph> epitaphs_;  // Of the latest to end.
-  uint64_t last_number_ = 0;
   bool stopping_ = false;
 };
 

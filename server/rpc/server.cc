@@ -1,7 +1,6 @@
 #include "server/rpc/server.h"
 
 #include <grpc/grpc.h>
-#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <malloc.h>
@@ -23,6 +22,7 @@ namespace {
 
 // Long enough for the answers of cancelled sessions to leave.
 constexpr std::chrono::milliseconds kLastWords{100};
+constexpr std::chrono::seconds kProbePatience{10};
 constexpr int kHandshakeTimeoutMs = 10'000;
 constexpr int kMaxCallsOnConnection = 256;
 // Each call holds a thread. This is a last resort: auth::Calls bounds them sooner.
@@ -33,12 +33,6 @@ constexpr int kMaxThreads = 16'384;
 void KeepFreedChunkBuffers() {
   mallopt(M_MMAP_THRESHOLD, model::kMaxMessageBytes);
   mallopt(M_TRIM_THRESHOLD, 4 * model::kMaxMessageBytes);
-}
-
-void LogFromGrpc(gpr_log_func_args* entry) {
-  spdlog::log(
-      entry->severity == GPR_LOG_SEVERITY_ERROR ? spdlog::level::warn : spdlog::level::debug,
-      "grpc: {}", entry->message);
 }
 
 void LogReload(std::string_view what, const absl::Status& status) {
@@ -81,7 +75,6 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settin
     ARRAYD_ASSIGN_OR_RETURN(certificates_, auth::Certificates::Load(*settings.tls));
   }
   KeepFreedChunkBuffers();
-  gpr_set_log_function(LogFromGrpc);
   // Never undone: once a write has filled a socket, gRPC's own shutdown waits out a 10 s poll.
   grpc_init();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -157,6 +150,16 @@ void Server::Reload() {
     }
   }
   LogReload("tokens", shut_out.status());
+}
+
+bool Server::Responds() {
+  registry_.List();
+  const auto health = grpc::health::v1::Health::NewStub(server_->InProcessChannel({}));
+  grpc::ClientContext call;
+  call.set_deadline(std::chrono::system_clock::now() + kProbePatience);
+  Health::Response response;
+  // A refusal under load is an answer too.
+  return health->Check(&call, {}, &response).error_code() != grpc::StatusCode::DEADLINE_EXCEEDED;
 }
 
 void Server::StopServing() { health_->StopServing(); }

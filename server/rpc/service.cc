@@ -96,8 +96,9 @@ absl::StatusOr<std::string> Service::Open(const grpc::ServerContext& context,
                           session::Session::Open(resources_, caller, std::move(sink), resumable));
   entry.client_name = ClientName(hello);
   entry.process = Process(authenticator_.ProcessOf(context));
-  spdlog::debug("session opened for {} of tenant {}", model::Quote(entry.client_name),
-                model::Quote(caller.name()));
+  spdlog::debug("session opened for {} of tenant {}, with the number {}",
+                model::Quote(entry.client_name), model::Quote(caller.name()),
+                entry.session->number());
   return registry_.Add(std::move(entry));
 }
 

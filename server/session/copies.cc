@@ -147,6 +147,7 @@ absl::Status Copies::Move(const NodePtr& source, int64_t offset, Node& target) {
   target.Store(block);
   ++moves_;
   bytes_moved_ += bytes;
+  counts_.devices[origin.place].from_other_devices.Note(bytes);
   return absl::OkStatus();
 }
 

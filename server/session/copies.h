@@ -16,8 +16,9 @@ namespace arrayd::session {
 // to its source only forgets it, so whatever still reads it sees the earlier contents.
 class Copies {
  public:
-  Copies(Evaluator& evaluator, schedule::Queues& queues, memory::Spares& spares)
-      : evaluator_(evaluator), queues_(queues), spares_(spares) {}
+  Copies(Evaluator& evaluator, schedule::Queues& queues, memory::Spares& spares,
+         tenant::Counts& counts)
+      : evaluator_(evaluator), queues_(queues), spares_(spares), counts_(counts) {}
 
   // The elements of `view`, for reading on the place of `origin`. An error lies in the result.
   plan::View Bring(plan::Origin origin, const plan::View& view);
@@ -72,6 +73,7 @@ class Copies {
   Evaluator& evaluator_;
   schedule::Queues& queues_;
   memory::Spares& spares_;
+  tenant::Counts& counts_;
   // For nodes that have handles. The last used is last.
   absl::flat_hash_map<const plan::Node*, std::list<Copy>> kept_;
   int64_t moves_ = 0;

@@ -42,17 +42,19 @@ bool PassesOnRefusal(const model::Operation& operation, const absl::Status& erro
 }  // namespace
 
 Interpreter::Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account,
-                         Transfers& transfers, Completions& completions)
+                         Transfers& transfers, Completions& completions, tenant::Counts& counts,
+                         uint64_t session)
     : resources_(resources),
       tenant_(tenant),
       account_(account),
       transfers_(transfers),
       completions_(completions),
+      counts_(counts),
       queues_(resources.places, tenant.shares()),
-      launcher_(account, tenant, resources.places, queues_),
+      launcher_(account, tenant, resources.places, queues_, counts, session),
       evaluator_(launcher_, tenant.queued(), tenant.memory().Limit(0)),
       routines_(evaluator_, launcher_, queues_, completions),
-      copies_(evaluator_, queues_, resources.places.spares()),
+      copies_(evaluator_, queues_, resources.places.spares(), counts),
       handles_charged_(tenant.handles()) {}
 
 absl::Status Interpreter::Apply(const model::Operation& operation) {
@@ -221,6 +223,7 @@ absl::Status Interpreter::Yield(const Call& call, absl::StatusOr<plan::NodePtr> 
 
 void Interpreter::Complete(const Call& call, absl::Status error) {
   completions_.Promise();
+  counts_.NoteAnswer(std::chrono::steady_clock::now() - batch_began_, error);
   completions_.Send({call.completion, std::move(error)});
 }
 
@@ -229,10 +232,11 @@ void Interpreter::CompleteAfter(const Call& call, int stream, schedule::Events e
   completions_.Promise();
   queues_.notifier(stream).After(
       std::move(events),
-      [&completions = completions_, id = call.completion,
+      [&completions = completions_, &counts = counts_, began = batch_began_, id = call.completion,
        answer = std::move(answer)](absl::Status status) {
         model::Completion completion{id, std::move(status)};
         if (completion.status.ok() && answer) completion.status = answer(completion);
+        counts.NoteAnswer(std::chrono::steady_clock::now() - began, completion.status);
         completions.Send(std::move(completion));
       },
       held_bytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -22,11 +23,15 @@ namespace arrayd::session {
 // Carries out one session's operations, in order. One thread at a time, except for Cancel.
 class Interpreter {
  public:
-  Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account, Transfers& transfers,
-              Completions& completions);
+  Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account,
+              Transfers& transfers, Completions& completions, tenant::Counts& counts,
+              uint64_t session);
 
   // Opens the session's own stream. Comes before anything else.
   absl::Status Start() { return queues_.Open().status(); }
+
+  // The latency of answers counts from here.
+  void BeginBatch() { batch_began_ = std::chrono::steady_clock::now(); }
 
   // An error means that the operation has been rejected.
   absl::Status Apply(const model::Operation& operation);
@@ -128,6 +133,7 @@ class Interpreter {
   memory::Account& account_;
   Transfers& transfers_;
   Completions& completions_;
+  tenant::Counts& counts_;
   schedule::Queues queues_;
   Launcher launcher_;
   Evaluator evaluator_;
@@ -141,6 +147,7 @@ class Interpreter {
 
   // The first failed write that the client has not heard of.
   absl::Status write_error_;
+  std::chrono::steady_clock::time_point batch_began_;
   int64_t operations_ = 0;
   int64_t pools_opened_ = 0;
   int64_t bytes_uploaded_ = 0;

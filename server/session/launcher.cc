@@ -10,6 +10,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
+#include "proto/model/quote.h"
 #include "server/memory/account.h"
 
 namespace arrayd::session {
@@ -23,11 +24,13 @@ absl::Status AwaitArrival(plan::Node& node) {
 }
 
 Launcher::Launcher(memory::Allocator& allocator, tenant::Tenant& tenant, memory::Places& places,
-                   schedule::Queues& queues)
+                   schedule::Queues& queues, tenant::Counts& counts, uint64_t session)
     : allocator_(allocator),
       tenant_(tenant),
       places_(places),
       queues_(queues),
+      counts_(counts),
+      session_(session),
       counting_step_(std::clamp<int64_t>(tenant.policy().queued / 256, 1, 256)) {}
 
 absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::Node& node,
@@ -74,6 +77,7 @@ absl::Status Launcher::Launch(const plan::Task& root, const plan::Kernel& kernel
       Enqueue(root, kernel, iteration, destination, blocks, spilling);
   if (!end.ok()) return model::InContext(origin.name, end.status());
   for (plan::Node* node : kernel.computed) ++node->times_computed;
+  counts_.devices[origin.place].fused_operations += std::ssize(kernel.computed) - 1;
   for (size_t i = 0; i < also_stored.size(); ++i) {
     kernel.also_stored[i]->Store(std::move(also_stored[i]));
   }
@@ -113,6 +117,9 @@ absl::Status Launcher::Run(plan::Origin origin, std::span<memory::Block* const> 
       if (!absl::IsResourceExhausted(end.status()) || !room.Relieve()) return end;
     }
   };
+  if (spdlog::should_log(spdlog::level::debug)) {
+    LogPlan(origin.place, fmt::format("routine for {} (ends: it does not fuse)", origin.name));
+  }
   absl::StatusOr<memory::Fence> end = run();
   if (!end.ok()) return model::InContext(origin.name, end.status());
   Count(origin, *std::move(end));
@@ -166,16 +173,23 @@ absl::StatusOr<memory::Fence> Launcher::Enqueue(const plan::Task& root, const pl
   }
 
   if (spdlog::should_log(spdlog::level::debug)) {
-    spdlog::debug("kernel over {}: {} (ends: {})", model::ToString(shape),
-                  kernels::ToString(kernel.program), plan::Describe(root.reason));
+    LogPlan(origin.place,
+            fmt::format("kernel over {}: {} (ends: {})", model::ToString(shape),
+                        kernels::ToString(kernel.program), plan::Describe(root.reason)));
   }
   return queues_.at(origin.stream, origin.place)
       .Launch(kernel.program, std::move(arguments), blocks.first(blocks.size() - writes.size()),
               writes);
 }
 
+void Launcher::LogPlan(int place, std::string_view plan) const {
+  spdlog::debug("session {} of tenant {} on {}: {}", session_, model::Quote(tenant_.name()),
+                places_.name(place), plan);
+}
+
 void Launcher::Count(plan::Origin origin, memory::Fence end) {
   ++kernels_launched_;
+  counts_.devices[origin.place].kernels += 1;
   if (++uncounted_ < counting_step_) return;
   tenant_.launches().Add(std::exchange(uncounted_, 0), std::move(end.event),
                          queues_.RequesterFor(origin.stream, origin.place));

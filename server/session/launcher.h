@@ -27,9 +27,9 @@ class Launcher {
     const model::Dims& strides;
   };
 
-  // `allocator` draws on the tenant's memory.
+  // `allocator` draws on the tenant's memory. `session` is its number, for the log.
   Launcher(memory::Allocator& allocator, tenant::Tenant& tenant, memory::Places& places,
-           schedule::Queues& queues);
+           schedule::Queues& queues, tenant::Counts& counts, uint64_t session);
 
   // Memory for all of `node`, on its place, to be written on the stream of `origin`.
   absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node,
@@ -60,11 +60,14 @@ class Launcher {
                                         const plan::Iteration& iteration, Destination destination,
                                         std::span<memory::Block* const> blocks, Spilling spilling);
   void Count(plan::Origin origin, memory::Fence end);
+  void LogPlan(int place, std::string_view plan) const;
 
   memory::Allocator& allocator_;
   tenant::Tenant& tenant_;
   memory::Places& places_;
   schedule::Queues& queues_;
+  tenant::Counts& counts_;
+  const uint64_t session_;
   const int64_t counting_step_;
   int64_t kernels_launched_ = 0;
   int64_t uncounted_ = 0;

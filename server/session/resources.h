@@ -23,6 +23,7 @@ struct Resources {
   // How long a resumable session outlives its call.
   std::chrono::milliseconds grace{};
   std::atomic<int64_t> sessions = 0;
+  std::atomic<uint64_t> last_session_number = 0;
   store::Catalog catalog{tenants, places};
 
   // In Welcome's order, each with the memory that the daemon may use.

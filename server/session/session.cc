@@ -28,7 +28,8 @@ absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence, int operations) {
   }
   if (sequence != 0 && sequence < next) return false;
   session_.acknowledged_ = next;
-  session_.operations_ += operations;
+  session_.counts().operations += operations;
+  interpreter().BeginBatch();
   return true;
 }
 
@@ -46,13 +47,16 @@ Session::Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink
                  bool resumable)
     : resources_(resources),
       tenant_(tenant),
+      number_(++resources.last_session_number),
+      meter_(tenant.activity()),
       account_(tenant.memory()),
       completions_(std::move(sink)),
       transfers_(resources.timeout + std::chrono::ceil<std::chrono::seconds>(
                                          resumable ? resources.grace : std::chrono::milliseconds()),
                  resumable),
       last_turn_(Clock::now()),
-      interpreter_(std::in_place, resources, tenant, account_, transfers_, completions_),
+      interpreter_(std::in_place, resources, tenant, account_, transfers_, completions_, counts(),
+                   number_),
       idle_timer_(resources.idle_delay, [this] { OnIdle(); }) {
   ++resources_.sessions;
 }

@@ -39,12 +39,15 @@ class Session {
   ~Session();
 
   tenant::Tenant& tenant() const { return tenant_; }
+  // How logs and administrators know it. Unlike its id, it is no secret.
+  uint64_t number() const { return number_; }
+  tenant::Counts& counts() const { return meter_.counts(); }
   Transfers& transfers() { return transfers_; }
   Completions& completions() { return completions_; }
 
   int64_t bytes_in_use() const { return account_.usage().in_use; }
   // Taken in so far.
-  int64_t operations() const { return operations_; }
+  int64_t operations() const { return counts().operations.value(); }
   // Whether it is in a batch, or has a completion or a transfer's bytes still to deliver.
   bool Owes();
 
@@ -63,11 +66,12 @@ class Session {
 
   Resources& resources_;
   tenant::Tenant& tenant_;
+  const uint64_t number_;
+  const tenant::Activity::Meter meter_;
   memory::Account account_;
   Completions completions_;
   Transfers transfers_;
   std::atomic<int> turns_ = 0;
-  std::atomic<int64_t> operations_ = 0;
   std::atomic<bool> counted_ = true;  // Against the tenant's quota.
   std::once_flag closed_;
   std::atomic<std::chrono::steady_clock::time_point> last_turn_;

@@ -33,6 +33,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Upload& action) {
   if (status.ok()) {
     node->Store(*std::move(block));
     bytes_uploaded_ += bytes;
+    counts_.devices[call.origin.place].uploads.Note(bytes);
   } else {
     node->Fail(std::move(status));
   }
@@ -75,6 +76,7 @@ absl::Status Interpreter::StartDownload(const Call& call, const View& packed, ui
   const int64_t bytes = packed.layout.bytes();
   const Transfers::BlockPtr block = bytes > 0 ? packed.node->block() : nullptr;
   bytes_downloaded_ += bytes;
+  counts_.devices[call.origin.place].downloads.Note(bytes);
 
   if (transfer != 0 || block == nullptr) {
     if (transfer != 0) transfers_.OfferDownload(transfer, block, packed.layout.offset, bytes);

@@ -1,1 +1,1 @@
-arrayd_library(server_tenant SOURCES launches.cc memory.cc quota.cc tenant.cc DEPS server_memory)
+arrayd_library(server_tenant SOURCES activity.cc launches.cc memory.cc quota.cc tenant.cc DEPS server_memory)

@@ -12,7 +12,8 @@ Tenant::Tenant(std::string name, Policy policy, memory::Places& places)
       handles_(name_, "handles", policy.handles),
       queued_(name_, "queued operations", policy.queued),
       names_(name_, "names", policy.names),
-      persisted_(name_, "persisted bytes", policy.persisted.value_or(Quota::kUnlimited)) {
+      persisted_(name_, "persisted bytes", policy.persisted.value_or(Quota::kUnlimited)),
+      activity_(places.size()) {
   for (int place = 0; place < places.size(); ++place) {
     shares_.push_back(std::make_shared<kernels::Share>(policy.weight));
   }

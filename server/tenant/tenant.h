@@ -9,6 +9,7 @@
 
 #include "kernels/share.h"
 #include "server/memory/places.h"
+#include "server/tenant/activity.h"
 #include "server/tenant/launches.h"
 #include "server/tenant/memory.h"
 #include "server/tenant/policy.h"
@@ -39,6 +40,7 @@ class Tenant {
   Launches& launches() { return launches_; }
   Quota& names() { return names_; }
   Quota& persisted() { return persisted_; }
+  Activity& activity() { return activity_; }
 
  private:
   const std::string name_;
@@ -50,6 +52,7 @@ class Tenant {
   Quota queued_;
   Quota names_;
   Quota persisted_;
+  Activity activity_;
   Launches launches_{queued_};
 };
 
