@@ -15,8 +15,10 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <string_view>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "proto/model/error.h"
 
@@ -97,7 +99,14 @@ int SpawnDetached(std::vector<std::string> command, int log, int lifeline, pid_t
   posix_spawnattr_setsigmask(&attributes, &no_signals);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
-  const int error = posix_spawnp(&pid, argv[0], &files, &attributes, argv.data(), environ);
+  // If this program is a service, the daemon must not speak to systemd in its name.
+  std::vector<char*> variables;
+  for (char** each = environ; each != nullptr && *each != nullptr; ++each) {
+    if (!std::string_view(*each).starts_with("NOTIFY_SOCKET=")) variables.push_back(*each);
+  }
+  variables.push_back(nullptr);
+
+  const int error = posix_spawnp(&pid, argv[0], &files, &attributes, argv.data(), variables.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   return error;

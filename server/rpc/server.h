@@ -47,6 +47,9 @@ class Server {
   // To be called a few times a second.
   void Sweep() { registry_.Sweep(); }
 
+  // Whether gRPC answers a call and the sessions can be reached. If they cannot, it never returns.
+  bool Responds();
+
   // Reports NOT_SERVING from now on.
   void StopServing();
 
