@@ -7,6 +7,7 @@
 #include "client/src/arguments.h"
 #include "client/src/connection.h"
 #include "client/src/errors.h"
+#include "client/src/named.h"
 #include "proto/model/naming.h"
 
 namespace arrayd {
@@ -28,6 +29,19 @@ const std::string& DeviceName(std::string_view caller, const Connection& connect
 }
 
 }  // namespace
+
+NamedArray client::ToPublic(const model::NamedArray& named, const std::string& device) {
+  return {.name = named.name,
+          .owner = named.owner,
+          .dtype = static_cast<DType>(named.layout.dtype),
+          .shape = client::ToShape(named.layout.shape),
+          .nbytes = named.layout.bytes(),
+          .device = device,
+          .writable = named.writable,
+          .persisted = named.persisted,
+          .readers = named.sharing.readers,
+          .writers = named.sharing.writers};
+}
 
 void Array::publish(std::string_view name, const PublishOptions& options) const {
   constexpr std::string_view kCaller = "publish";
@@ -83,16 +97,7 @@ std::vector<NamedArray> Session::published() const {
     const client::ReplyPtr page = connection.Ask(operation);
     if (page->completion.named.empty()) return all;
     for (const model::NamedArray& named : page->completion.named) {
-      all.push_back({.name = named.name,
-                     .owner = named.owner,
-                     .dtype = static_cast<DType>(named.layout.dtype),
-                     .shape = client::ToShape(named.layout.shape),
-                     .nbytes = named.layout.bytes(),
-                     .device = DeviceName(kCaller, connection, named),
-                     .writable = named.writable,
-                     .persisted = named.persisted,
-                     .readers = named.sharing.readers,
-                     .writers = named.sharing.writers});
+      all.push_back(client::ToPublic(named, DeviceName(kCaller, connection, named)));
     }
   }
 }

@@ -11,6 +11,7 @@
 #include "client/src/arguments.h"
 #include "client/src/errors.h"
 #include "client/src/files.h"
+#include "client/src/npy.h"
 #include "proto/npy/header.h"
 
 namespace arrayd {
@@ -41,6 +42,8 @@ void ForEachPiece(const Array& array, const npy::Header& header, PieceVisitor vi
   VisitPieces(header.fortran_order ? array.transpose() : array, buffer, visit);
 }
 
+void Unwatched(int64_t /*done*/, int64_t /*total*/) {}
+
 // Reads until `text` has `size` bytes, or the file ends.
 void ReadUpTo(client::InputFile& file, int64_t size, std::string& text) {
   const int64_t held = std::ssize(text);
@@ -59,27 +62,30 @@ void ReadUpTo(client::InputFile& file, int64_t size, std::string& text) {
 
 }  // namespace
 
-void save(const std::filesystem::path& path, const Array& array) {
+void client::WriteNpy(const Array& array, ByteSink write, Watcher watch) {
   const model::Layout& layout = client::Access::State("save", array)->layout;
   const npy::Header header{.dtype = layout.dtype,
                            .shape = layout.shape,
                            .fortran_order = array.is_f_contiguous() && !array.is_c_contiguous()};
 
-  client::AtomicFile file("save", path);
   const std::string start = npy::FormatHeader(header);
-  file.Write(std::as_bytes(std::span(start)));
+  write(std::as_bytes(std::span(start)));
+  int64_t done = 0;
+  watch(done, layout.bytes());
   ForEachPiece(array, header, [&](const Array& piece, std::span<std::byte> buffer) {
     piece.get(buffer);
-    file.Write(buffer);
+    write(buffer);
+    done += std::ssize(buffer);
+    watch(done, layout.bytes());
   });
-  file.Commit();
 }
 
-Array load(const Session& session, const std::filesystem::path& path) {
-  client::Access::State("load", session);
-  const std::string context = fmt::format("load: {}", path.string());
+Array client::ReadNpy(std::string_view caller, const Session& session,
+                      const std::filesystem::path& path, Watcher watch) {
+  client::Access::State(caller, session);
+  const std::string context = fmt::format("{}: {}", caller, path.string());
 
-  client::InputFile file("load", path);
+  client::InputFile file(caller, path);
   std::string start;
   ReadUpTo(file, npy::kPrefixBytes, start);
   ReadUpTo(file, Check(context, npy::HeaderBytes(start)), start);
@@ -93,6 +99,7 @@ Array load(const Session& session, const std::filesystem::path& path) {
                               dtype_from_name(Name(header.dtype)),
                               header.fortran_order ? Order::fortran : Order::c);
   int64_t present = 0;
+  watch(present, layout.bytes());
   ForEachPiece(array, header, [&](const Array& piece, std::span<std::byte> buffer) {
     const int64_t count = file.Read(buffer);
     present += count;
@@ -101,8 +108,21 @@ Array load(const Session& session, const std::filesystem::path& path) {
     piece.set(buffer);
     // Frees the piece's staging memory before the next arrives, and stops at the first failure.
     piece.wait();
+    watch(present, layout.bytes());
   });
   return array;
+}
+
+void save(const std::filesystem::path& path, const Array& array) {
+  client::Access::State("save", array);
+  client::AtomicFile file("save", path);
+  client::WriteNpy(
+      array, [&file](std::span<const std::byte> bytes) { file.Write(bytes); }, Unwatched);
+  file.Commit();
+}
+
+Array load(const Session& session, const std::filesystem::path& path) {
+  return client::ReadNpy("load", session, path, Unwatched);
 }
 
 }  // namespace arrayd

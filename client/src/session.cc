@@ -8,6 +8,7 @@
 #include "client/src/arguments.h"
 #include "client/src/connection.h"
 #include "client/src/credentials.h"
+#include "client/src/default_address.h"
 #include "client/src/errors.h"
 #include "client/src/fork.h"
 #include "proto/model/infer.h"
@@ -19,11 +20,6 @@ namespace {
 using client::Access;
 using client::Check;
 using client::ToModel;
-
-std::string_view DefaultAddress() {
-  const char* variable = std::getenv("ARRAYD_ADDRESS");
-  return variable != nullptr && *variable != '\0' ? variable : model::kSystemAddress;
-}
 
 // A name can hold any byte, but a string on the wire must be valid text.
 std::string Printable(std::string_view name) {
@@ -70,12 +66,17 @@ std::shared_ptr<client::StreamState> OwnStream(
 
 }  // namespace
 
+std::string_view client::DefaultAddress() {
+  const char* variable = std::getenv("ARRAYD_ADDRESS");
+  return variable != nullptr && *variable != '\0' ? variable : model::kSystemAddress;
+}
+
 Session connect(std::string_view address, const ConnectOptions& options) {
   client::CheckNotForked();
   client::WatchForForks();
   ConnectOptions completed = Completed(options);
   const bool by_default = address.empty();
-  if (by_default) address = DefaultAddress();
+  if (by_default) address = client::DefaultAddress();
 
   std::unique_ptr<client::PrivateDaemon> daemon;
   if (address == "private") {

@@ -27,6 +27,6 @@ arrayd_library(kernels_cuda
     ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cc
     # The device.
     blas.cc context.cc cuda_device.cc driver.cc event_pool.cc gate.cc pacer.cc shared_memory.cc
-    staging_pool.cc stream.cc
+    probe.cc staging_pool.cc stream.cc
   DEPS kernels cuda_headers absl::cleanup absl::function_ref absl::int128 fmt::fmt spdlog::spdlog
        OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})

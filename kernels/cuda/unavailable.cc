@@ -1,4 +1,5 @@
 #include "kernels/cuda/cuda_device.h"
+#include "kernels/cuda/probe.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -15,5 +16,9 @@ absl::Status NotBuilt() {
 absl::StatusOr<std::unique_ptr<Device>> Open(const Options& /*options*/) { return NotBuilt(); }
 
 absl::StatusOr<std::vector<DeviceInfo>> List() { return NotBuilt(); }
+
+void Probe(std::FILE* output) {
+  std::fprintf(output, "absent %s\n", std::string(NotBuilt().message()).c_str());
+}
 
 }  // namespace arrayd::kernels::cuda
