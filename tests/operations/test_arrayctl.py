@@ -28,7 +28,10 @@ on_stand_in = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def shared(start_for_module):
-    return start_for_module("--device-memory", "512 MiB", "--tenant-memory", "50%")
+    return start_for_module(
+        *("--device-memory", "512 MiB", "--tenant-memory", "50%"),
+        *("--tenant-host-memory", "8gb", "--tenant-persisted", "8G"),
+    )
 
 
 @pytest.fixture
@@ -52,6 +55,7 @@ def small(tmp_path):
 def test_help_and_version(admin):
     assert re.fullmatch(r"arrayctl \d+\.\d+\.\d+\n", admin("--version").stdout)
     assert "doctor" in admin("--help").stdout
+    assert "[OPTIONS] name..." in admin("rm", "--help").stdout
     assert "--persist" in admin("put", "--help").stdout
 
 
@@ -94,6 +98,7 @@ def test_status_shows_an_admin_everyone_and_a_tenant_itself(shared, admin):
     (bob,) = [tenant for tenant in whole["tenants"] if tenant["name"] == "bob"]
     assert whole["devices"][0]["bytes_limit"] == 512 * MIB
     assert bob["devices"][0]["bytes_limit"] == 256 * MIB
+    assert bob["quotas"]["host-memory"]["limit"] == bob["quotas"]["persisted"]["limit"] == 8 << 30
     assert (whole["admin"], own["admin"]) == (True, False)
     assert [tenant["name"] for tenant in own["tenants"]] == ["bob"]
     assert own["tenants"][0]["devices"][0]["bytes_held"] == bob["devices"][0]["bytes_held"]
@@ -354,6 +359,12 @@ def test_doctor_computes_on_each_device(alice):
     assert {findings[check]["verdict"] for check in ("socket", "session", "cpu", DEVICE)} == {"ok"}
     if DEVICE != "cpu":
         assert findings["driver"]["verdict"] == findings["NVRTC"]["verdict"] == "ok"
+
+
+@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a GPU")
+def test_doctor_only_notes_that_there_is_no_gpu(shared):
+    ctl = Ctl(shared, "alice", CUDA_VISIBLE_DEVICES="")
+    assert ctl.findings()["driver"]["verdict"] == "note"
 
 
 def test_doctor_finds_a_broken_driver_and_a_missing_socket(shared, tmp_path):
