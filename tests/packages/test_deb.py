@@ -23,7 +23,7 @@ def as_user(name):
     return "setpriv", f"--reuid={name}", f"--regid={name}", "--init-groups"
 
 
-def test_the_service_serves_the_members_of_its_group(root, deb, example, tmp_path):
+def test_the_service_serves_the_members_of_its_group(root, deb, example):
     unit = (root.path / "usr/lib/systemd/system/arrayd.service").read_text()
     settings = dict(re.findall(r"^(\w+)=(.*)", unit, re.MULTILINE))
     # systemd would make these.
