@@ -21,7 +21,7 @@ bool TrustsMappedOperand(model::Op op, std::span<const plan::Source> operands) {
     return false;
   }
   const View* second = std::get_if<View>(&operands[1]);
-  return second != nullptr && second->node->mapped &&
+  return second != nullptr && second->node->changes_unseen() &&
          (model::IsInteger(second->layout.dtype) || second->layout.dtype == model::DType::kBool);
 }
 
