@@ -91,9 +91,10 @@ class ConfigFile final : public CLI::ConfigBase {
   }
 
   static std::vector<Statement> Statements(std::istream& input) {
-    const std::string text =
-        absl::StrReplaceAll(std::string(std::istreambuf_iterator<char>(input), {}),
-                            {{"\xEF\xBB\xBF", ""}, {"\r\n", "\n"}, {"\r", "\n"}});
+    // A byte order mark, a web page's no-break spaces, and other systems' line ends.
+    const std::string text = absl::StrReplaceAll(
+        std::string(std::istreambuf_iterator<char>(input), {}),
+        {{"\xEF\xBB\xBF", ""}, {"\xC2\xA0", " "}, {"\r\n", "\n"}, {"\r", "\n"}});
     if (text.find('\0') != std::string::npos) {
       throw CLI::ConfigError("the config file is UTF-16 or not text; save it as UTF-8");
     }

@@ -26,8 +26,7 @@ class ServiceManager {
   void Stopping();
 
   // If there is a watchdog, feeds it whenever `is_alive` says so, until the result is destroyed.
-  // That takes a thread of its own, as the main one may rightly wait long for a session's last
-  // work.
+  // That takes a thread of its own, as the main one may rightly wait for a session's work.
   [[nodiscard]] std::jthread FeedWatchdog(std::function<bool()> is_alive);
 
  private:

@@ -93,6 +93,7 @@ def test_the_daemon_sets_config_takes_a_token_and_gives_root_no_role(start):
     [
         b"\xef\xbb\xbfdevice-memory = 3M\n",
         b"# A comment\r\ndevice-memory = 3M\r\n[tenant.alice]\r\nweight = 2\r\n",
+        b"device-memory\xc2\xa0=\xc2\xa03\xc2\xa0MiB",
         b"# A comment\rdevice-memory = 3M\r",
         b"\t device-memory\t=\t'3 MiB' ; It's enough",
         b"# Caf\xe9\n[tenant.alice]\n[default]\ndevice-memory=3M#Enough",
