@@ -12,7 +12,7 @@ constexpr int64_t kTaskPicoseconds = 120'000'000;
 }  // namespace
 
 void Crew::Run(int64_t count, absl::FunctionRef<void(int64_t index)> task) const {
-  if (pool != nullptr) return pool->Run({share, cancelled}, count, task);
+  if (pool != nullptr) return pool->Run({share, cancelled}, count, task, direction);
   for (int64_t index = 0; index < count && !cancelled.load(std::memory_order_relaxed); ++index) {
     task(index);
   }

@@ -23,6 +23,9 @@ struct Crew {
   ThreadPool* pool;  // Null for the calling thread alone.
   Share& share;
   const std::atomic<bool>& cancelled;
+  // The kernel is one of this many bands of a larger one.
+  int64_t bands = 1;
+  ThreadPool::Direction direction = ThreadPool::Direction::kForward;
 };
 
 // How many points make a task: long enough to be worth setting up, and short enough that threads

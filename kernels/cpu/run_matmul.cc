@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/cpu/float_product.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/cpu/tiling.h"
@@ -15,7 +16,8 @@ using model::DType;
 // Costs count float32 multiply-adds in BLAS.
 constexpr double kTaskCost = 1 << 22;     // Enough to be worth another thread.
 constexpr double kMaxTaskCost = 1 << 28;  // Then other streams get a turn.
-constexpr double kElementCost = 16;       // Of bringing one in from memory.
+constexpr double kBriefCost = 3 * kTaskCost;
+constexpr double kElementCost = 16;  // Of bringing one in from memory.
 constexpr double kUnitCost = 2048;
 
 constexpr int64_t kEnoughUnits = 16;
@@ -23,6 +25,7 @@ constexpr int64_t kMaxSide = 512;
 constexpr int64_t kMaxThinSide = 4096;
 constexpr int64_t kThin = 16;  // Fewer rows or columns than this do not fill vectors.
 constexpr int64_t kMinSliceDepth = 128;
+constexpr int64_t kMinSymmetricSide = 32;
 constexpr int64_t kPanelDepth = 256;  // Keeps a column of patches in the first-level cache.
 constexpr int64_t kTinyVolume =
     512;  // Up to this, packing or calling BLAS costs more than it saves.
@@ -38,11 +41,8 @@ double CostOf(DType dtype, double rows, double depth, double columns) {
   return kUnitCost + width * (slowness * rows * depth * columns + kElementCost * elements);
 }
 
-Plane Transposed(const Plane& plane) { return {plane.data, plane.column_stride, plane.row_stride}; }
-
-Plane From(Plane plane, int64_t row, int64_t column) {
-  plane.data += row * plane.row_stride + column * plane.column_stride;
-  return plane;
+bool IsByColumns(const Plane& plane) {
+  return model::Magnitude(plane.row_stride) < model::Magnitude(plane.column_stride);
 }
 
 // The last two axes of an operand. The stride of an axis of length 1 could be anything.
@@ -53,9 +53,16 @@ Plane MatrixOf(const Operand& operand, int64_t rows, int64_t columns) {
 }
 
 // The side of the fewest near-equal tiles of at most about `limit` that cover `length`.
-int64_t EvenSide(int64_t length, int64_t limit) {
+int64_t EvenSide(int64_t length, int64_t limit, int64_t multiple = kThin) {
   const int64_t side = DivideRoundingUp(length, DivideRoundingUp(length, limit));
-  return std::min(length, DivideRoundingUp(side, kThin) * kThin);
+  return std::min(length, DivideRoundingUp(side, multiple) * multiple);
+}
+
+// Repeated products tend to share a matrix. Each begins where the last of its stream ended.
+ThreadPool::Direction NextDirection() {
+  thread_local bool backward = true;
+  backward = !backward;
+  return backward ? ThreadPool::Direction::kBackward : ThreadPool::Direction::kForward;
 }
 
 class Multiplication {
@@ -75,12 +82,18 @@ class Multiplication {
         c_(matmul.c) {
     Simplify(matmul);
     tiny_ = depth_ <= kTinyVolume / (rows_ * columns_);
-    if (!tiny_ && Blas::Handles(sum_dtype_)) blas_ = blas;
+    if (!tiny_) float_loop_ = FindFloatProductLoop(sum_dtype_);
+    if (!tiny_ && float_loop_ == nullptr && Blas::Handles(sum_dtype_)) blas_ = blas;
+    symmetric_ = matrices_ == 1 && rows_ == columns_ && rows_ >= kMinSymmetricSide &&
+                 depth_ >= kMinSymmetricSide && a_.data == b_.data &&
+                 a_.row_stride == b_.column_stride && a_.column_stride == b_.row_stride;
     ChooseTile();
     ChooseSlices();
   }
 
-  void Run(const Crew& crew) const {
+  void Run(Crew crew) const {
+    if (crew.pool != nullptr) crew.direction = NextDirection();
+    const bool backward = crew.direction == ThreadPool::Direction::kBackward;
     const double cost = Cost(tile_rows_, slice_depth_, tile_columns_);
     const auto group = static_cast<int64_t>(std::max(kTaskCost / cost, 1.0));
     const auto rounds = static_cast<int64_t>(std::min<double>(cost / kMaxTaskCost, 1e15)) + 1;
@@ -90,19 +103,26 @@ class Multiplication {
     const int64_t wave = in_place ? tiles : TilesPerWave();
     Scratch scratch;
     std::byte* sums = in_place ? nullptr : scratch.Take(ScratchBytes());
+    // What is left out is still added up, and stale bytes could be slow subnormals.
+    if (symmetric_ && !in_place) std::fill_n(sums, ScratchBytes(), std::byte{0});
 
     for (int64_t first = 0; first < tiles && !crew.cancelled; first += wave) {
       const int64_t count = std::min(wave, tiles - first);
       for (int64_t done = 0; done < slice_depth_ && !crew.cancelled; done += round_depth) {
         crew.RunRanges(count * slices_, group, [&](int64_t begin, int64_t end) {
-          for (int64_t unit = begin; unit < end; ++unit) {
+          for (int64_t i = begin; i < end; ++i) {
+            // Within a task, small units are quicker in the order of memory.
+            const int64_t unit = backward && group <= kEnoughUnits ? begin + (end - 1 - i) : i;
             PartialProduct product = Tile(first + unit / slices_);
+            const int64_t band = BandOf(product);
+            product.rows = std::min(product.rows - product.columns, band) + product.columns;
+            if (product.rows <= 0) continue;
             if (!in_place) product.c = SumsOf(sums, unit, product);
             const int64_t slice = unit % slices_ * slice_depth_;
             const int64_t stop =
                 std::min(slice + std::min(done + round_depth, slice_depth_), depth_);
             product.adds = done > 0;
-            Accumulate(product, slice + done, stop);
+            Accumulate(product, band, slice + done, stop);
           }
         });
       }
@@ -113,6 +133,7 @@ class Multiplication {
         }
       });
     }
+    if (symmetric_) Mirror(crew);
   }
 
   int64_t ScratchBytes() const { return InPlace() ? 0 : TilesPerWave() * slices_ * SumsBytes(); }
@@ -153,19 +174,45 @@ class Multiplication {
   }
 
   void ChooseTile() {
+    if (float_loop_ != nullptr && sum_dtype_ == dtype_ && columns_ > 1) return ChooseTallTile();
     const int64_t side = sum_dtype_ == dtype_ ? kMaxSide : kMaxSide / 2;
     tile_rows_ = EvenSide(rows_, columns_ < kThin ? kMaxThinSide : side);
     tile_columns_ = EvenSide(columns_, rows_ < kThin ? kMaxThinSide : side);
     // Reading a matrix once, by columns, is quick only if they stay long.
-    if (columns_ == 1 && model::Magnitude(a_.row_stride) < model::Magnitude(a_.column_stride))
-      return;
+    if (columns_ == 1 && IsByColumns(a_)) return;
+    // A task's worth or less, so that the next product finds the last few in the cache.
+    while (columns_ == 1 && tile_rows_ > kThin && Cost(tile_rows_, depth_, 1) > kTaskCost / 2) {
+      tile_rows_ = EvenSide(rows_, DivideRoundingUp(tile_rows_, 2));
+    }
     while (Tiles() < kEnoughUnits && Cost(tile_rows_, depth_, tile_columns_) > 2 * kTaskCost) {
       const bool cuts_rows = tile_rows_ >= tile_columns_;
       int64_t& longer = cuts_rows ? tile_rows_ : tile_columns_;
       // Each tile packs its operands anew, so small ones pay only when threads would go idle.
-      const int64_t floor = columns_ == 1 ? kThin : Tiles() < 4 ? kMaxSide / 4 : kMaxSide / 2;
+      const int64_t floor = Tiles() < 4 ? kMaxSide / 4 : kMaxSide / 2;
       if (longer <= floor) break;
       longer = EvenSide(cuts_rows ? rows_ : columns_, DivideRoundingUp(longer, 2));
+    }
+  }
+
+  // The float loop packs b for each tile, but seldom a.
+  void ChooseTallTile() {
+    constexpr int64_t kRowMultiple = int64_t{4} * kPatchRows;
+    const bool streams_b = rows_ <= kFewRows && !IsByColumns(b_);
+    tile_rows_ = EvenSide(rows_, 2 * kMaxSide, kRowMultiple);
+    tile_columns_ = EvenSide(columns_, streams_b ? kMaxThinSide : kMaxSide / 2, kWidestPatch);
+    if (streams_b) return;
+    // Slices pack nothing twice.
+    if (depth_ / kEnoughUnits >= std::max(rows_, columns_)) return;
+    const int64_t tallness = IsByColumns(a_) ? 1 : 4;
+    while (Tiles() < kEnoughUnits && Cost(tile_rows_, depth_, tile_columns_) > 2 * kTaskCost) {
+      const int64_t floor = Tiles() < 4 ? kWidestPatch : 2 * kWidestPatch;
+      if (tile_columns_ > floor && tile_rows_ < tallness * tile_columns_) {
+        tile_columns_ = EvenSide(columns_, DivideRoundingUp(tile_columns_, 2), kWidestPatch);
+      } else if (tile_rows_ > 2 * floor) {
+        tile_rows_ = EvenSide(rows_, DivideRoundingUp(tile_rows_, 2), kRowMultiple);
+      } else {
+        break;
+      }
     }
   }
 
@@ -224,6 +271,29 @@ class Multiplication {
     return tile;
   }
 
+  // Of x.T @ x, only the upper triangle is computed: in a tile, the elements whose row exceeds
+  // their column by at most this.
+  int64_t BandOf(const PartialProduct& tile) const {
+    if (!symmetric_) return kNoBand;
+    const int64_t first = (tile.c.data - c_) / size_;
+    return first % columns_ - first / columns_;
+  }
+
+  // Fills the lower triangle from the upper.
+  void Mirror(const Crew& crew) const {
+    const Plane c = {c_, columns_ * size_, size_};
+    const auto strips = static_cast<int64_t>(std::max(kTaskCost / Cost(kThin, 1, columns_), 1.0));
+    crew.RunRanges(rows_, strips * kThin, [&](int64_t begin, int64_t end) {
+      for (int64_t top = begin; top < end; top += kThin) {
+        const int64_t height = std::min(kThin, end - top);
+        if (top > 0) moves_.copy(From(c, top, 0), From(Transposed(c), top, 0), height, top);
+        for (int64_t i = 1; i < height; ++i) {
+          moves_.copy(From(c, top + i, top), From(Transposed(c), top + i, top), 1, i);
+        }
+      }
+    });
+  }
+
   // A copy in the dtype of the sums, whose rows or else whose columns are dense.
   Plane Pack(const Plane& from, int64_t rows, int64_t columns, bool by_rows,
              Scratch& scratch) const {
@@ -247,7 +317,8 @@ class Multiplication {
 
   Packing PackingOf(const Plane& matrix, int64_t rows, int64_t columns, Packing for_loop) const {
     const bool converts = sum_dtype_ != dtype_;
-    if (blas_ != nullptr) {
+    if (float_loop_ != nullptr && !converts) return Packing::kNone;
+    if (float_loop_ != nullptr || blas_ != nullptr) {
       if (!converts && Blas::Reaches(matrix, rows, columns, size_)) return Packing::kNone;
       const bool by_columns =
           rows > 1 && (columns == 1 || model::Magnitude(matrix.row_stride) == uint64_t{1} * size_);
@@ -260,10 +331,10 @@ class Multiplication {
   }
 
   // Works through the depths from `begin` to `end` - 1 of a tile.
-  void Accumulate(const PartialProduct& tile, int64_t begin, int64_t end) const {
+  void Accumulate(const PartialProduct& tile, int64_t band, int64_t begin, int64_t end) const {
     if (tiny_ && sum_dtype_ == dtype_) return loop_(tile);
     const bool thin = tile.columns < kThin;
-    int64_t step = blas_ == nullptr && !thin ? kPanelDepth : end - begin;
+    int64_t step = float_loop_ == nullptr && blas_ == nullptr && !thin ? kPanelDepth : end - begin;
     const Packing left = PackingOf(tile.a, tile.rows, end - begin, Packing::kByRows);
     const Packing right =
         PackingOf(tile.b, end - begin, tile.columns, thin ? Packing::kByColumns : Packing::kByRows);
@@ -281,7 +352,9 @@ class Multiplication {
       if (right != Packing::kNone) {
         p.b = Pack(p.b, p.depth, p.columns, right == Packing::kByRows, scratch);
       }
-      if (blas_ != nullptr) {
+      if (float_loop_ != nullptr) {
+        float_loop_(p, band);
+      } else if (blas_ != nullptr) {
         blas_->Multiply(sum_dtype_, p);
       } else {
         loop_(p);
@@ -308,8 +381,11 @@ class Multiplication {
   int sum_size_;
   ProductLoop loop_;
   const MoveLoops& moves_;
-  const Blas* blas_ = nullptr;  // Null where `loop_` serves.
+  // At most one of these is set, and serves in place of `loop_`.
+  FloatProductLoop float_loop_ = nullptr;
+  const Blas* blas_ = nullptr;
   bool tiny_ = false;
+  bool symmetric_ = false;
 
   int64_t rows_;
   int64_t depth_;
@@ -330,7 +406,7 @@ class Multiplication {
 
 bool IsBrief(const Matmul& matmul) {
   const double matrices = Product(matmul.batch, {0, static_cast<int>(matmul.batch.size())});
-  return matrices * CostOf(matmul.dtype, matmul.rows, matmul.depth, matmul.columns) <= kTaskCost;
+  return matrices * CostOf(matmul.dtype, matmul.rows, matmul.depth, matmul.columns) <= kBriefCost;
 }
 
 int64_t ScratchBytesOf(const Matmul& matmul) {

@@ -23,13 +23,14 @@ struct ThreadPool::Job {
   // own pages, and then joins the others in theirs.
   struct alignas(kLineBytes) Stretch {
     std::atomic<int64_t> next;
+    int64_t begin;
     int64_t end;
   };
 
-  Job(const Owner& owner, int64_t count, int parts, Task task)
-      : owner(owner), task(task), stretches(parts) {
+  Job(const Owner& owner, int64_t count, int parts, Task task, Direction direction)
+      : owner(owner), task(task), direction(direction), stretches(parts) {
     for (int i = 0; i < parts; ++i) {
-      stretches[i].next = i == 0 ? 0 : stretches[i - 1].end;
+      stretches[i].next = stretches[i].begin = i == 0 ? 0 : stretches[i - 1].end;
       stretches[i].end = stretches[i].next + count / parts + (i < count % parts ? 1 : 0);
     }
   }
@@ -41,6 +42,7 @@ struct ThreadPool::Job {
 
   const Owner owner;
   Task task;
+  const Direction direction;
   std::vector<Stretch> stretches;
   std::atomic<bool> exhausted = false;  // No more tasks will begin.
   std::atomic<int> helpers = 0;         // At work on it now.
@@ -62,9 +64,9 @@ ThreadPool::~ThreadPool() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-void ThreadPool::Run(const Owner& owner, int64_t count, Task task) {
+void ThreadPool::Run(const Owner& owner, int64_t count, Task task, Direction direction) {
   if (count <= 0) return;
-  Job job(owner, count, static_cast<int>(std::min<int64_t>(seats_, count)), task);
+  Job job(owner, count, static_cast<int>(std::min<int64_t>(seats_, count)), task, direction);
   std::unique_lock lock(mutex_);
   if (owner.cancelled) return;
   StartHelpers(job.parts() - 1);
@@ -135,7 +137,8 @@ void ThreadPool::Work(Job& job, int home) {
     while (!turn_is_over && !job.owner.cancelled.load(std::memory_order_relaxed)) {
       const int64_t index = stretch.next.fetch_add(1, std::memory_order_relaxed);
       if (index >= stretch.end) break;
-      job.task(index);
+      job.task(job.direction == Direction::kForward ? index
+                                                    : stretch.begin + (stretch.end - 1 - index));
       turn_is_over = unseated_arrivals_ != arrivals || Clock::now() - start >= kTurn;
     }
   }

@@ -31,8 +31,12 @@ class ThreadPool {
 
   int seats() const { return seats_; }
 
+  // Of each thread through its stretch of tasks. Jobs that read the same memory in turn find more
+  // of it in the caches if they alternate.
+  enum class Direction : uint8_t { kForward, kBackward };
+
   // Runs tasks 0 to count - 1, which should be short, and waits for them.
-  void Run(const Owner& owner, int64_t count, Task task);
+  void Run(const Owner& owner, int64_t count, Task task, Direction direction = Direction::kForward);
 
   // Runs one short task in the caller. It is charged like any other, but needs a seat only if the
   // share is ahead of its part while another uses the device.

@@ -434,6 +434,9 @@ TEST(Matmul, SizesBeyondATileAreCoveredOnce) {
       {"many tiles", {}, 530, 5, 270, {5, 1}, {270, 1}},
       {"deep", {}, 18, 2100, 17, {-2100, 1}, {17, 1}},
       {"tall by vector", {}, 4200, 17, 1, {17, 1}, {1, 0}},
+      {"deep, a transposed", {}, 101, 530, 21, {1, 101}, {21, 1}},
+      {"few rows", {}, 7, 130, 135, {130, 1}, {135, 1}},
+      {"long vector by wide matrix", {}, 1, 131, 135, {0, 1}, {135, 1}},
       {"many small", {1500}, 2, 3, 2, {6, 3, 1}, {6, 2, 1}},
   };
   for (const DType dtype : {DType::kInt32, DType::kFloat16, DType::kFloat64}) {

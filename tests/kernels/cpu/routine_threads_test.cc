@@ -47,35 +47,42 @@ struct Sizes {
 constexpr Sizes kSizes[] = {{150, 300, 530}, {20, 30'001, 17}, {700, 900, 1},
                             {1, 900, 700},   {1, 500'001, 1},  {16, 3, 32 * 512 + 1}};
 
-std::vector<float> Product(const Options& options, Sizes n, float scale) {
-  std::vector<float> a = Samples(n.rows * n.depth, scale);
-  std::vector<float> b = Samples(n.depth * n.columns + 1, scale);
-  std::vector<float> c(n.rows * n.columns);
-  RunOn(options, Matmul{DType::kFloat32,
+std::vector<float> Product(const Options& options, DType dtype, Sizes n, float scale) {
+  const int64_t size = model::SizeOf(dtype);
+  const int64_t parts = size / 4;
+  std::vector<float> a = Samples(parts * n.rows * n.depth, scale);
+  std::vector<float> b = Samples(parts * n.depth * n.columns + 1, scale);
+  std::vector<float> c(parts * n.rows * n.columns);
+  RunOn(options, Matmul{dtype,
                         {},
                         n.rows,
                         n.depth,
                         n.columns,
-                        {BytesOf(a), {4 * n.depth, 4}},
-                        {BytesOf(b), {4 * n.columns, 4}},
+                        {BytesOf(a), {size * n.depth, size}},
+                        {BytesOf(b), {size * n.columns, size}},
                         BytesOf(c)});
   return c;
 }
 
 TEST(CpuMatmul, RoundsAlikeOnAnyNumberOfThreads) {
-  for (const Sizes& n : kSizes) {
-    EXPECT_EQ(Product({.threads = 1}, n, 0.1F), Product({.threads = 5}, n, 0.1F)) << n.depth;
+  for (const DType dtype : {DType::kFloat32, DType::kComplex64}) {
+    for (const Sizes& n : kSizes) {
+      EXPECT_EQ(Product({.threads = 1}, dtype, n, 0.1F), Product({.threads = 5}, dtype, n, 0.1F))
+          << n.depth;
+    }
   }
 }
 
 TEST(CpuMatmul, WholeNumbersComeOutTheSameWithoutOpenBlas) {
   for (const Sizes& n : kSizes) {
-    EXPECT_EQ(Product({}, n, 1), Product({.blas_library = "libabsent.so"}, n, 1)) << n.depth;
+    EXPECT_EQ(Product({}, DType::kComplex64, n, 1),
+              Product({.blas_library = "libabsent.so"}, DType::kComplex64, n, 1))
+        << n.depth;
   }
 }
 
 TEST(CpuMatmul, OpenBlasIsLoadedAndStartsNoThreads) {
-  Product({.threads = 1}, kSizes[0], 1);
+  Product({.threads = 1}, DType::kComplex64, kSizes[0], 1);
 
   void* library = dlopen(Options().blas_library.c_str(), RTLD_NOW | RTLD_NOLOAD);
   ASSERT_NE(library, nullptr);

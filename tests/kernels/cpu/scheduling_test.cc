@@ -136,6 +136,19 @@ TEST(ThreadPool, RunsEachTaskOnceAndSeatsNoMoreThreadsThanAllowed) {
   for (const std::vector<int>& mine : runs) EXPECT_EQ(mine, std::vector<int>(kTasks, 1));
 }
 
+TEST(ThreadPool, GoesBackwardIfAsked) {
+  ThreadPool pool(1);
+  Share share(1);
+  const std::atomic<bool> cancelled = false;
+  std::vector<int64_t> order;
+
+  pool.Run(
+      {share, cancelled}, 3, [&](int64_t index) { order.push_back(index); },
+      ThreadPool::Direction::kBackward);
+
+  EXPECT_EQ(order, (std::vector<int64_t>{2, 1, 0}));
+}
+
 TEST(ThreadPool, GivesALoneCallerEverySeat) {
   constexpr int kSeats = 4;
   ThreadPool pool(kSeats);
