@@ -34,6 +34,7 @@ class Event {
   virtual absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const = 0;
 };
 
+struct Bands;
 class Device;
 class Share;
 
@@ -48,6 +49,11 @@ class Stream {
 
   // Any compiling happens in this call, and holds up no other stream's caller.
   virtual absl::Status Launch(const Program& program, Arguments arguments) = 0;
+
+  // As Launch, on a device that runs bands.
+  virtual absl::Status LaunchBands(const Bands& /*bands*/) {
+    return absl::UnimplementedError("this device does not run bands");
+  }
 
   // As Launch. If scratch memory runs out, that is known here, and nothing is written.
   virtual absl::Status Run(Routine routine) = 0;
@@ -81,6 +87,7 @@ struct DeviceInfo {
   std::string description;   // The hardware, for people.
   int64_t memory_bytes = 0;  // The most that it is sensible to allocate.
   std::string uuid;
+  bool runs_bands = false;  // Whether its streams have LaunchBands.
 };
 
 // An allocation of its own that other processes can map, and which lasts until the last of them

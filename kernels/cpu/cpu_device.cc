@@ -60,6 +60,7 @@ class CpuDevice final : public Device {
   CpuDevice(int threads, absl::StatusOr<Blas> blas)
       : blas_(std::move(blas)), pool_(threads), usable_bytes_(UsableMemoryBytes()) {
     info_.name = "cpu";
+    info_.runs_bands = true;
     info_.description = fmt::format("{}, {}, {} thread{}", ProcessorName(), SimdTargetName(),
                                     threads, threads == 1 ? "" : "s");
     // The rest is for clients on this machine, and for the daemon's own needs.

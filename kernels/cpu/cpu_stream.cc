@@ -18,6 +18,7 @@
 
 #include "kernels/cpu/kernel.h"
 #include "kernels/cpu/routines.h"
+#include "kernels/cpu/run_bands.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cpu {
@@ -165,6 +166,16 @@ class CpuStream final : public Stream {
     const bool brief = IsBrief(*schedule, arguments);
     return Compute(brief, [schedule = std::move(schedule), arguments = std::move(arguments)](
                               const Crew& crew) mutable { RunKernel(*schedule, arguments, crew); });
+  }
+
+  absl::Status LaunchBands(const Bands& bands) override {
+    std::vector<std::shared_ptr<const Schedule>> schedules;
+    for (const Bands::Stage& stage : bands.stages) {
+      ARRAYD_ASSIGN_OR_RETURN(schedules.emplace_back(), schedules_.Get(stage.program));
+    }
+    return Compute(/*brief=*/false, [bands, schedules = std::move(schedules)](const Crew& crew) {
+      RunBands(bands, schedules, crew);
+    });
   }
 
   absl::Status Run(Routine routine) override {

@@ -31,7 +31,8 @@ bool IsReshapedCount(const View& view) {
 
 // Whether the node is computed by a kernel of its own if it is computed at all.
 bool IsBoundary(const Node& node) {
-  return std::ranges::any_of(node.readers(), [](const Input* read) { return !read->aligned; });
+  return node.folding() != nullptr ||
+         std::ranges::any_of(node.readers(), [](const Input* read) { return !read->aligned; });
 }
 
 }  // namespace
@@ -82,6 +83,16 @@ void Node::Read(const model::Element& scalar, model::DType dtype, model::DType c
   input.scalar = scalar;
 }
 
+void Node::ReadFolded(const NodePtr& value, Folding folding) {
+  if (!value->error_.ok()) return Fail(value->error_);
+  folding_ = std::make_unique<const Folding>(std::move(folding));
+  Input& input = NextInput(value->layout_.dtype);
+  input.node = value;
+  input.aligned = true;
+  value->readers_.push_back(&input);
+  depth_ = value->depth() + 1;
+}
+
 void Node::Store(std::shared_ptr<memory::Block> block) {
   LeavePending(State::kStored);
   block_ = std::move(block);
@@ -123,6 +134,7 @@ void Node::Unlink(absl::InlinedVector<NodePtr, 8>& sources) {
 // A worklist, so that the end of a long chain does not recurse through its destructors.
 void Node::DropRecipe() {
   if (input_count_ == 0) return;
+  folding_.reset();
   absl::InlinedVector<NodePtr, 8> sources;
   Unlink(sources);
   while (!sources.empty()) {

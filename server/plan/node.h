@@ -13,6 +13,7 @@
 #include "proto/model/layout.h"
 #include "proto/model/op_table.h"
 #include "proto/model/scalar.h"
+#include "server/plan/iteration.h"
 
 namespace arrayd::memory {
 class Account;
@@ -54,6 +55,21 @@ struct Input {
   size_t place = 0;  // In the list of the node's readers.
 };
 
+// How a node folds its one input.
+struct Folding {
+  kernels::Fold fold = kernels::Fold::kSum;
+  Iteration iteration;
+  model::Dims result_strides;  // Over the input's axes.
+};
+
+// A sum over part of a buffer, which only recipes read, and so nothing writes.
+struct KnownSum {
+  model::Layout source;
+  model::Axes axes;
+  model::DType dtype = model::DType::kBool;
+  std::weak_ptr<Node> sum;
+};
+
 // A buffer. It is pending, with a recipe in place of memory; or stored; or failed.
 class Node : public std::enable_shared_from_this<Node> {
  public:
@@ -63,6 +79,7 @@ class Node : public std::enable_shared_from_this<Node> {
     kApply,     // `op` of the inputs.
     kCopy,      // The one input.
     kPosition,  // 0, 1, 2, ... in row-major order.
+    kFold,      // The one input, folded.
   };
 
   // Pending, unless it has no elements. `layout` is dense.
@@ -76,6 +93,9 @@ class Node : public std::enable_shared_from_this<Node> {
   void Read(const View& source, model::DType cast_to);
   void Read(const model::Element& scalar, model::DType dtype, model::DType cast_to);
 
+  // The input of a fold. `value` is pending or failed, and has no other reader.
+  void ReadFolded(const NodePtr& value, Folding folding);
+
   // These drop the recipe, and with it whatever only the recipe kept alive.
   void Store(std::shared_ptr<memory::Block> block);
   void Fail(absl::Status error);
@@ -84,6 +104,11 @@ class Node : public std::enable_shared_from_this<Node> {
   const model::Layout& layout() const { return layout_; }
   Recipe recipe() const { return recipe_; }
   model::Op op() const { return op_; }
+  // Null unless it is a pending fold.
+  const Folding* folding() const { return folding_.get(); }
+  // What its kernel runs over and computes for each point: itself, or the input of a pending fold.
+  Node& value() { return folding_ != nullptr ? *inputs_[0].node : *this; }
+  const Node& value() const { return folding_ != nullptr ? *inputs_[0].node : *this; }
   std::span<const Input> inputs() const { return {inputs_.data(), input_count_}; }
   std::span<const Input* const> readers() const { return {readers_.data(), readers_.size()}; }
   // At least the length of the longest chain of pending nodes that ends here.
@@ -108,6 +133,8 @@ class Node : public std::enable_shared_from_this<Node> {
   bool common = false;
   // Set while its bytes may still be on their way from the client: waits for them.
   std::function<absl::Status()> arrival;
+  // The latest that a mean has needed, until the buffer is written.
+  std::unique_ptr<KnownSum> known_sum;
 
  private:
   Input& NextInput(model::DType cast_to);
@@ -123,6 +150,7 @@ class Node : public std::enable_shared_from_this<Node> {
   int depth_ = 1;
   std::array<Input, model::kMaxArity> inputs_;
   absl::InlinedVector<Input*, 2> readers_;
+  std::unique_ptr<const Folding> folding_;
   std::shared_ptr<memory::Block> block_;
   absl::Status error_;
 };

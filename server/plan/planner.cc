@@ -1,6 +1,7 @@
 #include "server/plan/planner.h"
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,7 +18,9 @@ constexpr int kMaxReads = kernels::kMaxOperands - 1 - kMaxAlsoStored;
 // Each input is fetched and cast twice, and so is the result.
 constexpr int kMaxStepsPerNode = 3 * (model::kMaxArity + 1);
 
-bool Fuses(const Input& input) { return input.aligned && input.node->pending(); }
+bool CanFuse(const Input& input) {
+  return input.aligned && input.node->pending() && input.node->folding() == nullptr;
+}
 
 // Appends steps to a kernel.
 class Emitter {
@@ -94,7 +97,8 @@ class Emitter {
 // Walks the nodes that fuse into a root, inputs first.
 class Walk {
  public:
-  explicit Walk(Plan& plan) : plan_(plan), emitter_(plan.kernel) {}
+  Walk(Plan& plan, std::span<const NodePtr> staged)
+      : plan_(plan), staged_(staged), emitter_(plan.kernel) {}
 
   // Whether the plan's kernel now computes `root`. If not, the plan says why.
   bool Run(Node& root) {
@@ -102,6 +106,7 @@ class Walk {
       Node* node;
       int steps_before;
     };
+    Reserve(2 * static_cast<size_t>(root.depth()));
     absl::InlinedVector<Frame, 32> stack = {{&root, 0}};
     Node* largest = nullptr;
     int largest_steps = 0;
@@ -128,8 +133,9 @@ class Walk {
   uint16_t StepOf(const Node& node) const { return visits_.at(&node).step; }
 
   // Whether anything but this kernel may ask for the node's value.
-  bool Outlives(const Node& node) const {
-    return node.handles > 0 || node.readers().size() > visits_.at(&node).reads;
+  bool Outlives(const Node& node) const { return node.handles > 0 || IsReadElsewhere(node); }
+  bool IsReadElsewhere(const Node& node) const {
+    return node.readers().size() > visits_.at(&node).reads;
   }
 
  private:
@@ -137,6 +143,19 @@ class Walk {
     uint16_t step = 0;
     size_t reads = 0;
   };
+
+  // For small arrays, growing these would cost as much as filling them.
+  void Reserve(size_t nodes) {
+    visits_.reserve(nodes);
+    plan_.kernel.computed.reserve(nodes);
+    plan_.kernel.program.steps.reserve(2 * nodes);
+  }
+
+  bool IsStaged(const NodePtr& node) const {
+    return std::ranges::find(staged_, node) != staged_.end();
+  }
+
+  bool Fuses(const Input& input) const { return CanFuse(input) && !IsStaged(input.node); }
 
   // Taking the deepest first keeps the fewest values waiting, and makes a cut take the most.
   Node* DeepestUnvisitedInput(const Node& node) const {
@@ -163,15 +182,30 @@ class Walk {
     }
     if (input.node != nullptr) {
       plan_.error.Update(input.node->error());
-      if (input.node->pending()) plan_.first.push_back({input.node, Reason::kReadThroughView});
+      if (input.node->pending() && !IsStaged(input.node)) {
+        plan_.first.push_back({input.node, Reason::kReadThroughView});
+      }
     }
     return emitter_.Fetch(input);
   }
 
   Plan& plan_;
+  std::span<const NodePtr> staged_;
   Emitter emitter_;
   absl::flat_hash_map<const Node*, Visit> visits_;
 };
+
+// How far back along the chain its operations look, leaving aside values from long before.
+int Lookback(const Kernel& kernel) {
+  int most = 1;
+  for (const Node* node : kernel.computed) {
+    for (const Input& input : node->inputs()) {
+      const int distance = CanFuse(input) ? node->depth() - input.node->depth() : 0;
+      if (distance <= kMaxAlsoStored) most = std::max(most, distance);
+    }
+  }
+  return most;
+}
 
 // The values besides the root's that are worth memory, nearest to the root first.
 std::vector<NodePtr> WorthStoring(const Kernel& kernel, const Walk& walk, Reason reason,
@@ -182,8 +216,14 @@ std::vector<NodePtr> WorthStoring(const Kernel& kernel, const Walk& walk, Reason
   }
   // A long chain with few survivors is a loop and its variables: storing them all lets it go.
   if (reason == Reason::kTooDeep && outliving.size() <= kMaxAlsoStored) return outliving;
-  std::erase_if(outliving,
-                [&](const NodePtr& node) { return node->times_computed < min_times_computed; });
+  // Where an expression is cut, what the rest of it needs would take all this work again. Of a
+  // chain that is still growing, that is likely to be its last few values.
+  const int recent =
+      reason == Reason::kTooDeep ? kernel.computed.back()->depth() - Lookback(kernel) : INT_MAX;
+  std::erase_if(outliving, [&](const NodePtr& node) {
+    return node->times_computed < min_times_computed && node->depth() <= recent &&
+           !(reason == Reason::kTooLarge && walk.IsReadElsewhere(*node));
+  });
   if (outliving.size() > kMaxAlsoStored) outliving.resize(kMaxAlsoStored);
   return outliving;
 }
@@ -246,12 +286,16 @@ std::string_view Describe(Reason reason) {
   return "the kernel is full";
 }
 
-Plan PlanKernel(Node& root, Reason reason, Outputs outputs) {
+Plan PlanKernel(Node& root, Reason reason, Outputs outputs, std::span<const NodePtr> staged) {
   Plan plan;
-  Walk walk(plan);
-  if (!walk.Run(root)) return plan;
+  Walk walk(plan, staged);
+  if (!walk.Run(root.value())) return plan;
 
   Kernel& kernel = plan.kernel;
+  if (const Folding* folding = root.folding()) {
+    kernel.program.fold = folding->fold;
+    reason = Reason::kReduction;
+  }
   if (outputs == Outputs::kAny && (reason == Reason::kWrite || reason == Reason::kReduction)) {
     // These store nothing else, so keeping a value takes a kernel: let it prove more need first.
     std::vector<NodePtr> reused = WorthStoring(kernel, walk, reason, 2);
@@ -261,7 +305,7 @@ Plan PlanKernel(Node& root, Reason reason, Outputs outputs) {
   }
 
   auto operand = static_cast<uint16_t>(kernel.reads.size());
-  kernel.program.stores.push_back({walk.StepOf(root), operand++});
+  kernel.program.stores.push_back({walk.StepOf(root.value()), operand++});
   for (const NodePtr& node : kernel.also_stored) {
     kernel.program.stores.push_back({walk.StepOf(*node), operand++});
   }
@@ -284,8 +328,8 @@ NodePtr CutToFit(const Kernel& kernel, int64_t room) {
   for (Node* node : std::span(kernel.computed).first(kernel.computed.size() - 1)) {
     for (const Input& input : node->inputs()) {
       if (input.node == nullptr) continue;
-      if (!Fuses(input)) read_so_far.Add(*input.node);
-      if (!Fuses(input) || readers.contains(input.node.get())) readers.insert(node);
+      if (!CanFuse(input)) read_so_far.Add(*input.node);
+      if (!CanFuse(input) || readers.contains(input.node.get())) readers.insert(node);
     }
     // Storing what reads no buffer would only add one.
     if (!readers.contains(node)) continue;

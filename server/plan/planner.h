@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -64,8 +65,9 @@ struct Plan {
 // Whether a kernel may store other values besides its root's.
 enum class Outputs : uint8_t { kRootOnly, kAny };
 
-// The kernel that computes the pending `root`, with everything pending that fuses into it.
-Plan PlanKernel(Node& root, Reason reason, Outputs outputs);
+// The kernel that computes the pending `root`, with everything pending that fuses into it. It
+// loads the nodes in `staged` as if they were stored.
+Plan PlanKernel(Node& root, Reason reason, Outputs outputs, std::span<const NodePtr> staged = {});
 
 // The bytes of the unmapped buffers that the kernel reads, and of what it stores beside its root.
 int64_t WorkingSet(const Kernel& kernel);

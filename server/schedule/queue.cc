@@ -62,6 +62,12 @@ absl::StatusOr<memory::Fence> Queue::Launch(const kernels::Program& program,
   return Submit(reads, writes, [&] { return stream_->Launch(program, std::move(arguments)); });
 }
 
+absl::StatusOr<memory::Fence> Queue::LaunchBands(const kernels::Bands& bands,
+                                                 std::span<memory::Block* const> reads,
+                                                 std::span<memory::Block* const> writes) {
+  return Submit(reads, writes, [&] { return stream_->LaunchBands(bands); });
+}
+
 absl::StatusOr<memory::Fence> Queue::Run(kernels::Routine routine,
                                          std::span<memory::Block* const> reads,
                                          memory::Block& written) {

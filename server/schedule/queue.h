@@ -28,11 +28,14 @@ class Queue {
   kernels::Stream& stream() { return *stream_; }
   Notifier& notifier() { return notifier_; }
 
-  // These two need all their blocks pinned, and give the end of the work.
+  // These three need all their blocks pinned, and give the end of the work.
   absl::StatusOr<memory::Fence> Launch(const kernels::Program& program,
                                        kernels::Arguments arguments,
                                        std::span<memory::Block* const> reads,
                                        std::span<memory::Block* const> writes);
+  absl::StatusOr<memory::Fence> LaunchBands(const kernels::Bands& bands,
+                                            std::span<memory::Block* const> reads,
+                                            std::span<memory::Block* const> writes);
   absl::StatusOr<memory::Fence> Run(kernels::Routine routine, std::span<memory::Block* const> reads,
                                     memory::Block& written);
 

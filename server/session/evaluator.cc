@@ -7,6 +7,7 @@
 
 #include "proto/model/error.h"
 #include "proto/model/overlap.h"
+#include "server/plan/border.h"
 #include "server/plan/recipes.h"
 
 namespace arrayd::session {
@@ -17,6 +18,9 @@ using plan::NodePtr;
 using plan::Outputs;
 using plan::Reason;
 using plan::Task;
+
+// Below this, the launches that carry a border over cost more than copying a temporary back.
+constexpr int64_t kMinBytesForNewBlock = 1 << 20;
 
 // A value that has served in another kernel is more likely a spent local than an awaited result.
 bool IsUnstarted(const Node& node) {
@@ -137,20 +141,11 @@ absl::Status Evaluator::Expose(const NodePtr& node, plan::Origin origin) {
   return absl::OkStatus();
 }
 
-void Evaluator::Fold(const NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
-                     const model::Dims& result_strides, Node& result) {
+void Evaluator::Fold(const NodePtr& fold) {
   if (bytes_until_reclaim_ < 0) Reclaim();
-  absl::Status status = WithRoom([&] {
-    const Task task{value, Reason::kReduction};
-    ARRAYD_ASSIGN_OR_RETURN(plan::Kernel kernel, Prepare(task, result.layout().bytes()));
-    kernel.program.fold = fold;
-    ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(result, result.origin, spilling()));
-    ARRAYD_RETURN_IF_ERROR(
-        launcher_.Launch(task, kernel, iteration, {*block, 0, result_strides}, spilling()));
-    result.Store(std::move(block));
-    return absl::OkStatus();
-  });
-  if (!status.ok()) result.Fail(std::move(status));
+  if (!fold->pending()) return;
+  if (plan::IsWorthDeferring(*fold) && launcher_.runs_bands(fold->origin.place)) return;
+  Store(fold, Reason::kReduction).IgnoreError();
 }
 
 absl::StatusOr<std::shared_ptr<memory::Block>> Evaluator::Allocate(const Node& node) {
@@ -234,20 +229,47 @@ absl::Status Evaluator::TryStore(Task task) {
     if (!plan.error.ok()) {
       node.Fail(std::move(plan.error));
     } else if (!plan.first.empty()) {
+      PlanBands(tasks.back(), outputs, plan);
       tasks.insert(tasks.end(), plan.first.begin(), plan.first.end());
     } else if (absl::Status status = StoreKernel(tasks.back(), plan.kernel); !status.ok()) {
-      if (plan.kernel.also_stored.empty()) return status;
+      // Values that were only to be kept for later are done without.
+      auto* spare =
+          std::ranges::find(tasks.begin() + 1, tasks.end(), Reason::kReused, &Task::reason);
+      if (plan.kernel.also_stored.empty() && spare == tasks.end()) return status;
+      tasks.erase(spare, tasks.end());
       outputs = Outputs::kRootOnly;
     }
   }
   return absl::OkStatus();
 }
 
+// Takes out of what the plan needs first whatever can run in bands with its root. If that is all of
+// it, they are launched.
+void Evaluator::PlanBands(const Task& task, Outputs outputs, plan::Plan& plan) {
+  if (!plan::IsWorthBanding(*task.node) || !launcher_.runs_bands(task.node->origin.place)) return;
+  plan::Pipeline pipeline = plan::PlanPipeline(task, outputs);
+  if (!pipeline.first.empty()) {
+    plan.first = std::move(pipeline.first);
+  } else if (!pipeline.stages.empty() && launcher_.Launch(pipeline, task.reason, spilling()).ok()) {
+    plan.first.clear();
+    for (const plan::Stage& stage : pipeline.stages) {
+      Review(stage.node);
+      for (const NodePtr& other : stage.kernel.also_stored) Review(other);
+    }
+  }
+}
+
 absl::Status Evaluator::StoreKernel(const Task& task, const plan::Kernel& kernel) {
   Node& node = *task.node;
   ARRAYD_ASSIGN_OR_RETURN(auto block, launcher_.Allocate(node, node.origin, spilling()));
-  ARRAYD_RETURN_IF_ERROR(launcher_.Launch(task, kernel, plan::ForStore(node.layout()),
-                                          {*block, 0, node.layout().strides}, spilling()));
+  if (const plan::Folding* folding = node.folding()) {
+    ARRAYD_RETURN_IF_ERROR(launcher_.Launch({node.inputs()[0].node, Reason::kReduction}, kernel,
+                                            folding->iteration,
+                                            {*block, 0, folding->result_strides}, spilling()));
+  } else {
+    ARRAYD_RETURN_IF_ERROR(launcher_.Launch(task, kernel, plan::ForStore(node.layout()),
+                                            {*block, 0, node.layout().strides}, spilling()));
+  }
   node.Store(std::move(block));
   Review(task.node);
   for (const NodePtr& other : kernel.also_stored) Review(other);
@@ -272,6 +294,7 @@ absl::StatusOr<plan::Kernel> Evaluator::Prepare(const Task& task, int64_t result
 }
 
 void Evaluator::StoreDependents(const NodePtr& node, Reason reason) {
+  node->known_sum.reset();
   // An error here belongs to the dependent, and is no reason not to write.
   for (const NodePtr& dependent : plan::Dependents({&node, 1})) {
     Store(dependent, reason).IgnoreError();
@@ -299,6 +322,7 @@ absl::Status Evaluator::TryWrite(const plan::View& target, NodePtr& value) {
   if (replaces_all && (block == nullptr || block->downloading())) {
     ARRAYD_ASSIGN_OR_RETURN(block, launcher_.Allocate(buffer, origin, spilling()));
   } else if (ReadsOwnOutput(kernel, target)) {
+    if (WriteToNewBlock(target, value, kernel)) return absl::OkStatus();
     ARRAYD_RETURN_IF_ERROR(TryStore({value, Reason::kOverlap}));
     value = plan::Copy(origin, plan::Whole(value), value->layout());
     ARRAYD_ASSIGN_OR_RETURN(kernel, Prepare({value, Reason::kWrite}, bytes));
@@ -309,6 +333,39 @@ absl::Status Evaluator::TryWrite(const plan::View& target, NodePtr& value) {
   buffer.origin.stream = origin.stream;
   buffer.Store(std::move(block));
   return absl::OkStatus();
+}
+
+// A write to most of a buffer that reads it too is cheapest made to another block, to which the
+// rest is carried over. If this returns false, nothing has changed.
+bool Evaluator::WriteToNewBlock(const plan::View& target, const NodePtr& value,
+                                const plan::Kernel& kernel) {
+  Node& buffer = *target.node;
+  const plan::Origin origin = value->origin;
+  const int64_t bytes = buffer.layout().bytes();
+  if (buffer.changes_unseen() || buffer.block()->exposed() || bytes < kMinBytesForNewBlock ||
+      target.layout.bytes() < bytes - bytes / 4) {
+    return false;
+  }
+  const std::optional<std::vector<model::Layout>> border = plan::Border(target.layout, bytes);
+  if (!border) return false;
+  const auto block = launcher_.Allocate(buffer, origin, Spilling::kNo);
+  if (!block.ok()) return false;
+  const auto launch = [&](const Task& task, const plan::Kernel& work, const model::Layout& to) {
+    return launcher_
+        .Launch(task, work, plan::ForStore(to), {**block, to.offset, to.strides}, Spilling::kNo)
+        .ok();
+  };
+  if (!launch({value, Reason::kWrite}, kernel, target.layout)) return false;
+  for (const model::Layout& part : *border) {
+    const absl::StatusOr<model::Layout> dense = model::DenseLayout(part.dtype, part.shape);
+    if (!dense.ok()) return false;
+    const Task copy{plan::Copy(origin, {target.node, part}, *dense), Reason::kPartlyOverwritten};
+    const plan::Plan plan = plan::PlanKernel(*copy.node, copy.reason, Outputs::kRootOnly);
+    if (!launch(copy, plan.kernel, part)) return false;
+  }
+  buffer.origin.stream = origin.stream;
+  buffer.Store(*block);
+  return true;
 }
 
 // Moves the node to a copy of its block if a download is reading that. Waiting instead could
@@ -352,8 +409,10 @@ void Evaluator::Reclaim() {
   const int64_t held = TotalBytes(orphans);
   const bool worthwhile = !dependents.empty() && TotalBytes(dependents) < held;
   bytes_until_reclaim_ = worthwhile ? reclaim_interval_ : std::max(reclaim_interval_, held);
-  if (!worthwhile) return;
   for (const NodePtr& dependent : dependents) {
+    // A fold was only waiting for its consumers, which is not worth its operands' memory.
+    const bool shrinks = dependent->folding() != nullptr && dependent->layout().bytes() < held;
+    if (!worthwhile && !shrinks) continue;
     TryStore({dependent, Reason::kFreesMemory}).IgnoreError();
   }
 }

@@ -48,9 +48,8 @@ class Evaluator {
   // Leaves nothing that the client holds waiting to read `node`.
   void StoreDependents(const plan::NodePtr& node, plan::Reason reason);
 
-  // Stores in `result`, or fails it. `value` is the caller's alone, and not empty.
-  void Fold(const plan::NodePtr& value, kernels::Fold fold, const plan::Iteration& iteration,
-            const model::Dims& result_strides, plan::Node& result);
+  // Stores or fails a new fold, unless it is better run together with its consumers.
+  void Fold(const plan::NodePtr& fold);
 
   // Memory for a node that no kernel of the planner fills.
   absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node);
@@ -76,10 +75,13 @@ class Evaluator {
   void LimitBacklog(const plan::NodePtr& node);
   plan::Plan PlanToFit(const plan::Task& task, plan::Outputs outputs, int64_t result_bytes);
   absl::Status TryStore(plan::Task task);
+  void PlanBands(const plan::Task& task, plan::Outputs outputs, plan::Plan& plan);
   absl::Status StoreKernel(const plan::Task& task, const plan::Kernel& kernel);
   absl::StatusOr<plan::Kernel> Prepare(const plan::Task& task, int64_t result_bytes);
   absl::Status TryPrepareToUpdate(const plan::NodePtr& node, plan::Origin origin);
   absl::Status TryWrite(const plan::View& target, plan::NodePtr& value);
+  bool WriteToNewBlock(const plan::View& target, const plan::NodePtr& value,
+                       const plan::Kernel& kernel);
   absl::Status DetachFromDownloads(const plan::NodePtr& node, plan::Origin origin);
   absl::Status Relocate(const plan::NodePtr& node, plan::Origin origin, plan::Reason reason);
   absl::Status WithRoom(const std::function<absl::Status()>& attempt);

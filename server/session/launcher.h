@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "server/memory/block.h"
 #include "server/plan/iteration.h"
+#include "server/plan/pipeline.h"
 #include "server/plan/planner.h"
 #include "server/schedule/queues.h"
 #include "server/tenant/tenant.h"
@@ -40,6 +41,10 @@ class Launcher {
   // On success the kernel's other outputs are stored; on failure nothing has been written.
   absl::Status Launch(const plan::Task& root, const plan::Kernel& kernel,
                       const plan::Iteration& iteration, Destination destination, Spilling spilling);
+
+  // On success the stages that are to be stored are; on failure nothing has changed.
+  absl::Status Launch(const plan::Pipeline& pipeline, plan::Reason reason, Spilling spilling);
+  bool runs_bands(int place) const { return places_.pool(place).device().info().runs_bands; }
 
   // Addresses are good only within `describe`, which may be called more than once.
   absl::Status Run(plan::Origin origin, std::span<memory::Block* const> reads,

@@ -19,6 +19,9 @@ using plan::NodePtr;
 using plan::View;
 using plan::Whole;
 
+// A sum of fewer elements costs too little to be worth remembering.
+constexpr int64_t kMinSharedSum = 1 << 14;
+
 // The steps of one reduction, over one set of axes.
 class Reducer {
  public:
@@ -40,16 +43,17 @@ class Reducer {
       ARRAYD_ASSIGN_OR_RETURN(Layout elements, model::DenseLayout(working, source.layout.shape));
       const auto value = std::make_shared<plan::Node>(origin_, std::move(elements));
       value->Read(source, dtype);
-      result = std::make_shared<plan::Node>(origin_, layout);
-      evaluator_.Fold(value, fold, plan::ForFold(source.layout, axes_, fold),
-                      SpreadStrides(layout, source.layout.rank()), *result);
+      result = std::make_shared<plan::Node>(origin_, layout, plan::Node::Recipe::kFold);
+      result->ReadFolded(value, {fold, plan::ForFold(source.layout, axes_, fold),
+                                 SpreadStrides(layout, source.layout.rank())});
+      evaluator_.Fold(result);
     }
     return finds_position ? result : Converted(result, dtype);
   }
 
   // The sum over the count less `ddof`, in `like`'s layout.
   absl::StatusOr<NodePtr> Mean(const View& source, DType dtype, double ddof, const Layout& like) {
-    ARRAYD_ASSIGN_OR_RETURN(const NodePtr sum, Folded(source, dtype, Fold::kSum, like));
+    ARRAYD_ASSIGN_OR_RETURN(const View sum, Sum(source, dtype, like));
     double count = 1;
     for (const int axis : axes_) count *= static_cast<double>(source.layout.shape[axis]);
     model::Scalar divisor{std::max(count - ddof, 0.0), DType::kFloat64};
@@ -58,7 +62,7 @@ class Reducer {
       divisor.dtype = dtype;
     }
     ARRAYD_ASSIGN_OR_RETURN(const NodePtr mean,
-                            plan::Elementwise(origin_, Op::kDivide, {Whole(sum), divisor}));
+                            plan::Elementwise(origin_, Op::kDivide, {sum, divisor}));
     return Arranged(mean, like);
   }
 
@@ -82,6 +86,38 @@ class Reducer {
   }
 
  private:
+  // In the shape of `like`. A mean and a variance of the same elements share it, so it must never
+  // reach the client, who could write to it.
+  absl::StatusOr<View> Sum(const View& source, DType dtype, const Layout& like) {
+    plan::Node& buffer = *source.node;
+    const bool shares = source.layout.size() >= kMinSharedSum && !buffer.changes_unseen();
+    if (const plan::KnownSum* known = shares ? buffer.known_sum.get() : nullptr) {
+      const NodePtr sum = known->sum.lock();
+      if (sum != nullptr && sum->error().ok() && known->source == source.layout &&
+          known->axes == axes_ && known->dtype == dtype) {
+        return View{sum, {dtype, like.shape, StridesLike(sum->layout(), like)}};
+      }
+    }
+    ARRAYD_ASSIGN_OR_RETURN(const NodePtr sum, Folded(source, dtype, Fold::kSum, like));
+    if (shares) {
+      buffer.known_sum =
+          std::make_unique<plan::KnownSum>(plan::KnownSum{source.layout, axes_, dtype, sum});
+    }
+    return Whole(sum);
+  }
+
+  // The strides of `layout` for a shape that differs from its own only in axes of length 1.
+  static model::Dims StridesLike(const Layout& layout, const Layout& like) {
+    if (layout.shape == like.shape) return layout.strides;
+    model::Dims strides;
+    int next = 0;
+    for (const int64_t extent : like.shape) {
+      while (extent > 1 && layout.shape[next] == 1) ++next;
+      strides.push_back(extent > 1 ? layout.strides[next++] : 0);
+    }
+    return strides;
+  }
+
   static absl::StatusOr<Layout> Retyped(const Layout& layout, DType dtype) {
     if (layout.dtype == dtype) return layout;
     return model::InferCopy(layout, {.dtype = dtype});
