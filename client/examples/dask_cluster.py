@@ -6,7 +6,6 @@ need none.
 
 import sys
 
-import dask
 import dask.array as da
 from distributed import Client
 
@@ -15,9 +14,6 @@ import arrayd
 if len(sys.argv) not in (2, 3):
     sys.exit(__doc__)
 rows = int(sys.argv[2]) if len(sys.argv) > 2 else 1_000_000
-
-# Dask's other way to rechunk, peer to peer, takes only chunks in host memory.
-dask.config.set({"array.rechunk.method": "tasks"})
 
 with Client(sys.argv[1]):
     # Each worker makes its chunks on its host, as it would read them from files, and uploads them.

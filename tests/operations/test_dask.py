@@ -199,6 +199,17 @@ assert dask.sizeof.sizeof(arrayd.empty(1000)) == 8000
     subprocess.run([sys.executable, "-c", program], env=environment, check=True, timeout=PATIENCE)
 
 
+def test_a_method_of_rechunking_that_the_user_chose_is_kept():
+    program = "import arrayd, dask.array; print(dask.config.get('array.rechunk.method'))"
+    environment = os.environ | {"DASK_ARRAY__RECHUNK__METHOD": "p2p"}
+
+    said = subprocess.check_output(
+        [sys.executable, "-c", program], env=environment, text=True, timeout=PATIENCE
+    )
+
+    assert said == "p2p\n"
+
+
 def test_a_dask_that_refuses_chunk_types_is_still_imported():
     program = """import arrayd, dask.array
 def refuse(kind): raise NotImplementedError("no chunk types")

@@ -50,6 +50,8 @@ def cluster(start_for_module, tmp_path_factory):
     nowhere, contact = f"unix:{folder}/none", folder / "scheduler.json"
     daemons = {"first": start_for_module(), "second": start_for_module()}
     with contextlib.ExitStack() as stack:
+        # Unpickling connects, and must not find this machine's own daemon.
+        stack.enter_context(pytest.MonkeyPatch.context()).setenv("ARRAYD_ADDRESS", nowhere)
 
         def run(program, address, *flags):
             flags = *flags, "--scheduler-file", contact
@@ -157,9 +159,12 @@ def test_an_array_in_the_graph_passes_through_a_scheduler_without_a_daemon(clust
     assert cluster.client.run_on_scheduler(lambda: "arrayd" in sys.modules)
 
 
-def test_workers_rechunk_by_tasks(cluster, submitter_has_daemon):
-    with dask.config.set({"array.rechunk.method": "tasks"}):
-        columns = spread(cluster).rechunk((64, 2)).persist()
+def test_a_rechunk_works_where_dask_would_choose_peer_to_peer(cluster, submitter_has_daemon):
+    x = spread(cluster)
+    with dask.config.set({"array.rechunk.method": None}):
+        assert "p2p" in x.rechunk((64, 2), threshold=1).name
+
+    columns = x.rechunk((64, 2), threshold=1).persist()
     kinds = columns.map_blocks(lambda chunk: np.array([[type(chunk).__name__]]), dtype="U8")
 
     np.testing.assert_array_equal(columns.compute().get(), HOST)

@@ -49,6 +49,12 @@ def _register_chunks(module: Any) -> None:
     lookups.to_numpy_dispatch.register(GPUArray, lambda chunk, **_: chunk.get())
     module.register_chunk_type(GPUArray)
 
+    import dask.config
+
+    # The other method, peer to peer, takes only chunks in host memory. Dask chooses without seeing
+    # the chunks, so this is for all arrays. A setting of the user's wins.
+    dask.config.update_defaults({"array": {"rechunk": {"method": "tasks"}}})
+
 
 def _register_with(name: str, register: Callable[[Any], None]) -> None:
     def action(module: object) -> None:
