@@ -12,7 +12,7 @@ install(DIRECTORY client/include/arrayd proto/arrayd TYPE INCLUDE COMPONENT clie
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/arrayd)
 install(EXPORT arrayd NAMESPACE arrayd:: FILE arrayd-config.cmake DESTINATION ${config_folder}
         COMPONENT client)
-write_basic_package_version_file(arrayd-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(arrayd-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/arrayd-config-version.cmake DESTINATION ${config_folder}
         COMPONENT client)
 

@@ -4,7 +4,7 @@
 # Podman and Buildah drop the health check unless they are given `--format docker`.
 
 # Debian 12, or a system with its package names.
-ARG BASE=docker.io/library/debian:12-slim
+ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build
 ARG DEBIAN_FRONTEND=noninteractive

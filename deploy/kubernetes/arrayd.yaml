@@ -1,5 +1,5 @@
-# A daemon on each GPU node. It needs NVIDIA's device plugin, and the secret arrayd-tokens: see
-# docs/operations.md.
+# A daemon on each GPU node. It needs NVIDIA's device plugin, the secret arrayd-tokens, and your
+# registry in front of the image's name: see docs/operations.md.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -69,7 +69,7 @@ spec:
       initContainers:
         # The kubelet makes a node's folders for root, and fsGroup does not apply to them.
         - name: own-folders
-          image: registry.example.com/arrayd:cuda
+          image: arrayd:cuda
           command: [chown, "7420:7420", /run/arrayd, /var/lib/arrayd]
           securityContext:
             runAsNonRoot: false
@@ -84,7 +84,7 @@ spec:
             - {name: state, mountPath: /var/lib/arrayd}
       containers:
         - name: arrayd
-          image: registry.example.com/arrayd:cuda
+          image: arrayd:cuda
           command: [arrayd, --config, /etc/arrayd/config/arrayd.conf]
           ports:
             - {name: metrics, containerPort: 9742}

@@ -23,7 +23,7 @@ spec:
   containers:
     - name: client
       # Put your own image and program here. They need no CUDA.
-      image: registry.example.com/arrayd:cuda
+      image: arrayd:cuda
       command: [arrayd_demo]
       env:
         - {name: ARRAYD_TOKEN_FILE, value: /etc/arrayd/token/token}
