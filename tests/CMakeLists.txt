@@ -54,6 +54,18 @@ function(arrayd_device_tests target)
   endforeach()
 endfunction()
 
+set(ARRAYD_PYTEST ${CMAKE_COMMAND} -E env PYTHONDONTWRITEBYTECODE=1
+  PYTHONPATH=${PROJECT_BINARY_DIR}/python ${Python_EXECUTABLE} -m pytest -q -rsfE -p no:cacheprovider)
+
+# Runs each test_X.py of the current folder on each back end, as FOLDER_X.cpu and FOLDER_X.cuda.
+function(arrayd_pytest_files)
+  file(GLOB files CONFIGURE_DEPENDS test_*.py)
+  foreach(file ${files})
+    string(REGEX REPLACE ".*/([^/]*)/test_([^/]*)\\.py" "\\1_\\2" name ${file})
+    arrayd_device_tests(${name} COMMAND ${ARRAYD_PYTEST} ${file})
+  endforeach()
+endfunction()
+
 if(TARGET cuda_headers)
   add_subdirectory(gpusim)
   add_subdirectory(cublassim)

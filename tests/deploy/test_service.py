@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import mmap
 import os
 import re
 import signal
@@ -68,8 +69,8 @@ def test_it_is_ready_only_once_it_listens(launch, manager, tmp_path):
         client.connect(f"{tmp_path}/s")
 
 
-def test_one_that_cannot_start_is_never_ready(launch, manager):
-    assert launch("--token-file=/missing", env=manager.env).wait(PATIENCE) == 1
+def test_one_that_cannot_start_is_never_ready(launch, manager, tmp_path):
+    assert launch(f"--token-file={tmp_path}/missing", env=manager.env).wait(PATIENCE) == 1
     assert manager.receive(0.01) is None
 
 
@@ -98,9 +99,9 @@ def test_the_socket_may_be_abstract(launch, tmp_path):
         assert "READY" in manager.receive()
 
 
-@pytest.mark.parametrize("name", ["/missing", "relative", "/" + "long" * 50])
-def test_a_manager_out_of_reach_costs_one_warning(start, name):
-    daemon = start(env={"NOTIFY_SOCKET": name, **WATCHED})
+@pytest.mark.parametrize("name", ["{}/missing", "relative", "{}/" + "long" * 50])
+def test_a_manager_out_of_reach_costs_one_warning(start, name, tmp_path):
+    daemon = start(env={"NOTIFY_SOCKET": name.format(tmp_path), **WATCHED})
 
     assert daemon.connect().ones(3).sum().item() == 3
     assert daemon.stop() == 0
@@ -132,14 +133,18 @@ def test_the_watchdog_starves_while_the_daemon_is_stuck(launch, manager, tmp_pat
         assert "READY" in manager.receive()
         assert [manager.receive() for _ in range(3)] == [{"WATCHDOG": "1"}] * 3
 
-        # The end of this idle session is logged while the list of sessions is locked.
-        Wire(f"unix:{tmp_path}/s").open()
-        try:
-            while pipe.write(b"."):
-                pass
-            eventually(lambda: manager.receive(1) is None, "the heartbeats to stop")
-        finally:
-            pipe.read()
+        def starves():
+            """Not if the session has ended before the log's pipe is full."""
+            # The end of this idle session is logged while the list of sessions is locked.
+            Wire(f"unix:{tmp_path}/s").open()
+            try:
+                while pipe.write(bytes(mmap.PAGESIZE)):
+                    pass
+                return any(manager.receive(1) is None for _ in range(500))
+            finally:
+                pipe.read()
+
+        eventually(starves, "the heartbeats to stop")
 
         assert manager.receive() == {"WATCHDOG": "1"}
         manager.socket.close()

@@ -10,12 +10,24 @@ import select
 import struct
 import subprocess
 import termios
+from pathlib import Path
 
 from daemons import PROGRAM, eventually
 from wire import PATIENCE
 
 ARRAYCTL = PROGRAM.resolve().with_name("arrayctl")
 COLOR = re.compile(r"\x1b\[\d+m")
+
+
+def patient(*words):
+    """A command line that waits for a busy machine, unless it has a timeout of its own."""
+    return [ARRAYCTL, *([] if "--timeout" in words else ["--timeout", str(PATIENCE)]), *words]
+
+
+def has_nvidia_card():
+    """The doctor then wants its driver, even in a container that may not use the card."""
+    vendors = Path("/sys/bus/pci/devices").glob("*/vendor")
+    return Path("/dev/nvidiactl").exists() or any("0x10de" in each.read_text() for each in vendors)
 
 
 class Terminal:
@@ -84,7 +96,7 @@ class Ctl:
     def __call__(self, *words, status=0, **options):
         options = {"stdout": subprocess.PIPE, "encoding": "utf-8", **options}
         done = subprocess.run(
-            [ARRAYCTL, *words], env=self.env, stderr=subprocess.PIPE, timeout=PATIENCE, **options
+            patient(*words), env=self.env, stderr=subprocess.PIPE, timeout=PATIENCE, **options
         )
         assert status in (None, done.returncode), (done.stdout, done.stderr)
         return done
@@ -96,10 +108,11 @@ class Ctl:
         return [array["name"] for array in self.json("ls", *words)]
 
     def findings(self, *words, status=0):
-        report = self.json("doctor", *words, status=status)
-        assert report["ok"] == (status == 0)
+        done = self("--json", "doctor", *words, status=status)
+        report = json.loads(done.stdout)
+        assert report["ok"] == (done.returncode == 0)
         assert all(check["cure"] for check in report["checks"] if check["verdict"] == "failed")
         return {check["check"]: check for check in report["checks"]}
 
     def on_terminal(self, *words, held=False):
-        return contextlib.closing(Terminal([ARRAYCTL, *words], self.env, held))
+        return contextlib.closing(Terminal(patient(*words), self.env, held))

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from backend import DEVICE
-from ctl import ARRAYCTL, Ctl
+from ctl import ARRAYCTL, Ctl, has_nvidia_card, patient
 from daemons import eventually
 from wire import PATIENCE
 
@@ -116,10 +116,10 @@ def test_health_and_status_serve_as_health_checks(start):
     assert "is serving" in Ctl(daemon, only_session.tenant)("status").stdout
     assert Ctl(daemon, "admin").json("status", *over_tls)["admin"]
     Ctl(daemon)("status", *over_tls, status=1)
-    if os.geteuid() == 0:
-        assert Ctl(daemon).json("status")["admin"]
+    assert Ctl(daemon).json("status")["admin"], "the daemon's own user"
 
     daemon.process.send_signal(signal.SIGSTOP)
+    os.waitpid(daemon.process.pid, os.WUNTRACED)
     assert "no answer" in nobody("health", "--timeout", "0.2", status=1).stderr
     daemon.kill()
     assert nobody.json("health", status=1)["serving"] is False
@@ -297,9 +297,8 @@ def test_top_sees_who_is_busy(shared, admin):
 def test_top_fits_the_terminal_and_restores_it(shared, admin, keys, status):
     sessions = [shared.connect("bob", client_name="long" * 30) for _ in range(8)]
     with admin.on_terminal("top", "--interval", "0.05") as terminal:
-        frame = eventually(terminal.frame)
-        assert sum("longlong" in line for line in frame) == len(sessions)
-        assert max(map(len, frame)) == 80
+        eventually(lambda: sum("longlong" in line for line in terminal.frame()) == len(sessions))
+        assert max(map(len, terminal.frame())) == 80
         assert terminal.modes() != terminal.first_modes
 
         terminal.resize(12, 50)
@@ -355,13 +354,13 @@ def test_token_spoils_no_file(admin, tmp_path):
 
 
 def test_doctor_computes_on_each_device(alice):
-    findings = alice.findings()
+    findings = alice.findings(status=None if has_nvidia_card() else 0)
     assert {findings[check]["verdict"] for check in ("socket", "session", "cpu", DEVICE)} == {"ok"}
     if DEVICE != "cpu":
         assert findings["driver"]["verdict"] == findings["NVRTC"]["verdict"] == "ok"
 
 
-@pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="this machine has a GPU")
+@pytest.mark.skipif(has_nvidia_card(), reason="this machine has a GPU")
 def test_doctor_only_notes_that_there_is_no_gpu(shared):
     ctl = Ctl(shared, "alice", CUDA_VISIBLE_DEVICES="")
     assert ctl.findings()["driver"]["verdict"] == "note"
@@ -407,7 +406,7 @@ def test_doctor_explains_a_socket_that_may_not_be_written(daemon):
     plainly = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 
     done = subprocess.run(
-        [*plainly, ARRAYCTL, "doctor"], env=Ctl(daemon).env, capture_output=True, text=True
+        [*plainly, *patient("doctor")], env=Ctl(daemon).env, capture_output=True, text=True
     )
 
     assert done.returncode == 1

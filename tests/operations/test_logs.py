@@ -89,7 +89,9 @@ def test_a_failure_to_start_is_json_even_if_its_cause_is_not_text(tmp_path):
 
 
 def test_an_unknown_format_is_refused():
-    done = subprocess.run([PROGRAM, "--log-format", "xml"], capture_output=True, timeout=PATIENCE)
+    command = [PROGRAM, "--listen", "127.0.0.1:0", "--log-format", "xml"]
+
+    done = subprocess.run(command, capture_output=True, timeout=PATIENCE)
 
     assert done.returncode == 2
     assert b"--log-format: xml" in done.stderr

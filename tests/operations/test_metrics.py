@@ -91,7 +91,7 @@ def test_a_scrape_is_well_formed_and_has_just_the_metrics_that_are_documented(st
     scrape = Scrape(daemon)
 
     promtool("check", "metrics", text=scrape.text)
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/monitoring.md").read_text()
     assert set(re.findall(r"`(arrayd_\w+)`", manual)) == scrape.types.keys()
     assert set(re.findall(r"arrayd_\w+", ALERTS.read_text())) <= {n for n, _ in scrape.samples}
     assert scrape("build_info", version=session.daemon_version) == 1
@@ -130,13 +130,15 @@ def test_gauges_follow_what_is_held_and_counters_outlive_their_session(start):
 
     held = Scrape(daemon)
     session.close()
-    ended = eventually(lambda: (s := Scrape(daemon))("tenant_sessions") == 0 and s, "the end")
+    sizes = "device_memory_used_bytes", "tenant_memory_used_bytes"
+    for name in *sizes, "tenant_sessions", "tenant_handles":
+        eventually(lambda name=name: Scrape(daemon)(name) == 0, f"{name} to be 0")
+    ended = Scrape(daemon)
 
     assert held("device_memory_limit_bytes", device=DEVICE) == 8 << 20
-    for name in ("device_memory_used_bytes", "tenant_memory_used_bytes"):
-        assert (held(name, device=DEVICE), ended(name)) == (16 * KIB, 0)
+    assert [held(name, device=DEVICE) for name in sizes] == [16 * KIB] * 2
     assert held("tenant_host_memory_bytes") == (16 * KIB if DEVICE == "cpu" else 0)
-    assert (held("tenant_sessions"), held("tenant_handles"), ended("tenant_handles")) == (1, 1, 0)
+    assert (held("tenant_sessions"), held("tenant_handles")) == (1, 1)
     assert ended("operations_total") == 2
     for key, value in held.samples.items():
         if held.types.get(key[0]) != "gauge":

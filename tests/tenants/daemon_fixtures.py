@@ -1,4 +1,4 @@
-"""Daemons and proxies that end with their test."""
+"""Daemons and proxies that end with their test. A folder's pytest.ini loads this plugin."""
 
 import contextlib
 import tempfile
