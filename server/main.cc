@@ -29,7 +29,9 @@ namespace arrayd::server {
 namespace {
 
 namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
 
+constexpr Clock::time_point kNever = Clock::time_point::max();
 constexpr std::chrono::milliseconds kSweepInterval{250};
 constexpr std::chrono::seconds kTrimInterval{5};
 // How long a daemon with a dead device stays up, so that clients and health probes hear why.
@@ -85,10 +87,26 @@ bool TakeHangup(int signal_fd) {
 
 // Each of malloc's arenas keeps the pages of its busiest moment, so their sum creeps up as sessions
 // come and go.
-void TrimHeapIfDue(std::chrono::steady_clock::time_point& last) {
-  if (std::chrono::steady_clock::now() - last < kTrimInterval) return;
-  malloc_trim(0);
-  last = std::chrono::steady_clock::now();
+class HeapTrimmer {
+ public:
+  // Trims some time after the daemon has been busy. Returns when that is next due.
+  Clock::time_point Tend(bool busy) {
+    if (Clock::now() >= due_) {
+      malloc_trim(0);
+      due_ = kNever;
+    }
+    if (busy && due_ == kNever) due_ = Clock::now() + kTrimInterval;
+    return due_;
+  }
+
+ private:
+  Clock::time_point due_ = kNever;
+};
+
+int PollTimeout(Clock::time_point until) {
+  if (until == kNever) return -1;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now());
+  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT32_MAX));
 }
 
 // Returns when the daemon is told to stop, or with the fault that has ended a device.
@@ -96,19 +114,25 @@ absl::Status Supervise(rpc::Server& server, const memory::Places& places, int si
                        int exit_with_fd, ServiceManager& manager) {
   const std::jthread watchdog =
       manager.FeedWatchdog([&] { return server.Responds() && places.Health().ok(); });
-  std::array<pollfd, 2> stops = {{{signal_fd, POLLIN, 0}, {exit_with_fd, POLLIN, 0}}};
-  auto last_trim = std::chrono::steady_clock::now();
+  HeapTrimmer heap;
   while (true) {
-    if (poll(stops.data(), stops.size(), kSweepInterval.count()) > 0) {
-      if (stops[1].revents != 0 || !TakeHangup(signal_fd)) break;
-      manager.Reloading();
-      server.Reload();
-      manager.Reloaded();
-    }
+    auto [busy, next] = server.Sweep();
     ARRAYD_RETURN_IF_ERROR(places.Health());
-    server.Sweep();
-    for (memory::Pool* pool : places.OpenPools()) pool->DropShared();
-    TrimHeapIfDue(last_trim);
+    for (memory::Pool* pool : places.OpenPools()) busy |= pool->DropShared();
+    next = std::min(next, heap.Tend(busy));
+    if (busy) next = std::min(next, Clock::now() + kSweepInterval);
+
+    // An idle daemon sleeps until a session stirs.
+    std::array<pollfd, 3> watched = {{{signal_fd, POLLIN, 0},
+                                      {exit_with_fd, POLLIN, 0},
+                                      {busy ? -1 : server.stirred(), POLLIN, 0}}};
+    poll(watched.data(), watched.size(), PollTimeout(next));
+    if (watched[1].revents != 0) break;
+    if (watched[0].revents == 0) continue;
+    if (!TakeHangup(signal_fd)) break;
+    manager.Reloading();
+    server.Reload();
+    manager.Reloaded();
   }
   return places.Health();
 }

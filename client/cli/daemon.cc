@@ -93,6 +93,7 @@ class Daemon::Caller {
     channel_->Start(std::make_unique<UnaryCall>(method, request, response, outcome), metadata);
     while (!outcome) {
       CheckInterrupt();
+      channel_->ResumeReading();
       if (const auto event = channel_->Poll(kInterruptPoll)) {
         channel_->Dispatch(*event);
       } else if (std::chrono::steady_clock::now() > deadline) {

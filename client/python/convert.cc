@@ -24,6 +24,12 @@ bool IsInstance(nb::handle object, nb::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
 }
 
+// The commonest operands are told without a walk through their bases.
+bool IsArray(nb::handle object) {
+  if (object.type().is(ThePackage().array_type)) return true;
+  return !PyFloat_CheckExact(object.ptr()) && IsInstance(object, ThePackage().native_type);
+}
+
 void ThrowIfFailed() {
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
 }
@@ -71,6 +77,12 @@ std::optional<std::int64_t> SliceBound(PyObject* bound) {
   return value;
 }
 
+Index ToPosition(PyObject* integer) {
+  const Py_ssize_t position = PyNumber_AsSsize_t(integer, PyExc_IndexError);
+  if (position == -1) ThrowIfFailed();
+  return position;
+}
+
 Index ToIndex(nb::handle entry, const Array& array) {
   PyObject* object = entry.ptr();
   if (PySlice_Check(object)) {
@@ -78,15 +90,12 @@ Index ToIndex(nb::handle entry, const Array& array) {
     return Slice{SliceBound(slice->start), SliceBound(slice->stop),
                  SliceBound(slice->step).value_or(1)};
   }
+  if (PyLong_CheckExact(object)) return ToPosition(object);
   if (object == Py_None) return newaxis;
   if (object == Py_Ellipsis) return ellipsis;
   if (PyBool_Check(object) || IsInstance(entry, numpy.bool_)) return PyObject_IsTrue(object) != 0;
   if (const Array* indices = AsArray(entry)) return *indices;
-  if (PyIndex_Check(object) != 0 && !IsInstance(entry, numpy.ndarray)) {
-    const Py_ssize_t position = PyNumber_AsSsize_t(object, PyExc_IndexError);
-    ThrowIfFailed();
-    return position;
-  }
+  if (PyIndex_Check(object) != 0 && !IsInstance(entry, numpy.ndarray)) return ToPosition(object);
   return ToArray(ThePackage().upload_indices(entry, client::SessionBeside(array)));
 }
 
@@ -147,7 +156,7 @@ nb::object Wrap(Array array) {
 }
 
 const Array* AsArray(nb::handle object) {
-  if (!IsInstance(object, ThePackage().native_type)) return nullptr;
+  if (!IsArray(object)) return nullptr;
   const Array* array = nb::inst_ptr<Array>(object);
   // An array of vectors leaves its native part unmade, and keeps an array of components instead.
   if (!nb::inst_ready(object)) {
@@ -263,8 +272,8 @@ bool IsHugeInteger(nb::handle object) { return PyLong_Check(object.ptr()) && !Fr
 
 bool IsOperand(nb::handle object) {
   PyObject* value = object.ptr();
-  return IsInstance(object, ThePackage().native_type) || IsNumber(object) || PyList_Check(value) ||
-         PyTuple_Check(value) || PyRange_Check(value) || IsInstance(object, numpy.ndarray);
+  return IsArray(object) || IsNumber(object) || PyList_Check(value) || PyTuple_Check(value) ||
+         PyRange_Check(value) || IsInstance(object, numpy.ndarray);
 }
 
 bool IsInexact(DType dtype) { return dtype >= DType::float16; }

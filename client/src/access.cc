@@ -62,7 +62,11 @@ Array AsSnapshot(const Array& fresh) {
 }
 
 Array AsScalarIfZeroDimensional(Array fresh) {
-  if (fresh.ndim() == 0) return AsSnapshot(fresh);
+  const auto& state = Access::State("ndim", fresh);
+  if (state->layout.rank() != 0) return fresh;
+  if (state.use_count() > 1) return AsSnapshot(fresh);
+  // A view would cost an allocation, and a layout in every operation that reads it.
+  const_cast<ArrayState&>(*state).snapshot = true;
   return fresh;
 }
 

@@ -172,7 +172,9 @@ Array Array::reduce(std::string_view name, const Axes& axes, const ReduceOptions
   model::Operation operation{.action = reduction};
   operation.operands.emplace_back(source.operand());
   const client::RunsOn guard(out);
-  return client::Deliver(MakeArray(client::Placement(source), operation, std::move(layout)), out);
+  Array result = MakeArray(client::Placement(source), operation, std::move(layout));
+  return out.valid() ? client::Deliver(result, out)
+                     : client::AsScalarIfZeroDimensional(std::move(result));
 }
 
 }  // namespace arrayd

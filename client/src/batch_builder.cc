@@ -3,9 +3,13 @@
 #include <google/protobuf/arena.h>
 
 #include <array>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "arrayd/v1/service.pb.h"
 #include "proto/codec/codec.h"
+#include "proto/codec/direct.h"
+#include "proto/codec/direct_tags.h"
 #include "proto/model/protocol.h"
 
 namespace arrayd::client {
@@ -16,39 +20,42 @@ constexpr int64_t kFullBytes = 256 << 10;
 constexpr int kMaxReleases = 4096;
 
 // A batch just short of full can gain the operation that fills it and the newest one.
-constexpr int64_t kMaxOperationBytes = model::kMaxInlineBytes + 10 * kMaxReleases + (8 << 10);
+constexpr int64_t kMaxOperationBytes = model::kMaxInlineBytes + 11 * kMaxReleases + (8 << 10);
 static_assert(kFullBytes + 2 * kMaxOperationBytes < model::kMaxMessageBytes);
 
-// Few enough bytes of operations that their messages stay in the arena's first block, and in cache.
-constexpr size_t kBytesPerArena = 512;
+// An entry's tag, and its size padded to three bytes, so that it can be filled in afterwards.
+constexpr std::array<char, 4> kEntryHeader = {codec::SizedTag(v1::Batch::kOperationsFieldNumber)};
+static_assert(kMaxOperationBytes < 1 << 21);
+
+void EncodeThroughMessage(const model::Operation& operation, std::string& bytes) {
+  alignas(8) std::array<char, 2048> block;
+  google::protobuf::Arena arena(block.data(), block.size());
+  auto& wire = *google::protobuf::Arena::CreateMessage<v1::Operation>(&arena);
+  codec::Encode(operation, wire);
+  wire.AppendToString(&bytes);
+}
 
 }  // namespace
 
-struct BatchBuilder::Newest {
-  alignas(8) std::array<char, 16 << 10> block;
-  google::protobuf::Arena arena{block.data(), block.size()};
-  size_t bytes_since_reset = 0;
-  v1::Operation* operation = nullptr;
-};
-
-BatchBuilder::BatchBuilder() : newest_(std::make_unique<Newest>()) {}
-BatchBuilder::~BatchBuilder() = default;
-
 void BatchBuilder::Add(const model::Operation& operation) {
   CloseNewest();
-  auto* wire = google::protobuf::Arena::CreateMessage<v1::Operation>(&newest_->arena);
-  codec::Encode(operation, *wire);
-  newest_->operation = wire;
+  // Memory may run out half way.
+  absl::Cleanup undo = [this] { entries_.resize(closed_bytes_); };
+  entries_.append(kEntryHeader.data(), kEntryHeader.size());
+  if (!codec::EncodeDirectly(operation, entries_)) EncodeThroughMessage(operation, entries_);
+  std::move(undo).Cancel();
+  newest_releases_ = 0;
   ++operations_added_;
 }
 
 void BatchBuilder::Release(model::Handle handle) {
-  if (newest_->operation == nullptr || newest_->operation->release_size() >= kMaxReleases) Add({});
-  newest_->operation->add_release(handle);
+  if (!has_newest() || newest_releases_ >= kMaxReleases) Add({});
+  codec::AppendRelease(handle, entries_);
+  ++newest_releases_;
 }
 
 bool BatchBuilder::full() const {
-  return closed_count_ >= kFullOperations || std::ssize(closed_) >= kFullBytes;
+  return closed_count_ >= kFullOperations || std::cmp_greater_equal(closed_bytes_, kFullBytes);
 }
 
 Message BatchBuilder::Seal(Take take, Header header) {
@@ -61,33 +68,26 @@ Message BatchBuilder::Seal(Take take, Header header) {
   numbered.set_received(header.received);
   for (const uint64_t transfer : finished_transfers_) numbered.add_finished_transfers(transfer);
   std::string head;
-  AppendFieldHeader(v1::SessionRequest::kBatchFieldNumber, numbered.ByteSizeLong() + closed_.size(),
+  AppendFieldHeader(v1::SessionRequest::kBatchFieldNumber, numbered.ByteSizeLong() + closed_bytes_,
                     head);
   numbered.AppendToString(&head);
-  Message message(head, std::as_bytes(std::span(closed_)));
+  Message message(head, std::as_bytes(std::span(entries_).first(closed_bytes_)));
 
   ++batches_sealed_;
-  closed_.clear();
+  entries_.erase(0, std::exchange(closed_bytes_, 0));
   finished_transfers_.clear();
   closed_count_ = 0;
   return message;
 }
 
 void BatchBuilder::CloseNewest() {
-  if (newest_->operation == nullptr) return;
-  const size_t size = newest_->operation->ByteSizeLong();
-  AppendFieldHeader(v1::Batch::kOperationsFieldNumber, size, closed_);
-  const size_t start = closed_.size();
-  closed_.resize(start + size);
-  newest_->operation->SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&closed_[start]));
+  if (!has_newest()) return;
+  const size_t size = entries_.size() - closed_bytes_ - kEntryHeader.size();
+  entries_[closed_bytes_ + 1] = static_cast<char>(size | 0x80);
+  entries_[closed_bytes_ + 2] = static_cast<char>(size >> 7 | 0x80);
+  entries_[closed_bytes_ + 3] = static_cast<char>(size >> 14);
+  closed_bytes_ = entries_.size();
   ++closed_count_;
-
-  newest_->operation = nullptr;
-  newest_->bytes_since_reset += size;
-  if (newest_->bytes_since_reset > kBytesPerArena) {
-    newest_->arena.Reset();
-    newest_->bytes_since_reset = 0;
-  }
 }
 
 }  // namespace arrayd::client

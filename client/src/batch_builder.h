@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,8 +12,8 @@ namespace arrayd::client {
 // Gathers operations into numbered batches.
 //
 // A temporary dies just after the operation that consumed it, and the daemon can keep it out of
-// memory only if it hears of both together. So the newest operation stays open for releases, and
-// is serialized when the next one comes.
+// memory only if it hears of both together. So the newest operation stays open for releases until
+// the next one comes.
 class BatchBuilder {
  public:
   enum class Take : uint8_t { kAll, kAllButNewest };
@@ -24,9 +23,6 @@ class BatchBuilder {
     bool acknowledge = false;
     uint64_t received = 0;
   };
-
-  BatchBuilder();
-  ~BatchBuilder();
 
   void Add(const model::Operation& operation);
   void Release(model::Handle handle);
@@ -42,12 +38,13 @@ class BatchBuilder {
   uint64_t batches_sealed() const { return batches_sealed_; }
 
  private:
-  struct Newest;
-
+  bool has_newest() const { return entries_.size() > closed_bytes_; }
   void CloseNewest();
 
-  std::unique_ptr<Newest> newest_;
-  std::string closed_;  // Serialized entries of Batch.operations.
+  // Serialized entries of Batch.operations: the closed ones, and the newest without its size.
+  std::string entries_;
+  size_t closed_bytes_ = 0;
+  int newest_releases_ = 0;
   int closed_count_ = 0;
   std::vector<uint64_t> finished_transfers_;
   uint64_t operations_added_ = 0;

@@ -79,17 +79,16 @@ void Call::Receive() {
 }
 
 void Call::Begin(Step& step, std::span<const grpc_op> operations) {
-  if (grpc_call_start_batch(call_, operations.data(), operations.size(), &step, nullptr) ==
-      GRPC_CALL_OK) {
-    step.in_flight = true;
-  } else {
+  step.in_flight = grpc_call_start_batch(call_, operations.data(), operations.size(), &step,
+                                         nullptr) == GRPC_CALL_OK;
+  if (!step.in_flight) {
     grpc_call_cancel_with_status(call_, GRPC_STATUS_INTERNAL, "gRPC refused an operation", nullptr);
   }
 }
 
 void Call::Cancel() { grpc_call_cancel(call_, nullptr); }
 
-void Call::Advance(Step& step, bool succeeded) {
+bool Call::Advance(Step& step, bool succeeded) {
   step.in_flight = false;
   if (&step == &sending_) {
     outgoing_ = {};
@@ -98,11 +97,15 @@ void Call::Advance(Step& step, bool succeeded) {
   } else if (&step == &receiving_) {
     const Message message(std::exchange(incoming_, nullptr));
     if (message && !muted_) OnReceived(message);
-    if (message && !muted_) Receive();
+    if (message && !muted_) {
+      receiving_.in_flight = true;  // As good as: the call is not over before that has ended.
+      return true;
+    }
   }
   if (!ending_.in_flight && !receiving_.in_flight && !std::exchange(muted_, true)) {
     OnFinished(FinalStatus());
   }
+  return false;
 }
 
 absl::Status Call::FinalStatus() const {
@@ -186,6 +189,10 @@ void Channel::Abort() {
   }
 }
 
+void Channel::ResumeReading() {
+  if (paused_ != nullptr) std::exchange(paused_, nullptr)->Receive();
+}
+
 std::optional<grpc_event> Channel::Poll(std::chrono::nanoseconds timeout) {
   // gRPC rounds a deadline up to a millisecond, so "now" would block.
   const gpr_timespec deadline = timeout.count() > 0
@@ -199,12 +206,13 @@ std::optional<grpc_event> Channel::Poll(std::chrono::nanoseconds timeout) {
 void Channel::Dispatch(const grpc_event& event) {
   auto& step = *static_cast<Call::Step*>(event.tag);
   Call* call = step.call;
-  call->Advance(step, event.success != 0);
+  if (call->Advance(step, event.success != 0)) paused_ = call;
   if (call->idle()) calls_.erase(call);
 }
 
 bool Channel::Drain(std::chrono::nanoseconds patience) {
   while (!calls_.empty()) {
+    ResumeReading();
     const std::optional<grpc_event> event = Poll(patience);
     if (!event) return false;
     Dispatch(*event);

@@ -52,7 +52,8 @@ class Call {
              const Credentials::Metadata& metadata);
   void Begin(Step& step, std::span<const grpc_op> operations);
   void Receive();
-  void Advance(Step& step, bool succeeded);
+  // Returns whether it wants to Receive again.
+  bool Advance(Step& step, bool succeeded);
   absl::Status FinalStatus() const;
   bool idle() const { return !sending_.in_flight && !receiving_.in_flight && !ending_.in_flight; }
 
@@ -92,6 +93,9 @@ class Channel {
   // Cancels every call. None of their handlers runs again.
   void Abort();
 
+  // Must come before each Poll. A call asks for its next message only now, because gRPC would
+  // answer an earlier request with a window update of its own, which could have gone with a send.
+  void ResumeReading();
   // Moves bytes until a step of some call is over, or `timeout` is.
   std::optional<grpc_event> Poll(std::chrono::nanoseconds timeout);
   // Runs the handlers for what Poll returned.
@@ -109,6 +113,7 @@ class Channel {
   grpc_channel* channel_ = nullptr;
   grpc_completion_queue* queue_;
   std::unordered_map<Call*, std::unique_ptr<Call>> calls_;
+  Call* paused_ = nullptr;  // The one that ResumeReading is for.
 };
 
 }  // namespace arrayd::client

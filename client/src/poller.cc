@@ -45,6 +45,7 @@ void Poller::Lead(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> 
   for (int late_polls = 0; late_polls < kPollsPastDeadline && !done();) {
     const Clock::time_point now = Clock::now();
     const bool late = now >= deadline;
+    channel_.ResumeReading();
     lock.unlock();
     const auto event = channel_.Poll(
         late ? Clock::duration::zero() : std::min<Clock::duration>(deadline - now, kLongestPoll));

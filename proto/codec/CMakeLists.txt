@@ -1,3 +1,4 @@
 arrayd_library(codec
-  SOURCES completion.cc decode.cc encode.cc grpc_status.cc signature.cc
+  SOURCES completion.cc decode.cc direct_decode.cc direct_encode.cc encode.cc grpc_status.cc
+          signature.cc
   DEPS model wire)

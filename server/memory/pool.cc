@@ -142,14 +142,15 @@ void Pool::DropCachedOf(const void* user) {
       [&](const Allocation& allocation) { return allocation.user == user && IsIdle(allocation); });
 }
 
-void Pool::DropShared() {
+bool Pool::DropShared() {
   {
     const std::lock_guard lock(mutex_);
-    if (!cache_.contains(kServesNobody)) return;
+    if (!cache_.contains(kServesNobody)) return false;
   }
   DropCachedIf([](const Allocation& allocation) {
     return allocation.shared != nullptr && IsIdle(allocation);
   });
+  return true;
 }
 
 Pool::Usage Pool::usage() const {

@@ -50,7 +50,8 @@ class Pool final : public Allocator {
   // Give idle memory back to the device: all of it, what `user` freed, or what is shared.
   void DropCached();
   void DropCachedOf(const void* user);
-  void DropShared();
+  // Returns whether it had any, in use or not.
+  bool DropShared();
 
   kernels::Device& device() const { return device_; }
   int64_t limit() const { return limit_; }

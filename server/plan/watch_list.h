@@ -24,10 +24,19 @@ class WatchList {
   std::vector<NodePtr> Current();
 
  private:
+  // One thread uses the nodes, so one that has not expired can be read without being locked.
+  struct Watched {
+    std::weak_ptr<Node> weak;
+    const Node* node;
+  };
+
+  bool Qualifies(const Watched& watched) const {
+    return !watched.weak.expired() && condition_(*watched.node);
+  }
   void Prune();
 
   Condition condition_;
-  std::vector<std::weak_ptr<Node>> nodes_;
+  std::vector<Watched> nodes_;
   size_t size_after_pruning_ = 0;
 };
 

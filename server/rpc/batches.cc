@@ -4,6 +4,7 @@
 #include <grpcpp/server_context.h>
 
 #include "proto/codec/codec.h"
+#include "proto/codec/direct.h"
 #include "proto/model/error.h"
 
 namespace arrayd::rpc {
@@ -13,24 +14,40 @@ constexpr int kMaxOperations = 65536;
 constexpr int kMaxRejections = 64;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
 
+// `operation` may point into `wire`.
+absl::Status DecodeSerialized(std::string_view bytes, v1::Operation& wire,
+                              model::Operation& operation) {
+  if (codec::DecodeDirectly(bytes, operation)) return absl::OkStatus();
+  if (wire.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return codec::Decode(wire, operation);
+  }
+  operation = {};
+  return model::Error(model::ErrorKind::kValue, "the operation's bytes are not a valid message");
+}
+
 }  // namespace
 
 absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
-                        absl::FunctionRef<void()> if_new) {
-  if (batch.operations_size() > kMaxOperations) {
-    return absl::InvalidArgumentError(fmt::format("the batch has {} operations, and may have {}",
-                                                  batch.operations_size(), kMaxOperations));
+                        absl::FunctionRef<void()> if_new,
+                        std::span<const std::string_view> serialized) {
+  const int parsed = batch.operations_size();
+  const int count = parsed + static_cast<int>(serialized.size());
+  if (count > kMaxOperations) {
+    return absl::InvalidArgumentError(
+        fmt::format("the batch has {} operations, and may have {}", count, kMaxOperations));
   }
   session::Session::Turn turn(session);
-  ARRAYD_ASSIGN_OR_RETURN(const bool is_new, turn.Admit(batch.sequence(), batch.operations_size()));
+  ARRAYD_ASSIGN_OR_RETURN(const bool is_new, turn.Admit(batch.sequence(), count));
   progress.set_acknowledged(turn.acknowledged());
   if (!is_new) return absl::OkStatus();
   if_new();
   for (const uint64_t transfer : batch.finished_transfers()) session.transfers().Forget(transfer);
 
   model::Operation operation;
-  for (int i = 0; i < batch.operations_size(); ++i) {
-    absl::Status status = codec::Decode(batch.operations(i), operation);
+  v1::Operation wire;
+  for (int i = 0; i < count; ++i) {
+    absl::Status status = i < parsed ? codec::Decode(batch.operations(i), operation)
+                                     : DecodeSerialized(serialized[i - parsed], wire, operation);
     if (status.ok() && operation.completion != 0) status = session.completions().CheckRoom();
     if (status.ok()) {
       status = turn.interpreter().Apply(operation);

@@ -17,7 +17,7 @@ namespace arrayd::rpc {
 // Progress reaches the client once, and one call at a time reads batches. Thread-safe.
 class Link {
  public:
-  using Stream = grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>;
+  using Stream = grpc::ServerReaderWriter<v1::SessionResponse, grpc::ByteBuffer>;
 
   // One call's part in the link, for as long as this lives.
   class Call {

@@ -1,6 +1,7 @@
 #include "server/rpc/registry.h"
 
 #include <spdlog/spdlog.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 
 #include <algorithm>
@@ -38,6 +39,9 @@ absl::StatusOr<std::string> RandomId() {
   return absl::BytesToHexString({bytes.data(), bytes.size()});
 }
 
+Registry::Registry(std::chrono::seconds idle_timeout)
+    : idle_timeout_(idle_timeout), stir_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+
 absl::StatusOr<std::string> Registry::Add(Entry entry) {
   ARRAYD_ASSIGN_OR_RETURN(std::string id, RandomId());
   const std::lock_guard lock(mutex_);
@@ -47,6 +51,7 @@ absl::StatusOr<std::string> Registry::Add(Entry entry) {
                                                  .number = number,
                                                  .started = std::chrono::system_clock::now(),
                                                  .last_used = Clock::now()});
+  Stir();
   return id;
 }
 
@@ -65,10 +70,12 @@ absl::StatusOr<std::shared_ptr<const Registry::Entry>> Registry::Use(const std::
   }
   const auto user = record->users.insert(record->users.end(), call);
   record->last_used = Clock::now();
+  Stir();
   return std::shared_ptr<const Entry>(&record->entry, [this, record, user](const Entry* /*entry*/) {
     const std::lock_guard done(mutex_);
     record->users.erase(user);
     record->last_used = Clock::now();
+    Stir();
   });
 }
 
@@ -129,19 +136,35 @@ absl::Status Registry::Kill(uint64_t number, std::string_view reason) {
   return absl::OkStatus();
 }
 
-void Registry::Sweep() {
+void Registry::Stir() {
+  if (!stirred_ && !stirred_.exchange(true)) eventfd_write(stir_event_.get(), 1);
+}
+
+Registry::Outlook Registry::Sweep() {
+  eventfd_t stirs = 0;
+  eventfd_read(stir_event_.get(), &stirs);
+  Outlook outlook{.busy = stirred_.exchange(false) || !stir_event_.valid()};
   std::vector<RecordPtr> ended;
   {
     const std::lock_guard lock(mutex_);
     for (auto next = records_.begin(); next != records_.end();) {
       const auto& [id, record] = *next++;
       const std::string reason = ReasonToEnd(*record);
-      if (reason.empty()) continue;
+      if (reason.empty()) {
+        const Entry& entry = record->entry;
+        outlook.busy |=
+            entry.session->Owes() || (entry.link != nullptr && !entry.link->Connected());
+        if (entry.link == nullptr) {
+          outlook.next_expiry = std::min(outlook.next_expiry, record->last_used + idle_timeout_);
+        }
+        continue;
+      }
       spdlog::info("session {} has ended: {}", record->number, reason);
       ended.push_back(End(id, reason));
     }
   }
   for (const RecordPtr& record : ended) FreeIfUnattended(*record);
+  return outlook;
 }
 
 void Registry::Stop(Clock::time_point deadline) {
@@ -182,6 +205,7 @@ std::string Registry::ReasonToEnd(Record& record) const {
 Registry::RecordPtr Registry::End(const std::string& id, std::string_view reason) {
   auto removed = records_.extract(id);
   if (removed.empty()) return nullptr;
+  Stir();
   const Record& record = *removed.mapped();
   if (epitaphs_.size() == kMaxEpitaphs) epitaphs_.pop_front();
   epitaphs_.push_back({removed.key(), &record.entry.session->tenant(), std::string(reason)});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <deque>
 #include <list>
@@ -10,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "proto/model/descriptor.h"
 #include "server/rpc/process.h"
 #include "server/session/session.h"
 
@@ -48,7 +50,17 @@ class Registry {
     int64_t resumes = 0;
   };
 
-  explicit Registry(std::chrono::seconds idle_timeout) : idle_timeout_(idle_timeout) {}
+  // What a sweep has found.
+  struct Outlook {
+    // Whether any session has done something since the last sweep, is at it now, or has lost its
+    // call.
+    bool busy = false;
+    // When the first unary session will expire if it is not used.
+    std::chrono::steady_clock::time_point next_expiry =
+        std::chrono::steady_clock::time_point::max();
+  };
+
+  explicit Registry(std::chrono::seconds idle_timeout);
 
   // Returns an id that cannot be guessed.
   absl::StatusOr<std::string> Add(Entry entry);
@@ -73,7 +85,11 @@ class Registry {
   absl::Status Kill(uint64_t number, std::string_view reason = "an administrator ended it");
 
   // Ends the sessions whose time is up, or whose client has died.
-  void Sweep();
+  Outlook Sweep();
+  // Notes that a session does something. Only the first call after a sweep costs anything.
+  void Stir();
+  // A descriptor that is readable from a stir to the next sweep.
+  int stirred() const { return stir_event_.get(); }
 
   // Refuses new sessions, lets the others deliver what they owe until `deadline`, and cancels them.
   void Stop(std::chrono::steady_clock::time_point deadline);
@@ -108,6 +124,8 @@ class Registry {
   static void FreeIfUnattended(const Record& record);
 
   const std::chrono::seconds idle_timeout_;
+  const model::Descriptor stir_event_;
+  std::atomic<bool> stirred_ = false;
   std::mutex mutex_;
   std::map<std::string, RecordPtr> records_;
   std::deque<Epitaph> epitaphs_;  // Of the latest to end.

@@ -7,13 +7,16 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <climits>
 #include <utility>
 
+#include "absl/synchronization/mutex.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
 #include "server/rpc/admin.h"
 #include "server/rpc/health.h"
 #include "server/rpc/listener.h"
+#include "server/rpc/lookout.h"
 #include "server/rpc/service.h"
 #include "server/rpc/side_socket.h"
 
@@ -64,7 +67,6 @@ Server::Server(session::Resources& resources, auth::Authenticator& authenticator
     : resources_(resources),
       authenticator_(authenticator),
       registry_(resources.timeout),
-      service_(std::make_unique<Service>(resources, registry_, authenticator)),
       admin_(std::make_unique<Admin>(resources, registry_, authenticator)),
       health_(std::make_unique<Health>()) {}
 
@@ -75,11 +77,17 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settin
     ARRAYD_ASSIGN_OR_RETURN(certificates_, auth::Certificates::Load(*settings.tls));
   }
   KeepFreedChunkBuffers();
+  // Debian's Abseil would look for a cycle each time that gRPC takes a lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   // Never undone: once a write has filled a socket, gRPC's own shutdown waits out a 10 s poll.
   grpc_init();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
   grpc::ServerBuilder builder;
+  lookout_ = std::make_unique<Lookout>(builder);
+  service_ = std::make_unique<Service>(resources_, registry_, authenticator_, *lookout_);
+  // Otherwise a thread that waits for a call wakes every 10 s.
+  builder.SetSyncServerOption(grpc::ServerBuilder::CQ_TIMEOUT_MSEC, INT_MAX);
   builder.RegisterService(service_.get());
   builder.RegisterService(admin_.get());
   builder.RegisterService(health_.get());
@@ -112,6 +120,7 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settin
           : plain;
   server_ = builder.BuildAndStart();
   if (server_ == nullptr) return absl::InternalError("gRPC cannot start; its log says why");
+  lookout_->Start();
 
   std::vector<model::Address> addresses;
   for (const model::Address& address : settings.addresses) {

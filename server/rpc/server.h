@@ -20,6 +20,7 @@ namespace arrayd::rpc {
 class Admin;
 class Health;
 class Listener;
+class Lookout;
 class Service;
 class SideSocket;
 
@@ -44,8 +45,10 @@ class Server {
   // Reads tokens and certificates again, and logs how that went. A bad file leaves the old in use.
   void Reload();
 
-  // To be called a few times a second.
-  void Sweep() { registry_.Sweep(); }
+  // To be called a few times a second while it is busy; and else at the next expiry, or once the
+  // descriptor `stirred` is readable.
+  Registry::Outlook Sweep() { return registry_.Sweep(); }
+  int stirred() const { return registry_.stirred(); }
 
   // Whether gRPC answers a call and the sessions can be reached. If they cannot, it never returns.
   bool Responds();
@@ -63,6 +66,7 @@ class Server {
   auth::Authenticator& authenticator_;
   std::unique_ptr<auth::Certificates> certificates_;
   Registry registry_;
+  std::unique_ptr<Lookout> lookout_;
   std::unique_ptr<Service> service_;
   std::unique_ptr<Admin> admin_;
   std::unique_ptr<Health> health_;

@@ -35,13 +35,10 @@ absl::Status BelongsToACall() {
 }  // namespace
 
 Service::Service(session::Resources& resources, Registry& registry,
-                 auth::Authenticator& authenticator)
-    : resources_(resources), registry_(registry), authenticator_(authenticator) {
+                 auth::Authenticator& authenticator, Lookout& lookout)
+    : resources_(resources), registry_(registry), authenticator_(authenticator), lookout_(lookout) {
+  ServeBatchesUnparsed();
   ServeChunksUnparsed();
-}
-
-grpc::Status Service::Session(grpc::ServerContext* context, SessionStream* stream) {
-  return codec::ToGrpc(ServeSession(*context, *stream));
 }
 
 grpc::Status Service::OpenSession(grpc::ServerContext* context, const v1::Hello* hello,

@@ -9,16 +9,18 @@ class Authenticator;
 
 namespace arrayd::rpc {
 
+class Lookout;
+
 // Translates between the wire and the sessions. It uses gRPC's synchronous API, so that a small
 // operation is read, run and answered by one thread.
 class Service final : public v1::ArrayService::Service {
  public:
-  using SessionStream = grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>;
+  using SessionStream = grpc::ServerReaderWriter<v1::SessionResponse, grpc::ByteBuffer>;
   using RingStream = grpc::ServerReaderWriter<v1::RingPieceDone, v1::RingPiece>;
 
-  Service(session::Resources& resources, Registry& registry, auth::Authenticator& authenticator);
+  Service(session::Resources& resources, Registry& registry, auth::Authenticator& authenticator,
+          Lookout& lookout);
 
-  grpc::Status Session(grpc::ServerContext* context, SessionStream* stream) override;
   grpc::Status OpenSession(grpc::ServerContext* context, const v1::Hello* hello,
                            v1::Welcome* welcome) override;
   grpc::Status Execute(grpc::ServerContext* context, const v1::ExecuteRequest* request,
@@ -45,6 +47,7 @@ class Service final : public v1::ArrayService::Service {
                             v1::Progress& progress);
 
   // session_call.cc
+  void ServeBatchesUnparsed();
   absl::Status ServeSession(grpc::ServerContext& context, SessionStream& stream);
 
   // transfer_calls.cc
@@ -60,6 +63,7 @@ class Service final : public v1::ArrayService::Service {
   session::Resources& resources_;
   Registry& registry_;
   auth::Authenticator& authenticator_;
+  Lookout& lookout_;
   const absl::StatusOr<std::string> daemon_id_ = RandomId();
 };
 

@@ -14,6 +14,12 @@ using model::ErrorKind;
 
 constexpr char kHeldPayload[] = "arrayd/held";
 
+[[gnu::cold]] absl::Status Unknown(model::Handle handle) {
+  return model::Error(
+      ErrorKind::kValue, absl::StatusCode::kNotFound,
+      fmt::format("unknown handle {}: this session never made it, or has released it", handle));
+}
+
 }  // namespace
 
 absl::Status Handles::CheckUnused(model::Handle handle) const {
@@ -26,7 +32,12 @@ absl::Status Handles::CheckUnused(model::Handle handle) const {
 
 void Handles::Add(model::Handle handle, Entry entry) {
   greatest_ = handle;
-  entries_[handle] = std::move(entry);
+  entries_.try_emplace(handle, std::move(entry));
+}
+
+void Handles::AddArray(model::Handle handle, plan::View&& view) {
+  greatest_ = handle;
+  entries_.try_emplace(handle, std::move(view));
 }
 
 void Handles::AddError(model::Handle handle, absl::Status error) {
@@ -69,9 +80,7 @@ absl::StatusOr<const Entry*> Handles::Find(model::Handle handle) const {
   const auto found = entries_.find(handle);
   if (found != entries_.end()) return &found->second;
   if (handle != 0 && first_refused_ <= handle && handle <= last_refused_) return &refusal_;
-  return model::Error(
-      ErrorKind::kValue, absl::StatusCode::kNotFound,
-      fmt::format("unknown handle {}: this session never made it, or has released it", handle));
+  return Unknown(handle);
 }
 
 template <class T>
@@ -82,11 +91,12 @@ absl::StatusOr<const T*> Handles::FindAs(model::Handle handle, std::string_view 
   return model::Error(ErrorKind::kType, fmt::format("handle {} is not {}", handle, expected));
 }
 
-absl::StatusOr<plan::View> Handles::Array(const model::ArrayOperand& operand) const {
+absl::StatusOr<const plan::View*> Handles::Array(const model::ArrayOperand& operand) const {
   ARRAYD_ASSIGN_OR_RETURN(const plan::View* view, FindAs<plan::View>(operand.handle, "an array"));
-  if (!operand.layout) return *view;
-  ARRAYD_RETURN_IF_ERROR(model::CheckLayout(*operand.layout, view->node->layout().bytes()));
-  return plan::View{view->node, *operand.layout};
+  if (operand.layout) {
+    ARRAYD_RETURN_IF_ERROR(model::CheckLayout(*operand.layout, view->node->layout().bytes()));
+  }
+  return view;
 }
 
 absl::StatusOr<int> Handles::Stream(model::Handle handle) const {

@@ -29,6 +29,7 @@ class Handles {
 
   // `handle` has passed CheckUnused.
   void Add(model::Handle handle, Entry entry);
+  void AddArray(model::Handle handle, plan::View&& view);
   void AddError(model::Handle handle, absl::Status error);
   // For a handle beyond the quota, which takes no room: from the first such handle to the last,
   // all that are not in the table hold this error.
@@ -44,8 +45,8 @@ class Handles {
   // Where a read-only handle keeps the copy that its client maps. Null for any other handle.
   plan::NodePtr* MappedCopy(model::Handle handle);
 
-  // Checks the operand's own layout, if it has one, against the buffer.
-  absl::StatusOr<plan::View> Array(const model::ArrayOperand& operand) const;
+  // The handle's array. Checks the operand's own layout, if it has one, against its buffer.
+  absl::StatusOr<const plan::View*> Array(const model::ArrayOperand& operand) const;
   absl::StatusOr<int> Stream(model::Handle handle) const;
   absl::StatusOr<EventPtr> Event(model::Handle handle) const;
   absl::StatusOr<memory::Account*> Pool(model::Handle handle) const;

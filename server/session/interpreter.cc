@@ -15,6 +15,10 @@ bool IsResult(const model::Operation& operation, model::Handle handle) {
   return std::ranges::find(operation.results, handle) != operation.results.end();
 }
 
+const model::Layout& LayoutOf(const model::ArrayOperand& operand, const plan::View& held) {
+  return operand.layout ? *operand.layout : held.layout;
+}
+
 template <class... Actions>
 bool IsOneOf(const model::Action& action) {
   return (std::holds_alternative<Actions>(action) || ...);
@@ -131,20 +135,22 @@ absl::Status Interpreter::Resolve(const model::Operation& operation, Call& call)
   ARRAYD_ASSIGN_OR_RETURN(call.origin.pool, handles_.Pool(operation.pool));
   for (const model::Operand& operand : operation.operands) {
     if (const auto* array = std::get_if<model::ArrayOperand>(&operand)) {
-      ARRAYD_ASSIGN_OR_RETURN(plan::View view, handles_.Array(*array));
-      if (call.origin.pool == nullptr) call.origin.pool = view.node->origin.pool;
+      ARRAYD_ASSIGN_OR_RETURN(const plan::View* held, handles_.Array(*array));
+      if (call.origin.pool == nullptr) call.origin.pool = held->node->origin.pool;
       if (call.operands.empty()) {
         call.handle = array->handle;
         call.read_only = handles_.IsReadOnly(array->handle);
       }
-      call.operands.emplace_back(std::move(view));
+      call.operands.emplace_back(std::in_place_type<plan::View>, held->node,
+                                 LayoutOf(*array, *held));
     } else {
       call.operands.emplace_back(std::get<model::Scalar>(operand));
     }
   }
   if (operation.out) {
     ARRAYD_RETURN_IF_ERROR(handles_.CheckWritable(operation.out->handle));
-    ARRAYD_ASSIGN_OR_RETURN(call.out, handles_.Array(*operation.out));
+    ARRAYD_ASSIGN_OR_RETURN(const plan::View* held, handles_.Array(*operation.out));
+    call.out.emplace(held->node, LayoutOf(*operation.out, *held));
   }
 
   absl::InlinedVector<model::Handle, 2> events;
@@ -206,7 +212,7 @@ absl::Status Interpreter::Yield(const Call& call, plan::View view) {
   ++view.node->handles;
   // A view has the rights of the handle from which it is made.
   if (call.read_only && view.node == call.array().node) handles_.MakeReadOnly(call.result);
-  handles_.Add(call.result, std::move(view));
+  handles_.AddArray(call.result, std::move(view));
   return absl::OkStatus();
 }
 

@@ -6,7 +6,7 @@ import grpc
 import numpy as np
 import pytest
 from daemons import eventually
-from wire import PATIENCE, refused, upload
+from wire import PATIENCE, refused, upload, v1
 
 INCREMENT = {
     "elementwise": "OP_ADD",
@@ -33,6 +33,20 @@ def streamed_upload(number, size):
 def resume(wire, call, received=0):
     ids = {"session_id": call.id, "daemon_id": call.welcome.daemon_id}
     return wire.stream(resume={**ids, "received": received})
+
+
+def test_an_operation_of_malformed_bytes_is_rejected_and_its_batch_goes_on(daemon):
+    operations = [upload(1, np.uint8(0)), {"stream": 127}, INCREMENT, read(1)]
+    sound = v1.SessionRequest(batch={"operations": operations}).SerializeToString()
+    # The stream's number now runs past the end of its operation.
+    damaged = sound.replace(b"\x28\x7f", b"\x28\xff")
+
+    _, answer, rest = daemon.wire("alice").call("Session", [{"hello": {}}, damaged])
+
+    assert answer.progress.completions[0].data == b"\x01"
+    (rejection,) = rest.progress.rejections
+    assert rejection.operation == 1
+    assert "not a valid message" in rejection.error.message
 
 
 def test_a_resume_takes_over_a_live_call_and_repeats_only_what_was_missed(daemon):

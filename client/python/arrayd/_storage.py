@@ -198,7 +198,11 @@ class Storage(_core.Array):
         return np.broadcast_to(np.zeros((), self.dtype), self.shape)
 
     def _lone(self) -> Host:
-        return self.get() if self.size == 1 else self._blank()
+        if self.size != 1:
+            return self._blank()
+        element = np.empty(self.shape, self.dtype)
+        _core.get(*self._transfer(element))
+        return element
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""

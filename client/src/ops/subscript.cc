@@ -242,8 +242,9 @@ Index::Index(const Array& array) : value_(std::make_shared<const Array>(array)) 
 Array Array::slice(Indices indices) const {
   const bool one_element = PicksOneElement(LayoutOf(kRead, *this), indices);
   if (std::ranges::none_of(indices, IsAdvanced)) {
-    const Array view = BasicView(kRead, *this, indices);
-    return one_element ? client::AsSnapshot(view.copy()) : view;
+    Array view = BasicView(kRead, *this, indices);
+    if (one_element) return client::AsScalarIfZeroDimensional(view.copy());
+    return view;
   }
   Selection selection = Select(kRead, *this, indices);
   const Pickers pickers = Resolve(selection);

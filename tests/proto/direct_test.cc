@@ -1,0 +1,141 @@
+#include "proto/codec/direct.h"
+
+#include <google/protobuf/text_format.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "proto/codec/codec.h"
+
+namespace arrayd::codec {
+namespace {
+
+const std::vector<std::string>& CommonOperations() {
+  static const std::vector<std::string> texts = {
+      "release: [5, 300, 18446744073709551615]",
+      "elementwise: OP_ADD results: 70000 operands { handle: 1 } operands { float_value: -0.0 }",
+      "elementwise: OP_NEGATIVE results: 2 operands { handle: 1 } stream: 9 device: 0 release: 1",
+      "elementwise: OP_WHERE operands { handle: 4 layout { dtype: DTYPE_BOOL } } "
+      "operands { int_value: -9223372036854775808 dtype: DTYPE_INT64 } operands { int_value: 0 } "
+      "out { handle: 1 layout { dtype: DTYPE_INT8 shape: [2, 300] strides: [-300, 1] "
+      "offset: 300 } }",
+      "copy { dtype: DTYPE_COMPLEX128 order: ORDER_ANY } results: 2 operands { handle: 1 }",
+      "copy { order: ORDER_KEEP } operands { float_value: 2.5 } out { handle: 1 } device: 3",
+  };
+  return texts;
+}
+
+model::Operation FromText(const std::string& text) {
+  v1::Operation wire;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &wire)) << text;
+  model::Operation operation;
+  EXPECT_TRUE(Decode(wire, operation).ok()) << text;
+  return operation;
+}
+
+std::string Canonical(const model::Operation& operation) {
+  v1::Operation wire;
+  Encode(operation, wire);
+  return wire.SerializeAsString();
+}
+
+// Whether the direct decoder takes `bytes`. If so, protobuf must agree with it.
+bool TakesDirectly(const std::string& bytes, model::Operation& direct) {
+  if (!DecodeDirectly(bytes, direct)) return false;
+  v1::Operation wire;
+  model::Operation general;
+  EXPECT_TRUE(wire.ParseFromString(bytes) && Decode(wire, general).ok() &&
+              Canonical(direct) == Canonical(general))
+      << testing::PrintToString(bytes);
+  return true;
+}
+
+// `bytes` with each of its bytes changed to each value, cut short, and with its tail repeated.
+std::vector<std::string> Damaged(const std::string& bytes) {
+  std::vector<std::string> all;
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    all.push_back(bytes.substr(0, at));
+    all.push_back(bytes + bytes.substr(at));
+    for (int value = 0; value < 256; ++value)
+      all.emplace_back(bytes)[at] = static_cast<char>(value);
+  }
+  return all;
+}
+
+TEST(DirectCodec, CommonOperationsSurviveARoundTripThroughOneReusedOperation) {
+  model::Operation decoded;
+  for (const std::string& text : CommonOperations()) {
+    const model::Operation operation = FromText(text);
+    std::string bytes;
+
+    ASSERT_TRUE(EncodeDirectly(operation, bytes)) << text;
+
+    ASSERT_TRUE(TakesDirectly(bytes, decoded)) << text;
+    EXPECT_EQ(Canonical(decoded), Canonical(operation)) << text;
+  }
+}
+
+TEST(DirectCodec, TakesDamagedBytesOnlyIfProtobufAgrees) {
+  model::Operation decoded;
+  for (const std::string& text : CommonOperations()) {
+    std::string bytes;
+    ASSERT_TRUE(EncodeDirectly(FromText(text), bytes));
+    int refused = 0;
+
+    for (const std::string& damaged : Damaged(bytes)) {
+      refused += TakesDirectly(damaged, decoded) ? 0 : 1;
+    }
+
+    EXPECT_GT(refused, 0) << text;
+  }
+}
+
+TEST(DirectCodec, WritesNothingOfWhatItCannotEncode) {
+  const auto over = [](int rank, int64_t value) {
+    model::Operation operation = FromText("copy {} results: 2 operands { handle: 1 }");
+    std::get<model::ArrayOperand>(operation.operands[0]).layout = {
+        .shape = model::Dims(rank, value), .strides = model::Dims(rank, value)};
+    return operation;
+  };
+  for (const model::Operation& operation : {
+           over(model::kMaxRank, 8),
+           over(8, INT64_MAX),
+           FromText("copy {} results: 2 operands { handle: 1 } pool: 3"),
+           FromText("copy {} operands { bool_value: true } out { handle: 1 }"),
+           FromText("matmul {} results: 2 operands { handle: 1 } operands { handle: 1 }"),
+       }) {
+    std::string bytes;
+    EXPECT_FALSE(EncodeDirectly(operation, bytes));
+    EXPECT_EQ(bytes, "");
+  }
+}
+
+TEST(DirectCodec, ARequestParsedAroundItsOperationsIsWhatProtobufParses) {
+  v1::SessionRequest sent;
+  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
+      "batch { sequence: 300 acknowledge: true received: 2 finished_transfers: [1, 2] "
+      "operations { release: 1 } operations {} }",
+      &sent));
+  int split = 0;
+
+  for (const std::string& bytes : Damaged(sent.SerializeAsString())) {
+    v1::SessionRequest request;
+    std::vector<std::string_view> operations;
+    bool parsed = ParseAroundOperations(bytes, request, operations);
+    for (const std::string_view operation : operations) {
+      parsed &= request.mutable_batch()->add_operations()->ParseFromString(std::string(operation));
+    }
+    split += operations.empty() ? 0 : 1;
+
+    v1::SessionRequest expected;
+    ASSERT_EQ(parsed, expected.ParseFromString(bytes)) << testing::PrintToString(bytes);
+    if (!parsed) continue;
+    EXPECT_EQ(request.SerializeAsString(), expected.SerializeAsString());
+  }
+
+  EXPECT_GT(split, 0);
+}
+
+}  // namespace
+}  // namespace arrayd::codec
