@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/plan/transposition.h"
 
 namespace arrayd::plan {
 namespace {
@@ -63,6 +64,12 @@ void Node::Read(const View& source, model::DType cast_to) {
     Read(Whole(std::make_shared<Node>(producer.origin, source.layout, Recipe::kPosition)), cast_to);
     return;
   }
+  const bool same_shape = source.layout.shape == layout_.shape;
+  const bool aligned = same_shape && source.layout == producer.layout_;
+  if (const NodePtr transposed = same_shape && !aligned ? TransposedRecipe(source) : nullptr) {
+    Read(Whole(transposed), cast_to);
+    return;
+  }
 
   Input& input = NextInput(cast_to);
   input.node = source.node;
@@ -70,7 +77,7 @@ void Node::Read(const View& source, model::DType cast_to) {
   input.layout.shape = layout_.shape;
   input.layout.strides = model::BroadcastStrides(source.layout, layout_.shape);
   input.layout.offset = source.layout.offset;
-  input.aligned = source.layout.shape == layout_.shape && source.layout == producer.layout_;
+  input.aligned = aligned;
   input.place = producer.readers_.size();
   producer.readers_.push_back(&input);
   depth_ = std::max(depth_, producer.depth() + 1);

@@ -158,6 +158,24 @@ def test_an_error_passes_through_bands(session):
         result.wait()
 
 
+def transposed_temporary(step, a, b):
+    return step(step(step(a - a[:, :1]) ** 2) / 3).transpose(2, 0, 1) + b
+
+
+def test_a_transposed_temporary_fuses(session):
+    hosts = sample((5, 7, 7)), sample((7, 5, 7), seed=2)
+    assert_same_bits(session, transposed_temporary, *hosts)
+    arrays = upload(session, *hosts)
+    assert cost(session, lambda: transposed_temporary(fused, *arrays))[1] == 1
+
+
+def test_a_transposed_temporary_may_be_written_over_its_operand(session):
+    host = sample((9, 9))
+    (x,) = upload(session, host)
+    x[...] = (x * 2 + session.arange(9, dtype=np.float32)).T
+    np.testing.assert_array_equal(x.get(), (host * 2 + np.arange(9, dtype=np.float32)).T)
+
+
 def standardize(step, x):
     return step(x - step(x.mean(axis=0))) / step(x.std(axis=0))
 
