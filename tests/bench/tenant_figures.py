@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from transfer_figures import running, seconds_of
+from processes import running
+from results import seconds_of
 
 import arrayd as xp
 

@@ -1,26 +1,20 @@
 """Large transfers beside their peers. Run as a program, this is the Arrow Flight server."""
 
-import contextlib
 import functools
-import re
 import statistics
-import subprocess
 import sys
-import tempfile
 import threading
-import time
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from processes import ROUTES, daemon, forget_peak, memory, running
 from pyarrow import flight
+from results import MIB, as_verdict, print_comparisons, seconds_of, time_pair
 
 import arrayd as xp
 
-MIB = 1 << 20
 SIZE = 256 * MIB
 MOST_EXTRA_MIB = 64
-ROUTES = ("same host", "TCP")
 # Flight is no faster with batches of 256 KiB, 4 MiB or 16 MiB.
 FLIGHT_BATCH = MIB
 NO_PROXY = ("grpc.enable_http_proxy", 0)
@@ -50,38 +44,6 @@ class Shelf(flight.FlightServerBase):
         return flight.RecordBatchStream(self.table)
 
 
-@contextlib.contextmanager
-def running(command, announcement):
-    """A server, and the port that it prints."""
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as server:
-        try:
-            for line in server.stdout:
-                if found := re.search(announcement + r" 127\.0\.0\.1:(\d+)", line):
-                    yield server.pid, int(found[1])
-                    return
-            sys.exit(f"{command[0]} did not start")
-        finally:
-            server.terminate()
-
-
-@contextlib.contextmanager
-def daemon(build):
-    """Its process id, and its address for each route."""
-    with tempfile.TemporaryDirectory() as folder:
-        unix = f"unix:{folder}/arrayd.sock"
-        flags = ["--device", "cpu", "--listen", unix, "--listen", "127.0.0.1:0"]
-        with running([build / "bin/arrayd", *flags], "listening on") as (pid, port):
-            yield pid, dict(zip(ROUTES, (unix, f"127.0.0.1:{port}"), strict=True))
-
-
-def seconds_of(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
 def flight_put(client, host):
     table = pa.table({"bytes": host})
     writer, _ = client.do_put(flight.FlightDescriptor.for_path("array"), table.schema)
@@ -93,9 +55,10 @@ def flight_get(client):
     return client.do_get(flight.Ticket(b"array")).read_all()
 
 
-def time_transfers(build, time_pair):
+def time_transfers(build):
     """Each download fills new memory, as each copy does."""
     host = np.random.default_rng(7).integers(0, 256, SIZE, np.uint8)
+    seconds = {}
     shelf = running([sys.executable, __file__], "serving")
     with daemon(build) as (_, addresses), shelf as (_, port):
         client = flight.connect(f"grpc://127.0.0.1:{port}", generic_options=[NO_PROXY])
@@ -108,8 +71,10 @@ def time_transfers(build, time_pair):
             held = session.to_gpu(host)
             if not np.array_equal(held.get(), host):
                 sys.exit(f"{route}: wrong bytes")
-            time_pair(f"upload 256 MiB, {route}", functools.partial(session.to_gpu, host), put)
-            time_pair(f"download 256 MiB, {route}", held.get, get)
+            upload = functools.partial(session.to_gpu, host)
+            seconds[f"upload 256 MiB, {route}"] = time_pair(upload, put)
+            seconds[f"download 256 MiB, {route}"] = time_pair(held.get, get)
+    return seconds
 
 
 def round_trips(session, count=3000):
@@ -140,7 +105,7 @@ def round_trips_beside_transfers(address):
 
 
 def peak_mib(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    return memory(pid, "VmHWM") / MIB
 
 
 def extra_memory(build, route, size):
@@ -148,11 +113,11 @@ def extra_memory(build, route, size):
     host = np.ones(size, np.uint8)
     with daemon(build) as (pid, addresses):
         session = xp.connect(addresses[route])
-        Path("/proc/self/clear_refs").write_text("5")
+        forget_peak("self")
         client_before, daemon_before = peak_mib("self"), peak_mib(pid)
         session.to_gpu(host).get(host)
         extras = peak_mib("self") - client_before, peak_mib(pid) - daemon_before - size / MIB
-    verdict = "met" if max(extras) < MOST_EXTRA_MIB else "MISSED"
+    verdict = as_verdict(max(extras) < MOST_EXTRA_MIB)
     return f"{extras[0]:.0f} MiB | {extras[1]:.0f} MiB | under {MOST_EXTRA_MIB} MiB: {verdict}"
 
 
@@ -167,6 +132,12 @@ def print_side_effects(build, sizes=(SIZE, 10 * SIZE)):
     for size in sizes:
         for route in ROUTES:
             print(f"| {size // MIB} MiB, {route} | {extra_memory(build, route, size)} |")
+
+
+def measure(run):
+    figures = print_comparisons(FIGURES, time_transfers(run.build))
+    print_side_effects(run.build)
+    return figures
 
 
 if __name__ == "__main__":

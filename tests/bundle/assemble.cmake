@@ -22,7 +22,8 @@ endif()
 if(MODULE)
   set(root ${CMAKE_CURRENT_LIST_DIR}/../..)
   file(COPY ${root}/client/python/arrayd ${root}/tests/bench/workloads.py
-            ${root}/tests/bench/reduced_workloads.py ${root}/tests/bundle/time_workloads.py
+            ${root}/tests/bench/reduced_workloads.py ${root}/tests/bench/libraries.py
+            ${root}/tests/bundle/time_workloads.py
             ${root}/tests/bundle/check_exchange.py ${root}/tests/python/cuda_peer.py
        DESTINATION ${BUNDLE}/python PATTERN __pycache__ EXCLUDE)
   file(COPY ${MODULE} DESTINATION ${BUNDLE}/python/arrayd)

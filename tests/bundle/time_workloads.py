@@ -5,71 +5,21 @@ Only a wrong answer or a failure of arrayd's gives a nonzero status; a missed ta
 
 import argparse
 import functools
-import importlib
 import multiprocessing
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from libraries import Host, Library, difference, open_arrayd, open_cupy, open_torch
 from reduced_workloads import REDUCED
 from workloads import WORKLOADS
 
 ROUNDS = 7
 TARGET_OVER_CUPY = 2.0
 SAMPLE = ("chain", "heat", "dense_layer")
-# The largest error, as a share of the largest element.
-TOLERANCE = {"float32": 1e-4, "float64": 1e-9}
-
-Host = NDArray[Any]
-
-
-@dataclass
-class Library:
-    description: str
-    xp: Any
-    upload: Callable[[Host], Any]
-    wait: Callable[[Any], object]
-    download: Callable[[Any], Host]
-
-
-def open_arrayd(daemon_arguments: list[str]) -> Library:
-    xp = importlib.import_module("arrayd")
-    session = xp.connect("private", daemon_arguments=daemon_arguments)
-    xp.set_default_session(session)
-    return Library(session.device.description, xp, xp.asarray, lambda a: a.wait(), np.asarray)
-
-
-def open_cupy() -> Library:
-    cupy = importlib.import_module("cupy")
-    device = cupy.cuda.Device(0)
-    device.synchronize()
-    xp = SimpleNamespace(**{**vars(cupy), "asin": cupy.arcsin})
-    return Library(cupy.__version__, xp, cupy.asarray, lambda _: device.synchronize(), cupy.asnumpy)
-
-
-def open_torch() -> Library:
-    torch = importlib.import_module("torch")
-    torch.cuda.synchronize()
-    torch.Tensor.copy = torch.Tensor.clone
-    as_in_numpy = {
-        "max": lambda x, axis, keepdims=False: torch.amax(x, axis, keepdims),
-        "min": lambda x, axis, keepdims=False: torch.amin(x, axis, keepdims),
-        "std": lambda x, axis: torch.std(x, axis, correction=0),
-    }
-    return Library(
-        torch.__version__,
-        SimpleNamespace(**{**vars(torch), **as_in_numpy}),
-        lambda host: torch.from_numpy(host).cuda(),
-        lambda _: torch.cuda.synchronize(),
-        lambda tensor: tensor.cpu().numpy(),
-    )
 
 
 class Contender:
@@ -101,7 +51,7 @@ class Contender:
 
     @classmethod
     def _run(cls, name: str, inputs: list[Host], rounds: int) -> tuple[Host, list[float]]:
-        library, program = cls.library, WORKLOADS[name][1]
+        library, program = cls.library, cls.library.bind(WORKLOADS[name][1])
         arrays = [library.upload(host) for host in inputs]
         for array in arrays:
             library.wait(array)
@@ -109,24 +59,17 @@ class Contender:
         # The first run compiles kernels, and does not count.
         for _ in range(1 + rounds):
             start = time.perf_counter()
-            result = program(library.xp, *arrays)
+            result = program(*arrays)
             library.wait(result)
             samples.append(time.perf_counter() - start)
         return library.download(result), samples[1:]
-
-
-def difference(answer: Host, expected: Host) -> str:
-    if (answer.dtype, answer.shape) != (expected.dtype, expected.shape):
-        return f"{answer.dtype}{answer.shape} instead of {expected.dtype}{expected.shape}"
-    error = np.max(np.abs(answer - expected)) / np.max(np.abs(expected))
-    return "" if error <= TOLERANCE[expected.dtype.name] else f"an error of {error:.1e}"
 
 
 def open_peers() -> dict[str, Contender]:
     peers = {}
     for label, opener in (("CuPy", open_cupy), ("PyTorch", open_torch)):
         try:
-            peers[label] = Contender(opener)
+            peers[label] = Contender(functools.partial(opener, "cuda:0"))
             print(f"{label} {peers[label].description}")
         except Exception as error:
             print(f"{label} is left out: {error}")
@@ -152,7 +95,9 @@ def main() -> bool:
     parser.add_argument("daemon_arguments", nargs="*", help="after --, for the private daemon")
     options = parser.parse_args()
 
-    ours = Contender(functools.partial(open_arrayd, options.daemon_arguments))
+    ours = Contender(
+        functools.partial(open_arrayd, "private", daemon_arguments=options.daemon_arguments)
+    )
     print(f"arrayd on {ours.description}; Python {sys.version.split()[0]}, NumPy {np.__version__}")
     simulated = "gpusim" in ours.description
     if simulated:

@@ -1,0 +1,118 @@
+"""Each library in a process of its own. Run as a program, this is that process."""
+
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import libraries
+import numpy as np
+import processes
+from workloads import WORKLOADS
+
+
+class ContenderError(Exception):
+    """A library is missing, has failed or has given a wrong answer."""
+
+
+class Worker:
+    """What a contender's process does."""
+
+    def open(self, opener, *arguments):
+        self.library = opener(*arguments)
+        return self.library.description
+
+    def load(self, name, paths):
+        self.program = self.library.bind(WORKLOADS[name][1])
+        self.inputs = [self.library.upload(np.load(path)) for path in paths]
+        for array in self.inputs:
+            self.library.wait(array)
+
+    def time(self, calls):
+        """The seconds that the last call takes."""
+        for _ in range(calls):
+            self.result = None
+            start = time.perf_counter()
+            self.result = self.program(*self.inputs)
+            self.library.wait(self.result)
+        return time.perf_counter() - start
+
+    def check(self, path):
+        answer = self.library.download(self.result)
+        self.result = self.inputs = None
+        return libraries.difference(answer, np.load(path))
+
+
+def serve():
+    worker = Worker()
+    # Whatever a library prints must stay out of the answers.
+    answers = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    while sys.stdin.buffer.peek(1):
+        method, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            pickle.dump((getattr(worker, method)(*arguments), ""), answers)
+        except Exception as error:
+            pickle.dump((None, f"{type(error).__name__}: {error}"), answers)
+
+
+class Contender(contextlib.AbstractContextManager):
+    """`holder` is the process that has the arrays, if that is not the library's own."""
+
+    def __init__(self, python, opener, *arguments, holder=None):
+        try:
+            self._process = subprocess.Popen(
+                [python, Path(__file__)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            )
+        except OSError as error:
+            raise ContenderError(error) from error
+        self._holder = holder or self._process.pid
+        try:
+            self.description = self._ask("open", opener, *arguments)
+        except ContenderError:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.communicate()
+
+    def load(self, name, paths):
+        self._ask("load", name, paths)
+        processes.forget_peak(self._holder)
+        self._loaded = self._peak_without_code()
+
+    def time(self, calls):
+        return self._ask("time", calls)
+
+    def memory_rise(self):
+        """How far resident memory has been above what it was with the inputs loaded."""
+        return max(self._peak_without_code() - self._loaded, 0)
+
+    def check(self, path):
+        """Compares the last result with a file, and drops the arrays."""
+        if fault := self._ask("check", path):
+            raise ContenderError(f"wrong answer: {fault}")
+
+    def _peak_without_code(self):
+        return processes.memory(self._holder, "VmHWM") - processes.memory(self._holder, "RssFile")
+
+    def _ask(self, method, *arguments):
+        try:
+            pickle.dump((method, arguments), self._process.stdin)
+            self._process.stdin.flush()
+            answer, fault = pickle.load(self._process.stdout)
+        except (EOFError, BrokenPipeError):
+            raise ContenderError(f"its process ended with {self._process.wait()}") from None
+        if fault:
+            raise ContenderError(fault)
+        for pid in {self._process.pid, self._holder}:
+            processes.wait_until_asleep(pid)
+        return answer
+
+
+if __name__ == "__main__":
+    serve()
