@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from backend import DEVICE
 from named_locals import MOST_KERNELS, long_function
 from reduced_workloads import REDUCED
 from workloads import WORKLOADS, uniform
@@ -18,7 +19,7 @@ LAUNCHES, SECTORS_LOADED, SECTORS_STORED = 0, 7, 8
 
 
 class Cost(NamedTuple):
-    kernels: int  # As planned, on either back end.
+    kernels: int  # As planned.
     launches: int  # On CUDA, where a reduction may take two, and cuBLAS's are not counted.
     traffic: float  # The sectors of those launches, over the size of the inputs and the output.
 
@@ -30,7 +31,7 @@ MOST = {
     "haversine": Cost(1, 1, 1.5),
     "heat": Cost(21, 21, 45),
     "softmax": Cost(3, 3, 2.7),
-    "standardize": Cost(7, 10, 4.2),
+    "standardize": Cost(6, 8, 3.7),
     "rms_error": Cost(2, 3, 1.05),
     "nearest_centre": Cost(2, 2, 36),
     "transposed_add": Cost(1, 1, 1.05),
@@ -38,6 +39,8 @@ MOST = {
     "power_iteration": Cost(120, 90, 0.65),
     "dense_layer": Cost(2, 1, 0.25),
 }
+if DEVICE == "cpu":  # It keeps a band of rows in cache from a reduction to its consumer.
+    MOST["softmax"] = MOST["softmax"]._replace(kernels=1)
 
 
 @pytest.fixture(scope="module")
@@ -84,5 +87,5 @@ def test_a_long_function_of_named_locals_fuses_into_a_few_kernels(cost_of):
 
     assert np.array_equal(result.get(), long_function(*inputs))
     assert 0 < cost.kernels <= MOST_KERNELS
-    # Each kernel reads both inputs, and hands at most two values to the next.
+    # Storing every local would make this over a hundred.
     assert cost.traffic <= 2 * MOST_KERNELS
