@@ -21,12 +21,12 @@ constexpr bool kWide = HWY_TARGET == HWY_AVX3;
 
 // With kPatchRows, this many vectors of c fill the registers.
 constexpr int kPatchVectors = kWide ? 4 : 2;
-// A packed block of b takes half the second-level cache of such a processor.
-constexpr int64_t kBlockBytes = kWide ? 512 << 10 : 256 << 10;
+constexpr int64_t kBlockBytes = 256 << 10;  // Of b, in the second-level cache.
 constexpr int64_t kMaxBlockDepth = 512;
 constexpr int64_t kPackedRows = int64_t{16} * kPatchRows;  // Of a transposed a, at a time.
 constexpr int64_t kNearBytes = 32 << 10;                   // This much needs no packing.
 constexpr int64_t kStreams = 8;                            // That the processor prefetches well.
+constexpr int64_t kAheadRows = 16;                         // That packing prefetches.
 
 template <class T>
 class Loops {
@@ -38,7 +38,8 @@ class Loops {
     }
     const bool deep = p.depth >= 2 * kLanes;
     const bool few_rows = p.rows <= 8 && p.b.row_stride == kSize;
-    if (deep && (p.columns == 1 || (dense_rows && (p.columns <= 4 || few_rows)))) return Dots(p);
+    if (p.columns == 1 || (deep && dense_rows && (p.columns <= 4 || few_rows))) return Dots(p);
+    if (p.columns <= kFewRows && p.rows > kFewRows && p.a.row_stride == kSize) return Sideways(p);
     Blocks(p, band);
   }
 
@@ -57,6 +58,10 @@ class Loops {
   }
   static HWY_INLINE V Spread(std::byte* data) { return hn::Set(D(), *At(data)); }
 
+  static HWY_INLINE std::byte* Element(const Plane& dense_rows, int64_t row, int64_t column) {
+    return dense_rows.data + row * dense_rows.row_stride + column * kSize;
+  }
+
   // The matrix itself if its rows are dense, and else a copy.
   static Plane WithDenseRows(const Plane& from, int64_t rows, int64_t columns, Scratch& scratch) {
     if (from.column_stride == kSize) return from;
@@ -67,44 +72,44 @@ class Loops {
 
   // Each element as the dot product of a row of `left` and a row of `right`.
   template <int kRows, int kColumns>
-  static void DotPatch(Plane left, Plane right, Plane c, int64_t depth, bool adds) {
+  static HWY_INLINE void DotPatch(Plane left, Plane right, Plane c, int64_t depth, bool adds) {
     // Enough sums to hide the latency of an addition.
     constexpr int kChains = kRows * kColumns < 4 ? 4 : 1;
-    V sums[kChains][kRows][kColumns];
-    for (auto& chain : sums) {
-      for (auto& row : chain) {
-        for (V& sum : row) sum = hn::Zero(D());
-      }
-    }
-    const auto add = [&](int chain, int64_t k, auto... lanes) HWY_ATTR {
-      for (int i = 0; i < kRows; ++i) {
-        const V x = Load(left.data + i * left.row_stride + k * kSize, lanes...);
-        for (int j = 0; j < kColumns; ++j) {
-          const V y = Load(right.data + j * right.row_stride + k * kSize, lanes...);
-          sums[chain][i][j] = hn::MulAdd(x, y, sums[chain][i][j]);
-        }
-      }
-    };
+    constexpr int kSums = kRows * kColumns;
+    V sums[kChains * kSums];
+#pragma GCC unroll 16
+    for (V& sum : sums) sum = hn::Zero(D());
     int64_t k = 0;
     for (; k + kChains * kLanes <= depth; k += kChains * kLanes) {
-      for (int chain = 0; chain < kChains; ++chain) add(chain, k + chain * kLanes);
-    }
-    for (; k < depth; k += kLanes) add(0, k, hn::FirstN(D(), std::min(kLanes, depth - k)));
-#pragma GCC unroll 4
-    for (int i = 0; i < kRows; ++i) {
-#pragma GCC unroll 4
-      for (int j = 0; j < kColumns; ++j) {
-        V sum = sums[0][i][j];
-        for (int chain = 1; chain < kChains; ++chain) sum = hn::Add(sum, sums[chain][i][j]);
-        const T total = hn::GetLane(hn::SumOfLanes(D(), sum));
-        T& out = *At(From(c, i, j).data);
-        out = adds ? out + total : total;
+#pragma GCC unroll 16
+      for (int i = 0; i < kChains * kSums; ++i) {
+        const int64_t at = k + i / kSums * kLanes;
+        sums[i] = hn::MulAdd(Load(Element(left, i % kSums / kColumns, at)),
+                             Load(Element(right, i % kColumns, at)), sums[i]);
       }
+    }
+    for (; k < depth; k += kLanes) {
+      const auto lanes = hn::FirstN(D(), std::min(kLanes, depth - k));
+#pragma GCC unroll 16
+      for (int i = 0; i < kSums; ++i) {
+        sums[i] = hn::MulAdd(Load(Element(left, i / kColumns, k), lanes),
+                             Load(Element(right, i % kColumns, k), lanes), sums[i]);
+      }
+    }
+#pragma GCC unroll 16
+    for (int i = kSums; i < kChains * kSums; ++i)
+      sums[i % kSums] = hn::Add(sums[i % kSums], sums[i]);
+#pragma GCC unroll 16
+    for (int i = 0; i < kSums; ++i) {
+      const T total = hn::GetLane(hn::SumOfLanes(D(), sums[i]));
+      T& out = *At(From(c, i / kColumns, i % kColumns).data);
+      out = adds ? out + total : total;
     }
   }
 
   template <int kRows>
-  static void DotRows(Plane left, Plane right, Plane c, int64_t depth, int64_t columns, bool adds) {
+  static HWY_INLINE void DotRows(Plane left, Plane right, Plane c, int64_t depth, int64_t columns,
+                                 bool adds) {
     constexpr int kColumns = kWide ? 4 : 2;
     int64_t j = 0;
     for (; j + kColumns <= columns; j += kColumns) {
@@ -247,33 +252,25 @@ class Loops {
     Patch<kRows, kVectors, true>(p);
   }
 
-  // A matrix as strips of a patch's height or width. `plane` is the first.
+  // A matrix as strips of columns. `plane` is the first.
   struct Strips {
     Plane plane;
     int64_t step;  // Bytes to the next.
   };
 
-  // Copies a matrix into dense strips of kWidth columns.
-  template <int64_t kWidth>
-  static Strips Pack(const Plane& from, int64_t rows, int64_t columns, Scratch& scratch) {
-    constexpr int64_t kRowBytes = kWidth * kSize;
-    const int64_t step =
-        rows * kRowBytes + kLineBytes;  // The strips begin in different cache sets.
+  // Copies a matrix into strips of kWidth columns, whose rows are kRowBytes apart.
+  template <int64_t kWidth, int64_t kRowBytes>
+  static Strips Pack(Plane from, int64_t rows, int64_t columns, Scratch& scratch) {
+    const int64_t step = rows * kRowBytes + kLineBytes;  // Strips begin in different cache sets.
     std::byte* const to = scratch.Take((columns + kWidth - 1) / kWidth * step);
     const int64_t whole = from.column_stride == kSize ? columns / kWidth : 0;
     for (int64_t row = 0; whole > 0 && row < rows; ++row) {
-      const std::byte* source = from.data + row * from.row_stride;
-      for (int64_t at = 0; at < columns * kSize; at += kLineBytes) {
-        __builtin_prefetch(source + kStreams * from.row_stride + at, 0, 2);
-      }
       for (int64_t strip = 0; strip < whole; ++strip) {
+        std::byte* source = Element(from, row, strip * kWidth);
         std::byte* target = to + strip * step + row * kRowBytes;
-        if constexpr (kWidth % kLanes == 0) {
-          for (int64_t at = 0; at < kRowBytes; at += kVectorBytes) {
-            hn::Store(Load(From(from, row, 0).data + strip * kRowBytes + at), D(), At(target + at));
-          }
-        } else {
-          std::memcpy(target, source + strip * kRowBytes, kRowBytes);
+        for (int64_t at = 0; at < kWidth * kSize; at += kVectorBytes) {
+          __builtin_prefetch(source + kAheadRows * from.row_stride + at, 0, 2);
+          hn::Store(Load(source + at), D(), At(target + at));
         }
       }
     }
@@ -286,11 +283,11 @@ class Loops {
   }
 
   // A strip of a stays in the first-level cache while it meets every strip of b.
-  static void Patches(const PartialProduct& p, Strips a, const Strips& b, int64_t band) {
+  static void Patches(const PartialProduct& p, const Plane& a, const Strips& b, int64_t band) {
     PartialProduct patch = p;
-    for (int64_t row = 0; row < p.rows; row += kPatchRows, a.plane.data += a.step) {
+    for (int64_t row = 0; row < p.rows; row += kPatchRows) {
       patch.rows = std::min<int64_t>(kPatchRows, p.rows - row);
-      patch.a = a.plane;
+      patch.a = From(a, row, 0);
       patch.b = b.plane;
       for (int64_t column = 0; column < p.columns; column += kPatchColumns) {
         patch.columns = std::min(kPatchColumns, p.columns - column);
@@ -325,19 +322,33 @@ class Loops {
       p.a = From(whole.a, 0, k);
       Strips b = {From(whole.b, k, 0), kPatchColumns * kSize};
       Scratch scratch;
-      if (!streams_b && !near_b) b = Pack<kPatchColumns>(b.plane, p.depth, p.columns, scratch);
+      if (!streams_b && !near_b)
+        b = Pack<kPatchColumns, kPatchColumns * kSize>(b.plane, p.depth, p.columns, scratch);
       if (!packs_a) {
-        Patches(p, {p.a, kPatchRows * p.a.row_stride}, b, band);
+        Patches(p, p.a, b, band);
         continue;
       }
       for (int64_t row = 0; row < whole.rows; row += kPackedRows) {
         p.rows = std::min(kPackedRows, whole.rows - row);
         p.c = From(whole.c, row, 0);
         Scratch rows;
-        const Strips a = Pack<kPatchRows>(Transposed(From(p.a, row, 0)), p.depth, p.rows, rows);
-        Patches(p, {Transposed(a.plane), a.step}, b, band - row);
+        // An odd number of lines apart, the columns share no cache set.
+        const Strips a = Pack<kPackedRows, kPackedRows * kSize + kLineBytes>(
+            Transposed(From(p.a, row, 0)), p.depth, p.rows, rows);
+        Patches(p, Transposed(a.plane), b, band - row);
       }
     }
+  }
+
+  // For a thin c and dense columns of a, which then fill the vectors.
+  static void Sideways(const PartialProduct& p) {
+    Scratch scratch;
+    PartialProduct turned = Transposed(p);
+    const Plane c = turned.c;
+    turned.c = {scratch.Take(p.rows * p.columns * kSize), p.rows * kSize, kSize};
+    if (p.adds) FindMoveLoops(kSize).copy(turned.c, c, p.columns, p.rows);
+    Blocks(turned, kNoBand);
+    FindMoveLoops(kSize).copy(c, turned.c, p.columns, p.rows);
   }
 };
 
