@@ -2,13 +2,13 @@ pkg_check_modules(highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 pkg_check_modules(vqsort REQUIRED IMPORTED_TARGET GLOBAL libhwy-contrib)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET GLOBAL sleef)
 
-set(loops cast_loops.cc fold_loops.cc math_loops.cc move_loops.cc product_loops.cc run_scan.cc
-          sort_loops.cc vector_loops.cc)
+set(loops cast_loops.cc chain_loops.cc division_loops.cc float_product_loops.cc fold_loops.cc
+          math_loops.cc move_loops.cc product_loops.cc run_scan.cc sort_loops.cc vector_loops.cc)
 arrayd_library(kernels_cpu
   SOURCES ${loops} accumulator.cc blas.cc cpu_device.cc cpu_stream.cc evaluator.cc kernel.cc
-          machine.cc run_binning.cc run_elementwise.cc run_fold.cc run_indexing.cc run_matmul.cc
-          run_sort.cc scalar_loops.cc schedule.cc scratch.cc shared_memory.cc thread_pool.cc
-          tiling.cc window.cc
+          machine.cc passes.cc run_bands.cc run_binning.cc run_elementwise.cc run_fold.cc
+          run_indexing.cc run_matmul.cc run_sort.cc scalar_loops.cc schedule.cc scratch.cc
+          shared_memory.cc thread_pool.cc tiling.cc window.cc
   DEPS kernels absl::function_ref fmt::fmt PkgConfig::highway PkgConfig::sleef PkgConfig::vqsort
        spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 

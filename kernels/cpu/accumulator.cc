@@ -3,10 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/scalar/types.h"
+
 namespace arrayd::kernels::cpu {
 namespace {
 
 constexpr int64_t kFlushBytes = 2048;
+// From this length a row's extreme is quicker to find in any order.
+constexpr int64_t kLongRow = 4 * kBlock;
+// Fewer searches side by side than this leave vectors mostly empty.
+constexpr int64_t kFewSearches = 16;
 
 }  // namespace
 
@@ -17,7 +23,8 @@ PairwiseTree::PairwiseTree(const Schedule::Folding& fold, int64_t max_points, in
       size_(fold.value_size),
       // A level holds less than kFlushBytes or one item when half of a full level joins it.
       level_bytes_(2 * kFlushBytes + (max_points + 4 * max_width) * size_),
-      row_buffers_{scratch.Take(max_points * size_), scratch.Take(max_points * size_)} {}
+      row_buffers_{scratch.Take(max_points * size_), scratch.Take(max_points * size_)},
+      roots_(scratch.Take(max_points / kLongRow * size_)) {}
 
 void PairwiseTree::Start(int64_t width) {
   width_ = width;
@@ -78,6 +85,29 @@ const std::byte* PairwiseTree::Finish() {
 }
 
 const std::byte* PairwiseTree::FoldRows(const std::byte* values, int64_t rows, int64_t length) {
+  if (loops_.in_any_order == nullptr || length < kLongRow) return FoldInPairs(values, rows, length);
+  for (int64_t row = 0; row < rows; ++row, values += length * size_) {
+    std::byte* const root = roots_ + row * size_;
+    if (!loops_.in_any_order(root, values, length)) {
+      std::memcpy(root, FoldInPairs(values, 1, length), size_);
+    }
+  }
+  return roots_;
+}
+
+const std::byte* PairwiseTree::ColumnExtremes(const std::byte* values, int64_t rows,
+                                              int64_t width) {
+  for (int turn = 0; rows > 1; turn ^= 1) {
+    const int64_t skipped = rows / 2;
+    rows -= skipped;
+    loops_.across_rows(row_buffers_[turn], values, values + skipped * width * size_, 1,
+                       rows * width);
+    values = row_buffers_[turn];
+  }
+  return values;
+}
+
+const std::byte* PairwiseTree::FoldInPairs(const std::byte* values, int64_t rows, int64_t length) {
   for (int turn = 0; length > 1; length -= length / 2, turn ^= 1) {
     loops_.along_rows(row_buffers_[turn], values, rows, length);
     values = row_buffers_[turn];
@@ -117,7 +147,20 @@ void Accumulator::Challenge(const std::byte* item) {
   has_best_ = true;
 }
 
+bool Accumulator::AnyWouldWin(const std::byte* items, int64_t count) {
+  std::array<std::byte, kFewSearches * sizeof(scalar::Complex128)> best;
+  std::array<int64_t, kFewSearches> won{};
+  std::memcpy(best.data(), values_, width_ * fold_.value_size);
+  const std::byte* extremes = tree_.ColumnExtremes(items, count, width_);
+  fold_.search->challenge(best.data(), won.data(), extremes, 1, 1, width_);
+  return std::ranges::count(won, 1) > 0;
+}
+
 void Accumulator::Add(const std::byte* items, int64_t count) {
+  // An extreme depends on the order of its items, but not on how they are grouped.
+  if (!fold_.search && fold_.pairs.in_any_order != nullptr && width_ == 1) {
+    return tree_.Add(tree_.FoldRows(items, 1, count), 1);
+  }
   if (!fold_.search) return tree_.Add(items, count);
   if (width_ == 1) {
     // Most runs hold no new extreme, and are not searched for it.
@@ -126,7 +169,7 @@ void Accumulator::Add(const std::byte* items, int64_t count) {
       fold_.search->locate(positions_, items, values_, 1, count);
       positions_[0] += next_position_;
     }
-  } else {
+  } else if (!has_best_ || width_ >= kFewSearches || AnyWouldWin(items, count)) {
     if (!has_best_) {
       Challenge(items);
       std::fill_n(positions_, width_, next_position_);

@@ -26,6 +26,9 @@ class PairwiseTree {
 
   // Apart from the stream: the root of each dense row, valid until the next call.
   const std::byte* FoldRows(const std::byte* values, int64_t rows, int64_t length);
+  // For an extreme, that of each column of dense rows, or one equal to it. Valid until the next
+  // call.
+  const std::byte* ColumnExtremes(const std::byte* values, int64_t rows, int64_t width);
 
  private:
   // Level k holds roots of 2^k items that wait for a neighbour, or for enough to fill vectors.
@@ -34,6 +37,7 @@ class PairwiseTree {
     int64_t count;
   };
 
+  const std::byte* FoldInPairs(const std::byte* values, int64_t rows, int64_t length);
   std::byte* EndOf(int level);
   void PairInto(int level, const std::byte* items, int64_t pairs);
   void Flush(int level);
@@ -43,6 +47,7 @@ class PairwiseTree {
   int size_;
   int64_t level_bytes_;
   std::array<std::byte*, 2> row_buffers_;
+  std::byte* roots_;
   int64_t width_ = 0;
   int64_t item_bytes_ = 0;
   int64_t flush_count_ = 0;
@@ -74,6 +79,7 @@ class Accumulator {
  private:
   // Lets one item challenge the best so far, and leaves kUnknown as the position where it won.
   void Challenge(const std::byte* item);
+  bool AnyWouldWin(const std::byte* items, int64_t count);
 
   static constexpr int64_t kUnknown = -1;
 

@@ -9,6 +9,9 @@ namespace arrayd::kernels::cpu {
 
 using Pattern = Window::Pattern;
 
+// A chain takes this many points between requests to prefetch.
+constexpr int64_t kChainPoints = 4 * kBlock;
+
 Evaluator::Evaluator(const Schedule& schedule, const Arguments& arguments,
                      const Traversal& traversal, Scratch& scratch)
     : schedule_(schedule),
@@ -126,12 +129,20 @@ void Evaluator::Execute(int64_t first, int64_t count) {
     }
   }
 
-  for (const Schedule::Instruction& instruction : schedule_.instructions) {
-    prefetcher_.RequestShare();
+  for (const Schedule::Pass& pass : schedule_.passes) {
+    const Schedule::Instruction& instruction = schedule_.instructions[pass.instruction];
     const Source& out = sources_[instruction.out];
-    instruction.loop(out.block_step == 0 ? std::min(count, kBlock) : count, out.data,
-                     sources_[instruction.in[0]], sources_[instruction.in[1]],
-                     sources_[instruction.in[2]]);
+    if (pass.chain == nullptr) {
+      prefetcher_.RequestShare();
+      instruction.loop(out.block_step == 0 ? std::min(count, kBlock) : count, out.data,
+                       sources_[instruction.in[0]], sources_[instruction.in[1]],
+                       sources_[instruction.in[2]]);
+      continue;
+    }
+    for (int64_t at = 0; at < count; at += kChainPoints) {
+      prefetcher_.RequestShare();
+      pass.chain(pass.links, sources_, at, std::min(at + kChainPoints, count));
+    }
   }
 
   if (partial) {
@@ -144,7 +155,11 @@ void Evaluator::Execute(int64_t first, int64_t count) {
 }
 
 void Evaluator::PlanPrefetch(int64_t points) {
-  prefetcher_.Restart(static_cast<int>(schedule_.instructions.size()) + 1);
+  int64_t shares = 1;
+  for (const Schedule::Pass& pass : schedule_.passes) {
+    shares += pass.chain == nullptr ? 1 : (points + kChainPoints - 1) / kChainPoints;
+  }
+  prefetcher_.Restart(static_cast<int>(shares));
   for (std::span<Channel> channels : {loads_, stores_}) {
     for (const Channel& channel : channels) {
       if (!channel.in_place || channel.ahead == 0) continue;

@@ -64,6 +64,37 @@ void AcrossRows(std::byte* out, const std::byte* first, const std::byte* second,
   }
 }
 
+template <class Op, class T>
+bool InAnyOrder(std::byte* out, const std::byte* in, int64_t length) {
+  using V = Vector<T>;
+  const auto read = [&](int64_t at) __attribute__((always_inline)) {
+    V x;
+    // The last vectors overlap, which does an extreme no harm.
+    std::memcpy(&x, in + std::min(at, length - kLanes<T>) * sizeof(T), sizeof(V));
+    return x;
+  };
+  const auto extreme = [](V a, V b) __attribute__((always_inline)) {
+    return std::is_same_v<Op, scalar::Maximum> ? (a > b ? a : b) : (a < b ? a : b);
+  };
+  V best = read(0);
+  V sum{};  // NaN if any element is.
+  for (int64_t at = 0; at < length; at += 4 * kLanes<T>) {
+    const V a = read(at);
+    const V b = read(at + kLanes<T>);
+    const V c = read(at + 2 * kLanes<T>);
+    const V d = read(at + 3 * kLanes<T>);
+    best = extreme(best, extreme(extreme(a, b), extreme(c, d)));
+    if constexpr (scalar::kIsFloat<T>) sum += (a + b) + (c + d);
+  }
+  T lanes[kLanes<T>];
+  if constexpr (scalar::kIsFloat<T>) best = sum >= -scalar::Infinity<T>() ? best : sum;
+  std::memcpy(lanes, &best, sizeof(V));
+  T result = lanes[0];
+  for (const T lane : lanes) result = Op::Apply(result, lane);
+  Write(out, 0, result);
+  return scalar::kIsInteger<T> || ::fabs(result) > 0;
+}
+
 // Which of two NaNs survives arithmetic depends on the order in which the compiler put them, so
 // every NaN becomes the same. A sum starts from +0, as NumPy's does.
 template <class Part, int kParts, bool kIsSum>
@@ -88,6 +119,8 @@ PairLoops PairLoopsOf() {
     using Part = decltype(scalar::Real::Apply(T{}));
     loops.settle = SettleArithmetic < Part, scalar::kIsComplex<T> ? 2 : 1, kIsSum > ;
   }
+  constexpr bool kIsExtreme = !kIsSum && !std::is_same_v<Op, scalar::Multiply>;
+  if constexpr (kIsExtreme && !scalar::kIsComplex<T>) loops.in_any_order = InAnyOrder<Op, T>;
   return loops;
 }
 

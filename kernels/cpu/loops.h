@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "kernels/program.h"
@@ -30,13 +31,48 @@ struct Source {
 using Loop = void (*)(int64_t count, std::byte* out, const Source& a, const Source& b,
                       const Source& c);
 
-// Each returns null for what the others provide.
+// Each returns null for what it does not provide.
 // Ops of a few instructions.
 Loop FindVectorLoop(model::Op op, model::DType dtype);
 // Real elementary functions.
 Loop FindMathLoop(model::Op op, model::DType dtype);
-// Ops that SIMD does not help.
+// Divisions with a remainder, complex division and integer powers.
+Loop FindDivisionLoop(model::Op op, model::DType dtype);
+// Whatever the three above leave out on some target, an element at a time.
 Loop FindScalarLoop(model::Op op, model::DType dtype);
+
+// A step in a chain of float arithmetic, which holds its running result in the processor's
+// registers.
+struct Link {
+  // With `x` for the link's value: kSubtract is held - x, and kSubtractFrom is x - held.
+  enum class Kind : uint8_t {
+    kLoad,
+    kStore,
+    kAdd,
+    kAddTo,
+    kSubtract,
+    kSubtractFrom,
+    kMultiply,
+    kMultiplyInto,
+    kDivide,
+    kDivideInto,
+    // The rest take no value.
+    kSquare,
+    kSqrt,
+    kAbs,
+    kNegative,
+  };
+
+  Kind kind;
+  int value;  // An index into the sources.
+};
+
+// Computes elements `begin`, which starts a block, to `end` - 1, and may go on to the end of that
+// block.
+using ChainLoop = void (*)(std::span<const Link> links, const Source* sources, int64_t begin,
+                           int64_t end);
+// Null for the dtypes and targets that have no chains.
+ChainLoop FindChainLoop(model::DType dtype);
 
 // From a dtype to itself it is a copy, which turns each true byte of a bool into 1.
 Loop FindCastLoop(model::DType from, model::DType to);
@@ -71,6 +107,9 @@ struct PairLoops {
                       int64_t pairs, int64_t width);
   // Copies finished folds, and removes what the choice of instructions could have left in them.
   void (*settle)(std::byte* out, const std::byte* in, int64_t count);
+  // Null but for the extremes of real dtypes. Folds a dense row of at least one block in any order,
+  // and says whether every order gives that result, as it need not for a zero or a NaN.
+  bool (*in_any_order)(std::byte* out, const std::byte* in, int64_t length);
 };
 // For kArgMin and kArgMax, those of kMin and kMax.
 PairLoops FindPairLoops(Fold fold, model::DType dtype);

@@ -1,3 +1,7 @@
+#include <array>
+#include <limits>
+#include <numbers>
+
 #include "kernels/cpu/elements.h"
 #include "kernels/cpu/loops.h"
 
@@ -5,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/math_loops.cc"
 #include <hwy/foreach_target.h>
 // The rest is compiled once for each target.
+#include "kernels/cpu/shortcuts-inl.h"
 #include "kernels/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -110,6 +115,24 @@ HWY_INLINE void ApplyToVectors(std::byte* out, Vectors... arguments) {
   }
 }
 
+// Each lane's own arguments decide whether it takes the shortcut, so neighbours change no result.
+template <class Functor, class T, auto kFunction, bool kOverflowsEarly, class... Vectors>
+HWY_INLINE void ApplyQuickly(std::byte* out, Vectors... arguments) {
+  if constexpr (requires { sizeof(Shortcut<Functor>); }) {
+    const hn::ScalableTag<T> tag;
+    using V = hn::Vec<decltype(tag)>;
+    const auto covered = Shortcut<Functor>::Covers(V{arguments}...);
+    V results = Shortcut<Functor>::Apply(V{arguments}...);
+    if (HWY_UNLIKELY(!hn::AllTrue(tag, covered))) {
+      ApplyToVectors<Functor, T, kFunction, kOverflowsEarly>(out, arguments...);
+      results = hn::IfThenElse(covered, results, hn::LoadU(tag, reinterpret_cast<T*>(out)));
+    }
+    hn::StoreU(results, tag, reinterpret_cast<T*>(out));
+  } else {
+    ApplyToVectors<Functor, T, kFunction, kOverflowsEarly>(out, arguments...);
+  }
+}
+
 template <class Functor, int kArity, class T, auto kFunction, bool kOverflowsEarly>
 void MapVectors(int64_t count, std::byte* out, const Source& a, const Source& b, const Source&) {
   const int64_t a_mask = a.block_step == 0 ? 0 : -1;
@@ -119,10 +142,10 @@ void MapVectors(int64_t count, std::byte* out, const Source& a, const Source& b,
   for (int64_t i = 0; i < count; i += kLanes<T>, out += kVectorBytes) {
     const Vector<T> x = ReadVector<T>(first, i & a_mask);
     if constexpr (kArity == 1) {
-      ApplyToVectors<Functor, T, kFunction, kOverflowsEarly>(out, x);
+      ApplyQuickly<Functor, T, kFunction, kOverflowsEarly>(out, x);
     } else {
       const Vector<T> y = ReadVector<T>(second, i & b_mask);
-      ApplyToVectors<Functor, T, kFunction, kOverflowsEarly>(out, x, y);
+      ApplyQuickly<Functor, T, kFunction, kOverflowsEarly>(out, x, y);
     }
   }
 }

@@ -33,6 +33,13 @@ void CopyRows(Plane to, Plane from, int64_t rows, int64_t bytes) {
     if (bytes < kPiece) return CopyRows<kPiece / 2>(to, from, rows, bytes);
   }
   const int64_t last = bytes - kPiece;
+  if (last == 0) {
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row) {
+      Move<kPiece>(to.data + row * to.row_stride, from.data + row * from.row_stride);
+    }
+    return;
+  }
   for (int64_t row = 0; row < rows; ++row) {
     std::byte* target = to.data + row * to.row_stride;
     const std::byte* source = from.data + row * from.row_stride;
@@ -71,6 +78,17 @@ void CopySteps(Plane to, Plane from, int64_t rows, int64_t columns) {
     const std::byte* source = from.data + row * from.row_stride;
     ARRAYD_VECTORIZE
     for (int64_t i = 0; i < columns; ++i) Write(target, i, Read<T>(source, i * kStep));
+  }
+}
+
+// From a few dense columns to a dense matrix.
+template <class T, int kColumns>
+void Weave(std::byte* to, Plane from, int64_t rows) {
+  ARRAYD_VECTORIZE
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int i = 0; i < kColumns; ++i) {
+      Write(to, row * kColumns + i, Read<T>(from.data + i * from.column_stride, row));
+    }
   }
 }
 
@@ -138,6 +156,12 @@ void Copy(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
       if (columns >= 2 * kLanes<T>) {
         if (from.column_stride == -kSize) return CopySteps<T, -1>(to, from, rows, columns);
         if (from.column_stride == 2 * kSize) return CopySteps<T, 2>(to, from, rows, columns);
+        if (from.column_stride == 3 * kSize) return CopySteps<T, 3>(to, from, rows, columns);
+        if (from.column_stride == 4 * kSize) return CopySteps<T, 4>(to, from, rows, columns);
+      }
+      if (from.row_stride == kSize && rows >= 2 * kLanes<T> && to.row_stride == columns * kSize) {
+        if (columns == 2) return Weave<T, 2>(to.data, from, rows);
+        if (columns == 3) return Weave<T, 3>(to.data, from, rows);
       }
       if (from.row_stride == kSize) return Transpose<T>(to, from, rows, columns);
     } else if (to.row_stride == kSize && from.column_stride == kSize) {
@@ -150,6 +174,13 @@ void Copy(const Plane& to, const Plane& from, int64_t rows, int64_t columns) {
 template <int kSize>
 void Spread(std::byte* to, const std::byte* from, int64_t from_stride, int64_t rows,
             int64_t columns) {
+  if constexpr (kSize <= 8) {
+    if (from_stride == kSize && rows >= 2 * kLanes<Bits<kSize>>) {
+      const Plane column = {const_cast<std::byte*>(from), kSize, 0};
+      if (columns == 2) return Weave<Bits<kSize>, 2>(to, column, rows);
+      if (columns == 3) return Weave<Bits<kSize>, 3>(to, column, rows);
+    }
+  }
   using Lane = Bits<std::min(kSize, 8)>;
   const int64_t row_bytes = columns * kSize;
   for (int64_t row = 0; row < rows; ++row) {

@@ -32,12 +32,15 @@ class Prefetcher {
 
   void RequestShare() {
     if (done_ >= longest_) return;
-    const int64_t end = done_ + static_cast<uint32_t>(longest_ - done_) / shares_left_--;
-    for (; done_ < end; done_ += kLineBytes) {
-      for (int i = 0; i < count_; ++i) {
+    const int64_t begin = done_;
+    const auto lines = static_cast<uint32_t>((longest_ - done_ + kLineBytes - 1) / kLineBytes);
+    done_ += (lines + shares_left_ - 1) / shares_left_ * kLineBytes;
+    --shares_left_;
+    for (int i = 0; i < count_; ++i) {
+      const auto [address, bytes] = runs_[i];
+      for (int64_t at = begin, end = std::min(done_, bytes); at < end; at += kLineBytes) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        const auto* line = reinterpret_cast<const void*>(runs_[i].address + done_);
-        if (done_ < runs_[i].bytes) __builtin_prefetch(line);
+        __builtin_prefetch(reinterpret_cast<const void*>(address + at));
       }
     }
   }

@@ -15,8 +15,10 @@ namespace {
 constexpr int64_t kSearchBatch = 256;
 constexpr int64_t kKeysPerTask = 4 << 10;
 constexpr int64_t kIndicesPerTask = 128 << 10;
+constexpr int64_t kCachedBins = 64 << 10;
+constexpr int64_t kIndicesAhead = 48;
 constexpr int64_t kMaxTallies = 32;
-constexpr int64_t kMaxTallyBytes = 4 << 20;
+constexpr int64_t kMaxTallyBytes = 8 << 20;
 
 // Sets places[i] to the number of leading entries, out of `length`, for which precedes(entry, i)
 // holds. All `count` searches take each step together and without branching, so their cache misses
@@ -71,7 +73,12 @@ void SearchRange(const Search& search, int64_t begin, int64_t end) {
 
 template <class T>
 void Tally(const Bincount bincount, int64_t begin, int64_t end, std::byte* tally) {
+  const bool prefetches = bincount.bins > kCachedBins;
   for (int64_t i = begin; i < end; ++i) {
+    if (prefetches) {
+      const auto later = Read<uint64_t>(bincount.indices, std::min(i + kIndicesAhead, end - 1));
+      __builtin_prefetch(tally + std::min<uint64_t>(later, bincount.bins) * sizeof(T));
+    }
     const auto bin = Read<int64_t>(bincount.indices, i);
     if (static_cast<uint64_t>(bin) >= static_cast<uint64_t>(bincount.bins)) continue;
     const T weight = scalar::kIsFloat<T> ? Read<T>(bincount.weights, i) : 1;

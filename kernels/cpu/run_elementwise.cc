@@ -35,7 +35,7 @@ int TransposedAxis(const Schedule& schedule, const Arguments& arguments) {
   return -1;
 }
 
-Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments) {
+Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
   const model::Dims& shape = arguments.shape;
   const int rank = static_cast<int>(shape.size());
   Traversal traversal = {.tile = model::Dims(rank, 1)};
@@ -44,7 +44,8 @@ Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments) 
   int64_t stored_size = 0;
   for (const Schedule::Port& store : schedule.stores)
     stored_size += schedule.values[store.value].size;
-  traversal.streams_stores = stored_size > 0 && points >= kStreamingBytes / stored_size;
+  traversal.streams_stores =
+      stored_size > 0 && points * crew.bands >= kStreamingBytes / stored_size;
 
   if (const int axis = TransposedAxis(schedule, arguments); axis >= 0) {
     tile[axis] = std::min(shape[axis], kTransposedSide);
@@ -68,7 +69,7 @@ Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments) 
 
 void RunElementwise(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
   const int rank = static_cast<int>(arguments.shape.size());
-  const Traversal traversal = ChooseTraversal(schedule, arguments);
+  const Traversal traversal = ChooseTraversal(schedule, arguments, crew);
   const Grid grid(arguments.shape, traversal.tile, {0, rank});
   const int64_t tiles = grid.count();
   const int64_t tiles_per_task =

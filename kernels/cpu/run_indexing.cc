@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/elements.h"
 #include "kernels/cpu/routines.h"
+#include "kernels/cpu/scratch.h"
 #include "kernels/cpu/tiling.h"
 
 namespace arrayd::kernels::cpu {
@@ -17,6 +18,14 @@ constexpr int64_t kTaskBytes = 1 << 20;
 constexpr int64_t kRowOverheadBytes = 32;
 // Scattered rows of this size repay each thread for reading every offset.
 constexpr int64_t kWideRowBytes = 256;
+// Rows whose elements lie apart are gathered in tiles that together make about this many points, so
+// that each finds in the cache the lines that the others have touched.
+constexpr int64_t kCachedPoints = 4096;
+constexpr int64_t kMinCachedTile = 32;
+// From this many rows, a loop over the rows is better than one along each.
+constexpr int64_t kManyRows = 16;
+constexpr int64_t kRowsAcross = 1024;
+constexpr int64_t kRowsAhead = 32;
 
 enum class Direction : uint8_t { kGather, kScatter };
 
@@ -30,6 +39,18 @@ int64_t RowsPerTask(int64_t row_bytes) {
 
 bool AreFew(const IndexedRows& rows) {
   return rows.count <= RowsPerTask(RowPoints(rows) * model::SizeOf(rows.dtype));
+}
+
+// Also prefetches what lies `ahead` of each element.
+template <int kSize>
+void Pick(std::byte* to, const std::byte* from, const std::byte* offsets, int64_t count,
+          int64_t ahead) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) {
+    const std::byte* element = from + Read<int64_t>(offsets, i);
+    __builtin_prefetch(element + ahead);
+    std::memcpy(to + i * kSize, element, kSize);
+  }
 }
 
 // Moves rows, or tiles of them where one row is more than a task.
@@ -51,9 +72,13 @@ class RowMover {
     if (RowPoints(rows) > kTaskBytes / size_) {
       FitTile(row_.shape, {0, rank_}, kTaskBytes / size_, 1, tile_);
     }
-    tile_bytes_ = Product(tile_, {0, rank_}) * size_;
     dense_ =
         rank_ == 0 || (rank_ == 1 && indexed().strides[0] == size_ && listed().strides[0] == size_);
+    if (gathers_ && rank_ == 1 && !dense_ && model::Magnitude(indexed().strides[0]) > 2U * size_) {
+      tile_[0] = std::min(tile_[0], std::max(kCachedPoints / rows.count, kMinCachedTile));
+      across_ = rows.count >= kManyRows;
+    }
+    tile_bytes_ = Product(tile_, {0, rank_}) * size_;
   }
 
   int64_t tiles() const { return Grid(row_.shape, tile_, {0, rank_}).count(); }
@@ -76,13 +101,16 @@ class RowMover {
       const std::byte* const offsets = rows_.offsets;
       const int64_t step = listed_step_;
       if (gathers_) {
-        for (int64_t i = begin; i < end; ++i)
+        for (int64_t i = begin; i < end; ++i) {
+          __builtin_prefetch(picked + Read<int64_t>(offsets, std::min(i + kRowsAhead, end - 1)));
           move(lined + i * step, picked + Read<int64_t>(offsets, i));
+        }
       } else {
         for (int64_t i = begin; i < end; ++i)
           move(picked + Read<int64_t>(offsets, i), lined + i * step);
       }
     };
+    if (across_) return GatherAcross(lined, picked, box.extent[0], begin, end);
     if (!dense_)
       return each_row([&](std::byte* to, std::byte* from) { MoveBox(box, 0, to, from); });
     switch (const int64_t bytes = Product(box.extent, {0, rank_}) * size_; bytes) {
@@ -96,6 +124,12 @@ class RowMover {
         return each_row(MoveBytes<8>{});
       case 16:
         return each_row(MoveBytes<16>{});
+      case 12:
+        return each_row(MoveBytes<12>{});
+      case 24:
+        return each_row(MoveBytes<24>{});
+      case 32:
+        return each_row(MoveBytes<32>{});
       default:
         return each_row([bytes](std::byte* to, std::byte* from) { std::memcpy(to, from, bytes); });
     }
@@ -104,10 +138,14 @@ class RowMover {
   void MoveInAnyOrder(const Crew& crew) const {
     const int64_t step = rows_per_task();
     const int64_t count = tiles();
-    crew.Run(DivideRoundingUp(rows_.count, step) * count, [&](int64_t task) {
-      const int64_t begin = task / count * step;
-      Move(Tile(task % count), begin, std::min(begin + step, rows_.count));
-    });
+    const int64_t group = std::max<int64_t>(step / rows_.count, 1);
+    crew.RunRanges(DivideRoundingUp(rows_.count, step) * count, group,
+                   [&](int64_t first, int64_t last) {
+                     for (int64_t piece = first; piece < last; ++piece) {
+                       const int64_t begin = piece / count * step;
+                       Move(Tile(piece % count), begin, std::min(begin + step, rows_.count));
+                     }
+                   });
   }
 
  private:
@@ -118,6 +156,27 @@ class RowMover {
 
   const Operand& indexed() const { return row_.operands[0]; }
   const Operand& listed() const { return row_.operands[1]; }
+
+  // Picks the first element of many rows, then the second, and so on, and transposes the lot.
+  void GatherAcross(std::byte* lined, const std::byte* picked, int64_t length, int64_t begin,
+                    int64_t end) const {
+    const auto pick =
+        VisitDType(rows_.dtype, []<class T, model::DType>() { return &Pick<sizeof(T)>; });
+    // An extra line keeps the columns out of one another's cache sets.
+    const int64_t pitch = std::min(end - begin, kRowsAcross) * size_ + kLineBytes;
+    const int64_t stride = indexed().strides[0];
+    Scratch scratch;
+    std::byte* const columns = scratch.Take(length * pitch);
+    for (int64_t first = begin; first < end; first += kRowsAcross) {
+      const int64_t count = std::min(kRowsAcross, end - first);
+      for (int64_t i = 0; i < length; ++i) {
+        pick(columns + i * pitch, picked + i * stride, rows_.offsets + first * sizeof(int64_t),
+             count, i + 1 < length ? stride : 0);
+      }
+      moves_.copy({lined + first * listed_step_, listed_step_, listed().strides[0]},
+                  {columns, size_, pitch}, count, length);
+    }
+  }
 
   void MoveBox(const Box& box, int axis, std::byte* to, std::byte* from) const {
     const model::Dims& to_strides = (gathers_ ? listed() : indexed()).strides;
@@ -144,6 +203,7 @@ class RowMover {
   model::Dims tile_;
   int64_t tile_bytes_ = 0;
   bool dense_ = false;
+  bool across_ = false;
 };
 
 // Then no two are equal. A mask's offsets are usually so.

@@ -10,6 +10,7 @@
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/scratch.h"
+#include "kernels/cpu/sort_by_counting.h"
 #include "kernels/cpu/sort_key.h"
 #include "kernels/cpu/sort_words.h"
 #include "kernels/cpu/tiling.h"
@@ -33,6 +34,8 @@ constexpr int64_t kTaskPoints = 16 << 10;
 constexpr int64_t kMaxShortRow = 512;
 constexpr int64_t kNetworkBytes = 8 << 10;
 constexpr int64_t kMinLongRow = 4 * kTaskPoints;
+constexpr int64_t kBucketPoints = 32 << 10;
+constexpr int64_t kEnoughBuckets = 16;
 constexpr int64_t kMaxBuckets = 1024;
 constexpr int64_t kMaxChunks = 256;
 constexpr int64_t kSamplesPerBucket = 16;
@@ -42,8 +45,8 @@ constexpr int64_t kBatch = 256;
 struct Dealing {
   explicit Dealing(int64_t length)
       : length(length),
-        buckets(std::min(static_cast<int64_t>(std::bit_floor<uint64_t>(length / kTaskPoints)),
-                         kMaxBuckets)),
+        buckets(static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp(
+            length / kBucketPoints, std::min(length / kTaskPoints, kEnoughBuckets), kMaxBuckets)))),
         step(std::max(kTaskPoints, DivideRoundingUp(length, kMaxChunks))),
         chunks(DivideRoundingUp(length, step)) {}
 
@@ -89,7 +92,8 @@ class Buckets {
   explicit Buckets(const std::vector<U>& samples)
       : count_(samples.size() / kSamplesPerBucket),
         bounds_(count_ + 1, KeyCode<U>::kAll),
-        tree_(count_) {
+        tree_(count_ + kLineBytes / sizeof(U)),
+        descend_(std::get<KeyLoops<U>>(FindKeyLoops()).descend) {
     // Bounds rise strictly, which gives a common key a bucket of its own.
     bounds_[0] = 0;
     for (size_t i = 1; i < count_ && bounds_[i - 1] < KeyCode<U>::kAll; ++i) {
@@ -106,6 +110,8 @@ class Buckets {
 
   // Keys go down the tree several at a time, so that none waits for its own last load.
   void Find(const std::array<U, kBatch>& keys, std::array<uint16_t, kBatch>& buckets) const {
+    if (descend_ != nullptr)
+      return descend_(tree_.data(), count_, keys.data(), buckets.data(), kBatch);
     constexpr int kAbreast = 8;
     for (int64_t first = 0; first < kBatch; first += kAbreast) {
       std::array<size_t, kAbreast> nodes = {1, 1, 1, 1, 1, 1, 1, 1};
@@ -124,6 +130,7 @@ class Buckets {
   size_t count_;
   std::vector<U> bounds_;
   std::vector<U> tree_;  // The inner bounds as a binary heap, whose root is node 1.
+  decltype(KeyLoops<U>::descend) descend_;
 };
 
 // Puts a row's own zeros and NaNs in place of those that were decoded from keys.
@@ -427,6 +434,14 @@ class Sorter {
   }
 
   void SortLong(Row row, const Crew& crew) const {
+    if constexpr (sizeof(U) <= 2) {
+      if (!by_tickets_) {
+        const bool lost =
+            SortByCounting(code_, loops_, row.source, WordsAt<U>(row, 0), length_, crew);
+        if (lost) RestoreLong(row, crew);
+        return;
+      }
+    }
     const Dealing dealing(length_);
     const int64_t buckets = dealing.buckets;
     const int64_t chunks = dealing.chunks;
@@ -494,7 +509,11 @@ class Sorter {
       std::erase_if(large, [](const Sliced& bucket) { return bucket.done(); });
     }
 
-    if (by_tickets_ || !lost || crew.cancelled) return;
+    if (!by_tickets_ && lost) RestoreLong(row, crew);
+  }
+
+  void RestoreLong(Row row, const Crew& crew) const {
+    if (crew.cancelled) return;
     Restorer<U> restorer(code_, WordsAt<U>(row, 0), length_);
     for (int64_t begin = 0; begin < length_ && !crew.cancelled; begin += kSliceWords) {
       const int64_t end = std::min(begin + kSliceWords, length_);
@@ -518,6 +537,8 @@ bool IsBrief(const Sort& sort) { return sort.rows * sort.length <= kBriefPoints;
 
 int64_t ScratchBytesOf(const Sort& sort) {
   if (sort.length < kMinLongRow) return 0;
+  const int size = model::SizeOf(sort.dtype);
+  if (size <= 2 && !sort.positions) return CountingBytes(size);
   const Dealing dealing(sort.length);
   return dealing.chunks * dealing.buckets * int64_t{sizeof(int64_t)};
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/cpu/passes.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cpu {
@@ -16,7 +17,7 @@ using model::Op;
 
 constexpr int64_t kRegisterBudgetBytes = 40 << 10;
 constexpr int64_t kMinTilePoints = 256;
-constexpr int64_t kMaxTilePoints = 1024;
+constexpr int64_t kMaxTilePoints = 2048;
 // A copy has no instructions, so nothing needs to stay in the cache between them.
 constexpr int64_t kCopyTileBytes = 16 << 10;
 
@@ -42,6 +43,7 @@ class Builder {
 
     schedule_.is_copy = program_.steps.size() == 1 && program_.stores.size() == 1 &&
                         schedule_.loads.size() == 1 && program_.steps[0].dtype != DType::kBool;
+    schedule_.passes = GroupIntoPasses(schedule_);
     AssignRegisters();
     schedule_.tile_points = TilePoints();
     schedule_.picoseconds = std::max<int64_t>(schedule_.picoseconds, kMemoryCost);
@@ -74,9 +76,15 @@ class Builder {
     }
     if (Loop found = FindVectorLoop(op, loop)) {
       const bool is_long = op == Op::kThreefry || op == Op::kNdtri;
-      return AddInstruction(found, is_long ? kMathCost : kVectorCost, result, in);
+      const int out = AddInstruction(found, is_long ? kMathCost : kVectorCost, result, in);
+      schedule_.instructions.back().op = op;
+      if (IsChainable(op)) schedule_.instructions.back().chain = FindChainLoop(loop);
+      return out;
     }
     if (Loop found = FindMathLoop(op, loop)) return AddInstruction(found, kMathCost, result, in);
+    if (Loop found = FindDivisionLoop(op, loop)) {
+      return AddInstruction(found, kMathCost, result, in);
+    }
     return AddInstruction(FindScalarLoop(op, loop), kScalarCost, result, in);
   }
 
@@ -184,8 +192,9 @@ class Builder {
         std::accumulate(schedule_.register_sizes.begin(), schedule_.register_sizes.end(), 0);
     // The next tile's loads are prefetched into the same cache.
     for (const Schedule::Port& load : schedule_.loads) bytes += schedule_.values[load.value].size;
-    return std::clamp(kRegisterBudgetBytes / std::max<int64_t>(bytes, 1) / kBlock * kBlock,
-                      kMinTilePoints, kMaxTilePoints);
+    return std::clamp(
+        kRegisterBudgetBytes / std::max<int64_t>(bytes, 1) / kMinTilePoints * kMinTilePoints,
+        kMinTilePoints, kMaxTilePoints);
   }
 
   const Program& program_;

@@ -27,6 +27,16 @@ struct Schedule {
     Loop loop = nullptr;
     int out = 0;
     std::array<int, model::kMaxArity> in{};  // Inputs beyond the arity repeat the first.
+    // Set if a chain can do the op.
+    ChainLoop chain = nullptr;
+    model::Op op{};
+  };
+
+  // One trip over a tile: an instruction's loop, or a chain that stands for several instructions.
+  struct Pass {
+    int instruction = 0;  // The last.
+    ChainLoop chain = nullptr;
+    std::vector<Link> links;
   };
 
   // Where a value meets an operand. Its register serves nothing else.
@@ -55,6 +65,7 @@ struct Schedule {
   std::vector<Value> values;
   std::vector<int> register_sizes;  // In bytes for each point.
   std::vector<Instruction> instructions;
+  std::vector<Pass> passes;
   std::vector<Port> loads;
   std::vector<Port> positions;
   std::vector<Port> stores;

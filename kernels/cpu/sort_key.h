@@ -78,6 +78,10 @@ struct KeyLoops {
   // Sorts each column of a dense [length, width] array, whose rows are whole cache lines. Unless
   // `positions` is null, it takes the row that each key came from, and equal keys keep their order.
   void (*sort_columns)(U* keys, U* positions, int64_t length, int64_t width);
+  // Sends keys, a multiple of 64, down a binary heap of bounds whose root is node 1, to one of a
+  // power of two of buckets. Reads up to a cache line beyond the heap. Null for keys under four
+  // bytes.
+  void (*descend)(const U* heap, size_t buckets, const U* keys, uint16_t* found, int64_t count);
   void (*widen)(const U* positions, std::byte* int64s, int64_t count);
 };
 

@@ -55,8 +55,8 @@ HWY_INLINE void Exchange(U* keys, U* positions, int64_t first, int64_t second) {
 }
 
 // Batcher's merge exchange, a sorting network for any length.
-template <bool kWithPositions, class U>
-void RunNetwork(U* keys, U* positions, int64_t length, int64_t width) {
+template <bool kWithPositions, class U, class Width>
+void RunNetwork(U* keys, U* positions, int64_t length, Width width) {
   const auto top = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length - 1)));
   for (int64_t bit = top; bit > 0; bit /= 2) {
     // Each round pairs the rows whose index has `side` at `bit` with those `distance` further on.
@@ -64,8 +64,9 @@ void RunNetwork(U* keys, U* positions, int64_t length, int64_t width) {
     int64_t distance = bit;
     for (int64_t reach = top; distance > 0; side = bit, distance = reach - bit, reach /= 2) {
       for (int64_t row = side; row + distance < length; row = (((row | bit) + 1) & ~bit) | side) {
-        for (int64_t at = row * width; at < (row + 1) * width; at += kLanes<U>) {
-          Exchange<kWithPositions>(keys, positions, at, at + distance * width);
+        for (int64_t at = 0; at < width; at += kLanes<U>) {
+          Exchange<kWithPositions>(keys, positions, row * width + at,
+                                   (row + distance) * width + at);
         }
       }
     }
@@ -74,7 +75,12 @@ void RunNetwork(U* keys, U* positions, int64_t length, int64_t width) {
 
 template <class U>
 void SortColumns(U* keys, U* positions, int64_t length, int64_t width) {
-  if (positions == nullptr) return RunNetwork<false>(keys, positions, length, width);
+  if (positions == nullptr) {
+    // The longest columns come a line at a time, where the innermost loop would cost the most.
+    constexpr std::integral_constant<int64_t, kLineBytes / sizeof(U)> kOneLine;
+    if (width == kOneLine) return RunNetwork<false>(keys, positions, length, kOneLine);
+    return RunNetwork<false>(keys, positions, length, width);
+  }
   for (int64_t row = 0; row < length; ++row) {
     const Vector<U> same = Vector<U>{} + static_cast<U>(row);
     for (int64_t at = row * width; at < (row + 1) * width; at += kLanes<U>) {
@@ -85,13 +91,58 @@ void SortColumns(U* keys, U* positions, int64_t length, int64_t width) {
 }
 
 template <class U>
+void Descend(const U* heap, size_t buckets, const U* keys, uint16_t* found, int64_t count) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::ScalableTag<U> tag;
+  const hn::RebindToSigned<decltype(tag)> indices;
+  const size_t lanes = hn::Lanes(tag);
+  for (int64_t first = 0; first < count; first += kBlock) {
+    // Each key's place within the current level.
+    U places[kBlock] = {};
+    for (size_t level = 1; level < buckets; level *= 2) {
+      const auto step = [&](auto bound_at) __attribute__((always_inline)) {
+        for (size_t i = 0; i < kBlock; i += lanes) {
+          const auto place = hn::LoadU(tag, places + i);
+          const auto below = hn::LoadU(tag, keys + first + i) < bound_at(place);
+          hn::StoreU(place + place + hn::IfThenZeroElse(below, hn::Set(tag, 1)), tag, places + i);
+        }
+      };
+      const U* const bounds = heap + level;
+      if (level > 4 * lanes) {
+        step([&](auto place) __attribute__((always_inline)) {
+          return hn::GatherIndex(tag, bounds, hn::BitCast(indices, place));
+        });
+        continue;
+      }
+      step([&](auto place) __attribute__((always_inline)) {
+        const auto lane = hn::IndicesFromVec(tag, hn::And(place, hn::Set(tag, lanes - 1)));
+        auto bound = hn::TableLookupLanes(hn::LoadU(tag, bounds), lane);
+        for (size_t at = lanes; at < level; at += lanes) {
+          bound = hn::IfThenElse(place < hn::Set(tag, at), bound,
+                                 hn::TableLookupLanes(hn::LoadU(tag, bounds + at), lane));
+        }
+        return bound;
+      });
+    }
+    for (int i = 0; i < kBlock; ++i) found[first + i] = static_cast<uint16_t>(places[i]);
+  }
+}
+
+template <class U>
+constexpr auto DescendIfWide() -> decltype(KeyLoops<U>::descend) {
+  if constexpr (sizeof(U) >= 4) return Descend<U>;
+  return nullptr;
+}
+
+template <class U>
 void Widen(const U* positions, std::byte* int64s, int64_t count) {
   ARRAYD_VECTORIZE
   for (int64_t i = 0; i < count; ++i) Write<uint64_t>(int64s, i, positions[i]);
 }
 
 template <class U>
-constexpr KeyLoops<U> kLoopsOf = {Encode<U>, Decode<U>, SortColumns<U>, Widen<U>};
+constexpr KeyLoops<U> kLoopsOf = {Encode<U>, Decode<U>, SortColumns<U>, DescendIfWide<U>(),
+                                  Widen<U>};
 
 }  // namespace
 

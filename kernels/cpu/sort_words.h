@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cpu/loops.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/cpu/sliced.h"
 
@@ -76,28 +77,41 @@ int64_t Partition(U* words, int64_t lower, int64_t begin, int64_t end, U pivot) 
   return lower;
 }
 
+// Radix sort wins on few bits. Only with AVX-512, and quick compressing stores, is vqsort a match
+// for more than one pass.
+inline int MaxRadixPasses(int word_size) {
+#ifdef __x86_64__
+  static const bool quick = SimdTargetName() == "AVX-512" && !__builtin_cpu_is("amdfam19h");
+  if (quick && word_size > 2) return 1;
+#endif
+  return 4;
+}
+
 // Words that differ only in their lowest `ordered_bits` are in order already.
 template <class U>
 void SortWords(U* words, int64_t count, int ordered_bits = 0) {
   // A call of vqsort costs a system call, for its seed.
   constexpr int64_t kFewWords = 48;
   constexpr int64_t kMaxRadixBytes = 1 << 20;
-  constexpr int kMaxPasses = 4;
 
   if (std::is_sorted(words, words + count)) return;
   if constexpr (sizeof(U) == 1) {
     CountingSort(words, count);
   } else {
     if (count <= kFewWords) return std::sort(words, words + count);
-    // Radix sort wins on few bits, above all where vqsort's compressing stores are slow, as on AMD.
-    if (count * int64_t{sizeof(U)} <= kMaxRadixBytes) {
-      U low = words[0];
-      U high = words[0];
+    U low = words[0];
+    U high = words[0];
+    // The first few words often rule radix sort out.
+    Cover(low, high, words, kFewWords);
+    const int most_bits = ordered_bits + MaxRadixPasses(sizeof(U)) * kMaxDigitBits;
+    if (count * int64_t{sizeof(U)} <= kMaxRadixBytes &&
+        static_cast<int>(std::bit_width<U>(high - low)) <= most_bits) {
       Cover(low, high, words, count);
       const U base = low >> ordered_bits << ordered_bits;
       const int bits = static_cast<int>(std::bit_width<U>(high - base)) - ordered_bits;
       const int digit_bits = count < (1 << kMaxDigitBits) ? 8 : kMaxDigitBits;
-      if (const int passes = (bits + digit_bits - 1) / digit_bits; passes <= kMaxPasses) {
+      const int passes = (bits + digit_bits - 1) / digit_bits;
+      if (passes <= MaxRadixPasses(sizeof(U))) {
         return RadixSort(words, count, base, ordered_bits, bits, passes);
       }
     }
