@@ -1,6 +1,7 @@
 """Each library in a process of its own. Run as a program, this is that process."""
 
 import contextlib
+import gc
 import os
 import pickle
 import subprocess
@@ -30,6 +31,7 @@ class Worker:
         self.inputs = [self.library.upload(np.load(path)) for path in paths]
         for array in self.inputs:
             self.library.wait(array)
+        gc.collect()  # JAX holds on to the host's copies until then.
 
     def time(self, calls):
         """The seconds that the last call takes."""

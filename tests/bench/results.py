@@ -9,6 +9,7 @@ ROUNDS = 7
 # The least speed, as a multiple of NumPy's, of any workload, primitive or loop.
 FLOOR = 0.9
 MIB = 1 << 20
+MOST_NAMED = 5
 
 
 def seconds_of(call):
@@ -87,12 +88,15 @@ class Run:
         self._verdicts.append({"what": what, "target": target, "figure": figure, "met": met})
 
     def judge_each(self, what, ratios, least=None, most=None):
-        """Names every case that is beyond the bound, or else the one nearest to it."""
+        """Names the cases that are furthest beyond the bound, or else the one nearest to it."""
         if not ratios:
             return
         worst_first = sorted(ratios, key=ratios.get, reverse=least is None)
         missed = [n for n in worst_first if (ratios[n] < least if least else ratios[n] > most)]
-        figure = ", ".join(f"`{name}` {ratios[name]:.2f}x" for name in (missed or worst_first[:1]))
+        named = missed[:MOST_NAMED] or worst_first[:1]
+        figure = ", ".join(f"`{name}` {ratios[name]:.2f}x" for name in named)
+        if len(missed) > len(named):
+            figure += f" and {len(missed) - len(named)} more"
         target = f"at least {least:g}x" if least else f"at most {most:g}x"
         self.judge(what, target, figure if missed else f"worst: {figure}", not missed)
 

@@ -1,6 +1,5 @@
 """How the daemon's cost follows the work: ten times the size, a long function, and none at all."""
 
-import functools
 import time
 
 import numpy as np
@@ -16,29 +15,41 @@ MOST_SLOWDOWN = 1.3
 IDLE_SECONDS = 3
 MOST_IDLE_SHARE = 0.001
 
-# The others have every input lengthened along its first axis.
-TENFOLD_SHAPES = {
-    "heat": [(6476, 6476)],
-    "nearest_centre": [(655_360, 16), (32, 16)],
-    "transposed_add": [(12_953, 12_953)] * 2,
-    "power_iteration": [(6476, 6476), (6476,)],
-    "dense_layer": [(10_240, 2048), (2048, 1024), (1024,)],
-}
+# These grow along both axes. The others have their rows repeated ten times.
+SQUARE_SIDES = {"heat": 6476, "transposed_add": 12_953, "power_iteration": 6476}
+# Only the first input of these has rows to repeat.
+WITH_PARAMETERS = ("nearest_centre", "dense_layer")
+
+
+def tenfold(name, small, held, answer):
+    """Larger inputs in the daemon, whose result this checks."""
+    program = WORKLOADS[name][1]
+    if name in SQUARE_SIDES:
+        inputs = [np.resize(array, (SQUARE_SIDES[name],) * array.ndim) for array in small]
+        large = [xp.asarray(array) for array in inputs]
+        require(name, program(xp, *large), program(np, *inputs))
+        return large
+    count = 1 if name in WITH_PARAMETERS else len(held)
+    large = [xp.concatenate([array] * 10) for array in held[:count]] + held[count:]
+    # Repeated rows give repeated answers, which spares NumPy a long run.
+    result = program(xp, *large)
+    for part in result.reshape(10, *answer.shape) if answer.ndim else [result]:
+        require(name, part, answer)
+    return large
 
 
 def scale(run, name):
     make_inputs, program = WORKLOADS[name]
-    small = make_inputs()
-    shapes = TENFOLD_SHAPES.get(name) or [(10 * len(a), *a.shape[1:]) for a in small]
-    large = [np.resize(array, shape) for array, shape in zip(small, shapes, strict=True)]
+    inputs = make_inputs()
+    answer = program(np, *inputs)
     with default_session(run):
-        calls = [
-            functools.partial(program, xp, *map(xp.asarray, inputs)) for inputs in (small, large)
-        ]
-        for call, inputs in zip(calls, (small, large), strict=True):
-            require(name, call(), program(np, *inputs))
+        small = [xp.asarray(array) for array in inputs]
+        require(name, program(xp, *small), answer)
+        large = tenfold(name, inputs, small, answer)
         processes.wait_until_asleep("self")
-        seconds = time_pair(lambda: calls[0]().wait(), lambda: calls[1]().wait(), rounds=3)
+        seconds = time_pair(
+            lambda: program(xp, *small).wait(), lambda: program(xp, *large).wait(), rounds=3
+        )
     slowdown = seconds[1] / large[0].size / (seconds[0] / small[0].size)
     return {"seconds": seconds[0], "tenfold_seconds": seconds[1], "slowdown": slowdown}
 
