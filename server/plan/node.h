@@ -124,6 +124,8 @@ class Node : public std::enable_shared_from_this<Node> {
   int64_t handles = 0;
   // How many kernels have computed it on the way to something else.
   int times_computed = 0;
+  // The planner's own: its position in the `computed` of the latest kernel planned over it.
+  uint32_t last_position = 0;
   // Whether it has been counted among the memory that only recipes keep.
   bool orphaned = false;
   // Whether its memory is, or is about to be, such as the client can map and write at any time.

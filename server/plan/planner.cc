@@ -4,7 +4,6 @@
 #include <climits>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 
 namespace arrayd::plan {
@@ -130,12 +129,12 @@ class Walk {
     return plan_.error.ok() && plan_.first.empty();
   }
 
-  uint16_t StepOf(const Node& node) const { return visits_.at(&node).step; }
+  uint16_t StepOf(const Node& node) const { return visits_[node.last_position].step; }
 
   // Whether anything but this kernel may ask for the node's value.
   bool Outlives(const Node& node) const { return node.handles > 0 || IsReadElsewhere(node); }
   bool IsReadElsewhere(const Node& node) const {
-    return node.readers().size() > visits_.at(&node).reads;
+    return node.readers().size() > visits_[node.last_position].reads;
   }
 
  private:
@@ -151,6 +150,11 @@ class Walk {
     plan_.kernel.program.steps.reserve(2 * nodes);
   }
 
+  bool IsVisited(const Node& node) const {
+    return node.last_position < visits_.size() &&
+           plan_.kernel.computed[node.last_position] == &node;
+  }
+
   bool IsStaged(const NodePtr& node) const {
     return std::ranges::find(staged_, node) != staged_.end();
   }
@@ -161,7 +165,7 @@ class Walk {
   Node* DeepestUnvisitedInput(const Node& node) const {
     Node* deepest = nullptr;
     for (const Input& input : node.inputs()) {
-      if (!Fuses(input) || visits_.contains(input.node.get())) continue;
+      if (!Fuses(input) || IsVisited(*input.node)) continue;
       if (deepest == nullptr || input.node->depth() > deepest->depth()) deepest = input.node.get();
     }
     return deepest;
@@ -170,13 +174,14 @@ class Walk {
   void Emit(Node& node) {
     std::array<uint16_t, model::kMaxArity> args{};
     for (size_t i = 0; i < node.inputs().size(); ++i) args[i] = ValueOf(node.inputs()[i]);
-    visits_[&node].step = emitter_.Compute(node, args);
+    node.last_position = static_cast<uint32_t>(visits_.size());
+    visits_.push_back({emitter_.Compute(node, args)});
     plan_.kernel.computed.push_back(&node);
   }
 
   uint16_t ValueOf(const Input& input) {
     if (Fuses(input)) {
-      Visit& visit = visits_[input.node.get()];
+      Visit& visit = visits_[input.node->last_position];
       ++visit.reads;
       return visit.step;
     }
@@ -192,7 +197,7 @@ class Walk {
   Plan& plan_;
   std::span<const NodePtr> staged_;
   Emitter emitter_;
-  absl::flat_hash_map<const Node*, Visit> visits_;
+  absl::InlinedVector<Visit, 16> visits_;  // Of the nodes computed so far, in their order.
 };
 
 // How far back along the chain its operations look, leaving aside values from long before.

@@ -85,9 +85,10 @@ absl::StatusOr<NodePtr> Elementwise(Origin origin, Op op, std::span<const Source
                                     const model::Layout* out) {
   std::array<model::Argument, model::kMaxArity> arguments;
   for (size_t i = 0; i < sources.size(); ++i) arguments[i] = ArgumentFor(sources[i]);
-  ARRAYD_ASSIGN_OR_RETURN(
-      const ElementwiseTyping typing,
-      model::InferElementwise(op, std::span(arguments.data(), sources.size()), out));
+  const absl::StatusOr<ElementwiseTyping> inferred =
+      model::InferElementwise(op, std::span(arguments.data(), sources.size()), out);
+  if (!inferred.ok()) return inferred.status();
+  const ElementwiseTyping& typing = *inferred;
   model::Layout layout = typing.result;
   if (out != nullptr && out->dtype != layout.dtype) {
     ARRAYD_ASSIGN_OR_RETURN(layout, model::InferCopy(layout, {.dtype = out->dtype}));
