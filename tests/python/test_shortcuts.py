@@ -81,11 +81,7 @@ def test_moderate_powers_are_within_four_ulps(dtype, rng):
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [
-        *(
-            (n, t)
-            for n in ["exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "pow"]
-            for t in FLOATS
-        ),
+        *((name, dtype) for name in FUNCTIONS for dtype in FLOATS),
         ("divide", np.complex64),
         ("divide", np.complex128),
     ],
