@@ -91,14 +91,14 @@ std::string FormatBytes(int64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   double value = static_cast<double>(bytes) / 1024;
   const char* prefix = "KMGTPE";
-  for (; value >= 999.5; value /= 1024) ++prefix;
+  for (; value >= 999.5; ++prefix) value /= 1024;
   return fmt::format("{:.{}f} {}iB", value, value < 99.95 ? 1 : 0, *prefix);
 }
 
 std::string FormatCount(double count) {
   if (count < 999.5) return fmt::format("{:.0f}", count);
   const char* prefix = "kMGTPE";
-  for (count /= 1000; count >= 999.5; count /= 1000) ++prefix;
+  for (count /= 1000; count >= 999.5 && *prefix != 'E'; ++prefix) count /= 1000;
   return fmt::format("{:.{}f}{}", count, count < 99.95 ? 1 : 0, *prefix);
 }
 

@@ -196,7 +196,7 @@ absl::StatusOr<bool> Room::MakeRoom(int64_t bytes, const Need& need,
                                     absl::FunctionRef<absl::Status()> take) {
   while (true) {
     const Pool::Usage before = pool_.usage();
-    const absl::Status refusal = take();
+    absl::Status refusal = take();
     if (refusal.ok()) return true;
     if (!absl::IsResourceExhausted(refusal)) return refusal;
     if (spares_.FreeOne(place_)) continue;
@@ -258,7 +258,8 @@ Room::Victims Room::ChooseVictims(int64_t bytes, const Need& need) {
       charge += memory.requested;
       host_room -= memory.requested;
       victims.blocks.push_back(block);
-      if ((bytes -= memory.bytes) > 0) continue;
+      bytes -= memory.bytes;
+      if (bytes > 0) continue;
       for (Block* victim : victims.blocks) victim->moving_ = true;
       return victims;
     }
