@@ -2,7 +2,7 @@ find_package(benchmark CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 
 add_executable(bare_server EXCLUDE_FROM_ALL bare_server.cc)
-target_link_libraries(bare_server PRIVATE wire)
+target_link_libraries(bare_server PRIVATE wire absl::synchronization)
 
 add_executable(arrayd_bench EXCLUDE_FROM_ALL
   hand_fused.cc overhead_bench.cc servers.cc workload_bench.cc)

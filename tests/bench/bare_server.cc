@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "arrayd/v1/service.grpc.pb.h"
 
 namespace {
@@ -31,6 +32,8 @@ class BareService : public v1::ArrayService::Service {
 
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
+  // As in the daemon.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   BareService service;
   const auto server = grpc::ServerBuilder()
                           .AddListeningPort(argv[1], grpc::InsecureServerCredentials())

@@ -24,6 +24,7 @@ function(fuzz_target name)
 endfunction()
 
 fuzz_target(npy DEPS npy)
+fuzz_target(request DEPS codec)
 fuzz_target(record DEPS server_store)
 
 set(rpc server_rpc)

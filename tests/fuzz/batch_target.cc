@@ -30,10 +30,9 @@ class Client {
   ~Client() { session_->Close(); }
 
   void Apply(const v1::Operation& operation) {
-    v1::Batch batch;
-    *batch.add_operations() = operation;
+    const std::string bytes = operation.SerializeAsString();
     v1::Progress progress;
-    Note(rpc::ApplyBatch(*session_, batch, progress, [] {}));
+    Note(rpc::ApplyBatch(*session_, {}, progress, [] {}, std::array{std::string_view(bytes)}));
     for (const v1::Rejection& rejection : progress.rejections()) {
       Note(codec::Decode(rejection.error()));
     }

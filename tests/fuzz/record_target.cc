@@ -53,7 +53,8 @@ bool Try(std::string_view input) {
 
   const size_t split = std::min(input.find("\x93NUMPY"), input.size());
   const std::string_view npy = input.substr(split);
-  std::string record = absl::StrReplaceAll({input.data(), split}, {{"$SUM", Sha256::Of(npy)}});
+  std::string record(input.substr(0, split));
+  absl::StrReplaceAll({{"$SUM", Sha256::Of(npy)}}, &record);
   record += fmt::format("sha256 {}\n", Sha256::Of(record));
   const absl::StatusOr<store::Stored> stored = store::ParseRecord(record);
   if (!stored.ok()) {
