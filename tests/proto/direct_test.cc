@@ -16,10 +16,10 @@ const std::vector<std::string>& CommonOperations() {
       "release: [5, 300, 18446744073709551615]",
       "elementwise: OP_ADD results: 70000 operands { handle: 1 } operands { float_value: -0.0 }",
       "elementwise: OP_NEGATIVE results: 2 operands { handle: 1 } stream: 9 device: 0 release: 1",
-      "elementwise: OP_WHERE operands { handle: 4 layout { dtype: DTYPE_BOOL } } "
-      "operands { int_value: -9223372036854775808 dtype: DTYPE_INT64 } operands { int_value: 0 } "
-      "out { handle: 1 layout { dtype: DTYPE_INT8 shape: [2, 300] strides: [-300, 1] "
-      "offset: 300 } }",
+      ("elementwise: OP_WHERE operands { handle: 4 layout { dtype: DTYPE_BOOL } } "
+       "operands { int_value: -9223372036854775808 dtype: DTYPE_INT64 } operands { int_value: 0 } "
+       "out { handle: 1 layout { dtype: DTYPE_INT8 shape: [2, 300] strides: [-300, 1] "
+       "offset: 300 } }"),
       "copy { dtype: DTYPE_COMPLEX128 order: ORDER_ANY } results: 2 operands { handle: 1 }",
       "copy { order: ORDER_KEEP } operands { float_value: 2.5 } out { handle: 1 } device: 3",
   };
