@@ -1,5 +1,7 @@
 #include "kernels/cpu/thread_pool.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <system_error>
 #include <tuple>
@@ -15,6 +17,18 @@ constexpr std::chrono::microseconds kPatience(150);
 constexpr std::chrono::milliseconds kTurn(2);
 // Longer than a task, so that a busy share is never taken for gone.
 constexpr std::chrono::milliseconds kContestLasts(50);
+
+// Linux may wake a thread on its waker's core, and leave both there for milliseconds while another
+// core idles. Narrowing the thread's affinity for a moment moves it at once.
+void LeaveCore(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core) return;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) != 0) return;
+  sched_setaffinity(0, sizeof(allowed), &allowed);
+}
 
 }  // namespace
 
@@ -43,6 +57,7 @@ struct ThreadPool::Job {
   const Owner owner;
   Task task;
   const Direction direction;
+  std::atomic<int> caller_core = sched_getcpu();
   std::vector<Stretch> stretches;
   std::atomic<bool> exhausted = false;  // No more tasks will begin.
   std::atomic<int> helpers = 0;         // At work on it now.
@@ -78,6 +93,7 @@ void ThreadPool::Run(const Owner& owner, int64_t count, Task task, Direction dir
     job.changed.wait(lock, [&] { return job.caller_seated || job.exhausted; });
     if (!job.caller_seated) break;
     lock.unlock();
+    job.caller_core = sched_getcpu();
     Work(job, 0);
     lock.lock();
     job.caller_seated = false;
@@ -157,6 +173,7 @@ void ThreadPool::Help() {
     // The first stretch is the caller's.
     const int home = job.last_home = job.last_home % (job.parts() - 1) + 1;
     lock.unlock();
+    LeaveCore(job.caller_core);
     Work(job, home);
     lock.lock();
     --helpers_seated_;
