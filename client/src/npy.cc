@@ -17,8 +17,6 @@
 namespace arrayd {
 namespace {
 
-using client::Check;
-
 // The most that a save or a load holds at once on the host, and beside the array on the device.
 constexpr int64_t kPieceBytes = 4 << 20;
 

@@ -97,8 +97,8 @@ class CpuDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) override {
-    return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr,
-                      share != nullptr ? std::move(share) : own_share_);
+    if (share == nullptr) share = own_share_;
+    return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr, std::move(share));
   }
 
   int64_t ScratchBytes(const Routine& routine) const override {

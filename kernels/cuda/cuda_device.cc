@@ -57,8 +57,9 @@ class CudaDevice final : public Peer {
   }
 
   absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) override {
+    if (share == nullptr) share = own_share_;
     return cuda::OpenStream({*context_, events_, staging_, kernels_, gate_, limits_},
-                            share != nullptr ? std::move(share) : own_share_);
+                            std::move(share));
   }
 
   void SettleShares() override { gate_.Settle(); }

@@ -30,6 +30,7 @@ absl::Status Handles::CheckUnused(model::Handle handle) const {
                                   handle, greatest_));
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, through try_emplace's tuple.
 void Handles::Add(model::Handle handle, Entry entry) {
   greatest_ = handle;
   entries_.try_emplace(handle, std::move(entry));
