@@ -64,33 +64,55 @@ void AcrossRows(std::byte* out, const std::byte* first, const std::byte* second,
   }
 }
 
+// Not to be trusted with NaNs, or with the sign of a zero.
+template <class Op, class V>
+HWY_INLINE V Extreme(V a, V b) {
+  return std::is_same_v<Op, scalar::Maximum> ? (a > b ? a : b) : (a < b ? a : b);
+}
+
+// The extreme of the lanes of `best`, or NaN if that is their sum in `sum`.
+template <class Op, class T, int kBytes>
+HWY_INLINE T AcrossLanes(Vector<T, kBytes> best, Vector<T, kBytes> sum) {
+  if constexpr (kBytes == sizeof(T)) {
+    return scalar::Isnan::Apply(T{sum[0]}) ? sum[0] : best[0];
+  } else {
+    Vector<T, kBytes / 2> bests[2];
+    Vector<T, kBytes / 2> sums[2];
+    std::memcpy(bests, &best, kBytes);
+    std::memcpy(sums, &sum, kBytes);
+    return AcrossLanes<Op, T, kBytes / 2>(Extreme<Op>(bests[0], bests[1]), sums[0] + sums[1]);
+  }
+}
+
 template <class Op, class T>
 bool InAnyOrder(std::byte* out, const std::byte* in, int64_t length) {
   using V = Vector<T>;
+  // Memory then goes on arriving while the caller deals with this row.
+  constexpr int64_t kAheadBytes = 4096;
   const auto read = [&](int64_t at) __attribute__((always_inline)) {
     V x;
-    // The last vectors overlap, which does an extreme no harm.
-    std::memcpy(&x, in + std::min(at, length - kLanes<T>) * sizeof(T), sizeof(V));
+    std::memcpy(&x, in + at * sizeof(T), sizeof(V));
+    __builtin_prefetch(in + at * sizeof(T) + kAheadBytes);
     return x;
   };
-  const auto extreme = [](V a, V b) __attribute__((always_inline)) {
-    return std::is_same_v<Op, scalar::Maximum> ? (a > b ? a : b) : (a < b ? a : b);
-  };
-  V best = read(0);
-  V sum{};  // NaN if any element is.
-  for (int64_t at = 0; at < length; at += 4 * kLanes<T>) {
+  // The last vector may overlap another, which does an extreme no harm.
+  V best = read(length - kLanes<T>);
+  V sum = scalar::kIsFloat<T> ? best : V{};  // NaN if any element is.
+  int64_t at = 0;
+  for (; at + 4 * kLanes<T> <= length; at += 4 * kLanes<T>) {
     const V a = read(at);
     const V b = read(at + kLanes<T>);
     const V c = read(at + 2 * kLanes<T>);
     const V d = read(at + 3 * kLanes<T>);
-    best = extreme(best, extreme(extreme(a, b), extreme(c, d)));
+    best = Extreme<Op>(best, Extreme<Op>(Extreme<Op>(a, b), Extreme<Op>(c, d)));
     if constexpr (scalar::kIsFloat<T>) sum += (a + b) + (c + d);
   }
-  T lanes[kLanes<T>];
-  if constexpr (scalar::kIsFloat<T>) best = sum >= -scalar::Infinity<T>() ? best : sum;
-  std::memcpy(lanes, &best, sizeof(V));
-  T result = lanes[0];
-  for (const T lane : lanes) result = Op::Apply(result, lane);
+  for (; at + kLanes<T> < length; at += kLanes<T>) {
+    const V x = read(at);
+    best = Extreme<Op>(best, x);
+    if constexpr (scalar::kIsFloat<T>) sum += x;
+  }
+  const T result = AcrossLanes<Op, T, kVectorBytes>(best, sum);
   Write(out, 0, result);
   return scalar::kIsInteger<T> || ::fabs(result) > 0;
 }

@@ -13,6 +13,8 @@ namespace {
 
 // What a band touches should fit the second-level cache, with room to spare.
 constexpr int64_t kBandBytes = 512 << 10;
+// This much work hides the cost of starting a band, and more would only enlarge its temporaries.
+constexpr double kTasksPerBand = 0.5;
 // A row that is more work than this many tasks is itself spread over the threads.
 constexpr double kMaxTasksPerRow = 8;
 
@@ -30,7 +32,7 @@ class BandRun {
                         static_cast<double>(PointsPerTask(*schedules[i]));
     }
     const int64_t capacity =
-        std::min(kBandBytes / BytesPerRow(), static_cast<int64_t>(1 / tasks_per_row_));
+        std::min(kBandBytes / BytesPerRow(), static_cast<int64_t>(kTasksPerBand / tasks_per_row_));
     FitTile(rows_, axes_, std::max<int64_t>(capacity, 1), PointsPerRow(bands.stages[0].arguments),
             band_);
   }

@@ -101,10 +101,15 @@ class RowMover {
       const std::byte* const offsets = rows_.offsets;
       const int64_t step = listed_step_;
       if (gathers_) {
-        for (int64_t i = begin; i < end; ++i) {
-          __builtin_prefetch(picked + Read<int64_t>(offsets, std::min(i + kRowsAhead, end - 1)));
-          move(lined + i * step, picked + Read<int64_t>(offsets, i));
+        std::byte* const to = lined;
+        std::byte* const from = picked;
+        int64_t i = begin;
+#pragma GCC unroll 4
+        for (; i < end - kRowsAhead; ++i) {
+          __builtin_prefetch(from + Read<int64_t>(offsets, i + kRowsAhead));
+          move(to + i * step, from + Read<int64_t>(offsets, i));
         }
+        for (; i < end; ++i) move(to + i * step, from + Read<int64_t>(offsets, i));
       } else {
         for (int64_t i = begin; i < end; ++i)
           move(picked + Read<int64_t>(offsets, i), lined + i * step);
@@ -261,11 +266,37 @@ int64_t CountNonzero(const std::byte* mask, int64_t begin, int64_t end) {
   return count;
 }
 
-// Lists the nonzero bytes from `begin` to `end` - 1, of which the first is number `found`.
-void ListNonzero(const Nonzero nonzero, int64_t begin, int64_t end, int64_t found) {
-  for (int64_t at = begin; at < end && found < nonzero.count; at += 64) {
+// For each byte, the places of its set bits, and how many they are.
+struct SetBits {
+  std::array<std::array<int64_t, 8>, 256> places;
+  std::array<uint8_t, 256> counts;
+};
+
+constexpr SetBits kSetBits = [] {
+  SetBits table{};
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int bit = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table.places[byte][table.counts[byte]++] = bit;
+    }
+  }
+  return table;
+}();
+
+// Lists the nonzero bytes from `begin` to `end` - 1, as numbers `found` to `limit` - 1.
+void ListNonzero(const Nonzero nonzero, int64_t begin, int64_t end, int64_t found, int64_t limit) {
+  const bool dense = (limit - found) * 4 > end - begin;
+  for (int64_t at = begin; at < end && found < limit; at += 64) {
     uint64_t bits = NonzeroBits(nonzero.mask + at, end - at);
-    for (; bits != 0 && found < nonzero.count; bits &= bits - 1) {
+    if (dense && found + 64 <= limit) {
+      // Eight at a time, of which the next eight overwrite any too many.
+      for (int64_t first = at; first < at + 64; first += 8, bits >>= 8) {
+        const std::array<int64_t, 8> places = kSetBits.places[bits & 0xff];
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; ++i) Write<int64_t>(nonzero.positions, found + i, first + places[i]);
+        found += kSetBits.counts[bits & 0xff];
+      }
+    }
+    for (; bits != 0 && found < limit; bits &= bits - 1) {
       Write<int64_t>(nonzero.positions, found++, at + std::countr_zero(bits));
     }
   }
@@ -310,13 +341,15 @@ void RunRoutine(const Nonzero& nonzero, const Crew& crew) {
     if (crew.cancelled) return;
     const int64_t length = std::min(kWaveBytes, nonzero.length - first);
     // Each task's count, and then the count of all before it.
-    std::array<int64_t, kMaskTasksPerWave> counts{};
+    std::array<int64_t, kMaskTasksPerWave + 1> counts{};
     crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
       counts[begin / kMaskBytesPerTask] = CountNonzero(nonzero.mask, first + begin, first + end);
     });
     for (int64_t& count : counts) found += std::exchange(count, found);
     crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
-      ListNonzero(nonzero, first + begin, first + end, counts[begin / kMaskBytesPerTask]);
+      const int64_t task = begin / kMaskBytesPerTask;
+      ListNonzero(nonzero, first + begin, first + end, counts[task],
+                  std::min(counts[task + 1], nonzero.count));
     });
   }
   constexpr int64_t kSize = sizeof(int64_t);

@@ -427,6 +427,11 @@ class Sorter {
     for (int64_t first = begin; first < end; first += kBatch) {
       const int64_t count = std::min(kBatch, end - first);
       lost |= Encode(row, first, count, keys.data());
+      if (first + 2 * kBatch <= end) {
+        const int64_t bytes = kBatch * model::SizeOf(sort_.dtype);
+        const std::byte* const next = row.source + first * model::SizeOf(sort_.dtype) + bytes;
+        for (int64_t at = 0; at < bytes; at += kLineBytes) __builtin_prefetch(next + at);
+      }
       buckets.Find(keys, found);
       for (int64_t i = 0; i < count; ++i) visit(found[i], keys[i], first + i);
     }
@@ -482,7 +487,10 @@ class Sorter {
           next[i] = WordsAt<Word>(row, starts[i]) + slots[chunk * buckets + i];
         }
         Classify(row, begin, end, ranges, [&](int64_t bucket, U key, int64_t position) {
-          *next[bucket]++ = word_for(bucket, key, position);
+          Word* const slot = next[bucket]++;
+          // The processor cannot follow so many streams by itself.
+          __builtin_prefetch(reinterpret_cast<std::byte*>(slot) + kLineBytes, 1);
+          *slot = word_for(bucket, key, position);
         });
         for (int64_t i = 0; i < buckets; ++i) {
           slots[chunk * buckets + i] = next[i] - WordsAt<Word>(row, starts[i]);

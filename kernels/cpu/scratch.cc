@@ -1,6 +1,7 @@
 #include "kernels/cpu/scratch.h"
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "kernels/cpu/loops.h"
@@ -10,6 +11,11 @@ namespace {
 
 struct alignas(kLineBytes) Line {
   std::byte bytes[kLineBytes];
+};
+
+struct Block {
+  std::unique_ptr<Line[]> lines;
+  int64_t size = 0;
 };
 
 constexpr int64_t kMinBlockLines = (128 << 10) / kLineBytes;
@@ -23,7 +29,7 @@ struct Scratch::Stack {
     return stack;
   }
 
-  std::vector<std::vector<Line>> blocks;
+  std::vector<Block> blocks;
   size_t block = 0;
   int64_t used = 0;  // Lines of blocks[block].
 };
@@ -43,13 +49,15 @@ std::byte* Scratch::Take(int64_t bytes) {
   const int64_t lines = (bytes + kLineBytes - 1) / kLineBytes + 1;
   for (;; ++stack_.block, stack_.used = 0) {
     if (stack_.block == stack_.blocks.size()) stack_.blocks.emplace_back();
-    std::vector<Line>& block = stack_.blocks[stack_.block];
-    if (stack_.used == 0 && std::ssize(block) < lines) {
-      block = std::vector<Line>(std::max(lines, kMinBlockLines));
+    Block& block = stack_.blocks[stack_.block];
+    if (stack_.used == 0 && block.size < lines) {
+      const int64_t size = std::max(lines, kMinBlockLines);
+      // Left uninitialised, so that only what is used becomes resident.
+      block = {std::make_unique_for_overwrite<Line[]>(size), size};
     }
-    if (stack_.used + lines <= std::ssize(block)) {
+    if (stack_.used + lines <= block.size) {
       stack_.used += lines;
-      return reinterpret_cast<std::byte*>(&block[stack_.used - lines]);
+      return reinterpret_cast<std::byte*>(&block.lines[stack_.used - lines]);
     }
   }
 }

@@ -95,37 +95,38 @@ void Descend(const U* heap, size_t buckets, const U* keys, uint16_t* found, int6
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::ScalableTag<U> tag;
   const hn::RebindToSigned<decltype(tag)> indices;
-  const size_t lanes = hn::Lanes(tag);
-  for (int64_t first = 0; first < count; first += kBlock) {
-    // Each key's place within the current level.
-    U places[kBlock] = {};
+  constexpr size_t kWidth = hn::MaxLanes(tag);
+  // Enough vectors that none waits for its own last step.
+  constexpr int kAbreast = 4;
+#define ARRAYD_EACH _Pragma("GCC unroll 4") for (int i = 0; i < kAbreast; ++i)
+  for (int64_t first = 0; first < count; first += kAbreast * kWidth) {
+    // Each key's place within the current level, and the bound there.
+    hn::Vec<decltype(tag)> place[kAbreast];
+    hn::Vec<decltype(tag)> bound[kAbreast];
+    ARRAYD_EACH place[i] = bound[i] = hn::Zero(tag);
     for (size_t level = 1; level < buckets; level *= 2) {
-      const auto step = [&](auto bound_at) __attribute__((always_inline)) {
-        for (size_t i = 0; i < kBlock; i += lanes) {
-          const auto place = hn::LoadU(tag, places + i);
-          const auto below = hn::LoadU(tag, keys + first + i) < bound_at(place);
-          hn::StoreU(place + place + hn::IfThenZeroElse(below, hn::Set(tag, 1)), tag, places + i);
-        }
-      };
       const U* const bounds = heap + level;
-      if (level > 4 * lanes) {
-        step([&](auto place) __attribute__((always_inline)) {
-          return hn::GatherIndex(tag, bounds, hn::BitCast(indices, place));
-        });
-        continue;
-      }
-      step([&](auto place) __attribute__((always_inline)) {
-        const auto lane = hn::IndicesFromVec(tag, hn::And(place, hn::Set(tag, lanes - 1)));
-        auto bound = hn::TableLookupLanes(hn::LoadU(tag, bounds), lane);
-        for (size_t at = lanes; at < level; at += lanes) {
-          bound = hn::IfThenElse(place < hn::Set(tag, at), bound,
-                                 hn::TableLookupLanes(hn::LoadU(tag, bounds + at), lane));
+      if (level > 4 * kWidth) {
+        ARRAYD_EACH bound[i] = hn::GatherIndex(tag, bounds, hn::BitCast(indices, place[i]));
+      } else {
+        for (size_t at = 0; at < level; at += kWidth) {
+          const auto table = hn::LoadU(tag, bounds + at);
+          ARRAYD_EACH {
+            const auto lane = hn::IndicesFromVec(tag, hn::And(place[i], hn::Set(tag, kWidth - 1)));
+            bound[i] = hn::IfThenElse(place[i] < hn::Set(tag, at), bound[i],
+                                      hn::TableLookupLanes(table, lane));
+          }
         }
-        return bound;
-      });
+      }
+      ARRAYD_EACH {
+        const auto below = hn::LoadU(tag, keys + first + i * kWidth) < bound[i];
+        place[i] = place[i] + place[i] + hn::IfThenZeroElse(below, hn::Set(tag, 1));
+      }
     }
-    for (int i = 0; i < kBlock; ++i) found[first + i] = static_cast<uint16_t>(places[i]);
+    const hn::Rebind<uint16_t, decltype(tag)> narrow;
+    ARRAYD_EACH hn::StoreU(hn::TruncateTo(narrow, place[i]), narrow, found + first + i * kWidth);
   }
+#undef ARRAYD_EACH
 }
 
 template <class U>

@@ -27,6 +27,9 @@ using Indices = std::span<const Source>;
 // The offset of a row whose index is out of range.
 constexpr int64_t kNowhere = std::numeric_limits<int64_t>::min();
 
+// From this many indices, a plainer kernel saves more than a wasted wait for the device costs.
+constexpr int64_t kManyIndices = 1 << 18;
+
 absl::InlinedVector<const Layout*, 4> LayoutsOf(Indices indices) {
   absl::InlinedVector<const Layout*, 4> layouts;
   for (const Source& index : indices) layouts.push_back(&std::get<View>(index).layout);
@@ -71,6 +74,14 @@ absl::StatusOr<View> OffsetRecipe(Origin origin, const Layout& indexed, Indices 
     ARRAYD_ASSIGN_OR_RETURN(offset, apply(Op::kAdd, {offset, term}));
   }
   return apply(Op::kWhere, {inside, offset, Scalar{kNowhere}});
+}
+
+// Whether the indices are one long array of int64, which is already in memory.
+bool AreOneLongList(Indices indices) {
+  if (indices.size() != 1) return false;
+  const auto& index = std::get<View>(indices[0]);
+  return index.layout.dtype == DType::kInt64 && index.layout.size() >= kManyIndices &&
+         !index.node->pending();
 }
 
 // `picked` as a list of rows, one for each point of the indices.
@@ -160,6 +171,18 @@ absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Ind
   std::vector<Source> indices;
   for (const Source& index : given) {
     ARRAYD_ASSIGN_OR_RETURN(indices.emplace_back(), Unmapped(origin, std::get<View>(index)));
+  }
+  if (AreOneLongList(indices)) {
+    // Read as unsigned, a negative index is too large as well, so one pass finds both kinds.
+    View bits = std::get<View>(indices[0]);
+    bits.layout.dtype = DType::kUInt64;
+    ARRAYD_ASSIGN_OR_RETURN(const Scalar most, Extreme(origin, bits, model::ReduceOp::kMax));
+    if (std::cmp_less(std::get<uint64_t>(most.value), indexed.shape[0])) {
+      const std::array<Source, 2> factors = {indices[0], Scalar{indexed.strides[0]}};
+      ARRAYD_ASSIGN_OR_RETURN(const NodePtr scaled,
+                              plan::Elementwise(origin, Op::kMultiply, factors));
+      return Stored(origin, Whole(scaled), DType::kInt64, Packing::kRowMajor);
+    }
   }
   ARRAYD_ASSIGN_OR_RETURN(View offsets, OffsetRecipe(origin, indexed, indices));
   ARRAYD_ASSIGN_OR_RETURN(offsets, Stored(origin, offsets, DType::kInt64, Packing::kRowMajor));

@@ -157,3 +157,43 @@ def test_long_rows_sort_by_counting_or_dealing(dtype, rng):
         x[::101], x[::103], x[::107] = -0.0, 0.0, np.nan
 
     assert_same_bits(computed("sort", x), np.sort(x, kind="stable"))
+
+
+@pytest.mark.parametrize("length", [256, 257, 271, 319, 321])
+@pytest.mark.parametrize("odd", [9.0, np.nan, np.inf])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_no_place_in_a_long_row_is_overlooked(dtype, odd, length, rng):
+    x = rng.uniform(1, 2, (length, length)).astype(dtype)
+    np.fill_diagonal(x, odd)
+
+    np.testing.assert_array_equal(arrayd.asarray(x).argmax(axis=1).get(), np.arange(length))
+    np.testing.assert_array_equal(arrayd.asarray(-x).min(axis=1).get(), np.full(length, -odd))
+
+
+@pytest.mark.parametrize("share", [0.2, 0.3, 0.99, 1])
+def test_dense_masks_list_each_position_once(share, rng):
+    mask = rng.random(400_003) < share
+
+    np.testing.assert_array_equal(computed("flatnonzero", mask), np.flatnonzero(mask))
+
+
+@pytest.mark.parametrize("last", [0, 999, -1, -1000])
+def test_a_long_list_of_indices_reads_and_writes(last, rng):
+    values = rng.random(2000)
+    indices = rng.integers(0, 1000, (601, 500)).T
+    indices[-1, -1] = last
+    held, held_indices = arrayd.asarray(values), arrayd.asarray(indices.T).T
+
+    np.testing.assert_array_equal(held[::-2][held_indices].get(), values[::-2][indices])
+    held[::-2][held_indices] = 7
+    values[::-2][indices] = 7
+    np.testing.assert_array_equal(held.get(), values)
+
+
+@pytest.mark.parametrize("bad", [1000, -1001, 1 << 61, -(1 << 63)])
+def test_a_long_list_of_indices_is_checked(bad):
+    indices = np.zeros(300_000, np.int64)
+    indices[-1] = bad
+
+    with pytest.raises(IndexError, match=f"index {bad} is out of bounds"):
+        computed("take", np.arange(1000), indices)
