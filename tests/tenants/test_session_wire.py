@@ -41,10 +41,12 @@ def test_an_operation_of_malformed_bytes_is_rejected_and_its_batch_goes_on(daemo
     # The stream's number now runs past the end of its operation.
     damaged = sound.replace(b"\x28\x7f", b"\x28\xff")
 
-    _, answer, rest = daemon.wire("alice").call("Session", [{"hello": {}}, damaged])
+    answers = list(daemon.wire("alice").call("Session", [{"hello": {}}, damaged]))
 
-    assert answer.progress.completions[0].data == b"\x01"
-    (rejection,) = rest.progress.rejections
+    # Either may come first.
+    (completion,) = [each for answer in answers for each in answer.progress.completions]
+    (rejection,) = [each for answer in answers for each in answer.progress.rejections]
+    assert completion.data == b"\x01"
     assert rejection.operation == 1
     assert "not a valid message" in rejection.error.message
 
