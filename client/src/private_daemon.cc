@@ -191,7 +191,7 @@ absl::Status PrivateDaemon::AwaitListening(const ConnectOptions& options) {
                             LastWords()));
     }
     if (Clock::now() > deadline) {
-      return Failure(fmt::format("it was not listening after {} ms; raise connect_timeout. {}",
+      return Failure(fmt::format("it was not listening after {} ms; raise the timeout. {}",
                                  timeout.count(), LastWords()));
     }
     if (options.check_interrupt) options.check_interrupt();

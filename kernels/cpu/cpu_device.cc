@@ -127,7 +127,7 @@ absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options) {
   }
   absl::StatusOr<Blas> blas = Blas::Load(options.blas_library);
   if (!blas.ok()) {
-    spdlog::warn("cpu: matrix products will be slower without OpenBLAS: {}",
+    spdlog::warn("cpu: some matrix products will be slower without OpenBLAS: {}",
                  std::string(blas.status().message()));
   }
   return std::make_unique<CpuDevice>(options.threads > 0 ? options.threads : UsableCores(),

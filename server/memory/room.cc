@@ -23,8 +23,10 @@ constexpr uint64_t kYoungest = UINT64_MAX;
 
 Pins::Pins(Pins&& other) noexcept
     : room_(other.room_),
-      blocks_(std::exchange(other.blocks_, {})),
-      scratch_(std::exchange(other.scratch_, 0)) {}
+      blocks_(std::move(other.blocks_)),
+      scratch_(std::exchange(other.scratch_, 0)) {
+  other.blocks_.clear();
+}
 
 Pins::~Pins() { room_->Unpin(*this); }
 
