@@ -59,7 +59,33 @@ void PairwiseTree::Flush(int level) {
   if (count % 2 != 0 && count > 1) std::memcpy(data, data + (count - 1) * item_bytes_, item_bytes_);
 }
 
+bool PairwiseTree::FillsRuns(int64_t count) const {
+  return loops_.along_runs != nullptr && count >> 2 * loops_.run_levels > 0;
+}
+
+int64_t PairwiseTree::AddRuns(const std::byte* items, int64_t count) {
+  if (width_ != 1 || !FillsRuns(count)) return 0;
+  const int level = loops_.run_levels;
+  std::byte* const end = EndOf(level);
+  for (int below = 0; below < level; ++below) {
+    if (levels_[below].count > 0) return 0;
+  }
+  const int64_t runs = count >> level;
+  loops_.along_runs(end, items, runs);
+  levels_[level].count += runs;
+  FlushFrom(level);
+  return runs << level;
+}
+
+void PairwiseTree::FlushFrom(int level) {
+  for (; level <= top_ && levels_[level].count >= flush_count_; ++level) Flush(level);
+}
+
 void PairwiseTree::Add(const std::byte* items, int64_t count) {
+  const int64_t taken = AddRuns(items, count);
+  if (taken == count) return;
+  items += taken * item_bytes_;
+  count -= taken;
   Level& leaves = levels_[0];
   if (leaves.count == 1) {
     loops_.across_rows(EndOf(1), leaves.data, items, 1, width_);
@@ -70,7 +96,7 @@ void PairwiseTree::Add(const std::byte* items, int64_t count) {
   PairInto(1, items, count / 2);
   leaves.count = count % 2;
   if (leaves.count == 1) std::memcpy(leaves.data, items + (count - 1) * item_bytes_, item_bytes_);
-  for (int level = 1; level <= top_ && levels_[level].count >= flush_count_; ++level) Flush(level);
+  FlushFrom(1);
 }
 
 const std::byte* PairwiseTree::Finish() {
@@ -108,8 +134,14 @@ const std::byte* PairwiseTree::ColumnExtremes(const std::byte* values, int64_t r
 }
 
 const std::byte* PairwiseTree::FoldInPairs(const std::byte* values, int64_t rows, int64_t length) {
-  for (int turn = 0; length > 1; length -= length / 2, turn ^= 1) {
-    loops_.along_rows(row_buffers_[turn], values, rows, length);
+  for (int turn = 0; length > 1; turn ^= 1) {
+    if (FillsRuns(rows * length) && length % (1 << loops_.run_levels) == 0) {
+      length >>= loops_.run_levels;
+      loops_.along_runs(row_buffers_[turn], values, rows * length);
+    } else {
+      loops_.along_rows(row_buffers_[turn], values, rows, length);
+      length -= length / 2;
+    }
     values = row_buffers_[turn];
   }
   return values;

@@ -38,9 +38,14 @@ class PairwiseTree {
   };
 
   const std::byte* FoldInPairs(const std::byte* values, int64_t rows, int64_t length);
+  bool FillsRuns(int64_t count) const;
+  // Takes the whole runs among single items straight to their level, if nothing waits below it.
+  // Returns how many items that was.
+  int64_t AddRuns(const std::byte* items, int64_t count);
   std::byte* EndOf(int level);
   void PairInto(int level, const std::byte* items, int64_t pairs);
   void Flush(int level);
+  void FlushFrom(int level);  // And on upwards, while the levels are full.
 
   const PairLoops& loops_;
   Scratch& scratch_;

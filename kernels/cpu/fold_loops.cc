@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "kernels/cpu/elements.h"
 #include "kernels/cpu/loops.h"
@@ -61,6 +63,39 @@ void AcrossRows(std::byte* out, const std::byte* first, const std::byte* second,
       Write(out, i, Op::Apply(Read<T>(a, i), Read<T>(b, i)));
     }
     out += width * sizeof(T);
+  }
+}
+
+// Adds the lanes that are kStep apart: those of `a` into the lower of each two, and those of `b`
+// into the upper.
+template <int kStep, class V, size_t... kLane>
+HWY_INLINE V AddNeighbours(V a, V b, std::index_sequence<kLane...>) {
+  constexpr size_t kOfB = sizeof...(kLane);
+  return __builtin_shufflevector(a, b, (kLane & kStep ? kOfB + kLane - kStep : kLane)...) +
+         __builtin_shufflevector(a, b, (kLane & kStep ? kOfB + kLane : kLane + kStep)...);
+}
+
+// Once kCount is the number of lanes, lane i is the pairwise sum of vector i.
+template <class T, int kCount = kLanes<T>>
+HWY_INLINE Vector<T> SumVectors(const std::byte* in) {
+  if constexpr (kCount == 1) {
+    Vector<T> x;
+    std::memcpy(&x, in, kVectorBytes);
+    return x;
+  } else {
+    return AddNeighbours<kCount / 2>(SumVectors<T, kCount / 2>(in),
+                                     SumVectors<T, kCount / 2>(in + kCount / 2 * kVectorBytes),
+                                     std::make_index_sequence<kLanes<T>>());
+  }
+}
+
+// A run is one vector. The last group of them may overlap the one before.
+template <class T>
+void SumRuns(std::byte* out, const std::byte* in, int64_t count) {
+  for (int64_t next = 0; next < count; next += kLanes<T>) {
+    const int64_t first = std::min(next, count - kLanes<T>);
+    const Vector<T> sums = SumVectors<T>(in + first * kVectorBytes);
+    std::memcpy(out + first * sizeof(T), &sums, kVectorBytes);
   }
 }
 
@@ -140,6 +175,10 @@ PairLoops PairLoopsOf() {
   if constexpr (!scalar::kIsInteger<T> && (kIsSum || std::is_same_v<Op, scalar::Multiply>)) {
     using Part = decltype(scalar::Real::Apply(T{}));
     loops.settle = SettleArithmetic < Part, scalar::kIsComplex<T> ? 2 : 1, kIsSum > ;
+  }
+  if constexpr (kIsSum && !scalar::kIsComplex<T> && sizeof(T) >= 4 && kLanes<T> > 2) {
+    loops.along_runs = SumRuns<T>;
+    loops.run_levels = std::countr_zero(unsigned{kLanes<T>});
   }
   constexpr bool kIsExtreme = !kIsSum && !std::is_same_v<Op, scalar::Multiply>;
   if constexpr (kIsExtreme && !scalar::kIsComplex<T>) loops.in_any_order = InAnyOrder<Op, T>;

@@ -110,6 +110,10 @@ struct PairLoops {
   // Null but for the extremes of real dtypes. Folds a dense row of at least one block in any order,
   // and says whether every order gives that result, as it need not for a zero or a NaN.
   bool (*in_any_order)(std::byte* out, const std::byte* in, int64_t length);
+  // Null but for sums of wide real numbers. Does `run_levels` levels at once: it folds each of
+  // `count` dense runs of 2^run_levels elements. There are at least that many runs.
+  void (*along_runs)(std::byte* out, const std::byte* in, int64_t count);
+  int run_levels;
 };
 // For kArgMin and kArgMax, those of kMin and kMax.
 PairLoops FindPairLoops(Fold fold, model::DType dtype);

@@ -15,7 +15,6 @@ namespace {
 using model::DType;
 using model::Op;
 
-constexpr int64_t kRegisterBudgetBytes = 40 << 10;
 constexpr int64_t kMinTilePoints = 256;
 constexpr int64_t kMaxTilePoints = 2048;
 // A copy has no instructions, so nothing needs to stay in the cache between them.
@@ -26,6 +25,9 @@ constexpr int kVectorCost = 6;
 constexpr int kMemoryCost = 15;
 constexpr int kMathCost = 100;
 constexpr int kScalarCost = 1500;
+
+// Only AVX-512 outruns the second-level cache. Narrower loops gain more from longer tiles.
+int64_t RegisterBudgetBytes() { return SimdTargetName() == "AVX-512" ? 40 << 10 : 128 << 10; }
 
 class Builder {
  public:
@@ -193,7 +195,7 @@ class Builder {
     // The next tile's loads are prefetched into the same cache.
     for (const Schedule::Port& load : schedule_.loads) bytes += schedule_.values[load.value].size;
     return std::clamp(
-        kRegisterBudgetBytes / std::max<int64_t>(bytes, 1) / kMinTilePoints * kMinTilePoints,
+        RegisterBudgetBytes() / std::max<int64_t>(bytes, 1) / kMinTilePoints * kMinTilePoints,
         kMinTilePoints, kMaxTilePoints);
   }
 

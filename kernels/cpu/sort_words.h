@@ -45,10 +45,24 @@ void RadixSort(U* words, int64_t count, U base, int first_bit, int bits, int pas
   if (from != words) std::copy_n(from, count, words);
 }
 
-inline void CountingSort(uint8_t* bytes, int64_t count) {
-  std::array<int64_t, 256> tally{};
-  for (int64_t i = 0; i < count; ++i) ++tally[bytes[i]];
-  for (int value = 0; value < 256; ++value) bytes = std::fill_n(bytes, tally[value], value);
+// For words from `low` to `high`, which are few values.
+template <class U>
+void CountingSort(U* words, int64_t count, U low, U high) {
+  constexpr int64_t kFewCopies = 16;
+  const int64_t values = static_cast<int64_t>(high - low) + 1;
+  Scratch scratch;
+  auto* const tally = scratch.TakeArray<int64_t>(values);
+  std::fill_n(tally, values, 0);
+  for (int64_t i = 0; i < count; ++i) ++tally[words[i] - low];
+  for (int64_t value = 0, at = 0; value < values; at += tally[value++]) {
+    const auto word = static_cast<U>(low + value);
+    // A fixed number needs no branch, and the next value overwrites any too many.
+    if (tally[value] <= kFewCopies && at + kFewCopies <= count) {
+      for (int i = 0; i < kFewCopies; ++i) words[at + i] = word;
+    } else {
+      std::fill_n(words + at, tally[value], word);
+    }
+  }
 }
 
 // Makes the range from `low` to `high` cover the words.
@@ -93,10 +107,11 @@ void SortWords(U* words, int64_t count, int ordered_bits = 0) {
   // A call of vqsort costs a system call, for its seed.
   constexpr int64_t kFewWords = 48;
   constexpr int64_t kMaxRadixBytes = 1 << 20;
+  constexpr int64_t kMaxTallies = 32 << 10;
 
   if (std::is_sorted(words, words + count)) return;
   if constexpr (sizeof(U) == 1) {
-    CountingSort(words, count);
+    CountingSort<U>(words, count, 0, 255);
   } else {
     if (count <= kFewWords) return std::sort(words, words + count);
     U low = words[0];
@@ -107,6 +122,9 @@ void SortWords(U* words, int64_t count, int ordered_bits = 0) {
     if (count * int64_t{sizeof(U)} <= kMaxRadixBytes &&
         static_cast<int>(std::bit_width<U>(high - low)) <= most_bits) {
       Cover(low, high, words, count);
+      if (std::cmp_less(high - low, std::min(count, kMaxTallies))) {
+        return CountingSort(words, count, low, high);
+      }
       const U base = low >> ordered_bits << ordered_bits;
       const int bits = static_cast<int>(std::bit_width<U>(high - base)) - ordered_bits;
       const int digit_bits = count < (1 << kMaxDigitBits) ? 8 : kMaxDigitBits;
