@@ -77,6 +77,10 @@ class Stream {
   // Later work starts after `event`. If that is of another back end, the call may wait for it.
   virtual absl::Status Await(std::shared_ptr<const Event> event) = 0;
 
+  // Somebody waits for this stream, and so may well wait for what comes next. If the device has
+  // nothing else to do, up to a few milliseconds of that may run in the calls that queue it.
+  virtual void NoteWait() {}
+
   // Nobody wants this stream's results any more: running, queued and later kernels may be cut
   // short or skipped. Its events still become ready, and only once memory is no longer touched.
   virtual void Cancel() = 0;

@@ -24,8 +24,10 @@ struct IndexedRows {
   Operand listed;
 };
 
-// listed[i] = indexed[offsets[i]].
-struct Gather : IndexedRows {};
+// listed[i] = indexed[offsets[i] * unit].
+struct Gather : IndexedRows {
+  int64_t unit = 1;  // In bytes, of either sign. With a row's stride, row numbers serve as offsets.
+};
 
 // indexed[offsets[i]] = listed[i]. Among equal offsets the last wins; others' rows do not overlap.
 struct Scatter : IndexedRows {};

@@ -29,6 +29,10 @@ using Clock = std::chrono::steady_clock;
 // A download up to this size ends before another thread could be woken to make it.
 constexpr int64_t kBriefCopyBytes = 512 << 10;
 
+// Queued work wakes the stream's thread and then whoever waits for it, which is a good part of the
+// time of this much. More would keep the caller from its other streams for too long.
+constexpr Effort kEffortAfterWait = 24;
+
 // In a copy from another device, that device fills one piece while the host empties the other.
 constexpr int64_t kFetchPieceBytes = 4 << 20;
 constexpr size_t kFetchPiecesInFlight = 2;
@@ -163,9 +167,10 @@ class CpuStream final : public Stream {
 
   absl::Status Launch(const Program& program, Arguments arguments) override {
     ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Schedule> schedule, schedules_.Get(program));
-    const bool brief = IsBrief(*schedule, arguments);
-    return Compute(brief, [schedule = std::move(schedule), arguments = std::move(arguments)](
-                              const Crew& crew) mutable { RunKernel(*schedule, arguments, crew); });
+    const Effort effort = EffortOf(*schedule, arguments);
+    return Compute(effort,
+                   [schedule = std::move(schedule), arguments = std::move(arguments)](
+                       const Crew& crew) mutable { RunKernel(*schedule, arguments, crew); });
   }
 
   absl::Status LaunchBands(const Bands& bands) override {
@@ -173,15 +178,16 @@ class CpuStream final : public Stream {
     for (const Bands::Stage& stage : bands.stages) {
       ARRAYD_ASSIGN_OR_RETURN(schedules.emplace_back(), schedules_.Get(stage.program));
     }
-    return Compute(/*brief=*/false, [bands, schedules = std::move(schedules)](const Crew& crew) {
-      RunBands(bands, schedules, crew);
-    });
+    return Compute(std::numeric_limits<Effort>::infinity(),
+                   [bands, schedules = std::move(schedules)](const Crew& crew) {
+                     RunBands(bands, schedules, crew);
+                   });
   }
 
   absl::Status Run(Routine routine) override {
-    const bool brief = std::visit([](const auto& work) { return IsBrief(work); }, routine);
+    const Effort effort = std::visit([](const auto& work) { return EffortOf(work); }, routine);
     return Compute(
-        brief, [this, routine = std::move(routine)](const Crew& crew) { Execute(routine, crew); });
+        effort, [this, routine = std::move(routine)](const Crew& crew) { Execute(routine, crew); });
   }
 
   absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
@@ -250,6 +256,8 @@ class CpuStream final : public Stream {
     });
   }
 
+  void NoteWait() override { caller_may_spend_ = kEffortAfterWait; }
+
   void Cancel() override {
     cancelled_ = true;
     pool_.DropCancelled();
@@ -259,20 +267,20 @@ class CpuStream final : public Stream {
   bool Idle() const { return progress_->Reached(submitted_); }
 
   template <class Work>
-  absl::Status Compute(bool brief, Work work) {
-    if (brief && Idle()) {
-      RunBrief(work);
+  absl::Status Compute(Effort effort, Work work) {
+    const bool brief = effort <= kBriefEffort;
+    if (!brief) caller_may_spend_ -= effort;
+    if (Idle() && (brief || (caller_may_spend_ >= 0 && pool_.IsFreeFor(*share_)))) {
+      RunHere(brief, work);
       return absl::OkStatus();
     }
-    return Enqueue([this, brief, work = std::move(work)]() mutable {
-      if (brief) return RunBrief(work);
-      if (!cancelled_) work(Crew{&pool_, *share_, cancelled_});
-    });
+    return Enqueue([this, brief, work = std::move(work)]() mutable { RunHere(brief, work); });
   }
 
   template <class Work>
-  void RunBrief(Work& work) {
+  void RunHere(bool brief, Work& work) {
     if (cancelled_) return;
+    if (!brief) return work(Crew{&pool_, *share_, cancelled_});
     pool_.RunBrief({*share_, cancelled_}, [&] { work(Crew{nullptr, *share_, cancelled_}); });
   }
 
@@ -330,6 +338,7 @@ class CpuStream final : public Stream {
   const std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
   const std::shared_ptr<const Event> always_ready_ =
       std::make_shared<const CpuEvent>(progress_, 0, Timing::kUntimed);
+  Effort caller_may_spend_ = 0;
   int64_t submitted_ = 0;  // Tasks ever queued. Only the stream's user touches it.
   std::atomic<int64_t> queued_upload_bytes_ = 0;
   std::atomic<bool> cancelled_ = false;

@@ -29,9 +29,9 @@ int64_t PointsPerTask(const Schedule& schedule) {
   return DivideRoundingUp(kTaskPicoseconds, schedule.picoseconds);
 }
 
-bool IsBrief(const Schedule& schedule, const Arguments& arguments) {
+Effort EffortOf(const Schedule& schedule, const Arguments& arguments) {
   const int rank = static_cast<int>(arguments.shape.size());
-  return Product(arguments.shape, {0, rank}) <= PointsPerTask(schedule);
+  return EffortOf(Product(arguments.shape, {0, rank}), PointsPerTask(schedule));
 }
 
 void RunKernel(const Schedule& schedule, Arguments& arguments, const Crew& crew) {

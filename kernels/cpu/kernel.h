@@ -32,8 +32,15 @@ struct Crew {
 // finish together, streams take turns and a cancellation is noticed.
 int64_t PointsPerTask(const Schedule& schedule);
 
-// Whether the kernel would end before another thread could be woken to run it.
-bool IsBrief(const Schedule& schedule, const Arguments& arguments);
+// An estimate of work. Up to kBriefEffort ends before another thread could be woken to do it.
+using Effort = double;
+inline constexpr Effort kBriefEffort = 1;
+inline Effort EffortOf(double amount, double brief_amount) { return amount / brief_amount; }
+
+Effort EffortOf(const Schedule& schedule, const Arguments& arguments);
+inline bool IsBrief(const Schedule& schedule, const Arguments& arguments) {
+  return EffortOf(schedule, arguments) <= kBriefEffort;
+}
 
 void RunKernel(const Schedule& schedule, Arguments& arguments, const Crew& crew);
 

@@ -7,15 +7,14 @@
 // Running the routines. No result depends on the crew.
 namespace arrayd::kernels::cpu {
 
-// Whether the routine would end before another thread could be woken to run it.
-bool IsBrief(const Gather& gather);
-bool IsBrief(const Scatter& scatter);
-bool IsBrief(const Scan& scan);
-bool IsBrief(const Nonzero& nonzero);
-bool IsBrief(const Matmul& matmul);
-bool IsBrief(const Sort& sort);
-bool IsBrief(const Search& search);
-bool IsBrief(const Bincount& bincount);
+Effort EffortOf(const Gather& gather);
+Effort EffortOf(const Scatter& scatter);
+Effort EffortOf(const Scan& scan);
+Effort EffortOf(const Nonzero& nonzero);
+Effort EffortOf(const Matmul& matmul);
+Effort EffortOf(const Sort& sort);
+Effort EffortOf(const Search& search);
+Effort EffortOf(const Bincount& bincount);
 
 // The memory that a routine holds from start to end. What a task uses belongs to its thread.
 int64_t ScratchBytesOf(const Matmul& matmul);

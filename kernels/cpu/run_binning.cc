@@ -137,10 +137,10 @@ void Count(const Bincount& bincount, const Crew& crew) {
 
 }  // namespace
 
-bool IsBrief(const Search& search) { return search.count <= kKeysPerTask / 4; }
+Effort EffortOf(const Search& search) { return EffortOf(search.count, kKeysPerTask / 4.0); }
 
-bool IsBrief(const Bincount& bincount) {
-  return std::max(bincount.count, bincount.bins) <= kIndicesPerTask / 4;
+Effort EffortOf(const Bincount& bincount) {
+  return EffortOf(std::max(bincount.count, bincount.bins), kIndicesPerTask / 4.0);
 }
 
 int64_t ScratchBytesOf(const Bincount& bincount) {

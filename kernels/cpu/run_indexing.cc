@@ -37,17 +37,18 @@ int64_t RowsPerTask(int64_t row_bytes) {
   return kTaskBytes / (std::min(row_bytes, kTaskBytes) + kRowOverheadBytes);
 }
 
-bool AreFew(const IndexedRows& rows) {
-  return rows.count <= RowsPerTask(RowPoints(rows) * model::SizeOf(rows.dtype));
+Effort EffortToMove(const IndexedRows& rows) {
+  const double row_bytes = RowPoints(rows) * model::SizeOf(rows.dtype);
+  return EffortOf(rows.count * (row_bytes + kRowOverheadBytes), kTaskBytes);
 }
 
 // Also prefetches what lies `ahead` of each element.
 template <int kSize>
-void Pick(std::byte* to, const std::byte* from, const std::byte* offsets, int64_t count,
-          int64_t ahead) {
+void Pick(std::byte* to, const std::byte* from, const std::byte* offsets, int64_t unit,
+          int64_t count, int64_t ahead) {
 #pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) {
-    const std::byte* element = from + Read<int64_t>(offsets, i);
+    const std::byte* element = from + Read<int64_t>(offsets, i) * unit;
     __builtin_prefetch(element + ahead);
     std::memcpy(to + i * kSize, element, kSize);
   }
@@ -56,8 +57,9 @@ void Pick(std::byte* to, const std::byte* from, const std::byte* offsets, int64_
 // Moves rows, or tiles of them where one row is more than a task.
 class RowMover {
  public:
-  RowMover(const IndexedRows& rows, Direction direction)
+  RowMover(const IndexedRows& rows, Direction direction, int64_t unit = 1)
       : rows_(rows),
+        unit_(unit),
         gathers_(direction == Direction::kGather),
         size_(model::SizeOf(rows.dtype)),
         moves_(FindMoveLoops(size_)),
@@ -103,13 +105,14 @@ class RowMover {
       if (gathers_) {
         std::byte* const to = lined;
         std::byte* const from = picked;
+        const int64_t unit = unit_;
         int64_t i = begin;
 #pragma GCC unroll 4
         for (; i < end - kRowsAhead; ++i) {
-          __builtin_prefetch(from + Read<int64_t>(offsets, i + kRowsAhead));
-          move(to + i * step, from + Read<int64_t>(offsets, i));
+          __builtin_prefetch(from + Read<int64_t>(offsets, i + kRowsAhead) * unit);
+          move(to + i * step, from + Read<int64_t>(offsets, i) * unit);
         }
-        for (; i < end; ++i) move(to + i * step, from + Read<int64_t>(offsets, i));
+        for (; i < end; ++i) move(to + i * step, from + Read<int64_t>(offsets, i) * unit);
       } else {
         for (int64_t i = begin; i < end; ++i)
           move(picked + Read<int64_t>(offsets, i), lined + i * step);
@@ -176,7 +179,7 @@ class RowMover {
       const int64_t count = std::min(kRowsAcross, end - first);
       for (int64_t i = 0; i < length; ++i) {
         pick(columns + i * pitch, picked + i * stride, rows_.offsets + first * sizeof(int64_t),
-             count, i + 1 < length ? stride : 0);
+             unit_, count, i + 1 < length ? stride : 0);
       }
       moves_.copy({lined + first * listed_step_, listed_step_, listed().strides[0]},
                   {columns, size_, pitch}, count, length);
@@ -199,6 +202,7 @@ class RowMover {
   }
 
   const IndexedRows& rows_;
+  int64_t unit_;
   bool gathers_;
   int size_;
   const MoveLoops& moves_;
@@ -304,14 +308,14 @@ void ListNonzero(const Nonzero nonzero, int64_t begin, int64_t end, int64_t foun
 
 }  // namespace
 
-bool IsBrief(const Gather& gather) { return AreFew(gather); }
-bool IsBrief(const Scatter& scatter) { return AreFew(scatter); }
-bool IsBrief(const Nonzero& nonzero) {
-  return std::max(nonzero.length, nonzero.count) <= kMaskBytesPerTask;
+Effort EffortOf(const Gather& gather) { return EffortToMove(gather); }
+Effort EffortOf(const Scatter& scatter) { return EffortToMove(scatter); }
+Effort EffortOf(const Nonzero& nonzero) {
+  return EffortOf(std::max(nonzero.length, nonzero.count), kMaskBytesPerTask);
 }
 
 void RunRoutine(const Gather& gather, const Crew& crew) {
-  RowMover(gather, Direction::kGather).MoveInAnyOrder(crew);
+  RowMover(gather, Direction::kGather, gather.unit).MoveInAnyOrder(crew);
 }
 
 void RunRoutine(const Scatter& scatter, const Crew& crew) {

@@ -404,9 +404,10 @@ class Multiplication {
 
 }  // namespace
 
-bool IsBrief(const Matmul& matmul) {
+Effort EffortOf(const Matmul& matmul) {
   const double matrices = Product(matmul.batch, {0, static_cast<int>(matmul.batch.size())});
-  return matrices * CostOf(matmul.dtype, matmul.rows, matmul.depth, matmul.columns) <= kBriefCost;
+  return EffortOf(matrices * CostOf(matmul.dtype, matmul.rows, matmul.depth, matmul.columns),
+                  kBriefCost);
 }
 
 int64_t ScratchBytesOf(const Matmul& matmul) {

@@ -108,7 +108,9 @@ void ScanInSegments(StripLoop loop, const Strip& strip, int64_t step, int size, 
 
 }  // namespace
 
-bool IsBrief(const Scan& scan) { return scan.outer * scan.length * scan.inner <= kTaskPoints; }
+Effort EffortOf(const Scan& scan) {
+  return EffortOf(scan.outer * scan.length * scan.inner, kTaskPoints);
+}
 
 void RunRoutine(const Scan& scan, const Crew& crew) {
   const StripLoop loop = FindStripLoop(scan.fold, scan.dtype);

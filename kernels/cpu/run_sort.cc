@@ -10,6 +10,7 @@
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/routines.h"
 #include "kernels/cpu/scratch.h"
+#include "kernels/cpu/sort_buckets.h"
 #include "kernels/cpu/sort_by_counting.h"
 #include "kernels/cpu/sort_key.h"
 #include "kernels/cpu/sort_words.h"
@@ -30,41 +31,9 @@ namespace arrayd::kernels::cpu {
 namespace {
 
 constexpr int64_t kBriefPoints = 2 << 10;
-constexpr int64_t kTaskPoints = 16 << 10;
 constexpr int64_t kMaxShortRow = 512;
 constexpr int64_t kNetworkBytes = 8 << 10;
-constexpr int64_t kMinLongRow = 4 * kTaskPoints;
-constexpr int64_t kBucketPoints = 32 << 10;
-constexpr int64_t kEnoughBuckets = 16;
-constexpr int64_t kMaxBuckets = 1024;
-constexpr int64_t kMaxChunks = 256;
-constexpr int64_t kSamplesPerBucket = 16;
-constexpr int64_t kBatch = 256;
-
-// How a long row is cut up: into chunks of its source, which are dealt into buckets of its target.
-struct Dealing {
-  explicit Dealing(int64_t length)
-      : length(length),
-        buckets(static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp(
-            length / kBucketPoints, std::min(length / kTaskPoints, kEnoughBuckets), kMaxBuckets)))),
-        step(std::max(kTaskPoints, DivideRoundingUp(length, kMaxChunks))),
-        chunks(DivideRoundingUp(length, step)) {}
-
-  // Calls task(chunk, begin, end) over the whole row, for the slices of each chunk in order.
-  void Run(const Crew& crew, absl::FunctionRef<void(int64_t, int64_t, int64_t)> task) const {
-    for (int64_t done = 0; done < step && !crew.cancelled; done += kSliceWords) {
-      crew.Run(chunks, [&](int64_t chunk) {
-        const int64_t begin = chunk * step + done;
-        task(chunk, begin, std::min({begin + kSliceWords, (chunk + 1) * step, length}));
-      });
-    }
-  }
-
-  int64_t length;
-  int64_t buckets;
-  int64_t step;
-  int64_t chunks;
-};
+constexpr int64_t kMinLongRow = 4 * kSortTaskPoints;
 
 // Makes the tickets for keys from `low` to `high`.
 class Issuer {
@@ -83,54 +52,6 @@ class Issuer {
   uint64_t low_;
   int position_bits_;
   int dropped_bits_;
-};
-
-// Ranges of keys that share out some sorted samples evenly. Their number is a power of two.
-template <class U>
-class Buckets {
- public:
-  explicit Buckets(const std::vector<U>& samples)
-      : count_(samples.size() / kSamplesPerBucket),
-        bounds_(count_ + 1, KeyCode<U>::kAll),
-        tree_(count_ + kLineBytes / sizeof(U)),
-        descend_(std::get<KeyLoops<U>>(FindKeyLoops()).descend) {
-    // Bounds rise strictly, which gives a common key a bucket of its own.
-    bounds_[0] = 0;
-    for (size_t i = 1; i < count_ && bounds_[i - 1] < KeyCode<U>::kAll; ++i) {
-      bounds_[i] = std::max<U>(samples[i * kSamplesPerBucket], bounds_[i - 1] + 1);
-    }
-    for (size_t node = 1; node < count_; ++node) {
-      const size_t level = std::bit_floor(node);
-      tree_[node] = bounds_[(2 * (node - level) + 1) * count_ / (2 * level)];
-    }
-  }
-
-  // The keys of bucket i lie from Bound(i) to Bound(i + 1).
-  U Bound(int64_t i) const { return bounds_[i]; }
-
-  // Keys go down the tree several at a time, so that none waits for its own last load.
-  void Find(const std::array<U, kBatch>& keys, std::array<uint16_t, kBatch>& buckets) const {
-    if (descend_ != nullptr)
-      return descend_(tree_.data(), count_, keys.data(), buckets.data(), kBatch);
-    constexpr int kAbreast = 8;
-    for (int64_t first = 0; first < kBatch; first += kAbreast) {
-      std::array<size_t, kAbreast> nodes = {1, 1, 1, 1, 1, 1, 1, 1};
-      for (size_t level = 1; level < count_; level *= 2) {
-#pragma GCC unroll 8
-        for (int i = 0; i < kAbreast; ++i) {
-          nodes[i] = 2 * nodes[i] + 1 - (keys[first + i] < tree_[nodes[i]]);
-        }
-      }
-#pragma GCC unroll 8
-      for (int i = 0; i < kAbreast; ++i) buckets[first + i] = nodes[i] - count_;
-    }
-  }
-
- private:
-  size_t count_;
-  std::vector<U> bounds_;
-  std::vector<U> tree_;  // The inner bounds as a binary heap, whose root is node 1.
-  decltype(KeyLoops<U>::descend) descend_;
 };
 
 // Puts a row's own zeros and NaNs in place of those that were decoded from keys.
@@ -179,14 +100,14 @@ class Sorter {
       for (int64_t row = 0; row < sort_.rows && !crew.cancelled; ++row) SortLong(RowAt(row), crew);
     } else if (length_ <= kMaxShortRow && !complex_ && std::in_range<U>(length_ - 1)) {
       const int64_t width = std::max<int64_t>(kNetworkBytes / kLineBytes / length_, 1) * kLineKeys;
-      const int64_t step = DivideRoundingUp(kTaskPoints, width * length_) * width;
+      const int64_t step = DivideRoundingUp(kSortTaskPoints, width * length_) * width;
       crew.RunRanges(sort_.rows, step, [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; row += width) {
           SortShort(row, std::min(width, end - row));
         }
       });
     } else {
-      const int64_t step = DivideRoundingUp(kTaskPoints, length_);
+      const int64_t step = DivideRoundingUp(kSortTaskPoints, length_);
       crew.RunRanges(sort_.rows, step, [&](int64_t begin, int64_t end) {
         for (int64_t row = begin; row < end; ++row) SortWhole(RowAt(row));
       });
@@ -421,14 +342,14 @@ class Sorter {
   template <class Visitor>
   bool Classify(Row row, int64_t begin, int64_t end, const Buckets<U>& buckets,
                 Visitor visit) const {
-    std::array<U, kBatch> keys{};
-    std::array<uint16_t, kBatch> found;
+    std::array<U, kKeysAtOnce> keys{};
+    std::array<uint16_t, kKeysAtOnce> found;
     bool lost = false;
-    for (int64_t first = begin; first < end; first += kBatch) {
-      const int64_t count = std::min(kBatch, end - first);
+    for (int64_t first = begin; first < end; first += kKeysAtOnce) {
+      const int64_t count = std::min(kKeysAtOnce, end - first);
       lost |= Encode(row, first, count, keys.data());
-      if (first + 2 * kBatch <= end) {
-        const int64_t bytes = kBatch * model::SizeOf(sort_.dtype);
+      if (first + 2 * kKeysAtOnce <= end) {
+        const int64_t bytes = kKeysAtOnce * model::SizeOf(sort_.dtype);
         const std::byte* const next = row.source + first * model::SizeOf(sort_.dtype) + bytes;
         for (int64_t at = 0; at < bytes; at += kLineBytes) __builtin_prefetch(next + at);
       }
@@ -541,7 +462,7 @@ class Sorter {
 
 }  // namespace
 
-bool IsBrief(const Sort& sort) { return sort.rows * sort.length <= kBriefPoints; }
+Effort EffortOf(const Sort& sort) { return EffortOf(sort.rows * sort.length, kBriefPoints); }
 
 int64_t ScratchBytesOf(const Sort& sort) {
   if (sort.length < kMinLongRow) return 0;

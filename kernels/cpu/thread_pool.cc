@@ -127,6 +127,12 @@ void ThreadPool::RunBrief(const Owner& owner, absl::FunctionRef<void()> task) {
   }
 }
 
+bool ThreadPool::IsFreeFor(const Share& share) {
+  if (NoteUse(share, Clock::now())) return false;
+  const std::lock_guard lock(mutex_);
+  return jobs_.empty();
+}
+
 void ThreadPool::DropCancelled() {
   const std::lock_guard lock(mutex_);
   for (Job* job : jobs_) {

@@ -42,6 +42,9 @@ class ThreadPool {
   // share is ahead of its part while another uses the device.
   void RunBrief(const Owner& owner, absl::FunctionRef<void()> task);
 
+  // Whether no job is running, and no other share has used the device lately.
+  bool IsFreeFor(const Share& share);
+
   // Lets the callers of cancelled jobs go without waiting for a seat.
   void DropCancelled();
 

@@ -69,9 +69,10 @@ std::string MoveSource(DType dtype) {
 
 // The table's offsets start at row `first`.
 absl::Status MoveRows(const Launcher& launcher, const IndexedRows& rows, Direction direction,
-                      const RowTable& table, int64_t first, int64_t count) {
+                      const RowTable& table, int64_t first, int64_t count, int64_t unit = 1) {
   const Arguments words = WordsOf(rows, count);
   const MoveWork work{.table = table,
+                      .unit = static_cast<Field>(unit),
                       .indexed = FieldOf(rows.indexed.data),
                       .listed = FieldOf(rows.listed.data) + first * rows.listed.strides[0],
                       .scatters = direction == Direction::kScatter,
@@ -79,15 +80,16 @@ absl::Status MoveRows(const Launcher& launcher, const IndexedRows& rows, Directi
   return launcher.InSlices(kMoveRows, work, {.count = PointsOf(words.shape)});
 }
 
-RoutinePlan PlanEveryRow(const IndexedRows& rows, Direction direction, LaunchLimits limits) {
+RoutinePlan PlanEveryRow(const IndexedRows& rows, Direction direction, LaunchLimits limits,
+                         int64_t unit = 1) {
   return {.sources = {MoveSource(rows.dtype)}, .run = [=](std::byte*, LaunchSink sink) {
             return MoveRows({limits, sink}, rows, direction, {.offsets = FieldOf(rows.offsets)}, 0,
-                            rows.count);
+                            rows.count, unit);
           }};
 }
 
 RoutinePlan PlanOne(const Gather& rows, LaunchLimits limits) {
-  return PlanEveryRow(rows, Direction::kGather, limits);
+  return PlanEveryRow(rows, Direction::kGather, limits, rows.unit);
 }
 
 // Within a chunk of rows a table picks the winners, and a later chunk overwrites an earlier one.

@@ -53,6 +53,12 @@ absl::Status Queues::Await(int stream, const Milestone& milestone) {
   return absl::OkStatus();
 }
 
+void Queues::NoteWait(int stream) {
+  for (const Lane& lane : streams_[stream].lanes) {
+    if (lane.queue != nullptr) lane.queue->stream().NoteWait();
+  }
+}
+
 void Queues::Cancel() {
   const std::lock_guard lock(growing_);
   cancelled_ = true;

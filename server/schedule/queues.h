@@ -42,6 +42,9 @@ class Queues {
   absl::StatusOr<Milestone> Record(int stream, kernels::Timing timing);
   absl::Status Await(int stream, const Milestone& milestone);
 
+  // As kernels::Stream::NoteWait.
+  void NoteWait(int stream);
+
   // As Queue::Cancel.
   void Cancel();
 

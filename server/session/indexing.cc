@@ -27,7 +27,8 @@ using Indices = std::span<const Source>;
 // The offset of a row whose index is out of range.
 constexpr int64_t kNowhere = std::numeric_limits<int64_t>::min();
 
-// From this many indices, a plainer kernel saves more than a wasted wait for the device costs.
+// From this many indices, using them as they are saves more than a wasted wait for the device
+// costs.
 constexpr int64_t kManyIndices = 1 << 18;
 
 absl::InlinedVector<const Layout*, 4> LayoutsOf(Indices indices) {
@@ -106,16 +107,17 @@ kernels::IndexedRows Rows(const Layout& indexed, std::byte* indexed_data, const 
 
 absl::StatusOr<NodePtr> Routines::Take(Origin origin, const View& source, Indices indices) {
   ARRAYD_ASSIGN_OR_RETURN(const Layout picked, model::InferTake(source.layout, LayoutsOf(indices)));
-  const absl::StatusOr<View> offsets = Offsets(origin, source.layout, indices);
+  const absl::StatusOr<RowOffsets> offsets = Offsets(origin, source.layout, indices);
   NodePtr result = Produce(origin, picked, [&](memory::Block& block) {
     ARRAYD_RETURN_IF_ERROR(offsets.status());
     ARRAYD_RETURN_IF_ERROR(evaluator_.Store(source.node, plan::Reason::kUnfusable));
     ARRAYD_ASSIGN_OR_RETURN(const Layout listed,
-                            model::DenseLayout(picked.dtype, ListShape(picked, *offsets)));
-    const std::array reads = {source.node->block().get(), offsets->node->block().get()};
+                            model::DenseLayout(picked.dtype, ListShape(picked, offsets->values)));
+    const std::array reads = {source.node->block().get(), offsets->values.node->block().get()};
     return launcher_.Run(origin, reads, block, [&] {
       return kernels::Gather{
-          Rows(source.layout, DataOf(source), listed, block.data(), DataOf(*offsets))};
+          Rows(source.layout, DataOf(source), listed, block.data(), DataOf(offsets->values)),
+          offsets->unit};
     });
   });
   // An empty result has run nothing, but its operands may still be at fault.
@@ -134,7 +136,7 @@ absl::StatusOr<Routines::Outcome> Routines::Put(Origin origin, const View& targe
 
 absl::Status Routines::Scatter(Origin origin, const View& target, Indices indices,
                                const Source& values, const Layout& picked) {
-  ARRAYD_ASSIGN_OR_RETURN(const View offsets, Offsets(origin, target.layout, indices));
+  ARRAYD_ASSIGN_OR_RETURN(const View offsets, OffsetsToWrite(origin, target, indices));
   if (picked.size() == 0) return absl::OkStatus();
 
   View given;
@@ -165,7 +167,17 @@ absl::Status Routines::Scatter(Origin origin, const View& target, Indices indice
   });
 }
 
-absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Indices given) {
+absl::StatusOr<View> Routines::OffsetsToWrite(Origin origin, const View& target, Indices given) {
+  origin.pool = nullptr;
+  ARRAYD_ASSIGN_OR_RETURN(const RowOffsets offsets, Offsets(origin, target.layout, given));
+  if (offsets.unit == 1 && offsets.values.node != target.node) return offsets.values;
+  const std::array<Source, 2> factors = {offsets.values, Scalar{offsets.unit}};
+  ARRAYD_ASSIGN_OR_RETURN(const NodePtr scaled, plan::Elementwise(origin, Op::kMultiply, factors));
+  return Stored(origin, Whole(scaled), DType::kInt64, Packing::kRowMajor);
+}
+
+absl::StatusOr<Routines::RowOffsets> Routines::Offsets(Origin origin, const Layout& indexed,
+                                                       Indices given) {
   origin.pool = nullptr;
   // A kernel may read an index once to check it, and again to use it.
   std::vector<Source> indices;
@@ -178,20 +190,19 @@ absl::StatusOr<View> Routines::Offsets(Origin origin, const Layout& indexed, Ind
     bits.layout.dtype = DType::kUInt64;
     ARRAYD_ASSIGN_OR_RETURN(const Scalar most, Extreme(origin, bits, model::ReduceOp::kMax));
     if (std::cmp_less(std::get<uint64_t>(most.value), indexed.shape[0])) {
-      const std::array<Source, 2> factors = {indices[0], Scalar{indexed.strides[0]}};
-      ARRAYD_ASSIGN_OR_RETURN(const NodePtr scaled,
-                              plan::Elementwise(origin, Op::kMultiply, factors));
-      return Stored(origin, Whole(scaled), DType::kInt64, Packing::kRowMajor);
+      ARRAYD_ASSIGN_OR_RETURN(const View numbers, Stored(origin, std::get<View>(indices[0]),
+                                                         DType::kInt64, Packing::kRowMajor));
+      return RowOffsets{numbers, indexed.strides[0]};
     }
   }
   ARRAYD_ASSIGN_OR_RETURN(View offsets, OffsetRecipe(origin, indexed, indices));
   ARRAYD_ASSIGN_OR_RETURN(offsets, Stored(origin, offsets, DType::kInt64, Packing::kRowMajor));
   if (offsets.layout.size() > 0) {
     ARRAYD_ASSIGN_OR_RETURN(const Scalar least, Extreme(origin, offsets, model::ReduceOp::kMin));
-    if (std::get<int64_t>(least.value) != kNowhere) return offsets;
+    if (std::get<int64_t>(least.value) != kNowhere) return RowOffsets{offsets};
   }
   ARRAYD_RETURN_IF_ERROR(FindBadIndex(origin, indexed, indices));
-  return offsets;
+  return RowOffsets{offsets};
 }
 
 absl::Status Routines::FindBadIndex(Origin origin, const Layout& indexed, Indices indices) {

@@ -73,9 +73,17 @@ class Routines {
                                     Packing packing);
   // A node that `fill` has filled, unless it is empty; or one that holds the error.
   plan::NodePtr Produce(plan::Origin origin, model::Layout layout, Filler fill);
-  // Stored byte offsets into `indexed`, all of them checked.
-  absl::StatusOr<plan::View> Offsets(plan::Origin origin, const model::Layout& indexed,
+  // The offsets of the indexed rows, all of them checked, in units of `unit` bytes.
+  struct RowOffsets {
+    plan::View values;
+    int64_t unit = 1;
+  };
+  // They are stored, and may be the given array itself.
+  absl::StatusOr<RowOffsets> Offsets(plan::Origin origin, const model::Layout& indexed,
                                      std::span<const plan::Source> given);
+  // In bytes, and in memory that no write to `target` can change.
+  absl::StatusOr<plan::View> OffsetsToWrite(plan::Origin origin, const plan::View& target,
+                                            std::span<const plan::Source> given);
   absl::Status FindBadIndex(plan::Origin origin, const model::Layout& indexed,
                             std::span<const plan::Source> indices);
   absl::Status Scatter(plan::Origin origin, const plan::View& target,

@@ -37,6 +37,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Wait& /*action*/) 
     status.Update(end.status());
     if (end.ok()) events = end->events();
   }
+  queues_.NoteWait(stream);
   if (status.ok()) {
     CompleteAfter(call, stream, std::move(events));
   } else {

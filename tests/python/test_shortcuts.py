@@ -190,6 +190,26 @@ def test_a_long_list_of_indices_reads_and_writes(last, rng):
     np.testing.assert_array_equal(held.get(), values)
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_long_list_of_indices_takes_rows_and_columns(axis, rng):
+    values, indices = rng.random((3, 3), np.float32), rng.integers(0, 3, 270_000)
+
+    np.testing.assert_array_equal(
+        arrayd.take(arrayd.asarray(values), arrayd.asarray(indices), axis=axis).get(),
+        np.take(values, indices, axis=axis),
+    )
+
+
+def test_a_write_over_its_own_long_list_of_indices_goes_where_they_first_pointed():
+    indices = np.arange(270_000) * 8 + 15
+    indices[-1] = 0
+    held = arrayd.asarray(indices)
+
+    held.view("int8")[held] = 0x7F
+    indices.view("int8")[indices.copy()] = 0x7F
+    np.testing.assert_array_equal(held.get(), indices)
+
+
 @pytest.mark.parametrize("bad", [1000, -1001, 1 << 61, -(1 << 63)])
 def test_a_long_list_of_indices_is_checked(bad):
     indices = np.zeros(300_000, np.int64)

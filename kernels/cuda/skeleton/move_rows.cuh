@@ -11,7 +11,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Move
     const Offsets offsets = Locate(work.walk, i);
     const Field row = offsets.of[2];
     const Field offset = OffsetOf(work.table, row);
-    Element* indexed = At<Element>(work.indexed + offset + offsets.of[0]);
+    Element* indexed = At<Element>(work.indexed + offset * work.unit + offsets.of[0]);
     Element* listed = At<Element>(work.listed + offsets.of[1]);
     if (work.scatters == 0) {
       *listed = *indexed;

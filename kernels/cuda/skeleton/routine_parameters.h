@@ -56,6 +56,7 @@ struct ClaimWork {
 struct MoveWork {
   TaskRange tasks;
   RowTable table;  // Without slots, every row moves.
+  Field unit;      // Of the offsets, in bytes.
   Field indexed;
   Field listed;
   Field scatters;

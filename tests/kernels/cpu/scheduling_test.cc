@@ -43,6 +43,24 @@ TEST(CpuStream, BriefWorkOnAnIdleStreamHasEndedOnReturn) {
   EXPECT_TRUE(Must(stream->Record(Timing::kUntimed))->Ready());
 }
 
+TEST(CpuStream, AfterAWaitShortWorkHasEndedOnReturnButLongWorkIsQueued) {
+  const auto device = Must(Open({.threads = 3}));
+  const auto stream = Must(device->OpenStream());
+  Count modest;
+  Count endless;
+
+  stream->NoteWait();
+  modest.Launch(*stream, 2'000'000);
+  EXPECT_EQ(modest.totals[0], 2'000'000);
+
+  stream->NoteWait();
+  endless.Launch(*stream, kEndless);
+  const auto ended = Must(stream->Record(Timing::kUntimed));
+  EXPECT_FALSE(ended->Ready());
+  stream->Cancel();
+  EXPECT_TRUE(ended->Wait().ok());
+}
+
 TEST(CpuStream, AnEndlessKernelTakesTurnsWithOthersUntilItIsCancelled) {
   for (const int threads : {1, 3}) {
     for (const bool inner : {true, false}) {
@@ -134,6 +152,19 @@ TEST(ThreadPool, RunsEachTaskOnceAndSeatsNoMoreThreadsThanAllowed) {
 
   EXPECT_FALSE(overfull);
   for (const std::vector<int>& mine : runs) EXPECT_EQ(mine, std::vector<int>(kTasks, 1));
+}
+
+TEST(ThreadPool, IsFreeOnlyWhileNothingRunsAndNobodyElseHasUsedIt) {
+  ThreadPool pool(2);
+  Share mine(1);
+  Share other(1);
+  const std::atomic<bool> cancelled = false;
+
+  EXPECT_TRUE(pool.IsFreeFor(mine));
+  pool.Run({mine, cancelled}, 1, [&](int64_t) { EXPECT_FALSE(pool.IsFreeFor(mine)); });
+  EXPECT_TRUE(pool.IsFreeFor(mine));
+  pool.Run({other, cancelled}, 1, [](int64_t) {});
+  EXPECT_FALSE(pool.IsFreeFor(mine));
 }
 
 TEST(ThreadPool, GoesBackwardIfAsked) {
