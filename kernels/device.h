@@ -77,9 +77,9 @@ class Stream {
   // Later work starts after `event`. If that is of another back end, the call may wait for it.
   virtual absl::Status Await(std::shared_ptr<const Event> event) = 0;
 
-  // Somebody waits for this stream, and so may well wait for what comes next. If the device has
-  // nothing else to do, up to a few milliseconds of that may run in the calls that queue it.
-  virtual void NoteWait() {}
+  // While the device has nothing else to do, the next work may run in the calls that queue it, up
+  // to an estimated few milliseconds. `false` takes back what is left of that.
+  virtual void LendCaller(bool /*lent*/) {}
 
   // Nobody wants this stream's results any more: running, queued and later kernels may be cut
   // short or skipped. Its events still become ready, and only once memory is no longer touched.

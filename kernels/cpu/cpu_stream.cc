@@ -31,7 +31,7 @@ constexpr int64_t kBriefCopyBytes = 512 << 10;
 
 // Queued work wakes the stream's thread and then whoever waits for it, which is a good part of the
 // time of this much. More would keep the caller from its other streams for too long.
-constexpr Effort kEffortAfterWait = 24;
+constexpr Effort kLentEffort = 24;
 
 // In a copy from another device, that device fills one piece while the host empties the other.
 constexpr int64_t kFetchPieceBytes = 4 << 20;
@@ -256,7 +256,7 @@ class CpuStream final : public Stream {
     });
   }
 
-  void NoteWait() override { caller_may_spend_ = kEffortAfterWait; }
+  void LendCaller(bool lent) override { caller_may_spend_ = lent ? kLentEffort : 0; }
 
   void Cancel() override {
     cancelled_ = true;

@@ -58,7 +58,7 @@ int64_t EvenSide(int64_t length, int64_t limit, int64_t multiple = kThin) {
   return std::min(length, DivideRoundingUp(side, multiple) * multiple);
 }
 
-// Repeated products tend to share a matrix. Each begins where the last of its stream ended.
+// Repeated products tend to share a matrix. Each begins where the last of its thread ended.
 ThreadPool::Direction NextDirection() {
   thread_local bool backward = true;
   backward = !backward;

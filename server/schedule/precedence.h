@@ -21,6 +21,8 @@ class Precedence {
   // Until every earlier one that conflicts is gone.
   absl::Status Await(const memory::Requester& requester) const;
 
+  bool in_line() const { return in_line_; }
+
  private:
   bool Writes(Blocks blocks) const;
   bool ConflictsWith(const Precedence& other) const;

@@ -129,6 +129,8 @@ absl::StatusOr<memory::Fence> Queue::Submit(std::span<memory::Block* const> read
                                             absl::FunctionRef<absl::Status()> enqueue) {
   Precedence precedence(reads, writes);
   ARRAYD_RETURN_IF_ERROR(precedence.Await({.cancelled = cancelled_}));
+  // Other sessions may be in line behind this call.
+  if (precedence.in_line()) stream_->LendCaller(false);
   if (cancelled_ == nullptr || std::ranges::none_of(writes, &memory::Block::exposed)) {
     return Enqueue(reads, writes, enqueue);
   }

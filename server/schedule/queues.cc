@@ -55,7 +55,7 @@ absl::Status Queues::Await(int stream, const Milestone& milestone) {
 
 void Queues::NoteWait(int stream) {
   for (const Lane& lane : streams_[stream].lanes) {
-    if (lane.queue != nullptr) lane.queue->stream().NoteWait();
+    if (lane.queue != nullptr) lane.queue->stream().LendCaller(true);
   }
 }
 

@@ -42,7 +42,7 @@ class Queues {
   absl::StatusOr<Milestone> Record(int stream, kernels::Timing timing);
   absl::Status Await(int stream, const Milestone& milestone);
 
-  // As kernels::Stream::NoteWait.
+  // The client waits for this stream, and so may well wait for what it sends next.
   void NoteWait(int stream);
 
   // As Queue::Cancel.

@@ -77,12 +77,13 @@ absl::StatusOr<View> OffsetRecipe(Origin origin, const Layout& indexed, Indices 
   return apply(Op::kWhere, {inside, offset, Scalar{kNowhere}});
 }
 
-// Whether the indices are one long array of int64, which is already in memory.
+// Whether the indices are one long array of int64, which is already in memory. A small part of a
+// buffer would keep all of it on the device beside the other operands.
 bool AreOneLongList(Indices indices) {
   if (indices.size() != 1) return false;
   const auto& index = std::get<View>(indices[0]);
   return index.layout.dtype == DType::kInt64 && index.layout.size() >= kManyIndices &&
-         !index.node->pending();
+         !index.node->pending() && index.layout.bytes() >= index.node->layout().bytes() / 2;
 }
 
 // `picked` as a list of rows, one for each point of the indices.

@@ -102,7 +102,7 @@ absl::Status Launcher::Run(plan::Origin origin, std::span<memory::Block* const> 
       ARRAYD_ASSIGN_OR_RETURN(memory::Pins pinned, room.Pin(blocks, requester, scratch));
       pins.emplace(std::move(pinned));
       kernels::Routine routine = describe();
-      // The CPU's is small, and is taken only after Run has returned.
+      // The CPU's is small, and is not charged.
       const int64_t more = room.spills() ? written.device().ScratchBytes(routine) - scratch : 0;
       if (more > 0) {
         // The pins must go first: it needs them all and the scratch memory at once.

@@ -73,7 +73,7 @@ absl::Status Interpreter::Run(const Call& call, const action::Download& action) 
 absl::Status Interpreter::StartDownload(const Call& call, const View& packed, uint64_t transfer) {
   ARRAYD_RETURN_IF_ERROR(evaluator_.Store(packed.node, plan::Reason::kWanted));
   const int stream = call.origin.stream;
-  queues_.NoteWait(stream);
+  if (transfer == 0) queues_.NoteWait(stream);
   const int64_t bytes = packed.layout.bytes();
   const Transfers::BlockPtr block = bytes > 0 ? packed.node->block() : nullptr;
   bytes_downloaded_ += bytes;

@@ -200,6 +200,19 @@ def test_a_long_list_of_indices_takes_rows_and_columns(axis, rng):
     )
 
 
+def test_a_take_is_done_with_its_long_list_of_indices_before_that_is_written(rng):
+    values, indices = rng.integers(0, 100, 1000, np.int8), rng.integers(0, 1000, 270_000)
+    held, held_indices = arrayd.asarray(values), arrayd.asarray(indices)
+
+    taken = held[held_indices[3:]]
+    held[held_indices[3:]] = -1
+    held_indices[...] = 1 << 40
+
+    np.testing.assert_array_equal(taken.get(), values[indices[3:]])
+    values[indices[3:]] = -1
+    np.testing.assert_array_equal(held.get(), values)
+
+
 def test_a_write_over_its_own_long_list_of_indices_goes_where_they_first_pointed():
     indices = np.arange(270_000) * 8 + 15
     indices[-1] = 0

@@ -31,6 +31,15 @@ def together(work, count):
 
 
 @on_gpu
+def test_a_take_needs_no_room_for_the_rest_of_the_buffer_that_its_indices_lie_in(start):
+    session = start("--device-memory", "32MiB").connect("alice")
+    table, numbers = noise(0, 16 * MIB), np.arange(20 * MIB // 8)
+    held_table, held_numbers = stored(session, table), stored(session, numbers)
+
+    np.testing.assert_array_equal(held_table[held_numbers[:270_000]].get(), table[:270_000])
+
+
+@on_gpu
 def test_three_tenants_that_hold_three_times_the_gpu_all_get_right_answers(start):
     daemon = start("--device-memory", "1MiB")
     sessions = [daemon.connect(name) for name in ("alice", "bob", "carol")]

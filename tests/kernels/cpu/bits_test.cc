@@ -60,8 +60,12 @@ INSTANTIATE_TEST_SUITE_P(Cpu, EachThreadCount, testing::Values(1, 2, 7));
 TEST_P(EachThreadCount, ASumIsExactlyThePairwiseTreeInEitherTraversal) {
   const Program program = {{Load(DType::kFloat32, 0)}, {{0, 1}}, Fold::kSum};
   std::vector<float> values = RandomFloats(1'500'007);
-  for (const auto [results, length] :
-       {SumShape{1, 1'500'007}, {3, 499'999}, {4999, 300}, {100'003, 13}}) {
+  for (const auto [results, length] : {SumShape{1, 1'500'007},
+                                       {3, 499'999},
+                                       {4999, 300},
+                                       {1001, 1024},
+                                       {9001, 48},
+                                       {100'003, 13}}) {
     for (const bool inner : {true, false}) {
       const Dims strides = inner ? Dims{length, 1} : Dims{1, results};
       std::vector<float> expected(results);

@@ -160,6 +160,22 @@ TEST(SortWordsInSlices, SortsSkewedWordsAndPausesAfterEachSlice) {
   EXPECT_GT(slices, 8);
 }
 
+TEST(SortWords, SortsFewValuesOnEitherSideOfWhatIsCounted) {
+  for (const uint32_t count : {100U, 40'000U}) {
+    for (const uint32_t span : {1U, count - 1, count, 32'767U, 32'768U}) {
+      std::vector<uint32_t> words(count);
+      for (uint32_t i = 0; i < count; ++i) words[i] = ~0U - i * 0x9e3779b9 % (span + 1);
+      words.back() = ~0U - span;
+      std::vector<uint32_t> expected = words;
+      std::ranges::sort(expected);
+
+      SortWords(words.data(), count);
+
+      EXPECT_TRUE(words == expected) << count << " words that span " << span;
+    }
+  }
+}
+
 TEST(CpuScratch, IsStatedOnlyForRoutinesThatHoldSome) {
   const Device& device = TestDevice();
 

@@ -43,17 +43,17 @@ TEST(CpuStream, BriefWorkOnAnIdleStreamHasEndedOnReturn) {
   EXPECT_TRUE(Must(stream->Record(Timing::kUntimed))->Ready());
 }
 
-TEST(CpuStream, AfterAWaitShortWorkHasEndedOnReturnButLongWorkIsQueued) {
+TEST(CpuStream, ALentCallerRunsShortWorkButQueuesLongWork) {
   const auto device = Must(Open({.threads = 3}));
   const auto stream = Must(device->OpenStream());
   Count modest;
   Count endless;
 
-  stream->NoteWait();
+  stream->LendCaller(true);
   modest.Launch(*stream, 2'000'000);
   EXPECT_EQ(modest.totals[0], 2'000'000);
 
-  stream->NoteWait();
+  stream->LendCaller(true);
   endless.Launch(*stream, kEndless);
   const auto ended = Must(stream->Record(Timing::kUntimed));
   EXPECT_FALSE(ended->Ready());
