@@ -13,6 +13,8 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import precompiled
+
 # Outside the checkout, and free of its path, so that a fresh clone starts warm.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "arrayd/clang-tidy"
 
@@ -70,7 +72,8 @@ class Unit:
             if result.returncode != 0:
                 print(f"{result.stdout}{result.stderr}{self.source}: failed", flush=True)
                 return False
-            inputs = read_dependencies(rule)
+            # The precompiled headers are made anew by each run.
+            inputs = [file for file in read_dependencies(rule) if not file.startswith(str(CACHE))]
             # A file that was saved during the run may not be the one that passed.
             if all(Path(file).stat().st_mtime < unchanged_since for file in inputs):
                 record = Path(scratch, "record")
@@ -98,6 +101,12 @@ def check(program: str, build: Path, sources: Sequence[Path], jobs: int) -> bool
     ]
     changed = [unit for unit in units if not unit.passed_before()]
     print(f"  {len(changed)} to check, {len(units) - len(changed)} unchanged", flush=True)
-    with ThreadPoolExecutor(jobs) as pool:
-        results = list(pool.map(lambda unit: unit.passes(command, started), changed))
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder, ThreadPoolExecutor(jobs) as pool:
+        headers = precompiled.Headers(program, Path(folder))
+
+        def passes(unit: Unit) -> bool:
+            extra = headers.arguments_for(unit.source, flags[unit.source.resolve()])
+            return unit.passes([*command, *extra], started)
+
+        results = list(pool.map(passes, changed))
     return all(results) and not unbuilt
