@@ -51,6 +51,30 @@ template <class To, class From>
 void ConvertFloat16(int64_t, std::byte*, const Source&, const Source&, const Source&);
 #endif
 
+struct SmallCast {
+  static ARRAYD_HD bool Covers(int64_t x) { return IsSmallWhole(x); }
+  static ARRAYD_HD bool Covers(double x) { return ::fabs(x) < kSmallWhole; }
+  static ARRAYD_HD double Apply(int64_t x) { return SmallToReal(x); }
+  static ARRAYD_HD int64_t Apply(double x) { return SmallToInteger(::trunc(x)); }
+};
+
+// Between int64 and float64. A block with any large number in it goes an element at a time.
+template <class To, class From>
+void CastMostlySmall(int64_t count, std::byte* out, const Source& in, const Source&,
+                     const Source&) {
+  for (Source block = in; count > 0; count -= kBlock) {
+    uint64_t large = 0;
+    for (int i = 0; i < kBlock; ++i) large |= SmallCast::Covers(Read<From>(block.data, i)) ? 0 : 1;
+    if (large == 0) {
+      Map<SmallCast, From>(kBlock, out, block, block, block);
+    } else {
+      Map<CastTo<To>, From>(kBlock, out, block, block, block);
+    }
+    out += kBlock * sizeof(To);
+    block.data += block.block_step;
+  }
+}
+
 template <class To, class From>
 constexpr Loop Choose();
 
@@ -88,6 +112,10 @@ constexpr Loop Choose() {
   } else if constexpr (kIsFloat<To> && kIsBool<From>) {
     // The compiler does not vectorise this in one step.
     return CastVia<To, int32_t, From>;
+  } else if constexpr (HWY_TARGET == HWY_AVX2 &&
+                       ((std::is_same_v<To, int64_t> && std::is_same_v<From, double>) ||
+                        (std::is_same_v<To, double> && std::is_same_v<From, int64_t>))) {
+    return CastMostlySmall<To, From>;
   } else if constexpr (kIsFloat<To> || kIsFloat<From>) {
     return Map<CastTo<To>, From>;
   } else if constexpr (sizeof(To) > sizeof(From)) {

@@ -25,9 +25,8 @@ struct IntegerDivision {
   using Real = std::conditional_t<sizeof(T) <= 2, float, double>;
 
   static ARRAYD_HD bool Fits(T x) {
-    constexpr uint64_t kLimit = uint64_t{1} << 52;
-    return sizeof(T) < 8 ||
-           static_cast<uint64_t>(x) + (scalar::kIsSigned<T> ? kLimit : 0) < 2 * kLimit;
+    if constexpr (sizeof(T) < 8) return true;
+    return scalar::kIsSigned<T> ? IsSmallWhole(x) : static_cast<uint64_t>(x) < kSmallWhole;
   }
 
   static ARRAYD_HD bool Covers(T a, T b) {
@@ -36,9 +35,15 @@ struct IntegerDivision {
   }
 
   static ARRAYD_HD T Apply(T a, T b) {
-    const Real ratio = static_cast<Real>(a) / static_cast<Real>(b);
     const bool floors = kOp != Op::kFmod && scalar::kIsSigned<T>;
-    const auto quotient = static_cast<T>(floors ? ::floor(ratio) : ratio);
+    T quotient;
+    if constexpr (sizeof(T) == 8) {
+      const Real ratio = SmallToReal(a) / SmallToReal(b);
+      quotient = SmallToInteger(floors ? ::floor(ratio) : ::trunc(ratio));
+    } else {
+      const Real ratio = static_cast<Real>(a) / static_cast<Real>(b);
+      quotient = static_cast<T>(floors ? ::floor(ratio) : ratio);
+    }
     if (kOp == Op::kFloorDivide) return quotient;
     return scalar::Subtract::Apply(a, scalar::Multiply::Apply(quotient, b));
   }

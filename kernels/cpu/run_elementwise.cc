@@ -10,8 +10,12 @@ namespace {
 
 // Rows this long are worth a tile each, which lets loops reach every operand in place.
 constexpr int64_t kLongRow = 256;
-// A tile over a transposed operand is a square of this side, which uses whole cache lines.
+// A tile over a transposed operand has sides of at least this, which use whole cache lines. Longer
+// ones waste less of rows that begin in mid-line, and are taken if the registers stay small.
 constexpr int64_t kTransposedSide = 64;
+constexpr int64_t kLongTransposedRows = 128;
+constexpr int64_t kLongTransposedColumns = 256;
+constexpr int64_t kMaxTransposedBytes = 1 << 20;
 // Stores that add up to this would only push everything else out of the caches.
 constexpr int64_t kStreamingBytes = 16 << 20;
 
@@ -48,8 +52,11 @@ Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments, 
       stored_size > 0 && points * crew.bands >= kStreamingBytes / stored_size;
 
   if (const int axis = TransposedAxis(schedule, arguments); axis >= 0) {
-    tile[axis] = std::min(shape[axis], kTransposedSide);
-    FitTile(shape, {axis + 1, rank}, std::max(kTransposedSide, schedule.tile_points / tile[axis]),
+    const bool longer = schedule.RegisterBytes() * kLongTransposedRows * kLongTransposedColumns <=
+                        kMaxTransposedBytes;
+    tile[axis] = std::min(shape[axis], longer ? kLongTransposedRows : kTransposedSide);
+    const int64_t columns = longer ? kLongTransposedColumns : kTransposedSide;
+    FitTile(shape, {axis + 1, rank}, std::max(columns, schedule.tile_points / tile[axis]),
             tile[axis], tile);
     // Otherwise an ordinary tile spans that axis too.
     if (Product(tile, {axis, rank}) * 2 > schedule.tile_points) return traversal;

@@ -190,8 +190,7 @@ class Builder {
 
   int64_t TilePoints() const {
     if (schedule_.is_copy) return kCopyTileBytes / schedule_.values[0].size;
-    int64_t bytes =
-        std::accumulate(schedule_.register_sizes.begin(), schedule_.register_sizes.end(), 0);
+    int64_t bytes = schedule_.RegisterBytes();
     // The next tile's loads are prefetched into the same cache.
     for (const Schedule::Port& load : schedule_.loads) bytes += schedule_.values[load.value].size;
     return std::clamp(
@@ -206,6 +205,10 @@ class Builder {
 };
 
 }  // namespace
+
+int64_t Schedule::RegisterBytes() const {
+  return std::accumulate(register_sizes.begin(), register_sizes.end(), int64_t{0});
+}
 
 absl::StatusOr<std::shared_ptr<const Schedule>> ScheduleCache::Get(const Program& program) {
   std::string key = CacheKey(program);

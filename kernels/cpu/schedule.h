@@ -78,6 +78,8 @@ struct Schedule {
   int64_t tile_points = 0;
   // A rough time for each point. It sizes pieces of work, and never affects a result.
   int64_t picoseconds = 0;
+
+  int64_t RegisterBytes() const;  // Of all of them, for one point.
 };
 
 // Keeps the schedules of recent programs. Thread-safe.

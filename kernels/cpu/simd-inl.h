@@ -37,6 +37,21 @@ struct VectorOf {
 template <class T, int kBytes = kVectorBytes>
 using Vector = typename VectorOf<T, kBytes>::Type;
 
+// AVX2 cannot convert between int64 and float64, but a whole number below kSmallWhole in magnitude
+// lies in the last bits of its sum with kWholeAnchor.
+inline constexpr int64_t kSmallWhole = int64_t{1} << 51;
+inline constexpr double kWholeAnchor = 0x1.8p52;
+
+HWY_INLINE bool IsSmallWhole(int64_t x) {
+  return static_cast<uint64_t>(x) + kSmallWhole < 2 * kSmallWhole;
+}
+HWY_INLINE double SmallToReal(int64_t x) {
+  return scalar::BitCast<double>(x + scalar::BitCast<int64_t>(kWholeAnchor)) - kWholeAnchor;
+}
+HWY_INLINE int64_t SmallToInteger(double whole) {
+  return scalar::BitCast<int64_t>(whole + kWholeAnchor) - scalar::BitCast<int64_t>(kWholeAnchor);
+}
+
 // The Loop that applies `Functor` to inputs of the types A, B and C, as many as are given.
 template <class Functor, class A, class B = void, class C = void>
 void Map(int64_t count, std::byte* out, const Source& first, const Source& second,

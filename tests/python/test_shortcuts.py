@@ -213,6 +213,19 @@ def test_a_take_is_done_with_its_long_list_of_indices_before_that_is_written(rng
     np.testing.assert_array_equal(held.get(), values)
 
 
+@pytest.mark.parametrize(("source", "target"), [("int64", "float64"), ("float64", "int64")])
+def test_casts_of_64_bits_are_exact_at_every_magnitude(source, target, rng):
+    # Each row is several blocks, up to a power of two on either side of zero.
+    tops = 1 << np.arange(63)[:, None]
+    inside = (rng.uniform(-1, 1, (63, 256)) * tops).astype(source)
+    values = np.hstack([inside, *(np.repeat(end, 128, 1) for end in (tops - 1, tops, -tops))])
+    values = values.astype(source)
+
+    cast = arrayd.asarray(values).astype(target).get()
+
+    assert cast.tobytes() == values.astype(target).tobytes()
+
+
 def test_a_write_over_its_own_long_list_of_indices_goes_where_they_first_pointed():
     indices = np.arange(270_000) * 8 + 15
     indices[-1] = 0
