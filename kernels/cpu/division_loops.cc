@@ -1,3 +1,6 @@
+#include <bit>
+#include <utility>
+
 #include "kernels/cpu/elements.h"
 #include "kernels/cpu/loops.h"
 
@@ -124,6 +127,61 @@ constexpr Loop kWholeDivision = MapCovered<
     std::conditional_t<scalar::kIsFloat<T>, FloatDivision<kOp, T>, IntegerDivision<kOp, T>>, kOp,
     kDType, T>;
 
+// Exact unsigned division by a number above 1, by Granlund and Montgomery's method.
+template <class U>
+class Reciprocal {
+ public:
+  explicit Reciprocal(U divisor)
+      : shift_(std::bit_width(divisor - 1U) - 1),
+        factor_((((uint64_t{2} << shift_) - divisor) << kBits) / divisor + 1) {}
+
+  HWY_INLINE U Times(U x) const {
+    const auto high = static_cast<U>(static_cast<Bits<2 * sizeof(U)>>(x) * factor_ >> kBits);
+    return static_cast<U>(high + (static_cast<U>(x - high) >> 1)) >> (shift_ & (kBits - 1));
+  }
+
+ private:
+  static constexpr int kBits = 8 * sizeof(U);
+  int shift_;
+  U factor_;
+};
+
+// Bytes are multiplied in 16-bit lanes anyway, and there the factor alone is exact enough.
+template <>
+class Reciprocal<uint8_t> {
+ public:
+  explicit Reciprocal(uint8_t divisor) : factor_(0xffff / divisor + 1) {}
+
+  HWY_INLINE uint16_t Times(uint16_t x) const { return uint32_t{x} * factor_ >> 16; }
+
+ private:
+  uint16_t factor_;
+};
+
+// kFloorDivide or kRemainder, without dividing if the divisor is the same everywhere.
+template <Op kOp, model::DType kDType, class T>
+void DivideNarrow(int64_t count, std::byte* out, const Source& first, const Source& second,
+                  const Source& third) {
+  using U = Signless<T>;
+  if (second.block_step != 0 || Read<T>(second.data, 0) < 2) {
+    return kWholeDivision<kOp, kDType, T>(count, out, first, second, third);
+  }
+  const auto divisor = Read<U>(second.data, 0);
+  const Reciprocal<U> reciprocal(divisor);
+  for (Source a = first; count > 0; count -= kBlock) {
+    ARRAYD_VECTORIZE
+    for (int i = 0; i < kBlock; ++i) {
+      const auto x = Read<U>(a.data, i);
+      // The floor of a negative quotient is ~(~x / divisor).
+      const U flip = std::cmp_less(static_cast<T>(x), 0) ? scalar::kHighest<U> : 0;
+      const U quotient = reciprocal.Times(static_cast<U>(x ^ flip)) ^ flip;
+      Write<U>(out, i, kOp == Op::kFloorDivide ? quotient : x - quotient * divisor);
+    }
+    out += kBlock * sizeof(T);
+    a.data += a.block_step;
+  }
+}
+
 // Squares a whole block until its largest exponent is used up.
 template <class T>
 void IntegerPower(int64_t count, std::byte* out, const Source& a, const Source& b, const Source&) {
@@ -158,6 +216,10 @@ Loop DivisionLoop(Op op, model::DType dtype) {
     }
     if constexpr (scalar::kIsInteger<T>) {
       if (op == Op::kPow) return IntegerPower<Signless<T>>;
+    }
+    if constexpr (scalar::kIsInteger<T> && sizeof(T) <= 4) {
+      if (op == Op::kFloorDivide) return DivideNarrow<Op::kFloorDivide, kDType, T>;
+      if (op == Op::kRemainder) return DivideNarrow<Op::kRemainder, kDType, T>;
     }
     if constexpr (scalar::kIsInteger<T> || scalar::kIsFloat<T>) {
       if (op == Op::kFloorDivide) return kWholeDivision<Op::kFloorDivide, kDType, T>;

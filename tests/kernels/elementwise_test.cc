@@ -197,6 +197,45 @@ TEST(Kernel, AScalarOnEitherSideGivesTheSameBitsAsAnArrayOfIt) {
   }
 }
 
+std::string DivideByScalar(const Array& dividends, const reference::Value& divisor) {
+  KernelTrial trial(dividends.shape());
+  const int x = trial.Load(dividends);
+  const int y = trial.Scalar(divisor);
+  for (const Op op : {kFloorDivide, kRemainder}) trial.Store(trial.Apply(op, {x, y}));
+  return trial.Run();
+}
+
+TEST(Kernel, EveryByteIsDividedByEveryScalar) {
+  const Array bytes = reference::Ramp(kUInt8, {256});
+  for (const DType dtype : {kInt8, kUInt8}) {
+    const Array values = Array::FromBytes(dtype, bytes.shape(), bytes.Bytes());
+    for (int64_t i = 0; i < values.size(); ++i) {
+      EXPECT_NO_FAULTS(DivideByScalar(values, values[i])) << " by " << ToString(values[i]);
+    }
+  }
+}
+
+// A reciprocal that is slightly off shows first beside the outermost multiples of the divisor.
+TEST(Kernel, DivisionByAScalarIsExactBesideItsMultiples) {
+  for (const DType dtype : {kInt16, kUInt16, kInt32, kUInt32}) {
+    const int64_t range = int64_t{1} << 8 * model::SizeOf(dtype);
+    for (int64_t power = 2; power <= range; power *= 2) {
+      for (const int64_t divisor : {power - 1, power, power + 1, power * 7 / 8}) {
+        Array dividends = Samples(dtype, {131}, power);
+        int64_t next = 0;
+        for (const int64_t end : {-range / 2, int64_t{0}, divisor, range / 2 - 1, range - 1}) {
+          for (const int64_t nudge : {-1, 0, 1}) {
+            dividends[next++] = FromInteger(dtype, end / divisor * divisor + nudge);
+          }
+        }
+
+        EXPECT_NO_FAULTS(DivideByScalar(dividends, FromInteger(dtype, divisor)))
+            << " by " << divisor;
+      }
+    }
+  }
+}
+
 TEST(Kernel, AnyNonzeroByteIsTrueAndIsStoredAsOne) {
   const Array bytes = reference::Ramp(kUInt8, {1031});
   const Array odd_bools = Array::FromBytes(kBool, bytes.shape(), bytes.Bytes());
