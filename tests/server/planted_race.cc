@@ -12,14 +12,16 @@ namespace {
 class RacyService : public v1::ArrayService::Service {
   grpc::Status OpenSession(grpc::ServerContext* /*context*/, const v1::Hello* /*hello*/,
                            v1::Welcome* welcome) override {
-    // Relaxed, so that meeting here orders nothing.
-    arrived_.fetch_add(1, std::memory_order_relaxed);
-    while (arrived_.load(std::memory_order_relaxed) < 2) std::this_thread::yield();
+    // They take turns, since ThreadSanitizer can miss accesses made at the same instant. Relaxed, so
+    // that the turns order nothing in its eyes.
+    const int turn = 2 + steps_.fetch_add(1, std::memory_order_relaxed);
+    while (steps_.load(std::memory_order_relaxed) < turn) std::this_thread::yield();
     welcome->set_version(++unguarded_);
+    steps_.fetch_add(1, std::memory_order_relaxed);
     return grpc::Status::OK;
   }
 
-  std::atomic<int> arrived_ = 0;
+  std::atomic<int> steps_ = 0;  // Two arrivals, and then the two accesses.
   uint32_t unguarded_ = 0;
 };
 
