@@ -15,7 +15,7 @@ from wire import PATIENCE, Wire
 
 import arrayd
 
-PROGRAM = Path(arrayd.__file__).with_name("arrayd")
+PROGRAM = Path(os.environ.get("ARRAYD_TEST_DAEMON") or Path(arrayd.__file__).with_name("arrayd"))
 
 
 def eventually(probe, what="the condition", patience=PATIENCE):
