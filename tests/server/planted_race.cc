@@ -12,8 +12,8 @@ namespace {
 class RacyService : public v1::ArrayService::Service {
   grpc::Status OpenSession(grpc::ServerContext* /*context*/, const v1::Hello* /*hello*/,
                            v1::Welcome* welcome) override {
-    // They take turns, since ThreadSanitizer can miss accesses made at the same instant. Relaxed, so
-    // that the turns order nothing in its eyes.
+    // They take turns, since ThreadSanitizer can miss accesses made at the same instant. Relaxed,
+    // so that the turns order nothing in its eyes.
     const int turn = 2 + steps_.fetch_add(1, std::memory_order_relaxed);
     while (steps_.load(std::memory_order_relaxed) < turn) std::this_thread::yield();
     welcome->set_version(++unguarded_);
