@@ -167,7 +167,7 @@ std::vector<std::string> Frame(const Sample& sample, std::optional<Screen> scree
   const Table sessions = SessionTable(sample.sessions);
   Append(DeviceTable(status), room(), lines);
   // Tenants get half of the rest, and what the sessions do not need.
-  Append(TenantTable(status), std::max((room() + 1) / 2, room() - sessions.size() - 2), lines);
+  Append(TenantTable(status), std::max(room() - room() / 2, room() - sessions.size() - 2), lines);
   Append(sessions, room(), lines);
   return lines;
 }
