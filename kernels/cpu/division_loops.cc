@@ -137,7 +137,7 @@ class Reciprocal {
 
   HWY_INLINE U Times(U x) const {
     const auto high = static_cast<U>(static_cast<Bits<2 * sizeof(U)>>(x) * factor_ >> kBits);
-    return static_cast<U>(high + (static_cast<U>(x - high) >> 1)) >> (shift_ & (kBits - 1));
+    return static_cast<U>(high + (static_cast<U>(x - high) >> 1)) >> shift_;
   }
 
  private:
