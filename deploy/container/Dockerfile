@@ -8,7 +8,7 @@ ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build
 ARG DEBIAN_FRONTEND=noninteractive
-COPY cmake/packages.txt /tmp/
+COPY deploy/cmake/packages.txt /tmp/
 RUN apt-get update -qq && awk '/^[a-z]/ { print $1 }' /tmp/packages.txt | \
       xargs apt-get install -y -qq --no-install-recommends
 

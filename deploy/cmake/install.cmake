@@ -18,7 +18,7 @@ install(FILES ${PROJECT_BINARY_DIR}/arrayd-config-version.cmake DESTINATION ${co
 
 # Its paths are relative, because the prefix may be chosen after configuring.
 file(RELATIVE_PATH libdir_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/arrayd.pc.in arrayd.pc @ONLY)
+configure_file(deploy/cmake/arrayd.pc.in arrayd.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/arrayd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
         COMPONENT client)
 
