@@ -17,7 +17,7 @@
 //   GPUSIM_ARCH              compute capability, 90 for sm_90 (200, which no NVRTC knows)
 //   GPUSIM_SM_COUNT          multiprocessors of each device (4)
 //   GPUSIM_FAIL_ALLOC        the Nth device allocation, counted from 1, is out of memory
-//   GPUSIM_STICKY_AT_LAUNCH  the Nth launch, counted from 1, raises sticky error 700
+//   GPUSIM_STICKY_AT_LAUNCH  the Nth kernel to run, counted from 1, raises sticky error 700
 //   GPUSIM_WATCHDOG          loop iterations after which a kernel none of whose blocks ends
 //                            times out (100000000)
 //   GPUSIM_COUNTERS          a file that holds one GpusimCounters, always up to date; each process

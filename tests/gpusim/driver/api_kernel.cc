@@ -266,20 +266,20 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
     launch.resident_blocks =
         settings.sm_count * BlocksPerSm(program, block_x * block_y * block_z, shared_bytes);
     launch.watchdog = settings.watchdog;
-    const uint64_t number = ++driver.launches_asked;
-    launch.seed = Random(settings.seed).Next() + Random(number).Next();
+    launch.seed = Random(settings.seed).Next() + Random(++driver.launches_asked).Next();
 
-    driver.Enqueue(
-        stream, {[&driver, module = function.module, launch = std::move(launch), number]() mutable {
-          Count(&GpusimCounters::launches);
-          if (number == driver.settings.sticky_at_launch) {
-            Fail(CUDA_ERROR_ILLEGAL_ADDRESS,
-                 "kernel %s: injected by GPUSIM_STICKY_AT_LAUNCH=%" PRIu64,
-                 launch.program->name.c_str(), number);
-          }
-          GlobalMemory memory(driver.memory, module->device());
-          RunKernel(launch, memory);
-        }});
+    auto run = [&driver, module = function.module, launch = std::move(launch)]() mutable {
+      Count(&GpusimCounters::launches);
+      // Counted here, as another stream's later launch may overtake one that is queued.
+      const uint64_t number = ++driver.launches_run;
+      if (number == driver.settings.sticky_at_launch) {
+        Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "kernel %s: injected by GPUSIM_STICKY_AT_LAUNCH=%" PRIu64,
+             launch.program->name.c_str(), number);
+      }
+      GlobalMemory memory(driver.memory, module->device());
+      RunKernel(launch, memory);
+    };
+    driver.Enqueue(stream, {std::move(run)});
   });
 }
 

@@ -147,6 +147,7 @@ struct Driver {
   std::map<uint64_t, std::shared_ptr<PhysicalMemory>> mappings;
   uint64_t allocations_asked = 0;
   uint64_t launches_asked = 0;
+  uint64_t launches_run = 0;  // Needs no lock: one kernel runs at a time.
 };
 
 // The calling thread's contexts. It has no destructor, as calls may come during exit.

@@ -176,6 +176,18 @@ TEST_F(Driver, InjectedErrorSurfacesLaterAndSticks) {
   EXPECT_EQ(Counters().faults, 1);
 }
 
+TEST_F(Driver, NoStreamOvertakesAnErrorInjectedIntoTheFirstKernel) {
+  for (int seed = 1; seed <= 16; ++seed) {
+    Restart({{"GPUSIM_STICKY_AT_LAUNCH", "1"}, {"GPUSIM_SEED", std::to_string(seed)}});
+    CUfunction kernel = Kernel(kIncrement);
+    CUstream later = NewStream();
+    Ok(Launch(kernel, {.stream = NewStream()}, Allocate(4)));
+    Ok(Launch(kernel, {.stream = later}, Allocate(4)));
+
+    EXPECT_EQ(cuStreamSynchronize(later), CUDA_ERROR_ILLEGAL_ADDRESS) << "seed " << seed;
+  }
+}
+
 TEST_F(Driver, CopiesAreCountedByDirectionInTheCountersFile) {
   const std::string path = testing::TempDir() + "gpusim-counters-" + std::to_string(getpid());
   Restart({{"GPUSIM_COUNTERS", path}, {"GPUSIM_DEVICES", "2"}});
