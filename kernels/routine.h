@@ -45,13 +45,23 @@ struct Scan {
   std::byte* target = nullptr;
 };
 
-// The ascending int64 positions of the first `count` nonzero bytes among `length`, which is
-// positive. If there are fewer, the remaining positions are 0.
-struct Nonzero {
+// A dense list with an entry for each of the first `count` nonzero bytes among `length`, which is
+// positive. If there are fewer, the remaining entries are 0.
+struct MaskedList {
   const std::byte* mask = nullptr;  // Must hold still.
   int64_t length = 0;
-  std::byte* positions = nullptr;
+  std::byte* entries = nullptr;
   int64_t count = 0;
+};
+
+// An entry is the byte's int64 position.
+struct Nonzero : MaskedList {};
+
+// An entry is the element of `source` at the byte's position.
+struct Compress : MaskedList {
+  model::DType dtype = model::DType::kBool;  // Elements are moved as they are.
+  const std::byte* source = nullptr;
+  int64_t stride = 0;  // In bytes; any value.
 };
 
 // c = a @ b for each point of `batch`, in any dtype: float16 accumulates in float32, integers wrap,
@@ -105,6 +115,7 @@ struct Bincount {
   std::byte* target = nullptr;
 };
 
-using Routine = std::variant<Gather, Scatter, Scan, Nonzero, Matmul, Sort, Search, Bincount>;
+using Routine =
+    std::variant<Gather, Scatter, Scan, Nonzero, Compress, Matmul, Sort, Search, Bincount>;
 
 }  // namespace arrayd::kernels

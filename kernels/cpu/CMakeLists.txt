@@ -7,8 +7,8 @@ set(loops cast_loops.cc chain_loops.cc division_loops.cc float_product_loops.cc 
 arrayd_library(kernels_cpu
   SOURCES ${loops} accumulator.cc blas.cc cpu_device.cc cpu_stream.cc evaluator.cc kernel.cc
           machine.cc passes.cc run_bands.cc run_binning.cc run_elementwise.cc run_fold.cc
-          run_indexing.cc run_matmul.cc run_sort.cc scalar_loops.cc schedule.cc scratch.cc
-          shared_memory.cc thread_pool.cc tiling.cc window.cc
+          run_indexing.cc run_masks.cc run_matmul.cc run_sort.cc scalar_loops.cc schedule.cc
+          scratch.cc shared_memory.cc thread_pool.cc tiling.cc window.cc
   DEPS kernels absl::function_ref fmt::fmt PkgConfig::highway PkgConfig::sleef PkgConfig::vqsort
        spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -1,9 +1,6 @@
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <bit>
 #include <cstring>
-#include <utility>
 
 #include "kernels/cpu/elements.h"
 #include "kernels/cpu/routines.h"
@@ -236,83 +233,10 @@ int64_t OwnerOf(int64_t offset, int64_t owners) {
   return static_cast<int64_t>(hash * owners >> 32);
 }
 
-constexpr int64_t kMaskBytesPerTask = 128 << 10;
-constexpr int64_t kMaskTasksPerWave = 256;
-
-// Bit i says whether byte i is nonzero, for the first `length` bytes or the first 64.
-uint64_t NonzeroBits(const std::byte* mask, int64_t length) {
-  static_assert(std::endian::native == std::endian::little);
-  uint64_t bits = 0;
-  if (length < 64) {
-    for (int i = 0; i < length; ++i) bits |= uint64_t{Read<bool>(mask, i)} << i;
-    return bits;
-  }
-  constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
-  for (int i = 0; i < 8; ++i) {
-    const auto word = Read<uint64_t>(mask, i);
-    const uint64_t top_bits = (((word & kLow) + kLow) | word) & ~kLow;
-    // The product lines the eight bits up in its highest byte.
-    bits |= top_bits * 0x0002040810204081 >> 56 << 8 * i;
-  }
-  return bits;
-}
-
-int64_t CountNonzero(const std::byte* mask, int64_t begin, int64_t end) {
-  int64_t count = 0;
-  // Runs short enough to count in a byte, which fills vectors best.
-  constexpr int64_t kRun = 240;
-  for (; begin + kRun <= end; begin += kRun) {
-    uint8_t run = 0;
-    for (int64_t i = 0; i < kRun; ++i) run += Read<bool>(mask, begin + i);
-    count += run;
-  }
-  for (; begin < end; ++begin) count += Read<bool>(mask, begin);
-  return count;
-}
-
-// For each byte, the places of its set bits, and how many they are.
-struct SetBits {
-  std::array<std::array<int64_t, 8>, 256> places;
-  std::array<uint8_t, 256> counts;
-};
-
-constexpr SetBits kSetBits = [] {
-  SetBits table{};
-  for (int byte = 0; byte < 256; ++byte) {
-    for (int bit = 0; bit < 8; ++bit) {
-      if ((byte >> bit & 1) != 0) table.places[byte][table.counts[byte]++] = bit;
-    }
-  }
-  return table;
-}();
-
-// Lists the nonzero bytes from `begin` to `end` - 1, as numbers `found` to `limit` - 1.
-void ListNonzero(const Nonzero nonzero, int64_t begin, int64_t end, int64_t found, int64_t limit) {
-  const bool dense = (limit - found) * 4 > end - begin;
-  for (int64_t at = begin; at < end && found < limit; at += 64) {
-    uint64_t bits = NonzeroBits(nonzero.mask + at, end - at);
-    if (dense && found + 64 <= limit) {
-      // Eight at a time, of which the next eight overwrite any too many.
-      for (int64_t first = at; first < at + 64; first += 8, bits >>= 8) {
-        const std::array<int64_t, 8> places = kSetBits.places[bits & 0xff];
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; ++i) Write<int64_t>(nonzero.positions, found + i, first + places[i]);
-        found += kSetBits.counts[bits & 0xff];
-      }
-    }
-    for (; bits != 0 && found < limit; bits &= bits - 1) {
-      Write<int64_t>(nonzero.positions, found++, at + std::countr_zero(bits));
-    }
-  }
-}
-
 }  // namespace
 
 Effort EffortOf(const Gather& gather) { return EffortToMove(gather); }
 Effort EffortOf(const Scatter& scatter) { return EffortToMove(scatter); }
-Effort EffortOf(const Nonzero& nonzero) {
-  return EffortOf(std::max(nonzero.length, nonzero.count), kMaskBytesPerTask);
-}
 
 void RunRoutine(const Gather& gather, const Crew& crew) {
   RowMover(gather, Direction::kGather, gather.unit).MoveInAnyOrder(crew);
@@ -336,30 +260,6 @@ void RunRoutine(const Scatter& scatter, const Crew& crew) {
       }
     });
   }
-}
-
-void RunRoutine(const Nonzero& nonzero, const Crew& crew) {
-  constexpr int64_t kWaveBytes = kMaskTasksPerWave * kMaskBytesPerTask;
-  int64_t found = 0;
-  for (int64_t first = 0; first < nonzero.length && found < nonzero.count; first += kWaveBytes) {
-    if (crew.cancelled) return;
-    const int64_t length = std::min(kWaveBytes, nonzero.length - first);
-    // Each task's count, and then the count of all before it.
-    std::array<int64_t, kMaskTasksPerWave + 1> counts{};
-    crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
-      counts[begin / kMaskBytesPerTask] = CountNonzero(nonzero.mask, first + begin, first + end);
-    });
-    for (int64_t& count : counts) found += std::exchange(count, found);
-    crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
-      const int64_t task = begin / kMaskBytesPerTask;
-      ListNonzero(nonzero, first + begin, first + end, counts[task],
-                  std::min(counts[task + 1], nonzero.count));
-    });
-  }
-  constexpr int64_t kSize = sizeof(int64_t);
-  crew.RunRanges(nonzero.count - found, kTaskBytes / kSize, [&](int64_t begin, int64_t end) {
-    std::memset(nonzero.positions + (found + begin) * kSize, 0, (end - begin) * kSize);
-  });
 }
 
 }  // namespace arrayd::kernels::cpu

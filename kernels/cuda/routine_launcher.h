@@ -38,6 +38,17 @@ inline model::DType UnsignedOfSize(int bytes) {
   return kTypes[std::countr_zero(static_cast<unsigned>(bytes))];
 }
 
+// Defines Entry as the bits of a `dtype`, in words of its alignment.
+inline std::string EntryOf(model::DType dtype) {
+  const int word = model::AlignmentOf(dtype);
+  return fmt::format("{} struct Entry {{ Word words[{}]; }};", Alias("Word", UnsignedOfSize(word)),
+                     model::SizeOf(dtype) / word);
+}
+
+inline std::string ClearSource(model::DType entry = model::DType::kInt64) {
+  return SourceOf("clear", EntryOf(entry));
+}
+
 struct Tasks {
   int64_t count = 0;
   int64_t points_each = 1;

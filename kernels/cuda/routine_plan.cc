@@ -110,21 +110,21 @@ RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits) {
                            .slots = FieldOf(scratch),
                            .bits = static_cast<Field>(std::bit_width<uint64_t>(chunk))};
       ARRAYD_RETURN_IF_ERROR(
-          launcher.InSlices(kClearTable, ClearWork{.words = table.slots}, {.count = chunk}));
+          launcher.InSlices(kClearTable, ClearWork{.entries = table.slots}, {.count = chunk}));
       ARRAYD_RETURN_IF_ERROR(
           launcher.InSlices(kClaimRows, ClaimWork{.table = table}, {.count = count}));
       ARRAYD_RETURN_IF_ERROR(MoveRows(launcher, rows, Direction::kScatter, table, first, count));
     }
     return absl::OkStatus();
   };
-  return {{MoveSource(rows.dtype), SourceOf("clear"), SourceOf("claim_rows")},
-          chunk * kBytesPerRow,
-          run};
+  return {
+      {MoveSource(rows.dtype), ClearSource(), SourceOf("claim_rows")}, chunk * kBytesPerRow, run};
 }
 
-// Nonzero.
+// Nonzero and Compress.
 
-RoutinePlan PlanOne(const Nonzero& search, LaunchLimits limits) {
+// Lists `elements`, or without them positions.
+RoutinePlan PlanList(const MaskedList& search, const Compress* elements, LaunchLimits limits) {
   constexpr int kSearchKernel = kScanKernel + 1;
   constexpr int kClearKernel = kScanKernel + 2;
   constexpr int64_t kSegmentUnit = 1024;
@@ -132,6 +132,8 @@ RoutinePlan PlanOne(const Nonzero& search, LaunchLimits limits) {
   const int64_t segment_length =
       RoundUp(DivideRoundingUp(search.length, kMostSegments), kSegmentUnit);
   const int64_t segments = DivideRoundingUp(search.length, segment_length);
+  const Field source = elements != nullptr ? FieldOf(elements->source) : 0;
+  const Field stride = elements != nullptr ? elements->stride : 0;
   const auto run = [=](std::byte* scratch, LaunchSink sink) {
     const Launcher launcher{limits, sink};
     const Tasks tasks{segments, segment_length, kBlockThreads / kWarpThreads};
@@ -139,18 +141,31 @@ RoutinePlan PlanOne(const Nonzero& search, LaunchLimits limits) {
                      .length = static_cast<Field>(search.length),
                      .segment_length = static_cast<Field>(segment_length),
                      .totals = FieldOf(scratch),
-                     .count = static_cast<Field>(search.count)};
+                     .count = static_cast<Field>(search.count),
+                     .source = source,
+                     .stride = stride};
     ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kSearchKernel, work, tasks));
     if (segments > 1) ARRAYD_RETURN_IF_ERROR(ScanInPlace(launcher, scratch, 1, segments, 1));
-    work.positions = FieldOf(search.positions);
+    work.entries = FieldOf(search.entries);
     ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kSearchKernel, work, tasks));
-    const ClearWork rest{.words = work.positions,
+    const ClearWork rest{.entries = work.entries,
                          .kept = work.totals + (segments - 1) * sizeof(Field)};
     return launcher.InSlices(kClearKernel, rest, {.count = search.count});
   };
-  return {{ScanSource(Fold::kSum, DType::kInt64), SourceOf("nonzero"), SourceOf("clear")},
+  const DType entry = elements != nullptr ? elements->dtype : DType::kInt64;
+  const std::string listing =
+      fmt::format("{} constexpr bool kListsElements = {};", EntryOf(entry), elements != nullptr);
+  return {{ScanSource(Fold::kSum, DType::kInt64), SourceOf("nonzero", listing), ClearSource(entry)},
           segments * int64_t{sizeof(Field)},
           run};
+}
+
+RoutinePlan PlanOne(const Nonzero& nonzero, LaunchLimits limits) {
+  return PlanList(nonzero, nullptr, limits);
+}
+
+RoutinePlan PlanOne(const Compress& compress, LaunchLimits limits) {
+  return PlanList(compress, &compress, limits);
 }
 
 // Matmul.

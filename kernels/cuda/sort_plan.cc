@@ -192,10 +192,10 @@ RoutinePlan PlanCounts(const Bincount& bincount, LaunchLimits limits) {
   const auto run = [=](std::byte*, LaunchSink sink) {
     const Launcher launcher{limits, sink};
     ARRAYD_RETURN_IF_ERROR(
-        launcher.InSlices(kClear, ClearWork{.words = work.target}, {.count = bincount.bins}));
+        launcher.InSlices(kClear, ClearWork{.entries = work.target}, {.count = bincount.bins}));
     return launcher.InSlices(kCountBins, work, tasks);
   };
-  return {.sources = {SourceOf("clear"), SourceOf("count_bins")}, .run = run};
+  return {.sources = {ClearSource(), SourceOf("count_bins")}, .run = run};
 }
 
 // A stable sort by bin brings each bin's weights together, in an order that timing cannot change.
@@ -230,7 +230,7 @@ RoutinePlan PlanWeightedSums(const Bincount& bincount, LaunchLimits limits) {
                            .spare = carried};
     ARRAYD_RETURN_IF_ERROR(SortByDigits(launcher, by_bin));
     ARRAYD_RETURN_IF_ERROR(
-        launcher.InSlices(kClear, ClearWork{.words = target}, {.count = bincount.bins}));
+        launcher.InSlices(kClear, ClearWork{.entries = target}, {.count = bincount.bins}));
     for (int64_t count = bincount.count; count > 0; std::swap(summed, carried)) {
       const int64_t chunks = DivideRoundingUp(count, kWarpThreads);
       const SumBinsWork work{.indices = summed.elements,
@@ -247,7 +247,7 @@ RoutinePlan PlanWeightedSums(const Bincount& bincount, LaunchLimits limits) {
     return absl::OkStatus();
   };
   std::vector<std::string> sources = RadixSources(DType::kUInt64);
-  sources.insert(sources.end(), {SourceOf("clear"), SourceOf("sum_bins")});
+  sources.insert(sources.end(), {ClearSource(), SourceOf("sum_bins")});
   return {std::move(sources), layout.bytes(), run};
 }
 

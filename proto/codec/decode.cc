@@ -305,6 +305,9 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kNonzero:
       action = action::Nonzero{wire.nonzero().count()};
       break;
+    case v1::Operation::kCompress:
+      action = action::Compress{wire.compress().count()};
+      break;
     case v1::Operation::kOpenPool:
       return Get(wire.open_pool(), action.emplace<action::OpenPool>());
     case v1::Operation::kTake:

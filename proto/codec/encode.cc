@@ -132,6 +132,9 @@ void Put(const action::Accumulate& accumulate, v1::Operation& wire) {
 void Put(action::Nonzero nonzero, v1::Operation& wire) {
   wire.mutable_nonzero()->set_count(nonzero.count);
 }
+void Put(action::Compress compress, v1::Operation& wire) {
+  wire.mutable_compress()->set_count(compress.count);
+}
 
 void Put(action::Sort sort, v1::Operation& wire) {
   v1::Sort& fields = *wire.mutable_sort();

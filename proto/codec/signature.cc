@@ -65,6 +65,7 @@ struct SignatureOf {
   }
   Signature operator()(const action::Accumulate&) const { return kArrayToArray; }
   Signature operator()(action::Nonzero) const { return kArrayToArray; }
+  Signature operator()(action::Compress) const { return {2, 2, Operands::kArrays, 1}; }
   Signature operator()(action::Matmul) const { return {2, 2, Operands::kArrays, 1}; }
   Signature operator()(action::Sort) const { return kArrayToArray; }
   Signature operator()(action::Search) const { return {2, 2, Operands::kArrays, 1}; }

@@ -58,6 +58,8 @@ absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Red
 absl::StatusOr<Layout> InferAccumulate(const Layout& source, const action::Accumulate& accumulate);
 
 absl::StatusOr<Layout> InferNonzero(const action::Nonzero& nonzero);
+absl::StatusOr<Layout> InferCompress(const Layout& source, const Layout& mask,
+                                     const action::Compress& compress);
 
 absl::StatusOr<Layout> InferSort(const Layout& source, const action::Sort& sort);
 

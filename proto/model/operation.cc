@@ -30,6 +30,7 @@ struct Namer {
   Text operator()(const action::Put&) const { return "put"; }
   Text operator()(const action::Accumulate&) const { return "accumulate"; }
   Text operator()(const action::Nonzero&) const { return "nonzero"; }
+  Text operator()(const action::Compress&) const { return "compress"; }
   Text operator()(const action::Matmul&) const { return "matmul"; }
   Text operator()(const action::OpenPool&) const { return "open_pool"; }
   Text operator()(const action::Map&) const { return "map"; }

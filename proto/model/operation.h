@@ -99,6 +99,9 @@ struct Accumulate {
 struct Nonzero {
   int64_t count = 0;
 };
+struct Compress {
+  int64_t count = 0;
+};
 struct Matmul {};
 struct OpenPool {
   std::string name;
@@ -145,7 +148,7 @@ using Action = std::variant<
     action::Wait, action::OpenStream, action::RecordEvent, action::AwaitEvent, action::Elapsed,
     action::Stats, action::Take, action::Put, action::Accumulate, action::Nonzero, action::Matmul,
     action::OpenPool, action::Address, action::Sort, action::Search, action::Bincount, action::Map,
-    action::Publish, action::Attach, action::Unpublish, action::ListNames>;
+    action::Publish, action::Attach, action::Unpublish, action::ListNames, action::Compress>;
 
 struct Operation {
   Action action;

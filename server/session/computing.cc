@@ -135,6 +135,10 @@ absl::Status Interpreter::Run(const Call& call, const action::Nonzero& action) {
   return Yield(call, routines_.Nonzero(call.origin, call.array(), action));
 }
 
+absl::Status Interpreter::Run(const Call& call, const action::Compress& action) {
+  return Yield(call, routines_.Compress(call.origin, call.array(0), call.array(1), action));
+}
+
 absl::Status Interpreter::Run(const Call& call, const action::Matmul& /*action*/) {
   return Yield(call, routines_.Matmul(call.origin, call.array(0), call.array(1)));
 }

@@ -88,6 +88,7 @@ class Interpreter {
   absl::Status Run(const Call& call, const model::action::Put& action);
   absl::Status Run(const Call& call, const model::action::Accumulate& action);
   absl::Status Run(const Call& call, const model::action::Nonzero& action);
+  absl::Status Run(const Call& call, const model::action::Compress& action);
   absl::Status Run(const Call& call, const model::action::Matmul& action);
   absl::Status Run(const Call& call, const model::action::Sort& action);
   absl::Status Run(const Call& call, const model::action::Search& action);

@@ -49,7 +49,26 @@ absl::StatusOr<NodePtr> Routines::Nonzero(Origin origin, const View& source,
     ARRAYD_ASSIGN_OR_RETURN(const View mask,
                             Stored(origin, source, DType::kBool, Packing::kSteady));
     return launcher_.Run(origin, std::array{mask.node->block().get()}, block, [&] {
-      return kernels::Nonzero{DataOf(mask), mask.layout.size(), block.data(), nonzero.count};
+      return kernels::Nonzero{{DataOf(mask), mask.layout.size(), block.data(), nonzero.count}};
+    });
+  });
+}
+
+absl::StatusOr<NodePtr> Routines::Compress(Origin origin, const View& source, const View& mask,
+                                           model::action::Compress compress) {
+  ARRAYD_ASSIGN_OR_RETURN(Layout result,
+                          model::InferCompress(source.layout, mask.layout, compress));
+  if (compress.count == 0) return Zeros(origin, std::move(result), {&source, &mask});
+  return Produce(origin, std::move(result), [&](memory::Block& block) {
+    ARRAYD_ASSIGN_OR_RETURN(const View steady,
+                            Stored(origin, mask, DType::kBool, Packing::kSteady));
+    ARRAYD_RETURN_IF_ERROR(evaluator_.Store(source.node, plan::Reason::kUnfusable));
+    const std::array reads = {source.node->block().get(), steady.node->block().get()};
+    return launcher_.Run(origin, reads, block, [&] {
+      return kernels::Compress{{DataOf(steady), steady.layout.size(), block.data(), compress.count},
+                               source.layout.dtype,
+                               DataOf(source),
+                               source.layout.strides[0]};
     });
   });
 }

@@ -29,6 +29,8 @@ class Routines {
                                            const model::action::Accumulate& accumulate);
   absl::StatusOr<plan::NodePtr> Nonzero(plan::Origin origin, const plan::View& source,
                                         const model::action::Nonzero& nonzero);
+  absl::StatusOr<plan::NodePtr> Compress(plan::Origin origin, const plan::View& source,
+                                         const plan::View& mask, model::action::Compress compress);
   absl::StatusOr<plan::NodePtr> Matmul(plan::Origin origin, const plan::View& a,
                                        const plan::View& b);
   // The min or max of an array. Waits for the device, holding up the session but not its client.

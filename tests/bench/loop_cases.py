@@ -90,6 +90,7 @@ PRIMITIVES = {
     "take float32, rows of 16": take_rows("float32", 16),
     "mask float32, half": select("float32", 0.5),
     "mask float64, 1%": select("float64", 0.01),
+    "mask float32, 0.1%": select("float32", 0.001),
     "mask int64, 99%": select("int64", 0.99),
     **{
         f"argmax {t}": vector(t, lambda xp, a: xp.argmax(a))

@@ -46,7 +46,7 @@ export ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE:-$work/kernels}
 sample_of_tuned='Tiles.*:WideIndices.Work*:Packets/*/float32'
 sample_of_device='Device.Allocations*:Stream.Await*:Stream.Copies*:Kernel.AProduct*'
 sample_of_routines='*.GatherCopies*:*.ScatterLeaves*:Nonzero.*:Scan.Carries*:Matmul.Sizes*'
-sample_of_routines+=':*.Sorts*Stably/float32:Bincount.Counts*'
+sample_of_routines+=':*.Sorts*Stably/float32:Bincount.Counts*:Compress.Takes*'
 quick_sample_of_tuned='Tiles.MayBe*:Packets.Carry*'
 
 # What starts a program: nothing, or the bundle's own loader where this machine's glibc is too old.

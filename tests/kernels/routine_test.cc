@@ -188,22 +188,28 @@ TEST(Rows, MegabytesOfRowsMoveWhetherTheyAreManyOrLong) {
   }
 }
 
+// Makes about `per_million` of the bytes nonzero, and gives their positions.
+Shape FillMask(Placed& mask, int64_t per_million) {
+  Random random(mask.count());
+  Shape positions;
+  for (int64_t i = 0; i < mask.count(); ++i) {
+    const bool set = random.Below(1'000'000) < per_million;
+    *mask.at(i) = static_cast<std::byte>(set ? 1 << random.Below(8) : 0);
+    if (set) positions.push_back(i);
+  }
+  return positions;
+}
+
 // One byte in `rarity` is nonzero, and `spare` more positions are asked for than there are.
 std::string FindNonzero(int64_t length, int64_t rarity, int64_t spare) {
   Placed mask(DType::kBool, length);
-  Random random(length);
-  Shape expected;
-  for (int64_t i = 0; i < length; ++i) {
-    const bool set = random.Below(rarity) == 0;
-    *mask.at(i) = static_cast<std::byte>(set ? 1 << random.Below(8) : 0);
-    if (set) expected.push_back(i);
-  }
+  Shape expected = FillMask(mask, 1'000'000 / rarity);
   expected.resize(std::ssize(expected) + spare);
   Placed positions(DType::kInt64, std::ssize(expected));
   const auto stream = Must(TestDevice().OpenStream());
 
-  Must(stream->Run(Nonzero{mask.Upload(*stream).data, length, positions.Upload(*stream).data,
-                           positions.count()}));
+  Must(stream->Run(Nonzero{
+      {mask.Upload(*stream).data, length, positions.Upload(*stream).data, positions.count()}}));
 
   for (int64_t i = 0; i < positions.count(); ++i) positions.SetInt64(i, expected[i]);
   return positions.Mismatch(*stream);
@@ -223,6 +229,63 @@ TEST(Nonzero, StopsAtTheCount) {
 TEST(Nonzero, FillsWhatIsLeftWithZeros) {
   EXPECT_EQ(FindNonzero(100, int64_t{1} << 60, 3), "");
   EXPECT_EQ(FindNonzero(5000, 3, 7000), "");
+}
+
+struct CompressCase {
+  DType dtype = DType::kInt32;
+  int64_t length = 5000;
+  int64_t percent = 50;
+  int64_t stride = 1;
+  int64_t spare = 0;  // How many more elements are asked for than the mask picks.
+};
+
+std::string PickElements(const CompressCase& c) {
+  Placed mask(DType::kBool, c.length);
+  const Shape positions = FillMask(mask, c.percent * 10'000);
+  Placed source(c.dtype, {c.length}, {c.stride});
+  Placed picked(c.dtype, std::ssize(positions) + c.spare);
+  const auto stream = Must(TestDevice().OpenStream());
+  const Operand elements = source.Upload(*stream);
+
+  Must(stream->Run(
+      Compress{{mask.Upload(*stream).data, c.length, picked.Upload(*stream).data, picked.count()},
+               c.dtype,
+               elements.data,
+               elements.strides[0]}));
+
+  const int size = model::SizeOf(c.dtype);
+  std::memset(picked.at(0), 0, picked.count() * size);
+  for (int64_t i = 0; i < std::min<int64_t>(picked.count(), std::ssize(positions)); ++i) {
+    std::memcpy(picked.at(i), source.at(positions[i]), size);
+  }
+  return picked.Mismatch(*stream);
+}
+
+TEST(Compress, MovesElementsOfEverySizeAtEveryDensity) {
+  using enum DType;
+  for (const DType dtype : {kBool, kFloat16, kFloat32, kInt64, kComplex64, kComplex128}) {
+    for (const int64_t percent : {1, 50, 99, 100}) {
+      EXPECT_EQ(PickElements({.dtype = dtype, .percent = percent}), "") << Name(dtype) << percent;
+    }
+  }
+}
+
+TEST(Compress, TakesAnyLengthAndStride) {
+  for (const int64_t length : {1, 63, 64, 65, 128}) {
+    EXPECT_EQ(PickElements({.length = length, .percent = 100}), "") << length;
+  }
+  EXPECT_EQ(PickElements({.length = 300'007, .percent = 99}), "");
+  for (const int64_t stride : {-1, 0, 3}) {
+    EXPECT_EQ(PickElements({.percent = 99, .stride = stride}), "") << stride;
+  }
+}
+
+TEST(Compress, StopsAtTheCountOrFillsWhatIsLeftWithZeros) {
+  for (const DType dtype : {DType::kBool, DType::kComplex128}) {
+    for (const int64_t spare : {-1000, -1, 1, 1000}) {
+      EXPECT_EQ(PickElements({.dtype = dtype, .spare = spare}), "") << Name(dtype) << spare;
+    }
+  }
 }
 
 // No grouping of these rounds, and the running result keeps changing along the whole length.

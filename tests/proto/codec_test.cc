@@ -128,6 +128,7 @@ TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
        "results: 2 operands { handle: 1 } accumulate { op: REDUCE_OP_MAX axis: -1 dtype: "
        "DTYPE_INT8 }"},
       {"nonzero", "results: 2 operands { handle: 1 } nonzero { count: 5 }"},
+      {"compress", "results: 3 operands: [{ handle: 1 }, { handle: 2 }] compress { count: 5 }"},
       {"matmul", "results: 3 operands { handle: 1 } operands { handle: 2 } matmul {}"},
       {"sort", "results: 2 operands { handle: 1 } sort { axis: -2 descending: true }"},
       {"argsort", "results: 2 operands { handle: 1 } sort { positions: true }"},

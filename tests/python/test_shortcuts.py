@@ -177,6 +177,17 @@ def test_dense_masks_list_each_position_once(share, rng):
     np.testing.assert_array_equal(computed("flatnonzero", mask), np.flatnonzero(mask))
 
 
+@pytest.mark.parametrize("share", [0, 0.01, 0.3, 0.99, 1])
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1, ::-1], np.s_[:, ::2], np.s_[:, 1:]])
+def test_a_mask_of_every_axis_picks_from_any_view(view, share, rng):
+    values = rng.random((101, 202), np.float32)
+    mask = rng.random(values.shape) < share
+
+    picked = arrayd.asarray(values)[view][arrayd.asarray(mask)[view]]
+
+    assert_same_bits(picked.get(), values[view][mask[view]])
+
+
 @pytest.mark.parametrize("last", [0, 999, -1, -1000])
 def test_a_long_list_of_indices_reads_and_writes(last, rng):
     values = rng.random(2000)

@@ -80,6 +80,17 @@ std::vector<BadOperation> BadOperations() {
       {"put {} operands { int_value: 1 } operands { int_value: 1 } out { handle: 1 }", kInvalid,
        "operand 1 must be an array"},
       {"results: 9 nonzero { count: -1 } operands { handle: 1 }", kInvalid, "-1"},
+      {"results: 9 compress {} operands: [{ handle: 1 }, { handle: 1 }]", kInvalid,
+       "bools, not int32"},
+      {"results: 9 compress {} operands { handle: 1 } "
+       "operands { handle: 1 layout { dtype: DTYPE_BOOL shape: 7 strides: 1 } }",
+       kInvalid, "not [6] and [7]"},
+      {"results: 9 compress { count: 7 } operands { handle: 1 } "
+       "operands { handle: 1 layout { dtype: DTYPE_BOOL shape: 6 strides: 1 } }",
+       kInvalid, "7 of 6 elements"},
+      {"results: 9 compress { count: -1 } operands { handle: 1 } "
+       "operands { handle: 1 layout { dtype: DTYPE_BOOL shape: 6 strides: 1 } }",
+       kInvalid, "-1"},
       {"results: 9 accumulate { op: REDUCE_OP_VAR } operands { handle: 1 }", kInvalid, "var"},
       {"results: 9 matmul {} operands { handle: 1 } "
        "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 2 strides: 4 } }",
@@ -155,17 +166,21 @@ TEST_P(ProtocolTest, ViewOperationsShareTheBufferAndAFullIndexIsASnapshot) {
   EXPECT_EQ(Elements<int32_t>(session_.Download(6).data()), (Ints{0, 3, 1, 4, 2, 5}));
 }
 
-TEST_P(ProtocolTest, AccumulateAndNonzeroRunOverViews) {
+TEST_P(ProtocolTest, AccumulateNonzeroAndCompressRunOverViews) {
   session_.Run({
       kRamp,
       "results: 2 accumulate { op: REDUCE_OP_SUM dtype: DTYPE_INT32 } operands { handle: 1 "
       "layout { dtype: DTYPE_INT32 shape: [3, 2] strides: [4, 12] } }",
       "results: 3 nonzero { count: 4 } "
       "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 3 strides: 8 } }",
+      "results: 4 compress { count: 3 } "
+      "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 3 strides: -4 offset: 20 } } "
+      "operands { handle: 1 layout { dtype: DTYPE_BOOL shape: 3 strides: 4 } }",
   });
 
   EXPECT_EQ(Elements<int32_t>(session_.Download(2).data()), (Ints{0, 3, 1, 7, 3, 12}));
   EXPECT_EQ(Elements<int64_t>(session_.Download(3).data()), (std::vector<int64_t>{1, 2, 0, 0}));
+  EXPECT_EQ(Elements<int32_t>(session_.Download(4).data()), (Ints{4, 3, 0}));
 }
 
 TEST_P(ProtocolTest, SortSearchAndBincountRunOverViews) {

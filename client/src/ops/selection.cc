@@ -51,6 +51,16 @@ IndexLayouts AddIndices(std::string_view caller, Placement& placement,
   return layouts;
 }
 
+struct CountedMask {
+  Array bools;  // A copy, so that no other thread's write comes between counting and using it.
+  int64_t count;
+};
+
+CountedMask Counted(const Array& mask) {
+  const Array bools = mask.astype(DType::bool_, Order::c);
+  return {bools, bools.size() == 0 ? 0 : bools.sum().item<int64_t>()};
+}
+
 }  // namespace
 
 Array Gather(std::string_view caller, const Array& source, const Pickers& pickers) {
@@ -85,12 +95,24 @@ void Scatter(std::string_view caller, const Array& target, const Pickers& picker
 }
 
 Array FlatNonzero(const Array& mask) {
-  // A copy, so that no other thread's write comes between counting and finding.
-  const Array frozen = mask.astype(DType::bool_, Order::c);
-  const model::action::Nonzero nonzero{frozen.size() == 0 ? 0 : frozen.sum().item<int64_t>()};
-  const ArrayState& state = *Access::State("nonzero", frozen);
+  const CountedMask counted = Counted(mask);
+  const model::action::Nonzero nonzero{counted.count};
+  const ArrayState& state = *Access::State("nonzero", counted.bools);
   model::Operation operation{.action = nonzero, .operands = {state.operand()}};
   return MakeArray(Placement(state), operation, Check("nonzero", model::InferNonzero(nonzero)));
+}
+
+Array Compressed(std::string_view caller, const Array& source, const Array& mask) {
+  const ArrayState& state = *Access::State(caller, source);
+  if (!state.connection->welcome().compresses) return Gather(caller, source, {{FlatNonzero(mask)}});
+  const CountedMask counted = Counted(mask);
+  const Array flat = counted.bools.reshape(source.size());
+  const model::action::Compress compress{counted.count};
+  model::Operation operation{.action = compress, .operands = {state.operand()}};
+  Placement placement(state);
+  const Layout& bools = AddOperand(caller, placement, flat, operation);
+  return MakeArray(placement, operation,
+                   Check(caller, InferCompress(state.layout, bools, compress)));
 }
 
 Pickers Unravel(const Array& flat, const Shape& shape) {

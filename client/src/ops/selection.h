@@ -25,6 +25,9 @@ void Scatter(std::string_view caller, const Array& target, const Pickers& picker
 // The positions, in C order, of the nonzero elements. Waits for their count.
 Array FlatNonzero(const Array& mask);
 
+// `source[mask.ravel()]`, for a source of one axis. Waits for the count.
+Array Compressed(std::string_view caller, const Array& source, const Array& mask);
+
 // Turns positions in C order, which are in range, into positions along each axis of `shape`.
 Pickers Unravel(const Array& flat, const Shape& shape);
 

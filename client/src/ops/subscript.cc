@@ -247,6 +247,10 @@ Array Array::slice(Indices indices) const {
     return view;
   }
   Selection selection = Select(kRead, *this, indices);
+  const Array* mask = SoleMask(selection);
+  if (mask != nullptr && mask->ndim() == selection.view.ndim() && MergeMaskedAxes(selection)) {
+    return client::Compressed(kRead, selection.view, *mask);
+  }
   const Pickers pickers = Resolve(selection);
   const Array picked = client::Gather(kRead, selection.view, pickers);
   if (one_element) return client::AsSnapshot(picked);

@@ -1,12 +1,18 @@
 #pragma once
 
-// Counts the nonzero bytes of each segment, or lists their positions.
+// Counts the nonzero bytes of each segment, or lists an entry for each. The generated source
+// defines Entry, its Word, and kListsElements, without which an entry is a position.
 namespace arrayd::kernels::cuda {
+
+ARRAYD_HD Entry EntryFor(const NonzeroWork& work, Field position) {
+  if constexpr (kListsElements) return *At<Entry>(work.source + position * work.stride);
+  return {{Word(position)}};
+}
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const NonzeroWork work) {
   constexpr int kUnroll = 8;
   const UInt32 lane = threadIdx.x % kWarpThreads;
-  const bool lists = work.positions != 0;
+  const bool lists = work.entries != 0;
   Field* totals = At<Field>(work.totals);
 
 #pragma unroll 1
@@ -30,7 +36,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Nonz
         const UInt32 votes = __ballot_sync(~0U, bytes[u] != 0);
         const Field rank = found + __popc(votes & ((1U << lane) - 1));
         if (lists && bytes[u] != 0 && rank < enough) {
-          At<Field>(work.positions)[rank] = first + u * kWarpThreads + lane;
+          At<Entry>(work.entries)[rank] = EntryFor(work, first + u * kWarpThreads + lane);
         }
         found += __popc(votes);
       }

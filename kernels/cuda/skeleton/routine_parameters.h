@@ -31,11 +31,11 @@ struct Walk {
   } axes[kMaxWalkedAxes];  // Innermost first.
 };
 
-// A task is a 64-bit word.
+// A task is an entry.
 struct ClearWork {
   TaskRange tasks;
-  Field words;
-  Field kept;  // The address of the number of leading words to leave alone.
+  Field entries;
+  Field kept;  // The address of the number of leading entries to leave alone.
 };
 
 // An open-addressed table that finds the last row with a given offset. A 32-bit slot holds a row's
@@ -92,10 +92,13 @@ struct NonzeroWork {
   Field mask;
   Field length;
   Field segment_length;
-  // Without positions, receives each segment's number of nonzeros. With them, holds running sums.
+  // Without entries, receives each segment's number of nonzeros. With them, holds running sums.
   Field totals;
-  Field positions;
+  Field entries;
   Field count;
+  // Of the elements that are listed, if positions are not.
+  Field source;
+  Field stride;
 };
 
 // A matrix that is multiplied. Its side is the axis that the product keeps.

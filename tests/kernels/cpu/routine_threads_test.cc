@@ -140,7 +140,7 @@ TEST(CpuNonzero, CountsOnFromOneWaveToTheNext) {
   std::vector<int64_t> positions(expected.size());
 
   RunOn({.threads = 3},
-        Nonzero{BytesOf(mask), std::ssize(mask), BytesOf(positions), std::ssize(positions)});
+        Nonzero{{BytesOf(mask), std::ssize(mask), BytesOf(positions), std::ssize(positions)}});
 
   EXPECT_EQ(positions, expected);
 }
