@@ -15,6 +15,26 @@ using plan::NodePtr;
 using plan::Origin;
 using plan::View;
 
+namespace {
+
+// A client copies a mask in case it is written while being counted. If that copy is still pending,
+// nothing has been written, and the stored original serves.
+View OriginalOf(View mask) {
+  const plan::Node& copy = *mask.node;
+  if (!copy.pending() || copy.recipe() != plan::Node::Recipe::kCopy) return mask;
+  const plan::Input& original = copy.inputs()[0];
+  if (original.node == nullptr || original.node->pending()) return mask;
+  const bool same_bytes = original.layout.dtype == DType::kBool &&
+                          original.cast_to == DType::kBool && copy.layout().dtype == DType::kBool &&
+                          original.layout.strides == copy.layout().strides;
+  // A copy makes each true byte 1, which only another dtype could tell.
+  if (!same_bytes || mask.layout.dtype != DType::kBool) return mask;
+  mask.layout.offset += original.layout.offset;
+  return {original.node, std::move(mask.layout)};
+}
+
+}  // namespace
+
 absl::StatusOr<NodePtr> Routines::Accumulate(Origin origin, const View& source,
                                              const model::action::Accumulate& accumulate) {
   ARRAYD_ASSIGN_OR_RETURN(const Layout result, model::InferAccumulate(source.layout, accumulate));
@@ -47,7 +67,7 @@ absl::StatusOr<NodePtr> Routines::Nonzero(Origin origin, const View& source,
   }
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View mask,
-                            Stored(origin, source, DType::kBool, Packing::kSteady));
+                            Stored(origin, OriginalOf(source), DType::kBool, Packing::kSteady));
     return launcher_.Run(origin, std::array{mask.node->block().get()}, block, [&] {
       return kernels::Nonzero{{DataOf(mask), mask.layout.size(), block.data(), nonzero.count}};
     });
@@ -61,7 +81,7 @@ absl::StatusOr<NodePtr> Routines::Compress(Origin origin, const View& source, co
   if (compress.count == 0) return Zeros(origin, std::move(result), {&source, &mask});
   return Produce(origin, std::move(result), [&](memory::Block& block) {
     ARRAYD_ASSIGN_OR_RETURN(const View steady,
-                            Stored(origin, mask, DType::kBool, Packing::kSteady));
+                            Stored(origin, OriginalOf(mask), DType::kBool, Packing::kSteady));
     ARRAYD_RETURN_IF_ERROR(evaluator_.Store(source.node, plan::Reason::kUnfusable));
     const std::array reads = {source.node->block().get(), steady.node->block().get()};
     return launcher_.Run(origin, reads, block, [&] {

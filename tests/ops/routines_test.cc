@@ -79,6 +79,22 @@ TEST_F(Routines, MasksOfAnyRankPickWhereTheyAreTrue) {
   EXPECT_KIND(index, a.slice(session_.zeros(1)));
 }
 
+TEST_F(Routines, AStoredMaskIsReadWhereItLies) {
+  const Array a = List({4, 5, 6});
+  const Array stored = List({0, 0, 1, 0, 1}) == 1;
+  const Array mask = stored.slice(Slice{.start = 2});
+  stored.wait();
+  const int64_t before = session_.stats().at("buffers_allocated");
+
+  const Array picked = a.slice(mask);
+  const Array positions = flatnonzero(mask);
+
+  EXPECT_EQ(session_.stats().at("buffers_allocated") - before, 4) << "two counts and two results";
+  mask.assign({0}, false);
+  EXPECT_TRUE(Is(picked, 2, {4, 6}));
+  EXPECT_TRUE(Is(positions, 2, {0, 2}));
+}
+
 TEST_F(Routines, AssignmentBroadcastsTheValueToWhatAReadWouldGive) {
   const Array a = Ramp({2, 3});
 

@@ -183,6 +183,21 @@ TEST_P(ProtocolTest, AccumulateNonzeroAndCompressRunOverViews) {
   EXPECT_EQ(Elements<int32_t>(session_.Download(4).data()), (Ints{4, 3, 0}));
 }
 
+TEST_P(ProtocolTest, ACopiedMaskKeepsItsValuesWhenTheOriginalIsWritten) {
+  session_.Run({
+      kRamp,
+      "results: 2 elementwise: OP_GREATER operands { handle: 1 } operands { int_value: 3 }",
+      "completion: 1 wait {} operands { handle: 2 }",
+  });
+  session_.Run({
+      "results: 3 copy {} operands { handle: 2 }",
+      "elementwise: OP_LOGICAL_NOT operands { handle: 2 } out { handle: 2 }",
+      "results: 4 compress { count: 2 } operands: [{ handle: 1 }, { handle: 3 }]",
+  });
+
+  EXPECT_EQ(Elements<int32_t>(session_.Download(4).data()), (Ints{4, 5}));
+}
+
 TEST_P(ProtocolTest, SortSearchAndBincountRunOverViews) {
   using Longs = std::vector<int64_t>;
   const auto view = [](const std::string& layout) {
