@@ -83,9 +83,10 @@ HWY_INLINE Vector<T> SumVectors(const std::byte* in) {
     std::memcpy(&x, in, kVectorBytes);
     return x;
   } else {
-    return AddNeighbours<kCount / 2>(SumVectors<T, kCount / 2>(in),
-                                     SumVectors<T, kCount / 2>(in + kCount / 2 * kVectorBytes),
-                                     std::make_index_sequence<kLanes<T>>());
+    // As arguments, g++ would read these last to first, which hardware prefetchers follow badly.
+    const Vector<T> low = SumVectors<T, kCount / 2>(in);
+    const Vector<T> high = SumVectors<T, kCount / 2>(in + kCount / 2 * kVectorBytes);
+    return AddNeighbours<kCount / 2>(low, high, std::make_index_sequence<kLanes<T>>());
   }
 }
 
