@@ -15,19 +15,23 @@ OWNERS = {
     "server": r"server/",
     "kernels": r"kernels/",
     "proto/model": r"proto/model/",
+    "proto/scalar": r"proto/scalar/",
+    "proto/ir": r"proto/ir/",
     "proto": r"proto/",
     "tests": r"tests/",
 }
 
-WIRE = {"proto", "proto/model", "protobuf", "gRPC", "Abseil"}
+WIRE = {"proto", "proto/model", "proto/scalar", "proto/ir", "protobuf", "gRPC", "Abseil"}
 
 # Which of those a folder may include, by the first folder that holds the file.
 ALLOWED = {
     "client/include": {"the public client"},
     "client": {"the public client", "client", *WIRE},
     "server": {"server", "kernels", *WIRE},
-    "kernels": {"kernels", "proto/model", "Abseil", "CUDA"},
+    "kernels": {"kernels", "proto/model", "proto/scalar", "proto/ir", "Abseil", "CUDA"},
     "proto/model": {"proto/model", "Abseil"},
+    "proto/scalar": {"proto/scalar", "proto/model"},
+    "proto/ir": {"proto/ir", "proto/model", "Abseil"},
     "proto": WIRE,
 }
 

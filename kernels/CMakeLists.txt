@@ -1,4 +1,4 @@
-arrayd_library(kernels SOURCES program.cc DEPS model absl::strings)
+arrayd_library(kernels SOURCES arguments.cc DEPS ir)
 
 add_subdirectory(cpu)
 add_subdirectory(cuda)

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/program.h"
+#include "kernels/arguments.h"
 
 namespace arrayd::kernels {
 

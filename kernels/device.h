@@ -9,7 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "kernels/program.h"
+#include "kernels/arguments.h"
 #include "kernels/routine.h"
 #include "proto/model/descriptor.h"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <variant>
 
-#include "kernels/program.h"
+#include "kernels/arguments.h"
 
 // Work that no Program can express. Each runs over stored operands, has at least one element to
 // write, and writes to memory that overlaps nothing it reads.

@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/cpu/machine.h"
+#include "kernels/cpu/runtime/machine.h"
 #include "kernels/cuda/cuda_device.h"
 #include "proto/model/error.h"
 

@@ -21,9 +21,9 @@
 #include "server/metrics/collector.h"
 #include "server/metrics/endpoint.h"
 #include "server/options.h"
-#include "server/rpc/server.h"
 #include "server/service_manager.h"
 #include "server/store/state_directory.h"
+#include "server/transport/server.h"
 
 namespace arrayd::server {
 namespace {
@@ -110,7 +110,7 @@ int PollTimeout(Clock::time_point until) {
 }
 
 // Returns when the daemon is told to stop, or with the fault that has ended a device.
-absl::Status Supervise(rpc::Server& server, const memory::Places& places, int signal_fd,
+absl::Status Supervise(transport::Server& server, const memory::Places& places, int signal_fd,
                        int exit_with_fd, ServiceManager& manager) {
   const std::jthread watchdog =
       manager.FeedWatchdog([&] { return server.Responds() && places.Health().ok(); });
@@ -179,7 +179,7 @@ absl::Status Run(const Options& options) {
         endpoint, metrics::Endpoint::Open(*options.metrics_listen,
                                           metrics::MakeCollector(resources, *authenticator)));
   }
-  rpc::Server server(resources, *authenticator);
+  transport::Server server(resources, *authenticator);
   ARRAYD_ASSIGN_OR_RETURN(const auto addresses,
                           server.Start({.addresses = options.listen,
                                         .tls = options.tls,

@@ -98,7 +98,7 @@ void AddAccessOptions(CLI::App& app, Options& options, Security& security) {
                "With =false, callers who prove no identity are refused everywhere");
   app.add_flag("--insecure", security.insecure,
                "Listen beyond loopback without TLS or without authentication");
-  rpc::SocketAccess& access = options.socket_access;
+  transport::SocketAccess& access = options.socket_access;
   app.add_option_function<std::string>(
          "--socket-mode", [&access](const std::string& text) { access.mode = ParseMode(text); },
          "The permissions of Unix sockets, such as 660; by default the umask decides")

@@ -12,8 +12,8 @@
 #include "server/auth/authenticator.h"
 #include "server/auth/certificates.h"
 #include "server/devices.h"
-#include "server/rpc/socket_access.h"
 #include "server/tenant_settings.h"
+#include "server/transport/socket_access.h"
 
 namespace arrayd::server {
 
@@ -26,7 +26,7 @@ struct Options {
   TenantSettings tenants;
   auth::Rules rules;
   std::optional<auth::TlsFiles> tls;
-  rpc::SocketAccess socket_access;
+  transport::SocketAccess socket_access;
   int max_connections = 4096;
   int threads = 0;
   std::chrono::milliseconds idle_delay{5};

@@ -10,9 +10,9 @@
 #include "client/cli/progress.h"
 #include "client/cli/table.h"
 #include "client/cli/text.h"
-#include "client/src/errors.h"
-#include "client/src/files.h"
-#include "client/src/npy.h"
+#include "client/src/array/files.h"
+#include "client/src/array/npy.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/naming.h"
 #include "proto/model/size.h"
 

@@ -14,7 +14,7 @@
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/cli/text.h"
-#include "client/src/errors.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/descriptor.h"
 
 namespace arrayd::cli {

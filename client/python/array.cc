@@ -8,7 +8,7 @@
 #include "arrayd/type_info.h"
 #include "client/python/convert.h"
 #include "client/python/ufunc.h"
-#include "client/src/places.h"
+#include "client/src/array/places.h"
 
 namespace arrayd::python {
 namespace {

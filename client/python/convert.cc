@@ -5,7 +5,7 @@
 #include <new>
 
 #include "arrayd/error.h"
-#include "client/src/places.h"
+#include "client/src/array/places.h"
 
 namespace arrayd::python {
 namespace {

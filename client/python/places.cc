@@ -1,5 +1,5 @@
 // Devices, and moving arrays between them.
-#include "client/src/places.h"
+#include "client/src/array/places.h"
 
 #include <nanobind/stl/string.h>
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client/src/places.h"
+#include "client/src/array/places.h"
 
 namespace arrayd::python {
 namespace {

@@ -2,13 +2,9 @@ pkg_check_modules(highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 pkg_check_modules(vqsort REQUIRED IMPORTED_TARGET GLOBAL libhwy-contrib)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET GLOBAL sleef)
 
-set(loops cast_loops.cc chain_loops.cc division_loops.cc float_product_loops.cc fold_loops.cc
-          math_loops.cc move_loops.cc product_loops.cc run_scan.cc sort_loops.cc vector_loops.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 arrayd_library(kernels_cpu
-  SOURCES ${loops} accumulator.cc blas.cc cpu_device.cc cpu_stream.cc evaluator.cc kernel.cc
-          machine.cc passes.cc run_bands.cc run_binning.cc run_elementwise.cc run_fold.cc
-          run_indexing.cc run_masks.cc run_matmul.cc run_sort.cc scalar_loops.cc schedule.cc
-          scratch.cc shared_memory.cc thread_pool.cc tiling.cc window.cc
+  SOURCES ${sources}
   DEPS kernels absl::function_ref fmt::fmt PkgConfig::highway PkgConfig::sleef PkgConfig::vqsort
        spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -22,4 +18,6 @@ set(loop_options -fno-trapping-math)
 if(NOT ARRAYD_SANITIZE)
   list(APPEND loop_options -O3)
 endif()
+file(GLOB loops CONFIGURE_DEPENDS */*_loops.cc routines/run_scan.cc)
+list(FILTER loops EXCLUDE REGEX "/scalar_loops.cc$")
 set_source_files_properties(${loops} PROPERTIES COMPILE_OPTIONS "${loop_options}")

@@ -9,13 +9,13 @@
 #include <new>
 #include <utility>
 
-#include "kernels/cpu/cpu_stream.h"
-#include "kernels/cpu/loops.h"
-#include "kernels/cpu/machine.h"
-#include "kernels/cpu/routines.h"
-#include "kernels/cpu/schedule.h"
-#include "kernels/cpu/shared_memory.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/loops/loops.h"
+#include "kernels/cpu/program/schedule.h"
+#include "kernels/cpu/routines/routines.h"
+#include "kernels/cpu/runtime/cpu_stream.h"
+#include "kernels/cpu/runtime/machine.h"
+#include "kernels/cpu/runtime/shared_memory.h"
+#include "kernels/cpu/runtime/thread_pool.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cpu {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/cuda/routine_plan.h"
-#include "kernels/cuda/shared_memory.h"
-#include "kernels/cuda/stream.h"
+#include "kernels/cuda/routines/routine_plan.h"
+#include "kernels/cuda/runtime/shared_memory.h"
+#include "kernels/cuda/runtime/stream.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {

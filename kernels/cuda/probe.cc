@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "kernels/cuda/compiler.h"
-#include "kernels/cuda/driver.h"
+#include "kernels/cuda/compiler/compiler.h"
+#include "kernels/cuda/runtime/driver.h"
 
 namespace arrayd::kernels::cuda {
 

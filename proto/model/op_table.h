@@ -25,7 +25,7 @@ enum class Typing : uint8_t {
   kWords,  // The only loop is uint64, to which integers and booleans are cast.
 };
 
-// Every elementwise op: its functor in kernels/scalar, wire number, name, arity, loops and typing.
+// Every elementwise op: its functor in proto/scalar, wire number, name, arity, loops and typing.
 // clang-format off
 #define ARRAYD_ELEMENTWISE_OPS(X)                                  \
   X(Add,           1, "add",                 2, kAnyKind,    kPlain)     \

@@ -11,7 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "server/metrics/sheet.h"
-#include "server/rpc/admin.h"
+#include "server/transport/admin.h"
 
 namespace arrayd::metrics {
 namespace {
@@ -151,7 +151,7 @@ class Collector final : public prometheus::Collectable {
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     v1::DaemonStatus status;
-    rpc::DescribeUse(resources_, status);
+    transport::DescribeUse(resources_, status);
     Sheet sheet;
     sheet.Gauge("arrayd_build_info", "The daemon's release. Always 1.",
                 {{"version", ARRAYD_VERSION}}, 1);

@@ -9,7 +9,7 @@ Iteration ForStore(const model::Layout& target) {
   return {.outer_to_inner = model::MemoryOrder(target.shape, {&strides, 1})};
 }
 
-Iteration ForFold(const model::Layout& source, const model::Axes& reduced, kernels::Fold fold) {
+Iteration ForFold(const model::Layout& source, const model::Axes& reduced, ir::Fold fold) {
   const auto is_kept = [&](int axis) { return !std::ranges::binary_search(reduced, axis); };
   Iteration iteration = ForStore(source);
   model::Axes& axes = iteration.outer_to_inner;
@@ -18,7 +18,7 @@ Iteration ForFold(const model::Layout& source, const model::Axes& reduced, kerne
   }
   const auto folded = std::ranges::stable_partition(axes, is_kept);
   // A position counts in row-major order, however the elements lie.
-  if (fold == kernels::Fold::kArgMin || fold == kernels::Fold::kArgMax) std::ranges::sort(folded);
+  if (fold == ir::Fold::kArgMin || fold == ir::Fold::kArgMax) std::ranges::sort(folded);
   iteration.reduced_rank = static_cast<int>(reduced.size());
   return iteration;
 }

@@ -57,7 +57,7 @@ struct Input {
 
 // How a node folds its one input.
 struct Folding {
-  kernels::Fold fold = kernels::Fold::kSum;
+  ir::Fold fold = ir::Fold::kSum;
   Iteration iteration;
   model::Dims result_strides;  // Over the input's axes.
 };

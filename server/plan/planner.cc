@@ -9,11 +9,11 @@
 namespace arrayd::plan {
 namespace {
 
-using kernels::Step;
+using ir::Step;
 using model::DType;
 
 constexpr int kMaxAlsoStored = 8;
-constexpr int kMaxReads = kernels::kMaxOperands - 1 - kMaxAlsoStored;
+constexpr int kMaxReads = ir::kMaxOperands - 1 - kMaxAlsoStored;
 // Each input is fetched and cast twice, and so is the result.
 constexpr int kMaxStepsPerNode = 3 * (model::kMaxArity + 1);
 
@@ -29,9 +29,9 @@ class Emitter {
   int size() const { return static_cast<int>(steps_.size()); }
 
   bool HasRoomForNode() const {
-    return size() + kMaxStepsPerNode <= kernels::kMaxSteps &&
+    return size() + kMaxStepsPerNode <= ir::kMaxSteps &&
            kernel_.reads.size() + model::kMaxArity <= kMaxReads &&
-           kernel_.scalars.size() + model::kMaxArity <= kernels::kMaxScalars;
+           kernel_.scalars.size() + model::kMaxArity <= ir::kMaxScalars;
   }
 
   uint16_t Fetch(const Input& input) {

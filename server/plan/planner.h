@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "kernels/program.h"
+#include "kernels/arguments.h"
 #include "server/plan/node.h"
 
 // From pending nodes to kernels. Nothing here changes a node or touches a device.
@@ -44,7 +44,7 @@ struct Task {
 
 struct Kernel {
   // Its operands are `reads`, then the root's result, then `also_stored`.
-  kernels::Program program;
+  ir::Program program;
   // Null stands for the operand of a position step.
   std::vector<const Input*> reads;
   std::vector<model::Element> scalars;

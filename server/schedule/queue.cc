@@ -55,7 +55,7 @@ class Checkpoint final : public Untimed {
 Queue::Queue(std::unique_ptr<kernels::Stream> stream, const std::atomic<bool>* cancelled)
     : id_(NextId()), cancelled_(cancelled), stream_(std::move(stream)) {}
 
-absl::StatusOr<memory::Fence> Queue::Launch(const kernels::Program& program,
+absl::StatusOr<memory::Fence> Queue::Launch(const ir::Program& program,
                                             kernels::Arguments arguments,
                                             std::span<memory::Block* const> reads,
                                             std::span<memory::Block* const> writes) {

@@ -29,8 +29,7 @@ class Queue {
   Notifier& notifier() { return notifier_; }
 
   // These three need all their blocks pinned, and give the end of the work.
-  absl::StatusOr<memory::Fence> Launch(const kernels::Program& program,
-                                       kernels::Arguments arguments,
+  absl::StatusOr<memory::Fence> Launch(const ir::Program& program, kernels::Arguments arguments,
                                        std::span<memory::Block* const> reads,
                                        std::span<memory::Block* const> writes);
   absl::StatusOr<memory::Fence> LaunchBands(const kernels::Bands& bands,

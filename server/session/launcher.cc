@@ -173,9 +173,8 @@ absl::StatusOr<memory::Fence> Launcher::Enqueue(const plan::Task& root, const pl
   }
 
   if (spdlog::should_log(spdlog::level::debug)) {
-    LogPlan(origin.place,
-            fmt::format("kernel over {}: {} (ends: {})", model::ToString(shape),
-                        kernels::ToString(kernel.program), plan::Describe(root.reason)));
+    LogPlan(origin.place, fmt::format("kernel over {}: {} (ends: {})", model::ToString(shape),
+                                      ir::ToString(kernel.program), plan::Describe(root.reason)));
   }
   return queues_.at(origin.stream, origin.place)
       .Launch(kernel.program, std::move(arguments), blocks.first(blocks.size() - writes.size()),

@@ -62,7 +62,7 @@ std::string ToString(const plan::Pipeline& pipeline) {
   for (const plan::Stage& stage : pipeline.stages) {
     text += fmt::format("{}over {}: {}", text.empty() ? "" : "; ",
                         model::ToString(stage.node->value().layout().shape),
-                        kernels::ToString(stage.kernel.program));
+                        ir::ToString(stage.kernel.program));
   }
   return text;
 }

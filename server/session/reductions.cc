@@ -10,7 +10,7 @@
 namespace arrayd::session {
 namespace {
 
-using kernels::Fold;
+using ir::Fold;
 using model::DType;
 using model::Layout;
 using model::Op;

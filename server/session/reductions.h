@@ -6,7 +6,7 @@
 namespace arrayd::session {
 
 // The fold behind a reduction that is nothing but one: not mean, var or std.
-kernels::Fold FoldOf(model::ReduceOp op);
+ir::Fold FoldOf(model::ReduceOp op);
 
 // Queues the folds that `reduce` needs. What follows them, such as a mean's division, is left
 // pending so that it fuses with its consumer.

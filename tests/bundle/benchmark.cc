@@ -14,8 +14,8 @@
 #include <random>
 
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/cuda/context.h"
-#include "kernels/cuda/event_pool.h"
+#include "kernels/cuda/runtime/context.h"
+#include "kernels/cuda/runtime/event_pool.h"
 #include "tests/kernels/cuda/loaded_workload.h"
 #include "tests/kernels/cuda/stand_in.h"
 

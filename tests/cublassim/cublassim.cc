@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cuda/blas_api.h"
-#include "kernels/scalar/cast.h"
+#include "kernels/cuda/routines/blas_api.h"
+#include "proto/scalar/cast.h"
 
 namespace arrayd::kernels::cuda::cublas {
 namespace {

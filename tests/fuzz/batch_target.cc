@@ -7,7 +7,7 @@
 
 #include "proto/codec/codec.h"
 #include "proto/model/error.h"
-#include "server/rpc/batches.h"
+#include "server/transport/batches.h"
 #include "tests/fuzz/batch_text.h"
 #include "tests/fuzz/engine.h"
 #include "tests/harness/temp_folder.h"
@@ -32,7 +32,8 @@ class Client {
   void Apply(const v1::Operation& operation) {
     const std::string bytes = operation.SerializeAsString();
     v1::Progress progress;
-    Note(rpc::ApplyBatch(*session_, {}, progress, [] {}, std::array{std::string_view(bytes)}));
+    Note(
+        transport::ApplyBatch(*session_, {}, progress, [] {}, std::array{std::string_view(bytes)}));
     for (const v1::Rejection& rejection : progress.rejections()) {
       Note(codec::Decode(rejection.error()));
     }

@@ -14,8 +14,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "proto/local/ring.h"
-#include "server/rpc/batches.h"
-#include "server/rpc/side_socket.h"
+#include "server/transport/batches.h"
+#include "server/transport/side_socket.h"
 #include "tests/fuzz/batch_text.h"
 #include "tests/fuzz/engine.h"
 #include "tests/harness/temp_folder.h"
@@ -82,7 +82,7 @@ bool Ask(const std::string& socket_path, const std::string& packet, std::string_
 }
 
 // Returns the id of a session that has mapped an array, as transfer 1.
-std::string OpenSession(Engine& engine, rpc::Registry& registry, const std::string& tenant) {
+std::string OpenSession(Engine& engine, transport::Registry& registry, const std::string& tenant) {
   const auto session = Must(session::Session::Open(engine.resources, engine.tenants.Get(tenant),
                                                    [](const model::Completion&) {}));
   v1::Batch batch;
@@ -90,7 +90,7 @@ std::string OpenSession(Engine& engine, rpc::Registry& registry, const std::stri
                 operations { operands { handle: 1 } completion: 1 map { transfer: 1 } })",
              batch);
   v1::Progress progress;
-  Must(rpc::ApplyBatch(*session, batch, progress, [] {}));
+  Must(transport::ApplyBatch(*session, batch, progress, [] {}));
   Require(session->completions().Settle(std::chrono::minutes(1)), "the array is mapped");
   return Must(registry.Add({.session = session}));
 }
@@ -105,16 +105,16 @@ struct Daemon {
     const std::string token_file = folder.path() + "/tokens";
     std::ofstream(token_file) << token::FormatEntry({"bob", token::Hash(bobs_token)});
     authenticator = Must(auth::Authenticator::Create({.token_file = token_file}, engine.tenants));
-    side_socket = Must(rpc::SideSocket::Open(socket_path, registry, *authenticator));
+    side_socket = Must(transport::SideSocket::Open(socket_path, registry, *authenticator));
   }
 
   const harness::TempFolder folder;
   const std::string socket_path = folder.path() + "/socket";
   const std::string bobs_token = Must(token::Generate());
   Engine engine;
-  rpc::Registry registry{engine.resources.timeout};
+  transport::Registry registry{engine.resources.timeout};
   std::unique_ptr<auth::Authenticator> authenticator;
-  std::unique_ptr<rpc::SideSocket> side_socket;
+  std::unique_ptr<transport::SideSocket> side_socket;
 };
 
 // Returns whether every request was granted.

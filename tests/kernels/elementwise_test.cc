@@ -27,7 +27,7 @@ using reference::Shape;
 
 // The ops with a loop over `dtype`, in groups whose results fit one program.
 std::vector<std::vector<Op>> OpGroups(DType dtype) {
-  constexpr size_t kGroupSize = kMaxOperands - model::kMaxArity;
+  constexpr size_t kGroupSize = ir::kMaxOperands - model::kMaxArity;
   std::vector<std::vector<Op>> groups(1);
   for (const model::OpInfo& info : model::kOps) {
     if (!model::HasLoop(info.op, dtype)) continue;
@@ -429,14 +429,14 @@ TEST(KernelAliasing, OneStepMayBeStoredTwiceAndUsedAgain) {
 KernelTrial TrialAtTheLimits(const Shape& shape, DType dtype, const Placement& placement) {
   KernelTrial trial(shape);
   std::vector<int> terms;
-  while (trial.operands() < kMaxOperands - 1) {
+  while (trial.operands() < ir::kMaxOperands - 1) {
     terms.push_back(trial.Load(ModestSamples(dtype, shape, terms.size()), placement));
   }
-  const Array scalars = ModestSamples(dtype, {kMaxScalars}, 99);
-  for (int i = 0; i < kMaxScalars; ++i) terms.push_back(trial.Scalar(scalars[i]));
+  const Array scalars = ModestSamples(dtype, {ir::kMaxScalars}, 99);
+  for (int i = 0; i < ir::kMaxScalars; ++i) terms.push_back(trial.Scalar(scalars[i]));
   // There are too few steps to use them all, so the first loads are left dead.
   int total = terms.back();
-  for (size_t i = terms.size() - 1; trial.program().steps.size() < kMaxSteps; --i) {
+  for (size_t i = terms.size() - 1; trial.program().steps.size() < ir::kMaxSteps; --i) {
     total = trial.Apply(i % 2 == 0 ? kAdd : kSubtract, {terms[i - 1], total});
   }
   trial.Store(total);
@@ -455,7 +455,8 @@ TEST(KernelLimits, AProgramMayReachEveryLimitAtOnce) {
 TEST(KernelLimits, HalfOfTheStepsMayBeLiveAtOnce) {
   KernelTrial trial({2503});
   std::vector<int> terms = {trial.Load(ModestSamples(kComplex128, {2503}, 1))};
-  while (terms.size() < kMaxSteps / 2) terms.push_back(trial.Apply(kAdd, {terms.back(), terms[0]}));
+  while (terms.size() < ir::kMaxSteps / 2)
+    terms.push_back(trial.Apply(kAdd, {terms.back(), terms[0]}));
   int total = terms.back();
   for (size_t i = terms.size() - 1; i-- > 0;) total = trial.Apply(kSubtract, {terms[i], total});
   trial.Store(total);
@@ -466,7 +467,7 @@ TEST(KernelLimits, HalfOfTheStepsMayBeLiveAtOnce) {
 TEST(KernelLimits, AllOperandsButOneMayBeStores) {
   KernelTrial trial({1031});
   const int x = trial.Load(ModestSamples(kFloat64, {1031}, 1));
-  for (int multiple = x; trial.operands() < kMaxOperands;) {
+  for (int multiple = x; trial.operands() < ir::kMaxOperands;) {
     multiple = trial.Apply(kAdd, {multiple, x});
     trial.Store(multiple);
   }

@@ -171,7 +171,7 @@ std::vector<std::vector<std::byte>> KernelTrial::Execute(Device& device) const {
 
 // Takes the store's elements out of `after`, and puts back what was there before.
 std::string KernelTrial::CheckStore(size_t index, std::vector<std::vector<std::byte>>& after) {
-  const kernels::Store& store = program_.stores[index];
+  const ir::Store& store = program_.stores[index];
   const Region& region = regions_[store.operand];
   auto& [expected, actual] = outputs_[index];
   const int size = model::SizeOf(expected.dtype());

@@ -1,11 +1,10 @@
-#include "kernels/program.h"
-
 #include <gtest/gtest.h>
 
 #include <set>
 #include <string>
 #include <vector>
 
+#include "kernels/arguments.h"
 #include "tests/reference/samples.h"
 
 namespace arrayd::kernels {

@@ -30,7 +30,7 @@ Plan PlanFor(const View& root, Reason reason = Reason::kWanted) {
   return PlanKernel(*root.node, reason, Outputs::kAny);
 }
 
-std::string Steps(const View& root) { return kernels::ToString(PlanFor(root).kernel.program); }
+std::string Steps(const View& root) { return ir::ToString(PlanFor(root).kernel.program); }
 
 TEST(Planner, FusesAnExpressionAndComputesWhatItSharesOnce) {
   const View a = Stored();
@@ -103,7 +103,7 @@ TEST(Planner, CutsAWideExpressionIntoFewKernelsWithinTheLimits) {
     const Plan plan = PlanFor(Whole(todo.back()));
     for (const Task& task : plan.first) todo.push_back(task.node);
     if (!plan.first.empty()) continue;
-    EXPECT_LT(plan.kernel.reads.size(), kernels::kMaxOperands);
+    EXPECT_LT(plan.kernel.reads.size(), ir::kMaxOperands);
     ++kernel_count;
     todo.back()->Store(nullptr);
     todo.pop_back();
@@ -135,8 +135,8 @@ TEST(Iteration, AFoldFollowsMemoryButAPositionCountsInRows) {
   const model::Layout fortran =
       *model::DenseLayout(DType::kFloat32, {2, 3, 4}, model::Order::kFortran);
 
-  const Iteration sum = ForFold(fortran, {1, 2}, kernels::Fold::kSum);
-  const Iteration argmax = ForFold(fortran, {0, 1, 2}, kernels::Fold::kArgMax);
+  const Iteration sum = ForFold(fortran, {1, 2}, ir::Fold::kSum);
+  const Iteration argmax = ForFold(fortran, {0, 1, 2}, ir::Fold::kArgMax);
 
   EXPECT_EQ(sum.outer_to_inner, (model::Axes{0, 2, 1}));
   EXPECT_FALSE(sum.fold_is_inner);

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "client/src/errors.h"
 #include "client/src/exchange/arrow_memory.h"
 #include "client/src/exchange/foreign.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd {
 namespace client {

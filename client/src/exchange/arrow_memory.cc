@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "arrayd/mapping.h"
-#include "client/src/errors.h"
 #include "client/src/exchange/cuda_driver.h"
 #include "client/src/exchange/foreign.h"
 #include "client/src/exchange/mapping.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd {
 namespace client {

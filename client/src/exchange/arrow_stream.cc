@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "arrayd/manipulation.h"
-#include "client/src/errors.h"
 #include "client/src/exchange/arrow_array.h"
 #include "client/src/exchange/arrow_memory.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd {
 namespace client {

@@ -13,7 +13,7 @@
 
 #include "arrayd/arrow.h"
 #include "arrayd/type_info.h"
-#include "client/src/errors.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/layout.h"
 
 namespace arrayd::client {

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <vector>
 
-#include "client/src/errors.h"
-#include "client/src/fork.h"
+#include "client/src/transport/errors.h"
+#include "client/src/transport/fork.h"
 #include "proto/model/gpu_uuid.h"
 
 namespace arrayd::client::cuda {

@@ -8,9 +8,9 @@
 #include <type_traits>
 
 #include "arrayd/mapping.h"
-#include "client/src/errors.h"
 #include "client/src/exchange/foreign.h"
 #include "client/src/exchange/mapping.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/layout.h"
 
 namespace arrayd {

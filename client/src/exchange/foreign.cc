@@ -4,10 +4,10 @@
 #include <memory>
 
 #include "arrayd/mapping.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
 #include "client/src/exchange/cuda_driver.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd::client {
 namespace {

@@ -9,11 +9,11 @@
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
-#include "client/src/access.h"
-#include "client/src/connection.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
 #include "client/src/exchange/cuda_driver.h"
 #include "client/src/exchange/mapping.h"
+#include "client/src/transport/connection.h"
+#include "client/src/transport/errors.h"
 #include "proto/local/ring.h"
 
 namespace arrayd {

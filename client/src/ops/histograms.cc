@@ -8,10 +8,10 @@
 #include "arrayd/sorting.h"
 #include "arrayd/statistics.h"
 #include "arrayd/type_info.h"
-#include "client/src/access.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/lines.h"
-#include "client/src/places.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {

@@ -6,11 +6,11 @@
 #include "arrayd/functions.h"
 #include "arrayd/manipulation.h"
 #include "arrayd/routines.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
 #include "client/src/ops/out.h"
 #include "client/src/ops/rearranging.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
-#include "client/src/access.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/out.h"
-#include "client/src/places.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
 namespace arrayd::client {

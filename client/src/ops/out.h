@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "arrayd/array.h"
-#include "client/src/access.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/layout.h"
 
 // The `out` argument of functions whose operation has none. The result is copied there, so `out`

@@ -16,11 +16,11 @@
 
 #include "arrayd/functions.h"
 #include "arrayd/sorting.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/apply.h"
-#include "client/src/places.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd::random {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "arrayd/manipulation.h"
 #include "arrayd/routines.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd {
 namespace client {

@@ -8,13 +8,13 @@
 
 #include "arrayd/functions.h"
 #include "arrayd/routines.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/connection.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/out.h"
-#include "client/src/places.h"
+#include "client/src/transport/connection.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {

@@ -6,11 +6,11 @@
 #include <bitset>
 
 #include "arrayd/routines.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/rearranging.h"
-#include "client/src/places.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 #include "proto/model/views.h"
 

@@ -4,12 +4,12 @@
 #include <fmt/core.h>
 
 #include "arrayd/functions.h"
-#include "client/src/access.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/selection.h"
 #include "client/src/ops/ufunc_row.h"
-#include "client/src/places.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {

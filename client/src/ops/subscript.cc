@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "arrayd/functions.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/selection.h"
-#include "client/src/places.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 #include "proto/model/views.h"
 

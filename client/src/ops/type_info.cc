@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/arguments.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {

@@ -6,13 +6,13 @@
 #include <array>
 
 #include "arrayd/functions.h"
-#include "client/src/access.h"
-#include "client/src/arguments.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/apply.h"
 #include "client/src/ops/out.h"
 #include "client/src/ops/ufunc_row.h"
-#include "client/src/places.h"
+#include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {

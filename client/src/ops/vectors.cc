@@ -6,8 +6,8 @@
 
 #include "arrayd/typed_array.h"
 #include "arrayd/vec.h"
-#include "client/src/access.h"
-#include "client/src/errors.h"
+#include "client/src/array/access.h"
+#include "client/src/transport/errors.h"
 
 namespace arrayd {
 namespace {

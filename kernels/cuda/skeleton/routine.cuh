@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/skeleton/routine_parameters.h"
-#include "kernels/scalar/scalar.h"
+#include "proto/scalar/scalar.h"
 
 // What the kernels of routines share.
 namespace arrayd::kernels::cuda {

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "kernels/cpu/sort_words.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/routines/sort_words.h"
+#include "kernels/cpu/runtime/thread_pool.h"
 #include "kernels/fair_clock.h"
 #include "tests/kernels/device_fixture.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/cpu/machine.h"
+#include "kernels/cpu/runtime/machine.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

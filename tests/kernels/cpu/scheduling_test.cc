@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "kernels/cpu/cpu_device.h"
-#include "kernels/cpu/cpu_stream.h"
-#include "kernels/cpu/schedule.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/cpu/program/schedule.h"
+#include "kernels/cpu/runtime/cpu_stream.h"
+#include "kernels/cpu/runtime/thread_pool.h"
 #include "tests/kernels/device_fixture.h"
 
 namespace arrayd::kernels::cpu {

@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "kernels/cuda/blas_api.h"
-#include "kernels/cuda/context.h"
+#include "kernels/cuda/routines/blas_api.h"
+#include "kernels/cuda/runtime/context.h"
 #include "tests/cublassim/cublassim.h"
 #include "tests/kernels/cuda/stand_in.h"
 #include "tests/kernels/device_fixture.h"

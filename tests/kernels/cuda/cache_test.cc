@@ -7,8 +7,8 @@
 #include <map>
 #include <string>
 
-#include "kernels/cuda/disk_cache.h"
-#include "kernels/cuda/kernel_cache.h"
+#include "kernels/cuda/compiler/disk_cache.h"
+#include "kernels/cuda/compiler/kernel_cache.h"
 #include "tests/harness/temp_folder.h"
 #include "tests/kernels/cuda/loaded_workload.h"
 #include "tests/kernels/cuda/stand_in.h"

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "kernels/cuda/disk_cache.h"
-#include "kernels/cuda/kernel_cache.h"
+#include "kernels/cuda/compiler/disk_cache.h"
+#include "kernels/cuda/compiler/kernel_cache.h"
 #include "proto/model/error.h"
 #include "tests/harness/temp_folder.h"
 #include "tests/kernels/cuda/loaded_workload.h"
@@ -62,12 +62,12 @@ Workload Costly() {
   Workload workload = WorkloadNamed("haversine", 64);
   workload.arguments.shape = {1};
   Program& program = workload.program;
-  while (program.steps.size() < kMaxSteps) {
+  while (program.steps.size() < ir::kMaxSteps) {
     const auto last = static_cast<uint16_t>(program.steps.size() - 1);
     program.steps.push_back(
         {Step::Kind::kApply, model::DType::kFloat64, model::Op::kFloorDivide, {last, 0}});
   }
-  program.stores[0].step = kMaxSteps - 1;
+  program.stores[0].step = ir::kMaxSteps - 1;
   return workload;
 }
 

@@ -1,4 +1,4 @@
-#include "kernels/cuda/gate.h"
+#include "kernels/cuda/runtime/gate.h"
 
 #include <gtest/gtest.h>
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cuda/compiler.h"
-#include "kernels/cuda/launch_plan.h"
-#include "kernels/cuda/source.h"
+#include "kernels/cuda/compiler/compiler.h"
+#include "kernels/cuda/program/launch_plan.h"
+#include "kernels/cuda/program/source.h"
 #include "tests/kernels/cuda/workloads.h"
 #include "tests/kernels/device_fixture.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/cuda/routine_plan.h"
+#include "kernels/cuda/routines/routine_plan.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -11,7 +11,7 @@
 #include <set>
 #include <vector>
 
-#include "kernels/cuda/compiler.h"
+#include "kernels/cuda/compiler/compiler.h"
 #include "kernels/cuda/skeleton/routine_parameters.h"
 #include "kernels/cuda/skeleton/sort_parameters.h"
 #include "proto/model/error.h"

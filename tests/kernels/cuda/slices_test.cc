@@ -3,7 +3,7 @@
 #include <cstring>
 #include <future>
 
-#include "kernels/cuda/launch_plan.h"
+#include "kernels/cuda/program/launch_plan.h"
 #include "tests/kernels/cuda/loaded_workload.h"
 #include "tests/kernels/cuda/stand_in.h"
 #include "tests/reference/samples.h"

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kernels/cuda/launch_plan.h"
+#include "kernels/cuda/program/launch_plan.h"
 #include "tests/kernels/cuda/loaded_workload.h"
 #include "tests/kernels/cuda/stand_in.h"
 

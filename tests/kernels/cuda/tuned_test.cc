@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "kernels/cuda/cuda_device.h"
-#include "kernels/cuda/source.h"
+#include "kernels/cuda/program/source.h"
 #include "tests/kernels/cuda/stand_in.h"
 #include "tests/kernels/kernel_trial.h"
 #include "tests/reference/gtest_support.h"

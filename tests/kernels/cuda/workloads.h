@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/program.h"
+#include "kernels/arguments.h"
 
 // The fused kernels by which the back end's speed is judged.
 namespace arrayd::kernels::cuda {

@@ -1,0 +1,124 @@
+// The daemon's elementwise ops, and the operators.
+#include "arrayd/functions.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/ops/apply.h"
+#include "client/src/transport/connection.h"
+#include "client/src/transport/errors.h"
+#include "proto/model/infer.h"
+
+namespace arrayd {
+namespace {
+
+using client::Access;
+using client::ArrayState;
+using client::Throw;
+using model::Op;
+
+// Without `out`, returns the result.
+Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
+  const std::string_view name = Info(op).name;
+  if (std::ssize(operands) != Info(op).arity) {
+    Throw(name, model::ErrorKind::kType,
+          fmt::format("takes {} operands, not {}", Info(op).arity, operands.size()));
+  }
+  const ArrayState* target = out != nullptr ? &client::WritableState(name, *out) : nullptr;
+  std::optional<client::Placement> placement;
+  if (target != nullptr) placement.emplace(*target);
+
+  // The operands stay inline, so the pointers to them hold.
+  model::Operation operation;
+  operation.action = model::action::Elementwise{op};
+  std::array<model::Argument, model::kMaxArity> arguments;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (const Scalar* scalar = operands[i].scalar()) {
+      arguments[i].scalar =
+          &std::get<model::Scalar>(operation.operands.emplace_back(client::ToModel(*scalar)));
+      continue;
+    }
+    const ArrayState& array = *Access::State(name, *operands[i].array());
+    if (!placement) placement.emplace(array);
+    CheckSameSession(name, *placement->connection(), *array.connection);
+    placement->Add(array);
+    arguments[i].array = &array.layout;
+    operation.operands.emplace_back(array.operand());
+  }
+  if (!placement) Throw(name, model::ErrorKind::kType, "at least one operand must be an array");
+
+  auto typing = InferElementwise(op, std::span(arguments).first(operands.size()),
+                                 target != nullptr ? &target->layout : nullptr);
+  client::Check(name, typing.status());
+  if (target == nullptr) {
+    Array result = MakeArray(*placement, operation, std::move(typing->result));
+    // numpy.where is no ufunc, and always gives an array.
+    if (op == Op::kWhere) return result;
+    return client::AsScalarIfZeroDimensional(std::move(result));
+  }
+
+  operation.out = target->operand();
+  operation.stream = CurrentStream(*target->connection);
+  target->connection->Send(operation);
+  return {};
+}
+
+Array Unary(Op op, const Operand& a) { return Apply(op, {&a, 1}, nullptr); }
+
+Array Binary(Op op, const Operand& a, const Operand& b, const Array* out = nullptr) {
+  return Apply(op, std::array{a, b}, out);
+}
+
+void UpdateVariable(Op op, Array& a, const Operand& b) {
+  if (Access::State(Info(op).name, a)->snapshot) {
+    a = Binary(op, a, b);
+  } else {
+    Binary(op, a, b, &a);
+  }
+}
+
+}  // namespace
+
+Array client::ApplyOp(Op op, std::span<const Operand> operands, const Array& out) {
+  if (!out.valid()) return Apply(op, operands, nullptr);
+  Apply(op, operands, &out);
+  return out;
+}
+
+Array Array::operator-() const { return Unary(Op::kNegative, *this); }
+Array Array::operator~() const { return Unary(Op::kBitwiseInvert, *this); }
+Array Array::operator!() const { return Unary(Op::kLogicalNot, *this); }
+
+Array operator==(const Operand& a, const Operand& b) { return Binary(Op::kEqual, a, b); }
+Array operator!=(const Operand& a, const Operand& b) { return Binary(Op::kNotEqual, a, b); }
+Array operator<(const Operand& a, const Operand& b) { return Binary(Op::kLess, a, b); }
+Array operator<=(const Operand& a, const Operand& b) { return Binary(Op::kLessEqual, a, b); }
+Array operator>(const Operand& a, const Operand& b) { return Binary(Op::kGreater, a, b); }
+Array operator>=(const Operand& a, const Operand& b) { return Binary(Op::kGreaterEqual, a, b); }
+
+#define ARRAYD_OPERATOR(plain, in_place, op)                                                \
+  Array operator plain(const Operand& a, const Operand& b) { return Binary(Op::op, a, b); } \
+  Array& Array::operator in_place(const Operand & b)& {                                     \
+    UpdateVariable(Op::op, *this, b);                                                       \
+    return *this;                                                                           \
+  }                                                                                         \
+  const Array& Array::operator in_place(const Operand & b) const& {                         \
+    Binary(Op::op, *this, b, this);                                                         \
+    return *this;                                                                           \
+  }
+ARRAYD_OPERATOR(+, +=, kAdd)
+ARRAYD_OPERATOR(-, -=, kSubtract)
+ARRAYD_OPERATOR(*, *=, kMultiply)
+ARRAYD_OPERATOR(/, /=, kDivide)
+ARRAYD_OPERATOR(%, %=, kRemainder)
+ARRAYD_OPERATOR(&, &=, kBitwiseAnd)
+ARRAYD_OPERATOR(|, |=, kBitwiseOr)
+ARRAYD_OPERATOR(^, ^=, kBitwiseXor)
+ARRAYD_OPERATOR(<<, <<=, kBitwiseLeftShift)
+ARRAYD_OPERATOR(>>, >>=, kBitwiseRightShift)
+#undef ARRAYD_OPERATOR
+
+}  // namespace arrayd

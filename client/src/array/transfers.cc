@@ -1,0 +1,158 @@
+// Moving elements between the host and the daemon, and waiting for an array.
+#include <fmt/core.h>
+
+#include "arrayd/session.h"
+#include "client/src/array/access.h"
+#include "client/src/array/arguments.h"
+#include "client/src/transport/connection.h"
+#include "client/src/transport/errors.h"
+#include "proto/model/infer.h"
+
+namespace arrayd {
+namespace {
+
+using client::Access;
+using client::ArrayState;
+using client::Check;
+using client::DenseOrder;
+using client::Throw;
+using client::ToModel;
+using model::Handle;
+
+void CheckHostMemory(std::string_view caller, const model::Layout& layout,
+                     std::span<const std::byte> host) {
+  if (std::ssize(host) != layout.bytes()) {
+    Throw(caller, model::ErrorKind::kValue,
+          fmt::format("a {} array of shape {} has {} bytes, but the host memory has {}",
+                      Name(layout.dtype), model::ToString(layout.shape), layout.bytes(),
+                      host.size()));
+  }
+  if (host.data() == nullptr && !host.empty()) {
+    Throw(caller, model::ErrorKind::kValue, "the host memory is a null pointer");
+  }
+}
+
+std::shared_ptr<ArrayState> Upload(std::string_view caller, const Session& session,
+                                   const model::ArraySpec& spec, std::span<const std::byte> source,
+                                   std::shared_ptr<const void> owner, Handle stream,
+                                   Handle pool = 0) {
+  const client::Placement placement(caller, session);
+  const auto& connection = placement.connection();
+  auto state = std::make_shared<ArrayState>(
+      connection, Check(caller, DenseLayout(spec.dtype, spec.shape, spec.order)));
+  CheckHostMemory(caller, state->layout, source);
+  model::Operation operation{.action = model::action::Upload{spec}, .stream = stream, .pool = pool};
+  state->device = placement.Apply(operation);
+  state->handle = connection->Upload(operation, source, std::move(owner));
+  return state;
+}
+
+struct Write {
+  Handle stream;
+  client::ReplyPtr upload;
+};
+
+Write Overwrite(std::string_view caller, const Array& array, std::span<const std::byte> source,
+                std::shared_ptr<const void> owner, Order order, const Stream& chosen) {
+  const ArrayState& target = client::WritableState(caller, array);
+  const Handle stream = ChosenStream(caller, *target.connection, chosen);
+  const model::ArraySpec spec{target.layout.dtype, target.layout.shape, DenseOrder(caller, order)};
+  Check(caller, model::CheckAssignment(target.layout, {.array = &target.layout}));
+
+  const auto staged = Upload(caller, array.session(), spec, source, std::move(owner), stream);
+  model::Operation operation{.action = model::action::Copy{},
+                             .operands = {staged->operand()},
+                             .out = target.operand(),
+                             .stream = stream};
+  target.connection->Send(operation);
+  return {stream, target.connection->UploadOf(staged->handle, std::ssize(source))};
+}
+
+model::Operation DownloadOf(std::string_view caller, const ArrayState& source,
+                            std::span<std::byte> destination, Order order, const Stream& stream) {
+  CheckHostMemory(caller, source.layout, destination);
+  return {.action = model::action::Download{DenseOrder(caller, order)},
+          .operands = {source.operand()},
+          .stream = ChosenStream(caller, *source.connection, stream)};
+}
+
+}  // namespace
+
+Array Session::from_host(std::span<const std::byte> bytes, DType dtype, const Shape& shape,
+                         Order order, const Pool& pool) const {
+  return from_host_async(bytes, nullptr, dtype, shape, order, {}, pool);
+}
+
+Array Session::from_host_async(std::span<const std::byte> bytes, std::shared_ptr<const void> owner,
+                               DType dtype, const Shape& shape, Order order, const Stream& stream,
+                               const Pool& pool) const {
+  constexpr std::string_view kCaller = "from_host";
+  const auto& connection = Access::State(kCaller, *this);
+  const model::ArraySpec spec{ToModel(dtype), ToModel(shape), DenseOrder(kCaller, order)};
+  return Access::Wrap<Array>(Upload(kCaller, *this, spec, bytes, std::move(owner),
+                                    ChosenStream(kCaller, *connection, stream),
+                                    ChosenPool(kCaller, *connection, pool)));
+}
+
+void Array::set(std::span<const std::byte> source, Order order) const {
+  Overwrite("set", *this, source, nullptr, order, {});
+}
+
+Event Array::set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,
+                       Order order, const Stream& stream) const {
+  const Write write = Overwrite("set_async", *this, source, std::move(owner), order, stream);
+  Event event = RecordEvent(state_->connection, write.stream);
+  state_->connection->Link(*Access::State("set_async", event)->reply, write.upload);
+  return event;
+}
+
+void Array::get(std::span<std::byte> destination, Order order) const {
+  const ArrayState& source = *Access::State("get", *this);
+  model::Operation operation = DownloadOf("get", source, destination, order, {});
+  source.connection->Download(operation, destination);
+}
+
+Event Array::get_async(std::span<std::byte> destination, std::shared_ptr<void> owner, Order order,
+                       const Stream& stream) const {
+  const ArrayState& source = *Access::State("get_async", *this);
+  model::Operation operation = DownloadOf("get_async", source, destination, order, stream);
+  return RecordEvent(source.connection, operation.stream,
+                     source.connection->DownloadAsync(operation, destination, std::move(owner)));
+}
+
+void Array::require_dtype(std::string_view caller, DType dtype) const {
+  const model::DType own = Access::State(caller, *this)->layout.dtype;
+  if (own == ToModel(dtype)) return;
+  Throw(caller, model::ErrorKind::kType,
+        fmt::format("the array holds {}, not {}; convert it with astype first", Name(own),
+                    dtype_name(dtype)));
+}
+
+void Array::read_item(DType dtype, void* element) const {
+  require_dtype("item", dtype);
+  if (size() != 1) {
+    Throw("item", model::ErrorKind::kValue,
+          fmt::format("an array of shape {} has {} elements, not 1",
+                      model::ToString(state_->layout.shape), size()));
+  }
+  auto* bytes = static_cast<std::byte*>(element);
+  get({bytes, static_cast<size_t>(itemsize())});
+  // Any nonzero byte is true in an array, but not in a C++ bool.
+  if (dtype == DType::bool_ && *bytes != std::byte{0}) *bytes = std::byte{1};
+}
+
+void Array::wait() const { static_cast<void>(wait_until(client::kNever)); }
+
+bool Array::wait_for(std::chrono::nanoseconds timeout) const {
+  return wait_until(client::DeadlineAfter(timeout));
+}
+
+bool Array::wait_until(Deadline deadline) const {
+  const ArrayState& state = *Access::State("wait", *this);
+  model::Operation operation{.action = model::action::Wait{},
+                             .operands = {state.operand()},
+                             .stream = CurrentStream(*state.connection)};
+  return state.connection->Ask(operation, deadline) != nullptr;
+}
+
+}  // namespace arrayd

@@ -1,0 +1,42 @@
+#include "client/src/transport/calls.h"
+
+#include <utility>
+
+#include "arrayd/v1/service.pb.h"
+
+namespace arrayd::client {
+namespace {
+
+// A call whose answer is all in its status.
+class UnaryCall final : public Call {
+ public:
+  UnaryCall(const char* method, std::string_view request, Finished finished)
+      : Call(method), request_(request), finished_(std::move(finished)) {}
+
+ private:
+  void OnStarted() override { Send(std::move(request_), /*last=*/true); }
+  void OnFinished(const absl::Status& status) override { finished_(status); }
+
+  Message request_;
+  Finished finished_;
+};
+
+}  // namespace
+
+std::unique_ptr<Call> MakeProbe(std::function<void(bool)> finished) {
+  return std::make_unique<UnaryCall>("/grpc.health.v1.Health/Check", "",
+                                     [finished = std::move(finished)](const absl::Status& status) {
+                                       finished(!absl::IsUnavailable(status));
+                                     });
+}
+
+std::unique_ptr<Call> MakeFarewell(const std::string& session_id, bool when_broken,
+                                   Finished finished) {
+  v1::CloseSessionRequest request;
+  request.set_session_id(session_id);
+  request.set_when_broken(when_broken);
+  return std::make_unique<UnaryCall>("/arrayd.v1.ArrayService/CloseSession",
+                                     request.SerializeAsString(), std::move(finished));
+}
+
+}  // namespace arrayd::client

@@ -1,0 +1,164 @@
+#include "client/src/transport/session_stream.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "arrayd/v1/service.pb.h"
+#include "proto/codec/codec.h"
+#include "proto/model/error.h"
+#include "proto/model/protocol.h"
+
+namespace arrayd::client {
+namespace {
+
+using model::ErrorKind;
+
+// Callers wait while this much is kept for a resume.
+constexpr size_t kMaxKeptBytes = 16 << 20;
+constexpr size_t kMaxKeptBatches = 1024;
+// Completions acknowledge batches too. Without any, the daemon is asked to this often in the time
+// that it takes to reach either limit.
+constexpr size_t kAcknowledgementsPerLimit = 16;
+
+Welcome Decode(const v1::Welcome& wire) {
+  Welcome welcome{wire.session_id(), wire.daemon_id(), wire.daemon_version(), wire.tenant(),
+                  std::chrono::milliseconds(wire.grace_milliseconds())};
+  for (const v1::Device& device : wire.devices()) {
+    welcome.devices.push_back(
+        {device.name(), device.description(), device.memory_bytes(), device.uuid()});
+  }
+  welcome.compresses =
+      std::ranges::count(wire.capabilities(), model::Name(model::action::Compress{})) > 0;
+  // So that there always is a default.
+  if (welcome.devices.empty()) welcome.devices.emplace_back();
+  return welcome;
+}
+
+absl::Status Garbled() {
+  return model::Error(ErrorKind::kConnection, absl::StatusCode::kDataLoss,
+                      "its answer is not arrayd's protocol");
+}
+
+}  // namespace
+
+class SessionStream::SessionCall final : public Call {
+ public:
+  SessionCall(SessionStream& stream, Message hello)
+      : Call("/arrayd.v1.ArrayService/Session"), stream_(stream), hello_(std::move(hello)) {}
+
+ private:
+  void OnStarted() override { Send(std::move(hello_)); }
+
+  void OnSent() override {
+    stream_.writing_ = false;
+    stream_.WriteNext();
+  }
+
+  void OnReceived(const Message& message) override { stream_.OnReceived(message); }
+
+  void OnFinished(const absl::Status& status) override {
+    stream_.handlers_.ended(
+        status.ok() ? model::Error(ErrorKind::kConnection, "it ended the session") : status);
+  }
+
+  SessionStream& stream_;
+  Message hello_;
+};
+
+SessionStream::SessionStream(Channel& channel, const ConnectOptions& options, Handlers handlers)
+    : channel_(channel), options_(options), handlers_(std::move(handlers)) {}
+
+void SessionStream::Open(const Credentials::Metadata& metadata) {
+  v1::SessionRequest request;
+  v1::Hello& hello = *request.mutable_hello();
+  hello.set_min_version(model::kProtocolVersion);
+  hello.set_max_version(model::kProtocolVersion);
+  hello.set_client_name(options_.client_name);
+  hello.set_resumable(options_.reconnect);
+  if (resumable()) {
+    hello.mutable_resume()->set_session_id(welcome_.session_id);
+    hello.mutable_resume()->set_daemon_id(welcome_.daemon_id);
+    hello.mutable_resume()->set_received(received_);
+  }
+  auto call = std::make_unique<SessionCall>(*this, Message(request.SerializeAsString()));
+  call_ = call.get();
+  writing_ = true;
+  channel_.Start(std::move(call), metadata);
+}
+
+void SessionStream::Break() {
+  call_ = nullptr;
+  open_ = false;
+  writing_ = false;
+  handed_ = forgotten_.sequence;
+}
+
+void SessionStream::Send(BatchBuilder& builder, BatchBuilder::Take take) {
+  const bool ask =
+      resumable() &&
+      (last_.bytes - asked_.bytes >= kMaxKeptBytes / kAcknowledgementsPerLimit ||
+       last_.sequence - asked_.sequence >= kMaxKeptBatches / kAcknowledgementsPerLimit);
+  Message batch = builder.Seal(take, {.acknowledge = ask, .received = received_});
+  if (!batch) return;
+  const Position end{last_.sequence + 1, last_.bytes + batch.size()};
+  kept_.push_back({end, std::move(batch)});
+  last_ = end;
+  if (ask) asked_ = end;
+  WriteNext();
+}
+
+bool SessionStream::has_backlog() const {
+  return handed_ < last_.sequence || kept_.size() >= kMaxKeptBatches ||
+         last_.bytes - forgotten_.bytes >= kMaxKeptBytes;
+}
+
+void SessionStream::WriteNext() {
+  if (!open_ || writing_ || handed_ == last_.sequence) return;
+  Message& next = kept_[handed_ - forgotten_.sequence].message;
+  call_->Send(resumable() ? next.Share() : std::move(next));
+  writing_ = true;
+  ++handed_;
+  if (!resumable()) Forget(handed_);
+}
+
+void SessionStream::OnReceived(const Message& message) {
+  v1::SessionResponse response;
+  if (!message.Parse(response)) return handlers_.ended(Garbled());
+  if (response.has_welcome()) {
+    const v1::Welcome& welcome = response.welcome();
+    if (welcome.version() != model::kProtocolVersion) {
+      return handlers_.ended(model::Error(
+          ErrorKind::kConnection, absl::StatusCode::kFailedPrecondition,
+          fmt::format("arrayd {} speaks protocol version {} and this client version {}",
+                      welcome.daemon_version(), welcome.version(), model::kProtocolVersion)));
+    }
+    if (!resumable()) welcome_ = Decode(welcome);
+    open_ = true;
+    Forget(welcome.acknowledged());
+    WriteNext();
+    handlers_.welcomed(welcome_);
+  } else if (response.has_progress()) {
+    v1::Progress& progress = *response.mutable_progress();
+    if (resumable() && progress.number() != ++received_) return handlers_.ended(Garbled());
+    Forget(progress.acknowledged());
+    for (const v1::Rejection& rejection : progress.rejections()) {
+      handlers_.rejected(codec::Decode(rejection.error()));
+    }
+    for (v1::Completion& completion : *progress.mutable_completions()) {
+      handlers_.completed(codec::Decode(std::move(completion)));
+    }
+  }
+}
+
+void SessionStream::Forget(uint64_t sequence) {
+  for (; !kept_.empty() && forgotten_.sequence < sequence; kept_.pop_front()) {
+    forgotten_ = kept_.front().end;
+  }
+  if (asked_.sequence < forgotten_.sequence) asked_ = forgotten_;
+  // A broken call may have brought the daemon more than its Welcome knew of.
+  handed_ = std::max(handed_, forgotten_.sequence);
+}
+
+}  // namespace arrayd::client

@@ -1,0 +1,309 @@
+#include "client/src/transport/transfer_queue.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "arrayd/v1/service.pb.h"
+#include "proto/model/error.h"
+#include "proto/model/protocol.h"
+
+namespace arrayd::client {
+namespace {
+
+using google::protobuf::internal::WireFormatLite;
+using google::protobuf::io::CodedInputStream;
+
+constexpr size_t kMaxStreamedTransfers = 16;
+// More than one, so that a short transfer can pass a long one.
+constexpr size_t kMaxSharedTransfers = 2;
+constexpr int64_t kPieceBytes = 2 << 20;
+
+class TransferCall : public Call {
+ protected:
+  TransferCall(const char* method, Transfer transfer)
+      : Call(method), transfer_(std::move(transfer)), transit_(*transfer_.transit) {}
+
+  template <class Wire>
+  Wire FirstMessage() const {
+    Wire message;
+    message.set_session_id(transfer_.session_id);
+    message.set_transfer(transfer_.id);
+    return message;
+  }
+
+  void RefuseAnswer() {
+    malformed_ = true;
+    Cancel();
+  }
+
+  const Transfer transfer_;
+  Transit& transit_;
+
+ private:
+  void OnFinished(const absl::Status& status) final {
+    if (malformed_ || (status.ok() && transit_.moved_bytes != transit_.total_bytes)) {
+      transfer_.finished(model::Error(model::ErrorKind::kInternal, absl::StatusCode::kDataLoss,
+                                      "the daemon's chunks do not add up to the array"));
+    } else {
+      transfer_.finished(status);
+    }
+  }
+
+  bool malformed_ = false;
+};
+
+class UploadCall final : public TransferCall {
+ public:
+  explicit UploadCall(Transfer transfer)
+      : TransferCall("/arrayd.v1.ArrayService/Upload", std::move(transfer)) {}
+
+ private:
+  void OnStarted() override { SendNext(FirstMessage<v1::UploadChunk>()); }
+
+  void OnSent() override {
+    if (!unsent_.empty()) SendNext({});
+  }
+
+  // The bytes are copied, not lent: gRPC may hold on to those of a failed call indefinitely.
+  void SendNext(v1::UploadChunk chunk) {
+    // Saying so, unlike cancelling the call, is sure to tell the daemon which upload it was.
+    if (transit_.withdrawn) {
+      unsent_ = {};
+      chunk.set_cancel(true);
+      return Send(Message(chunk.SerializeAsString()), /*last=*/true);
+    }
+    const auto data = unsent_.first(std::min<size_t>(unsent_.size(), model::kChunkBytes));
+    unsent_ = unsent_.subspan(data.size());
+    chunk.set_offset(transit_.moved_bytes);
+    transit_.moved_bytes += std::ssize(data);
+    transit_.committed |= unsent_.empty();
+    std::string head = chunk.SerializeAsString();
+    AppendFieldHeader(v1::UploadChunk::kDataFieldNumber, data.size(), head);
+    Send(Message(head, data), /*last=*/unsent_.empty());
+  }
+
+  Transfer::Source unsent_ =
+      std::get<Transfer::Source>(transfer_.host).subspan(transit_.moved_bytes);
+};
+
+// Learns how much of an interrupted upload has arrived, and starts the call that sends the rest.
+class OffsetCall final : public Call {
+ public:
+  OffsetCall(Channel& channel, Transfer transfer)
+      : Call("/arrayd.v1.ArrayService/Upload"), channel_(channel), transfer_(std::move(transfer)) {}
+
+ private:
+  void OnStarted() override {
+    v1::UploadChunk question;
+    question.set_session_id(transfer_.session_id);
+    question.set_transfer(transfer_.id);
+    question.set_ask_offset(true);
+    Send(Message(question.SerializeAsString()), /*last=*/true);
+  }
+
+  void OnReceived(const Message& message) override {
+    if (v1::UploadResponse answer; message.Parse(answer)) offset_ = answer.offset();
+  }
+
+  void OnFinished(const absl::Status& status) override {
+    if (!status.ok()) return transfer_.finished(status);
+    Transit& transit = *transfer_.transit;
+    transit.moved_bytes = std::clamp<int64_t>(offset_, 0, transit.total_bytes);
+    channel_.Start(std::make_unique<UploadCall>(std::move(transfer_)));
+  }
+
+  Channel& channel_;
+  Transfer transfer_;
+  int64_t offset_ = 0;
+};
+
+class DownloadCall final : public TransferCall {
+ public:
+  explicit DownloadCall(Transfer transfer)
+      : TransferCall("/arrayd.v1.ArrayService/Download", std::move(transfer)) {}
+
+ private:
+  void OnStarted() override {
+    auto request = FirstMessage<v1::DownloadRequest>();
+    request.set_offset(transit_.moved_bytes);
+    Send(Message(request.SerializeAsString()), /*last=*/true);
+  }
+
+  void OnReceived(const Message& message) override {
+    if (transit_.withdrawn) return Cancel();
+    if (!message.Read([this](CodedInputStream& input) { return ReadChunk(input); })) RefuseAnswer();
+  }
+
+  // Parses a DownloadChunk by hand, so that its data goes straight to the destination.
+  bool ReadChunk(CodedInputStream& input) {
+    const uint64_t expected_offset = transit_.moved_bytes;
+    uint64_t offset = 0;
+    while (const uint32_t tag = input.ReadTag()) {
+      bool read = false;
+      switch (WireFormatLite::GetTagFieldNumber(tag)) {
+        case v1::DownloadChunk::kOffsetFieldNumber:
+          read = input.ReadVarint64(&offset);
+          break;
+        case v1::DownloadChunk::kDataFieldNumber:
+          read = ReadData(input);
+          break;
+        default:
+          read = WireFormatLite::SkipField(&input, tag);
+      }
+      if (!read) return false;
+    }
+    return offset == expected_offset;
+  }
+
+  bool ReadData(CodedInputStream& input) {
+    int size = 0;
+    if (!input.ReadVarintSizeAsInt(&size)) return false;
+    if (std::cmp_greater(size, unfilled_.size())) return false;
+    if (!input.ReadRaw(unfilled_.data(), size)) return false;
+    unfilled_ = unfilled_.subspan(size);
+    transit_.moved_bytes += size;
+    return true;
+  }
+
+  Transfer::Destination unfilled_ =
+      std::get<Transfer::Destination>(transfer_.host).subspan(transit_.moved_bytes);
+};
+
+// A transfer in either direction through a lane of the ring: while the daemon copies one piece, the
+// client copies another.
+class SharedCall final : public TransferCall {
+ public:
+  SharedCall(Transfer transfer, std::span<std::byte> lane, int64_t lane_position)
+      : TransferCall{MethodFor(transfer), std::move(transfer)},
+        lane_(lane),
+        lane_position_(lane_position) {}
+
+ private:
+  static const char* MethodFor(const Transfer& transfer) {
+    return std::holds_alternative<Transfer::Source>(transfer.host)
+               ? "/arrayd.v1.ArrayService/UploadShared"
+               : "/arrayd.v1.ArrayService/DownloadShared";
+  }
+
+  void OnStarted() override { OfferNext(FirstMessage<v1::RingPiece>()); }
+
+  void OnSent() override {
+    sending_ = false;
+    OfferNext({});
+  }
+
+  void OnReceived(const Message& /*done*/) override {
+    if (transit_.moved_bytes == offered_) return RefuseAnswer();
+    if (!transit_.withdrawn) {
+      const std::span<std::byte> piece = PieceAt(transit_.moved_bytes);
+      if (const auto* destination = std::get_if<Transfer::Destination>(&transfer_.host)) {
+        std::copy_n(piece.data(), piece.size(), destination->data() + transit_.moved_bytes);
+      }
+      transit_.moved_bytes += std::ssize(piece);
+    }
+    OfferNext({});
+  }
+
+  void OfferNext(v1::RingPiece message) {
+    if (sending_ || closed_) return;
+    if (transit_.withdrawn) {
+      // The call goes on to its status, which is how we know that the daemon has left the lane.
+      message.set_cancel(true);
+      closed_ = true;
+    } else if (offered_ - transit_.moved_bytes < std::ssize(lane_)) {
+      const std::span<std::byte> piece = PieceAt(offered_);
+      message.set_position(lane_position_ + (piece.data() - lane_.data()));
+      message.set_size(std::ssize(piece));
+      closed_ = offered_ + std::ssize(piece) == transit_.total_bytes;
+      if (const auto* source = std::get_if<Transfer::Source>(&transfer_.host)) {
+        std::copy_n(source->data() + offered_, piece.size(), piece.data());
+        transit_.committed = closed_;
+      }
+      offered_ += std::ssize(piece);
+    } else {
+      return;
+    }
+    sending_ = true;
+    Send(Message(message.SerializeAsString()), /*last=*/closed_);
+  }
+
+  std::span<std::byte> PieceAt(int64_t offset) const {
+    return lane_.subspan(offset % std::ssize(lane_),
+                         std::min(kPieceBytes, transit_.total_bytes - offset));
+  }
+
+  const std::span<std::byte> lane_;
+  const int64_t lane_position_;
+  int64_t offered_ = 0;
+  bool sending_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+TransferQueue::TransferQueue(Channel& channel, Interrupts interrupts)
+    : channel_(channel), interrupts_(std::move(interrupts)), free_lanes_(kMaxStreamedTransfers) {}
+
+void TransferQueue::Share(std::span<std::byte> ring, size_t position) {
+  constexpr size_t kLaneBytes = kRingBytes / kMaxSharedTransfers;
+  static_assert(kLaneBytes % kPieceBytes == 0);
+  ring_ = ring;
+  free_lanes_.clear();
+  for (size_t lane = 0; lane < kMaxSharedTransfers; ++lane) {
+    free_lanes_.push_back(ring.subspan(position + lane * kLaneBytes, kLaneBytes));
+  }
+}
+
+void TransferQueue::Add(Transfer transfer) {
+  waiting_.push_back(std::move(transfer));
+  StartWaiting();
+}
+
+void TransferQueue::Suspend() {
+  for (; !running_.empty(); running_.pop_back()) {
+    running_.back().interrupted = true;
+    waiting_.push_front(std::move(running_.back()));
+  }
+  free_lanes_.clear();
+}
+
+void TransferQueue::Resume() {
+  free_lanes_.resize(kMaxStreamedTransfers);
+  StartWaiting();
+}
+
+// The lane freed last is taken first, so that transfers which come one by one touch no other.
+void TransferQueue::StartWaiting() {
+  for (; !free_lanes_.empty() && !waiting_.empty(); waiting_.pop_front()) {
+    const std::span<std::byte> lane = free_lanes_.back();
+    free_lanes_.pop_back();
+    Transfer next = std::move(waiting_.front());
+    const auto running = running_.insert(running_.end(), next);
+    next.finished = [this, lane, running](const absl::Status& status) {
+      const bool is_upload = std::holds_alternative<Transfer::Source>(running->host);
+      // The daemon may be waiting for an upload, and so must hear even of one that is given up.
+      if (!status.ok() && (is_upload || !running->transit->withdrawn) && interrupts_(status))
+        return;
+      const Finished finished = std::move(running->finished);
+      running_.erase(running);
+      free_lanes_.push_back(lane);
+      StartWaiting();
+      finished(status);
+    };
+    if (!lane.empty()) {
+      channel_.Start(
+          std::make_unique<SharedCall>(std::move(next), lane, lane.data() - ring_.data()));
+    } else if (std::holds_alternative<Transfer::Destination>(next.host)) {
+      channel_.Start(std::make_unique<DownloadCall>(std::move(next)));
+    } else if (next.interrupted) {
+      channel_.Start(std::make_unique<OffsetCall>(channel_, std::move(next)));
+    } else {
+      channel_.Start(std::make_unique<UploadCall>(std::move(next)));
+    }
+  }
+}
+
+}  // namespace arrayd::client

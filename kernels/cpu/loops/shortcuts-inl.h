@@ -1,0 +1,245 @@
+// The commonest real functions for ordinary arguments, short enough to inline. Highway includes
+// this once for each target.
+#if defined(ARRAYD_CPU_SHORTCUTS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef ARRAYD_CPU_SHORTCUTS_INL_H
+#undef ARRAYD_CPU_SHORTCUTS_INL_H
+#else
+#define ARRAYD_CPU_SHORTCUTS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <numbers>
+
+#include "kernels/cpu/loops/elements.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace arrayd::kernels::cpu::HWY_NAMESPACE {
+
+// Shortcut<Functor>::Apply is good for the lanes that Covers picks, which never hold a NaN.
+template <class Functor>
+struct Shortcut;
+
+// They need a fused multiply-add.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Each series interpolates its function at the Chebyshev nodes of its interval. A constant in parts
+// is their sum.
+template <class T>
+struct Constants;
+
+template <>
+struct Constants<float> {
+  // (exp(r) - 1 - r) / r^2, for |r| up to log(2) / 2.
+  static constexpr std::array kExp = {0.5F, 0.16666576F, 0.041666556F, 0.008363195F, 0.0013926204F};
+  // (2 atanh(s) - 2s) / s^3 in powers of s^2, for |s| up to 3 - sqrt(8).
+  static constexpr std::array kLog = {0.6666667F, 0.40000123F, 0.28550804F, 0.23330964F};
+  // (sin(r) - r) / r^3 in powers of r^2, for |r| up to pi / 2.
+  static constexpr std::array kSin = {-0.16666667F, 0.008333333F, -0.00019841084F, 2.7536253e-06F,
+                                      -2.4075323e-08F};
+  static constexpr std::array kPi = {0x1.921fb6p+1F, -0x1.777a5cp-24F, -0x1.ee59dap-49F};
+  static constexpr std::array kLn2 = {0x1.62e43p-1F, -0x1.05c61p-29F};
+  static constexpr float kMaxExponent = 86;
+  static constexpr float kMaxAngle = 0x1p13F;
+};
+
+template <>
+struct Constants<double> {
+  static constexpr std::array kExp = {0.5000000000000001,     0.16666666666666669,
+                                      0.04166666666662404,    0.008333333333330055,
+                                      0.0013888888917258759,  0.00019841269863088255,
+                                      2.4801521225986432e-05, 2.7557268406190795e-06,
+                                      2.7620121717381933e-07, 2.5100411082014903e-08};
+  static constexpr std::array kLog = {0.6666666666666666,  0.4000000000000088,  0.28571428570801954,
+                                      0.22222222392089008, 0.18181795600060793, 0.15386241881938595,
+                                      0.13268714792348096, 0.1308723619665962};
+  static constexpr std::array kSin = {-0.16666666666666666,    0.008333333333333316,
+                                      -0.00019841269841254513, 2.755731921903942e-06,
+                                      -2.5052107601268488e-08, 1.6058976295353712e-10,
+                                      -7.643937905979405e-13,  2.731041918097912e-15};
+  static constexpr std::array kPi = {0x1.921fb54442d18p+1, 0x1.1a62633145c07p-53,
+                                     -0x1.f1976b7ed8fbcp-109};
+  static constexpr std::array kLn2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
+  static constexpr double kMaxExponent = 706;
+  static constexpr double kMaxAngle = 0x1p30;
+};
+
+template <class T>
+struct Series : Constants<T> {
+  using C = Constants<T>;
+  using Tag = hn::ScalableTag<T>;
+  using Words = hn::RebindToUnsigned<Tag>;
+  using V = hn::Vec<Tag>;
+  static constexpr int kFraction = scalar::kFractionBits<T>;
+  // Adding this rounds to a whole number, which then lies in the lowest bits.
+  static constexpr T kRounder = static_cast<T>(uint64_t{3} << (kFraction - 1));
+
+  static HWY_INLINE V All(T x) { return hn::Set(Tag(), x); }
+  static HWY_INLINE auto WordsOf(V x) { return hn::BitCast(Words(), x); }
+
+  static HWY_INLINE auto IsPositiveNormal(V x) {
+    return hn::And(x >= All(std::numeric_limits<T>::min()), x < All(scalar::Infinity<T>()));
+  }
+
+  template <size_t kTerms>
+  static HWY_INLINE V Polynomial(V x, const std::array<T, kTerms>& coefficients) {
+    V sum = All(coefficients.back());
+#pragma GCC unroll 16
+    for (int i = kTerms - 2; i >= 0; --i) sum = hn::MulAdd(sum, x, All(coefficients[i]));
+    return sum;
+  }
+
+  // x - times * constant.
+  template <size_t kParts>
+  static HWY_INLINE V Reduce(V x, V times, const std::array<T, kParts>& constant) {
+    for (const T part : constant) x = hn::NegMulAdd(times, All(part), x);
+    return x;
+  }
+
+  // scale * (1 + excess), where the scale is a power of two.
+  struct Exponential {
+    V scale;
+    V excess;
+
+    HWY_INLINE V Value() const { return hn::MulAdd(scale, excess, scale); }
+    HWY_INLINE V LessOne() const { return hn::MulAdd(scale, excess, scale - All(1)); }
+  };
+
+  // Of x plus the small corrections.
+  template <class... Corrections>
+  static HWY_INLINE Exponential Exp(V x, Corrections... corrections) {
+    const V rounded = hn::MulAdd(x, All(std::numbers::log2e_v<T>), All(kRounder));
+    const V r = (Reduce(x, rounded - All(kRounder), C::kLn2) + ... + corrections);
+    const auto scale = hn::ShiftLeft<kFraction>(WordsOf(rounded)) + WordsOf(All(1));
+    return {hn::BitCast(Tag(), scale), hn::MulAdd(r * r, Polynomial(r, C::kExp), r)};
+  }
+
+  // 2^exponent * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+  struct Factored {
+    V exponent;
+    V f;
+  };
+
+  static HWY_INLINE Factored Factor(V x) {
+    const auto offset = WordsOf(All(1)) - WordsOf(All(std::numbers::sqrt2_v<T> / 2));
+    const auto biased = hn::ShiftRight<kFraction>(WordsOf(x) + offset);
+    const auto significand = WordsOf(x) + WordsOf(All(1)) - hn::ShiftLeft<kFraction>(biased);
+    return {hn::BitCast(Tag(), biased + WordsOf(All(kRounder))) -
+                All(kRounder + scalar::kHighestExponent<T>),
+            hn::BitCast(Tag(), significand) - All(1)};
+  }
+
+  // log(1 + f) is 2 atanh(s), and 2s is f - sf.
+  static HWY_INLINE V LogOfFactor(V f) {
+    const V s = f / (f + All(2));
+    const V square = s * s;
+    return hn::NegMulAdd(s, hn::NegMulAdd(square, Polynomial(square, C::kLog), f), f);
+  }
+
+  static HWY_INLINE V Log(V x) {
+    const auto [exponent, f] = Factor(x);
+    return hn::MulAdd(exponent, All(C::kLn2[0]), LogOfFactor(f));
+  }
+
+  // sin(r), with the opposite sign where the lowest bit of `rounded` is set.
+  static HWY_INLINE V Sine(V r, V rounded) {
+    const V square = r * r;
+    const auto sign = hn::ShiftLeft<scalar::kBitsOf<T> - 1>(WordsOf(rounded));
+    return hn::Xor(hn::MulAdd(r * square, Polynomial(square, C::kSin), r),
+                   hn::BitCast(Tag(), sign));
+  }
+
+  // Carries the logarithm as a sum of two numbers, as the exponent magnifies its error.
+  static HWY_INLINE V Power(V x, V y) {
+    const auto [exponent, f] = Factor(x);
+    const V divisor = f + All(2);
+    const V inverse = All(1) / divisor;
+    const V s = f * inverse;
+    const V s_low =
+        hn::NegMulAdd(s, f - (divisor - All(2)), hn::NegMulAdd(s, divisor, f)) * inverse;
+    const V square = s * s;
+    const V tail = hn::MulAdd(s * square, Polynomial(square, C::kLog),
+                              s_low * hn::MulAdd(square, All(2), All(2)));
+    const V whole = exponent * All(C::kLn2[0]);
+    const V whole_low =
+        hn::MulAdd(exponent, All(C::kLn2[1]), hn::MulSub(exponent, All(C::kLn2[0]), whole));
+    const V rough = whole + (s + s);
+    const V high = rough + tail;
+    const V low = ((s + s) - (rough - whole)) + (tail - (high - rough)) + whole_low;
+    const V product = y * high;
+    return Exp(product, hn::MulAdd(y, low, hn::MulSub(y, high, product))).Value();
+  }
+};
+
+// Defines Shortcut<scalar::Functor> for one argument x, where S is its Series.
+#define ARRAYD_SHORTCUT(Functor, covered, ...)                       \
+  template <>                                                        \
+  struct Shortcut<scalar::Functor> {                                 \
+    template <class V, class S = Series<hn::TFromV<V>>>              \
+    static HWY_INLINE auto Covers(V x) {                             \
+      return covered;                                                \
+    }                                                                \
+    template <class V, class T = hn::TFromV<V>, class S = Series<T>> \
+    static HWY_INLINE V Apply(V x) {                                 \
+      __VA_ARGS__                                                    \
+    }                                                                \
+  };
+
+ARRAYD_SHORTCUT(Exp, hn::Abs(x) < S::All(S::kMaxExponent), { return S::Exp(x).Value(); })
+
+ARRAYD_SHORTCUT(Expm1, hn::Abs(x) < S::All(S::kMaxExponent),
+                { return hn::CopySign(S::Exp(x).LessOne(), x); })
+
+ARRAYD_SHORTCUT(Tanh, hn::Abs(x) >= S::All(0), {
+  const V capped = hn::Min(hn::Abs(x), S::All(20));
+  const V grown = S::Exp(capped + capped).LessOne();
+  return hn::CopySignToAbs(grown / (grown + S::All(2)), x);
+})
+
+ARRAYD_SHORTCUT(Log, S::IsPositiveNormal(x), { return S::Log(x); })
+
+ARRAYD_SHORTCUT(Log1p, hn::And(x > S::All(-1), x < S::All(0x1p100)), {
+  const V sum = x + S::All(1);
+  return hn::CopySign(S::Log(sum) + (x - (sum - S::All(1))) / sum, x);
+})
+
+ARRAYD_SHORTCUT(Sin, hn::Abs(x) < S::All(S::kMaxAngle), {
+  const V rounded = hn::MulAdd(hn::Abs(x), S::All(std::numbers::inv_pi_v<T>), S::All(S::kRounder));
+  const V r = S::Reduce(hn::Abs(x), rounded - S::All(S::kRounder), S::kPi);
+  return hn::Xor(S::Sine(r, rounded), hn::Xor(x, hn::Abs(x)));
+})
+
+ARRAYD_SHORTCUT(Cos, hn::Abs(x) < S::All(S::kMaxAngle), {
+  const V rounded =
+      hn::MulAdd(x, S::All(std::numbers::inv_pi_v<T>), S::All(0.5)) + S::All(S::kRounder);
+  return S::Sine(S::Reduce(x, rounded - S::All(S::kRounder) - S::All(0.5), S::kPi), rounded);
+})
+
+#undef ARRAYD_SHORTCUT
+
+template <>
+struct Shortcut<scalar::Pow> {
+  // A negative base needs a whole exponent, and the result must be far from the ends of the range.
+  template <class V, class T = hn::TFromV<V>, class S = Series<T>>
+  static HWY_INLINE auto Covers(V x, V y) {
+    const V binades = hn::Abs(y) * (hn::Abs(S::Factor(hn::Abs(x)).exponent) + S::All(0.5));
+    const auto moderate = hn::And(hn::Abs(y) <= S::All(32), binades < S::All(S::kMaxExponent));
+    const auto real = hn::Or(x > S::All(0), hn::Round(y) == y);
+    return hn::And(hn::And(moderate, real), S::IsPositiveNormal(hn::Abs(x)));
+  }
+
+  template <class V, class T = hn::TFromV<V>, class S = Series<T>>
+  static HWY_INLINE V Apply(V x, V y) {
+    const auto odd = hn::ShiftLeft<scalar::kBitsOf<T> - 1>(S::WordsOf(y + S::All(S::kRounder)));
+    return hn::Or(S::Power(hn::Abs(x), y), hn::And(x, hn::BitCast(typename S::Tag(), odd)));
+  }
+};
+
+#endif
+
+}  // namespace arrayd::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

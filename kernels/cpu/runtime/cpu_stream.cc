@@ -1,0 +1,360 @@
+#include "kernels/cpu/runtime/cpu_stream.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <limits>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "kernels/cpu/program/run_bands.h"
+#include "kernels/cpu/routines/routines.h"
+#include "kernels/cpu/runtime/kernel.h"
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A download up to this size ends before another thread could be woken to make it.
+constexpr int64_t kBriefCopyBytes = 512 << 10;
+
+// Queued work wakes the stream's thread and then whoever waits for it, which is a good part of the
+// time of this much. More would keep the caller from its other streams for too long.
+constexpr Effort kLentEffort = 24;
+
+// In a copy from another device, that device fills one piece while the host empties the other.
+constexpr int64_t kFetchPieceBytes = 4 << 20;
+constexpr size_t kFetchPiecesInFlight = 2;
+
+// How many of a stream's queued tasks have ended.
+class Progress {
+ public:
+  bool Reached(int64_t count) const { return ended_.load(std::memory_order_acquire) >= count; }
+
+  void WaitFor(int64_t count) {
+    if (Reached(count)) return;
+    std::unique_lock lock(mutex_);
+    while (!Reached(count)) {
+      soonest_awaited_ = std::min(soonest_awaited_, count);
+      advanced_.wait(lock);
+    }
+  }
+
+  void Advance() {
+    std::unique_lock lock(mutex_);
+    if (++ended_ < soonest_awaited_) return;
+    soonest_awaited_ = kNever;
+    lock.unlock();
+    advanced_.notify_all();
+  }
+
+  // Called by the running task. Only work that involves another device can fail, and what follows
+  // it may have read garbage, so every later point of the stream reports the failure too.
+  void NoteOutcome(absl::Status outcome) {
+    if (outcome.ok() || failed_at_ != kNever) return;
+    failure_ = std::move(outcome);
+    failed_at_ = ended_ + 1;
+  }
+
+  absl::Status OutcomeAt(int64_t count) const {
+    return count >= failed_at_ ? failure_ : absl::OkStatus();
+  }
+
+ private:
+  static constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
+
+  std::atomic<int64_t> ended_ = 0;
+  absl::Status failure_;  // Written once, before `failed_at_`.
+  std::atomic<int64_t> failed_at_ = kNever;
+  std::mutex mutex_;
+  std::condition_variable advanced_;
+  int64_t soonest_awaited_ = kNever;
+};
+
+class CpuEvent final : public Event {
+ public:
+  CpuEvent(std::shared_ptr<Progress> progress, int64_t count, Timing timing)
+      : progress_(std::move(progress)), count_(count), timing_(timing) {}
+
+  bool Ready() const override { return progress_->Reached(count_); }
+
+  absl::Status Wait() const override {
+    progress_->WaitFor(count_);
+    return progress_->OutcomeAt(count_);
+  }
+
+  absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const override {
+    const auto* first = dynamic_cast<const CpuEvent*>(&start);
+    if (first == nullptr || !first->HasTime() || !HasTime()) {
+      return model::Error(model::ErrorKind::kValue,
+                          "elapsed time needs two timed events of one device, both ready");
+    }
+    return time_ - first->time_;
+  }
+
+  // Before the event is ready.
+  void Stamp() { time_ = Clock::now(); }
+
+ private:
+  bool HasTime() const { return timing_ == Timing::kTimed && Ready(); }
+
+  std::shared_ptr<Progress> progress_;
+  int64_t count_;
+  Timing timing_;
+  Clock::time_point time_;
+};
+
+absl::StatusOr<std::shared_ptr<std::byte[]>> AllocateStaging(int64_t bytes) {
+  try {
+    return std::shared_ptr<std::byte[]>(new std::byte[bytes]);
+  } catch (const std::bad_alloc&) {
+    return model::Error(model::ErrorKind::kMemory,
+                        fmt::format("out of host memory for a copy of {} bytes", bytes));
+  }
+}
+
+// Copies from the device of `reader`, and waits for the end.
+absl::Status Fetch(std::byte* target, Stream& reader, const std::byte* source, int64_t bytes) {
+  struct Piece {
+    std::shared_ptr<const std::byte> data;
+    std::shared_ptr<const Event> arrived;
+    int64_t bytes = 0;
+  };
+  std::deque<Piece> pieces;
+  for (int64_t asked = 0, done = 0; done < bytes;) {
+    while (asked < bytes && pieces.size() < kFetchPiecesInFlight) {
+      Piece& piece = pieces.emplace_back();
+      piece.bytes = std::min(bytes - asked, kFetchPieceBytes);
+      ARRAYD_ASSIGN_OR_RETURN(piece.data, reader.CopyToHost(source + asked, piece.bytes));
+      ARRAYD_ASSIGN_OR_RETURN(piece.arrived, reader.Record(Timing::kUntimed));
+      asked += piece.bytes;
+    }
+    const Piece& oldest = pieces.front();
+    ARRAYD_RETURN_IF_ERROR(oldest.arrived->Wait());
+    std::memcpy(target + done, oldest.data.get(), oldest.bytes);
+    done += oldest.bytes;
+    pieces.pop_front();
+  }
+  return absl::OkStatus();
+}
+
+class CpuStream final : public Stream {
+ public:
+  CpuStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
+            std::shared_ptr<Share> share)
+      : schedules_(schedules), pool_(pool), blas_(blas), share_(std::move(share)) {}
+
+  ~CpuStream() override {
+    if (!worker_.joinable()) return;
+    {
+      const std::lock_guard lock(mutex_);
+      closing_ = true;
+    }
+    queued_.notify_one();
+    worker_.join();
+  }
+
+  absl::Status Launch(const Program& program, Arguments arguments) override {
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Schedule> schedule, schedules_.Get(program));
+    const Effort effort = EffortOf(*schedule, arguments);
+    return Compute(effort,
+                   [schedule = std::move(schedule), arguments = std::move(arguments)](
+                       const Crew& crew) mutable { RunKernel(*schedule, arguments, crew); });
+  }
+
+  absl::Status LaunchBands(const Bands& bands) override {
+    std::vector<std::shared_ptr<const Schedule>> schedules;
+    for (const Bands::Stage& stage : bands.stages) {
+      ARRAYD_ASSIGN_OR_RETURN(schedules.emplace_back(), schedules_.Get(stage.program));
+    }
+    return Compute(std::numeric_limits<Effort>::infinity(),
+                   [bands, schedules = std::move(schedules)](const Crew& crew) {
+                     RunBands(bands, schedules, crew);
+                   });
+  }
+
+  absl::Status Run(Routine routine) override {
+    const Effort effort = std::visit([](const auto& work) { return EffortOf(work); }, routine);
+    return Compute(
+        effort, [this, routine = std::move(routine)](const Crew& crew) { Execute(routine, crew); });
+  }
+
+  absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
+    const int64_t bytes = std::ssize(source);
+    if (bytes == 0) return absl::OkStatus();
+    if (queued_upload_bytes_ + bytes > kMaxQueuedUploadBytes) progress_->WaitFor(submitted_);
+    if (Idle()) {
+      std::memcpy(target, source.data(), bytes);
+      return absl::OkStatus();
+    }
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<std::byte[]> staged, AllocateStaging(bytes));
+    std::memcpy(staged.get(), source.data(), bytes);
+    queued_upload_bytes_ += bytes;
+    return Enqueue([this, target, staged = std::move(staged), bytes] {
+      std::memcpy(target, staged.get(), bytes);
+      queued_upload_bytes_ -= bytes;
+    });
+  }
+
+  absl::StatusOr<std::shared_ptr<const std::byte>> CopyToHost(const std::byte* source,
+                                                              int64_t bytes) override {
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<std::byte[]> host, AllocateStaging(bytes));
+    if (bytes <= kBriefCopyBytes && Idle()) {
+      std::copy_n(source, bytes, host.get());
+    } else {
+      ARRAYD_RETURN_IF_ERROR(
+          Enqueue([host, source, bytes] { std::copy_n(source, bytes, host.get()); }));
+    }
+    std::byte* const data = host.get();
+    return std::shared_ptr<const std::byte>(std::move(host), data);
+  }
+
+  absl::Status CopyFrom(std::byte* target, Device& owner, const std::byte* source,
+                        int64_t bytes) override {
+    if (bytes == 0) return absl::OkStatus();
+    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<Stream> reader, owner.OpenStream());
+    return Enqueue([this, target, reader = std::move(reader), source, bytes]() mutable {
+      absl::Status outcome = Fetch(target, *reader, source, bytes);
+      // Memory is recycled between tenants, so what was there must not pass for the copy.
+      if (!outcome.ok()) std::memset(target, 0, bytes);
+      progress_->NoteOutcome(std::move(outcome));
+      // The other device may be closed as soon as this task counts as ended.
+      reader.reset();
+    });
+  }
+
+  absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) override {
+    if (timing == Timing::kUntimed) {
+      if (Idle() && progress_->OutcomeAt(submitted_).ok()) return always_ready_;
+      return std::make_shared<const CpuEvent>(progress_, submitted_, timing);
+    }
+    const bool idle = Idle();
+    auto event = std::make_shared<CpuEvent>(progress_, submitted_ + (idle ? 0 : 1), timing);
+    if (idle) {
+      event->Stamp();
+    } else {
+      ARRAYD_RETURN_IF_ERROR(Enqueue([event] { event->Stamp(); }));
+    }
+    return event;
+  }
+
+  absl::Status Await(std::shared_ptr<const Event> event) override {
+    if (event->Ready()) return event->Wait();
+    return Enqueue([this, event = std::move(event)]() mutable {
+      progress_->NoteOutcome(std::exchange(event, nullptr)->Wait());
+    });
+  }
+
+  void LendCaller(bool lent) override { caller_may_spend_ = lent ? kLentEffort : 0; }
+
+  void Cancel() override {
+    cancelled_ = true;
+    pool_.DropCancelled();
+  }
+
+ private:
+  bool Idle() const { return progress_->Reached(submitted_); }
+
+  template <class Work>
+  absl::Status Compute(Effort effort, Work work) {
+    const bool brief = effort <= kBriefEffort;
+    if (!brief) caller_may_spend_ -= effort;
+    if (Idle() && (brief || (caller_may_spend_ >= 0 && pool_.IsFreeFor(*share_)))) {
+      RunHere(brief, work);
+      return absl::OkStatus();
+    }
+    return Enqueue([this, brief, work = std::move(work)]() mutable { RunHere(brief, work); });
+  }
+
+  template <class Work>
+  void RunHere(bool brief, Work& work) {
+    if (cancelled_) return;
+    if (!brief) return work(Crew{&pool_, *share_, cancelled_});
+    pool_.RunBrief({*share_, cancelled_}, [&] { work(Crew{nullptr, *share_, cancelled_}); });
+  }
+
+  void Execute(const Routine& routine, const Crew& crew) const {
+    std::visit(
+        [&]<class Work>(const Work& work) {
+          if constexpr (std::is_same_v<Work, Matmul>) {
+            RunRoutine(work, crew, blas_);
+          } else {
+            RunRoutine(work, crew);
+          }
+        },
+        routine);
+  }
+
+  absl::Status Enqueue(std::function<void()> task) {
+    if (!worker_.joinable()) {
+      try {
+        worker_ = std::thread([this] { Serve(); });
+      } catch (const std::system_error& error) {
+        return model::Error(model::ErrorKind::kMemory,
+                            fmt::format("cannot start a stream's thread: {}", error.what()));
+      }
+    }
+    // Waiting for half the queue spares the worker a wake-up call after every task.
+    if (!progress_->Reached(submitted_ - kMaxQueuedTasks + 1)) {
+      progress_->WaitFor(submitted_ - kMaxQueuedTasks / 2);
+    }
+    ++submitted_;
+    {
+      const std::lock_guard lock(mutex_);
+      queue_.push_back(std::move(task));
+    }
+    queued_.notify_one();
+    return absl::OkStatus();
+  }
+
+  void Serve() {
+    while (true) {
+      std::unique_lock lock(mutex_);
+      queued_.wait(lock, [&] { return closing_ || !queue_.empty(); });
+      if (queue_.empty()) return;
+      const std::function<void()> task = std::move(queue_.front());
+      queue_.pop_front();
+      lock.unlock();
+      task();
+      progress_->Advance();
+    }
+  }
+
+  ScheduleCache& schedules_;
+  ThreadPool& pool_;
+  const Blas* blas_;
+  const std::shared_ptr<Share> share_;
+  const std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+  const std::shared_ptr<const Event> always_ready_ =
+      std::make_shared<const CpuEvent>(progress_, 0, Timing::kUntimed);
+  Effort caller_may_spend_ = 0;
+  int64_t submitted_ = 0;  // Tasks ever queued. Only the stream's user touches it.
+  std::atomic<int64_t> queued_upload_bytes_ = 0;
+  std::atomic<bool> cancelled_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable queued_;
+  std::deque<std::function<void()>> queue_;
+  bool closing_ = false;
+  std::thread worker_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
+                                   std::shared_ptr<Share> share) {
+  return std::make_unique<CpuStream>(schedules, pool, blas, std::move(share));
+}
+
+}  // namespace arrayd::kernels::cpu

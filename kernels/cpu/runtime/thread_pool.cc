@@ -1,0 +1,244 @@
+#include "kernels/cpu/runtime/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <system_error>
+#include <tuple>
+
+#include "kernels/cpu/loops/loops.h"
+
+namespace arrayd::kernels::cpu {
+namespace {
+
+// About one task. A helper's last task ends sooner than a sleeping caller would wake.
+constexpr std::chrono::microseconds kPatience(150);
+// Long beside handing a seat to another thread.
+constexpr std::chrono::milliseconds kTurn(2);
+// Longer than a task, so that a busy share is never taken for gone.
+constexpr std::chrono::milliseconds kContestLasts(50);
+
+// Linux may wake a thread on its waker's core, and leave both there for milliseconds while another
+// core idles. Narrowing the thread's affinity for a moment moves it at once.
+void LeaveCore(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core) return;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) != 0) return;
+  sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
+}  // namespace
+
+struct ThreadPool::Job {
+  // Each thread begins in its own stretch of tasks, so it reads memory in order and faults in its
+  // own pages, and then joins the others in theirs.
+  struct alignas(kLineBytes) Stretch {
+    std::atomic<int64_t> next;
+    int64_t begin;
+    int64_t end;
+  };
+
+  Job(const Owner& owner, int64_t count, int parts, Task task, Direction direction)
+      : owner(owner), task(task), direction(direction), stretches(parts) {
+    for (int i = 0; i < parts; ++i) {
+      stretches[i].next = stretches[i].begin = i == 0 ? 0 : stretches[i - 1].end;
+      stretches[i].end = stretches[i].next + count / parts + (i < count % parts ? 1 : 0);
+    }
+  }
+
+  int parts() const { return static_cast<int>(stretches.size()); }
+  bool AllBegun() const {
+    return std::ranges::all_of(stretches, [](const Stretch& one) { return one.next >= one.end; });
+  }
+
+  const Owner owner;
+  Task task;
+  const Direction direction;
+  std::atomic<int> caller_core = sched_getcpu();
+  std::vector<Stretch> stretches;
+  std::atomic<bool> exhausted = false;  // No more tasks will begin.
+  std::atomic<int> helpers = 0;         // At work on it now.
+
+  // Under the pool's lock.
+  std::condition_variable changed;  // Wakes the caller.
+  bool caller_seated = false;
+  int seats = 0;
+  uint64_t ticket = 0;  // Its place in line among the jobs of its share.
+  int last_home = 0;
+};
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  help_wanted_.notify_all();
+  for (std::thread& helper : helpers_) helper.join();
+}
+
+void ThreadPool::Run(const Owner& owner, int64_t count, Task task, Direction direction) {
+  if (count <= 0) return;
+  Job job(owner, count, static_cast<int>(std::min<int64_t>(seats_, count)), task, direction);
+  std::unique_lock lock(mutex_);
+  if (owner.cancelled) return;
+  StartHelpers(job.parts() - 1);
+  job.ticket = next_ticket_++;
+  jobs_.push_back(&job);
+  FillSeats();
+  if (!job.caller_seated) ++unseated_arrivals_;
+  while (true) {
+    job.changed.wait(lock, [&] { return job.caller_seated || job.exhausted; });
+    if (!job.caller_seated) break;
+    lock.unlock();
+    job.caller_core = sched_getcpu();
+    Work(job, 0);
+    lock.lock();
+    job.caller_seated = false;
+    LeaveSeat(job);
+  }
+  std::erase(jobs_, &job);
+  const auto unused = static_cast<int>(std::erase(kept_seats_, &job));
+  seats_taken_ -= unused;
+  helpers_seated_ -= unused;
+  FillSeats();
+  if (job.helpers == 0) return;
+  lock.unlock();
+
+  const auto deadline = Clock::now() + kPatience;
+  while (job.helpers > 0 && Clock::now() < deadline) std::this_thread::yield();
+  lock.lock();
+  job.changed.wait(lock, [&] { return job.helpers == 0; });
+}
+
+void ThreadPool::RunBrief(const Owner& owner, absl::FunctionRef<void()> task) {
+  const Clock::time_point start = Clock::now();
+  const bool contested = NoteUse(owner.share, start);
+  if (contested && !fair_.Owes(owner.share)) return Run(owner, 1, [&](int64_t) { task(); });
+  fair_.CatchUp(owner.share);
+  task();
+  FairClock::Charge(owner.share, Clock::now() - start);
+  // What a share uses while it is alone must not count against it later.
+  if (!contested && fair_.IsFarAhead(owner.share)) {
+    const std::lock_guard lock(mutex_);
+    fair_.Serve(owner.share);
+  }
+}
+
+bool ThreadPool::IsFreeFor(const Share& share) {
+  if (NoteUse(share, Clock::now())) return false;
+  const std::lock_guard lock(mutex_);
+  return jobs_.empty();
+}
+
+void ThreadPool::DropCancelled() {
+  const std::lock_guard lock(mutex_);
+  for (Job* job : jobs_) {
+    if (!job->owner.cancelled) continue;
+    job->exhausted = true;
+    job->changed.notify_one();
+  }
+}
+
+bool ThreadPool::NoteUse(const Share& share, Clock::time_point now) {
+  if (last_user_ != &share && last_user_.exchange(&share) != nullptr) {
+    contested_until_ = now + kContestLasts;
+  }
+  return now < contested_until_.load();
+}
+
+void ThreadPool::Work(Job& job, int home) {
+  const uint32_t arrivals = unseated_arrivals_;
+  const Clock::time_point start = Clock::now();
+  NoteUse(job.owner.share, start);
+  bool turn_is_over = false;
+  for (int i = 0; i < job.parts() && !turn_is_over; ++i) {
+    Job::Stretch& stretch = job.stretches[(home + i) % job.parts()];
+    while (!turn_is_over && !job.owner.cancelled.load(std::memory_order_relaxed)) {
+      const int64_t index = stretch.next.fetch_add(1, std::memory_order_relaxed);
+      if (index >= stretch.end) break;
+      job.task(job.direction == Direction::kForward ? index
+                                                    : stretch.begin + (stretch.end - 1 - index));
+      turn_is_over = unseated_arrivals_ != arrivals || Clock::now() - start >= kTurn;
+    }
+  }
+  if (!turn_is_over || job.AllBegun()) job.exhausted = true;
+  FairClock::Charge(job.owner.share, Clock::now() - start);
+}
+
+void ThreadPool::Help() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    help_wanted_.wait(lock, [&] { return stopping_ || !kept_seats_.empty(); });
+    if (stopping_) return;
+    Job& job = *kept_seats_.back();
+    kept_seats_.pop_back();
+    ++job.helpers;
+    // The first stretch is the caller's.
+    const int home = job.last_home = job.last_home % (job.parts() - 1) + 1;
+    lock.unlock();
+    LeaveCore(job.caller_core);
+    Work(job, home);
+    lock.lock();
+    --helpers_seated_;
+    LeaveSeat(job);
+    --job.helpers;
+    if (job.exhausted) job.changed.notify_one();
+  }
+}
+
+void ThreadPool::StartHelpers(int64_t wanted) {
+  try {
+    while (std::ssize(helpers_) < wanted) helpers_.emplace_back([this] { Help(); });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+  }
+}
+
+ThreadPool::Job* ThreadPool::NextToSeat() const {
+  const bool helper_is_free = helpers_seated_ < std::ssize(helpers_);
+  Job* best = nullptr;
+  double best_rank = 0;
+  for (Job* job : jobs_) {
+    if (job->exhausted || job->seats == job->parts()) continue;
+    if (job->caller_seated && !helper_is_free) continue;
+    // Running threads change a rank at any moment, which must not reorder one share's jobs.
+    const bool same_share = best != nullptr && &best->owner.share == &job->owner.share;
+    const double rank = same_share ? best_rank : fair_.Rank(job->owner.share);
+    if (best == nullptr ||
+        std::tie(rank, job->seats, job->ticket) < std::tie(best_rank, best->seats, best->ticket)) {
+      best = job;
+      best_rank = rank;
+    }
+  }
+  return best;
+}
+
+void ThreadPool::FillSeats() {
+  while (seats_taken_ < seats_) {
+    Job* job = NextToSeat();
+    if (job == nullptr) return;
+    fair_.CatchUp(job->owner.share);
+    fair_.Serve(job->owner.share);
+    ++seats_taken_;
+    ++job->seats;
+    if (job->caller_seated) {
+      ++helpers_seated_;
+      kept_seats_.push_back(job);
+      help_wanted_.notify_one();
+    } else {
+      job->caller_seated = true;
+      job->changed.notify_one();
+    }
+  }
+}
+
+void ThreadPool::LeaveSeat(Job& job) {
+  --seats_taken_;
+  --job.seats;
+  job.ticket = next_ticket_++;
+  FillSeats();
+}
+
+}  // namespace arrayd::kernels::cpu

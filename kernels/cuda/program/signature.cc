@@ -1,0 +1,97 @@
+#include "kernels/cuda/program/signature.h"
+
+#include <algorithm>
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+using model::DType;
+using model::Op;
+
+OperandUse InMemory(Role role, DType dtype) {
+  return {role, model::SizeOf(dtype), model::AlignmentOf(dtype)};
+}
+
+DType ResultType(const Program& program) {
+  return FindsPosition(*program.fold) ? DType::kInt64 : FoldedType(program);
+}
+
+// A position follows the value, at its own alignment.
+int PartialSize(const Program& program) {
+  const int size = model::SizeOf(FoldedType(program));
+  return FindsPosition(*program.fold) ? std::max(size, 8) + 8 : size;
+}
+
+}  // namespace
+
+int CostOf(const Step& step) {
+  if (step.kind != Step::Kind::kApply) return step.kind == Step::Kind::kCast ? 2 : 0;
+  const int parts = model::KindOf(step.dtype) == model::Kind::kComplex ? 4 : 1;
+  const int words = model::AlignmentOf(step.dtype) == 8 ? 2 : 1;
+  switch (step.op) {
+    case Op::kDivide:
+    case Op::kSqrt:
+    case Op::kExp:
+    case Op::kNextafter:
+    case Op::kLdexp:
+    case Op::kLogb:
+      return 10 * words * parts;
+    case Op::kFloorDivide:
+    case Op::kRemainder:
+    case Op::kFmod:
+    case Op::kPow:
+    case Op::kAtan2:
+    case Op::kHypot:
+      return 60 * words * parts;
+    default:
+      // The op table ends with the elementary functions and others as long.
+      return step.op > Op::kExp ? 40 * words * parts : parts;
+  }
+}
+
+DType FoldedType(const Program& program) {
+  return model::ArithmeticType(program.steps[program.stores[0].step].dtype);
+}
+
+Signature SignatureOf(const Program& program) {
+  Signature signature{.scalars = 1};
+  const auto use = [&](size_t operand, OperandUse how) {
+    if (operand >= signature.operands.size()) signature.operands.resize(operand + 1);
+    signature.operands[operand] = how;
+  };
+  for (const Step& step : program.steps) {
+    signature.cost += CostOf(step);
+    if (step.kind == Step::Kind::kLoad) {
+      use(step.args[0], InMemory(Role::kLoaded, step.dtype));
+      signature.input_bytes += model::SizeOf(step.dtype);
+    } else if (step.kind == Step::Kind::kPosition) {
+      use(step.args[0], {.role = Role::kPosition});
+    } else if (step.kind == Step::Kind::kScalar) {
+      signature.scalars = std::max(signature.scalars, step.args[0] + 1);
+    }
+  }
+  for (const ir::Store& store : program.stores) {
+    const DType dtype = program.fold ? ResultType(program) : program.steps[store.step].dtype;
+    use(store.operand, InMemory(Role::kStored, dtype));
+  }
+  if (program.fold) {
+    signature.value_size = model::SizeOf(FoldedType(program));
+    signature.partial_size = PartialSize(program);
+  }
+  return signature;
+}
+
+Signature MergeSignatureOf(const Program& program) {
+  const int size = PartialSize(program);
+  const DType result = ResultType(program);
+  return {
+      .operands = {{Role::kLoaded, size, model::AlignmentOf(result)},
+                   InMemory(Role::kStored, result)},
+      .scalars = 1,
+      .input_bytes = size,
+      .value_size = size,
+      .partial_size = size,
+  };
+}
+
+}  // namespace arrayd::kernels::cuda

@@ -1,0 +1,70 @@
+#include "kernels/cuda/runtime/driver.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "proto/model/error.h"
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+absl::Status Unusable(std::string_view message) {
+  return model::Error(model::ErrorKind::kDevice, message);
+}
+
+absl::Status TooOld(std::string_view missing) {
+  return Unusable(fmt::format(
+      "the NVIDIA driver is too old, for it lacks {}: install version 580 or newer", missing));
+}
+
+}  // namespace
+
+std::string Driver::Describe(CUresult result) const {
+  const char* name = nullptr;
+  const char* meaning = nullptr;
+  if (GetErrorName(result, &name) != CUDA_SUCCESS ||
+      GetErrorString(result, &meaning) != CUDA_SUCCESS) {
+    return fmt::format("CUDA error {}", static_cast<int>(result));
+  }
+  return fmt::format("{} ({}): {}", name, static_cast<int>(result), meaning);
+}
+
+absl::StatusOr<Driver> LoadDriver() {
+  // Never closed: the driver's own threads run its code until the process ends.
+  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    return Unusable(fmt::format(
+        "no NVIDIA driver was found ({}): install one, or give this container a GPU", dlerror()));
+  }
+  const auto find =
+      reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(library, "cuGetProcAddress_v2"));
+  if (find == nullptr) return TooOld("cuGetProcAddress_v2");
+
+  Driver driver;
+  const auto load = [&](const char* name, int version, auto& function) {
+    void* address = nullptr;
+    // An unknown name is a success that yields null.
+    if (find(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) != CUDA_SUCCESS) {
+      address = nullptr;
+    }
+    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(address);
+    return address != nullptr;
+  };
+#define ARRAYD_LOAD_FUNCTION(name, version) \
+  if (!load("cu" #name, version, driver.name)) return TooOld("cu" #name);
+  ARRAYD_DRIVER_FUNCTIONS(ARRAYD_LOAD_FUNCTION)
+#undef ARRAYD_LOAD_FUNCTION
+
+  int version = 0;
+  CUresult result = driver.Init(0);
+  if (result == CUDA_SUCCESS) result = driver.DriverGetVersion(&version);
+  if (result != CUDA_SUCCESS) {
+    return Unusable(
+        fmt::format("the NVIDIA driver did not start: {}; check that nvidia-smi lists a GPU",
+                    driver.Describe(result)));
+  }
+  driver.major_version = version / 1000;
+  return driver;
+}
+
+}  // namespace arrayd::kernels::cuda

@@ -1,0 +1,1 @@
+arrayd_library(ir SOURCES program.cc DEPS model absl::strings)

@@ -1,0 +1,14 @@
+#pragma once
+
+// Each elementwise op's arithmetic, with NumPy's meaning, for the host compiler and for NVRTC.
+// Every row of ARRAYD_ELEMENTWISE_OPS has a functor, called as Add::Apply(a, b), that takes each of
+// the row's loop types but Float16. Only Cast, Where and Nextafter take that.
+#include "proto/scalar/arithmetic.h"
+#include "proto/scalar/cast.h"
+#include "proto/scalar/elementary.h"
+#include "proto/scalar/fold.h"
+#include "proto/scalar/logic.h"
+#include "proto/scalar/order.h"
+#include "proto/scalar/random.h"
+#include "proto/scalar/representation.h"
+#include "proto/scalar/types.h"

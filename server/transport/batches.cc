@@ -1,0 +1,76 @@
+#include "server/transport/batches.h"
+
+#include <fmt/core.h>
+#include <grpcpp/server_context.h>
+
+#include "proto/codec/codec.h"
+#include "proto/codec/direct.h"
+#include "proto/model/error.h"
+
+namespace arrayd::transport {
+namespace {
+
+constexpr int kMaxOperations = 65536;
+constexpr int kMaxRejections = 64;
+constexpr std::chrono::milliseconds kCancellationPoll{100};
+
+// `operation` may point into `wire`.
+absl::Status DecodeSerialized(std::string_view bytes, v1::Operation& wire,
+                              model::Operation& operation) {
+  if (codec::DecodeDirectly(bytes, operation)) return absl::OkStatus();
+  if (wire.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return codec::Decode(wire, operation);
+  }
+  operation = {};
+  return model::Error(model::ErrorKind::kValue, "the operation's bytes are not a valid message");
+}
+
+}  // namespace
+
+absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
+                        absl::FunctionRef<void()> if_new,
+                        std::span<const std::string_view> serialized) {
+  const int parsed = batch.operations_size();
+  const int count = parsed + static_cast<int>(serialized.size());
+  if (count > kMaxOperations) {
+    return absl::InvalidArgumentError(
+        fmt::format("the batch has {} operations, and may have {}", count, kMaxOperations));
+  }
+  session::Session::Turn turn(session);
+  ARRAYD_ASSIGN_OR_RETURN(const bool is_new, turn.Admit(batch.sequence(), count));
+  progress.set_acknowledged(turn.acknowledged());
+  if (!is_new) return absl::OkStatus();
+  if_new();
+  for (const uint64_t transfer : batch.finished_transfers()) session.transfers().Forget(transfer);
+
+  model::Operation operation;
+  v1::Operation wire;
+  for (int i = 0; i < count; ++i) {
+    absl::Status status = i < parsed ? codec::Decode(batch.operations(i), operation)
+                                     : DecodeSerialized(serialized[i - parsed], wire, operation);
+    if (status.ok() && operation.completion != 0) status = session.completions().CheckRoom();
+    if (status.ok()) {
+      status = turn.interpreter().Apply(operation);
+    } else {
+      turn.interpreter().Reject(operation, status);
+    }
+    if (session.completions().cancelled()) return session::SessionEnded();
+    // One that has a completion is counted there.
+    if (!status.ok() && operation.completion == 0) session.counts().NoteError(status);
+    if (status.ok() || progress.rejections_size() == kMaxRejections) continue;
+    v1::Rejection& rejection = *progress.add_rejections();
+    rejection.set_sequence(turn.acknowledged());
+    rejection.set_operation(i);
+    codec::Encode(status, *rejection.mutable_error());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context) {
+  do {
+    if (context.IsCancelled()) return absl::CancelledError("the call was cancelled");
+  } while (!session.completions().Settle(kCancellationPoll));
+  return absl::OkStatus();
+}
+
+}  // namespace arrayd::transport

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "arrayd/v1/service.pb.h"
+#include "server/session/session.h"
+
+namespace grpc {
+class ServerContext;
+}
+
+// What both forms of session do with a batch.
+namespace arrayd::transport {
+
+// Carries the batch out unless it is a repeat, calling `if_new` first. Notes the acknowledgement
+// and the rejections in `progress`.
+// The `serialized` operations follow those in `batch`.
+absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
+                        absl::FunctionRef<void()> if_new,
+                        std::span<const std::string_view> serialized = {});
+
+// Until the session has sent every completion that it owes, or the call is cancelled.
+absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context);
+
+}  // namespace arrayd::transport
