@@ -13,24 +13,29 @@ namespace arrayd::kernels {
 // Rows picked by offset from a strided array, and as many rows side by side in another.
 struct IndexedRows {
   model::DType dtype = model::DType::kBool;  // Elements are moved as they are.
-  // `count` int64 byte offsets on the device, dense, one for each row. The caller has checked them.
+  // `count` int64 values on the device, dense, one for each row.
   const std::byte* offsets = nullptr;  // Must hold still, unlike operands that a client maps.
   int64_t count = 0;
   model::Dims row_shape;
-  // Row i starts at data + offsets[i]. It has a stride for each axis of a row.
+  // Row i starts at data + offsets[i] * unit. It has a stride for each axis of a row.
   Operand indexed;
   // Its first stride steps from one row to the next, and the others are a row's. Any may be zero in
   // an operand that is read.
   Operand listed;
+  int64_t unit = 1;  // In bytes, of either sign. With a row's stride, row numbers serve as offsets.
+  // If positive, the offsets number so many rows: a negative one counts from the end, and one out
+  // of range means the last. If zero, the caller has checked them.
+  int64_t extent = 0;
 };
 
-// listed[i] = indexed[offsets[i] * unit].
-struct Gather : IndexedRows {
-  int64_t unit = 1;  // In bytes, of either sign. With a row's stride, row numbers serve as offsets.
-};
+// listed[i] = indexed[offsets[i]].
+struct Gather : IndexedRows {};
 
 // indexed[offsets[i]] = listed[i]. Among equal offsets the last wins; others' rows do not overlap.
-struct Scatter : IndexedRows {};
+struct Scatter : IndexedRows {
+  // Null, or a byte on the device. Unless that is zero, nothing is written.
+  const std::byte* veto = nullptr;
+};
 
 // The running fold along the middle axis of a dense [outer, length, inner] array, into another. The
 // fold is kSum to kMax, and the dtype is not float16. The order of combining depends on the three

@@ -15,6 +15,7 @@ absl::Status DecodeNamed(const v1::NamedArray& wire, model::NamedArray& named) {
            .device = wire.device(),
            .writable = wire.writable(),
            .persisted = wire.persisted(),
+           .unsaved = wire.unsaved(),
            .sharing = {{wire.readers().begin(), wire.readers().end()},
                        {wire.writers().begin(), wire.writers().end()}}};
   ARRAYD_RETURN_IF_ERROR(DecodeLayout(wire.layout(), named.layout));
@@ -31,6 +32,7 @@ void Encode(const model::NamedArray& named, v1::NamedArray& wire) {
   wire.set_device(named.device);
   wire.set_writable(named.writable);
   wire.set_persisted(named.persisted);
+  wire.set_unsaved(named.unsaved);
   wire.mutable_readers()->Add(named.sharing.readers.begin(), named.sharing.readers.end());
   wire.mutable_writers()->Add(named.sharing.writers.begin(), named.sharing.writers.end());
 }

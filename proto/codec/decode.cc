@@ -213,7 +213,9 @@ absl::Status Get(const v1::OpenPool& wire, action::OpenPool& pool) {
 
 absl::Status Get(const v1::Publish& wire, action::Publish& publish) {
   publish.name = wire.name();
-  publish.persist = wire.persist();
+  if (wire.has_persist()) publish.persist = wire.persist();
+  publish.sets_readers = wire.sets_readers();
+  publish.sets_writers = wire.sets_writers();
   publish.sharing = {{wire.readers().begin(), wire.readers().end()},
                      {wire.writers().begin(), wire.writers().end()}};
   return model::CheckNames(publish);
@@ -283,7 +285,7 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
       return GetCOrFortran(wire.download().order(), download.order);
     }
     case v1::Operation::kWait:
-      action = action::Wait{};
+      action = action::Wait{wire.wait().writes_only()};
       break;
     case v1::Operation::kOpenStream:
       action = action::OpenStream{};
@@ -365,6 +367,7 @@ absl::Status Decode(const v1::Operation& wire, model::Operation& operation) {
   operation.stream = wire.stream();
   operation.completion = wire.completion();
   operation.pool = wire.pool();
+  operation.fills = wire.fills();
   operation.device = wire.has_device() ? std::optional(wire.device()) : std::nullopt;
   operation.action = action::Release{};
   operation.operands.clear();

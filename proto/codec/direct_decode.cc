@@ -167,6 +167,10 @@ bool GetField(Reader& in, model::Operation& operation) {
       return !operation.out && in.Sized(bytes) && Get(Reader(bytes), operation.out.emplace());
     case VarintTag(v1::Operation::kStreamFieldNumber):
       return in.Varint(operation.stream);
+    case VarintTag(v1::Operation::kFillsFieldNumber):
+      if (!in.Varint(number)) return false;
+      operation.fills = number != 0;
+      return true;
     case VarintTag(v1::Operation::kDeviceFieldNumber):
       if (!in.Varint(number)) return false;
       operation.device = static_cast<uint32_t>(number);
@@ -221,6 +225,7 @@ bool DecodeDirectly(std::string_view bytes, model::Operation& operation) {
   operation.release.clear();
   operation.stream = operation.completion = operation.pool = 0;
   operation.device.reset();
+  operation.fills = false;
   for (Reader in(bytes); !in.done();) {
     if (!GetField(in, operation)) return false;
   }

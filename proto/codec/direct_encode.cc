@@ -119,6 +119,7 @@ bool EncodeDirectly(const model::Operation& operation, std::string& bytes) {
   std::array<uint8_t, kMaxBytes> buffer;
   Writer out(buffer.data());
   if (!PutAction(operation.action, out)) return false;
+  out.FieldUnlessZero(VarintTag(v1::Operation::kFillsFieldNumber), operation.fills ? 1 : 0);
   for (const model::Handle result : operation.results) {
     out.Field(VarintTag(v1::Operation::kResultsFieldNumber), result);
   }

@@ -112,7 +112,9 @@ void Put(const action::Download& download, v1::Operation& wire) {
   wire.mutable_download()->set_transfer(download.transfer);
 }
 
-void Put(action::Wait, v1::Operation& wire) { wire.mutable_wait(); }
+void Put(action::Wait wait, v1::Operation& wire) {
+  wire.mutable_wait()->set_writes_only(wait.writes_only);
+}
 void Put(action::OpenStream, v1::Operation& wire) { wire.mutable_open_stream(); }
 void Put(action::RecordEvent, v1::Operation& wire) { wire.mutable_record_event(); }
 void Put(action::Stats, v1::Operation& wire) { wire.mutable_stats(); }
@@ -159,7 +161,9 @@ void Put(const action::OpenPool& pool, v1::Operation& wire) {
 void Put(const action::Publish& publish, v1::Operation& wire) {
   v1::Publish& fields = *wire.mutable_publish();
   fields.set_name(publish.name);
-  fields.set_persist(publish.persist);
+  if (publish.persist) fields.set_persist(*publish.persist);
+  fields.set_sets_readers(publish.sets_readers);
+  fields.set_sets_writers(publish.sets_writers);
   fields.mutable_readers()->Add(publish.sharing.readers.begin(), publish.sharing.readers.end());
   fields.mutable_writers()->Add(publish.sharing.writers.begin(), publish.sharing.writers.end());
 }
@@ -209,6 +213,7 @@ void Encode(const model::Operation& operation, v1::Operation& wire) {
   wire.set_stream(operation.stream);
   wire.set_completion(operation.completion);
   wire.set_pool(operation.pool);
+  wire.set_fills(operation.fills);
   if (operation.device) wire.set_device(*operation.device);
 }
 

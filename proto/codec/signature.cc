@@ -47,8 +47,9 @@ struct SignatureOf {
   Signature operator()(const action::Download&) const {
     return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
   }
-  Signature operator()(action::Wait) const {
-    return {.max_operands = std::numeric_limits<size_t>::max(), .completion = Need::kRequired};
+  Signature operator()(action::Wait wait) const {
+    return {.max_operands = wait.writes_only ? 0 : std::numeric_limits<size_t>::max(),
+            .completion = Need::kRequired};
   }
   Signature operator()(action::OpenStream) const { return {.results = 1}; }
   Signature operator()(action::RecordEvent) const {
@@ -121,7 +122,8 @@ absl::Status CheckSignature(const model::Operation& operation) {
   const Signature signature = std::visit(SignatureOf{has_out}, operation.action);
   ARRAYD_RETURN_IF_ERROR(CheckOperands(operation, signature));
   if (has_out && signature.out == Need::kRefused) return Refusal("takes no `out`");
-  if (!has_out && signature.out == Need::kRequired) return Refusal("needs `out`");
+  if (!has_out && (signature.out == Need::kRequired || operation.fills))
+    return Refusal("needs `out`");
   if (const size_t results = has_out ? 0 : signature.results; operation.results.size() != results) {
     return Refusal("got {} result handles, but makes {}{}", operation.results.size(), results,
                    has_out ? " when it writes to `out`" : "");

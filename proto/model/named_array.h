@@ -23,6 +23,7 @@ struct NamedArray {
   uint32_t device = 0;
   bool writable = false;
   bool persisted = false;
+  bool unsaved = false;
   Sharing sharing;
 };
 

@@ -78,7 +78,9 @@ struct Download {
   Order order = Order::kC;
   uint64_t transfer = 0;
 };
-struct Wait {};
+struct Wait {
+  bool writes_only = false;
+};
 struct OpenStream {};
 struct RecordEvent {};
 struct AwaitEvent {
@@ -124,8 +126,11 @@ struct Map {
 };
 struct Publish {
   std::string name;
-  bool persist = false;
+  std::optional<bool> persist;
   Sharing sharing;
+  // Whether an empty list means nobody, and not whom the name has now.
+  bool sets_readers = false;
+  bool sets_writers = false;
 };
 struct Attach {
   std::string name;
@@ -160,6 +165,7 @@ struct Operation {
   uint64_t completion = 0;
   Handle pool = 0;
   std::optional<uint32_t> device;
+  bool fills = false;
 };
 
 // What messages call it: "add", "sum", "upload". The text is static.

@@ -116,9 +116,10 @@ absl::StatusOr<NodePtr> Routines::Take(Origin origin, const View& source, Indice
                             model::DenseLayout(picked.dtype, ListShape(picked, offsets->values)));
     const std::array reads = {source.node->block().get(), offsets->values.node->block().get()};
     return launcher_.Run(origin, reads, block, [&] {
-      return kernels::Gather{
-          Rows(source.layout, DataOf(source), listed, block.data(), DataOf(offsets->values)),
-          offsets->unit};
+      kernels::Gather gather{
+          Rows(source.layout, DataOf(source), listed, block.data(), DataOf(offsets->values))};
+      gather.unit = offsets->unit;
+      return gather;
     });
   });
   // An empty result has run nothing, but its operands may still be at fault.

@@ -89,7 +89,8 @@ absl::Status Interpreter::Publish(const Call& call, const action::Publish& actio
   if (call.read_only && !action.sharing.writers.empty()) {
     return refusal(model::CannotGrantWriting());
   }
-  if (action.persist) ARRAYD_RETURN_IF_ERROR(refusal(resources_.catalog.CheckCanPersist()));
+  if (action.persist.value_or(false))
+    ARRAYD_RETURN_IF_ERROR(refusal(resources_.catalog.CheckCanPersist()));
   plan::Origin origin = call.origin;
   origin.pool = nullptr;
   ARRAYD_ASSIGN_OR_RETURN(const View view, ViewToPublish(origin, call.array(), action.sharing));
@@ -99,7 +100,7 @@ absl::Status Interpreter::Publish(const Call& call, const action::Publish& actio
   View dense = view;
   const bool is_dense =
       model::IsCContiguous(view.layout) || model::IsFortranContiguous(view.layout);
-  if (action.persist && (node->changes_unseen() || !is_dense)) {
+  if (action.persist.value_or(false) && (node->changes_unseen() || !is_dense)) {
     ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
                             model::InferCopy(view.layout, {.order = model::Order::kAny}));
     dense = plan::Whole(plan::Copy(origin, view, std::move(layout)));
@@ -119,7 +120,7 @@ absl::Status Interpreter::Publish(const Call& call, const action::Publish& actio
   if (completions_.cancelled()) return SessionEnded();
 
   std::optional<Catalog::Snapshot> snapshot;
-  if (action.persist) {
+  if (action.persist.value_or(false)) {
     ARRAYD_ASSIGN_OR_RETURN(snapshot, SnapshotOf(dense, tenant_, completions_));
   }
   model::NamedArray array{.name = action.name,

@@ -179,6 +179,27 @@ TEST_P(EachElementSize, ScatterLeavesTheLastRowGivenForEachPlace) {
   EXPECT_EQ(MoveRows<Scatter>(GetParam(), {"", 70, 90, {5}, {5, 1}, {1, 0}}), "");
 }
 
+TEST(Rows, RowNumbersCountFromTheEndAndNeverLeaveTheTable) {
+  const Shape numbers = {1, -3, -1, 3, -4, INT64_MIN, INT64_MAX};
+  const Shape rows = {1, 0, 2, 2, 2, 2, 2};
+  Placed table(DType::kInt64, 3);
+  Placed offsets(DType::kInt64, 7);
+  Placed listed(DType::kInt64, 7);
+  for (int i = 0; i < 7; ++i) offsets.SetInt64(i, numbers[i]);
+  const auto stream = Must(TestDevice().OpenStream());
+
+  Must(stream->Run(Gather{{.dtype = DType::kInt64,
+                           .offsets = offsets.Upload(*stream).data,
+                           .count = 7,
+                           .indexed = {table.Upload(*stream).data},
+                           .listed = listed.Upload(*stream),
+                           .unit = 8,
+                           .extent = 3}}));
+
+  for (int i = 0; i < 7; ++i) std::memcpy(listed.at(i), table.at(rows[i]), 8);
+  EXPECT_EQ(listed.Mismatch(*stream), "");
+}
+
 TEST(Rows, MegabytesOfRowsMoveWhetherTheyAreManyOrLong) {
   for (const RowCase& c :
        {RowCase{"many", 4500, 50, {33}, {33, 1}, {33, 1}},

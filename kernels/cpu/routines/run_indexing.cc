@@ -39,13 +39,33 @@ Effort EffortToMove(const IndexedRows& rows) {
   return EffortOf(rows.count * (row_bytes + kRowOverheadBytes), kTaskBytes);
 }
 
+// The byte offset of each row. Loops take a copy, which the compiler can see that no store changes.
+class RowOffsets {
+ public:
+  explicit RowOffsets(const IndexedRows& rows)
+      : offsets_(rows.offsets), unit_(rows.unit), extent_(rows.extent) {}
+
+  int64_t operator[](int64_t row) const {
+    auto number = Read<uint64_t>(offsets_, row);
+    if (number >= extent_) [[unlikely]] {
+      number = std::min(number + (number >> 63) * extent_, extent_ - 1);
+    }
+    return static_cast<int64_t>(number) * unit_;
+  }
+
+ private:
+  const std::byte* offsets_;
+  int64_t unit_;
+  uint64_t extent_;
+};
+
 // Also prefetches what lies `ahead` of each element.
 template <int kSize>
-void Pick(std::byte* to, const std::byte* from, const std::byte* offsets, int64_t unit,
-          int64_t count, int64_t ahead) {
+void Pick(std::byte* to, const std::byte* from, RowOffsets offsets, int64_t first, int64_t count,
+          int64_t ahead) {
 #pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) {
-    const std::byte* element = from + Read<int64_t>(offsets, i) * unit;
+    const std::byte* element = from + offsets[first + i];
     __builtin_prefetch(element + ahead);
     std::memcpy(to + i * kSize, element, kSize);
   }
@@ -54,9 +74,8 @@ void Pick(std::byte* to, const std::byte* from, const std::byte* offsets, int64_
 // Moves rows, or tiles of them where one row is more than a task.
 class RowMover {
  public:
-  RowMover(const IndexedRows& rows, Direction direction, int64_t unit = 1)
+  RowMover(const IndexedRows& rows, Direction direction)
       : rows_(rows),
-        unit_(unit),
         gathers_(direction == Direction::kGather),
         size_(model::SizeOf(rows.dtype)),
         moves_(FindMoveLoops(size_)),
@@ -83,7 +102,6 @@ class RowMover {
   int64_t tiles() const { return Grid(row_.shape, tile_, {0, rank_}).count(); }
   int64_t tile_bytes() const { return tile_bytes_; }
   int64_t rows_per_task() const { return std::max<int64_t>(RowsPerTask(tile_bytes_), 1); }
-  int64_t Offset(int64_t row) const { return Read<int64_t>(rows_.offsets, row); }
 
   Box Tile(int64_t index) const {
     Box box(rank_);
@@ -96,23 +114,20 @@ class RowMover {
     std::byte* const picked = indexed().data + box.Offset(indexed().strides);
     std::byte* const lined = listed().data + box.Offset(listed().strides);
     const auto each_row = [&](auto move) {
-      // Copies, which the compiler can see that no store changes.
-      const std::byte* const offsets = rows_.offsets;
+      const RowOffsets offsets(rows_);
       const int64_t step = listed_step_;
       if (gathers_) {
         std::byte* const to = lined;
         std::byte* const from = picked;
-        const int64_t unit = unit_;
         int64_t i = begin;
 #pragma GCC unroll 4
         for (; i < end - kRowsAhead; ++i) {
-          __builtin_prefetch(from + Read<int64_t>(offsets, i + kRowsAhead) * unit);
-          move(to + i * step, from + Read<int64_t>(offsets, i) * unit);
+          __builtin_prefetch(from + offsets[i + kRowsAhead]);
+          move(to + i * step, from + offsets[i]);
         }
-        for (; i < end; ++i) move(to + i * step, from + Read<int64_t>(offsets, i) * unit);
+        for (; i < end; ++i) move(to + i * step, from + offsets[i]);
       } else {
-        for (int64_t i = begin; i < end; ++i)
-          move(picked + Read<int64_t>(offsets, i), lined + i * step);
+        for (int64_t i = begin; i < end; ++i) move(picked + offsets[i], lined + i * step);
       }
     };
     if (across_) return GatherAcross(lined, picked, box.extent[0], begin, end);
@@ -175,8 +190,8 @@ class RowMover {
     for (int64_t first = begin; first < end; first += kRowsAcross) {
       const int64_t count = std::min(kRowsAcross, end - first);
       for (int64_t i = 0; i < length; ++i) {
-        pick(columns + i * pitch, picked + i * stride, rows_.offsets + first * sizeof(int64_t),
-             unit_, count, i + 1 < length ? stride : 0);
+        pick(columns + i * pitch, picked + i * stride, RowOffsets(rows_), first, count,
+             i + 1 < length ? stride : 0);
       }
       moves_.copy({lined + first * listed_step_, listed_step_, listed().strides[0]},
                   {columns, size_, pitch}, count, length);
@@ -199,7 +214,6 @@ class RowMover {
   }
 
   const IndexedRows& rows_;
-  int64_t unit_;
   bool gathers_;
   int size_;
   const MoveLoops& moves_;
@@ -215,10 +229,11 @@ class RowMover {
 // Then no two are equal. A mask's offsets are usually so.
 bool OffsetsAscend(const IndexedRows& rows, const Crew& crew) {
   std::atomic<bool> ascend = true;
+  const RowOffsets offsets(rows);
   crew.RunRanges(rows.count - 1, kTaskBytes / sizeof(int64_t), [&](int64_t begin, int64_t end) {
     if (!ascend) return;
     for (int64_t i = begin; i < end; ++i) {
-      if (Read<int64_t>(rows.offsets, i) >= Read<int64_t>(rows.offsets, i + 1)) {
+      if (offsets[i] >= offsets[i + 1]) {
         ascend = false;
         return;
       }
@@ -239,10 +254,11 @@ Effort EffortOf(const Gather& gather) { return EffortToMove(gather); }
 Effort EffortOf(const Scatter& scatter) { return EffortToMove(scatter); }
 
 void RunRoutine(const Gather& gather, const Crew& crew) {
-  RowMover(gather, Direction::kGather, gather.unit).MoveInAnyOrder(crew);
+  RowMover(gather, Direction::kGather).MoveInAnyOrder(crew);
 }
 
 void RunRoutine(const Scatter& scatter, const Crew& crew) {
+  if (scatter.veto != nullptr && *scatter.veto != std::byte{0}) return;
   const RowMover mover(scatter, Direction::kScatter);
   if (crew.seats() > 1 && OffsetsAscend(scatter, crew)) return mover.MoveInAnyOrder(crew);
 
@@ -256,7 +272,8 @@ void RunRoutine(const Scatter& scatter, const Crew& crew) {
       const Box tile = mover.Tile(task / owners);
       if (owners == 1) return mover.Move(tile, begin, end);
       for (int64_t row = begin; row < end; ++row) {
-        if (OwnerOf(mover.Offset(row), owners) == task % owners) mover.Move(tile, row, row + 1);
+        if (OwnerOf(RowOffsets(scatter)[row], owners) == task % owners)
+          mover.Move(tile, row, row + 1);
       }
     });
   }

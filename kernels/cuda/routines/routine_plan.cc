@@ -61,41 +61,41 @@ Arguments WordsOf(const IndexedRows& rows, int64_t count) {
 }
 
 enum RowKernel : uint8_t { kMoveRows, kClearTable, kClaimRows };
-enum class Direction : uint8_t { kGather, kScatter };
 
 std::string MoveSource(DType dtype) {
   return SourceOf("move_rows", Alias("Element", UnsignedOfSize(model::AlignmentOf(dtype))));
 }
 
 // The table's offsets start at row `first`.
-absl::Status MoveRows(const Launcher& launcher, const IndexedRows& rows, Direction direction,
-                      const RowTable& table, int64_t first, int64_t count, int64_t unit = 1) {
+template <class Move>
+absl::Status MoveRows(const Launcher& launcher, const Move& rows, const RowTable& table,
+                      int64_t first, int64_t count) {
+  constexpr bool kScatters = std::is_same_v<Move, Scatter>;
   const Arguments words = WordsOf(rows, count);
-  const MoveWork work{.table = table,
-                      .unit = static_cast<Field>(unit),
-                      .indexed = FieldOf(rows.indexed.data),
-                      .listed = FieldOf(rows.listed.data) + first * rows.listed.strides[0],
-                      .scatters = direction == Direction::kScatter,
-                      .walk = WalkOf(words)};
+  MoveWork work{.table = table,
+                .unit = static_cast<Field>(rows.unit),
+                .indexed = FieldOf(rows.indexed.data),
+                .listed = FieldOf(rows.listed.data) + first * rows.listed.strides[0],
+                .scatters = kScatters,
+                .walk = WalkOf(words)};
+  if constexpr (kScatters) work.veto = FieldOf(rows.veto);
   return launcher.InSlices(kMoveRows, work, {.count = PointsOf(words.shape)});
 }
 
-RoutinePlan PlanEveryRow(const IndexedRows& rows, Direction direction, LaunchLimits limits,
-                         int64_t unit = 1) {
+template <class Move>
+RoutinePlan PlanEveryRow(const Move& rows, LaunchLimits limits) {
+  const RowTable table{FieldOf(rows.offsets), static_cast<Field>(rows.extent)};
   return {.sources = {MoveSource(rows.dtype)}, .run = [=](std::byte*, LaunchSink sink) {
-            return MoveRows({limits, sink}, rows, direction, {.offsets = FieldOf(rows.offsets)}, 0,
-                            rows.count, unit);
+            return MoveRows({limits, sink}, rows, table, 0, rows.count);
           }};
 }
 
-RoutinePlan PlanOne(const Gather& rows, LaunchLimits limits) {
-  return PlanEveryRow(rows, Direction::kGather, limits, rows.unit);
-}
+RoutinePlan PlanOne(const Gather& rows, LaunchLimits limits) { return PlanEveryRow(rows, limits); }
 
 // Within a chunk of rows a table picks the winners, and a later chunk overwrites an earlier one.
 RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits) {
   if (rows.count == 1 || rows.listed.strides[0] == 0) {
-    return PlanEveryRow(rows, Direction::kScatter, limits);
+    return PlanEveryRow(rows, limits);
   }
   // Two slots for each row, which is one word to clear.
   constexpr int64_t kBytesPerRow = sizeof(Field);
@@ -107,13 +107,14 @@ RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits) {
     for (int64_t first = 0; first < rows.count; first += chunk) {
       const int64_t count = std::min(chunk, rows.count - first);
       const RowTable table{.offsets = FieldOf(rows.offsets) + first * sizeof(int64_t),
+                           .extent = static_cast<Field>(rows.extent),
                            .slots = FieldOf(scratch),
                            .bits = static_cast<Field>(std::bit_width<uint64_t>(chunk))};
       ARRAYD_RETURN_IF_ERROR(
           launcher.InSlices(kClearTable, ClearWork{.entries = table.slots}, {.count = chunk}));
       ARRAYD_RETURN_IF_ERROR(
           launcher.InSlices(kClaimRows, ClaimWork{.table = table}, {.count = count}));
-      ARRAYD_RETURN_IF_ERROR(MoveRows(launcher, rows, Direction::kScatter, table, first, count));
+      ARRAYD_RETURN_IF_ERROR(MoveRows(launcher, rows, table, first, count));
     }
     return absl::OkStatus();
   };

@@ -6,6 +6,7 @@
 namespace arrayd::kernels::cuda {
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const MoveWork work) {
+  if (work.veto != 0 && *At<unsigned char>(work.veto) != 0) return;
 #pragma unroll 1
   for (Field i = work.tasks.first + ThreadInGrid(); i < work.tasks.end; i += ThreadsInGrid()) {
     const Offsets offsets = Locate(work.walk, i);

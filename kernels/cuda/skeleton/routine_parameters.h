@@ -42,6 +42,7 @@ struct ClearWork {
 // number plus one, or zero.
 struct RowTable {
   Field offsets;
+  Field extent;  // As in IndexedRows.
   Field slots;
   Field bits;  // Of a slot's number.
 };
@@ -60,6 +61,7 @@ struct MoveWork {
   Field indexed;
   Field listed;
   Field scatters;
+  Field veto;  // As in Scatter.
   Walk walk;
 };
 

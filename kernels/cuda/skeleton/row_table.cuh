@@ -4,7 +4,11 @@
 // the slots are claimed.
 namespace arrayd::kernels::cuda {
 
-ARRAYD_HD Field OffsetOf(const RowTable& table, Field row) { return At<Field>(table.offsets)[row]; }
+ARRAYD_HD Field OffsetOf(const RowTable& table, Field row) {
+  const Field given = At<Field>(table.offsets)[row];
+  const Field number = given + (given >> 63) * table.extent;
+  return number < table.extent - 1 ? number : table.extent - 1;
+}
 
 ARRAYD_HD UInt32 FirstSlot(const RowTable& table, Field offset) {
   constexpr Field kGoldenRatio = 0x9e3779b97f4a7c15;
