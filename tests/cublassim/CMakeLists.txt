@@ -7,4 +7,7 @@ target_compile_options(cublassim PRIVATE -O2)
 set_target_properties(cublassim PROPERTIES
     PREFIX "" OUTPUT_NAME libcublas SUFFIX .so.13
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/gpusim)
+add_custom_command(TARGET cublassim POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E create_symlink libcublas.so.13
+            ${PROJECT_BINARY_DIR}/gpusim/libcublas.so.12)
 add_dependencies(gpusim cublassim)

@@ -15,13 +15,17 @@
 
 #include "kernels/cuda/routines/blas_api.h"
 #include "proto/scalar/cast.h"
+#include "tests/gpusim/gpusim.h"
 
 namespace arrayd::kernels::cuda::cublas {
 namespace {
 
+constexpr size_t kWorkspaceAlignment = 256;
+
 std::atomic<uint64_t> live_handles = 0;
 std::atomic<uint64_t> products = 0;
 std::atomic<uint64_t> refusals = 0;
+std::atomic<uint64_t> products_without_workspace = 0;
 
 struct Failure {
   Status status;
@@ -36,30 +40,35 @@ void FailIfSet(const char* setting) {
   if (std::getenv(setting) != nullptr) throw Failure{Status::kAllocFailed};
 }
 
-template <class Body>
-Status Call(Body body) {
-  try {
-    body();
-    return Status::kSuccess;
-  } catch (const Failure& failure) {
-    if (!failure.message.empty()) {
-      ++refusals;
-      std::fprintf(stderr, "cublassim: %s\n", failure.message.c_str());
-    }
-    return failure.status;
-  }
-}
-
 void* FindInDriver(const char* name) {
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_NOW);
-  Require(kDriver != nullptr && dlsym(kDriver, "gpusimReset") != nullptr,
-          "libcuda.so.1 is not the driver stand-in", Status::kNotInitialized);
-  return dlsym(kDriver, name);
+  return kDriver != nullptr ? dlsym(kDriver, name) : nullptr;
 }
 
 // cuda.h's macros add the version to a name before it is quoted.
 #define ARRAYD_QUOTE(name) #name
 #define ARRAYD_DRIVER(name) reinterpret_cast<decltype(&(name))>(FindInDriver(ARRAYD_QUOTE(name)))
+
+template <class Body>
+Status Call(const char* name, Body body, const std::string& details = "") {
+  const auto begin = ARRAYD_DRIVER(gpusimBeginLibraryCall);
+  if (begin == nullptr) {
+    std::fputs("cublassim: libcuda.so.1 is not the driver stand-in\n", stderr);
+    return Status::kNotInitialized;
+  }
+  auto status = static_cast<Status>(begin(name, details.c_str()));
+  try {
+    if (status == Status::kSuccess) body();
+  } catch (const Failure& failure) {
+    if (!failure.message.empty()) {
+      ++refusals;
+      std::fprintf(stderr, "cublassim: %s\n", failure.message.c_str());
+    }
+    status = failure.status;
+  }
+  ARRAYD_DRIVER(gpusimEndLibraryCall)(name);
+  return status;
+}
 
 void Check(CUresult result) {
   Require(result != CUDA_ERROR_INVALID_VALUE, "a matrix is not within one device allocation");
@@ -109,6 +118,7 @@ struct Product {
 // A product on its way through a stream.
 struct Job {
   Product product;
+  bool accumulates;
   std::vector<std::byte> a;
   std::vector<std::byte> b;
   void* c = nullptr;  // Dense, and page-locked so that it is read only when the stream gets there.
@@ -140,11 +150,14 @@ void Multiply(void* queued) {
     }
     for (int64_t j = 0; j < product.b.columns; ++j) {
       std::ranges::fill(sums, Sum{});
-      for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t k = depth - 1; k >= 0; --k) {
         const auto right = static_cast<Sum>(b[product.b.Offset(matrix, k, j)]);
         for (int64_t i = 0; i < rows; ++i) sums[i] += left[k * rows + i] * right;
       }
-      for (const Sum& sum : sums) *c++ = static_cast<Element>(sum);
+      for (const Sum& sum : sums) {
+        *c = static_cast<Element>(job.accumulates ? sum + static_cast<Sum>(*c) : sum);
+        ++c;
+      }
     }
   }
 }
@@ -152,6 +165,7 @@ void Multiply(void* queued) {
 struct Arithmetic {
   int64_t size;
   CUhostFn multiply;
+  bool accumulates;
 };
 
 template <class Element, class Sum = Element>
@@ -159,10 +173,10 @@ Arithmetic ArithmeticIn(const Product& product, Compute usual, Compute pedantic)
   Require(product.compute == usual || product.compute == pedantic,
           "the compute type is not the one that keeps this data type's precision",
           Status::kNotSupported);
-  Require(*static_cast<const Sum*>(product.alpha) == Sum{1} &&
-              *static_cast<const Sum*>(product.beta) == Sum{0},
-          "only an alpha of 1 and a beta of 0 are modelled");
-  return {sizeof(Element), Multiply<Element, Sum>};
+  const Sum beta = *static_cast<const Sum*>(product.beta);
+  Require(*static_cast<const Sum*>(product.alpha) == Sum{1} && (beta == Sum{0} || beta == Sum{1}),
+          "only an alpha of 1 and a beta of 0 or 1 are modelled");
+  return {sizeof(Element), Multiply<Element, Sum>, beta == Sum{1}};
 }
 
 Arithmetic ArithmeticOf(const Product& p) {
@@ -206,6 +220,8 @@ void Validate(const Product& product, int64_t size) {
 struct cublasContext {
   CUcontext context = nullptr;
   CUstream stream = nullptr;
+  CUdeviceptr workspace = 0;
+  size_t workspace_bytes = 0;
   std::list<arrayd::kernels::cuda::cublas::Job> jobs;
 };
 
@@ -229,38 +245,79 @@ bool HasEnded(const Job& job) {
   return job.ended != nullptr && ARRAYD_DRIVER(cuEventQuery)(job.ended) == CUDA_SUCCESS;
 }
 
-// Only the elements of the results are written, not the gaps between their columns.
-void CopyBack(const Job& job, int64_t size, CUstream stream) {
+// Only the elements of the results are touched, not the gaps between their columns.
+template <class Copy>
+void CopyResults(const Job& job, int64_t size, Copy copy) {
   const Matrices& c = job.product.c;
   const int64_t elements = job.product.count * c.rows * c.columns;
   const int64_t run = c.Span(job.product.count) == elements ? elements : c.rows;
   for (int64_t at = 0; at < elements; at += run) {
     const int64_t offset = c.Offset(at / c.rows / c.columns, 0, at / c.rows % c.columns);
-    Check(ARRAYD_DRIVER(cuMemcpyHtoDAsync)(std::bit_cast<CUdeviceptr>(c.data) + offset * size,
-                                           static_cast<std::byte*>(job.c) + at * size, run * size,
-                                           stream));
+    Check(copy(std::bit_cast<CUdeviceptr>(c.data) + offset * size,
+               static_cast<std::byte*>(job.c) + at * size, run * size));
   }
 }
 
-void Enqueue(cublasContext& handle, const Product& product) {
-  const auto [size, multiply] = ArithmeticOf(product);
-  Validate(product, size);
-  FailIfSet("CUBLASSIM_FAIL_GEMM");
-  while (!handle.jobs.empty() && HasEnded(handle.jobs.front())) DropOldestJob(handle);
+void RequireAllocated(CUdeviceptr address, uint64_t bytes) {
+  CUdeviceptr base = 0;
+  size_t size = 0;
+  const CUresult result = ARRAYD_DRIVER(cuMemGetAddressRange)(&base, &size, address);
+  if (result != CUDA_ERROR_NOT_FOUND) Check(result);
+  Require(address + bytes <= base + size, "a matrix or the workspace is not within one allocation");
+}
 
-  Job& job = handle.jobs.emplace_back(Job{product});
+void SpoilWorkspace(const cublasContext& handle) {
+  const size_t bytes = std::min(handle.workspace_bytes, kWorkspaceAlignment);
+  for (const size_t offset : {size_t{0}, handle.workspace_bytes - bytes}) {
+    Check(ARRAYD_DRIVER(cuMemsetD8Async)(handle.workspace + offset, 0xFF, bytes, handle.stream));
+  }
+}
+
+void Queue(cublasContext& handle, const Product& product, const Arithmetic& arithmetic) {
+  while (!handle.jobs.empty() && HasEnded(handle.jobs.front())) DropOldestJob(handle);
+  const int64_t size = arithmetic.size;
+  CUstream stream = handle.stream;
+
+  Job& job = handle.jobs.emplace_back(Job{product, arithmetic.accumulates});
   for (const auto& [factor, copy] : {std::pair(product.a, &job.a), {product.b, &job.b}}) {
     copy->resize(factor.Span(product.count) * size);
     Check(ARRAYD_DRIVER(cuMemcpyDtoHAsync)(copy->data(), std::bit_cast<CUdeviceptr>(factor.data),
-                                           copy->size(), handle.stream));
+                                           copy->size(), stream));
   }
   const int64_t bytes = product.count * product.c.rows * product.c.columns * size;
   Check(ARRAYD_DRIVER(cuMemHostAlloc)(&job.c, bytes, 0));
-  Check(ARRAYD_DRIVER(cuLaunchHostFunc)(handle.stream, multiply, &job));
-  CopyBack(job, size, handle.stream);
+  if (job.accumulates) {
+    CopyResults(job, size, [stream](CUdeviceptr device, void* host, size_t run) {
+      return ARRAYD_DRIVER(cuMemcpyDtoHAsync)(host, device, run, stream);
+    });
+  }
+  Check(ARRAYD_DRIVER(cuLaunchHostFunc)(stream, arithmetic.multiply, &job));
+  CopyResults(job, size, [stream](CUdeviceptr device, void* host, size_t run) {
+    return ARRAYD_DRIVER(cuMemcpyHtoDAsync)(device, host, run, stream);
+  });
   Check(ARRAYD_DRIVER(cuEventCreate)(&job.ended, CU_EVENT_DISABLE_TIMING));
-  Check(ARRAYD_DRIVER(cuEventRecord)(job.ended, handle.stream));
-  ++products;
+  Check(ARRAYD_DRIVER(cuEventRecord)(job.ended, stream));
+}
+
+Status Gemm(const char* name, Handle handle, const Product& product, Algorithm algorithm) {
+  const std::string details =
+      "m=" + std::to_string(product.c.rows) + " n=" + std::to_string(product.c.columns) +
+      " k=" + std::to_string(product.a.columns) + " count=" + std::to_string(product.count);
+  const auto multiply = [&] {
+    Require(algorithm == Algorithm::kDefault, "only the default algorithm is modelled");
+    cublasContext& open = Open(handle);
+    const Arithmetic arithmetic = ArithmeticOf(product);
+    Validate(product, arithmetic.size);
+    for (const Matrices& m : {product.a, product.b, product.c}) {
+      RequireAllocated(std::bit_cast<CUdeviceptr>(m.data), m.Span(product.count) * arithmetic.size);
+    }
+    FailIfSet("CUBLASSIM_FAIL_GEMM");
+    if (open.workspace != 0) SpoilWorkspace(open);
+    if (!ARRAYD_DRIVER(gpusimIsRecording)()) Queue(open, product, arithmetic);
+    if (open.workspace == 0) ++products_without_workspace;
+    ++products;
+  };
+  return Call(name, multiply, details);
 }
 
 }  // namespace
@@ -275,11 +332,11 @@ GemmEx cublasGemmEx;
 GemmStridedBatchedEx cublasGemmStridedBatchedEx;
 
 void cublassimGetCounters(CublassimCounters* counters) {
-  *counters = {live_handles, products, refusals};
+  *counters = {live_handles, products, refusals, products_without_workspace};
 }
 
 Status cublasCreate_v2(Handle* handle) {
-  return Call([&] {
+  return Call("cublasCreate", [&] {
     Require(handle != nullptr, "the handle's address is null");
     CUcontext context = CurrentContext();
     FailIfSet("CUBLASSIM_FAIL_CREATE");
@@ -289,24 +346,36 @@ Status cublasCreate_v2(Handle* handle) {
 }
 
 Status cublasDestroy_v2(Handle handle) {
-  return Call([&] {
-    Open(handle);
-    if (!handle->jobs.empty()) ARRAYD_DRIVER(cuStreamSynchronize)(handle->stream);
-    while (!handle->jobs.empty()) DropOldestJob(*handle);
+  return Call("cublasDestroy", [&] {
+    while (!Open(handle).jobs.empty()) {
+      if (CUevent ended = handle->jobs.front().ended) ARRAYD_DRIVER(cuEventSynchronize)(ended);
+      DropOldestJob(*handle);
+    }
     delete handle;
     --live_handles;
   });
 }
 
 Status cublasSetStream_v2(Handle handle, CUstream stream) {
-  return Call([&] {
-    Require(Open(handle).jobs.empty(), "changing streams after a product is not modelled");
-    handle->stream = stream;
+  return Call("cublasSetStream", [&] {
+    Open(handle).stream = stream;
+    handle->workspace = 0;  // As the real library does.
+  });
+}
+
+Status cublasSetWorkspace_v2(Handle handle, void* workspace, size_t bytes) {
+  return Call("cublasSetWorkspace", [&] {
+    const auto address = std::bit_cast<CUdeviceptr>(workspace);
+    Open(handle);
+    Require(address % kWorkspaceAlignment == 0, "the workspace is not aligned to 256 bytes");
+    if (bytes != 0) RequireAllocated(address, bytes);
+    handle->workspace = address;
+    handle->workspace_bytes = bytes;
   });
 }
 
 Status cublasSetMathMode(Handle handle, Math mode) {
-  return Call([&] {
+  return Call("cublasSetMathMode", [&] {
     Open(handle);
     Require(mode == Math::kDefault || mode == Math::kNoReducedPrecisionReduction,
             "the math mode gives up precision, or is not modelled");
@@ -319,24 +388,30 @@ Status cublasGemmStridedBatchedEx(Handle handle, Operation transa, Operation tra
                                   int ldb, long long b_stride, const void* beta, void* c,
                                   cudaDataType c_type, int ldc, long long c_stride, int count,
                                   Compute compute, Algorithm algorithm) {
-  return Call([&] {
-    Require(algorithm == Algorithm::kDefault, "only the default algorithm is modelled");
-    Enqueue(Open(handle), {{a, a_type, transa, m, k, lda, a_stride},
-                           {b, b_type, transb, k, n, ldb, b_stride},
-                           {c, c_type, Operation::kNone, m, n, ldc, c_stride},
-                           count,
-                           alpha,
-                           beta,
-                           compute});
-  });
+  return Gemm("cublasGemmStridedBatchedEx", handle,
+              {{a, a_type, transa, m, k, lda, a_stride},
+               {b, b_type, transb, k, n, ldb, b_stride},
+               {c, c_type, Operation::kNone, m, n, ldc, c_stride},
+               count,
+               alpha,
+               beta,
+               compute},
+              algorithm);
 }
 
 Status cublasGemmEx(Handle handle, Operation transa, Operation transb, int m, int n, int k,
                     const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
                     cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type,
                     int ldc, Compute compute, Algorithm algorithm) {
-  return cublasGemmStridedBatchedEx(handle, transa, transb, m, n, k, alpha, a, a_type, lda, 0, b,
-                                    b_type, ldb, 0, beta, c, c_type, ldc, 0, 1, compute, algorithm);
+  return Gemm("cublasGemmEx", handle,
+              {{a, a_type, transa, m, k, lda, 0},
+               {b, b_type, transb, k, n, ldb, 0},
+               {c, c_type, Operation::kNone, m, n, ldc, 0},
+               1,
+               alpha,
+               beta,
+               compute},
+              algorithm);
 }
 
 }  // extern "C"

@@ -7,7 +7,8 @@ add_library(gpusim SHARED
     address_space.cc counters.cc fault.cc settings.cc
     driver/api_copy.cc driver/api_device.cc driver/api_error.cc driver/api_kernel.cc
     driver/api_memory.cc driver/api_proc_address.cc driver/api_stream.cc
-    driver/api_virtual_memory.cc driver/driver.cc driver/module.cc driver/scheduler.cc
+    driver/api_virtual_memory.cc driver/call_watcher.cc driver/driver.cc driver/module.cc
+    driver/scheduler.cc
     ptx/assembler.cc ptx/decoder.cc ptx/lexer.cc ptx/parser.cc ptx/reconvergence.cc ptx/syntax.cc
     ${interpreter})
 target_include_directories(gpusim PUBLIC ${PROJECT_SOURCE_DIR})
@@ -29,8 +30,8 @@ find_library(ARRAYD_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 REQUIRED NO_DEFAULT
              PATHS ${ARRAYD_CUDA_INCLUDE_DIR}/../lib64 ${ARRAYD_CUDA_INCLUDE_DIR}/../lib)
 arrayd_test_program(gpusim_test
     SOURCES selftest/arithmetic_test.cc selftest/driver_test.cc selftest/execution_test.cc
-            selftest/simulator_fixture.cc selftest/strictness_test.cc
-            selftest/virtual_memory_test.cc
+            selftest/recording_test.cc selftest/simulator_fixture.cc selftest/strictness_test.cc
+            selftest/virtual_memory_test.cc ../cublassim/selftest.cc
     DEPS gpusim ${ARRAYD_NVRTC_LIBRARY})
 # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH and lets NVRTC find its
 # builtins.

@@ -56,6 +56,13 @@ std::shared_ptr<std::byte> NewGarbage(uint64_t size) {
   return {data, [](std::byte* bytes) { std::free(bytes); }};
 }
 
+std::shared_ptr<std::byte> MapZeros(uint64_t size) {
+  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  RequireHostMemory(data != MAP_FAILED, size);
+  return {static_cast<std::byte*>(data), [size](std::byte* bytes) { munmap(bytes, size); }};
+}
+
 std::string Describe(const Extent& extent) {
   return Format("the %" PRIu64 "-byte allocation at 0x%" PRIx64, extent.size, extent.address);
 }
@@ -77,6 +84,10 @@ void OnSegmentationFault(int signal, siginfo_t* info, void* /*context*/) {
 
 }  // namespace
 
+std::shared_ptr<std::byte> AddressSpace::NewMemory(uint64_t size) const {
+  return is_hollow_ ? MapZeros(size) : NewGarbage(size);
+}
+
 uint64_t AddressSpace::Reserve(int device, uint64_t size) {
   const std::lock_guard lock(mutex_);
   // Aligned as far as cuda.h's callers may assume, and no further.
@@ -89,7 +100,7 @@ uint64_t AddressSpace::Reserve(int device, uint64_t size) {
 }
 
 std::byte* AddressSpace::Commit(uint64_t address) {
-  std::shared_ptr<std::byte> data = NewGarbage(Find(address, 1).size);
+  std::shared_ptr<std::byte> data = NewMemory(Find(address, 1).size);
   const std::lock_guard lock(mutex_);
   const auto found = allocations_.find(address);
   if (found == allocations_.end()) return nullptr;
@@ -98,11 +109,22 @@ std::byte* AddressSpace::Commit(uint64_t address) {
 }
 
 uint64_t AddressSpace::AllocatePinned(uint64_t size) {
-  std::shared_ptr<std::byte> data = NewGarbage(size);
+  std::shared_ptr<std::byte> data = NewMemory(size);
   const auto address = reinterpret_cast<uint64_t>(data.get());
   const std::lock_guard lock(mutex_);
   allocations_[address] = {{address, size}, kHost, std::move(data)};
   return address;
+}
+
+bool AddressSpace::Register(std::byte* data, uint64_t size) {
+  const auto address = reinterpret_cast<uint64_t>(data);
+  const std::lock_guard lock(mutex_);
+  if (const auto above = allocations_.lower_bound(address + size); above != allocations_.begin()) {
+    const Allocation& below = std::prev(above)->second;
+    if (below.address + below.size > address) return false;
+  }
+  allocations_[address] = {{address, size}, kHost, {std::shared_ptr<void>(), data}};
+  return true;
 }
 
 uint64_t AddressSpace::ReserveRange(uint64_t size, uint64_t alignment) {

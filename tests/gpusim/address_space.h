@@ -44,11 +44,18 @@ struct Allocation : Extent {
 // stale or overrun pointer hits nothing. Thread-safe.
 class AddressSpace {
  public:
+  // If `is_hollow`, fresh memory holds zeros and takes no room until it is written.
+  explicit AddressSpace(bool is_hollow) : is_hollow_(is_hollow) {}
+
+  bool is_hollow() const { return is_hollow_; }
+
   // Hands out addresses that may not be accessed before Commit.
   uint64_t Reserve(int device, uint64_t size);
   // Backs a reservation with garbage. Returns null if it was released first.
   std::byte* Commit(uint64_t address);
   uint64_t AllocatePinned(uint64_t size);
+  // Pins the caller's own memory, unless some of it is pinned already.
+  bool Register(std::byte* data, uint64_t size);
   void Release(uint64_t address);
 
   // Addresses for mappings, which may be accessed while they are backed, and end with Release.
@@ -64,6 +71,9 @@ class AddressSpace {
   std::string Explain(uint64_t address, uint64_t bytes) const;
 
  private:
+  std::shared_ptr<std::byte> NewMemory(uint64_t size) const;
+
+  const bool is_hollow_;
   mutable std::mutex mutex_;
   std::map<uint64_t, Allocation> allocations_;
   std::deque<Extent> recently_freed_;

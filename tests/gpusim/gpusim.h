@@ -22,6 +22,20 @@
 //                            times out (100000000)
 //   GPUSIM_COUNTERS          a file that holds one GpusimCounters, always up to date; each process
 //                            needs its own
+//   GPUSIM_RECORD            1 to run no kernel and back no device memory, so that any size is
+//                            quick (0). Addresses and launch limits are still checked. Downloads
+//                            and fresh pinned memory hold zeros, and a query finds its work done.
+//                            The defaults become an H100's: sm_90, 132 multiprocessors, 81559MiB
+//                            and pages
+//   GPUSIM_PAGES             1 for memory in 2 MiB pages, which only allocations of up to 1 MiB
+//                            share (0)
+//   GPUSIM_DRIVER_VERSION    the newest CUDA that the driver runs, 12010 for 12.1 (that of cuda.h)
+//   GPUSIM_TRACE             a file to which each call adds a line when it returns, such as
+//                            "cuLaunchKernel kernel=map module=1 blocks=8 threads=256 shared=0"
+//   GPUSIM_DELAYS            calls that first sleep for so many milliseconds, holding no lock:
+//                            "cuModuleLoad*=200,cublasGemm*#1=500". A pattern is a glob on the
+//                            names in the trace, and #N picks only its Nth call
+//   GPUSIM_FAILURES          likewise, calls that do nothing and return an error: "cublasGemm*=3"
 #pragma once
 
 #include <stddef.h>
@@ -53,6 +67,15 @@ struct GpusimCounters {
   uint64_t faults;
   // The part of bytes_device_to_device that went from one device to another.
   uint64_t bytes_peer;
+  // The rest are counted when the call is made. A call of cuBLAS is one driver call.
+  uint64_t driver_calls;
+  // Of those: queries of events and streams; calls that wait for queued work, even if there is
+  // none; and calls that on a real GPU may wait for every stream, which call_watcher.cc lists.
+  uint64_t polls;
+  uint64_t host_waits;
+  uint64_t device_waits;
+  // Calls that GPUSIM_DELAYS holds at this moment.
+  uint64_t delayed_calls;
 };
 
 void gpusimGetCounters(GpusimCounters* counters);
@@ -63,5 +86,14 @@ size_t gpusimGetLastFault(char* buffer, size_t capacity);
 // Forgets everything, as a new process would: pending work, handles, sticky errors and counters.
 // The next cuInit reads the settings again. No other driver call may be in progress.
 void gpusimReset();
+
+// Wakes the calls that GPUSIM_DELAYS holds, and delays no more.
+void gpusimEndDelays();
+
+// For the cuBLAS stand-in. Whatever this thread calls between the two counts as one call of that
+// name. The first returns the error that GPUSIM_FAILURES injects, or 0.
+int gpusimBeginLibraryCall(const char* name, const char* details);
+void gpusimEndLibraryCall(const char* name);
+bool gpusimIsRecording();
 
 }  // extern "C"

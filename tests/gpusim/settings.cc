@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <numeric>
+#include <sstream>
 #include <string_view>
 
 #include "tests/gpusim/fault.h"
@@ -54,10 +55,39 @@ std::vector<int> VisibleBoards(int count) {
   }
 }
 
+std::vector<Injection> Injections(const char* name) {
+  std::vector<Injection> injections;
+  const char* text = Variable(name);
+  std::istringstream list(text != nullptr ? text : "");
+  for (std::string entry; std::getline(list, entry, ',');) {
+    Injection injection{entry.substr(0, entry.find_first_of("#="))};
+    const char* const end = entry.data() + entry.size();
+    const char* rest = entry.data() + injection.pattern.size();
+    if (*rest == '#') rest = std::from_chars(rest + 1, end, injection.only).ptr;
+    if (*rest == '=') rest = std::from_chars(rest + 1, end, injection.value).ptr;
+    if (rest != end || injection.value <= 0) {
+      Fail(CUDA_ERROR_INVALID_VALUE, "%s=%s: expected PATTERN[#N]=NUMBER,...", name, text);
+    }
+    injections.push_back(std::move(injection));
+  }
+  return injections;
+}
+
 }  // namespace
 
 Settings Settings::FromEnvironment() {
   Settings s;
+  s.records = Number("GPUSIM_RECORD", 0, 0, 1) != 0;
+  if (s.records) {
+    s.memory = uint64_t{81559} << 20;
+    s.arch = 90;
+    s.sm_count = 132;
+  }
+  s.has_pages = Number("GPUSIM_PAGES", s.records ? 1 : 0, 0, 1) != 0;
+  s.driver_version = Number("GPUSIM_DRIVER_VERSION", CUDA_VERSION, 12000, CUDA_VERSION);
+  s.trace_path = Variable("GPUSIM_TRACE");
+  s.delays = Injections("GPUSIM_DELAYS");
+  s.failures = Injections("GPUSIM_FAILURES");
   s.memory = Number("GPUSIM_MEMORY", s.memory, 1, uint64_t{1} << 40);
   s.boards = VisibleBoards(Number("GPUSIM_DEVICES", 1, 0, 64));
   s.devices = std::ssize(s.boards);

@@ -45,7 +45,13 @@ End Classify(Driver& driver, uint64_t address, uint64_t bytes, Side side) {
 
 void Transfer(const AddressSpace& memory, const End& to, const End& from, uint64_t bytes) {
   try {
-    std::memcpy(to.Open(memory, bytes).get(), from.Open(memory, bytes).get(), bytes);
+    const std::shared_ptr<std::byte> target = to.Open(memory, bytes);
+    const std::shared_ptr<std::byte> source = from.Open(memory, bytes);
+    if (!memory.is_hollow() || (to.device == kHost && from.device == kHost)) {
+      std::memcpy(target.get(), source.get(), bytes);
+    } else if (to.device == kHost) {
+      std::memset(target.get(), 0, bytes);
+    }
   } catch (Fault& fault) {
     fault.message = "a queued copy: " + fault.message;
     throw;
@@ -68,7 +74,10 @@ void Copy(Driver& driver, uint64_t destination, Side destination_side, uint64_t 
   End from = Classify(driver, source, bytes, source_side);
   Require(destination - source >= bytes && source - destination >= bytes, "the ranges overlap");
   const bool is_staged = from.pageable != nullptr && to.device != kHost;
-  if (is_staged) {
+  driver.calls.Describe(
+      Format("bytes=%" PRIu64 " pageable=%d", bytes,
+             static_cast<int>(to.pageable != nullptr || from.pageable != nullptr)));
+  if (is_staged && !driver.settings.records) {
     from.staging = std::make_unique_for_overwrite<std::byte[]>(bytes);
     std::memcpy(from.staging.get(), from.pageable, bytes);
     from.pageable = from.staging.get();
@@ -104,6 +113,7 @@ void Fill(Driver& driver, CUdeviceptr address, T value, size_t count, CUstream h
   const End to = Classify(driver, address, count * sizeof(T), Side::kDeviceMemory);
   driver.Enqueue(stream, {[&memory = driver.memory, to, value, count] {
                    const std::shared_ptr<std::byte> data = to.Open(memory, count * sizeof(T));
+                   if (memory.is_hollow() && to.device != kHost) return;
                    std::fill_n(reinterpret_cast<T*>(data.get()), count, value);
                  }});
 }

@@ -31,12 +31,13 @@ constexpr struct {
     {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, kSharedPerSm},
     {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, kReservedSharedPerBlock},
     {CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY, 64 << 10},
-    {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 4 << 20},
     {CU_DEVICE_ATTRIBUTE_MAX_PITCH, INT32_MAX},
     {CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT, 2},
     {CU_DEVICE_ATTRIBUTE_GPU_OVERLAP, 1},
     {CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS, 1},
     {CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY, 1},
+    {CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED, 1},
+    {CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 1},
     {CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING, 1},
     {CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED, 1},
     {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 1},
@@ -48,6 +49,7 @@ int Attribute(const Settings& settings, CUdevice_attribute attribute, int ordina
   if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) return settings.sm_count;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return settings.arch / 10;
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) return settings.arch % 10;
+  if (attribute == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) return (settings.records ? 50 : 4) << 20;
   if (attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID) return 1 + settings.boards[ordinal];
   if (attribute == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED) {
     return settings.shares_memory ? 1 : 0;
@@ -84,7 +86,7 @@ extern "C" {
 
 CUresult cuDriverGetVersion(int* version) {
   if (version == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  *version = CUDA_VERSION;
+  *version = DriverVersion();
   return CUDA_SUCCESS;
 }
 
@@ -100,7 +102,8 @@ CUresult cuDeviceGetName(char* name, int capacity, CUdevice device) {
   return Call([&](Driver& driver) {
     driver.DeviceAt(device);
     Require(name != nullptr && capacity > 0, "there is no room for the name");
-    std::snprintf(name, capacity, "gpusim (a simulator, not a GPU)");
+    std::snprintf(name, capacity, "gpusim%s (a simulator, not a GPU)",
+                  driver.settings.records ? " recording as an H100" : "");
   });
 }
 

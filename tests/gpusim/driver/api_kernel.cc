@@ -134,7 +134,8 @@ CUresult cuModuleLoadDataEx(CUmodule* handle, const void* image, unsigned count,
     CUmodule& result = NonNull(handle);
     Require(image != nullptr, "the image is null");
     Require(count == 0 || (options != nullptr && values != nullptr), "the options are null");
-    auto module = std::make_shared<Module>(driver.memory, driver.Current().ordinal);
+    auto module =
+        std::make_shared<Module>(driver.memory, driver.Current().ordinal, ++driver.modules_asked);
     WriteLog("", CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, count, options, values);
     const auto log_error = [&](std::string_view text) {
       WriteLog(text, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, count, options,
@@ -143,7 +144,7 @@ CUresult cuModuleLoadDataEx(CUmodule* handle, const void* image, unsigned count,
     log_error("");
     try {
       const Unlocked unlocked(driver.mutex);
-      module->Load(image, driver.settings.arch);
+      module->Load(image, driver.settings);
     } catch (const Fault& fault) {
       log_error(fault.message);
       throw;
@@ -256,13 +257,17 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
       Fail(CUDA_ERROR_INVALID_HANDLE, "kernel %s or the stream is not of the current context",
            program.name.c_str());
     }
-    if (function.module->is_cubin()) {
+    if (function.module->is_cubin() && !settings.records) {
       Fail(CUDA_ERROR_NOT_SUPPORTED, "kernel %s is machine code, and the simulator runs only PTX",
            program.name.c_str());
     }
     Launch launch{&program, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
     CheckLimits(function, launch);
-    launch.parameters = Parameters(program, parameters, extra);
+    driver.calls.Describe(
+        Format("kernel=%s module=%" PRIu64 " blocks=%" PRIu64 " threads=%u shared=%u",
+               program.name.c_str(), function.module->number(), uint64_t{grid_x} * grid_y * grid_z,
+               block_x * block_y * block_z, shared_bytes));
+    if (!function.module->is_cubin()) launch.parameters = Parameters(program, parameters, extra);
     launch.resident_blocks =
         settings.sm_count * BlocksPerSm(program, block_x * block_y * block_z, shared_bytes);
     launch.watchdog = settings.watchdog;
@@ -276,6 +281,7 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
         Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "kernel %s: injected by GPUSIM_STICKY_AT_LAUNCH=%" PRIu64,
              launch.program->name.c_str(), number);
       }
+      if (driver.settings.records) return;
       GlobalMemory memory(driver.memory, module->device());
       RunKernel(launch, memory);
     };

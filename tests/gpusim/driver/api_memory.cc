@@ -16,18 +16,20 @@ constexpr uint64_t kMaxPinnedBytes = uint64_t{1} << 36;
 uint64_t Allocate(Driver& driver, Device& device, uint64_t size,
                   const std::shared_ptr<Pool>& pool) {
   Require(size != 0, "the size is 0");
-  const uint64_t cached = pool ? pool->reserved - pool->used : 0;
-  const uint64_t growth = size - std::min(size, cached);
-  driver.AskForMemory(device, growth);
-  if (pool && pool->max_size != 0 && pool->reserved + growth > pool->max_size) {
-    throw Fault{CUDA_ERROR_OUT_OF_MEMORY};
-  }
-  const uint64_t address = driver.memory.Reserve(device.ordinal, size);
-  device.held += growth;
+  driver.calls.Describe(Format("bytes=%" PRIu64, size));
   if (pool) {
+    const uint64_t growth = size - std::min(size, pool->reserved - pool->used);
+    driver.AskForMemory(device, growth);
+    if (pool->max_size != 0 && pool->reserved + growth > pool->max_size) {
+      throw Fault{CUDA_ERROR_OUT_OF_MEMORY};
+    }
+    device.held += growth;
     pool->used_high = std::max(pool->used_high, pool->used += size);
     pool->reserved_high = std::max(pool->reserved_high, pool->reserved += growth);
+  } else {
+    driver.Hold(device, size);
   }
+  const uint64_t address = driver.memory.Reserve(device.ordinal, size);
   driver.owned[address] = {.device = device.ordinal, .size = size, .pool = pool};
   Count(&GpusimCounters::live_bytes, size);
   return address;
@@ -42,19 +44,20 @@ uint64_t AllocateInStream(Driver& driver, uint64_t size, CUmemoryPool handle,
   return address;
 }
 
-const Owned& FindOwned(Driver& driver, uint64_t address, bool is_pinned) {
+const Owned& FindOwned(Driver& driver, uint64_t address, Kind kind) {
+  constexpr const char* kNames[] = {"device", "pinned", "registered"};
   const auto found = driver.owned.find(address);
-  if (found == driver.owned.end() || found->second.is_pinned != is_pinned) {
+  if (found == driver.owned.end() || found->second.kind != kind) {
     Fail(CUDA_ERROR_INVALID_VALUE, "0x%" PRIx64 " is not the start of a live %s allocation",
-         address, is_pinned ? "pinned" : "device");
+         address, kNames[static_cast<int>(kind)]);
   }
   return found->second;
 }
 
-void FreeNow(Driver& driver, uint64_t address, bool is_pinned) {
+void FreeNow(Driver& driver, uint64_t address, Kind kind) {
   driver.Current();
   if (address == 0) return;
-  FindOwned(driver, address, is_pinned);
+  FindOwned(driver, address, kind);
   driver.Disown(address);
   driver.memory.Release(address);
 }
@@ -141,7 +144,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return Call([&](Driver& driver) { FreeNow(driver, address, /*is_pinned=*/false); });
+  return Call([&](Driver& driver) { FreeNow(driver, address, Kind::kDevice); });
 }
 
 CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned flags) {
@@ -154,7 +157,7 @@ CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned flags) {
     if (size == 0) return;
     if (size > kMaxPinnedBytes) throw Fault{CUDA_ERROR_OUT_OF_MEMORY};
     const uint64_t address = driver.memory.AllocatePinned(size);
-    driver.owned[address] = {.device = device, .size = size, .is_pinned = true};
+    driver.owned[address] = {.device = device, .size = size, .kind = Kind::kPinned};
     Count(&GpusimCounters::live_pinned_bytes, size);
     *pointer = driver.memory.Find(address, size).data.get();
   });
@@ -163,8 +166,30 @@ CUresult cuMemHostAlloc(void** pointer, size_t size, unsigned flags) {
 CUresult cuMemAllocHost(void** pointer, size_t size) { return cuMemHostAlloc(pointer, size, 0); }
 
 CUresult cuMemFreeHost(void* pointer) {
+  return Call(
+      [&](Driver& driver) { FreeNow(driver, reinterpret_cast<uint64_t>(pointer), Kind::kPinned); });
+}
+
+CUresult cuMemHostRegister(void* pointer, size_t size, unsigned flags) {
   return Call([&](Driver& driver) {
-    FreeNow(driver, reinterpret_cast<uint64_t>(pointer), /*is_pinned=*/true);
+    const int device = driver.Current().ordinal;
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if ((flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)) != 0) {
+      throw Fault{CUDA_ERROR_NOT_SUPPORTED};
+    }
+    Require(address != 0 && size != 0 && !IsDeviceAddress(address), "not a range of host memory");
+    driver.calls.Describe(Format("bytes=%zu", size));
+    if (!driver.memory.Register(static_cast<std::byte*>(pointer), size)) {
+      Fail(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, "some of the range is pinned already");
+    }
+    driver.owned[address] = {.device = device, .size = size, .kind = Kind::kRegistered};
+    Count(&GpusimCounters::live_pinned_bytes, size);
+  });
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  return Call([&](Driver& driver) {
+    FreeNow(driver, reinterpret_cast<uint64_t>(pointer), Kind::kRegistered);
   });
 }
 
@@ -222,7 +247,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   return Call([&](Driver& driver) {
     const std::shared_ptr<Stream> stream = driver.StreamOf(handle);
     if (address == 0) return;
-    const Owned allocation = FindOwned(driver, address, /*is_pinned=*/false);
+    const Owned allocation = FindOwned(driver, address, Kind::kDevice);
     if (allocation.pool) allocation.pool->being_freed += allocation.size;
     driver.Disown(address);
     driver.Enqueue(stream, {[&memory = driver.memory, address, allocation] {

@@ -3,6 +3,8 @@
 
 #include <cstring>
 
+#include "tests/gpusim/driver/driver.h"
+
 namespace {
 
 struct Entry {
@@ -85,6 +87,8 @@ const Entry kEntries[] = {
     GPUSIM_ENTRY(cuMemGetInfo, 3020),
     GPUSIM_ENTRY(cuMemHostAlloc, 2020),
     GPUSIM_ENTRY(cuMemHostGetDevicePointer, 3020),
+    GPUSIM_ENTRY(cuMemHostRegister, 6050),
+    GPUSIM_ENTRY(cuMemHostUnregister, 4000),
     GPUSIM_ENTRY(cuMemImportFromShareableHandle, 10020),
     GPUSIM_ENTRY(cuMemMap, 10020),
     GPUSIM_ENTRY(cuMemPoolCreate, 11020),
@@ -134,7 +138,7 @@ const Entry kEntries[] = {
 
 CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t flags,
                           CUdriverProcAddressQueryResult* status) {
-  if (name == nullptr || function == nullptr || version > CUDA_VERSION) {
+  if (name == nullptr || function == nullptr || version > arrayd::gpusim::DriverVersion()) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   if ((flags & ~cuuint64_t{CU_GET_PROC_ADDRESS_LEGACY_STREAM}) != 0)

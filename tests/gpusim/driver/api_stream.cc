@@ -85,7 +85,7 @@ CUresult cuStreamQuery(CUstream stream) {
   bool is_ready = true;
   const CUresult result = Call([&](Driver& driver) {
     for (const Mark& end : EndsOf(driver, driver.StreamOf(stream))) {
-      is_ready &= driver.scheduler.Poll(end);
+      is_ready &= driver.Query(end);
     }
   });
   return Readiness(result, is_ready);
@@ -164,8 +164,8 @@ CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
 
 CUresult cuEventQuery(CUevent event) {
   bool is_ready = false;
-  const CUresult result = Call(
-      [&](Driver& driver) { is_ready = driver.scheduler.Poll(HealthyEvent(driver, event)->mark); });
+  const CUresult result =
+      Call([&](Driver& driver) { is_ready = driver.Query(HealthyEvent(driver, event)->mark); });
   return Readiness(result, is_ready);
 }
 
@@ -186,7 +186,7 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start_handle, CUevent e
     if (!start->time || !end->time) {
       Fail(CUDA_ERROR_INVALID_HANDLE, "an event was not recorded or has timing disabled");
     }
-    if (!driver.scheduler.Poll(end->mark) || !driver.scheduler.Poll(start->mark)) {
+    if (!driver.Query(end->mark) || !driver.Query(start->mark)) {
       throw Fault{CUDA_ERROR_NOT_READY};
     }
     NonNull(milliseconds) =

@@ -144,7 +144,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
       throw Fault{CUDA_ERROR_OUT_OF_MEMORY};
     }
     PhysicalMemory memory = {device.ordinal, size, MapFile(file.get(), size)};
-    FillWithGarbage(memory.data.get(), size);
+    if (!driver.settings.records) FillWithGarbage(memory.data.get(), size);
     if (properties->requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE) memory.file = std::move(file);
     device.held += size;
     Count(&GpusimCounters::live_bytes, size);

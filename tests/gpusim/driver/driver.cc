@@ -15,9 +15,22 @@ std::mutex initialization_mutex;
 std::atomic<Driver*> instance = nullptr;
 
 // "cuMemFree" from "CUresult cuMemFree_v2(CUdeviceptr)".
-std::string CallName(std::string_view signature) {
+std::string_view CallName(std::string_view signature) {
   signature.remove_prefix(signature.find("cu"));
-  return std::string(signature.substr(0, signature.find_first_of("_(")));
+  return signature.substr(0, signature.find_first_of("_("));
+}
+
+constexpr uint64_t kPageBytes = 2 << 20;
+
+uint64_t RoundUp(uint64_t bytes, uint64_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+// What an allocation takes of the pages that are shared, or 0 if it has its own.
+uint64_t SmallBytes(uint64_t size) { return size <= kPageBytes / 2 ? RoundUp(size, 512) : 0; }
+
+// The pages that an allocation adds to those of `small_bytes` other bytes.
+uint64_t PagedBytes(uint64_t size, uint64_t small_bytes) {
+  if (SmallBytes(size) == 0) return std::max(size, RoundUp(size, kPageBytes));
+  return RoundUp(small_bytes + SmallBytes(size), kPageBytes) - RoundUp(small_bytes, kPageBytes);
 }
 
 CUresult Initialize(unsigned flags) {
@@ -63,24 +76,41 @@ void Require(bool holds, const char* complaint) {
   if (!holds) throw Fault{CUDA_ERROR_INVALID_VALUE, complaint};
 }
 
-CUresult RunCall(void (*run)(Driver&, const void*), const void* body, const char* signature) {
+int DriverVersion() {
+  if (const Driver* driver = instance) return driver->settings.driver_version;
   try {
-    if (Scheduler::InHostFunction()) {
-      Fail(CUDA_ERROR_NOT_PERMITTED, "a host function must not call the driver");
-    }
-    Driver* driver = instance;
-    if (driver == nullptr) Fail(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded");
-    const std::lock_guard lock(driver->mutex);
-    run(*driver, body);
-    return CUDA_SUCCESS;
+    return Settings::FromEnvironment().driver_version;
   } catch (const Fault& fault) {
-    if (!fault.message.empty()) Report({fault.code, CallName(signature) + ": " + fault.message});
-    return fault.code;
+    Report(fault);
+    return 0;
   }
 }
 
+CUresult RunCall(void (*run)(Driver&, const void*), const void* body, const char* signature) {
+  const std::string_view name = CallName(signature);
+  Driver* driver = instance;
+  CUresult result = CUDA_SUCCESS;
+  try {
+    if (driver == nullptr) Fail(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not succeeded");
+    if (const int failure = driver->calls.Begin(name)) throw Fault{static_cast<CUresult>(failure)};
+    if (Scheduler::InHostFunction()) {
+      Fail(CUDA_ERROR_NOT_PERMITTED, "a host function must not call the driver");
+    }
+    const std::lock_guard lock(driver->mutex);
+    run(*driver, body);
+  } catch (const Fault& fault) {
+    if (!fault.message.empty()) Report({fault.code, std::string(name) + ": " + fault.message});
+    result = fault.code;
+  }
+  if (driver != nullptr) driver->calls.End(name);
+  return result;
+}
+
 Driver::Driver(const Settings& settings)
-    : settings(settings), scheduler(mutex, settings.devices, settings.seed) {
+    : settings(settings),
+      calls(settings),
+      memory(settings.records),
+      scheduler(mutex, settings.devices, settings.seed) {
   for (int ordinal = 0; ordinal < settings.devices; ++ordinal) {
     Device& device = devices.emplace_back();
     device.ordinal = ordinal;
@@ -150,11 +180,18 @@ Mark Driver::Enqueue(const std::shared_ptr<Stream>& stream, Operation operation)
 }
 
 void Driver::Synchronize(int device, const std::vector<Mark>& marks) {
+  CallWatcher::CountHostWait();
   for (const Mark& mark : marks) scheduler.Wait(mark);
   for (const auto& [handle, pool] : pools.all()) {
     if (pool->device == device) Trim(*pool, pool->release_threshold);
   }
   CheckHealth(device);
+}
+
+bool Driver::Query(const Mark& mark) {
+  // So that the number of polls does not depend on how threads are scheduled.
+  if (settings.records) scheduler.Advance(mark);
+  return scheduler.Poll(mark);
 }
 
 void Driver::AskForMemory(const Device& device, uint64_t growth) {
@@ -164,15 +201,26 @@ void Driver::AskForMemory(const Device& device, uint64_t growth) {
   }
 }
 
+void Driver::Hold(Device& device, uint64_t size) {
+  const uint64_t growth = settings.has_pages ? PagedBytes(size, device.small_bytes) : size;
+  AskForMemory(device, growth);
+  device.held += growth;
+  device.small_bytes += SmallBytes(size);
+}
+
 Owned Driver::Disown(uint64_t address) {
   Owned allocation = std::move(owned.extract(address).mapped());
-  Count(allocation.is_pinned ? &GpusimCounters::live_pinned_bytes : &GpusimCounters::live_bytes,
+  const bool is_pinned = allocation.kind != Kind::kDevice;
+  Count(is_pinned ? &GpusimCounters::live_pinned_bytes : &GpusimCounters::live_bytes,
         -static_cast<int64_t>(allocation.size));
   if (allocation.pool) {
     allocation.pool->used -= allocation.size;
     if (allocation.pool->destroyed) Trim(*allocation.pool, 0);
-  } else if (!allocation.is_pinned) {
-    devices[allocation.device].held -= allocation.size;
+  } else if (!is_pinned) {
+    Device& device = devices[allocation.device];
+    device.small_bytes -= SmallBytes(allocation.size);
+    device.held -=
+        settings.has_pages ? PagedBytes(allocation.size, device.small_bytes) : allocation.size;
   }
   return allocation;
 }
@@ -189,6 +237,27 @@ void Driver::Trim(Pool& pool, uint64_t bytes_to_keep) {
 CUresult cuInit(unsigned flags) { return arrayd::gpusim::Initialize(flags); }
 
 void gpusimReset() { arrayd::gpusim::Reset(); }
+
+void gpusimEndDelays() {
+  if (auto* driver = arrayd::gpusim::instance.load()) driver->calls.EndDelays();
+}
+
+int gpusimBeginLibraryCall(const char* name, const char* details) {
+  auto* driver = arrayd::gpusim::instance.load();
+  if (driver == nullptr) return 0;
+  const int failure = driver->calls.Begin(name);
+  driver->calls.Describe(details);
+  return failure;
+}
+
+void gpusimEndLibraryCall(const char* name) {
+  if (auto* driver = arrayd::gpusim::instance.load()) driver->calls.End(name);
+}
+
+bool gpusimIsRecording() {
+  const auto* driver = arrayd::gpusim::instance.load();
+  return driver != nullptr && driver->settings.records;
+}
 
 void gpusimGetCounters(GpusimCounters* counters) { *counters = arrayd::gpusim::ReadCounters(); }
 

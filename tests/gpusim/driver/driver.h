@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "tests/gpusim/address_space.h"
+#include "tests/gpusim/driver/call_watcher.h"
 #include "tests/gpusim/driver/scheduler.h"
 #include "tests/gpusim/fault.h"
 #include "tests/gpusim/settings.h"
@@ -85,11 +86,13 @@ struct Pool {
   bool destroyed = false;
 };
 
+enum class Kind : uint8_t { kDevice, kPinned, kRegistered };
+
 // An allocation that has not been passed to a free call.
 struct Owned {
   int device = 0;
   uint64_t size = 0;
-  bool is_pinned = false;
+  Kind kind = Kind::kDevice;
   std::shared_ptr<Pool> pool;
 };
 
@@ -101,13 +104,15 @@ struct Device {
   unsigned flags = 0;
   // Bytes held by allocations and by pools.
   uint64_t held = 0;
+  // Of the allocations that share pages.
+  uint64_t small_bytes = 0;
   std::shared_ptr<Stream> default_stream;
   std::map<std::thread::id, std::shared_ptr<Stream>> per_thread_streams;
   CUmemoryPool default_pool = nullptr;
   CUmemoryPool current_pool = nullptr;
 };
 
-// Every member but `settings` and `memory` needs `mutex` held.
+// Every member but `settings`, `calls` and `memory` needs `mutex` held.
 struct Driver {
   explicit Driver(const Settings& settings);
 
@@ -123,14 +128,19 @@ struct Driver {
   Mark Enqueue(const std::shared_ptr<Stream>& stream, Operation operation);
   // Waits, releasing the mutex meanwhile, and then fails on a sticky error.
   void Synchronize(int device, const std::vector<Mark>& marks);
+  // Never waits. Releases the mutex meanwhile if it records.
+  bool Query(const Mark& mark);
 
   // Counts a request that would take `growth` more bytes of the device, and fails if it cannot.
   void AskForMemory(const Device& device, uint64_t growth);
+  // Takes the room for an allocation outside any pool, or fails.
+  void Hold(Device& device, uint64_t size);
   // Stops counting an allocation as live. Its addresses stay valid until they are released.
   Owned Disown(uint64_t address);
   void Trim(Pool& pool, uint64_t bytes_to_keep);
 
   const Settings settings;
+  CallWatcher calls;
   AddressSpace memory;
   std::mutex mutex;
   Scheduler scheduler;
@@ -146,6 +156,7 @@ struct Driver {
   std::map<uint64_t, Extent> reservations;
   std::map<uint64_t, std::shared_ptr<PhysicalMemory>> mappings;
   uint64_t allocations_asked = 0;
+  uint64_t modules_asked = 0;
   uint64_t launches_asked = 0;
   uint64_t launches_run = 0;  // Needs no lock: one kernel runs at a time.
 };
@@ -158,6 +169,9 @@ struct ContextStack {
   CUcontext contexts[64] = {};
   int size = 0;
 };
+
+// Known before cuInit too. Is 0 if a setting is bad.
+int DriverVersion();
 
 CUresult RunCall(void (*run)(Driver&, const void*), const void* body, const char* signature);
 

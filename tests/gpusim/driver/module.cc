@@ -11,8 +11,13 @@
 namespace arrayd::gpusim {
 namespace {
 
-// CUDA 13.0 brought PTX ISA 9.0.
-constexpr int kNewestPtx = (CUDA_VERSION / 1000 - 4) * 10 + CUDA_VERSION % 1000 / 10;
+// CUDA 13.0 brought PTX ISA 9.0, and 12.1 brought 8.1. CUDA 12.6 brought none.
+int NewestPtx(int driver_version) {
+  const int minor = driver_version % 1000 / 10;
+  const int skipped = driver_version >= 12060 && driver_version < 13000 ? 1 : 0;
+  return (driver_version / 1000 - 4) * 10 + minor - skipped;
+}
+
 // From this ELF ABI version on, the architecture is in the second byte of the flags.
 constexpr int kAbiWithShiftedArch = 8;
 
@@ -33,23 +38,24 @@ Module::~Module() {
   for (const auto& [name, address] : variables_) memory_.Release(address);
 }
 
-void Module::Load(const void* image, int arch) {
+void Module::Load(const void* image, const Settings& settings) {
   const auto* bytes = static_cast<const char*>(image);
   is_cubin_ = std::strncmp(bytes, ELFMAG, SELFMAG) == 0;
   if (is_cubin_) {
-    LoadCubin(bytes, arch);
+    LoadCubin(bytes, settings);
   } else if (std::strstr(bytes, ".version") != nullptr) {
-    LoadPtx(bytes, arch);
+    LoadPtx(bytes, settings);
   } else {
     Fail(CUDA_ERROR_INVALID_IMAGE, "the image is neither PTX nor a cubin");
   }
   Count(is_cubin_ ? &GpusimCounters::cubin_loads : &GpusimCounters::ptx_loads);
 }
 
-void Module::LoadPtx(const char* text, int arch) {
+void Module::LoadPtx(const char* text, const Settings& settings) {
+  const int arch = settings.arch;
   text_ = text;
   const ModuleSyntax syntax = ParsePtx(text_);
-  if (syntax.version > kNewestPtx) {
+  if (syntax.version > NewestPtx(settings.driver_version)) {
     Fail(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "PTX ISA %d.%d is newer than the driver",
          syntax.version / 10, syntax.version % 10);
   }
@@ -91,7 +97,8 @@ void Module::Initialize(const Variable& variable) {
 }
 
 // Like the real driver it is given no length, and must trust the offsets in the image.
-void Module::LoadCubin(const char* image, int arch) {
+void Module::LoadCubin(const char* image, const Settings& settings) {
+  const int arch = settings.arch;
   const auto header = ReadAt<Elf64_Ehdr>(image, 0);
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_CUDA ||
       header.e_shentsize != sizeof(Elf64_Shdr)) {
@@ -101,6 +108,10 @@ void Module::LoadCubin(const char* image, int arch) {
   const int built_for = header.e_flags >> (is_shifted ? 8 : 0) & 0xFF;
   if (built_for / 10 != arch / 10 || built_for > arch) {
     Fail(CUDA_ERROR_NO_BINARY_FOR_GPU, "a cubin for sm_%d cannot run on sm_%d", built_for, arch);
+  }
+  // Before Blackwell, only CUDA 13 makes this format.
+  if (is_shifted && built_for < 100 && settings.driver_version < 13000) {
+    Fail(CUDA_ERROR_INVALID_IMAGE, "the cubin is of a newer CUDA than the driver");
   }
   const auto section = [&](uint64_t index) {
     return ReadAt<Elf64_Shdr>(image, header.e_shoff + index * sizeof(Elf64_Shdr));

@@ -43,6 +43,13 @@ void Scheduler::Wait(const Mark& mark) {
   lock.release();
 }
 
+void Scheduler::Advance(const Mark& mark) {
+  Lock lock(mutex_, std::adopt_lock);
+  while (!mark.Reached() && Step(lock)) {
+  }
+  lock.release();
+}
+
 bool Scheduler::Poll(const Mark& mark) {
   if (mark.Reached()) return true;
   if (!device_thread_.joinable()) device_thread_ = std::thread(&Scheduler::ServeDevice, this);

@@ -57,6 +57,8 @@ class Scheduler {
   Mark Enqueue(const std::shared_ptr<Stream>& stream, Operation operation);
   // Releases the mutex while it works or waits.
   void Wait(const Mark& mark);
+  // The same, but it stops where it would wait for another thread.
+  void Advance(const Mark& mark);
   // Never blocks. If the mark is not reached, a background thread heads for it.
   bool Poll(const Mark& mark);
   // The ends of the device's streams that have work pending.

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <fstream>
+#include <sstream>
 #include <stdexcept>
 #include <utility>
 
@@ -20,6 +22,7 @@ Function* Find(const char* name) {
 }  // namespace
 
 StandIn::StandIn(Settings settings) : settings_(std::move(settings)) {
+  settings_.emplace("GPUSIM_TRACE", folder_.path() + "/trace");
   for (const auto& [name, value] : settings_) setenv(name.c_str(), value.c_str(), 1);
   Find<decltype(gpusimReset)>("gpusimReset")();
 }
@@ -33,6 +36,29 @@ GpusimCounters StandIn::counters() const {
   Find<decltype(gpusimGetCounters)>("gpusimGetCounters")(&counters);
   return counters;
 }
+
+std::vector<TracedCall> StandIn::calls() const {
+  std::vector<TracedCall> calls;
+  std::ifstream trace(settings_.at("GPUSIM_TRACE"));
+  for (std::string line; std::getline(trace, line);) {
+    std::istringstream words(line);
+    TracedCall& call = calls.emplace_back();
+    words >> call.name;
+    for (std::string word; words >> word;) {
+      const size_t equals = word.find('=');
+      call.details[word.substr(0, equals)] = word.substr(equals + 1);
+    }
+  }
+  return calls;
+}
+
+std::vector<TracedCall> StandIn::launches() const {
+  std::vector<TracedCall> launches = calls();
+  std::erase_if(launches, [](const TracedCall& call) { return call.name != "cuLaunchKernel"; });
+  return launches;
+}
+
+void StandIn::EndDelays() const { Find<decltype(gpusimEndDelays)>("gpusimEndDelays")(); }
 
 bool IsStandIn() {
   return dlsym(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD), "gpusimGetCounters") != nullptr;
