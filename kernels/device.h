@@ -27,7 +27,10 @@ class Event {
   // Whether Wait would return at once.
   virtual bool Ready() const = 0;
 
-  // Blocks, without spinning, until the work before the event has ended.
+  // The same, after polling for some microseconds if that is likely to spare a blocking wait.
+  virtual bool ReadySoon() const { return Ready(); }
+
+  // Blocks until the work before the event has ended. It spins no longer than ReadySoon does.
   virtual absl::Status Wait() const = 0;
 
   // The device's time from `start` to this. Both are timed, ready and of one device.
@@ -39,6 +42,16 @@ class Device;
 class Share;
 
 enum class Timing : uint8_t { kUntimed, kTimed };
+
+// Where a stream gets the device memory that one of its calls works in.
+class ScratchSource {
+ public:
+  virtual ~ScratchSource() = default;
+
+  // At most once in a call, before it queues anything. The memory is aligned to 256 bytes, and is
+  // the stream's until the work of that call has ended.
+  virtual absl::StatusOr<std::byte*> Take(int64_t bytes) = 0;
+};
 
 // Work that runs in order, apart from the caller and from other streams. A call may block while
 // the queue is full. One thread at a time uses a stream, except for Cancel. The destructor waits
@@ -58,6 +71,10 @@ class Stream {
   // As Launch. If scratch memory runs out, that is known here, and nothing is written.
   virtual absl::Status Run(Routine routine) = 0;
 
+  // Otherwise the stream gets its scratch memory from the device, and keeps it. `source` must last
+  // as long as work is queued.
+  virtual void TakeScratchFrom(ScratchSource& /*source*/) {}
+
   // Has consumed `source` when it returns.
   virtual absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) = 0;
 
@@ -65,6 +82,23 @@ class Stream {
   // dropped at any time, in any thread. Meant for a few MiB at most: copy more in pieces.
   virtual absl::StatusOr<std::shared_ptr<const std::byte>> CopyToHost(const std::byte* source,
                                                                       int64_t bytes) = 0;
+
+  // What CopyToHost would give, if the last call that queued work was a Launch that stored just
+  // these bytes, and sent them to the host as well. Otherwise null.
+  virtual std::shared_ptr<const std::byte> MirroredResult(const std::byte* /*source*/,
+                                                          int64_t /*bytes*/) {
+    return nullptr;
+  }
+
+  // Copies between the device and memory that Device::Pin has accepted, which is in use until an
+  // event recorded after the call is ready.
+  virtual absl::Status CopyFromPinned(std::byte* /*target*/,
+                                      std::span<const std::byte> /*source*/) {
+    return absl::UnimplementedError("this device pins no memory");
+  }
+  virtual absl::Status CopyToPinned(std::span<std::byte> /*target*/, const std::byte* /*source*/) {
+    return absl::UnimplementedError("this device pins no memory");
+  }
 
   // From the memory of another device, whose writer this stream has awaited. Both ends are in use
   // until an event recorded after this call is ready.
@@ -92,6 +126,8 @@ struct DeviceInfo {
   int64_t memory_bytes = 0;  // The most that it is sensible to allocate.
   std::string uuid;
   bool runs_bands = false;  // Whether its streams have LaunchBands.
+  // If positive, Allocate takes whole pages of this size, and Free may stall every stream.
+  int64_t page_bytes = 0;
 };
 
 // An allocation of its own that other processes can map, and which lasts until the last of them
@@ -121,6 +157,15 @@ class Device {
 
   // `bytes` is positive. Slow, and not ordered with any stream.
   virtual absl::StatusOr<std::unique_ptr<SharedMemory>> AllocateShared(int64_t bytes) = 0;
+
+  // Whether the device can copy from and to this host memory directly. If so, it shares in `owner`
+  // until a Trim after all others have let go. Only the first call for a range is slow.
+  virtual bool Pin(std::span<std::byte> /*memory*/, const std::shared_ptr<const void>& /*owner*/) {
+    return false;
+  }
+
+  // Lets go of what nobody uses any more. That may stall every stream.
+  virtual void Trim() {}
 
   // The streams of a share, however many, get its part of a busy device's time. Those without one
   // draw on the device's own.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -19,8 +20,16 @@ struct Options {
   int cached_kernels = 2048;
   // The most page-locked host memory for transfers. Beyond it they are slower, and block.
   int64_t pinned_bytes = int64_t{256} << 20;
-  // What each stream may keep for the partial results of folds. With less, they take more launches.
+  // The most of clients' memory that is page-locked for transfers. Beyond it they are staged.
+  int64_t pinned_ring_bytes = int64_t{512} << 20;
+  // The most that a fold takes for its partial results. With less, it takes more launches.
   int64_t scratch_bytes = int64_t{8} << 20;
+  // How long a wait for a stream's last work polls before it sleeps.
+  std::chrono::microseconds poll_time{50};
+  // Whether a kernel with one result also stores it in the host's memory, to spare a read its copy.
+  bool mirror_scalars = true;
+  // Otherwise every matrix product runs in our own kernel.
+  bool use_cublas = true;
 };
 
 // Loads the driver and NVRTC. The error says what is missing and how to get it, also in a build
