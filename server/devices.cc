@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -25,6 +26,16 @@ absl::StatusOr<Candidate> Host(int threads) {
   host.info = host.device->info();
   host.info.memory_bytes = kernels::cpu::UsableMemoryBytes();
   return host;
+}
+
+// Where the XDG Base Directory Specification has it. Empty for a user without a home.
+std::filesystem::path UsersKernelCache() {
+  for (const auto& [variable, below] :
+       {std::pair("XDG_CACHE_HOME", "arrayd/kernels"), {"HOME", ".cache/arrayd/kernels"}}) {
+    const char* folder = std::getenv(variable);
+    if (folder != nullptr && *folder == '/') return std::filesystem::path(folder) / below;
+  }
+  return {};
 }
 
 absl::StatusOr<std::unique_ptr<kernels::Device>> OpenGpu(const kernels::cuda::Options& options) {
@@ -62,7 +73,8 @@ absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text) {
 }
 
 absl::StatusOr<std::vector<Candidate>> FindDevices(DeviceChoice choice, int cpu_threads,
-                                                   const std::filesystem::path& kernel_cache) {
+                                                   std::filesystem::path kernel_cache) {
+  if (kernel_cache.empty()) kernel_cache = UsersKernelCache();
   ARRAYD_ASSIGN_OR_RETURN(auto chosen, OpenChosenGpu(choice, kernel_cache));
   std::vector<Candidate> found;
   ARRAYD_ASSIGN_OR_RETURN(found.emplace_back(), Host(cpu_threads));

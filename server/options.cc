@@ -173,8 +173,9 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
       ->type_name("NAME")
       ->check(Checked(CheckDevice))
       ->capture_default_str();
-  app.add_option("--state-dir", options.state_directory,
-                 "Where persisted arrays and compiled kernels are kept")
+  app.add_option(
+         "--state-dir", options.state_directory,
+         "Where persisted arrays are kept, and compiled kernels in place of ~/.cache/arrayd")
       ->type_name("DIR");
   app.add_option_function<std::string>(
          "--device-memory", [&](const std::string& text) { options.device_memory = text; },

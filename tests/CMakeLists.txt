@@ -11,7 +11,17 @@ function(arrayd_test_program name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 endfunction()
 
-# `${ARRAYD_ON_CUDA} [--stand-in] COMMAND...` runs a command on a GPU or over the driver stand-in.
+# Keeps the kernels of daemons without a state folder out of the user's home.
+set(ARRAYD_TEST_CACHE_HOME ${PROJECT_BINARY_DIR}/tests/cache_home)
+
+if(Python_EXECUTABLE)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_path('platlib'))"
+    OUTPUT_VARIABLE site_packages OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set(ARRAYD_NVRTC_12_DIR ${site_packages}/nvidia/cuda_nvrtc/lib)
+endif()
+
+# `${ARRAYD_ON_CUDA} COMMAND...` runs a command on a GPU or over the driver stand-in.
 set(ARRAYD_ON_CUDA ${PROJECT_BINARY_DIR}/tests/on_cuda)
 set(cuda_include_dir "")
 if(TARGET cuda_headers)
@@ -31,7 +41,8 @@ function(arrayd_device_tests target)
   if(NOT arg_COMMAND)
     set(arg_COMMAND $<TARGET_FILE:${target}>)
   endif()
-  set(cache ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
+  set(cache ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE}
+            XDG_CACHE_HOME=${ARRAYD_TEST_CACHE_HOME})
 
   add_test(NAME ${target}.cpu COMMAND ${arg_COMMAND})
   set_tests_properties(${target}.cpu PROPERTIES

@@ -132,13 +132,13 @@ struct Half {
   scalar::Float16 bits;
 };
 
-template <class Element, class Sum>
+template <class Element, class Sum, class Result>
 void Multiply(void* queued) {
   const Job& job = *static_cast<Job*>(queued);
   const Product& product = job.product;
   const auto* a = reinterpret_cast<const Element*>(job.a.data());
   const auto* b = reinterpret_cast<const Element*>(job.b.data());
-  auto* c = static_cast<Element*>(job.c);
+  auto* c = static_cast<Result*>(job.c);
   const int64_t rows = product.a.rows;
   const int64_t depth = product.a.columns;
   std::vector<Sum> left(rows * depth);
@@ -155,7 +155,7 @@ void Multiply(void* queued) {
         for (int64_t i = 0; i < rows; ++i) sums[i] += left[k * rows + i] * right;
       }
       for (const Sum& sum : sums) {
-        *c = static_cast<Element>(job.accumulates ? sum + static_cast<Sum>(*c) : sum);
+        *c = static_cast<Result>(job.accumulates ? sum + static_cast<Sum>(*c) : sum);
         ++c;
       }
     }
@@ -163,12 +163,13 @@ void Multiply(void* queued) {
 }
 
 struct Arithmetic {
-  int64_t size;
+  int64_t factor_size;
+  int64_t result_size;
   CUhostFn multiply;
   bool accumulates;
 };
 
-template <class Element, class Sum = Element>
+template <class Element, class Sum = Element, class Result = Element>
 Arithmetic ArithmeticIn(const Product& product, Compute usual, Compute pedantic) {
   Require(product.compute == usual || product.compute == pedantic,
           "the compute type is not the one that keeps this data type's precision",
@@ -176,12 +177,15 @@ Arithmetic ArithmeticIn(const Product& product, Compute usual, Compute pedantic)
   const Sum beta = *static_cast<const Sum*>(product.beta);
   Require(*static_cast<const Sum*>(product.alpha) == Sum{1} && (beta == Sum{0} || beta == Sum{1}),
           "only an alpha of 1 and a beta of 0 or 1 are modelled");
-  return {sizeof(Element), Multiply<Element, Sum>, beta == Sum{1}};
+  return {sizeof(Element), sizeof(Result), Multiply<Element, Sum, Result>, beta == Sum{1}};
 }
 
 Arithmetic ArithmeticOf(const Product& p) {
   Require(p.alpha != nullptr && p.beta != nullptr, "alpha or beta is null");
-  Require(p.a.type == p.c.type && p.b.type == p.c.type, "mixed data types are not modelled");
+  if (p.a.type == CUDA_R_16F && p.b.type == CUDA_R_16F && p.c.type == CUDA_R_32F) {
+    return ArithmeticIn<Half, float, float>(p, Compute::k32F, Compute::k32FPedantic);
+  }
+  Require(p.a.type == p.c.type && p.b.type == p.c.type, "other mixed data types are not modelled");
   switch (p.c.type) {
     case CUDA_R_16F:
       return ArithmeticIn<Half, float>(p, Compute::k32F, Compute::k32FPedantic);
@@ -198,9 +202,19 @@ Arithmetic ArithmeticOf(const Product& p) {
   }
 }
 
-void Validate(const Product& product, int64_t size) {
+void RequireAllocated(CUdeviceptr address, uint64_t bytes) {
+  CUdeviceptr base = 0;
+  size_t size = 0;
+  const CUresult result = ARRAYD_DRIVER(cuMemGetAddressRange)(&base, &size, address);
+  if (result != CUDA_ERROR_NOT_FOUND) Check(result);
+  Require(address + bytes <= base + size, "a matrix or the workspace is not within one allocation");
+}
+
+void Validate(const Product& product, const Arithmetic& arithmetic) {
   Require(product.count > 0, "the batch is negative, or empty, which is not modelled");
-  for (const Matrices& m : {product.a, product.b, product.c}) {
+  for (const auto& [m, size] : {std::pair(product.a, arithmetic.factor_size),
+                                {product.b, arithmetic.factor_size},
+                                {product.c, arithmetic.result_size}}) {
     Require(m.operation == Operation::kNone || m.operation == Operation::kTranspose,
             "an operation is unknown, or conjugates, which is not modelled");
     Require(m.rows > 0 && m.columns > 0, "a size is negative, or zero, which is not modelled");
@@ -208,6 +222,7 @@ void Validate(const Product& product, int64_t size) {
     Require(m.stride >= 0, "negative batch strides are not modelled");
     Require(m.data != nullptr && std::bit_cast<uintptr_t>(m.data) % size == 0,
             "a matrix is null, or not aligned to the size of its elements");
+    RequireAllocated(std::bit_cast<CUdeviceptr>(m.data), m.Span(product.count) * size);
   }
   Require(product.count == 1 || product.c.stride >= product.c.Span(1),
           "the results overlap, or interleave, which is not modelled");
@@ -258,14 +273,6 @@ void CopyResults(const Job& job, int64_t size, Copy copy) {
   }
 }
 
-void RequireAllocated(CUdeviceptr address, uint64_t bytes) {
-  CUdeviceptr base = 0;
-  size_t size = 0;
-  const CUresult result = ARRAYD_DRIVER(cuMemGetAddressRange)(&base, &size, address);
-  if (result != CUDA_ERROR_NOT_FOUND) Check(result);
-  Require(address + bytes <= base + size, "a matrix or the workspace is not within one allocation");
-}
-
 void SpoilWorkspace(const cublasContext& handle) {
   const size_t bytes = std::min(handle.workspace_bytes, kWorkspaceAlignment);
   for (const size_t offset : {size_t{0}, handle.workspace_bytes - bytes}) {
@@ -275,12 +282,12 @@ void SpoilWorkspace(const cublasContext& handle) {
 
 void Queue(cublasContext& handle, const Product& product, const Arithmetic& arithmetic) {
   while (!handle.jobs.empty() && HasEnded(handle.jobs.front())) DropOldestJob(handle);
-  const int64_t size = arithmetic.size;
+  const int64_t size = arithmetic.result_size;
   CUstream stream = handle.stream;
 
   Job& job = handle.jobs.emplace_back(Job{product, arithmetic.accumulates});
   for (const auto& [factor, copy] : {std::pair(product.a, &job.a), {product.b, &job.b}}) {
-    copy->resize(factor.Span(product.count) * size);
+    copy->resize(factor.Span(product.count) * arithmetic.factor_size);
     Check(ARRAYD_DRIVER(cuMemcpyDtoHAsync)(copy->data(), std::bit_cast<CUdeviceptr>(factor.data),
                                            copy->size(), stream));
   }
@@ -307,10 +314,7 @@ Status Gemm(const char* name, Handle handle, const Product& product, Algorithm a
     Require(algorithm == Algorithm::kDefault, "only the default algorithm is modelled");
     cublasContext& open = Open(handle);
     const Arithmetic arithmetic = ArithmeticOf(product);
-    Validate(product, arithmetic.size);
-    for (const Matrices& m : {product.a, product.b, product.c}) {
-      RequireAllocated(std::bit_cast<CUdeviceptr>(m.data), m.Span(product.count) * arithmetic.size);
-    }
+    Validate(product, arithmetic);
     FailIfSet("CUBLASSIM_FAIL_GEMM");
     if (open.workspace != 0) SpoilWorkspace(open);
     if (!ARRAYD_DRIVER(gpusimIsRecording)()) Queue(open, product, arithmetic);

@@ -78,6 +78,20 @@ TEST_F(Cublas, AddsToTheResultWithABetaOfOneUnlessToldToFail) {
   EXPECT_EQ(Result(), 13);
 }
 
+TEST_F(Cublas, GivesTheProductOfHalvesInSinglePrecisionIfAsked) {
+  Start();
+  const auto* halves = std::bit_cast<void*>(Upload<uint16_t>({0x6800, 0x3C00}));  // 2048 and 1.
+  const float one = 1;
+
+  EXPECT_EQ(Find<cublas::GemmEx>("cublasGemmEx")(
+                handle_, cublas::Operation::kNone, cublas::Operation::kNone, 1, 1, 2, &one, halves,
+                CUDA_R_16F, 1, halves, CUDA_R_16F, 2, &one, std::bit_cast<void*>(result_),
+                CUDA_R_32F, 1, cublas::Compute::k32F, cublas::Algorithm::kDefault),
+            Status::kSuccess);
+
+  EXPECT_EQ(Result(), 2048 * 2048 + 1 + 10);
+}
+
 TEST_F(Cublas, SpoilsItsWorkspaceUntilAStreamIsSet) {
   Start();
   const CUdeviceptr workspace = Upload(std::vector<int>(256));

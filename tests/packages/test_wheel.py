@@ -10,7 +10,11 @@ MULTIPLY = """
 import pathlib, sys, numpy, arrayd
 session = arrayd.connect("private", daemon_arguments=["--device", sys.argv[1]])
 x = session.ones((64, 64), "float32")
-assert (numpy.asarray(x @ x + 1) == 65).all()
+assert (numpy.asarray(x + 1) == 2).all()
+try:
+    assert (numpy.asarray(x @ x) == 64).all()
+except RuntimeError as error:  # The real cuBLAS loads, but cannot start on the driver stand-in.
+    assert "cublas" in str(error).lower()
 for children in pathlib.Path("/proc/self/task").glob("*/children"):
     for daemon in children.read_text().split():
         print(pathlib.Path("/proc", daemon, "maps").read_text())
@@ -51,11 +55,19 @@ def test_it_carries_the_licences_of_what_it_bundles():
         assert f"/{name}" in licences
 
 
-def test_the_daemon_finds_the_libraries_of_the_cuda_extra(root, wheel):
-    root.run("/venv/bin/pip", "install", "--no-cache-dir", f"{wheel}[cuda]")
+@pytest.mark.parametrize(
+    ("extra", "driver", "libraries"),
+    [
+        ("cuda12", 12010, ["cuda_nvrtc/lib/libnvrtc.so.12", "cublas/lib/libcublas.so.12"]),
+        ("cuda", 13000, ["cu13/lib/libnvrtc.so.13", "cu13/lib/libcublas.so.13"]),
+    ],
+)
+def test_the_daemon_finds_the_libraries_of_an_extra(root, wheel, extra, driver, libraries):
+    root.run("/venv/bin/pip", "install", "--no-cache-dir", f"{wheel}[{extra}]")
     root.add(BUILD / "gpusim/libcuda.so.1")
 
-    mapped = root.run("LD_LIBRARY_PATH=/opt", "/venv/bin/python", "-c", MULTIPLY, "cuda:0")
+    settings = "LD_LIBRARY_PATH=/opt", f"GPUSIM_DRIVER_VERSION={driver}"
+    mapped = root.run(*settings, "/venv/bin/python", "-c", MULTIPLY, "cuda:0")
 
-    for name in "nvrtc", "cublas":
-        assert f"/site-packages/nvidia/cu13/lib/lib{name}.so.13" in mapped
+    for library in libraries:
+        assert f"/site-packages/nvidia/{library}" in mapped

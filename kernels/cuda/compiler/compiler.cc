@@ -100,8 +100,8 @@ absl::StatusOr<Compiler> Compiler::Load(int driver_major, int architecture) {
         ErrorKind::kDevice,
         fmt::format("libnvrtc.so.{0} is not on the library path, under $CUDA_HOME or under "
                     "/usr/local/cuda: install CUDA Toolkit {0}, which matches the driver, "
-                    "or with pip the extra arrayd[cuda]",
-                    driver_major));
+                    "or with pip the extra arrayd[{1}]",
+                    driver_major, driver_major == 12 ? "cuda12" : "cuda"));
   }
   auto nvrtc = std::make_shared<Nvrtc>();
 #define ARRAYD_LOAD_FUNCTION(name)                                                       \

@@ -1,15 +1,17 @@
 #include "kernels/cuda/compiler/disk_cache.h"
 
 #include <fcntl.h>
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
 #include <utility>
 #include <vector>
 
 #include "kernels/cuda/compiler/digest.h"
+#include "proto/model/descriptor.h"
 
 // An entry is named after its key's digest. It holds a checksum of that name and the image, and
 // then the image. The driver is not told an image's length, so a damaged one must never reach it.
@@ -22,6 +24,16 @@ constexpr const char* kExtension = ".kernel";
 
 std::string Checksum(std::string name, std::string_view image) {
   return Digest(name.append(image));
+}
+
+bool OnlyThisUserWrites(const struct stat& file) {
+  return file.st_uid == geteuid() && (file.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+// The folders that it makes are private. A failure shows when a file is made there.
+void MakeFolders(const fs::path& directory) {
+  fs::path folder;
+  for (const fs::path& part : directory) mkdir((folder /= part).c_str(), S_IRWXU);
 }
 
 // Readers see all of `contents` at `path`, or none.
@@ -49,16 +61,18 @@ std::optional<std::string> DiskCache::Find(std::string_view key) const {
   if (directory_.empty()) return std::nullopt;
   const std::string name = Digest(key);
   const fs::path path = PathOf(name);
-  std::error_code error;
-  const uintmax_t size = fs::file_size(path, error);
-  if (error || size < kDigestLength || std::cmp_greater(size, limit_bytes_)) return std::nullopt;
+  const model::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || !OnlyThisUserWrites(status) ||
+      std::cmp_less(status.st_size, kDigestLength) || status.st_size > limit_bytes_) {
+    return std::nullopt;
+  }
 
-  std::string checksum(kDigestLength, '\0');
-  std::string image(size - kDigestLength, '\0');
-  std::ifstream file(path, std::ios::binary);
-  file.read(checksum.data(), std::ssize(checksum)).read(image.data(), std::ssize(image));
-  if (!file || checksum != Checksum(name, image)) return std::nullopt;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
+  std::string contents(status.st_size, '\0');
+  if (read(file.get(), contents.data(), contents.size()) != status.st_size) return std::nullopt;
+  std::string image = contents.substr(kDigestLength);
+  if (!contents.starts_with(Checksum(name, image))) return std::nullopt;
+  futimens(file.get(), nullptr);
   return image;
 }
 
@@ -66,9 +80,14 @@ void DiskCache::Store(std::string_view key, std::string_view image) {
   if (directory_.empty()) return;
   const std::string name = Digest(key);
   const std::string contents = Checksum(name, image).append(image);
-  std::error_code error;
-  fs::create_directories(directory_, error);
-  if (!Publish(PathOf(name), contents)) return;
+  MakeFolders(directory_);
+  if (!Publish(PathOf(name), contents)) {
+    std::call_once(warned_, [&] {
+      spdlog::warn("cannot write to {}, so the next daemon will compile its kernels again",
+                   directory_.string());
+    });
+    return;
+  }
 
   const std::lock_guard lock(mutex_);
   if (bytes_) *bytes_ += std::ssize(contents);

@@ -12,7 +12,8 @@
 namespace arrayd::kernels::cuda {
 
 // Keeps images in a folder, which several threads and processes may share. Whatever goes wrong
-// there only costs a compilation.
+// there only costs a compilation. An image runs with every tenant's memory in reach, so one that
+// another user could have written is ignored.
 class DiskCache {
  public:
   // An empty `directory` keeps nothing.
@@ -29,6 +30,7 @@ class DiskCache {
 
   const std::filesystem::path directory_;
   const int64_t limit_bytes_;
+  std::once_flag warned_;
   std::mutex mutex_;
   // Unknown until the first store. Misses what others have added since the last Trim.
   std::optional<int64_t> bytes_ ABSL_GUARDED_BY(mutex_);

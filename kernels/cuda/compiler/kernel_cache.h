@@ -26,6 +26,9 @@ class KernelCache {
 
   explicit KernelCache(int capacity) : capacity_(capacity) {}
 
+  // Null on a miss.
+  std::shared_ptr<const Kernel> Find(const std::string& key);
+
   // On a miss, calls `load` without holding up anyone but those who ask for the same key, who share
   // its result. A failure is not kept.
   Result Get(const std::string& key, absl::FunctionRef<Result()> load);
@@ -35,6 +38,9 @@ class KernelCache {
     std::string key;
     std::shared_ptr<const Kernel> kernel;
   };
+
+  // Needs the lock.
+  std::shared_ptr<const Kernel> Use(const std::string& key);
 
   const size_t capacity_;
   std::mutex mutex_;

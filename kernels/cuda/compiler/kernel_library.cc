@@ -1,12 +1,27 @@
 #include "kernels/cuda/compiler/kernel_library.h"
 
+#include <fmt/core.h>
+
 #include <chrono>
+#include <future>
 #include <utility>
+#include <vector>
 
 #include "kernels/cuda/program/source.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
+namespace {
+
+// After the skeleton that a source includes last, so that profilers and traces tell kernels apart.
+std::string NameFor(std::string_view source) {
+  const size_t end = source.rfind(".cuh\"");
+  if (end == std::string_view::npos) return "arrayd_kernel";
+  const size_t start = source.find_last_of("/\"", end) + 1;
+  return fmt::format("arrayd_{}", source.substr(start, end - start));
+}
+
+}  // namespace
 
 KernelLibrary::KernelLibrary(const Context& context, Compiler compiler, const Options& options)
     : context_(context),
@@ -14,24 +29,51 @@ KernelLibrary::KernelLibrary(const Context& context, Compiler compiler, const Op
       on_disk_(options.cache_directory, options.cache_directory_bytes),
       in_memory_(options.cached_kernels) {}
 
-KernelCache::Result KernelLibrary::Get(const Program& program, const Variant& variant,
-                                       Compiling& counts) {
-  return Find(
-      KernelKey(program, variant), [&] { return GenerateSource(program, variant); }, counts);
+absl::StatusOr<Kernels> KernelLibrary::GetAll(const Program& program,
+                                              std::span<const Variant> variants,
+                                              Compiling& counts) {
+  return FindAll(
+      variants.size(), [&](size_t i) { return KernelKey(program, variants[i]); },
+      [&](size_t i) { return GenerateSource(program, variants[i]); }, counts);
 }
 
-KernelCache::Result KernelLibrary::Get(const std::string& source, Compiling& counts) {
-  return Find(source, [&] { return source; }, counts);
+absl::StatusOr<Kernels> KernelLibrary::GetAll(std::span<const std::string> sources,
+                                              Compiling& counts) {
+  const auto source_at = [&](size_t i) { return sources[i]; };
+  return FindAll(sources.size(), source_at, source_at, counts);
 }
 
-KernelCache::Result KernelLibrary::Find(const std::string& key,
-                                        absl::FunctionRef<std::string()> source,
+absl::StatusOr<Kernels> KernelLibrary::FindAll(size_t count, TextAt key_at, TextAt source_at,
+                                               Compiling& counts) {
+  Kernels kernels(count);
+  std::vector<std::pair<size_t, std::future<KernelCache::Result>>> misses;
+  for (size_t i = 0; i < count; ++i) {
+    kernels[i] = in_memory_.Find(key_at(i));
+    if (kernels[i] != nullptr) {
+      ++counts.memory_hits;
+      continue;
+    }
+    // This thread makes the first, and any for which no other can be started.
+    const std::launch policy =
+        misses.empty() ? std::launch::deferred : std::launch::async | std::launch::deferred;
+    misses.emplace_back(
+        i, std::async(policy, [&, i] { return Make(key_at(i), source_at(i), counts); }));
+  }
+  for (auto& [i, made] : misses) {
+    ARRAYD_ASSIGN_OR_RETURN(kernels[i], made.get());
+  }
+  return kernels;
+}
+
+KernelCache::Result KernelLibrary::Make(const std::string& key, const std::string& source,
                                         Compiling& counts) {
   bool missed = false;
   KernelCache::Result kernel = in_memory_.Get(key, [&]() -> KernelCache::Result {
     missed = true;
-    ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(source(), counts));
-    return Load(image);
+    const std::string name = NameFor(source);
+    const std::string named = fmt::format("#define {} {}\n{}", kKernelName, name, source);
+    ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(named, counts));
+    return Load(image, name);
   });
   if (!missed && kernel.ok()) ++counts.memory_hits;
   return kernel;
@@ -51,13 +93,13 @@ absl::StatusOr<std::string> KernelLibrary::ImageOf(const std::string& source, Co
   return std::move(compiled.image);
 }
 
-KernelCache::Result KernelLibrary::Load(const std::string& image) const {
+KernelCache::Result KernelLibrary::Load(const std::string& image, const std::string& name) const {
   const std::string doing = "loading a kernel made by " + compiler_.description();
   CUmodule module = nullptr;
   ARRAYD_RETURN_IF_ERROR(context_.Call(doing, &Driver::ModuleLoadData, &module, image.data()));
   Kernel kernel{OwnedModule(module, {&context_})};
   ARRAYD_RETURN_IF_ERROR(
-      context_.Call(doing, &Driver::ModuleGetFunction, &kernel.function, module, kKernelName));
+      context_.Call(doing, &Driver::ModuleGetFunction, &kernel.function, module, name.c_str()));
   return std::make_shared<const Kernel>(std::move(kernel));
 }
 

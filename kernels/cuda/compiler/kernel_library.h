@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
+#include <span>
 #include <string>
 
+#include "absl/container/inlined_vector.h"
 #include "kernels/cuda/compiler/compiler.h"
 #include "kernels/cuda/compiler/disk_cache.h"
 #include "kernels/cuda/compiler/kernel_cache.h"
@@ -12,21 +15,27 @@
 
 namespace arrayd::kernels::cuda {
 
-// Finds a kernel in memory, or else on disk, or else compiles it. Thread-safe.
+using Kernels = absl::InlinedVector<std::shared_ptr<const Kernel>, 3>;
+
+// Finds kernels in memory, or else on disk, or else compiles them. Thread-safe.
 class KernelLibrary {
  public:
   KernelLibrary(const Context& context, Compiler compiler, const Options& options);
 
-  KernelCache::Result Get(const Program& program, const Variant& variant, Compiling& counts);
+  // One for each variant, in order. Those that are not in memory are made side by side.
+  absl::StatusOr<Kernels> GetAll(const Program& program, std::span<const Variant> variants,
+                                 Compiling& counts);
 
-  // For a source that is short enough to be its own key.
-  KernelCache::Result Get(const std::string& source, Compiling& counts);
+  // For sources that are short enough to be their own keys.
+  absl::StatusOr<Kernels> GetAll(std::span<const std::string> sources, Compiling& counts);
 
  private:
-  KernelCache::Result Find(const std::string& key, absl::FunctionRef<std::string()> source,
-                           Compiling& counts);
+  using TextAt = absl::FunctionRef<std::string(size_t)>;
+
+  absl::StatusOr<Kernels> FindAll(size_t count, TextAt key_at, TextAt source_at, Compiling& counts);
+  KernelCache::Result Make(const std::string& key, const std::string& source, Compiling& counts);
   absl::StatusOr<std::string> ImageOf(const std::string& source, Compiling& counts);
-  KernelCache::Result Load(const std::string& image) const;
+  KernelCache::Result Load(const std::string& image, const std::string& name) const;
 
   const Context& context_;
   const Compiler compiler_;

@@ -8,13 +8,16 @@
 namespace arrayd::kernels::cuda {
 namespace {
 
+// Kernels take more than 4 KiB of parameters.
+constexpr int kOldestVersion = 12010;
+
 absl::Status Unusable(std::string_view message) {
   return model::Error(model::ErrorKind::kDevice, message);
 }
 
 absl::Status TooOld(std::string_view missing) {
   return Unusable(fmt::format(
-      "the NVIDIA driver is too old, for it lacks {}: install version 580 or newer", missing));
+      "the NVIDIA driver is too old, for it lacks {}: install version 530 or newer", missing));
 }
 
 }  // namespace
@@ -63,6 +66,7 @@ absl::StatusOr<Driver> LoadDriver() {
         fmt::format("the NVIDIA driver did not start: {}; check that nvidia-smi lists a GPU",
                     driver.Describe(result)));
   }
+  if (version < kOldestVersion) return TooOld("CUDA 12.1");
   driver.major_version = version / 1000;
   return driver;
 }

@@ -49,10 +49,8 @@ class CudaStream final : public Stream {
     // Whatever can run out happens before the first launch, so that a failure writes nothing.
     const std::unique_ptr<LaunchPlan> plan = Plan(program, std::move(arguments), services_.limits);
     ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
-    Functions functions;
-    for (const Variant& variant : plan->variants()) {
-      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(program, variant, compiling_), functions));
-    }
+    ARRAYD_ASSIGN_OR_RETURN(const Functions functions,
+                            Hold(services_.kernels.GetAll(program, plan->variants(), compiling_)));
     ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan->scratch_bytes()));
     return EnqueueAll(functions, [&](LaunchSink sink) { return plan->Run(scratch_.get(), sink); });
   }
@@ -69,10 +67,8 @@ class CudaStream final : public Stream {
     }
     const RoutinePlan plan = PlanRoutine(routine, services_.limits);
     ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
-    Functions functions;
-    for (const std::string& source : plan.sources) {
-      ARRAYD_RETURN_IF_ERROR(Hold(services_.kernels.Get(source, compiling_), functions));
-    }
+    ARRAYD_ASSIGN_OR_RETURN(const Functions functions,
+                            Hold(services_.kernels.GetAll(plan.sources, compiling_)));
     if (!StreamMayKeep(plan.scratch_bytes, services_.limits)) {
       return RunWithOwnScratch(plan, functions);
     }
@@ -143,11 +139,14 @@ class CudaStream final : public Stream {
     return absl::IsCancelled(status) ? absl::OkStatus() : status;
   }
 
-  absl::Status Hold(const KernelCache::Result& kernel, Functions& functions) {
-    ARRAYD_RETURN_IF_ERROR(kernel.status());
-    functions.push_back((*kernel)->function);
-    if (std::ranges::find(kernels_, *kernel) == kernels_.end()) kernels_.push_back(*kernel);
-    return absl::OkStatus();
+  absl::StatusOr<Functions> Hold(const absl::StatusOr<Kernels>& kernels) {
+    ARRAYD_RETURN_IF_ERROR(kernels.status());
+    Functions functions;
+    for (const std::shared_ptr<const Kernel>& kernel : *kernels) {
+      functions.push_back(kernel->function);
+      if (std::ranges::find(kernels_, kernel) == kernels_.end()) kernels_.push_back(kernel);
+    }
+    return functions;
   }
 
   absl::Status EnqueueAll(const Functions& functions,

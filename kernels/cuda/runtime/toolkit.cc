@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <system_error>
 #include <vector>
 
@@ -20,10 +21,12 @@ std::optional<std::filesystem::path> SitePackages() {
   return package.parent_path();
 }
 
-std::vector<std::filesystem::path> FoldersFor(int major) {
+std::vector<std::filesystem::path> FoldersFor(std::string_view name, int major) {
   std::vector<std::filesystem::path> folders;
   if (const auto site = SitePackages()) {
-    folders.push_back(*site / fmt::format("nvidia/cu{}/lib", major));
+    // The wheels of CUDA 12 have a folder each; later ones share one.
+    const std::string own = name == "nvrtc" ? "cuda_nvrtc" : std::string(name);
+    folders.push_back(*site / "nvidia" / (major == 12 ? own : fmt::format("cu{}", major)) / "lib");
   }
   folders.emplace_back();  // The library path.
   for (const char* root : {static_cast<const char*>(std::getenv("CUDA_HOME")), "/usr/local/cuda"}) {
@@ -39,7 +42,7 @@ std::vector<std::filesystem::path> FoldersFor(int major) {
 void* OpenToolkitLibrary(std::string_view name, int driver_major) {
   constexpr int kOldestMajor = 12;
   for (int major = driver_major; major >= kOldestMajor; --major) {
-    for (const std::filesystem::path& folder : FoldersFor(major)) {
+    for (const std::filesystem::path& folder : FoldersFor(name, major)) {
       const std::filesystem::path path = folder / fmt::format("lib{}.so.{}", name, major);
       if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
     }

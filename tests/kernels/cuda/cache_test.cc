@@ -1,14 +1,19 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <map>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "kernels/cuda/compiler/disk_cache.h"
 #include "kernels/cuda/compiler/kernel_cache.h"
+#include "kernels/cuda/compiler/kernel_library.h"
 #include "tests/harness/temp_folder.h"
 #include "tests/kernels/cuda/loaded_workload.h"
 #include "tests/kernels/cuda/stand_in.h"
@@ -111,6 +116,56 @@ TEST(CompiledKernels, StayLoadedUntilTheirLaunchesEnd) {
   EXPECT_EQ(stand_in.counters().faults, 0U);
 }
 
+class Library : public testing::Test {
+ protected:
+  static std::string Source(int number) {
+    return "extern \"C\" __global__ void Kernel(int* p) { *p = " + std::to_string(number) + "; }";
+  }
+
+  const StandIn stand_in_{Settings{{"GPUSIM_DELAYS", "cuModuleLoad*=600000"}}};
+  const std::unique_ptr<Context> context_ = Must(Context::Open(0));
+  KernelLibrary library_{
+      *context_, Must(Compiler::Load(context_->driver().major_version, 200)), {}};
+  Compiling counts_;
+};
+
+TEST_F(Library, MakesAPlansKernelsSideBySideAndGivesThemInOrder) {
+  const std::vector sources = {Source(1), Source(2), Source(3)};
+  auto made = std::async(std::launch::async, [&] { return library_.GetAll(sources, counts_); });
+
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  while (stand_in_.counters().delayed_calls < 3 && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  EXPECT_EQ(stand_in_.counters().delayed_calls, 3U);
+  stand_in_.EndDelays();
+
+  const Kernels first = Must(made.get());
+  const Kernels second =
+      Must(library_.GetAll(std::vector{Source(3), Source(4), Source(1), Source(4)}, counts_));
+  EXPECT_THAT(second, testing::ElementsAre(first[2], second[3], first[0], testing::NotNull()));
+  EXPECT_EQ(counts_.compiles, 4);
+  EXPECT_EQ(counts_.memory_hits, 3);
+}
+
+TEST_F(Library, FailsIfAnyKernelDoesNotCompile) {
+  stand_in_.EndDelays();
+  const std::string broken = "no kernel at all";
+
+  for (const auto& sources : {std::vector{broken, Source(1)}, std::vector{Source(2), broken}}) {
+    EXPECT_THAT(library_.GetAll(sources, counts_).status().ToString(), testing::HasSubstr(broken));
+  }
+}
+
+TEST(CompiledKernels, AreNamedAfterTheirSkeleton) {
+  const TempFolder folder;
+  const StandIn stand_in;
+
+  Must(LaunchChainOnANewDevice(folder));
+
+  EXPECT_EQ(stand_in.launches().at(0).details.at("kernel"), "arrayd_map");
+}
+
 TEST(KernelCache, DropsTheKernelUsedLeastRecently) {
   KernelCache cache(2);
   const auto get = [&](const char* key) {
@@ -152,6 +207,28 @@ TEST(DiskCache, IgnoresAnEntryThatIsDamagedOrAnothers) {
   cache.Store("other key", "other image");
   fs::rename(Entries(folder).begin()->first, entry);
   EXPECT_EQ(cache.Find("key"), std::nullopt);
+}
+
+TEST(DiskCache, IsPrivateAndIgnoresWhatAnotherUserCouldHaveWritten) {
+  const TempFolder home;
+  const fs::path folder = home.path() + "/cache/kernels";
+  DiskCache cache(folder, 1 << 20);
+  cache.Store("key", "image");
+  const fs::path entry = fs::directory_iterator(folder)->path();
+  ASSERT_EQ(cache.Find("key"), "image");
+
+  EXPECT_EQ(fs::status(folder).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(folder.parent_path()).permissions(), fs::perms::owner_all);
+  for (const fs::perms writer : {fs::perms::group_write, fs::perms::others_write}) {
+    fs::permissions(entry, fs::perms::owner_all | writer);
+    EXPECT_EQ(cache.Find("key"), std::nullopt);
+  }
+  cache.Store("key", "image");
+  EXPECT_EQ(cache.Find("key"), "image");
+  // Only root can give a file away.
+  if (chown(entry.c_str(), geteuid() + 1, -1) == 0) {
+    EXPECT_EQ(cache.Find("key"), std::nullopt);
+  }
 }
 
 TEST(DiskCache, StaysWithinItsLimitAndKeepsWhatIsUsed) {
