@@ -1,10 +1,16 @@
+find_package(nlohmann_json 3 CONFIG REQUIRED)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 add_library(arrayd_client STATIC ${sources})
+# Only the files whose job is to write their callers' arrays may write in place: see array/writes.h.
+set(composing ${sources})
+list(FILTER composing EXCLUDE REGEX "/(writes|placing|selection|subscript)\\.cc$")
+set_source_files_properties(${composing} PROPERTIES COMPILE_DEFINITIONS ARRAYD_COMPOSING)
 add_library(arrayd::client ALIAS arrayd_client)
 target_include_directories(arrayd_client PUBLIC include)
 target_compile_features(arrayd_client PUBLIC cxx_std_20)
 target_link_libraries(arrayd_client PRIVATE codec local npy token absl::cleanup absl::function_ref Threads::Threads
-                      ${CMAKE_DL_LIBS})
+                      nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 # What is installed: the same objects and all that they use of ours, as one library.
 add_library(arrayd_shared SHARED $<TARGET_OBJECTS:arrayd_client>)

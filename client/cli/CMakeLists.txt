@@ -1,5 +1,4 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(nlohmann_json 3 CONFIG REQUIRED)
 
 add_executable(arrayctl
   main.cc arguments.cc

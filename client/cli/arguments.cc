@@ -122,21 +122,37 @@ void AddWatchingCommands(CLI::App& app, Arguments& arguments) {
       ->required();
 }
 
+void AddTenants(CLI::App& command, const std::string& role, Tenants& tenants, const char* meaning) {
+  const auto set = [&tenants](const std::vector<std::string>& names) { tenants = names; };
+  CLI::Option* names =
+      command.add_option_function<std::vector<std::string>>("--" + role, set, meaning)
+          ->type_name("TENANT")
+          ->allow_extra_args(false);
+  command
+      .add_flag_callback(
+          "--no-" + role + "s", [&tenants] { tenants = {}; },
+          "Drop the " + role + "s that the name has")
+      ->excludes(names);
+}
+
 void AddArrayCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& list = AddCommand(app, arguments, "ls", ListArrays, "List the named arrays");
   list.add_flag("--all", arguments.all, "Those of every tenant, for an admin");
   AddMinSize(list, arguments);
 
   CLI::App& put = AddCommand(app, arguments, "put", PutArray, "Publish a .npy file under a name");
-  AddText(put, "name", arguments.name, "NAME", "Replaces any array of that name")->required();
+  AddText(put, "name", arguments.name, "NAME", "Replaces its array, and keeps its settings")
+      ->required();
   AddText(put, "file", arguments.file, "FILE", "- is the standard input")->required();
-  put.add_flag("--persist", arguments.publish.persist, "Keep it when the daemon restarts");
-  put.add_option("--reader", arguments.publish.readers, "Who else may read it; * is everyone")
-      ->type_name("TENANT")
-      ->allow_extra_args(false);
-  put.add_option("--writer", arguments.publish.writers, "Who else may read and write it")
-      ->type_name("TENANT")
-      ->allow_extra_args(false);
+  PublishOptions& publish = arguments.publish;
+  CLI::Option* persist = put.add_flag_function(
+      "--persist", [&publish](int64_t count) { publish.persist = count > 0; },
+      "Keep it when the daemon restarts");
+  put.add_flag_callback(
+         "--no-persist", [&publish] { publish.persist = false; }, "Stop keeping it")
+      ->excludes(persist);
+  AddTenants(put, "reader", publish.readers, "Who else may read it; * is everyone");
+  AddTenants(put, "writer", publish.writers, "Who else may read and write it");
   AddText(put, "--device", arguments.device, "NAME", "cpu or cuda:N, if not the default device");
 
   CLI::App& get = AddCommand(app, arguments, "get", GetArray, "Save a named array as a .npy file");

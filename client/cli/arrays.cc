@@ -11,9 +11,8 @@
 #include "client/cli/table.h"
 #include "client/cli/text.h"
 #include "client/src/array/files.h"
+#include "client/src/array/named.h"
 #include "client/src/array/npy.h"
-#include "client/src/transport/errors.h"
-#include "proto/model/naming.h"
 #include "proto/model/size.h"
 
 namespace arrayd::cli {
@@ -25,6 +24,7 @@ std::string Notes(const NamedArray& array) {
     notes += (notes.empty() ? "" : ",") + std::string(note);
   };
   if (array.persisted) add("persisted");
+  if (array.unsaved) add("unsaved");
   if (!array.readers.empty() || !array.writers.empty()) add("shared");
   if (!array.writable) add("read-only");
   return notes;
@@ -86,8 +86,7 @@ int ListArrays(const Arguments& arguments) {
 int PutArray(const Arguments& arguments) {
   const PublishOptions& options = arguments.publish;
   // Before a long upload, not after.
-  client::Check("put", model::CheckNames(model::action::Publish{
-                           arguments.name, options.persist, {options.readers, options.writers}}));
+  client::PublishAction("put", arguments.name, options);
   const bool from_input = arguments.file == "-";
   if (from_input && isatty(STDIN_FILENO) != 0) {
     throw std::runtime_error("a .npy file cannot be typed: name a file, or pipe one in");

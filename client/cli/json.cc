@@ -98,6 +98,7 @@ Json OfArray(const NamedArray& array) {
   object.update({{"device", array.device},
                  {"writable", array.writable},
                  {"persisted", array.persisted},
+                 {"unsaved", array.unsaved},
                  {"readers", array.readers},
                  {"writers", array.writers}});
   return object;

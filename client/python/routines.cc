@@ -6,6 +6,7 @@
 #include "arrayd/npy.h"
 #include "arrayd/vec.h"
 #include "client/python/convert.h"
+#include "client/src/array/access.h"
 
 namespace arrayd::python {
 namespace {
@@ -65,11 +66,14 @@ void BindViews(nb::module_& m) {
 }
 
 void BindCopies(nb::module_& m) {
-  Define(m, "copy", +[](H a, H order) { return Wrap(ToArray(a).copy(ToOrder(order))); });
+  Define(
+      m, "copy",
+      +[](H a, H order) { return Wrap(client::AsWritable(ToArray(a).copy(ToOrder(order)))); });
   Define(m, "flatten", +[](H a, H order) { return Wrap(ToArray(a).flatten(ToOrder(order))); });
   Define(
       m, "astype", +[](H a, H dtype, H order, H copy) {
-        return FromBase(a, ToArray(a).astype(ToDType(dtype), ToOrder(order), nb::cast<bool>(copy)));
+        const Array cast = ToArray(a).astype(ToDType(dtype), ToOrder(order), nb::cast<bool>(copy));
+        return FromBase(a, cast.is(ToArray(a)) ? cast : client::AsWritable(cast));
       });
   Define(
       m, "empty_like", +[](H a, H dtype, H order, H shape, H pool) {

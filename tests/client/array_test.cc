@@ -157,8 +157,8 @@ TEST_P(Arrays, AFullIntegerIndexGivesASnapshot) {
   EXPECT_EQ(element.item<int32_t>(), 6);
   EXPECT_EQ(same.item<int32_t>(), 5);
   EXPECT_EQ(a.max().item<int32_t>(), 50);
-  EXPECT_TRUE(Fails(ErrorKind::type, "ellipsis", [&] { a.slice(0, 0).fill(1); }));
-  EXPECT_TRUE(Fails(ErrorKind::type, "ellipsis", [&] { a.slice(0, 0) += 1; }));
+  EXPECT_TRUE(Fails(ErrorKind::type, "ellipsis", [&] { same.fill(1); }));
+  EXPECT_TRUE(Fails(ErrorKind::type, "ellipsis", [&] { same += 1; }));
 }
 
 TEST_P(Arrays, ReductionsTakeAxesAndOptions) {

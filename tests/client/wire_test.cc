@@ -39,7 +39,6 @@ class ScriptedDaemon final : public v1::ArrayService::Service {
   }
 
   std::atomic<uint32_t> version = 1;
-  std::atomic<bool> compresses = false;
 
  private:
   grpc::Status Session(
@@ -48,7 +47,6 @@ class ScriptedDaemon final : public v1::ArrayService::Service {
     v1::SessionRequest request;
     v1::SessionResponse response;
     response.mutable_welcome()->set_version(version);
-    if (compresses) response.mutable_welcome()->add_capabilities("compress");
     if (stream->Read(&request)) stream->Write(response);
     for (uint64_t sequence = 1; stream->Read(&request); ++sequence) {
       EXPECT_EQ(request.batch().sequence(), sequence);
@@ -107,23 +105,6 @@ TEST(Wire, ADaemonOfAnotherVersionIsRefusedWithBothVersionsNamed) {
 
   EXPECT_TRUE(Fails(ErrorKind::connection, "protocol version 7 and this client version 1",
                     [&] { connect(daemon.address()); }));
-}
-
-TEST(Wire, AMaskIsCompressedOnlyByADaemonThatKnowsHow) {
-  for (const bool knows : {false, true}) {
-    ScriptedDaemon daemon([](const v1::Operation& operation, v1::Progress& progress) {
-      if (operation.has_download()) progress.mutable_completions(0)->mutable_data()->resize(8);
-    });
-    daemon.compresses = knows;
-    const Session session = connect(daemon.address());
-
-    const Array picked = session.ones(4).slice(session.ones(4, DType::bool_));
-    session.synchronize();
-
-    const std::vector<v1::Operation> sent = daemon.operations();
-    EXPECT_EQ(std::ranges::any_of(sent, &v1::Operation::has_compress), knows);
-    EXPECT_EQ(std::ranges::any_of(sent, &v1::Operation::has_take), !knows);
-  }
 }
 
 TEST(Wire, OperationsLeaveWithoutAWait) {

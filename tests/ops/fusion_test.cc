@@ -226,7 +226,10 @@ TEST_F(Fusion, ALongChainOfWritesInPlaceGivesTheSameBits) {
 
   ExpectTheSameBitsFusedAndUnfused([&](const auto& step) {
     Array x = step(start.astype(DType::float16));
-    for (int i = 0; i < 150; ++i) step(step(x *= 0.99) += start);
+    for (int i = 0; i < 150; ++i) {
+      step(x *= 0.99);
+      step(x += start);
+    }
     return x;
   });
 }

@@ -19,6 +19,20 @@
 #include "arrayd/shape.h"
 #include "arrayd/stream.h"
 
+// Marks what writes in place. The library's own functions cannot call it to make their results.
+#ifdef ARRAYD_COMPOSING
+#define ARRAYD_WRITES [[gnu::error("fill a result through client::Draft, and `out` by Deliver")]]
+#else
+#define ARRAYD_WRITES
+#endif
+
+// An overload that catches a write to a temporary which nothing would ever see.
+#define ARRAYD_REFUSE(operation, qualifiers, Default, advice)    \
+  template <class Source = Default>                              \
+  void operator operation(const Source& /*source*/) qualifiers { \
+    static_assert(sizeof(Source) == 0, advice);                  \
+  }
+
 namespace arrayd {
 
 class Mapping;
@@ -54,8 +68,20 @@ struct Buffer {
 // Where `out` is a valid array, the result is written to it and it is returned.
 class Array {
  public:
+  // An Array that stands for elements of another. It is const only so that, unlike any other
+  // temporary, it can take `+=` and the like.
+  using Part = const Array;
+
   // Names no array: only `valid` and assignment work.
   Array() = default;
+  Array(const Array&) = default;
+  Array(Array&&) noexcept = default;
+  Array& operator=(const Array&) & = default;
+  Array& operator=(Array&&) & noexcept = default;
+  ARRAYD_REFUSE(=, const&&, Array,
+                "`=` would only rebind this temporary. To write elements, use "
+                "a.assign({indices}, value) or a.slice(indices).copy_from(value)")
+  ~Array() = default;
   // `other.clone(place)`.
   explicit Array(const Place& place, const Array& other) : Array(other.clone(place)) {}
   bool valid() const noexcept { return state_ != nullptr; }
@@ -119,7 +145,7 @@ class Array {
 
   void get(std::span<std::byte> destination, Order order = Order::c) const;
   // Has consumed `source` when it returns.
-  void set(std::span<const std::byte> source, Order order = Order::c) const;
+  ARRAYD_WRITES void set(std::span<const std::byte> source, Order order = Order::c) const;
 
   // These return at once, and keep `owner` until they are done with the host memory. Without an
   // owner, set_async consumes its source before it returns, and the caller of get_async keeps the
@@ -127,8 +153,9 @@ class Array {
   // whatever is written later.
   Event get_async(std::span<std::byte> destination, std::shared_ptr<void> owner,
                   Order order = Order::c, const Stream& stream = {}) const;
-  Event set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,
-                  Order order = Order::c, const Stream& stream = {}) const;
+  ARRAYD_WRITES Event set_async(std::span<const std::byte> source,
+                                std::shared_ptr<const void> owner, Order order = Order::c,
+                                const Stream& stream = {}) const;
 
   // The array's own memory, in this process: see mapping.h.
   Mapping map() const;
@@ -140,40 +167,44 @@ class Array {
   // Views. They share this array's memory, and cost no message.
 
   // One extent may be -1. Copies where strides cannot express the new shape.
-  Array reshape(const Shape& shape, Order order = Order::c) const;
+  Part reshape(const Shape& shape, Order order = Order::c) const;
   // By default the axes are reversed.
-  Array transpose(const Axes& axes = {}) const;
-  Array broadcast_to(const Shape& shape) const;
+  Part transpose(const Axes& axes = {}) const;
+  Part broadcast_to(const Shape& shape) const;
   // The same bytes as another dtype.
-  Array view(DType dtype) const;
+  Part view(DType dtype) const;
   // Copies unless the elements already lie next to each other in that order.
   Array ravel(Order order = Order::c) const;
   // By default, drops every axis of length 1.
-  Array squeeze(const Axes& axes = {}) const;
+  Part squeeze(const Axes& axes = {}) const;
   // If the array is not complex, these are itself, and zeros that cannot be written.
-  Array real() const;
-  Array imag() const;
+  Part real() const;
+  Part imag() const;
 
   // NumPy's indexing: `a.slice(Slice{1, -1}, 0)` is `a[1:-1, 0]`, and `a.slice(a > 0)` is
   // `a[a > 0]`. With an array or a bool among the indices the result is a copy. A mask waits for
   // its count. Integer arrays do not wait, so one that is out of range is an error of the result.
   //
-  // As in NumPy, an integer for every axis gives no view but a snapshot of that element, which
-  // cannot be written. To write one element, use `assign`.
-  Array slice(std::span<const Index> indices) const;
-  Array slice(std::initializer_list<Index> indices) const {
+  // As in NumPy, an integer for every axis gives no view but a snapshot of that element. A snapshot
+  // cannot be written, and neither can its copies and casts. One that holds an integer, such as
+  // `a.argmin()`, indexes as that integer would, and to give a view `slice` waits for it.
+  //
+  // `a.slice(indices) += b`, and `copy_from` or `fill` in the same expression, write to `a` even
+  // where the slice is a copy or a snapshot.
+  Part slice(std::span<const Index> indices) const;
+  Part slice(std::initializer_list<Index> indices) const {
     return slice(std::span(indices.begin(), indices.size()));
   }
   template <std::convertible_to<Index>... Indices>
-  Array slice(const Indices&... indices) const {
+  Part slice(const Indices&... indices) const {
     const std::array<Index, sizeof...(Indices)> list{Index(indices)...};
     return slice(std::span<const Index>(list));
   }
 
   // NumPy's `a[indices] = value`: `a.assign({rows, 0}, 1.5)`. An index that is out of range changes
-  // nothing, and is thrown by the next read or wait. One mask waits only if `value` varies along
-  // it.
-  void assign(std::span<const Index> indices, const Operand& value) const;
+  // nothing, and is thrown by this array's next read or wait. One mask waits only if `value` varies
+  // along it.
+  ARRAYD_WRITES void assign(std::span<const Index> indices, const Operand& value) const;
   void assign(std::initializer_list<Index> indices, const Operand& value) const {
     assign(std::span(indices.begin(), indices.size()), value);
   }
@@ -182,7 +213,8 @@ class Array {
   // there are too few. Neither waits.
   Array take(const Operand& indices, std::optional<std::int64_t> axis = {},
              IndexMode mode = IndexMode::raise, const Array& out = {}) const;
-  void put(const Operand& indices, const Operand& values, IndexMode mode = IndexMode::raise) const;
+  ARRAYD_WRITES void put(const Operand& indices, const Operand& values,
+                         IndexMode mode = IndexMode::raise) const;
 
   // For each axis, the positions of the nonzero elements. Waits for their count.
   std::vector<Array> nonzero() const;
@@ -201,8 +233,10 @@ class Array {
   Array repeat(const Operand& counts, std::optional<std::int64_t> axis = {}) const;
   // NumPy's `a[...] = source`, which broadcasts and converts. The two may overlap, or lie on
   // different devices; this array keeps its buffer.
-  void copy_from(const Operand& source) const;
-  void fill(const Scalar& value) const { copy_from(value); }
+  ARRAYD_WRITES void copy_from(const Operand& source) const&;
+  ARRAYD_WRITES void copy_from(const Operand& source) const&&;
+  void fill(const Scalar& value) const& { copy_from(value); }
+  void fill(const Scalar& value) const&& { static_cast<Part&&>(*this).copy_from(value); }
 
   // Reductions, by default over all axes. argmin and argmax take one axis or all.
 
@@ -247,10 +281,14 @@ class Array {
   friend Array operator>=(const Operand& a, const Operand& b);
 
   // `a += b` writes to a's elements, except that a variable that holds a snapshot is rebound.
-#define ARRAYD_OPERATOR(plain, in_place)                           \
-  friend Array operator plain(const Operand& a, const Operand& b); \
-  Array& operator in_place(const Operand & b)&;                    \
-  const Array& operator in_place(const Operand & b) const&;
+#define ARRAYD_OPERATOR(plain, in_place)                                          \
+  friend Array operator plain(const Operand& a, const Operand& b);                \
+  ARRAYD_WRITES Array& operator in_place(const Operand & b)&;                     \
+  ARRAYD_WRITES const Array& operator in_place(const Operand & b) const&;         \
+  ARRAYD_WRITES Array operator in_place(const Operand& b) const&&;                \
+  ARRAYD_REFUSE(in_place, &&, Array,                                              \
+                "this temporary may be a copy, and the write would be lost. Use " \
+                "a.slice(indices) " #in_place " value, or keep the array in a variable")
   ARRAYD_OPERATOR(+, +=)
   ARRAYD_OPERATOR(-, -=)
   ARRAYD_OPERATOR(*, *=)

@@ -94,9 +94,8 @@ std::optional<Device> resolve_arrow_device(const Session& session, ArrowPlace pl
 
 // Export. It waits for the array, and the result outlives it and the daemon.
 //
-// A C-contiguous array that this process can map is lent, not copied: a later write to it changes
-// what the consumer takes for immutable, so export `a.copy()` if there will be one. Booleans, other
-// layouts, and arrays that cannot be mapped are copied, the last to the host.
+// The consumer gets the elements as they are at the call, and no later write shows. They stay on a
+// GPU that this process can map, and otherwise come to the host.
 //
 // `requested` is the consumer's wish, which is granted if it is another form of the same elements
 // or a safe cast of them. Rows of another size are an error, and any other wish is ignored.
@@ -108,8 +107,8 @@ void export_arrow(const Array& array, ArrowSchema* schema, ArrowDeviceArray* out
 void export_arrow(const Array& array, ArrowSchema* schema, ArrowArray* out,
                   const ArrowSchema* requested = nullptr);
 
-// The chunks, of which there is at least one, agree in dtype and in all axes but the first. Each is
-// exported when the consumer asks for it; to the host, unless all of them can stay on GPUs.
+// The chunks, of which there is at least one, agree in dtype and in all axes but the first. Each
+// moves when the consumer asks for it; to the host, unless all of them can stay on GPUs.
 void export_arrow_stream(std::vector<Array> chunks, ArrowDeviceArrayStream* out,
                          const ArrowSchema* requested = nullptr);
 void export_arrow_stream(std::vector<Array> chunks, ArrowArrayStream* out,

@@ -49,8 +49,8 @@ enum class StatusCode {
 // Every failure that the library reports.
 //
 // What shapes and dtypes decide is thrown by the call itself. What only running can show, such as
-// exhausted memory, is thrown by the next read or wait, and the session goes on. Once the daemon is
-// lost, every call that needs it throws an error of kind `connection`.
+// exhausted memory, is thrown by a read or wait of the array that it spoils, and the session goes
+// on. Once the daemon is lost, every call that needs it throws an error of kind `connection`.
 class Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, StatusCode code, const std::string& message)

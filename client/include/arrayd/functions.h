@@ -58,7 +58,7 @@ class Ufunc {
   }
 
   // Writes to `out`, which may overlap the operands, and returns it.
-  Array operator()(std::span<const Operand> operands, const Array& out) const;
+  ARRAYD_WRITES Array operator()(std::span<const Operand> operands, const Array& out) const;
   Array operator()(std::initializer_list<Operand> operands, const Array& out) const {
     return (*this)(std::span(operands.begin(), operands.size()), out);
   }

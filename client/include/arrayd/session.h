@@ -86,8 +86,10 @@ concept HostElements = requires(const Host& host) {
   requires Element<std::remove_cvref_t<decltype(*std::data(host))>>;
 };
 
-// A connection to a daemon, and the arrays made through it. It ends, and the daemon drops its work,
-// when the last copy of it and the last of its arrays, streams and events are gone.
+// A connection to a daemon, and the arrays made through it. It ends when the last copy of it and
+// the last of its arrays, streams and events are gone, or when the process exits. It first waits
+// for its writes and uploads, and prints the failures that nobody saw. The daemon drops its other
+// work.
 //
 // A forked child cannot use its parent's sessions: whatever needs the daemon throws there, and
 // destructors leave the parent's arrays alone.
@@ -174,7 +176,7 @@ class Session {
   // Named arrays: see Array::publish.
 
   // The array itself, not a copy. It stays whatever later happens to its name.
-  Array attach(std::string_view name, const AttachOptions& options = {}) const;
+  Array::Part attach(std::string_view name, const AttachOptions& options = {}) const;
   // Removes a name of this tenant, and what was persisted under it.
   void unpublish(std::string_view name) const;
   // What this tenant may attach, by owner and then by name.
@@ -187,7 +189,8 @@ class Session {
 
   // Sends queued operations now, and not within a millisecond. Does not wait for their results.
   void flush() const;
-  // Blocks until everything sent so far, to any stream, is computed.
+  // Blocks until everything sent so far, to any stream, is computed. Throws the failed writes that
+  // no read has thrown, one array's at each call.
   void synchronize() const;
 
   // The daemon's counters by name, such as "kernels_launched". Those that differ between devices

@@ -51,6 +51,14 @@ class TypedArray {
 
   // Has no shape, no elements and no buffer.
   TypedArray() = default;
+  TypedArray(const TypedArray&) = default;
+  TypedArray(TypedArray&&) noexcept = default;
+  TypedArray& operator=(const TypedArray&) & = default;
+  TypedArray& operator=(TypedArray&&) & noexcept = default;
+  ARRAYD_REFUSE(=, const&&, TypedArray,
+                "`=` would only rebind this temporary. To write elements, use "
+                "a.assign({indices}, value) or a.slice(indices).copy_from(value)")
+  ~TypedArray() = default;
   // Shares the memory of `array`, and throws unless that holds whole Ts.
   explicit TypedArray(Array array) : array_(std::move(array)) {
     client::CheckStorage(array_, kDType, kComponents);
@@ -96,7 +104,8 @@ class TypedArray {
   Device device() const { return valid() ? array_.device() : Device(); }
 
   // The same memory, for everything else that arrays do. Vectors show their extra axis there.
-  const Array& array() const { return array_; }
+  const Array& array() const& { return array_; }
+  Array::Part array() && { return std::move(array_); }
 
   // A copy on `place`, or on the array's own device.
   TypedArray clone(const Place& place) const {
@@ -106,8 +115,13 @@ class TypedArray {
   // Array's `copy_from`, which converts numbers, and the components of vectors.
   template <class U>
     requires(client::Storage<U>::kComponents == kComponents)
-  void copy_from(const TypedArray<U>& source) const {
+  void copy_from(const TypedArray<U>& source) const& {
     array_.copy_from(source.array());
+  }
+  template <class U>
+    requires(client::Storage<U>::kComponents == kComponents)
+  void copy_from(const TypedArray<U>& source) && {
+    std::move(array_).copy_from(source.array());
   }
 
   // Copies only a slice whose strides cannot express the new shape.

@@ -51,7 +51,7 @@ std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout layout) 
 
 Array ViewOf(const Array& base, model::Layout layout) {
   // Like a NumPy scalar, a snapshot shares its element with nothing.
-  if (base.is_snapshot()) return ViewOf(base.copy(), std::move(layout));
+  if (base.is_snapshot()) return Access::Wrap<Array>(ViewState(base.copy(), std::move(layout)));
   return Access::Wrap<Array>(ViewState(base, std::move(layout)));
 }
 
@@ -76,13 +76,17 @@ Array AsReadOnly(const Array& fresh) {
   return Access::Wrap<Array>(std::move(view));
 }
 
+Array AsWritable(const Array& fresh) {
+  return fresh.is_snapshot() ? Access::Wrap<Array>(ViewState(fresh, LayoutOf("view", fresh)))
+                             : fresh;
+}
+
 const ArrayState& WritableState(std::string_view caller, const Array& array) {
   const ArrayState& state = *Access::State(caller, array);
   if (state.snapshot) {
     Throw(caller, model::ErrorKind::kType,
-          "this is a snapshot, which like a NumPy scalar cannot be written; copy it, or to get a "
-          "view "
-          "of one element end the subscript with an ellipsis");
+          "this is a snapshot, which like a NumPy scalar cannot be written; to get an array "
+          "without axes, end the subscript with an ellipsis");
   }
   if (state.write_denied) {
     // The code is that of any other write to a read-only array.

@@ -12,6 +12,7 @@
 // What lies behind the public handles.
 namespace arrayd::client {
 
+struct Origin;
 struct Reply;
 
 // Each of these releases a nonzero handle that it owns. It gets the handle after it is allocated,
@@ -28,17 +29,24 @@ struct ArrayState {
     return {handle};
   }
 
+  // The state that owns the handle.
+  const ArrayState& root() const { return owner ? *owner : *this; }
+  // What every handle over its buffer has in common.
+  model::Handle buffer() const { return root().first_handle != 0 ? root().first_handle : handle; }
+
   std::shared_ptr<Connection> connection;
   model::Handle handle = 0;
   model::Layout layout;
   std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
   bool snapshot = false;
   bool read_only = false;
-  bool write_denied = false;  // Read-only because the handle has no right to write.
+  bool write_denied = false;   // Read-only because the handle has no right to write.
+  mutable bool draft = false;  // On the owner: see Draft.
   // On the owner of an attached array: the session's first handle over its buffer.
   model::Handle first_handle = 0;
-  uint32_t device = 0;                    // A position in the connection's devices.
-  mutable std::shared_ptr<void> mapping;  // On the owner: its buffer in this process.
+  uint32_t device = 0;                           // A position in the connection's devices.
+  mutable std::shared_ptr<void> mapping;         // On the owner: its buffer in this process.
+  mutable std::shared_ptr<const Origin> origin;  // For a copy that stands for part of an array.
 };
 
 struct PoolState {
@@ -115,6 +123,8 @@ Array AsSnapshot(const Array& fresh);
 // A result for which NumPy gives a scalar is a snapshot.
 Array AsScalarIfZeroDimensional(Array fresh);
 Array AsReadOnly(const Array& fresh);
+// An array that can be written, even if `fresh` is a snapshot.
+Array AsWritable(const Array& fresh);
 
 // The state of an array that is about to be written.
 const ArrayState& WritableState(std::string_view caller, const Array& array);

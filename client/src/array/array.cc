@@ -32,8 +32,10 @@ Array CopyOf(std::string_view caller, const Array& array, const model::action::C
   const ArrayState& source = *Access::State(caller, array);
   model::Operation operation{.action = copy};
   operation.operands.emplace_back(source.operand());
-  return MakeArray(client::Placement(source), operation,
-                   Check(caller, InferCopy(source.layout, copy)));
+  auto result = MakeState(client::Placement(source), operation,
+                          Check(caller, InferCopy(source.layout, copy)));
+  result->snapshot = source.snapshot;
+  return Access::Wrap<Array>(std::move(result));
 }
 
 model::ReduceOp FindReduction(std::string_view name) {
@@ -95,8 +97,7 @@ bool Array::is_writable() const {
 
 Buffer Array::buffer() const {
   const ArrayState& state = *Access::State("buffer", *this);
-  const ArrayState& owner = state.owner ? *state.owner : state;
-  return {owner.first_handle != 0 ? owner.first_handle : owner.handle, owner.layout.bytes()};
+  return {state.buffer(), state.root().layout.bytes()};
 }
 
 std::uint64_t Array::address() const {
@@ -107,27 +108,30 @@ std::uint64_t Array::address() const {
   return state.connection->Ask(operation)->completion.address;
 }
 
-Array Array::reshape(const Shape& shape, Order order) const {
+Array::Part Array::reshape(const Shape& shape, Order order) const {
   const Layout& layout = LayoutOf("reshape", *this);
   if (order == Order::keep) {
     Throw("reshape", model::ErrorKind::kValue, "the order must be c, fortran or any");
   }
   auto [copy_first, reshaped] = Check("reshape", Reshaped(layout, ToModel(shape), ToModel(order)));
-  return ViewOf(copy_first ? CopyOf("reshape", *this, {.order = *copy_first}) : *this,
-                std::move(reshaped));
+  if (!copy_first) return ViewOf(*this, std::move(reshaped));
+  return client::ReshapedFrom(
+      *this, static_cast<Order>(*copy_first),
+      ViewOf(CopyOf("reshape", *this, {.order = *copy_first}), std::move(reshaped)));
 }
 
-Array Array::transpose(const Axes& axes) const {
+Array::Part Array::transpose(const Axes& axes) const {
   const Layout& layout = LayoutOf("transpose", *this);
-  return ViewOf(*this, Check("transpose", Transposed(layout, ToModel(axes))));
+  Layout transposed = Check("transpose", Transposed(layout, ToModel(axes)));
+  return is_snapshot() ? *this : ViewOf(*this, std::move(transposed));
 }
 
-Array Array::broadcast_to(const Shape& shape) const {
+Array::Part Array::broadcast_to(const Shape& shape) const {
   const Layout& layout = LayoutOf("broadcast_to", *this);
   return ViewOf(*this, Check("broadcast_to", BroadcastTo(layout, ToModel(shape))));
 }
 
-Array Array::view(DType dtype) const {
+Array::Part Array::view(DType dtype) const {
   const Layout& layout = LayoutOf("view", *this);
   return ViewOf(*this, Check("view", Reinterpreted(layout, ToModel(dtype))));
 }
@@ -138,23 +142,6 @@ Array Array::astype(DType dtype, Order order, bool copy) const {
   const Layout& layout = LayoutOf("astype", *this);
   if (!copy && layout.dtype == ToModel(dtype) && HasOrder(layout, order)) return *this;
   return CopyOf("astype", *this, {ToModel(dtype), ToModel(order)});
-}
-
-void Array::copy_from(const Operand& source) const {
-  constexpr std::string_view kCaller = "copy_from";
-  const ArrayState& target = client::WritableState(kCaller, *this);
-  model::Operation operation{.action = model::action::Copy{},
-                             .out = target.operand(),
-                             .stream = CurrentStream(*target.connection)};
-  if (const Scalar* number = source.scalar()) {
-    const model::Scalar scalar = ToModel(*number);
-    Check(kCaller, model::CheckAssignment(target.layout, {.scalar = &scalar}));
-    operation.operands.emplace_back(scalar);
-  } else {
-    const Layout& layout = AddOperand(kCaller, *target.connection, *source.array(), operation);
-    Check(kCaller, model::CheckAssignment(target.layout, {.array = &layout}));
-  }
-  target.connection->Send(operation);
 }
 
 Array Array::reduce(std::string_view name, const Axes& axes, const ReduceOptions& options,

@@ -7,8 +7,8 @@
 
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/apply.h"
-#include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
@@ -60,9 +60,7 @@ Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
     return client::AsScalarIfZeroDimensional(std::move(result));
   }
 
-  operation.out = target->operand();
-  operation.stream = CurrentStream(*target->connection);
-  target->connection->Send(operation);
+  SendWrite(*target, operation);
   return {};
 }
 
@@ -78,6 +76,18 @@ void UpdateVariable(Op op, Array& a, const Operand& b) {
   } else {
     Binary(op, a, b, &a);
   }
+}
+
+Array UpdateTemporary(Op op, const Array& a, const Operand& b) {
+  if (!client::StandsForAnother(a)) {
+    Binary(op, a, b, &a);
+    return a;
+  }
+  // As a draft, a copy whose update fails is not written back as if that were the result.
+  const client::Draft copy(a);
+  Array updated = a.is_snapshot() ? Binary(op, a, b) : client::ApplyOp(op, {a, b}, a);
+  client::WriteBack(a, updated);
+  return updated;
 }
 
 }  // namespace
@@ -108,6 +118,9 @@ Array operator>=(const Operand& a, const Operand& b) { return Binary(Op::kGreate
   const Array& Array::operator in_place(const Operand & b) const& {                         \
     Binary(Op::op, *this, b, this);                                                         \
     return *this;                                                                           \
+  }                                                                                         \
+  Array Array::operator in_place(const Operand & b) const&& {                               \
+    return UpdateTemporary(Op::op, *this, b);                                               \
   }
 ARRAYD_OPERATOR(+, +=, kAdd)
 ARRAYD_OPERATOR(-, -=, kSubtract)

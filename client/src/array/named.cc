@@ -40,17 +40,27 @@ NamedArray client::ToPublic(const model::NamedArray& named, const std::string& d
           .writable = named.writable,
           .persisted = named.persisted,
           .readers = named.sharing.readers,
-          .writers = named.sharing.writers};
+          .writers = named.sharing.writers,
+          .unsaved = named.unsaved};
+}
+
+action::Publish client::PublishAction(std::string_view caller, std::string_view name,
+                                      const PublishOptions& options) {
+  action::Publish publish{.name = std::string(name),
+                          .persist = options.persist,
+                          .sharing = {options.readers, options.writers},
+                          .sets_readers = !options.readers.is_unchanged(),
+                          .sets_writers = !options.writers.is_unchanged()};
+  Check(caller, model::CheckNames(publish));
+  return publish;
 }
 
 void Array::publish(std::string_view name, const PublishOptions& options) const {
   constexpr std::string_view kCaller = "publish";
-  const action::Publish publish{
-      std::string(name), options.persist, {options.readers, options.writers}};
-  Check(kCaller, model::CheckNames(publish));
+  const action::Publish publish = client::PublishAction(kCaller, name, options);
   const ArrayState& state = *Access::State(kCaller, *this);
   // No attacher may change a snapshot.
-  if (state.snapshot) return copy().publish(name, options);
+  if (state.snapshot) return client::AsWritable(copy()).publish(name, options);
   if (state.write_denied && !options.writers.empty()) {
     client::Throw(kCaller, model::CannotGrantWriting());
   }
@@ -59,7 +69,7 @@ void Array::publish(std::string_view name, const PublishOptions& options) const 
   state.connection->Ask(operation);
 }
 
-Array Session::attach(std::string_view name, const AttachOptions& options) const {
+Array::Part Session::attach(std::string_view name, const AttachOptions& options) const {
   constexpr std::string_view kCaller = "attach";
   const action::Attach attach{std::string(name), options.owner, options.read_only};
   Check(kCaller, model::CheckNames(attach));

@@ -11,6 +11,7 @@
 #include "client/src/array/arguments.h"
 #include "client/src/array/files.h"
 #include "client/src/array/npy.h"
+#include "client/src/array/writes.h"
 #include "client/src/transport/errors.h"
 #include "proto/npy/header.h"
 
@@ -93,22 +94,22 @@ Array client::ReadNpy(std::string_view caller, const Session& session,
     ThrowTruncated(context, layout, *size - std::ssize(start));
   }
 
-  Array array = session.empty(std::vector(header.shape.begin(), header.shape.end()),
-                              dtype_from_name(Name(header.dtype)),
-                              header.fortran_order ? Order::fortran : Order::c);
+  const Draft draft(session.empty(std::vector(header.shape.begin(), header.shape.end()),
+                                  dtype_from_name(Name(header.dtype)),
+                                  header.fortran_order ? Order::fortran : Order::c));
   int64_t present = 0;
   watch(present, layout.bytes());
-  ForEachPiece(array, header, [&](const Array& piece, std::span<std::byte> buffer) {
+  ForEachPiece(draft.array(), header, [&](const Array& piece, std::span<std::byte> buffer) {
     const int64_t count = file.Read(buffer);
     present += count;
     if (count < std::ssize(buffer)) ThrowTruncated(context, layout, present);
     npy::ToNativeOrder(header, buffer);
-    piece.set(buffer);
+    draft.Upload(piece, buffer);
     // Frees the piece's staging memory before the next arrives, and stops at the first failure.
     piece.wait();
     watch(present, layout.bytes());
   });
-  return array;
+  return draft.array();
 }
 
 void save(const std::filesystem::path& path, const Array& array) {

@@ -67,8 +67,7 @@ Event upload_event(const Array& array) {
   const client::ArrayState& source = *Access::State("upload_event", array);
   auto state = std::make_shared<EventState>();
   state->connection = source.connection;
-  state->reply = source.connection->UploadOf(
-      source.handle, (source.owner ? *source.owner : source).layout.bytes());
+  state->reply = source.connection->UploadOf(source.handle, source.root().layout.bytes());
   return Access::Wrap<Event>(std::move(state));
 }
 

@@ -4,6 +4,7 @@
 #include "arrayd/session.h"
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/writes.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -60,11 +61,8 @@ Write Overwrite(std::string_view caller, const Array& array, std::span<const std
   Check(caller, model::CheckAssignment(target.layout, {.array = &target.layout}));
 
   const auto staged = Upload(caller, array.session(), spec, source, std::move(owner), stream);
-  model::Operation operation{.action = model::action::Copy{},
-                             .operands = {staged->operand()},
-                             .out = target.operand(),
-                             .stream = stream};
-  target.connection->Send(operation);
+  model::Operation operation{.action = model::action::Copy{}, .operands = {staged->operand()}};
+  SendWrite(target, operation, stream);
   return {stream, target.connection->UploadOf(staged->handle, std::ssize(source))};
 }
 

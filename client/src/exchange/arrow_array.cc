@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/src/array/writes.h"
 #include "client/src/exchange/arrow_memory.h"
 #include "client/src/exchange/foreign.h"
 #include "client/src/transport/errors.h"
@@ -28,8 +29,9 @@ Array PackBits(const Array& booleans) {
   const int64_t bytes = (count + 7) / 8;
   Array padded = booleans;
   if (count % 8 != 0) {
-    padded = session.zeros({bytes * 8}, DType::bool_);
-    padded.slice(Slice{0, count}).reshape(booleans.shape()).copy_from(booleans);
+    const Draft draft(session.zeros({bytes * 8}, DType::bool_));
+    padded = draft.array();
+    draft.Write(padded.slice(Slice{0, count}).reshape(booleans.shape()), booleans);
   }
   return (padded.reshape({bytes, 8}) * BitWeights(session)).sum(1, {.dtype = DType::uint8});
 }

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "arrayd/mapping.h"
+#include "client/src/array/writes.h"
 #include "client/src/exchange/foreign.h"
 #include "client/src/exchange/mapping.h"
 #include "client/src/transport/errors.h"
@@ -98,9 +99,9 @@ Array CopyToGpu(const Array& array, dlpack::Device target) {
                       target.type, target.id));
   }
   client::Check(kExport, client::WhereMapped(*gpu).status());
-  Array copy = gpu->session().empty(array.shape(), array.dtype());
-  copy.copy_from(array);
-  return copy;
+  const client::Draft copy(gpu->session().empty(array.shape(), array.dtype()));
+  copy.Write(copy.array(), array);
+  return copy.array();
 }
 
 // An axis that is never stepped along gets the stride that it would have in C order.

@@ -113,8 +113,7 @@ Mapping Array::map() const {
                              .operands = {state.operand()},
                              .stream = CurrentStream(*state.connection)};
   const SharedBuffer shared = state.connection->Map(operation);
-  mapping.data_ = MapOnce(state.owner ? *state.owner : state, shared, mapping.cuda_ordinal_) +
-                  state.layout.offset;
+  mapping.data_ = MapOnce(state.root(), shared, mapping.cuda_ordinal_) + state.layout.offset;
   return mapping;
 }
 

@@ -9,8 +9,8 @@
 
 namespace arrayd::client {
 
-// Any row of the op table, even one that is no public function. A valid `out` takes the result and
-// is returned.
+// Any row of the op table, even one that is no public function. A valid `out`, which must be the
+// caller's array, takes the result and is returned.
 Array ApplyOp(model::Op op, std::span<const Operand> operands, const Array& out = {});
 
 inline Array ApplyOp(model::Op op, std::initializer_list<Operand> operands, const Array& out = {}) {

@@ -12,6 +12,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/ops/apply.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/transport/errors.h"
@@ -138,7 +139,7 @@ Array vdot(const Array& a, const Array& b) {
 Array outer(const Array& a, const Array& b, const Array& out) {
   const Array column = client::LineAlong(a, 0, 2);
   const Array row = client::LineAlong(b, 1, 2);
-  return out.valid() ? multiply(column, row, out) : column * row;
+  return client::ApplyOp(model::Op::kMultiply, {column, row}, out);
 }
 
 Array kron(const Array& a, const Array& b) {

@@ -10,6 +10,7 @@
 #include "arrayd/type_info.h"
 #include "client/src/array/access.h"
 #include "client/src/array/places.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/lines.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -46,9 +47,10 @@ Array Weighed(const Array& indices, const Array& weights, int64_t bins) {
         isdtype(weights.dtype(), DTypeKind::integral) && weights.dtype() != DType::uint64;
     return client::Converted(wraps ? sums.astype(DType::int64) : sums, weights.dtype());
   }
-  Array sums = Counted(kHistogram, indices, weights.real(), bins).astype(weights.dtype());
-  sums.imag().copy_from(Counted(kHistogram, indices, weights.imag(), bins));
-  return sums;
+  const client::Draft sums(
+      Counted(kHistogram, indices, weights.real(), bins).astype(weights.dtype()));
+  sums.Write(sums.array().imag(), Counted(kHistogram, indices, weights.imag(), bins));
+  return sums.array();
 }
 
 int64_t BinCount(const Array& beside, const Operand& bins) {

@@ -8,6 +8,7 @@
 #include "arrayd/routines.h"
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/places.h"
 #include "client/src/ops/out.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/transport/errors.h"
@@ -122,16 +123,16 @@ Array Joined(std::string_view caller, const Arrays& arrays, int64_t given_axis,
   for (const Array& array : arrays)
     client::CheckCasting(caller, array.dtype(), dtype, options.casting);
 
-  Array result =
-      out.valid()
-          ? out
-          : Blank(arrays, Check(caller, DenseLayout(ToModel(dtype), shape, JoinedNesting(arrays))));
+  // Not straight into `out`, which a piece that fails would leave half written.
+  const client::RunsOn guard(out);
+  const client::Draft result(
+      Blank(arrays, Check(caller, DenseLayout(ToModel(dtype), shape, JoinedNesting(arrays)))));
   int64_t start = 0;
   for (const Array& array : arrays) {
     const int64_t stop = start + LayoutOf(caller, array).shape[axis];
-    SliceAlong(result, axis, {std::exchange(start, stop), stop}).copy_from(array);
+    result.Write(SliceAlong(result.array(), axis, {std::exchange(start, stop), stop}), array);
   }
-  return result;
+  return client::Deliver(result.array(), out);
 }
 
 Arrays Each(Arrays arrays, Array (*change)(const Array&)) {
@@ -146,21 +147,21 @@ Array AsColumns(const Array& array) {
 
 // One axis of a padded array, of which the part from `low` up to `high` has its values.
 struct Margins {
-  Array padded;
+  const client::Draft& padded;
   int axis;
   int64_t low;
   int64_t high;
   int64_t end;
 
   Array Part(int64_t start, int64_t count) const {
-    return SliceAlong(padded, axis, {start, start + count});
+    return SliceAlong(padded.array(), axis, {start, start + count});
   }
   void GrowDown(int64_t count, const Operand& values) {
     low -= count;
-    if (count > 0) Part(low, count).copy_from(values);
+    if (count > 0) padded.Write(Part(low, count), values);
   }
   void GrowUp(int64_t count, const Operand& values) {
-    if (count > 0) Part(high, count).copy_from(values);
+    if (count > 0) padded.Write(Part(high, count), values);
     high += count;
   }
 };
@@ -299,9 +300,9 @@ Array pad(const Array& a, const std::vector<PadWidth>& widths, PadMode mode,
   }
   const model::Order order = ResolveAny(model::Order::kAny, layout);
   const Array* given = mode == PadMode::constant ? constant_values.array() : nullptr;
-  Array padded = Blank(given != nullptr ? Arrays{a, *given} : Arrays{a},
-                       Check(kCaller, DenseLayout(layout.dtype, shape, order)));
-  padded.assign(interior, a);
+  const client::Draft padded(Blank(given != nullptr ? Arrays{a, *given} : Arrays{a},
+                                   Check(kCaller, DenseLayout(layout.dtype, shape, order))));
+  padded.Write(padded.array().slice(interior), a);
 
   const Array constants = given != nullptr ? given->broadcast_to({layout.rank(), 2}) : Array();
   // Each axis overwrites the corners that it shares with those before it.
@@ -316,7 +317,7 @@ Array pad(const Array& a, const std::vector<PadWidth>& widths, PadMode mode,
       Fill(margins, constant_values, constant_values);
     }
   }
-  return padded;
+  return padded.array();
 }
 
 }  // namespace arrayd

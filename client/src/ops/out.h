@@ -6,6 +6,7 @@
 
 #include "arrayd/array.h"
 #include "client/src/array/access.h"
+#include "client/src/array/writes.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/layout.h"
 
@@ -25,12 +26,6 @@ inline void CheckOutShape(std::string_view caller, const model::Dims& result,
                                         model::DType out) {
   Throw(caller, model::ErrorKind::kType,
         fmt::format("the result is {}, so out cannot be {}", Name(result), Name(out)));
-}
-
-inline Array Deliver(const Array& result, const Array& out) {
-  if (!out.valid()) return AsScalarIfZeroDimensional(result);
-  out.copy_from(result);
-  return out;
 }
 
 }  // namespace arrayd::client

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "arrayd/array.h"
+#include "client/src/array/writes.h"
 
 namespace arrayd::client {
 
@@ -9,10 +10,10 @@ namespace arrayd::client {
 template <class Function>
 Array MapParts(const Array& a, const Function& function) {
   if (a.dtype() < DType::complex64) return function(a);
-  Array result = a.copy(Order::keep);
-  result.real().copy_from(function(a.real()));
-  result.imag().copy_from(function(a.imag()));
-  return result;
+  const Draft result(a.copy(Order::keep));
+  result.Write(result.array().real(), function(a.real()));
+  result.Write(result.array().imag(), function(a.imag()));
+  return result.array();
 }
 
 }  // namespace arrayd::client

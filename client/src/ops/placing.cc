@@ -9,6 +9,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/ops/selection.h"
 #include "client/src/transport/errors.h"
@@ -80,9 +81,9 @@ void put_along_axis(const Array& a, const Array& indices, const Operand& values,
   if (axis) return a.assign(SubscriptAlong(kCaller, a, indices, *axis), values);
   CheckIndices(kCaller, indices, 1);
   // put would repeat values that are too few.
-  const Array spread = client::SessionBeside(a).empty(indices.shape(), a.dtype());
-  spread.copy_from(values);
-  a.put(indices.astype(DType::int64), spread);
+  const client::Draft spread(client::SessionBeside(a).empty(indices.shape(), a.dtype()));
+  spread.Write(spread.array(), values);
+  a.put(indices.astype(DType::int64), spread.array());
 }
 
 void copyto(const Array& target, const Operand& source, Casting casting, const Array& mask) {

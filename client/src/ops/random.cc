@@ -19,6 +19,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/apply.h"
 #include "client/src/transport/errors.h"
 
@@ -382,7 +383,7 @@ Array Generator::permutation(const Array& a, int64_t axis) const {
 
 void Generator::shuffle(const Array& a, int64_t axis) const {
   client::WritableState("shuffle", a);
-  a.copy_from(permutation(a, axis));
+  client::Deliver(permutation(a, axis), a);
 }
 
 Array Generator::choice(int64_t count, const Size& size, const ChoiceOptions& options) const {

@@ -13,7 +13,6 @@
 #include "client/src/array/places.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/out.h"
-#include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
@@ -76,9 +75,7 @@ void Scatter(std::string_view caller, const Array& target, const Pickers& picker
              const Operand& values) {
   const auto [numbered, indices] = NumberedForUser(target, pickers);
   const ArrayState& state = WritableState(caller, numbered);
-  model::Operation operation{.action = model::action::Put{},
-                             .out = state.operand(),
-                             .stream = CurrentStream(*state.connection)};
+  model::Operation operation{.action = model::action::Put{}};
   model::Scalar scalar;
   model::Argument argument;
   if (const Scalar* number = values.scalar()) {
@@ -91,7 +88,7 @@ void Scatter(std::string_view caller, const Array& target, const Pickers& picker
   Placement placement(state);
   const IndexLayouts layouts = AddIndices(caller, placement, indices, operation);
   Check(caller, InferPut(state.layout, layouts, argument).status());
-  state.connection->Send(operation);
+  SendWrite(state, operation);
 }
 
 Array FlatNonzero(const Array& mask) {
@@ -104,7 +101,6 @@ Array FlatNonzero(const Array& mask) {
 
 Array Compressed(std::string_view caller, const Array& source, const Array& mask) {
   const ArrayState& state = *Access::State(caller, source);
-  if (!state.connection->welcome().compresses) return Gather(caller, source, {{FlatNonzero(mask)}});
   const CountedMask counted = Counted(mask);
   const Array flat = counted.bools.reshape(source.size());
   const model::action::Compress compress{counted.count};
@@ -239,9 +235,10 @@ Array RepeatedPositions(const Array& given) {
   // Each position marks where its run starts. One with no run is overwritten by the next, or lands
   // on the extra place at the end.
   const Session session = client::SessionBeside(counts);
-  const Array marks = session.zeros(total + 1, DType::int64);
-  Scatter("repeat", marks, {{ends - counts}}, session.arange(counts.size()));
-  return client::Accumulated("repeat", marks, {model::ReduceOp::kMax}).slice(Slice{.stop = total});
+  const client::Draft marks(session.zeros(total + 1, DType::int64));
+  marks.Put(ends - counts, session.arange(counts.size()));
+  return client::Accumulated("repeat", marks.array(), {model::ReduceOp::kMax})
+      .slice(Slice{.stop = total});
 }
 
 }  // namespace

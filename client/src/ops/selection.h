@@ -19,8 +19,8 @@ using Pickers = std::vector<Picker>;
 
 // `source[pickers...]` and `target[pickers...] = values`, along the leading axes.
 Array Gather(std::string_view caller, const Array& source, const Pickers& pickers);
-void Scatter(std::string_view caller, const Array& target, const Pickers& pickers,
-             const Operand& values);
+ARRAYD_WRITES void Scatter(std::string_view caller, const Array& target, const Pickers& pickers,
+                           const Operand& values);
 
 // The positions, in C order, of the nonzero elements. Waits for their count.
 Array FlatNonzero(const Array& mask);

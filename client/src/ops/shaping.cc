@@ -9,6 +9,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -43,7 +44,7 @@ Array InOrder(std::string_view caller, const Array& array, Order order) {
 }
 
 // One of the two halves of each complex number.
-Array Part(const Array& array, Layout layout, int half) {
+Array HalfOf(const Array& array, Layout layout, int half) {
   layout.dtype = RealPart(layout.dtype);
   if (layout.size() > 0) layout.offset += int64_t{half} * SizeOf(layout.dtype);
   return ViewOf(array, std::move(layout));
@@ -86,10 +87,12 @@ Array FilledLike(std::string_view caller, const Array& prototype, const Scalar& 
 // `shift` is in [1, extent).
 Array RolledAlong(const Array& source, int axis, int64_t shift) {
   // A copy, unlike a new array, is in the source's pool.
-  Array result = source.copy(Order::keep);
-  SliceAlong(result, axis, {.start = shift}).copy_from(SliceAlong(source, axis, {.stop = -shift}));
-  SliceAlong(result, axis, {.stop = shift}).copy_from(SliceAlong(source, axis, {.start = -shift}));
-  return result;
+  const client::Draft result(source.copy(Order::keep));
+  result.Write(SliceAlong(result.array(), axis, {.start = shift}),
+               SliceAlong(source, axis, {.stop = -shift}));
+  result.Write(SliceAlong(result.array(), axis, {.stop = shift}),
+               SliceAlong(source, axis, {.start = -shift}));
+  return result.array();
 }
 
 }  // namespace
@@ -104,7 +107,7 @@ Array Array::ravel(Order order) const {
   return ordered.reshape(size());
 }
 
-Array Array::squeeze(const Axes& axes) const {
+Array::Part Array::squeeze(const Axes& axes) const {
   const Layout& layout = LayoutOf("squeeze", *this);
   // NumPy takes axis 0 or -1 of a 0-d array.
   const AxisSet named =
@@ -120,17 +123,17 @@ Array Array::squeeze(const Axes& axes) const {
     squeezed.shape.push_back(extent);
     squeezed.strides.push_back(layout.strides[axis]);
   }
-  return ViewOf(*this, std::move(squeezed));
+  return is_snapshot() ? *this : ViewOf(*this, std::move(squeezed));
 }
 
-Array Array::real() const {
+Array::Part Array::real() const {
   const Layout& layout = LayoutOf("real", *this);
-  return KindOf(layout.dtype) == model::Kind::kComplex ? Part(*this, layout, 0) : *this;
+  return KindOf(layout.dtype) == model::Kind::kComplex ? HalfOf(*this, layout, 0) : *this;
 }
 
-Array Array::imag() const {
+Array::Part Array::imag() const {
   const Layout& layout = LayoutOf("imag", *this);
-  if (KindOf(layout.dtype) == model::Kind::kComplex) return Part(*this, layout, 1);
+  if (KindOf(layout.dtype) == model::Kind::kComplex) return HalfOf(*this, layout, 1);
   const Array zeros = zeros_like(*this, {.order = Order::any});
   return is_snapshot() ? client::AsSnapshot(zeros) : client::AsReadOnly(zeros);
 }
@@ -194,9 +197,9 @@ Array ones_like(const Array& prototype, const LikeOptions& options) {
 Array full_like(const Array& prototype, const Operand& value, const LikeOptions& options) {
   if (const Scalar* number = value.scalar())
     return FilledLike("full_like", prototype, *number, options);
-  Array result = FilledLike("full_like", prototype, false, options);
-  result.copy_from(value);
-  return result;
+  const client::Draft result(FilledLike("full_like", prototype, false, options));
+  result.Write(result.array(), value);
+  return result.array();
 }
 
 }  // namespace arrayd

@@ -6,6 +6,7 @@
 #include "arrayd/functions.h"
 #include "client/src/array/access.h"
 #include "client/src/array/places.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/selection.h"
 #include "client/src/ops/ufunc_row.h"
@@ -59,20 +60,20 @@ Array InOrderOf(const Array& sorter, const Array& a) {
 
 // Whether each element of a sorted line is the first of its value.
 Array Firsts(const Array& sorted, bool equal_nan) {
-  Array firsts = sorted.astype(DType::bool_);  // For its shape and pool.
+  const client::Draft firsts(sorted.astype(DType::bool_));  // For its shape and pool.
   const Array before = sorted.slice(kButLast);
   Array differs = sorted.slice(kButFirst) != before;
   // Only NaN follows NaN.
   if (equal_nan && client::IsInexact("unique", sorted)) differs = differs & !isnan(before);
-  firsts.slice(Slice{.stop = 1}).fill(true);
-  firsts.slice(kButFirst).copy_from(differs);
-  return firsts;
+  firsts.Write(firsts.array().slice(Slice{.stop = 1}), true);
+  firsts.Write(firsts.array().slice(kButFirst), differs);
+  return firsts.array();
 }
 
 Array RunLengths(const Array& starts, int64_t total) {
-  const Array ends = client::SessionBeside(starts).full(starts.size(), total);
-  ends.slice(kButLast).copy_from(starts.slice(kButFirst));
-  return ends - starts;
+  const client::Draft ends(client::SessionBeside(starts).full(starts.size(), total));
+  ends.Write(ends.array().slice(kButLast), starts.slice(kButFirst));
+  return ends.array() - starts;
 }
 
 }  // namespace
@@ -149,9 +150,9 @@ UniqueResult unique(const Array& a, const UniqueOptions& options) {
   UniqueResult result{.values = sorted.take(starts)};
   if (options.return_index) result.indices = origins.take(starts);
   if (options.return_inverse) {
-    const Array inverse = origins.copy();  // For its shape and pool.
-    inverse.put(origins, client::Accumulated(kCaller, firsts, {model::ReduceOp::kSum}) - 1);
-    result.inverse_indices = inverse.reshape(a.shape());
+    const client::Draft inverse(origins.copy());  // For its shape and pool.
+    inverse.Put(origins, client::Accumulated(kCaller, firsts, {model::ReduceOp::kSum}) - 1);
+    result.inverse_indices = inverse.array().reshape(a.shape());
   }
   if (options.return_counts) result.counts = RunLengths(starts, flat.size());
   return result;

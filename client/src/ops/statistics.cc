@@ -15,6 +15,7 @@
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
 #include "client/src/ops/lines.h"
+#include "client/src/ops/parts.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/ops/selection.h"
 #include "client/src/transport/errors.h"
@@ -209,7 +210,7 @@ Array Covariance(std::string_view caller, const Array& x, const Array& y,
 }
 
 // Rounding can carry a correlation past its bounds.
-void ClipToUnit(const Array& part) { minimum(maximum(part, -1), 1, part); }
+Array ClippedToUnit(const Array& part) { return minimum(maximum(part, -1), 1); }
 
 }  // namespace
 
@@ -288,10 +289,7 @@ Array corrcoef(const Array& x, const Array& y, const CorrelationOptions& options
   const int64_t count = matrix.shape()[0];
   if (count == 1) return matrix.squeeze() / matrix.squeeze();
   const Array deviations = sqrt(matrix.ravel().slice(Slice{.step = count + 1}).real());
-  Array result = matrix / expand_dims(deviations, 1) / deviations;
-  ClipToUnit(result.real());
-  if (isdtype(result.dtype(), DTypeKind::complex_floating)) ClipToUnit(result.imag());
-  return result;
+  return client::MapParts(matrix / expand_dims(deviations, 1) / deviations, ClippedToUnit);
 }
 
 }  // namespace arrayd

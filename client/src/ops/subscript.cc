@@ -8,6 +8,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/selection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -58,7 +59,7 @@ int AxesIndexedBy(const Index& index) {
 }
 
 // Arrays leave their axes whole, and a mask of no axes gets one to pick from.
-Array BasicView(std::string_view caller, const Array& array, Indices indices) {
+Layout BasicLayout(std::string_view caller, const Array& array, Indices indices) {
   BasicIndices basic;
   for (const Index& index : indices) {
     if (const auto* position = std::get_if<int64_t>(&index.value())) {
@@ -73,7 +74,41 @@ Array BasicView(std::string_view caller, const Array& array, Indices indices) {
       basic.emplace_back(model::NewAxis{});
     }
   }
-  return ViewOf(array, Check(caller, Sliced(LayoutOf(caller, array), basic)));
+  return Check(caller, Sliced(LayoutOf(caller, array), basic));
+}
+
+Array BasicView(std::string_view caller, const Array& array, Indices indices) {
+  return ViewOf(array, BasicLayout(caller, array, indices));
+}
+
+// The snapshot of what an integer for each axis picks.
+Array OneElement(const Array& array, Indices indices) {
+  const client::ArrayState& source = *client::Access::State(kRead, array);
+  model::Operation operation{.action = model::action::Copy{}};
+  operation.operands.emplace_back(
+      model::ArrayOperand{source.handle, BasicLayout(kRead, array, indices)});
+  return client::AsScalarIfZeroDimensional(
+      MakeArray(client::Placement(source), operation, {.dtype = source.layout.dtype}));
+}
+
+bool IsBasicOnceKnown(const Index& index) {
+  const Array* array = ArrayIn(index);
+  return array != nullptr
+             ? array->is_snapshot() && model::IsInteger(client::ToModel(array->dtype()))
+             : !Holds<bool>(index);
+}
+
+// Waits for the integers that snapshots hold.
+std::vector<Index> Known(Indices indices) {
+  std::vector<Index> known(indices.begin(), indices.end());
+  for (Index& index : known) {
+    const Array* array = ArrayIn(index);
+    if (array == nullptr) continue;
+    index = array->dtype() == DType::uint64
+                ? Index(array->item<uint64_t>())
+                : Index(array->astype(DType::int64, Order::keep, /*copy=*/false).item<int64_t>());
+  }
+  return known;
 }
 
 // A subscript with arrays in it.
@@ -233,29 +268,37 @@ Dims CommonShape(const Selection& selection, const Pickers& pickers) {
   return shape;
 }
 
-}  // namespace
-
-Index::Index(const Array& array) : value_(std::make_shared<const Array>(array)) {
-  client::Access::State("Index", array);
-}
-
-Array Array::slice(Indices indices) const {
-  const bool one_element = PicksOneElement(LayoutOf(kRead, *this), indices);
-  if (std::ranges::none_of(indices, IsAdvanced)) {
-    Array view = BasicView(kRead, *this, indices);
-    if (one_element) return client::AsScalarIfZeroDimensional(view.copy());
-    return view;
-  }
-  Selection selection = Select(kRead, *this, indices);
+// The copy that a subscript with arrays in it gives.
+Array Picked(const Array& array, Indices indices) {
+  Selection selection = Select(kRead, array, indices);
   const Array* mask = SoleMask(selection);
   if (mask != nullptr && mask->ndim() == selection.view.ndim() && MergeMaskedAxes(selection)) {
     return client::Compressed(kRead, selection.view, *mask);
   }
   const Pickers pickers = Resolve(selection);
   const Array picked = client::Gather(kRead, selection.view, pickers);
-  if (one_element) return client::AsSnapshot(picked);
   const int other_axes = selection.view.ndim() - selection.indexed_axes;
   return client::MoveAxes(picked, 0, picked.ndim() - other_axes, selection.place);
+}
+
+}  // namespace
+
+Index::Index(const Array& array) : value_(std::make_shared<const Array>(array)) {
+  client::Access::State("Index", array);
+}
+
+Array::Part Array::slice(Indices indices) const {
+  const bool one_element = PicksOneElement(LayoutOf(kRead, *this), indices);
+  if (std::ranges::none_of(indices, IsAdvanced)) {
+    if (!one_element) return BasicView(kRead, *this, indices);
+    return client::PickedFrom(*this, indices, OneElement(*this, indices));
+  }
+  // One element is a snapshot either way, so it need not wait for its indices.
+  if (!one_element && std::ranges::all_of(indices, IsBasicOnceKnown)) {
+    return BasicView(kRead, *this, Known(indices));
+  }
+  const Array picked = Picked(*this, indices);
+  return client::PickedFrom(*this, indices, one_element ? client::AsSnapshot(picked) : picked);
 }
 
 void Array::assign(Indices indices, const Operand& value) const {

@@ -10,6 +10,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/array/writes.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/ops/ufunc_row.h"
@@ -108,13 +109,13 @@ Array ByHalving(const Ufunc& function, const Array& a, const Shape& axes, bool k
     const auto axis = static_cast<int>(given);
     for (int64_t length = rest.shape()[axis]; length > 1; length /= 2) {
       const int64_t half = length / 2;
-      Array halved =
-          function({SliceAlong(rest, axis, {0, half}), SliceAlong(rest, axis, {half, 2 * half})});
+      const client::Draft halved(
+          function({SliceAlong(rest, axis, {0, half}), SliceAlong(rest, axis, {half, 2 * half})}));
       if (length % 2 != 0) {
-        const Array first = SliceAlong(halved, axis, {0, 1});
-        function({first, SliceAlong(rest, axis, {length - 1, length})}, first);
+        const Array first = SliceAlong(halved.array(), axis, {0, 1});
+        halved.Write(first, function({first, SliceAlong(rest, axis, {length - 1, length})}));
       }
-      rest = std::move(halved);
+      rest = halved.array();
     }
   }
   return (keepdims ? rest : rest.squeeze(axes)).astype(a.dtype());

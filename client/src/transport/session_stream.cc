@@ -29,8 +29,6 @@ Welcome Decode(const v1::Welcome& wire) {
     welcome.devices.push_back(
         {device.name(), device.description(), device.memory_bytes(), device.uuid()});
   }
-  welcome.compresses =
-      std::ranges::count(wire.capabilities(), model::Name(model::action::Compress{})) > 0;
   // So that there always is a default.
   if (welcome.devices.empty()) welcome.devices.emplace_back();
   return welcome;

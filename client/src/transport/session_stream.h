@@ -22,7 +22,6 @@ struct Welcome {
   std::string tenant;
   std::chrono::milliseconds grace{};  // Zero unless the session is resumable.
   std::vector<DeviceInfo> devices;    // The default comes first.
-  bool compresses = false;            // An older daemon lacks that operation.
 };
 
 // A session's batches and their answers, in order and once each, over as many calls as it takes.
