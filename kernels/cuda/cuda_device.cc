@@ -38,7 +38,7 @@ class CudaDevice final : public Peer {
         events_(*context_),
         staging_(*context_, options.pinned_bytes),
         kernels_(*context_, std::move(compiler), options),
-        gate_(limits_.slice_points) {}
+        gate_(limits_.slice_cost) {}
 
   const DeviceInfo& info() const override { return info_; }
   const Context& context() const override { return *context_; }

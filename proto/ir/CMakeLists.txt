@@ -1,1 +1,1 @@
-arrayd_library(ir SOURCES program.cc DEPS model absl::strings)
+arrayd_library(ir SOURCES cost.cc program.cc DEPS model absl::strings)

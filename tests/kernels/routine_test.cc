@@ -533,6 +533,20 @@ TEST(Matmul, SizesBeyondATileAreCoveredOnce) {
   }
 }
 
+TEST(Matmul, FewResultsOfALongDepthAreCoveredOnce) {
+  const std::vector<ProductCase> cases = {
+      {"reversed dot", {}, 1, 20'001, 1, {0, -1}, {1, 0}},
+      {"matrix by vector", {}, 5, 2100, 1, {2100, 1}, {1, 0}},
+      {"stack of small squares", {2}, 3, 1100, 4, {3300, 1, 3}, {0, -4, 1}},
+      {"stack of two tiles", {2}, 3, 2100, 65, {6300, -2100, 1}, {0, 65, 1}},
+  };
+  for (const DType dtype : {DType::kBool, DType::kInt8, DType::kFloat16}) {
+    for (const ProductCase& c : cases) {
+      EXPECT_EQ(Multiply(dtype, c), "") << model::Name(dtype) << " " << c.name;
+    }
+  }
+}
+
 TEST(Matmul, NanAndInfinityReachTheirOwnRowAlone) {
   for (const ProductCase& c : {ProductCase{"tiny", {}, 2, 3, 2, {3, 1}, {2, 1}},
                                ProductCase{"matrices", {}, 19, 23, 17, {23, 1}, {17, 1}},

@@ -12,7 +12,6 @@ namespace {
 constexpr int kShortRunLength = 8;
 constexpr int kMaxShortRow = kWarpThreads * kShortRunLength;
 constexpr int kMinRowLanes = 128;
-constexpr int kSectorBytes = 32;
 
 // The fewest lanes, up to `most`, that keep runs within `run_length`.
 int LanesFor(int64_t length, int run_length, int most) {

@@ -31,6 +31,7 @@ struct Stage {
   int64_t result_step = 0;  // In partial results, as is the next.
   int64_t position_step = 0;
   int short_rows_per_task = 0;
+  int64_t point_cost = 0;
 };
 
 int ShortRowsPerTask(int value_size, int64_t length) {
@@ -73,6 +74,11 @@ class FoldPlan final : public LaunchPlan {
                                           partial_size_, results_, length)) {
       stages_.push_back({.pass = pass});
     }
+    // The order of combining fixes what a block folds at a time, however costly that is.
+    const int64_t block_points =
+        std::max<int64_t>(stages_[0].pass.chunk_length(), kBlockThreads * kRunLength);
+    slice_points_ = std::max(limits.slice_cost / CostPerPoint(signature, arguments),
+                             limits.multiprocessors * block_points);
     DivideScratch();
 
     const int stored = program.stores[0].operand;
@@ -119,11 +125,11 @@ class FoldPlan final : public LaunchPlan {
       return std::max(share, packet * chunk_of(stage));
     };
 
-    int64_t most = limits_.slice_points / chunk_of(stages_[0]);
+    int64_t most = slice_points_ / chunk_of(stages_[0]);
     for (size_t i = 1; i < stages_.size(); ++i) {
       most = std::min(most, capacity_of(stages_[i]) / chunk_of(stages_[i]));
     }
-    batch_ = std::min<int64_t>(results_, std::bit_floor<uint64_t>(most));
+    batch_ = RoundUp(results_, packet) <= most ? results_ : std::bit_floor<uint64_t>(most);
 
     const int64_t padded_batch = RoundUp(batch_, packet);
     for (size_t i = 1; i < stages_.size(); ++i) {
@@ -181,6 +187,7 @@ class FoldPlan final : public LaunchPlan {
       const int points = PointsPerThread(signature, kGroupLength * variant.width);
       variant.unroll = std::max(points / variant.width, 1);
     }
+    stage.point_cost = CostPerPoint(signature, arguments);
     variant.outer_rank = outer.size();
     variant.inner_rank = inner.size();
     variant.wide_index = NeedsWideIndex(signature, outer, inner);
@@ -212,9 +219,10 @@ class FoldPlan final : public LaunchPlan {
   absl::Status Produce(const Batch& batch, int index, int64_t first_chunk, int64_t chunks) {
     const Stage& stage = stages_[index];
     const int64_t chunk_length = stage.pass.chunk_length();
-    const int64_t at_once =
-        index == 0 ? std::max<int64_t>(limits_.slice_points / batch.results / chunk_length, 1)
-                   : DivideRoundingUp(stage.span, chunk_length);
+    const int64_t most = index == 0
+                             ? std::max<int64_t>(slice_points_ / batch.results / chunk_length, 1)
+                             : DivideRoundingUp(stage.span, chunk_length);
+    const int64_t at_once = DivideRoundingUp(chunks, DivideRoundingUp(chunks, most));
     for (int64_t done = 0; done < chunks; done += at_once) {
       const int64_t count = std::min(at_once, chunks - done);
       const int64_t start = (first_chunk + done) * chunk_length;
@@ -250,7 +258,7 @@ class FoldPlan final : public LaunchPlan {
     }
 
     KernelLaunch launch{.variant = index,
-                        .points = batch.results * length,
+                        .cost = batch.results * length * stage.point_cost,
                         .work = &work,
                         .bindings = stage.bindings.data()};
     const int64_t chunks = DivideRoundingUp(length, pass.chunk_length());
@@ -278,6 +286,7 @@ class FoldPlan final : public LaunchPlan {
   LaunchLimits limits_;
   int partial_size_ = 0;
   int64_t results_ = 0;
+  int64_t slice_points_ = 0;  // Of the first stage.
   int64_t batch_ = 0;
   int64_t scratch_bytes_ = 0;
   absl::InlinedVector<Stage, 3> stages_;

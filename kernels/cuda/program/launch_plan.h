@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -8,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "kernels/arguments.h"
+#include "kernels/cuda/program/cost.h"
 #include "kernels/cuda/program/variant.h"
 #include "kernels/cuda/skeleton/parameters.h"
 
@@ -19,18 +21,25 @@ inline constexpr int64_t kMaxUntunedPoints = 8192;
 inline constexpr int kUntunedRank = 4;
 
 struct LaunchLimits {
+  int64_t multiprocessors = 0;
   int64_t blocks = 0;
-  // No launch covers many more points, so that a huge space can be abandoned part of the way.
-  int64_t slice_points = 0;
+  // Work that costs more is cut into slices, so that others get their turn and it can be abandoned.
+  // Only a launch with no more than one task for each multiprocessor costs much more.
+  int64_t slice_cost = 0;
   // Exceeded only as far as a fold needs to hold one chunk of each pass: 2 MiB is always enough.
   int64_t scratch_bytes = 0;
 };
 
 LaunchLimits LimitsFor(int multiprocessors, int64_t scratch_bytes);
 
+// How many of `tasks` each slice takes, if the slices are as few and as even as they can be. It is
+// a multiple of `per_block`, the tasks that a block does at a time.
+int64_t TasksPerSlice(const LaunchLimits& limits, int64_t tasks, int64_t cost_each,
+                      int64_t per_block);
+
 struct KernelLaunch {
   int variant = 0;  // Its place in LaunchPlan::variants.
-  int64_t points = 0;
+  int64_t cost = 0;
   unsigned blocks = 1;
   unsigned threads_x = 1;
   unsigned threads_y = 1;
@@ -38,6 +47,9 @@ struct KernelLaunch {
   const void* work = nullptr;
   const Field* bindings = nullptr;
 };
+
+// If the GPU's multiprocessors are an H100's, and have nothing else to do.
+std::chrono::nanoseconds EstimatedTime(const KernelLaunch& launch, const LaunchLimits& limits);
 
 using LaunchSink = absl::FunctionRef<absl::Status(const KernelLaunch&)>;
 

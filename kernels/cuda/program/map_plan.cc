@@ -61,6 +61,7 @@ class MapPlan final : public LaunchPlan {
     CollapseAxes(arguments);
     SortAxes(arguments, program.stores[0].operand);
     CollapseAxes(arguments);
+    point_cost_ = CostPerPoint(signature, arguments);
     Space outer = SpaceOf(arguments, 0, std::ssize(arguments.shape));
     Space inner;
     row_length_ = outer.back().extent;
@@ -82,14 +83,15 @@ class MapPlan final : public LaunchPlan {
 
   absl::Status Run(std::byte* /*scratch*/, LaunchSink sink) override {
     const bool tiled = variant_.family == Family::kTiles;
-    const int64_t points_each = tiled ? kTilePoints : 1;
+    const int64_t cost_each = point_cost_ * (tiled ? kTilePoints : 1);
     const int64_t per_block = tiled ? 1 : kBlockThreads * variant_.width * variant_.unroll;
+    const int64_t slice = TasksPerSlice(limits_, positions_, cost_each, per_block);
     for (int64_t first = 0; first < positions_;) {
-      const int64_t count = std::min(positions_ - first, limits_.slice_points / points_each);
+      const int64_t count = std::min(positions_ - first, slice);
       const TileWork tiles{static_cast<Field>(first), static_cast<Field>(first + count)};
       const MapWork packets{tiles.first, tiles.end, static_cast<Field>(row_length_)};
       ARRAYD_RETURN_IF_ERROR(sink({
-          .points = count * points_each,
+          .cost = count * cost_each,
           .blocks =
               static_cast<unsigned>(std::min(DivideRoundingUp(count, per_block), limits_.blocks)),
           .threads_x = kBlockThreads,
@@ -142,6 +144,7 @@ class MapPlan final : public LaunchPlan {
 
   LaunchLimits limits_;
   Variant variant_;
+  int64_t point_cost_ = 0;
   int64_t positions_ = 0;
   int64_t row_length_ = 0;
   std::vector<Field> bindings_;

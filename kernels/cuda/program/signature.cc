@@ -6,7 +6,6 @@ namespace arrayd::kernels::cuda {
 namespace {
 
 using model::DType;
-using model::Op;
 
 OperandUse InMemory(Role role, DType dtype) {
   return {role, model::SizeOf(dtype), model::AlignmentOf(dtype)};
@@ -24,43 +23,17 @@ int PartialSize(const Program& program) {
 
 }  // namespace
 
-int CostOf(const Step& step) {
-  if (step.kind != Step::Kind::kApply) return step.kind == Step::Kind::kCast ? 2 : 0;
-  const int parts = model::KindOf(step.dtype) == model::Kind::kComplex ? 4 : 1;
-  const int words = model::AlignmentOf(step.dtype) == 8 ? 2 : 1;
-  switch (step.op) {
-    case Op::kDivide:
-    case Op::kSqrt:
-    case Op::kExp:
-    case Op::kNextafter:
-    case Op::kLdexp:
-    case Op::kLogb:
-      return 10 * words * parts;
-    case Op::kFloorDivide:
-    case Op::kRemainder:
-    case Op::kFmod:
-    case Op::kPow:
-    case Op::kAtan2:
-    case Op::kHypot:
-      return 60 * words * parts;
-    default:
-      // The op table ends with the elementary functions and others as long.
-      return step.op > Op::kExp ? 40 * words * parts : parts;
-  }
-}
-
 DType FoldedType(const Program& program) {
   return model::ArithmeticType(program.steps[program.stores[0].step].dtype);
 }
 
 Signature SignatureOf(const Program& program) {
-  Signature signature{.scalars = 1};
+  Signature signature{.scalars = 1, .cost = ir::CostOf(program)};
   const auto use = [&](size_t operand, OperandUse how) {
     if (operand >= signature.operands.size()) signature.operands.resize(operand + 1);
     signature.operands[operand] = how;
   };
   for (const Step& step : program.steps) {
-    signature.cost += CostOf(step);
     if (step.kind == Step::Kind::kLoad) {
       use(step.args[0], InMemory(Role::kLoaded, step.dtype));
       signature.input_bytes += model::SizeOf(step.dtype);

@@ -4,6 +4,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/arguments.h"
+#include "proto/ir/cost.h"
 
 namespace arrayd::kernels::cuda {
 
@@ -19,16 +20,13 @@ struct OperandUse {
 struct Signature {
   absl::InlinedVector<OperandUse, 8> operands;
   int scalars = 0;  // At least 1, because C++ has no empty arrays.
-  int cost = 0;     // Of all the steps.
+  ir::Cost cost;
   // The registers that hold one point's inputs, in bytes.
   int input_bytes = 0;
   // For a fold, the sizes of what is folded and of a partial result.
   int value_size = 0;
   int partial_size = 0;
 };
-
-// A rough count of the instructions for one point.
-int CostOf(const Step& step);
 
 Signature SignatureOf(const Program& program);
 

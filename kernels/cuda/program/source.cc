@@ -100,7 +100,7 @@ std::string Expression(const Step& step, bool inlines_all) {
       break;
   }
   const model::OpInfo& op = model::Info(step.op);
-  std::string call = inlines_all || CostOf(step) < kLeastCalledCost
+  std::string call = inlines_all || ir::InstructionsIn(step) < kLeastCalledCost
                          ? fmt::format("scalar::{}::Apply(v{}", op.functor, step.args[0])
                          : fmt::format("OutOfLine<scalar::{}>(v{}", op.functor, step.args[0]);
   for (int i = 1; i < op.arity; ++i) call += fmt::format(", v{}", step.args[i]);
@@ -157,9 +157,9 @@ std::string_view TypeName(DType dtype) {
 
 std::string GenerateSource(const Program& program, const Variant& variant) {
   const Signature signature = variant.merges ? MergeSignatureOf(program) : SignatureOf(program);
-  const Body body = variant.merges
-                        ? MergeBody(program)
-                        : ProgramBody(program, variant, signature.cost <= kMaxInlinedCost);
+  const Body body = variant.merges ? MergeBody(program)
+                                   : ProgramBody(program, variant,
+                                                 signature.cost.instructions <= kMaxInlinedCost);
   const int packet_axis =
       variant.outer_rank - 1 + (variant.family == Family::kFoldColumns ? 0 : variant.inner_rank);
   const std::string_view evaluate =

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <cstdlib>
 #include <limits>
 
 #include "absl/numeric/int128.h"
+#include "kernels/cuda/program/cost.h"
 
 namespace arrayd::kernels::cuda {
 namespace {
@@ -14,6 +17,23 @@ constexpr int64_t kMaxNarrowPoints = (int64_t{1} << 31) - (int64_t{1} << 20);
 
 constexpr int kMaxUnrolledCost = 1000;
 constexpr int kMaxInputBytesInHand = 256;
+
+// For finding a point's operands, and for combining it in a fold.
+constexpr int kInstructionsAroundPoint = 12;
+// An operand up to this size comes from memory once, however often it is read.
+constexpr double kCachedBytes = 16 << 20;
+
+double BytesPerPoint(const OperandUse& use, const model::Dims& shape, const model::Dims& strides) {
+  int64_t step = kSectorBytes;
+  double elements = 1;
+  double repeats = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    (strides[axis] == 0 ? repeats : elements) *= static_cast<double>(shape[axis]);
+    if (strides[axis] != 0) step = std::min(step, std::abs(strides[axis]));
+  }
+  const auto bytes = static_cast<double>(std::max<int64_t>(step, use.size));
+  return use.role == Role::kStored || elements * bytes <= kCachedBytes ? bytes / repeats : bytes;
+}
 
 absl::int128 Reach(const Space& space, size_t operand) {
   absl::int128 reach = 0;
@@ -90,11 +110,21 @@ void TryPacking(const Signature& signature, const Arguments& arguments, const Sp
 }
 
 int PointsPerThread(const Signature& signature, int wanted) {
-  while (wanted > 1 && (wanted * signature.cost > kMaxUnrolledCost ||
+  while (wanted > 1 && (wanted * signature.cost.instructions > kMaxUnrolledCost ||
                         wanted * signature.input_bytes > kMaxInputBytesInHand)) {
     wanted /= 2;
   }
   return wanted;
+}
+
+int64_t CostPerPoint(const Signature& signature, const Arguments& arguments) {
+  double bytes = 0;
+  for (size_t i = 0; i < signature.operands.size(); ++i) {
+    const OperandUse& use = signature.operands[i];
+    if (use.size > 0) bytes += BytesPerPoint(use, arguments.shape, arguments.operands[i].strides);
+  }
+  return CostOf(std::llround(bytes), kInstructionsAroundPoint + signature.cost.instructions +
+                                         signature.cost.wide_instructions);
 }
 
 Divider MakeDivider(int64_t divisor, bool wide_index) {

@@ -44,6 +44,9 @@ void TryPacking(const Signature& signature, const Arguments& arguments, const Sp
 // out of registers or making the compiler slow.
 int PointsPerThread(const Signature& signature, int wanted);
 
+// Of one point of `arguments`, which has the operands of `signature`.
+int64_t CostPerPoint(const Signature& signature, const Arguments& arguments);
+
 Divider MakeDivider(int64_t divisor, bool wide_index);
 
 // A kernel's Bindings parameter.

@@ -21,6 +21,7 @@ using model::DType;
 
 // cuBLAS does about this many multiplications in the time that a kernel of ours takes for a point.
 constexpr int64_t kProductsPerPoint = 1024;
+constexpr int64_t kPointCost = 1024;
 // A call covers a piece of the result. It is large enough to fill a GPU, and small enough to keep
 // every grid within the limits on its second and third dimensions.
 constexpr int64_t kLeastPieceSide = 1024;
@@ -254,7 +255,7 @@ absl::StatusOr<bool> Blas::Multiply(const Matmul& product, Pacer pace) {
   if (!started_) Start();
   if (handle_ == nullptr) return false;
 
-  const Piece most = LargestPiece(product, limits_.slice_points);
+  const Piece most = LargestPiece(product, limits_.slice_cost / kPointCost);
   const int64_t matrices = gemm->batched.extent;
   for (int64_t point = 0; point < PointsIn(gemm->looped); ++point) {
     for (int64_t matrix = 0; matrix < matrices; matrix += most.matrices) {
@@ -263,7 +264,8 @@ absl::StatusOr<bool> Blas::Multiply(const Matmul& product, Pacer pace) {
           const Piece piece{std::min(most.matrices, matrices - matrix),
                             std::min(most.rows, product.rows - row),
                             std::min(most.columns, product.columns - column)};
-          ARRAYD_RETURN_IF_ERROR(pace(piece.matrices * PointsPerMatrix(piece, product.depth)));
+          ARRAYD_RETURN_IF_ERROR(
+              pace(kPointCost * piece.matrices * PointsPerMatrix(piece, product.depth)));
           const cublas::Status status =
               gemm->Enqueue(*LibraryFor(context_), handle_, piece,
                             CornersOf(product, *gemm, point, {matrix, row, column}));

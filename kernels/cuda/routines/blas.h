@@ -14,8 +14,8 @@ namespace arrayd::kernels::cuda {
 // cuBLAS for one stream. Nothing is loaded before the first product that it could compute.
 class Blas {
  public:
-  // Called before each piece of work is queued, with its worth in points. A failure stops the rest.
-  using Pacer = absl::FunctionRef<absl::Status(int64_t points)>;
+  // Called before each piece of work is queued, with its cost. A failure stops the rest.
+  using Pacer = absl::FunctionRef<absl::Status(int64_t cost)>;
 
   Blas(const Context& context, CUstream stream, LaunchLimits limits)
       : context_(context), stream_(stream), limits_(limits) {}

@@ -7,10 +7,12 @@
 #include <bit>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "kernels/cuda/program/launch_plan.h"
 #include "kernels/cuda/program/source.h"
 #include "kernels/cuda/program/space.h"
+#include "kernels/cuda/skeleton/routine_parameters.h"
 #include "proto/model/error.h"
 
 // What the plans of routines share: the host's side of skeleton/routine.cuh.
@@ -19,6 +21,38 @@ namespace arrayd::kernels::cuda {
 inline Field FieldOf(const std::byte* data) { return std::bit_cast<uintptr_t>(data); }
 
 inline Divider DividerOf(int64_t divisor) { return MakeDivider(divisor, /*wide_index=*/true); }
+
+inline constexpr int64_t kWordBytes = sizeof(Field);
+
+// Work in batches takes up to this many times LaunchLimits::scratch_bytes. A batch that took no
+// more than a fold does would leave much of a large GPU idle.
+inline constexpr int64_t kBatchScratchMultiple = 16;
+
+// Lays out the parts of a routine's scratch memory.
+class ScratchLayout {
+ public:
+  // Returns the part's offset.
+  Field Add(int64_t bytes) {
+    constexpr int64_t kAlignment = 256;
+    return std::exchange(bytes_, bytes > 0 ? RoundUp(bytes_ + bytes, kAlignment) : bytes_);
+  }
+
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  int64_t bytes_ = 0;
+};
+
+static_assert(kMaxWalkedAxes == model::kMaxRank + 2);
+
+inline Walk WalkOf(const Space& space) {
+  Walk walk{};
+  for (auto axis = space.rbegin(); axis != space.rend(); ++axis, ++walk.rank) {
+    walk.axes[walk.rank].extent = DividerOf(axis->extent);
+    std::ranges::copy(axis->strides, walk.axes[walk.rank].strides);
+  }
+  return walk;
+}
 
 inline std::string SourceOf(std::string_view skeleton, std::string_view definitions = "") {
   return fmt::format(R"(#include "kernels/cuda/skeleton/routine.cuh"
@@ -38,6 +72,13 @@ inline model::DType UnsignedOfSize(int bytes) {
   return kTypes[std::countr_zero(static_cast<unsigned>(bytes))];
 }
 
+inline bool IsSigned(model::DType dtype) { return model::KindOf(dtype) == model::Kind::kSigned; }
+
+// Signed integers share the kernels of unsigned ones wherever they can.
+inline model::DType WithoutSign(model::DType dtype) {
+  return IsSigned(dtype) ? UnsignedOfSize(model::SizeOf(dtype)) : dtype;
+}
+
 // Defines Entry as the bits of a `dtype`, in words of its alignment.
 inline std::string EntryOf(model::DType dtype) {
   const int word = model::AlignmentOf(dtype);
@@ -51,9 +92,13 @@ inline std::string ClearSource(model::DType entry = model::DType::kInt64) {
 
 struct Tasks {
   int64_t count = 0;
-  int64_t points_each = 1;
+  int64_t cost_each = 1;
   int64_t per_block = kBlockThreads;
 };
+
+inline Tasks ClearTasks(int64_t count, int64_t entry_bytes = kWordBytes) {
+  return {count, CostOf(entry_bytes, 8)};
+}
 
 // Turns tasks into launches.
 struct Launcher {
@@ -62,7 +107,7 @@ struct Launcher {
     work.tasks = {static_cast<Field>(first), static_cast<Field>(end)};
     const int64_t blocks = std::min(DivideRoundingUp(end - first, tasks.per_block), limits.blocks);
     return sink({.variant = kernel,
-                 .points = (end - first) * tasks.points_each,
+                 .cost = (end - first) * tasks.cost_each,
                  .blocks = static_cast<unsigned>(blocks),
                  .threads_x = kBlockThreads,
                  .work = &work});
@@ -70,7 +115,7 @@ struct Launcher {
 
   template <class Work>
   absl::Status InSlices(int kernel, const Work& work, const Tasks& tasks) const {
-    const int64_t slice = DivideRoundingUp(limits.slice_points, tasks.points_each);
+    const int64_t slice = TasksPerSlice(limits, tasks.count, tasks.cost_each, tasks.per_block);
     for (int64_t first = 0, end = 0; first < tasks.count; first = end) {
       end = first + std::min(slice, tasks.count - first);
       ARRAYD_RETURN_IF_ERROR(Launch(kernel, work, tasks, first, end));

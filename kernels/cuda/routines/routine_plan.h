@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "kernels/cuda/program/launch_plan.h"
@@ -16,7 +17,20 @@ struct RoutinePlan {
   std::function<absl::Status(std::byte* scratch, LaunchSink sink)> run;
 };
 
-RoutinePlan PlanRoutine(const Routine& routine, LaunchLimits limits);
+// Each routine has a file of its own.
+RoutinePlan PlanOne(const Gather& rows, LaunchLimits limits);
+RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits);
+RoutinePlan PlanOne(const Scan& scan, LaunchLimits limits);
+RoutinePlan PlanOne(const Nonzero& nonzero, LaunchLimits limits);
+RoutinePlan PlanOne(const Compress& compress, LaunchLimits limits);
+RoutinePlan PlanOne(const Matmul& product, LaunchLimits limits);
+RoutinePlan PlanOne(const Sort& sort, LaunchLimits limits);
+RoutinePlan PlanOne(const Search& search, LaunchLimits limits);
+RoutinePlan PlanOne(const Bincount& bincount, LaunchLimits limits);
+
+inline RoutinePlan PlanRoutine(const Routine& routine, LaunchLimits limits) {
+  return std::visit([&](const auto& one) { return PlanOne(one, limits); }, routine);
+}
 
 // The batch as a space of fewest axes, whose operands are a, b and c.
 Arguments BatchOf(const Matmul& product);

@@ -43,7 +43,8 @@ ScanPass PassOver(const Scan& scan, int64_t start, int64_t stop, int64_t wanted_
            .groups = static_cast<Field>(groups),
            .team = static_cast<Field>(team),
            .width = static_cast<Field>(width)},
-          {bands * segments, groups * width * segment_length, 1}};
+          {bands * segments,
+           groups * width * segment_length * CostOf(2 * model::SizeOf(scan.dtype), 40), 1}};
 }
 
 }  // namespace

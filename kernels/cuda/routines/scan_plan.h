@@ -5,8 +5,6 @@
 
 namespace arrayd::kernels::cuda {
 
-RoutinePlan PlanOne(const Scan& scan, LaunchLimits limits);
-
 // Another routine can scan a small table of its own, with ScanSource at this place in its sources.
 inline constexpr int kScanKernel = 0;
 

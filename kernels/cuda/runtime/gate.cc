@@ -40,7 +40,7 @@ absl::Status Gate::Enter(Entrant& entrant, Size size) {
 
 void Gate::Add(const Entrant& entrant, Turn turn) {
   if (turn.end == nullptr) return;
-  turn.points = std::max(turn.points, slice_points_ / kMostTurnsPerSlice);
+  turn.cost = std::max(turn.cost, slice_cost_ / kMostTurnsPerSlice);
   const std::lock_guard lock(mutex_);
   flights_.push_back({entrant.share, std::move(turn)});
 }
@@ -86,9 +86,9 @@ absl::Status Gate::AwaitTurn(const Entrant& entrant, Size size,
 }
 
 bool Gate::HasRoom() const {
-  int64_t points = std::ranges::count(line_, true, &Place::admitted) * slice_points_;
-  for (const Flight& flight : flights_) points += flight.turn.points;
-  return points < kSlicesInFlight * slice_points_;
+  int64_t cost = std::ranges::count(line_, true, &Place::admitted) * slice_cost_;
+  for (const Flight& flight : flights_) cost += flight.turn.cost;
+  return cost < kSlicesInFlight * slice_cost_;
 }
 
 // One that is queuing a slice will be back for the next in a moment, so it keeps its precedence.

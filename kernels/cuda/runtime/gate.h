@@ -30,14 +30,14 @@ class Gate {
   struct Turn {
     std::shared_ptr<const Event> start;
     std::shared_ptr<const Event> end;  // Null if it could not be recorded.
-    int64_t points = 0;
+    int64_t cost = 0;
     // Small launches that went untimed, and are taken to have lasted as long as this one.
     int untimed_alike = 0;
   };
 
   enum class Size : uint8_t { kSmall, kSlice };
 
-  explicit Gate(int64_t slice_points) : slice_points_(slice_points) {}
+  explicit Gate(int64_t slice_cost) : slice_cost_(slice_cost) {}
 
   // Waits until the entrant may queue a turn, or says that it is cancelled. It then holds up the
   // shares that rank after it, until it enters again or leaves.
@@ -67,7 +67,7 @@ class Gate {
   void Remove(const Entrant& entrant);
   void ChargeEnded();
 
-  const int64_t slice_points_;
+  const int64_t slice_cost_;
   std::mutex mutex_;
   std::condition_variable changed_;
   FairClock fair_;

@@ -11,11 +11,11 @@ constexpr int kSmallLaunchesPerTurn = 16;
 
 }  // namespace
 
-absl::Status Pacer::Admit(int64_t points) {
+absl::Status Pacer::Admit(int64_t cost) {
   if (cancelled()) return absl::CancelledError();
-  if (size_ == Gate::Size::kSmall || turn_.points >= slice_points_) CloseTurn();
+  if (size_ == Gate::Size::kSmall || turn_.cost >= slice_cost_) CloseTurn();
   if (turn_.start == nullptr) {
-    size_ = points <= kMaxUntunedPoints ? Gate::Size::kSmall : Gate::Size::kSlice;
+    size_ = cost <= kSmallLaunchCost ? Gate::Size::kSmall : Gate::Size::kSlice;
     if (size_ == Gate::Size::kSmall && untimed_left_ > 0) {
       --untimed_left_;
       ++untimed_;
@@ -29,7 +29,7 @@ absl::Status Pacer::Admit(int64_t points) {
       untimed_left_ = kSmallLaunchesPerTurn - 1;
     }
   }
-  turn_.points += points;
+  turn_.cost += cost;
   return absl::OkStatus();
 }
 

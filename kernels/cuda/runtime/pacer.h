@@ -13,16 +13,16 @@ namespace arrayd::kernels::cuda {
 // time uses it, except for Cancel.
 class Pacer {
  public:
-  Pacer(Gate& gate, EventPool& events, CUstream stream, int64_t slice_points,
+  Pacer(Gate& gate, EventPool& events, CUstream stream, int64_t slice_cost,
         std::shared_ptr<Share> share)
       : gate_(gate),
         events_(events),
         stream_(stream),
-        slice_points_(slice_points),
+        slice_cost_(slice_cost),
         entrant_{.share = std::move(share)} {}
 
-  // Waits until a launch of so many points may be queued, or says that the stream is cancelled.
-  absl::Status Admit(int64_t points);
+  // Waits until a launch of this cost may be queued, or says that the stream is cancelled.
+  absl::Status Admit(int64_t cost);
   // Follows the last launch of a program or routine, whether that failed or not.
   void Rest();
 
@@ -35,7 +35,7 @@ class Pacer {
   Gate& gate_;
   EventPool& events_;
   const CUstream stream_;
-  const int64_t slice_points_;
+  const int64_t slice_cost_;
   Gate::Entrant entrant_;
 
   bool entered_ = false;

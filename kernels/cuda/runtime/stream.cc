@@ -36,7 +36,7 @@ class CudaStream final : public Stream {
         context_(services.context),
         compiling_(share->compiling()),
         stream_(std::move(stream)),
-        pacer_(services.gate, services.events, stream_.get(), services.limits.slice_points,
+        pacer_(services.gate, services.events, stream_.get(), services.limits.slice_cost,
                std::move(share)) {}
 
   // After a fault, which is the only way for this to fail, nothing runs any more.
@@ -61,7 +61,7 @@ class CudaStream final : public Stream {
 
     if (const auto* product = std::get_if<Matmul>(&routine)) {
       const absl::StatusOr<bool> queued =
-          blas_.Multiply(*product, [&](int64_t points) { return pacer_.Admit(points); });
+          blas_.Multiply(*product, [&](int64_t cost) { return pacer_.Admit(cost); });
       pacer_.Rest();
       if (!queued.ok() || *queued) return UnlessCancelled(queued.status());
     }
@@ -152,7 +152,7 @@ class CudaStream final : public Stream {
   absl::Status EnqueueAll(const Functions& functions,
                           absl::FunctionRef<absl::Status(LaunchSink)> run) {
     const absl::Status status = run([&](const KernelLaunch& launch) {
-      ARRAYD_RETURN_IF_ERROR(pacer_.Admit(launch.points));
+      ARRAYD_RETURN_IF_ERROR(pacer_.Admit(launch.cost));
       return Enqueue(functions[launch.variant], launch);
     });
     pacer_.Rest();

@@ -25,62 +25,86 @@ ARRAYD_HD void LoadPanel(const Factor& factor, Field corner, UInt32 side, UInt32
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const MatmulWork work) {
+// What a task works on.
+struct Square {
+  Field a_corner;
+  Field b_corner;
+  UInt32 rows;
+  UInt32 columns;
+};
+
+// Adds the thread's products from depth `start` up to `stop`. The whole block calls this.
+ARRAYD_HD void AddProducts(const MatmulWork& work, const Square& square, Field start, Field stop,
+                           Sum (&sums)[kPerThread][kPerThread]) {
   __shared__ Panel a;
   __shared__ Panel b;
   const UInt32 x = threadIdx.x % kThreadsPerSide;
   const UInt32 y = threadIdx.x / kThreadsPerSide;
+  const bool has_results = y < square.rows && x < square.columns;
+#pragma unroll 1
+  for (Field first = start; first < stop; first += kPanelDepth) {
+    const UInt32 depth = Least(stop - first, kPanelDepth);
+    LoadPanel(work.a, square.a_corner + first * work.a.depth_stride, square.rows, depth, a);
+    LoadPanel(work.b, square.b_corner + first * work.b.depth_stride, square.columns, depth, b);
+    __syncthreads();
+#pragma unroll 1
+    for (UInt32 k = 0; has_results && k < depth; ++k) {
+#pragma unroll
+      for (int i = 0; i < kPerThread; ++i) {
+#pragma unroll
+        for (int j = 0; j < kPerThread; ++j) {
+          const Sum product =
+              Multiply::Apply(a[k][y + i * kThreadsPerSide], b[k][x + j * kThreadsPerSide]);
+          sums[i][j] = Add::Apply(sums[i][j], product);
+        }
+      }
+    }
+    __syncthreads();
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const MatmulWork work) {
+  const bool has_parts = work.parts.divisor > 1;
 
 #pragma unroll 1
   for (Field task = work.tasks.first + blockIdx.x; task < work.tasks.end; task += gridDim.x) {
     Field matrix = task;
     const Field left = TakeRemainder(matrix, work.b.squares) * kProductSide;
     const Field top = TakeRemainder(matrix, work.a.squares) * kProductSide;
+    const Field part = TakeRemainder(matrix, work.parts);
     const Offsets offsets = Locate(work.batch, matrix);
-    const Field a_corner = work.a.data + offsets.of[0] + top * work.a.side_stride;
-    const Field b_corner = work.b.data + offsets.of[1] + left * work.b.side_stride;
-    const UInt32 rows = Least(work.a.side - top, kProductSide);
-    const UInt32 columns = Least(work.b.side - left, kProductSide);
-    const bool has_results = y < rows && x < columns;
+    const Square square{work.a.data + offsets.of[0] + top * work.a.side_stride,
+                        work.b.data + offsets.of[1] + left * work.b.side_stride,
+                        UInt32(Least(work.a.side - top, kProductSide)),
+                        UInt32(Least(work.b.side - left, kProductSide))};
+    const Field corner = offsets.of[2] / sizeof(Element) + top * work.b.side + left;
+    Element* c = At<Element>(work.c) + corner;
+    Sum* partials = At<Sum>(work.partials) +
+                    (has_parts ? part * work.results + corner
+                               : (task - work.tasks.first) * (kProductSide * kProductSide));
+    const Field pitch = has_parts ? work.b.side : kProductSide;
+    const Field part_start = part * work.part_depth;
+    const Field stop = Least(part_start + work.stop, work.depth);
 
-    Sum sums[kPerThread][kPerThread] = {};
 #pragma unroll 1
-    for (Field first = work.start; first < work.stop; first += kPanelDepth) {
-      const UInt32 depth = Least(work.stop - first, kPanelDepth);
-      LoadPanel(work.a, a_corner + first * work.a.depth_stride, rows, depth, a);
-      LoadPanel(work.b, b_corner + first * work.b.depth_stride, columns, depth, b);
-      __syncthreads();
-#pragma unroll 1
-      for (UInt32 k = 0; has_results && k < depth; ++k) {
+    for (Field start = part_start + work.start; start < stop; start += kProductRunDepth) {
+      Sum sums[kPerThread][kPerThread] = {};
+      AddProducts(work, square, start, Least(start + kProductRunDepth, stop), sums);
+      const bool finishes = !has_parts && start + kProductRunDepth >= work.depth;
 #pragma unroll
-        for (int i = 0; i < kPerThread; ++i) {
+      for (int i = 0; i < kPerThread; ++i) {
 #pragma unroll
-          for (int j = 0; j < kPerThread; ++j) {
-            const Sum product =
-                Multiply::Apply(a[k][y + i * kThreadsPerSide], b[k][x + j * kThreadsPerSide]);
-            sums[i][j] = Add::Apply(sums[i][j], product);
+        for (int j = 0; j < kPerThread; ++j) {
+          const UInt32 row = threadIdx.x / kThreadsPerSide + i * kThreadsPerSide;
+          const UInt32 column = threadIdx.x % kThreadsPerSide + j * kThreadsPerSide;
+          if (row >= square.rows || column >= square.columns) continue;
+          Sum* partial = partials + row * pitch + column;
+          const Sum sum = start == part_start ? sums[i][j] : Add::Apply(*partial, sums[i][j]);
+          if (finishes) {
+            c[row * work.b.side + column] = Cast<Element>(sum);
+          } else {
+            *partial = sum;
           }
-        }
-      }
-      __syncthreads();
-    }
-
-    Sum* partials =
-        At<Sum>(work.partials) + (task - work.tasks.first) * (kProductSide * kProductSide);
-    Element* c = At<Element>(work.c + offsets.of[2]) + top * work.b.side + left;
-#pragma unroll
-    for (int i = 0; i < kPerThread; ++i) {
-#pragma unroll
-      for (int j = 0; j < kPerThread; ++j) {
-        const UInt32 row = y + i * kThreadsPerSide;
-        const UInt32 column = x + j * kThreadsPerSide;
-        if (row >= rows || column >= columns) continue;
-        Sum* partial = partials + row * kProductSide + column;
-        const Sum sum = work.start == 0 ? sums[i][j] : Add::Apply(*partial, sums[i][j]);
-        if (work.stop == work.depth) {
-          c[row * work.b.side + column] = Cast<Element>(sum);
-        } else {
-          *partial = sum;
         }
       }
     }

@@ -30,7 +30,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Radi
       }
     }
     __syncthreads();
-    CountOf(work, task) = counts[threadIdx.x];
+    segment.counts[segment.number] = counts[threadIdx.x];
   }
 }
 

@@ -64,10 +64,10 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Radi
 #pragma unroll 1
   for (Field task = work.tasks.first + blockIdx.x; task < work.tasks.end; task += gridDim.x) {
     const Segment segment = SegmentOf(work, task);
-    const Field in_row = CountOf(work, task - segment.number + work.segments.divisor - 1);
+    const Field in_row = segment.counts[work.segments.divisor - 1];
     // Of the next element with the digit that this thread keeps.
     Field next_place = segment.row_start + SumOfEarlierThreads(in_row) +
-                       (segment.number > 0 ? CountOf(work, task - 1) : 0);
+                       (segment.number > 0 ? segment.counts[segment.number - 1] : 0);
 
 #pragma unroll 1
     for (Field first = segment.start; first < segment.stop; first += kSortTile) {

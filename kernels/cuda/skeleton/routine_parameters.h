@@ -16,6 +16,8 @@ inline constexpr int kScanRunLength = 7;
 // A block computes a square of a product, from panels of this depth.
 inline constexpr int kProductSide = 64;
 inline constexpr int kPanelDepth = 16;
+// It sums a run of this depth on its own, and then adds that to the runs before.
+inline constexpr int kProductRunDepth = 1024;
 
 // The part of a routine's tasks that one launch covers.
 struct TaskRange {
@@ -113,16 +115,21 @@ struct Factor {
   Divider squares;  // Along the side.
 };
 
-// A task is a square of the product. The walk's operands are a, b and c.
+// A task is one part of the depth of a square of the product. The walk's operands are a, b and c.
 struct MatmulWork {
   TaskRange tasks;
   Factor a;
   Factor b;
   Field c;
   Field depth;
-  // A launch that covers only part of the depth passes its sums on in `partials`.
+  Divider parts;
+  Field part_depth;  // Whole runs.
+  Field results;
+  // The runs of each part that the launch covers, as depths from the part's start.
   Field start;
   Field stop;
+  // With one part, a square for each task of the launch, which passes its sums from run to run.
+  // With more it is [parts, results], and nothing is written to c.
   Field partials;
   Walk batch;
 };

@@ -11,6 +11,8 @@ ARRAYD_HD Field OffsetOf(const RowTable& table, Field row) {
 }
 
 ARRAYD_HD UInt32 FirstSlot(const RowTable& table, Field offset) {
+  // With a slot for every row number none collide, and neighbours stay neighbours.
+  if (table.extent - 1 < Field(1) << UInt32(table.bits)) return offset;
   constexpr Field kGoldenRatio = 0x9e3779b97f4a7c15;
   // One multiplication would leave some strides in clusters.
   const Field mixed = offset * kGoldenRatio;

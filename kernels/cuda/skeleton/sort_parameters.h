@@ -42,8 +42,8 @@ struct RadixWork {
   Field length;
   Field segment_length;  // Whole tiles.
   Divider segments;
-  // [rows, segments, kDigits]. Counting fills it, and scattering reads its running sums over the
-  // segments.
+  // [rows, kDigits, segments]. Counting fills it, and scattering reads its running sums over the
+  // segments, which in this layout many blocks can take side by side.
   Field counts;
   Field source;
   Field target;  // May be none.

@@ -98,7 +98,7 @@ class SmallGpu : public testing::Test {
 };
 
 TEST_F(SmallGpu, LetsTheLastDuplicateWinAcrossChunksOfRows) {
-  constexpr int64_t kRows = 3500;
+  constexpr int64_t kRows = 50'000;
   Numbers offsets = RandomNumbers(kRows, 900);
   Numbers values(kRows);
   std::iota(values.begin(), values.end(), 1);
@@ -119,26 +119,57 @@ TEST_F(SmallGpu, LetsTheLastDuplicateWinAcrossChunksOfRows) {
   EXPECT_EQ(stand_in_.counters().launches, 4U * 3);
 }
 
-TEST_F(SmallGpu, CarriesEachSquareOfAProductThroughItsDepth) {
-  constexpr int64_t kRows = 66;
-  constexpr int64_t kDepth = 2050;
-  const Numbers a = RandomNumbers(kRows * kDepth, 100);
-  const Numbers b = RandomNumbers(kDepth, 100);
-  Numbers expected(kRows);
-  const DeviceBuffer& c = Upload(expected);
+TEST_F(SmallGpu, LetsTheLastDuplicateWinAmongNumberedRows) {
+  constexpr int64_t kRows = 50'000;
+  constexpr int64_t kExtent = 1024;
+  Numbers numbers = RandomNumbers(kRows, 2 * kExtent);
+  Numbers values(kRows);
+  std::iota(values.begin(), values.end(), 1);
+  Numbers expected(kExtent);
+  const DeviceBuffer& target = Upload(expected);
   for (int64_t i = 0; i < kRows; ++i) {
-    expected[i] = std::inner_product(b.begin(), b.end(), a.begin() + i * kDepth, int64_t{0});
+    expected[numbers[i] % kExtent] = values[i];
+    numbers[i] -= kExtent;
+  }
+
+  Must(stream_->Run(Scatter{{.dtype = DType::kInt64,
+                             .offsets = Upload(numbers).data(),
+                             .count = kRows,
+                             .indexed = {target.data()},
+                             .listed = {Upload(values).data(), {kSize}},
+                             .unit = kSize,
+                             .extent = kExtent}}));
+
+  EXPECT_EQ(Download(target), expected);
+  EXPECT_EQ(stand_in_.counters().launches, 3U);
+}
+
+// Too many squares to cut the depth into parts, and room to carry only one at a time.
+TEST_F(SmallGpu, CarriesEachSquareOfAProductThroughItsDepth) {
+  constexpr int64_t kMatrices = 513;
+  constexpr int64_t kRows = 2;
+  constexpr int64_t kDepth = 1030;
+  constexpr int64_t kColumns = 9;
+  const Numbers a = RandomNumbers(kMatrices + kRows + kDepth, 100);
+  const Numbers b = RandomNumbers(kDepth + kColumns, 100);
+  Numbers expected(kMatrices * kRows * kColumns);
+  const DeviceBuffer& c = Upload(expected);
+  for (int64_t i = 0; i < std::ssize(expected); ++i) {
+    const int64_t* row = &a[i / kColumns / kRows + i / kColumns % kRows];
+    expected[i] = std::inner_product(row, row + kDepth, &b[i % kColumns], int64_t{0});
   }
 
   Must(stream_->Run(Matmul{.dtype = DType::kInt64,
+                           .batch = {kMatrices},
                            .rows = kRows,
                            .depth = kDepth,
-                           .a = {Upload(a).data(), {kDepth * kSize, kSize}},
-                           .b = {Upload(b).data(), {kSize, 0}},
+                           .columns = kColumns,
+                           .a = {Upload(a).data(), {kSize, kSize, kSize}},
+                           .b = {Upload(b).data(), {0, kSize, kSize}},
                            .c = c.data()}));
 
-  EXPECT_EQ(Download(c), expected);
-  EXPECT_EQ(stand_in_.counters().launches, 2U * 3);
+  EXPECT_TRUE(Download(c) == expected);
+  EXPECT_EQ(stand_in_.counters().launches, kMatrices);
 }
 
 TEST_F(SmallGpu, LetsAnEndlessProductBeCancelled) {
@@ -230,9 +261,11 @@ TEST_F(SmallGpu, SortsSegmentsOfSeveralTilesInSlicesAndWithMostlyWholeSectors) {
 
   EXPECT_TRUE(Download(target) == StableOrder(Numbers(bytes, bytes + kLength), kLength));
   const GpusimCounters counters = stand_in_.counters();
-  EXPECT_EQ(counters.launches, 3U + 1 + 3);
-  // Storing each position on its own would make this 4.
-  EXPECT_LE(counters.sectors_stored * 32, 1.5 * counters.bytes_stored);
+  EXPECT_EQ(counters.launches, 1U + 1 + 2);
+  // Each of a segment's counts is stored on its own. Storing each position so would make this 4.
+  constexpr int64_t kCounts = int64_t{513} * kDigits;
+  EXPECT_LE((counters.sectors_stored - kCounts) * 32,
+            1.5 * (counters.bytes_stored - kCounts * kSize));
 }
 
 TEST_F(SmallGpu, SortsManyTinyRowsInOneLaunchOfFewerBlocksThanTiles) {
@@ -315,7 +348,7 @@ TEST(RoutinePlans, KeepTheBuffersOfAnySortApartAndWithinTheirScratchMemory) {
     const Sort sort{.rows = 1 + random.Below(int64_t{1} << random.Below(16)),
                     .length = kSortTile + 1 + random.Below(int64_t{1} << random.Below(36)),
                     .positions = true};
-    const RoutinePlan plan = PlanRoutine(sort, {8448, INT64_MAX, 8 << 20});
+    const RoutinePlan plan = PlanRoutine(sort, {132, 8448, INT64_MAX, 8 << 20});
 
     // The first pass writes to both spare buffers.
     plan.run(std::bit_cast<std::byte*>(kScratch),

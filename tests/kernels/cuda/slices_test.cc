@@ -13,10 +13,13 @@ namespace {
 
 using model::DType;
 
-// Sums row-major positions, which takes no memory however many there are.
-const Program kSumOfPositions = {.steps = {{Step::Kind::kPosition, DType::kInt64}},
-                                 .stores = {{.step = 0, .operand = 1}},
-                                 .fold = Fold::kSum};
+// Sums row-major positions, which takes no memory however many there are. The division, whose
+// result nothing uses, makes a slice short by its estimate and takes no time to run.
+const Program kSumOfPositions = {
+    .steps = {{Step::Kind::kPosition, DType::kInt64},
+              {Step::Kind::kApply, DType::kInt64, model::Op::kFloorDivide, {0, 0}}},
+    .stores = {{.step = 0, .operand = 1}},
+    .fold = Fold::kSum};
 
 Arguments SumInto(std::byte* sums, int64_t results, int64_t length, bool inner) {
   return {.shape = {results, length},
@@ -55,7 +58,7 @@ TEST(Slices, OfAnElementwiseKernelGiveWhatOneLaunchDoes) {
     for (const auto& [multiprocessors, launches] : {std::pair("1", 2U), std::pair("2", 1U)}) {
       const StandIn stand_in(Settings{{"GPUSIM_SM_COUNT", multiprocessors}});
       const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
-      const LoadedWorkload loaded(WorkloadNamed(name, 1088), *device);
+      const LoadedWorkload loaded(WorkloadNamed(name, 1408), *device);
       const std::unique_ptr<Stream> stream = Must(device->OpenStream());
 
       Must(loaded.Launch(*stream));
@@ -93,7 +96,7 @@ TEST(Slices, AndScratchMemoryAreBoundedForAnyShape) {
   const LaunchLimits limits = LimitsFor(132, 2 << 20);
   Program search = kSumOfPositions;
   search.steps.push_back({.kind = Step::Kind::kCast, .dtype = DType::kComplex128});
-  search.stores[0].step = 1;
+  search.stores[0].step = 2;
   search.fold = Fold::kArgMin;
   reference::Random random(1);
 
@@ -107,8 +110,8 @@ TEST(Slices, AndScratchMemoryAreBoundedForAnyShape) {
     int launches = 0;
     plan->Run(nullptr,
               [&](const KernelLaunch& launch) {
-                EXPECT_GT(launch.points, 0);
-                EXPECT_LE(launch.points, limits.slice_points);
+                EXPECT_GT(launch.cost, 0);
+                EXPECT_LE(launch.cost, limits.slice_cost);
                 EXPECT_LE(launch.blocks, limits.blocks);
                 EXPECT_LE(launch.threads_x * launch.threads_y, unsigned{kBlockThreads});
                 return ++launches < 20 ? absl::OkStatus() : absl::CancelledError();
