@@ -105,7 +105,7 @@ std::uint64_t Array::address() const {
   model::Operation operation{.action = model::action::Address{},
                              .operands = {state.operand()},
                              .stream = CurrentStream(*state.connection)};
-  return state.connection->Ask(operation)->completion.address;
+  return state.connection->Ask(operation, state.buffer())->completion.address;
 }
 
 Array::Part Array::reshape(const Shape& shape, Order order) const {

@@ -66,7 +66,7 @@ void Array::publish(std::string_view name, const PublishOptions& options) const 
   }
   model::Operation operation{
       .action = publish, .operands = {state.operand()}, .stream = CurrentStream(*state.connection)};
-  state.connection->Ask(operation);
+  state.connection->Ask(operation, state.buffer());
 }
 
 Array::Part Session::attach(std::string_view name, const AttachOptions& options) const {

@@ -18,7 +18,7 @@
 namespace arrayd {
 namespace {
 
-// The most that a save or a load holds at once on the host, and beside the array on the device.
+// The most that a load holds at once on the host, and beside the array on the device.
 constexpr int64_t kPieceBytes = 4 << 20;
 
 using PieceVisitor = absl::FunctionRef<void(const Array& piece, std::span<std::byte> buffer)>;
@@ -62,21 +62,26 @@ void ReadUpTo(client::InputFile& file, int64_t size, std::string& text) {
 }  // namespace
 
 void client::WriteNpy(const Array& array, ByteSink write, Watcher watch) {
-  const model::Layout& layout = client::Access::State("save", array)->layout;
-  const npy::Header header{.dtype = layout.dtype,
-                           .shape = layout.shape,
-                           .fortran_order = array.is_f_contiguous() && !array.is_c_contiguous()};
-
-  const std::string start = npy::FormatHeader(header);
+  const ArrayState& source = *Access::State("save", array);
+  const model::Layout& layout = source.layout;
+  const bool fortran_order = array.is_f_contiguous() && !array.is_c_contiguous();
+  const std::string start = npy::FormatHeader(
+      {.dtype = layout.dtype, .shape = layout.shape, .fortran_order = fortran_order});
   write(std::as_bytes(std::span(start)));
   int64_t done = 0;
   watch(done, layout.bytes());
-  ForEachPiece(array, header, [&](const Array& piece, std::span<std::byte> buffer) {
-    piece.get(buffer);
-    write(buffer);
-    done += std::ssize(buffer);
-    watch(done, layout.bytes());
-  });
+
+  // One operation reads one version of the array.
+  model::Operation operation{
+      .action = model::action::Download{fortran_order ? model::Order::kFortran : model::Order::kC},
+      .operands = {source.operand()},
+      .stream = CurrentStream(*source.connection)};
+  source.connection->DownloadTo(operation, source.buffer(), layout.bytes(),
+                                [&](std::span<const std::byte> piece) {
+                                  write(piece);
+                                  done += std::ssize(piece);
+                                  watch(done, layout.bytes());
+                                });
 }
 
 Array client::ReadNpy(std::string_view caller, const Session& session,

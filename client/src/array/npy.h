@@ -9,11 +9,11 @@
 #include "absl/functional/function_ref.h"
 #include "arrayd/array.h"
 #include "arrayd/session.h"
+#include "client/src/transport/connection.h"
 
 // `save` and `load`, for a caller that watches them.
 namespace arrayd::client {
 
-using ByteSink = absl::FunctionRef<void(std::span<const std::byte> bytes)>;
 // Is told the bytes of elements moved, at the start and after each piece. It may throw.
 using Watcher = absl::FunctionRef<void(int64_t done, int64_t total)>;
 

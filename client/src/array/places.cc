@@ -45,7 +45,7 @@ void Bring(const Array& array, const Device& device) {
                              .operands = {state.operand()},
                              .stream = CurrentStream(*state.connection),
                              .device = Access::Position(device)};
-  state.connection->Ask(operation);
+  state.connection->Ask(operation, state.buffer());
 }
 
 Array CopyInCOrder(const Array& array, const Device& device) {

@@ -99,23 +99,26 @@ void Array::set(std::span<const std::byte> source, Order order) const {
 Event Array::set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,
                        Order order, const Stream& stream) const {
   const Write write = Overwrite("set_async", *this, source, std::move(owner), order, stream);
-  Event event = RecordEvent(state_->connection, write.stream);
-  state_->connection->Link(*Access::State("set_async", event)->reply, write.upload);
-  return event;
+  // Only a wait for the array itself hears whether the write failed.
+  model::Operation wait{
+      .action = model::action::Wait{}, .operands = {state_->operand()}, .stream = write.stream};
+  return RecordEvent(state_->connection, write.stream,
+                     state_->connection->AskAfterUpload(wait, state_->buffer(), write.upload));
 }
 
 void Array::get(std::span<std::byte> destination, Order order) const {
   const ArrayState& source = *Access::State("get", *this);
   model::Operation operation = DownloadOf("get", source, destination, order, {});
-  source.connection->Download(operation, destination);
+  source.connection->Download(operation, source.buffer(), destination);
 }
 
 Event Array::get_async(std::span<std::byte> destination, std::shared_ptr<void> owner, Order order,
                        const Stream& stream) const {
   const ArrayState& source = *Access::State("get_async", *this);
   model::Operation operation = DownloadOf("get_async", source, destination, order, stream);
-  return RecordEvent(source.connection, operation.stream,
-                     source.connection->DownloadAsync(operation, destination, std::move(owner)));
+  return RecordEvent(
+      source.connection, operation.stream,
+      source.connection->DownloadAsync(operation, source.buffer(), destination, std::move(owner)));
 }
 
 void Array::require_dtype(std::string_view caller, DType dtype) const {
@@ -150,7 +153,7 @@ bool Array::wait_until(Deadline deadline) const {
   model::Operation operation{.action = model::action::Wait{},
                              .operands = {state.operand()},
                              .stream = CurrentStream(*state.connection)};
-  return state.connection->Ask(operation, deadline) != nullptr;
+  return state.connection->Ask(operation, state.buffer(), deadline) != nullptr;
 }
 
 }  // namespace arrayd

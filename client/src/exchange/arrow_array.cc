@@ -230,7 +230,8 @@ UniqueArrowDeviceArray ExportArray(std::string_view caller, const Array& array,
   Array elements = array;
   if (type.dtype != array.dtype()) elements = array.astype(type.dtype, Order::c);
   if (type.bit_packed && array.size() > 0) elements = PackBits(elements);
-  return Assemble(caller, type, array.shape()[0], ExportElements(elements, place));
+  return Assemble(caller, type, array.shape()[0],
+                  ExportElements(elements, !elements.is(array), place));
 }
 
 void Deliver(UniqueArrowDeviceArray array, ArrowDeviceArray* out) { array.move_to(out); }

@@ -12,7 +12,6 @@
 #include "arrayd/mapping.h"
 #include "client/src/exchange/cuda_driver.h"
 #include "client/src/exchange/foreign.h"
-#include "client/src/exchange/mapping.h"
 #include "client/src/transport/errors.h"
 
 namespace arrayd {
@@ -92,14 +91,10 @@ ArrowPlace ExportPlace(const Device& device) {
   return device.can_map() ? arrow_place(device).value_or(ArrowPlace()) : ArrowPlace();
 }
 
-ArrowMemory ExportElements(const Array& array, ArrowPlace place) {
-  const Device device = array.device();
+ArrowMemory ExportElements(const Array& array, bool is_own_copy, ArrowPlace place) {
   if (!IsHostMemory(place)) {
-    const DeviceGuard there(device);
-    return {Lend((array.is_c_contiguous() ? array : array.copy()).map()), place};
-  }
-  if (device.is_host() && device.can_map() && array.is_c_contiguous()) {
-    if (Mapping own = MapIfRoom(array); own.valid()) return {Lend(std::move(own)), place};
+    const DeviceGuard there(array.device());
+    return {Lend((is_own_copy ? array : array.copy()).map()), place};
   }
   std::shared_ptr<void> data = AllocateOnHost(array.nbytes());
   array.get({static_cast<std::byte*>(data.get()), static_cast<size_t>(array.nbytes())});

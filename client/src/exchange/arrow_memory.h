@@ -24,8 +24,9 @@ void AwaitProducer(std::string_view caller, const ArrowDeviceArray& array);
 // Where an array of `device` is exported: there if it can be mapped, and else on the host.
 ArrowPlace ExportPlace(const Device& device);
 
-// The elements in C order at `place`, which is the host or the array's ExportPlace.
-ArrowMemory ExportElements(const Array& array, ArrowPlace place);
+// The elements in C order at `place`, which is the host or the array's ExportPlace. Only an
+// array that is the export's own copy, in C order, is lent: a write to any other must not show.
+ArrowMemory ExportElements(const Array& array, bool is_own_copy, ArrowPlace place);
 
 // Both block until the copy is complete.
 void CopyBytes(std::string_view caller, const ArrowBytes& source, void* destination,

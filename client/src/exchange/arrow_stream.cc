@@ -1,13 +1,16 @@
 // Arrow's streams of arrays, in both directions.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <functional>
+#include <map>
 #include <string>
 #include <system_error>
 #include <utility>
 
 #include "arrayd/manipulation.h"
+#include "client/src/array/access.h"
 #include "client/src/exchange/arrow_array.h"
 #include "client/src/exchange/arrow_memory.h"
 #include "client/src/transport/errors.h"
@@ -23,6 +26,53 @@ int ErrnoFor(ErrorKind kind) {
   if (kind == ErrorKind::memory) return ENOMEM;
   if (kind == ErrorKind::unsupported) return ENOTSUP;
   return kind == ErrorKind::value || kind == ErrorKind::index ? EINVAL : EIO;
+}
+
+// Replaces views of one buffer with views of one copy of the bytes that they span.
+void FreezeTogether(const std::vector<Array*>& views) {
+  constexpr int64_t kWidestElement = 16;
+  int64_t start = INT64_MAX;
+  int64_t end = 0;
+  for (const Array* view : views) {
+    const model::Layout& layout = LayoutOf(kExport, *view);
+    int64_t lowest = layout.offset;
+    int64_t highest = layout.offset;
+    for (int axis = 0; axis < layout.rank(); ++axis) {
+      (layout.strides[axis] < 0 ? lowest : highest) +=
+          layout.strides[axis] * (layout.shape[axis] - 1);
+    }
+    start = std::min(start, lowest / kWidestElement * kWidestElement);
+    end = std::max(end, highest + SizeOf(layout.dtype));
+  }
+  const Array bytes =
+      ViewOf(
+          *views.front(),
+          {.dtype = model::DType::kUInt8, .shape = {end - start}, .strides = {1}, .offset = start})
+          .copy();
+  for (Array* view : views) {
+    model::Layout layout = LayoutOf(kExport, *view);
+    layout.offset -= start;
+    *view = ViewOf(bytes, std::move(layout));
+  }
+}
+
+// Keeps later writes out of the chunks. Each buffer is read by one operation, and so at one
+// version.
+void Freeze(std::vector<Array>& chunks) {
+  std::map<std::pair<const Connection*, model::Handle>, std::vector<Array*>> buffers;
+  for (Array& chunk : chunks) {
+    const ArrayState& state = *Access::State(kExport, chunk);
+    if (chunk.size() > 0) buffers[{state.connection.get(), state.buffer()}].push_back(&chunk);
+  }
+  for (const auto& [buffer, views] : buffers) {
+    Array& first = *views.front();
+    const DeviceGuard there(first.device());
+    if (views.size() == 1) {
+      first = first.copy();
+    } else {
+      FreezeTogether(views);
+    }
+  }
 }
 
 // What stands behind an exported stream. Nothing may be thrown at the consumer, which is C.
@@ -44,6 +94,7 @@ class Chunks {
       }
       on_gpus_ = on_gpus_ && ExportPlace(chunks_[i].device()).type == ARROW_DEVICE_CUDA;
     }
+    Freeze(chunks_);
   }
 
   ArrowDeviceType device_type() const { return on_gpus_ ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU; }

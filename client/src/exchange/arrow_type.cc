@@ -11,6 +11,8 @@
 #include <string>
 #include <utility>
 
+#include <nlohmann/json.hpp>
+
 #include "arrayd/arrow.h"
 #include "arrayd/type_info.h"
 #include "client/src/transport/errors.h"
@@ -64,15 +66,6 @@ int64_t Product(const Shape& extents) {
   return product;
 }
 
-// Removes a number that is not negative from the start of `text`.
-std::optional<int64_t> TakeCount(std::string_view& text) {
-  int64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || count < 0) return std::nullopt;
-  text.remove_prefix(end - text.data());
-  return count;
-}
-
 struct Extension {
   std::string_view name;
   std::string_view metadata;
@@ -117,103 +110,40 @@ std::string WriteExtension(const Extension& extension) {
   return metadata;
 }
 
-// Reads the JSON object that describes a tensor.
-class TensorReader {
- public:
-  TensorReader(std::string_view caller, std::string_view json)
-      : caller_(caller), json_(json), rest_(json) {}
-
-  ArrowList Read(int64_t size) {
-    ArrowList list{size};
-    Expect('{');
-    if (!Take('}')) {
-      do {
-        const std::string_view key = String();
-        Expect(':');
-        if (key == "shape") {
-          list.tensor_shape = Counts();
-        } else if (key == "permutation" && Peek() != 'n') {
-          list.permutation = Counts();
-        } else {
-          SkipValue();
-        }
-      } while (Take(','));
-      Expect('}');
-    }
-    if (Peek() != '\0') Fail("goes on after its end");
-    if (!list.tensor_shape) Fail("has no shape");
-    if (Product(*list.tensor_shape) != size) {
-      Fail(fmt::format("has a shape that does not fill its lists of {}", size));
-    }
-    Shape axes = *list.tensor_shape;
-    std::iota(axes.begin(), axes.end(), 0);
-    Shape sorted = list.permutation;
-    std::ranges::sort(sorted);
-    if (!sorted.empty() && sorted != axes) Fail("has a permutation that is none of its axes");
-    return list;
+// Nothing unless `json` is a list of counts.
+std::optional<Shape> Counts(const nlohmann::json& json) {
+  if (!json.is_array()) return std::nullopt;
+  Shape counts;
+  for (const nlohmann::json& count : json) {
+    if (!count.is_number_integer() || count.get<int64_t>() < 0) return std::nullopt;
+    counts.push_back(count.get<int64_t>());
   }
+  return counts;
+}
 
- private:
-  [[noreturn]] void Fail(std::string_view fault) const {
-    Throw(caller_, ErrorKind::kValue,
-          fmt::format("the metadata of an {} {}: {}", kTensor, fault, json_.substr(0, 200)));
-  }
-
-  char Peek() {
-    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
-    return rest_.empty() ? '\0' : rest_.front();
-  }
-
-  bool Take(char token) {
-    if (Peek() != token) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  void Expect(char token) {
-    if (!Take(token)) Fail(fmt::format("lacks a '{}'", token));
-  }
-
-  std::string_view String() {
-    Expect('"');
-    size_t length = 0;
-    while (length < rest_.size() && rest_[length] != '"') length += rest_[length] == '\\' ? 2 : 1;
-    if (length >= rest_.size()) Fail("ends inside a string");
-    return std::exchange(rest_, rest_.substr(length + 1)).substr(0, length);
-  }
-
-  Shape Counts() {
-    Shape counts;
-    Expect('[');
-    if (Take(']')) return counts;
-    do {
-      Peek();
-      const std::optional<int64_t> count = TakeCount(rest_);
-      if (!count) Fail("has something else where a count belongs");
-      counts.push_back(*count);
-    } while (Take(','));
-    Expect(']');
-    return counts;
-  }
-
-  void SkipValue() {
-    int64_t depth = 0;
-    for (char next = Peek(); next != '\0'; next = Peek()) {
-      if (depth == 0 && (next == ',' || next == '}')) return;
-      if (next == '"') {
-        String();
-        continue;
-      }
-      if (next == '[' || next == '{') ++depth;
-      if (next == ']' || next == '}') --depth;
-      rest_.remove_prefix(1);
-    }
-  }
-
-  std::string_view caller_;
-  std::string_view json_;
-  std::string_view rest_;
-};
+// Reads the JSON object that describes the tensors in lists of `size`.
+ArrowList ReadTensor(std::string_view caller, std::string_view text, int64_t size) {
+  const auto require = [&](bool holds, std::string_view fault) {
+    if (holds) return;
+    Throw(caller, ErrorKind::kValue,
+          fmt::format("the metadata of an {} {}: {}", kTensor, fault, text.substr(0, 200)));
+  };
+  nlohmann::json json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  require(json.is_object(), "is no JSON object");
+  require(json.contains("shape"), "has no shape");
+  const std::optional<Shape> shape = Counts(json["shape"]);
+  const std::optional<Shape> permutation =
+      json["permutation"].is_null() ? Shape() : Counts(json["permutation"]);
+  require(shape && permutation, "has something else where a count belongs");
+  require(Product(*shape) == size,
+          fmt::format("has a shape that does not fill its lists of {}", size));
+  Shape axes = *shape;
+  std::iota(axes.begin(), axes.end(), 0);
+  Shape sorted = *permutation;
+  std::ranges::sort(sorted);
+  require(sorted.empty() || sorted == axes, "has a permutation that is none of its axes");
+  return {size, shape, *permutation};
+}
 
 // The format of one level of a schema, which has been checked as far as every type allows.
 std::string_view FormatOf(std::string_view caller, const ArrowSchema& schema) {
@@ -223,17 +153,18 @@ std::string_view FormatOf(std::string_view caller, const ArrowSchema& schema) {
 }
 
 ArrowList ReadList(std::string_view caller, const ArrowSchema& schema) {
-  std::string_view digits = schema.format + kListPrefix.size();
-  const std::optional<int64_t> size = TakeCount(digits);
-  if (!size || *size > kMaxListSize || !digits.empty()) {
+  const std::string_view digits = schema.format + kListPrefix.size();
+  int64_t size = -1;
+  const char* end = std::from_chars(digits.begin(), digits.end(), size).ptr;
+  if (size < 0 || size > kMaxListSize || end != digits.end()) {
     Throw(caller, ErrorKind::kValue, fmt::format("the format \"{}\" has no size", schema.format));
   }
   if (schema.n_children != 1 || schema.children == nullptr || schema.children[0] == nullptr) {
     Throw(caller, ErrorKind::kValue, "the schema of a fixed-size list needs one child");
   }
   const Extension extension = ReadExtension(caller, schema.metadata);
-  if (extension.name != kTensor) return {*size};
-  return TensorReader(caller, extension.metadata).Read(*size);
+  if (extension.name != kTensor) return {size};
+  return ReadTensor(caller, extension.metadata, size);
 }
 
 // Any other extension type is taken as its storage, as the specification asks.
@@ -359,11 +290,8 @@ void WriteSchema(const ArrowType& type, ArrowSchema* out) {
           ? MakeLevel("c", {kByteBoolean, ""}, {})
           : MakeLevel(std::string(FormatFor(type.dtype).value_or("n")), {}, {});
   for (auto list = type.lists.rbegin(); list != type.lists.rend(); ++list) {
-    std::string json;
-    for (const int64_t extent : list->tensor_shape.value_or(Shape())) {
-      json += fmt::format("{}{}", json.empty() ? "" : ",", extent);
-    }
-    json = fmt::format(R"({{"shape":[{}]}})", json);
+    const std::vector<int64_t> shape = list->tensor_shape.value_or(Shape());
+    const std::string json = nlohmann::json{{"shape", shape}}.dump();
     schema =
         MakeLevel(fmt::format("{}{}", kListPrefix, list->size),
                   list->tensor_shape ? Extension{kTensor, json} : Extension{}, std::move(schema));

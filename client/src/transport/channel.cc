@@ -58,7 +58,8 @@ void Call::Start(grpc_channel* channel, grpc_completion_queue* queue,
   operations[2].op = GRPC_OP_RECV_STATUS_ON_CLIENT;
   operations[2].data.recv_status_on_client = {&trailers_, &code_, &reason_, nullptr};
   Begin(ending_, operations);
-  Receive();
+  receiving_.in_flight = true;  // As good as, if it has to wait for room.
+  if (HasRoom()) Receive();
   OnStarted();
 }
 
@@ -179,6 +180,7 @@ void Channel::Close::operator()(Channel* channel) const {
 void Channel::Start(std::unique_ptr<Call> call, const Credentials::Metadata& metadata) {
   Call* started = call.get();
   calls_.emplace(started, std::move(call));
+  if (!started->HasRoom()) paused_.push_back(started);
   started->Start(channel_, queue_, metadata);
 }
 
@@ -190,7 +192,11 @@ void Channel::Abort() {
 }
 
 void Channel::ResumeReading() {
-  if (paused_ != nullptr) std::exchange(paused_, nullptr)->Receive();
+  std::erase_if(paused_, [](Call* call) {
+    const bool reads = call->muted_ || call->HasRoom();
+    if (reads) call->Receive();
+    return reads;
+  });
 }
 
 std::optional<grpc_event> Channel::Poll(std::chrono::nanoseconds timeout) {
@@ -206,7 +212,7 @@ std::optional<grpc_event> Channel::Poll(std::chrono::nanoseconds timeout) {
 void Channel::Dispatch(const grpc_event& event) {
   auto& step = *static_cast<Call::Step*>(event.tag);
   Call* call = step.call;
-  if (call->Advance(step, event.success != 0)) paused_ = call;
+  if (call->Advance(step, event.success != 0)) paused_.push_back(call);
   if (call->idle()) calls_.erase(call);
 }
 

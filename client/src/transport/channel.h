@@ -20,7 +20,7 @@ namespace arrayd::client {
 
 class Channel;
 
-// One call. It reads every message that comes.
+// One call. It reads every message that comes, once it has room.
 class Call {
  public:
   // `method` is a literal.
@@ -45,6 +45,8 @@ class Call {
   virtual void OnStarted() {}
   virtual void OnSent() {}
   virtual void OnReceived(const Message& /*message*/) {}
+  // While this is false, the next message waits, and so in the end does its sender.
+  virtual bool HasRoom() const { return true; }
   // The last handler to run. A failure that the daemon did not describe has the kind kConnection.
   virtual void OnFinished(const absl::Status& status) = 0;
 
@@ -93,8 +95,9 @@ class Channel {
   // Cancels every call. None of their handlers runs again.
   void Abort();
 
-  // Must come before each Poll. A call asks for its next message only now, because gRPC would
-  // answer an earlier request with a window update of its own, which could have gone with a send.
+  // Must come before each Poll, and after making room. A call asks for its next message only now,
+  // because gRPC would answer an earlier request with a window update of its own, which could have
+  // gone with a send.
   void ResumeReading();
   // Moves bytes until a step of some call is over, or `timeout` is.
   std::optional<grpc_event> Poll(std::chrono::nanoseconds timeout);
@@ -113,7 +116,7 @@ class Channel {
   grpc_channel* channel_ = nullptr;
   grpc_completion_queue* queue_;
   std::unordered_map<Call*, std::unique_ptr<Call>> calls_;
-  Call* paused_ = nullptr;  // The one that ResumeReading is for.
+  std::vector<Call*> paused_;  // Those that ResumeReading is for.
 };
 
 }  // namespace arrayd::client

@@ -19,13 +19,13 @@ constexpr int kPollsPastDeadline = 8;
 bool Poller::Await(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> done,
                    Clock::time_point deadline) {
   if (done()) return true;
-  if (led_) {
+  if (leader_) {
     Follower follower{done};
     followers_.push_back(&follower);
-    follower.wake.wait_until(lock, deadline, [&] { return !led_ || done(); });
+    follower.wake.wait_until(lock, deadline, [&] { return !leader_ || done(); });
     std::erase(followers_, &follower);
   }
-  if (!led_) Lead(lock, done, deadline);
+  if (!leader_) Lead(lock, done, deadline);
   return done();
 }
 
@@ -37,9 +37,9 @@ void Poller::WakeSatisfied() {
 
 void Poller::Lead(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> done,
                   Clock::time_point deadline) {
-  led_ = true;
+  leader_ = std::this_thread::get_id();
   const absl::Cleanup pass_on = [this] {
-    led_ = false;
+    leader_.reset();
     if (!followers_.empty()) followers_.front()->wake.notify_one();
   };
   for (int late_polls = 0; late_polls < kPollsPastDeadline && !done();) {

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
+#include <thread>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -30,6 +32,9 @@ class Poller {
   // For a condition that something other than a handler made true.
   void WakeSatisfied();
 
+  // Can hold only in a signal handler, where no wait could end.
+  bool led_by_this_thread() const { return leader_ == std::this_thread::get_id(); }
+
  private:
   struct Follower {
     absl::FunctionRef<bool()> done;
@@ -40,7 +45,7 @@ class Poller {
             Clock::time_point deadline);
 
   Channel& channel_;
-  bool led_ = false;
+  std::optional<std::thread::id> leader_;
   std::vector<Follower*> followers_;
 };
 

@@ -132,11 +132,12 @@ void SessionStream::OnReceived(const Message& message) {
           fmt::format("arrayd {} speaks protocol version {} and this client version {}",
                       welcome.daemon_version(), welcome.version(), model::kProtocolVersion)));
     }
-    if (!resumable()) welcome_ = Decode(welcome);
+    const bool resumes = welcomed();
+    if (!resumes) welcome_ = Decode(welcome);
     open_ = true;
     Forget(welcome.acknowledged());
     WriteNext();
-    handlers_.welcomed(welcome_);
+    if (resumes) handlers_.resumed();
   } else if (response.has_progress()) {
     v1::Progress& progress = *response.mutable_progress();
     if (resumable() && progress.number() != ++received_) return handlers_.ended(Garbled());

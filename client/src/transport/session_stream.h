@@ -29,8 +29,8 @@ struct Welcome {
 class SessionStream {
  public:
   struct Handlers {
-    // Once for each call that gets so far.
-    std::function<void(const Welcome&)> welcomed;
+    // Once for each call after the first that gets so far.
+    std::function<void()> resumed;
     std::function<void(const absl::Status&)> rejected;
     std::function<void(model::Completion)> completed;
     // Of a call, and never with OK: only the client ends a session in good order. It must abort
@@ -45,6 +45,9 @@ class SessionStream {
   // For when the channel has aborted its calls. Batches wait for the next Open.
   void Break();
 
+  // What the daemon said when the session opened, which then never changes.
+  bool welcomed() const { return !welcome_.devices.empty(); }
+  const Welcome& welcome() const { return welcome_; }
   bool open() const { return open_; }
   bool resumable() const { return welcome_.grace.count() > 0; }
 

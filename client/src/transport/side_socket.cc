@@ -62,9 +62,7 @@ absl::StatusOr<model::Descriptor> SideSocket::FetchDescriptor(uint64_t transfer)
 absl::StatusOr<std::optional<std::string>> SideSocket::FetchTicket() const {
   absl::StatusOr<local::Packet> answer = Ask({local::Kind::kFetchTicket});
   if (answer.ok()) return std::optional(std::move(answer->text));
-  if (absl::IsNotFound(answer.status()) || absl::IsUnimplemented(answer.status())) {
-    return std::optional<std::string>();
-  }
+  if (absl::IsNotFound(answer.status())) return std::optional<std::string>();
   return answer.status();
 }
 

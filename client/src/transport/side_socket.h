@@ -24,7 +24,7 @@ class SideSocket {
              std::chrono::milliseconds patience, std::function<void()> check_interrupt,
              std::string token = {});
 
-  // Needs no session. Gives nothing if there is no side socket, or the daemon is too old.
+  // Needs no session. Gives nothing if there is no side socket.
   absl::StatusOr<std::optional<std::string>> FetchTicket() const;
 
   absl::StatusOr<std::shared_ptr<const local::Ring>> AttachRing(int64_t bytes) const;

@@ -20,6 +20,7 @@ constexpr size_t kMaxStreamedTransfers = 16;
 // More than one, so that a short transfer can pass a long one.
 constexpr size_t kMaxSharedTransfers = 2;
 constexpr int64_t kPieceBytes = 2 << 20;
+static_assert(Transfer::kWindowBytes % kPieceBytes == 0 && kPieceBytes <= model::kMaxMessageBytes);
 
 class TransferCall : public Call {
  protected:
@@ -39,10 +40,25 @@ class TransferCall : public Call {
     Cancel();
   }
 
+  // Where a download's next bytes go: `most` of them, or as many as lie together.
+  std::span<std::byte> NextPart(int64_t most) const {
+    const auto window = std::get<Transfer::Destination>(transfer_.host);
+    const int64_t start = transit_.moved_bytes % std::ssize(window);
+    return window.subspan(start, std::min(most, std::ssize(window) - start));
+  }
+
   const Transfer transfer_;
   Transit& transit_;
 
  private:
+  bool HasRoom() const final {
+    const auto* window = std::get_if<Transfer::Destination>(&transfer_.host);
+    const int64_t next_end =
+        std::min(transit_.moved_bytes + model::kMaxMessageBytes, transit_.total_bytes);
+    return window == nullptr || transit_.withdrawn ||
+           next_end <= transit_.consumed_bytes + std::ssize(*window);
+  }
+
   void OnFinished(const absl::Status& status) final {
     if (malformed_ || (status.ok() && transit_.moved_bytes != transit_.total_bytes)) {
       transfer_.finished(model::Error(model::ErrorKind::kInternal, absl::StatusCode::kDataLoss,
@@ -161,15 +177,15 @@ class DownloadCall final : public TransferCall {
   bool ReadData(CodedInputStream& input) {
     int size = 0;
     if (!input.ReadVarintSizeAsInt(&size)) return false;
-    if (std::cmp_greater(size, unfilled_.size())) return false;
-    if (!input.ReadRaw(unfilled_.data(), size)) return false;
-    unfilled_ = unfilled_.subspan(size);
-    transit_.moved_bytes += size;
+    const int64_t end = transit_.moved_bytes + size;
+    if (end > transit_.total_bytes) return false;
+    while (transit_.moved_bytes < end) {
+      const std::span<std::byte> part = NextPart(end - transit_.moved_bytes);
+      if (!input.ReadRaw(part.data(), static_cast<int>(part.size()))) return false;
+      transit_.moved_bytes += std::ssize(part);
+    }
     return true;
   }
-
-  Transfer::Destination unfilled_ =
-      std::get<Transfer::Destination>(transfer_.host).subspan(transit_.moved_bytes);
 };
 
 // A transfer in either direction through a lane of the ring: while the daemon copies one piece, the
@@ -199,8 +215,8 @@ class SharedCall final : public TransferCall {
     if (transit_.moved_bytes == offered_) return RefuseAnswer();
     if (!transit_.withdrawn) {
       const std::span<std::byte> piece = PieceAt(transit_.moved_bytes);
-      if (const auto* destination = std::get_if<Transfer::Destination>(&transfer_.host)) {
-        std::copy_n(piece.data(), piece.size(), destination->data() + transit_.moved_bytes);
+      if (std::holds_alternative<Transfer::Destination>(transfer_.host)) {
+        std::copy_n(piece.data(), piece.size(), NextPart(std::ssize(piece)).data());
       }
       transit_.moved_bytes += std::ssize(piece);
     }

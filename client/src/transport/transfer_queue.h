@@ -23,12 +23,17 @@ struct Transit {
   bool withdrawn = false;
   // An upload's last bytes have left, so it is too late to stop it.
   bool committed = false;
+  // Of a download through a window: what the caller has taken out of that.
+  int64_t consumed_bytes = 0;
 };
 
 struct Transfer {
   using Source = std::span<const std::byte>;
+  // All of it, or a window of kWindowBytes that the download goes round and round.
   using Destination = std::span<std::byte>;
   using Host = std::variant<Source, Destination>;
+
+  static constexpr int64_t kWindowBytes = 8 << 20;
 
   std::string session_id;
   uint64_t id = 0;

@@ -1,0 +1,46 @@
+#include "client/src/transport/at_exit.h"
+
+#include <array>
+#include <cstdlib>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "client/src/transport/fork.h"
+
+namespace arrayd::client {
+namespace {
+
+struct Living {
+  std::mutex mutex;
+  std::set<const AtExit*> all;
+};
+
+// Never destroyed: sessions may end during exit, in any order.
+Living& TheLiving() {
+  static auto* const living = new Living;
+  return *living;
+}
+
+}  // namespace
+
+AtExit::AtExit(std::function<void()> action, bool uses_tls) : action_(std::move(action)) {
+  // Handlers run newest first, and this must come before OpenSSL's, which its first use registers.
+  static std::array<std::once_flag, 2> registered;
+  std::call_once(registered[uses_tls ? 1 : 0], [] { static_cast<void>(std::atexit(RunAll)); });
+  const std::lock_guard lock(TheLiving().mutex);
+  TheLiving().all.insert(this);
+}
+
+AtExit::~AtExit() {
+  const std::lock_guard lock(TheLiving().mutex);
+  TheLiving().all.erase(this);
+}
+
+void AtExit::RunAll() {
+  if (IsForkedChild()) return;
+  const std::lock_guard lock(TheLiving().mutex);
+  for (const AtExit* each : TheLiving().all) each->action_();
+}
+
+}  // namespace arrayd::client

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+namespace arrayd::client {
+
+// While it lives, the process's exit calls `action`, though not in a forked child.
+class AtExit {
+ public:
+  AtExit(std::function<void()> action, bool uses_tls);
+  // Waits for the action if that is running.
+  ~AtExit();
+  AtExit(const AtExit&) = delete;
+  AtExit& operator=(const AtExit&) = delete;
+
+ private:
+  static void RunAll();
+
+  const std::function<void()> action_;
+};
+
+}  // namespace arrayd::client

@@ -1,0 +1,70 @@
+#include "client/src/transport/batcher.h"
+
+namespace arrayd::client {
+namespace {
+
+using Take = BatchBuilder::Take;
+
+// An operation leaves within two of these.
+constexpr std::chrono::microseconds kFlushPeriod{450};
+
+// The flusher keeps its beat through this many empty periods, so that a busy session never pays
+// for waking it.
+constexpr int kIdlePeriodsBeforeSleep = 20;
+
+}  // namespace
+
+void Batcher::Add(const model::Operation& operation) {
+  batch_.Add(operation);
+  Added();
+}
+
+void Batcher::Release(model::Handle handle) {
+  batch_.Release(handle);
+  Added();
+}
+
+void Batcher::FinishTransfer(uint64_t transfer) {
+  if (!link_.stream().resumable()) return;
+  batch_.FinishTransfer(transfer);
+  Added();
+}
+
+void Batcher::Wake() {
+  asleep_ = false;
+  wake_.notify_one();
+}
+
+void Batcher::Added() {
+  if (batch_.full()) Seal(Take::kAllButNewest);
+  if (asleep_) Wake();
+}
+
+void Batcher::Seal(Take take) {
+  if (!link_.failed()) link_.stream().Send(batch_, take);
+}
+
+void Batcher::FlushUntilFailure(Lock& lock) {
+  for (int idle_periods = 0; !link_.failed();) {
+    wake_.wait(lock, [this] { return !asleep_ || link_.failed(); });
+    const uint64_t operations = batch_.operations_added();
+    const uint64_t batches = batch_.batches_sealed();
+    wake_.wait_for(lock, kFlushPeriod, [this] { return link_.failed(); });
+
+    if (batch_.operations_added() == operations) {
+      Seal(Take::kAll);
+    } else if (batch_.batches_sealed() == batches) {
+      Seal(Take::kAllButNewest);
+    }
+    link_.poller().Await(lock, [this] { return all_written(); });
+
+    const bool idle = batch_.operations_added() == operations;
+    idle_periods = idle ? idle_periods + 1 : 0;
+    if (idle_periods == kIdlePeriodsBeforeSleep) {
+      idle_periods = 0;
+      asleep_ = true;
+    }
+  }
+}
+
+}  // namespace arrayd::client

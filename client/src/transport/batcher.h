@@ -1,0 +1,39 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+
+#include "client/src/transport/batch_builder.h"
+#include "client/src/transport/link.h"
+
+namespace arrayd::client {
+
+// Decides when operations leave: when a caller waits, when a batch is full, or within a
+// millisecond.
+class Batcher {
+ public:
+  explicit Batcher(Link& link) : link_(link) {}
+
+  void Add(const model::Operation& operation);
+  void Release(model::Handle handle);
+  // Tells the daemon that it need not keep the transfer for a resume.
+  void FinishTransfer(uint64_t transfer);
+
+  void SendAll() { Seal(BatchBuilder::Take::kAll); }
+  bool all_written() const { return link_.failed() || link_.stream().all_written(); }
+
+  // The body of the thread that sends what no caller does. Wake ends it once the link has failed.
+  void FlushUntilFailure(Lock& lock);
+  void Wake();
+
+ private:
+  void Added();
+  void Seal(BatchBuilder::Take take);
+
+  Link& link_;
+  BatchBuilder batch_;
+  bool asleep_ = true;
+  std::condition_variable wake_;
+};
+
+}  // namespace arrayd::client

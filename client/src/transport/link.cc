@@ -1,0 +1,159 @@
+#include "client/src/transport/link.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "client/src/transport/errors.h"
+
+namespace arrayd::client {
+namespace {
+
+using model::ErrorKind;
+
+constexpr std::chrono::milliseconds kInterruptPeriod{50};
+constexpr std::chrono::milliseconds kFarewellPatience{1000};
+
+}  // namespace
+
+void RunBlocking(const ConnectOptions& options, const std::function<void()>& block) {
+  if (!options.around_blocking) return block();
+  options.around_blocking(block);
+}
+
+absl::Status Silence(Clock::duration duration) {
+  const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(duration);
+  return model::Error(
+      ErrorKind::kConnection, absl::StatusCode::kDeadlineExceeded,
+      fmt::format("no answer in {} ms, so it is stopped or cut off", milliseconds.count()));
+}
+
+Link::Link(const model::Address& address, const ConnectOptions& options,
+           std::unique_ptr<PrivateDaemon> daemon, SessionStream::Handlers handlers,
+           Finished on_failure)
+    : endpoint_(address),
+      address_(model::ToString(address)),
+      options_(options),
+      credentials_(Check("connect", Credentials::For(address, options))),
+      daemon_(std::move(daemon)),
+      on_failure_(std::move(on_failure)),
+      channel_(Channel::Open(model::GrpcTarget(address), credentials_)),
+      stream_(*channel_, options_, std::move(handlers)),
+      keepalive_(options.keepalive_interval, options.keepalive_timeout) {}
+
+void Link::Connect() {
+  const std::vector<Socket> earlier = SocketsTo(endpoint_);
+  absl::StatusOr<Credentials::Metadata> proof;
+  RunBlocking(options_, [&] {
+    proof = credentials_.ForHandshake(options_.connect_timeout, options_.check_interrupt);
+  });
+  if (!proof.ok()) Throw(Explain(proof.status()));
+
+  Lock lock(mutex_);
+  stream_.Open(*proof);
+  const auto answered = [this] { return stream_.welcomed() || failed(); };
+  if (!Block(lock, answered, Clock::now() + options_.connect_timeout)) {
+    Lose(Silence(options_.connect_timeout));
+  }
+  CheckAlive();
+  GuardNewSockets(earlier);
+}
+
+std::thread Link::StartThread(std::function<void(Lock&)> body) {
+  return std::thread([this, body = std::move(body)] {
+    Lock lock(mutex_);
+    try {
+      body(lock);
+    } catch (const std::bad_alloc&) {
+      Fail(model::Error(ErrorKind::kMemory, "the session ended: this process is out of memory"));
+    }
+  });
+}
+
+void Link::CheckAlive() const {
+  if (failed()) Throw(failure_);
+}
+
+void Link::Fail(const absl::Status& failure) {
+  if (failed()) return;
+  failure_ = failure;
+  channel_->Abort();
+  stream_.Break();
+  on_failure_(failure_);
+  poller_.WakeSatisfied();
+  attention_.notify_one();
+}
+
+bool Link::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline) {
+  if (done()) return true;
+  const bool hooked = options_.around_blocking || options_.check_interrupt;
+  if (!hooked || deadline <= Clock::now()) return poller_.Await(lock, done, deadline);
+
+  bool satisfied = false;
+  lock.unlock();
+  const absl::Cleanup relock = [&lock] { lock.lock(); };
+  RunBlocking(options_, [&] {
+    while (true) {
+      const Clock::time_point pause = std::min(deadline, Clock::now() + kInterruptPeriod);
+      Lock inner = Enter();
+      satisfied = poller_.Await(inner, done, pause);
+      if (satisfied || pause == deadline) return;
+      inner.unlock();
+      if (options_.check_interrupt) options_.check_interrupt();
+    }
+  });
+  return satisfied;
+}
+
+void Link::GuardNewSockets(const std::vector<Socket>& earlier) {
+  sockets_.clear();
+  for (const Socket& socket : SocketsTo(endpoint_)) {
+    if (std::ranges::count(earlier, socket) == 0) sockets_.emplace_back(socket.fd);
+  }
+}
+
+void Link::SayFarewell(Lock& lock, bool when_broken) {
+  const auto answered = std::make_shared<bool>(false);
+  channel_->Start(MakeFarewell(welcome().session_id, when_broken,
+                               [answered](const absl::Status& /*status*/) { *answered = true; }));
+  poller_.Await(lock, [&] { return *answered; }, Clock::now() + kFarewellPatience);
+}
+
+absl::Status Link::Explain(const absl::Status& cause) const {
+  std::string reason(cause.message());
+  ErrorKind kind = model::KindOf(cause);
+  absl::StatusCode code = cause.code();
+  const bool welcomed = stream_.welcomed();
+  std::string advice;
+  if (!welcomed && code == absl::StatusCode::kFailedPrecondition) {
+    advice = "Use a client and a daemon of the same release.";
+  } else if (!welcomed && kind == ErrorKind::kPermission) {
+    advice = "Check this client's token or certificate.";
+  } else if (!welcomed && kind == ErrorKind::kMemory) {
+    advice = "Close another session, or ask for a larger quota.";
+  } else if (daemon_) {
+    const std::string last_words = daemon_->LastWords();
+    advice = "Connect again to start another private daemon.";
+    if (!last_words.empty()) advice += " This one's log ends:\n" + last_words;
+  } else if (welcomed) {
+    advice = "This session's arrays are gone. See the daemon's log, and connect again.";
+  } else if (reason.find("Permission denied") != std::string::npos) {
+    // gRPC gives the socket's errno only as text.
+    kind = ErrorKind::kPermission;
+    code = absl::StatusCode::kPermissionDenied;
+    advice = "Ask for write access to the socket.";
+  } else {
+    advice = fmt::format(
+        "Check that `arrayd --listen {}` is running, or set ARRAYD_ADDRESS to another address; "
+        "`private` starts a daemon for this program alone.",
+        address_);
+  }
+  std::string_view what = welcomed ? "lost" : "cannot connect to";
+  if (welcomed && code == absl::StatusCode::kNotFound) what = "lost the session with";
+  return model::Error(kind, code,
+                      fmt::format("{} the daemon at {}: {}. {}", what, address_, reason, advice));
+}
+
+}  // namespace arrayd::client

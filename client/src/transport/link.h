@@ -1,0 +1,103 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "client/src/transport/channel.h"
+#include "client/src/transport/fork.h"
+#include "client/src/transport/keepalive.h"
+#include "client/src/transport/poller.h"
+#include "client/src/transport/private_daemon.h"
+#include "client/src/transport/session_stream.h"
+#include "proto/model/address.h"
+
+namespace arrayd::client {
+
+using Lock = std::unique_lock<std::mutex>;
+
+// Calls `block`, inside the binding's around_blocking if there is one.
+void RunBlocking(const ConnectOptions& options, const std::function<void()>& block);
+
+// The error for a daemon that has said nothing for so long.
+absl::Status Silence(Clock::duration duration);
+
+// The way to one daemon: it connects, lets threads wait, and knows why it was lost. Its lock guards
+// every part of the connection, and all methods from `failed` on need it.
+class Link {
+ public:
+  // `on_failure` runs once, inside Fail.
+  Link(const model::Address& address, const ConnectOptions& options,
+       std::unique_ptr<PrivateDaemon> daemon, SessionStream::Handlers handlers,
+       Finished on_failure);
+
+  // Returns with the session open, or throws.
+  void Connect();
+
+  // Takes the lock for a caller, unless this is a forked child.
+  Lock Enter() {
+    CheckNotForked();
+    return Lock(mutex_);
+  }
+  std::mutex& mutex() { return mutex_; }
+  // The body runs under the lock.
+  std::thread StartThread(std::function<void(Lock&)> body);
+
+  const model::Address& endpoint() const { return endpoint_; }
+  const std::string& address() const { return address_; }
+  const ConnectOptions& options() const { return options_; }
+  const Credentials& credentials() const { return credentials_; }
+  const Welcome& welcome() const { return stream_.welcome(); }
+
+  bool failed() const { return !failure_.ok(); }
+  const absl::Status& failure() const { return failure_; }
+  void CheckAlive() const;
+  // From here on nothing touches the user's memory, and nobody waits.
+  void Fail(const absl::Status& failure);
+  // The same, with advice on what to do about `cause`.
+  void Lose(const absl::Status& cause) { Fail(Explain(cause)); }
+
+  // How a caller waits: as Poller::Await, but with the binding's hooks, which may throw.
+  bool Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline = kNever);
+
+  // Keeps forked children from holding the sockets that have opened since `earlier`.
+  void GuardNewSockets(const std::vector<Socket>& earlier);
+
+  // Whether the daemon would keep the session if it just fell silent. A private one ends with it.
+  bool owes_farewell() const { return stream_.resumable() && daemon_ == nullptr; }
+  // Ends the session: now, or as soon as its call breaks.
+  void SayFarewell(Lock& lock, bool when_broken);
+
+  Channel& channel() { return *channel_; }
+  Poller& poller() { return poller_; }
+  SessionStream& stream() { return stream_; }
+  Keepalive& keepalive() { return keepalive_; }
+  // What the watcher sleeps on.
+  std::condition_variable& attention() { return attention_; }
+
+ private:
+  absl::Status Explain(const absl::Status& cause) const;
+
+  const model::Address endpoint_;
+  const std::string address_;
+  const ConnectOptions options_;
+  const Credentials credentials_;
+  const std::unique_ptr<PrivateDaemon> daemon_;
+  const Finished on_failure_;
+  std::list<ClosedInChildren> sockets_;
+
+  std::mutex mutex_;
+  std::condition_variable attention_;
+  absl::Status failure_;
+  Channel::Ptr channel_;
+  Poller poller_{*channel_};
+  SessionStream stream_;
+  Keepalive keepalive_;
+};
+
+}  // namespace arrayd::client

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "client/src/transport/batcher.h"
+#include "client/src/transport/link.h"
+#include "client/src/transport/replies.h"
+
+namespace arrayd::client {
+
+// Counts the user's writes whose outcome is not known, so that the session's end can wait for them,
+// and costs nothing if there are none.
+class WriteLedger {
+ public:
+  WriteLedger(Link& link, Batcher& batcher, Replies& replies)
+      : link_(link), batcher_(batcher), replies_(replies) {}
+
+  void Note(const model::Operation& operation) {
+    if (operation.out && !operation.fills) ++sent_;
+    other_streams_ |= operation.stream != 0;
+  }
+  uint64_t sent() const { return sent_; }
+  // The first stream has drained since `sent` was `count`, and the daemon had no failure to report.
+  void Confirm(uint64_t count) {
+    if (!other_streams_) confirmed_ = std::max(confirmed_, count);
+  }
+
+  // Waits for the writes and the uploads, without the binding's hooks, and prints what nobody saw.
+  void Settle(Lock& lock);
+
+ private:
+  bool AwaitAll(Lock& lock);
+  bool Await(Lock& lock, const Reply& reply);
+
+  Link& link_;
+  Batcher& batcher_;
+  Replies& replies_;
+  uint64_t sent_ = 0;
+  uint64_t confirmed_ = 0;
+  bool other_streams_ = false;
+};
+
+}  // namespace arrayd::client
