@@ -66,7 +66,7 @@ class Arrow : public testing::Test {
   ArrowPlace place_ = arrow_place(device_).value_or(ArrowPlace{0, 0});
 };
 
-TEST_F(Arrow, AContiguousArrayIsLentWhereItLiesAndOutlivesTheDaemon) {
+TEST_F(Arrow, AnExportStaysOnItsDeviceShowsNoLaterWriteAndOutlivesTheDaemon) {
   Array a = session_.from_host(Counting(6));
 
   Exported exported(a.slice(Slice{2}));
@@ -74,7 +74,7 @@ TEST_F(Arrow, AContiguousArrayIsLentWhereItLiesAndOutlivesTheDaemon) {
   EXPECT_STREQ(exported.schema->format, "i");
   EXPECT_EQ(exported.array->device_type, device_.is_host() ? ARROW_DEVICE_CPU : ARROW_DEVICE_CUDA);
   EXPECT_EQ(exported.array->sync_event == nullptr, device_.is_host());
-  EXPECT_EQ(exported.array->array.buffers[1], a.map().data() + 8);
+  (a += 1).wait();
   EXPECT_EQ(resolve_arrow_device(session_, PlaceOf(*exported.array)), device_);
   a = {};
   daemon_.Signal(SIGTERM);
@@ -327,6 +327,19 @@ TEST_F(Arrow, AStreamKeepsOneDeviceTypeAndItsChunksOutliveIt) {
   UniqueArrowArrayStream plain;
   export_arrow_stream({a.slice(Slice{0, 2}), a.slice(Slice{2})}, plain.get());
   EXPECT_EQ(import_arrow(session_, plain.get()).to_vector<int32_t>(), Counting(6));
+}
+
+TEST_F(Arrow, AStreamShowsNoWriteThatCameAfterItsExport) {
+  const Array a = session_.from_host(Counting(12));
+  const Array b = session_.from_host(Counting(2));
+  UniqueArrowDeviceArrayStream stream;
+  export_arrow_stream({a.slice(Slice{9}), b, a.slice(Slice{7, 4, -1})}, stream.get());
+
+  a += 100;
+  b += 100;
+
+  EXPECT_EQ(import_arrow(session_, stream.get()).to_vector<int32_t>(),
+            (Ints{9, 10, 11, 0, 1, 7, 6, 5}));
 }
 
 TEST_F(Arrow, AStreamThatFailsSaysWhyAndNeverSeemsToEnd) {

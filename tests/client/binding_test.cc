@@ -1,4 +1,4 @@
-// What a language binding relies on: interruption, fork, and failed writes that are never lost.
+// What a language binding relies on: interruption and fork.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,6 +85,17 @@ TEST_P(Interruption, AnInterruptedUploadWritesNothingAndLeavesNothingBehind) {
   EXPECT_EQ(a.slice(0).item<int32_t>(), 0);
 }
 
+TEST_P(Interruption, AFailedWriteThatAnInterruptedReadAskedForIsThrownByTheNext) {
+  const Array a = session_.zeros(2);
+  a.put(session_.full(1, 9), 1);
+
+  Interrupt([&] { a.to_vector<double>(); });
+
+  EXPECT_NO_THROW(session_.ones(1).wait());
+  EXPECT_TRUE(Fails(ErrorKind::index, "index 9", [&] { a.wait(); }));
+  EXPECT_NO_THROW(session_.synchronize());
+}
+
 TEST_P(Interruption, WaitsBackPressureAndConnectingCanBeInterrupted) {
   const Array a = session_.ones({});
   const std::vector<int32_t> block = Counting(1 << 16);
@@ -97,44 +108,6 @@ TEST_P(Interruption, WaitsBackPressureAndConnectingCanBeInterrupted) {
   Interrupt([&] { connect(address(), {.check_interrupt = [] { throw Interrupted(); }}); });
 
   EXPECT_EQ(a.item<double>(), 1);
-}
-
-class FailedWrite : public SessionTest {
- protected:
-  void WriteOutOfRange() const { target_.put(session_.full(1, 9), 1); }
-  testing::AssertionResult IsThrownOnce() const {
-    const auto first = Fails(ErrorKind::index, "index 9", [&] { session_.synchronize(); });
-    session_.synchronize();
-    return first;
-  }
-
-  const Array target_ = session_.zeros(2, DType::int32);
-};
-ARRAYD_OVER_BOTH_TRANSPORTS(FailedWrite);
-
-TEST_P(FailedWrite, IsNotLostWithAReplyThatNobodyLooksAt) {
-  WriteOutOfRange();
-  session_.current_stream().record();
-  EXPECT_TRUE(IsThrownOnce());
-
-  WriteOutOfRange();
-  session_.stream();
-  EXPECT_TRUE(IsThrownOnce());
-
-  std::vector<int32_t> host(2);
-  WriteOutOfRange();
-  target_.get_async(Bytes(host), nullptr);
-  EXPECT_TRUE(IsThrownOnce());
-}
-
-TEST_P(FailedWrite, IsThrownByTheEventOfSetAsyncAndNotAgain) {
-  const Array homeless = session_.zeros(4, DType::int32, Order::c, session_.pool("none\xff", 0));
-  std::vector<int32_t> host(2);
-
-  const Event written = homeless.slice(Slice{2}).set_async(Bytes(host), nullptr);
-
-  EXPECT_TRUE(Fails(ErrorKind::memory, "none?", [&] { written.wait(); }));
-  EXPECT_NO_THROW(session_.synchronize());
 }
 
 Session ConnectPrivately() {

@@ -1,6 +1,11 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
+#include <csignal>
+#include <fstream>
+#include <future>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "tests/client/fixture.h"
@@ -9,6 +14,7 @@ namespace arrayd::test {
 namespace {
 
 using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::IsEmpty;
 
 class Named : public SessionTest {};
@@ -29,6 +35,64 @@ TEST_P(Named, AnArrayOutlivesItsPublisherAndThenItsName) {
   EXPECT_THAT(listed[0].readers, ElementsAre("bob"));
   EXPECT_THAT(session_.published(), IsEmpty());
   EXPECT_TRUE(Fails(ErrorKind::name, "no array named \"x\"", [&] { session_.attach("x"); }));
+}
+
+TEST_P(Named, PublishingOverANameChangesOnlyTheSettingsThatAreGiven) {
+  const auto published = [&](const PublishOptions& options) {
+    session_.ones(2).publish("x", options);
+    const NamedArray named = session_.published().at(0);
+    return std::tuple(named.persisted, named.readers, named.writers);
+  };
+  const auto bob = ElementsAre("bob", "eve");
+  const auto carol = ElementsAre("carol");
+  PublishOptions added;
+  added.readers.emplace_back("carol");
+
+  EXPECT_THAT(published({}), FieldsAre(false, IsEmpty(), IsEmpty()));
+  EXPECT_THAT(published({.persist = true, .readers = {"bob", "eve"}}),
+              FieldsAre(true, bob, IsEmpty()));
+  EXPECT_THAT(published({.writers = {"carol"}}), FieldsAre(true, bob, carol));
+  EXPECT_THAT(published({}), FieldsAre(true, bob, carol));
+  EXPECT_THAT(published({.writers = {}}), FieldsAre(true, bob, IsEmpty()));
+  EXPECT_THAT(published(added), FieldsAre(true, carol, IsEmpty()));
+  EXPECT_THAT(published({.persist = false, .readers = {}}), FieldsAre(false, IsEmpty(), IsEmpty()));
+}
+
+TEST_P(Named, ASaveIsOfOneVersionAndHoldsUpNoWriter) {
+  constexpr int kElements = 7'000'001;  // More than three windows.
+  const Array table = session_.arange(kElements, DType::int32);
+  table.publish("table");
+  const std::string pipe = daemon_.folder() + "/pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  std::vector<int32_t> saved(kElements);
+
+  const auto saving = std::async(std::launch::async, [&] { save(pipe, table); });
+  std::ifstream file(pipe);
+  std::string header;
+  std::getline(file, header);
+  file.peek();
+  (connect(address()).attach("table") += 1).wait();
+  EXPECT_EQ(table.slice(-1).item<int32_t>(), kElements);
+  file.read(reinterpret_cast<char*>(saved.data()), std::ssize(Bytes(saved)));
+
+  EXPECT_TRUE(saved == Counting(kElements));
+  EXPECT_EQ(file.get(), EOF);
+}
+
+TEST_P(Named, ASaveThatFailsHalfWayLeavesNothingBehind) {
+  Array table = session_.arange(7'000'000, DType::int32);
+  const std::string pipe = daemon_.folder() + "/pipe";
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  const auto handler = std::signal(SIGPIPE, SIG_IGN);
+
+  auto saving = std::async(std::launch::async, [&] { save(pipe, table); });
+  std::ifstream(pipe).ignore(1 << 20);
+
+  EXPECT_THROW(saving.get(), std::filesystem::filesystem_error);
+  table = {};
+  session_.synchronize();
+  EXPECT_TRUE(Eventually([&] { return Stat("bytes_in_use") == 0; }));
+  static_cast<void>(std::signal(SIGPIPE, handler));
 }
 
 TEST_P(Named, AWriteIsSeenByAReaderThatCannotWrite) {

@@ -107,6 +107,42 @@ TEST(Wire, ADaemonOfAnotherVersionIsRefusedWithBothVersionsNamed) {
                     [&] { connect(daemon.address()); }));
 }
 
+TEST(Wire, TheLibrarysOwnWritesFillAndTheUsersDoNot) {
+  ScriptedDaemon daemon;
+  const Session session = connect(daemon.address());
+  const Array a = session.ones({3, 3}, DType::complex64);
+  const auto writes = [&](bool fills) {
+    session.synchronize();
+    return std::ranges::count_if(daemon.operations(), [=](const v1::Operation& operation) {
+      return operation.has_out() && operation.fills() == fills;
+    });
+  };
+
+  const std::vector<Array> results = {
+      concat({a, a}), roll(a, 1),  pad(a, {{1, 2}}, PadMode::reflect), full_like(a, a),
+      nan_to_num(a),  corrcoef(a), Ufunc("hypot").reduce(a.real())};
+  EXPECT_GE(writes(true), std::ssize(results));
+  EXPECT_EQ(writes(false), 0);
+
+  for (const Array& result : results) result.fill(0);
+  concat({a, a}, 0, {}, results[0]);
+  EXPECT_EQ(writes(false), std::ssize(results) + 1);
+}
+
+TEST(Wire, ASessionsEndAsksOnlyAboutWritesThatAreStillInDoubt) {
+  const auto questions_after = [](const std::function<void(const Array&)>& use) {
+    ScriptedDaemon daemon;
+    use(connect(daemon.address()).zeros(1));
+    return std::ranges::count_if(daemon.operations(), [](const v1::Operation& operation) {
+      return operation.wait().writes_only();
+    });
+  };
+
+  EXPECT_EQ(questions_after([](const Array& a) { concat({a, a}).wait(); }), 0);
+  EXPECT_EQ(questions_after([](const Array& a) { (a += 1).session().synchronize(); }), 0);
+  EXPECT_EQ(questions_after([](const Array& a) { (a += 1) += 1; }), 1);
+}
+
 TEST(Wire, OperationsLeaveWithoutAWait) {
   ScriptedDaemon daemon;
   const Session session = connect(daemon.address());

@@ -190,6 +190,22 @@ def test_put_persists_and_shares(daemon, small):
     Ctl(daemon, "carol")("get", "--owner", "alice", "kept", "-", status=1)
 
 
+def test_put_over_a_name_changes_only_what_it_is_told_to(alice, small):
+    def settings_after(*flags):
+        alice("put", *flags, "kept", small)
+        (row,) = alice.json("ls")
+        return row["persisted"], row["unsaved"], row["readers"], row["writers"]
+
+    settings_after("--persist", "--reader", "bob", "--reader", "eve", "--writer", "carol")
+
+    assert settings_after() == (True, False, ["bob", "eve"], ["carol"])
+    assert settings_after("--no-readers") == (True, False, [], ["carol"])
+    assert settings_after("--no-persist") == (False, False, [], ["carol"])
+    assert settings_after("--no-writers") == (False, False, [], [])
+    alice("put", "--persist", "--no-persist", "kept", small, status=2)
+    alice("put", "--reader", "bob", "--no-readers", "kept", small, status=2)
+
+
 def test_rm_takes_names_as_they_are_and_goes_on_after_a_missing_one(alice, small):
     for name in "a", "[a,b]", "-x", "ls":
         alice("put", "--", name, small)

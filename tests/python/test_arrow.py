@@ -87,15 +87,15 @@ def test_views_are_exported_in_c_order(view, dtype):
     same(xp.from_arrow(pa.array(on_host(view(xp.asarray(host))))), view(host))
 
 
-def test_a_contiguous_array_is_lent_and_any_other_is_copied():
+def test_no_later_write_shows_in_an_export():
     array = xp.arange(6, device="cpu")
-    lent, copied = pa.array(array[2:]), pa.array(array[::2])
+    dense, strided = pa.array(array[2:]), pa.array(array[::2])
 
     array += 10
     array.wait()
 
-    assert lent.to_pylist() == [12, 13, 14, 15]
-    assert copied.to_pylist() == [0, 2, 4]
+    assert dense.to_pylist() == [2, 3, 4, 5]
+    assert strided.to_pylist() == [0, 2, 4]
 
 
 def test_an_export_outlives_its_array_and_session(connect):
@@ -249,16 +249,16 @@ def test_arrays_that_arrow_lacks_are_refused_by_name():
 @pytest.mark.parametrize(
     ("metadata", "fault"),
     [
-        ("", "lacks a '{'"),
+        ("", "is no JSON object"),
         ("{}", "has no shape"),
         ('{"shape":[3]}', "does not fill its lists of 4"),
         ('{"shape":[4294967296,4294967296]}', "does not fill"),
         ('{"shape":[-2,-2]}', "where a count belongs"),
-        ('{"shape":[2.0,2]}', "lacks a ']'"),
+        ('{"shape":[2.0,2]}', "where a count belongs"),
         ('{"shape":[2,2],"permutation":[0,0]}', "permutation"),
         ('{"shape":[2,2],"permutation":[0]}', "permutation"),
-        ('{"shape":[4],"dim_names":["a\\', "ends inside a string"),
-        ('{"shape":[4]}{', "after its end"),
+        ('{"shape":[4],"dim_names":["a\\', "is no JSON object"),
+        ('{"shape":[4]}{', "is no JSON object"),
         ('{"shape":[4' + ",1" * 31 + "]}", "more than 32 axes"),
     ],
 )
