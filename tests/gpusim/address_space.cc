@@ -205,6 +205,12 @@ const Allocation& GlobalMemory::Access(uint64_t address, uint64_t bytes) {
   return seen_.emplace_back(std::move(allocation));
 }
 
+void GlobalMemory::DiscardStores() {
+  for (const Allocation& allocation : seen_) {
+    if (allocation.device != kHost) madvise(allocation.data.get(), allocation.size, MADV_DONTNEED);
+  }
+}
+
 void ExplainHostAccessesToDeviceMemory() {
   [[maybe_unused]] static const int installed = [] {
     struct sigaction action = {};

@@ -88,6 +88,9 @@ class GlobalMemory {
   // The result is valid until the next call.
   const Allocation& Access(uint64_t address, uint64_t bytes);
 
+  // Puts zeros back into the hollow device memory that has been accessed.
+  void DiscardStores();
+
  private:
   const AddressSpace& space_;
   int device_;

@@ -27,6 +27,9 @@
 //                            and fresh pinned memory hold zeros, and a query finds its work done.
 //                            The defaults become an H100's: sm_90, 132 multiprocessors, 81559MiB
 //                            and pages
+//   GPUSIM_SAMPLE            1 to run, while recording, the first block of each launch on zeros,
+//                            and trace its instructions= and sectors=, or sampled=0 if it faults on
+//                            them (0). It needs PTX: set GPUSIM_ARCH=200
 //   GPUSIM_PAGES             1 for memory in 2 MiB pages, which only allocations of up to 1 MiB
 //                            share (0)
 //   GPUSIM_DRIVER_VERSION    the newest CUDA that the driver runs, 12010 for 12.1 (that of cuda.h)

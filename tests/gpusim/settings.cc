@@ -83,6 +83,7 @@ Settings Settings::FromEnvironment() {
     s.arch = 90;
     s.sm_count = 132;
   }
+  s.samples = Number("GPUSIM_SAMPLE", 0, 0, s.records ? 1 : 0) != 0;
   s.has_pages = Number("GPUSIM_PAGES", s.records ? 1 : 0, 0, 1) != 0;
   s.driver_version = Number("GPUSIM_DRIVER_VERSION", CUDA_VERSION, 12000, CUDA_VERSION);
   s.trace_path = Variable("GPUSIM_TRACE");

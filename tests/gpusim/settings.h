@@ -33,6 +33,7 @@ struct Settings {
   uint64_t watchdog = 100'000'000;
   const char* counters_path = nullptr;
   bool records = false;
+  bool samples = false;
   bool has_pages = false;
   int driver_version = 0;
   const char* trace_path = nullptr;

@@ -104,6 +104,30 @@ std::vector<std::byte> Parameters(const Program& program, void** pointers, void*
   return bytes;
 }
 
+// For the trace.
+std::string DetailsOf(Driver& driver, const Module& module, Launch& launch) {
+  std::string details =
+      Format("kernel=%s module=%" PRIu64 " blocks=%" PRIu64 " threads=%u shared=%u",
+             launch.program->name.c_str(), module.number(),
+             uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2],
+             launch.block[0] * launch.block[1] * launch.block[2], launch.dynamic_shared_bytes);
+  if (!driver.settings.samples) return details;
+  const auto [sample, is_new] = driver.samples.try_emplace({details, launch.parameters});
+  if (is_new) {
+    GlobalMemory memory(driver.memory, module.device());
+    try {
+      const GpusimCounters work = RunFirstBlock(launch, memory);
+      sample->second = Format(" instructions=%" PRIu64 " sectors=%" PRIu64,
+                              work.thread_instructions, work.sectors_loaded + work.sectors_stored);
+    } catch (const Fault&) {
+      // It relies on what an earlier kernel should have written.
+      sample->second = " sampled=0";
+    }
+    memory.DiscardStores();
+  }
+  return details + sample->second;
+}
+
 int Attribute(const Driver& driver, const Function& function, CUfunction_attribute attribute) {
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
@@ -257,21 +281,18 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
       Fail(CUDA_ERROR_INVALID_HANDLE, "kernel %s or the stream is not of the current context",
            program.name.c_str());
     }
-    if (function.module->is_cubin() && !settings.records) {
+    if (function.module->is_cubin() && (!settings.records || settings.samples)) {
       Fail(CUDA_ERROR_NOT_SUPPORTED, "kernel %s is machine code, and the simulator runs only PTX",
            program.name.c_str());
     }
     Launch launch{&program, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
     CheckLimits(function, launch);
-    driver.calls.Describe(
-        Format("kernel=%s module=%" PRIu64 " blocks=%" PRIu64 " threads=%u shared=%u",
-               program.name.c_str(), function.module->number(), uint64_t{grid_x} * grid_y * grid_z,
-               block_x * block_y * block_z, shared_bytes));
     if (!function.module->is_cubin()) launch.parameters = Parameters(program, parameters, extra);
     launch.resident_blocks =
         settings.sm_count * BlocksPerSm(program, block_x * block_y * block_z, shared_bytes);
     launch.watchdog = settings.watchdog;
     launch.seed = Random(settings.seed).Next() + Random(++driver.launches_asked).Next();
+    driver.calls.Describe(DetailsOf(driver, *function.module, launch));
 
     auto run = [&driver, module = function.module, launch = std::move(launch)]() mutable {
       Count(&GpusimCounters::launches);

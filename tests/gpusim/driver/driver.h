@@ -9,7 +9,9 @@
 #include <memory>
 #include <mutex>
 #include <source_location>
+#include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/gpusim/address_space.h"
@@ -155,6 +157,8 @@ struct Driver {
   // Both by their first address.
   std::map<uint64_t, Extent> reservations;
   std::map<uint64_t, std::shared_ptr<PhysicalMemory>> mappings;
+  // What GPUSIM_SAMPLE found, by launch and parameters, so that a loop is sampled once.
+  std::map<std::pair<std::string, std::vector<std::byte>>, std::string> samples;
   uint64_t allocations_asked = 0;
   uint64_t modules_asked = 0;
   uint64_t launches_asked = 0;

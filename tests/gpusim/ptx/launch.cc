@@ -51,7 +51,9 @@ class GridRunner {
  public:
   GridRunner(Launch& launch, GlobalMemory& memory)
       : grid_{launch, memory, Random(launch.seed)}, launch_(launch), program_(*launch.program) {}
-  ~GridRunner() { Count(grid_.counters); }
+  ~GridRunner() {
+    if (!is_sample_) Count(grid_.counters);
+  }
 
   void Run() {
     Random& random = grid_.random;
@@ -71,6 +73,15 @@ class GridRunner {
         grid_.loop_iterations = 0;
       }
     }
+  }
+
+  GpusimCounters RunFirstBlock() {
+    is_sample_ = true;
+    Block block;
+    Start(block, 0);
+    while (!Advance(block)) {
+    }
+    return grid_.counters;
   }
 
  private:
@@ -146,6 +157,7 @@ class GridRunner {
   const Program& program_;
   std::vector<std::unique_ptr<Row[]>> storage_;
   std::vector<Row*> spare_storage_;
+  bool is_sample_ = false;
 };
 
 }  // namespace
@@ -153,6 +165,11 @@ class GridRunner {
 void RunKernel(Launch& launch, GlobalMemory& memory) {
   const DefaultFloatEnvironment environment;
   GridRunner(launch, memory).Run();
+}
+
+GpusimCounters RunFirstBlock(Launch& launch, GlobalMemory& memory) {
+  const DefaultFloatEnvironment environment;
+  return GridRunner(launch, memory).RunFirstBlock();
 }
 
 }  // namespace arrayd::gpusim

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tests/gpusim/fault.h"
+#include "tests/gpusim/gpusim.h"
 #include "tests/gpusim/ptx/program.h"
 
 namespace arrayd::gpusim {
@@ -28,5 +29,8 @@ struct Launch {
 
 // Runs a kernel to its end on this thread and counts its work. Throws the first Fault it meets.
 void RunKernel(Launch& launch, GlobalMemory& memory);
+
+// Runs only its first block, and returns that work instead of counting it.
+GpusimCounters RunFirstBlock(Launch& launch, GlobalMemory& memory);
 
 }  // namespace arrayd::gpusim

@@ -16,6 +16,16 @@ constexpr char kTrap[] = "KERNEL(int* data) { *data = 1; __trap(); }";
 constexpr char kIncrement[] = "KERNEL(int* counter) { ++*counter; }";
 constexpr size_t kMiB = 1 << 20;
 
+std::string TracePath() { return testing::TempDir() + "gpusim-trace-" + std::to_string(getpid()); }
+
+std::vector<std::string> TakeTrace() {
+  std::vector<std::string> lines;
+  std::ifstream trace(TracePath());
+  for (std::string line; std::getline(trace, line);) lines.push_back(line);
+  std::remove(TracePath().c_str());
+  return lines;
+}
+
 using Recording = SimulatorTest;
 using Calls = SimulatorTest;
 using HostMemory = SimulatorTest;
@@ -54,16 +64,35 @@ TEST_F(Recording, StillChecksAddressesAndLimits) {
   EXPECT_TRUE(Faulted(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS, {"freed"}));
 }
 
+TEST_F(Recording, SamplesTheFirstBlockOnZerosEachTime) {
+  Restart({{"GPUSIM_RECORD", "1"},
+           {"GPUSIM_SAMPLE", "1"},
+           {"GPUSIM_ARCH", "200"},
+           {"GPUSIM_TRACE", TracePath()}});
+  CUfunction kernel = Kernel(R"(KERNEL(int* data, int count) {
+    for (int i = blockIdx.x * 32 + threadIdx.x; i < count; i += gridDim.x * 32) {
+      if (data[i]++ != 0) __trap();
+    }
+  })");
+  const CUdeviceptr data = Allocate(32'000 * sizeof(int));
+
+  Ok(Launch(kernel, {10, 32}, data, 32'000));
+  Ok(Launch(kernel, {100, 32}, data, 32'000));
+  Ok(Launch(Kernel(kTrap), {}, data));
+
+  const std::vector<std::string> lines = TakeTrace();
+  EXPECT_THAT(lines.end()[-5], testing::ContainsRegex("instructions=[0-9]{5} sectors=800$"));
+  EXPECT_THAT(lines.end()[-4], testing::ContainsRegex("instructions=[0-9]{4} sectors=80$"));
+  EXPECT_THAT(lines.back(), testing::EndsWith("sampled=0"));
+  EXPECT_EQ(Counters().thread_instructions, 0);
+}
+
 TEST_F(Calls, AreTracedWithTheirGrids) {
-  const std::string path = testing::TempDir() + "gpusim-trace-" + std::to_string(getpid());
-  Restart({{"GPUSIM_TRACE", path}});
+  Restart({{"GPUSIM_TRACE", TracePath()}});
 
   Ok(Launch(Kernel(kIncrement), {3, 64, 16}, Allocate(4)));
 
-  std::vector<std::string> lines;
-  std::ifstream trace(path);
-  for (std::string line; std::getline(trace, line);) lines.push_back(line);
-  std::remove(path.c_str());
+  const std::vector<std::string> lines = TakeTrace();
   EXPECT_EQ(lines.size(), Counters().driver_calls);
   EXPECT_THAT(lines, testing::Contains("cuMemAlloc bytes=4"));
   EXPECT_EQ(lines.back(), "cuLaunchKernel kernel=kernel module=1 blocks=3 threads=64 shared=16");
