@@ -3,10 +3,12 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/cpu/cpu_device.h"
 #include "kernels/cpu/runtime/machine.h"
@@ -38,6 +40,37 @@ std::filesystem::path UsersKernelCache() {
   return {};
 }
 
+// With the changes in $ARRAYD_CUDA_TUNING, by which the benchmarks try other choices on a GPU.
+absl::StatusOr<kernels::cuda::Options> TunedOptions() {
+  constexpr int64_t kMiB = 1 << 20;
+  kernels::cuda::Options options;
+  const char* tuning = std::getenv("ARRAYD_CUDA_TUNING");
+  if (tuning == nullptr) return options;
+  for (const absl::string_view entry : absl::StrSplit(tuning, ',', absl::SkipEmpty())) {
+    const std::pair<std::string, std::string> setting =
+        absl::StrSplit(entry, absl::MaxSplits('=', 1));
+    uint32_t value = 0;
+    const std::string key = absl::SimpleAtoi(setting.second, &value) ? setting.first : "";
+    if (key == "poll-us") {
+      options.poll_time = std::chrono::microseconds(value);
+    } else if (key == "mirror-scalars") {
+      options.mirror_scalars = value != 0;
+    } else if (key == "pinned-ring-mib") {
+      options.pinned_ring_bytes = value * kMiB;
+    } else if (key == "scratch-mib") {
+      options.scratch_bytes = value * kMiB;
+    } else if (key == "cublas") {
+      options.use_cublas = value != 0;
+    } else {
+      return absl::InvalidArgumentError(
+          fmt::format("ARRAYD_CUDA_TUNING: \"{}\" is not poll-us, mirror-scalars, pinned-ring-mib, "
+                      "scratch-mib or cublas with = and a whole number",
+                      std::string(entry)));
+    }
+  }
+  return options;
+}
+
 absl::StatusOr<std::unique_ptr<kernels::Device>> OpenGpu(const kernels::cuda::Options& options) {
   auto gpu = kernels::cuda::Open(options);
   if (gpu.ok()) return gpu;
@@ -45,10 +78,10 @@ absl::StatusOr<std::unique_ptr<kernels::Device>> OpenGpu(const kernels::cuda::Op
 }
 
 // Null for the CPU.
-absl::StatusOr<std::unique_ptr<kernels::Device>> OpenChosenGpu(
-    DeviceChoice choice, const std::filesystem::path& kernel_cache) {
+absl::StatusOr<std::unique_ptr<kernels::Device>> OpenChosenGpu(DeviceChoice choice,
+                                                               kernels::cuda::Options options) {
   if (choice.kind == Kind::kCpu) return nullptr;
-  const kernels::cuda::Options options{.ordinal = choice.ordinal, .cache_directory = kernel_cache};
+  options.ordinal = choice.ordinal;
   if (choice.kind == Kind::kCuda) return OpenGpu(options);
   auto gpu = kernels::cuda::Open(options);
   if (gpu.ok()) {
@@ -73,9 +106,10 @@ absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text) {
 }
 
 absl::StatusOr<std::vector<Candidate>> FindDevices(DeviceChoice choice, int cpu_threads,
-                                                   std::filesystem::path kernel_cache) {
-  if (kernel_cache.empty()) kernel_cache = UsersKernelCache();
-  ARRAYD_ASSIGN_OR_RETURN(auto chosen, OpenChosenGpu(choice, kernel_cache));
+                                                   const std::filesystem::path& kernel_cache) {
+  ARRAYD_ASSIGN_OR_RETURN(kernels::cuda::Options options, TunedOptions());
+  options.cache_directory = kernel_cache.empty() ? UsersKernelCache() : kernel_cache;
+  ARRAYD_ASSIGN_OR_RETURN(auto chosen, OpenChosenGpu(choice, options));
   std::vector<Candidate> found;
   ARRAYD_ASSIGN_OR_RETURN(found.emplace_back(), Host(cpu_threads));
 
@@ -86,7 +120,7 @@ absl::StatusOr<std::vector<Candidate>> FindDevices(DeviceChoice choice, int cpu_
     return found;
   }
   for (int ordinal = 0; ordinal < std::ssize(*gpus); ++ordinal) {
-    const kernels::cuda::Options options{.ordinal = ordinal, .cache_directory = kernel_cache};
+    options.ordinal = ordinal;
     found.push_back({.info = (*gpus)[ordinal], .open = [options] { return OpenGpu(options); }});
   }
   if (chosen != nullptr) {

@@ -3,7 +3,7 @@
 from results import progress
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = {"arrayd": "#0072b2", "jax.jit": "#e69f00", "PyTorch": "#999999", "CuPy": "#009e73"}
+COLOURS = {"arrayd": "#0072b2", "jax.jit": "#e69f00", "PyTorch": "#999999"}
 MEAN = "geometric mean"
 
 

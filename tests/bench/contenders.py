@@ -12,7 +12,10 @@ from pathlib import Path
 import libraries
 import numpy as np
 import processes
+from gpu_cases import CASES
 from workloads import WORKLOADS
+
+PROGRAMS = {name: case[-1] for name, case in (WORKLOADS | CASES).items()}
 
 
 class ContenderError(Exception):
@@ -27,7 +30,7 @@ class Worker:
         return self.library.description
 
     def load(self, name, paths):
-        self.program = self.library.bind(WORKLOADS[name][1])
+        self.program = self.library.bind(PROGRAMS[name])
         self.inputs = [self.library.upload(np.load(path)) for path in paths]
         for array in self.inputs:
             self.library.wait(array)
@@ -41,6 +44,18 @@ class Worker:
             self.result = self.program(*self.inputs)
             self.library.wait(self.result)
         return time.perf_counter() - start
+
+    def repeat(self, seconds, pause):
+        """The seconds of each call that begins within that time."""
+        samples, end = [], time.monotonic() + seconds
+        while time.monotonic() < end:
+            samples.append(self.time(calls=1))
+            if pause:
+                time.sleep(pause)
+        return samples
+
+    def apply(self, function, *arguments):
+        return function(self.library, *arguments)
 
     def check(self, path):
         answer = self.library.download(self.result)
@@ -84,14 +99,23 @@ class Contender(contextlib.AbstractContextManager):
 
     def load(self, name, paths):
         self._ask("load", name, paths)
+
+    def watch_memory(self):
         processes.forget_peak(self._holder)
         self._loaded = self._peak_without_code()
 
     def time(self, calls):
         return self._ask("time", calls)
 
+    def repeat(self, seconds, pause=0):
+        return self._ask("repeat", seconds, pause)
+
+    def apply(self, function, *arguments):
+        """Calls a module's function with the library and the arguments, in that process."""
+        return self._ask("apply", function, *arguments)
+
     def memory_rise(self):
-        """How far resident memory has been above what it was with the inputs loaded."""
+        """How far resident memory has been above what it was at `watch_memory`."""
         return max(self._peak_without_code() - self._loaded, 0)
 
     def check(self, path):

@@ -4,7 +4,7 @@ import functools
 import importlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -25,21 +25,32 @@ class Library:
     upload: Callable[[Host], Any]
     wait: Callable[[Any], object]
     download: Callable[[Any], Host] = np.asarray
+    # Between an array and host memory that both exist, and the host memory that suits that best.
+    write: Callable[[Any, Host], object] = lambda array, host: array.set(host)
+    read: Callable[[Any, Host], object] = lambda array, host: array.get(host)
+    host_like: Callable[[Host], Host] = np.empty_like
 
 
 def eagerly(xp: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return lambda program: functools.partial(program, xp)
 
 
-def open_arrayd(address: str, **options: Any) -> Library:
+def open_arrayd(address: str, token: str | None = None) -> Library:
     xp = importlib.import_module("arrayd")
-    session = xp.connect(address, **options)
+    session = xp.connect(address, token=token, timeout=60)
     xp.set_default_session(session)
     return Library(session.device.description, eagerly(xp), xp.asarray, lambda a: a.wait())
 
 
 def open_numpy() -> Library:
-    return Library(np.__version__, eagerly(np), np.asarray, lambda _: None)
+    return Library(
+        np.__version__,
+        eagerly(np),
+        np.asarray,
+        lambda _: None,
+        write=np.copyto,
+        read=lambda array, host: np.copyto(host, array),
+    )
 
 
 def open_cupy(device: str) -> Library:
@@ -49,7 +60,13 @@ def open_cupy(device: str) -> Library:
     gpu.synchronize()
     xp = SimpleNamespace(**{**vars(cupy), "asin": cupy.arcsin})
     return Library(
-        cupy.__version__, eagerly(xp), cupy.asarray, lambda _: gpu.synchronize(), cupy.asnumpy
+        cupy.__version__,
+        eagerly(xp),
+        cupy.asarray,
+        lambda _: gpu.synchronize(),
+        cupy.asnumpy,
+        read=lambda array, host: array.get(out=host),
+        host_like=importlib.import_module("cupyx").empty_like_pinned,
     )
 
 
@@ -76,6 +93,22 @@ def open_torch(device: str) -> Library:
         wait,
         lambda tensor: tensor.cpu().numpy(),
     )
+
+
+def open_compiled_torch(device: str) -> Library:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # Many of these compile side by side.
+    eager = open_torch(device)
+    torch = importlib.import_module("torch")
+    idioms = importlib.import_module("torch_workloads")
+
+    def bind(program: Callable[..., Any]) -> Callable[..., Any]:
+        # Beyond a few programs through one function, it would go back to running eagerly.
+        torch.compiler.reset()
+        if program in idioms.IDIOMS:
+            return idioms.IDIOMS[program]
+        return idioms.compiled(eager.bind(program))
+
+    return replace(eager, bind=bind)
 
 
 def open_jax(device: str) -> Library:

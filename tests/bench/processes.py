@@ -1,7 +1,10 @@
 """Starts servers, and reads what a process uses."""
 
 import contextlib
+import hashlib
+import os
 import re
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -10,33 +13,60 @@ import time
 from pathlib import Path
 
 ROUTES = ("same host", "TCP")
+# A GPU that nobody has open can take most of a minute to start.
+START_SECONDS = 120
 
 
 @contextlib.contextmanager
-def running(command, announcement):
-    """A server, and the port that it prints."""
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as server:
-        try:
-            for line in server.stdout:
-                if found := re.search(announcement + r" 127\.0\.0\.1:(\d+)", line):
-                    yield server.pid, int(found[1])
-                    return
-            sys.exit(f"{command[0]} did not start")
-        finally:
-            server.terminate()
+def running(command, announcement, environment=None):
+    """A server, and the port that it prints. Its log is shown if anything goes wrong meanwhile."""
+    with tempfile.NamedTemporaryFile() as file:
+        log, environment = Path(file.name), os.environ | (environment or {})
+        with subprocess.Popen(command, stdout=file, stderr=file, env=environment) as server:
+            try:
+                deadline = time.monotonic() + START_SECONDS
+                pattern = announcement.encode() + rb" 127\.0\.0\.1:(\d+)\D"
+                while not (found := re.search(pattern, log.read_bytes())):
+                    if server.poll() is not None or time.monotonic() > deadline:
+                        sys.exit(f"{command[0]} did not start")
+                    time.sleep(0.005)
+                yield server.pid, int(found[1])
+            except BaseException:
+                ending = log.read_text(errors="replace").splitlines()[-30:]
+                print(f"The end of the log of {command[0]}:", *ending, sep="\n", file=sys.stderr)
+                raise
+            finally:
+                server.terminate()
 
 
 @contextlib.contextmanager
-def daemon(build, device="cpu"):
+def daemon(build, device="cpu", *more_flags, environment=None):
     """Its process id, and its address for each route."""
     with tempfile.TemporaryDirectory() as folder:
         unix = f"unix:{folder}/arrayd.sock"
-        flags = ["--device", device, "--state-dir", f"{folder}/state"]
+        flags = ["--device", device, "--state-dir", f"{folder}/state", *more_flags]
         flags += ["--listen", unix, "--listen", "127.0.0.1:0"]
-        with running([build / "bin/arrayd", *flags], "listening on") as (pid, port):
+        with running([build / "bin/arrayd", *flags], "listening on", environment) as (pid, port):
             yield pid, dict(zip(ROUTES, (unix, f"127.0.0.1:{port}"), strict=True))
+
+
+@contextlib.contextmanager
+def daemon_of(tenants, build, device="cpu", config="", environment=None):
+    """Its address on this host, and each tenant's token."""
+    tokens = {tenant: secrets.token_hex(16) for tenant in tenants}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "config").write_text(config)
+        (folder / "tokens").touch(mode=0o600)
+        (folder / "tokens").write_text(
+            "".join(
+                f"{tenant} sha256:{hashlib.sha256(token.encode()).hexdigest()}\n"
+                for tenant, token in tokens.items()
+            )
+        )
+        flags = ["--config", folder / "config", "--token-file", folder / "tokens"]
+        with daemon(build, device, *flags, environment=environment) as (_, addresses):
+            yield addresses["same host"], tokens
 
 
 def memory(pid, field):

@@ -71,11 +71,14 @@ def print_comparisons(figures, seconds):
 
 
 class Run:
-    """One run's settings and findings."""
+    """One run's settings and findings. A rehearsal does every step, and keeps no figure."""
 
-    def __init__(self, build, device, only, machine):
+    def __init__(
+        self, build, device, only, machine, *, folder=None, peers_python=None, is_rehearsal=False
+    ):
         self.build, self.device, self._only, self.machine = build, device, only, machine
-        self.folder = build / "bench"
+        self.peers_python, self.is_rehearsal = peers_python, is_rehearsal
+        self.folder = folder or build / "bench"
         self.folder.mkdir(exist_ok=True)
         self.groups = {}
         self._verdicts = []
@@ -85,6 +88,8 @@ class Run:
 
     def judge(self, what, target, figure, met):
         """`met` is None for what could not be measured."""
+        if self.is_rehearsal and met is not None:
+            figure, met = "no figure", "rehearsed"
         self._verdicts.append({"what": what, "target": target, "figure": figure, "met": met})
 
     def judge_each(self, what, ratios, least=None, most=None):
@@ -101,12 +106,15 @@ class Run:
         self.judge(what, target, figure if missed else f"worst: {figure}", not missed)
 
     def finish(self):
+        """Returns whether every target was measured."""
         if self._verdicts:
             print(f"\n## Targets\n\n{self.machine}.")
             words = {True: as_verdict(True), False: as_verdict(False), None: "not measured"}
+            words["rehearsed"] = "rehearsed"
             rows = [[v["what"], v["target"], v["figure"], words[v["met"]]] for v in self._verdicts]
             print_table(["What", "Target", "Measured", "Verdict"], rows)
         path = self.folder / "results.json"
         findings = {"machine": self.machine, "groups": self.groups, "verdicts": self._verdicts}
         path.write_text(json.dumps(findings, indent=1) + "\n")
         progress(f"wrote {path}")
+        return all(verdict["met"] is not None for verdict in self._verdicts)

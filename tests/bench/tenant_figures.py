@@ -1,18 +1,14 @@
 """How tenants share the CPU device."""
 
 import contextlib
-import hashlib
-import secrets
 import statistics
 import sys
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
-from processes import running
+from processes import daemon_of
 from results import seconds_of
 
 import arrayd as xp
@@ -34,22 +30,8 @@ HEAVY = {
 @contextlib.contextmanager
 def daemon(build):
     """A function that connects as a tenant."""
-    tokens = {tenant: secrets.token_hex(16) for tenant in TENANTS}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "config").write_text(CONFIG)
-        (folder / "tokens").touch(mode=0o600)
-        (folder / "tokens").write_text(
-            "".join(
-                f"{tenant} sha256:{hashlib.sha256(token.encode()).hexdigest()}\n"
-                for tenant, token in tokens.items()
-            )
-        )
-        address = f"unix:{folder}/arrayd.sock"
-        flags = ["--device", "cpu", "--listen", address, "--listen", "127.0.0.1:0"]
-        flags += ["--config", folder / "config", "--token-file", folder / "tokens"]
-        with running([build / "bin/arrayd", *flags], "listening on"):
-            yield lambda tenant: xp.connect(address, token=tokens[tenant])
+    with daemon_of(TENANTS, build, config=CONFIG) as (address, tokens):
+        yield lambda tenant: xp.connect(address, token=tokens[tenant])
 
 
 def operation(session, kind, work):

@@ -5,17 +5,27 @@ Each entry of WORKLOADS is (make_inputs, program). Inputs are NumPy arrays, move
 The right answer is the program's result with xp = numpy.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 MI = 1 << 20
 
 
-def uniform(dtype, *shapes, low=0.5, high=1.5):
-    def make():
-        rng = np.random.default_rng(7)
-        return [rng.uniform(low, high, shape).astype(dtype) for shape in shapes]
+@dataclass
+class Uniform:
+    """Makes random inputs of these shapes."""
 
-    return make
+    dtype: type
+    shapes: tuple
+
+    def __call__(self):
+        rng = np.random.default_rng(7)
+        return [rng.uniform(0.5, 1.5, shape).astype(self.dtype) for shape in self.shapes]
+
+
+def uniform(dtype, *shapes):
+    return Uniform(dtype, shapes)
 
 
 def chain(xp, a, b, c, d):

@@ -7,6 +7,10 @@ target_link_libraries(cuda_benchmark PRIVATE cuda_harness)
 set_target_properties(cuda_benchmark PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+if(NOT TARGET arrayd_python)
+  return()
+endif()
+
 # Unlike a RUNPATH, an RPATH also serves the libraries' own needs; unlike LD_LIBRARY_PATH, it keeps
 # the bundle's libraries away from the target's tools.
 function(search_bundle_first target path_to_lib)
@@ -21,48 +25,35 @@ foreach(program IN LISTS programs)
   list(APPEND files $<TARGET_FILE:${program}>)
 endforeach()
 
-# Sanitizers swell the programs, and their reports need the symbols.
-set(strip ${CMAKE_STRIP})
-set(test_flags "")
-if(ARRAYD_SANITIZE)
-  set(strip "")
-  list(APPEND test_flags --any-size)
-endif()
+# The machine with the GPU need not have protoc.
+file(GLOB protocol RELATIVE ${PROJECT_SOURCE_DIR}/proto ${PROJECT_SOURCE_DIR}/proto/arrayd/v1/*.proto)
 
-# bundle_target(name folder [MODULE extension] [ALL])
-function(bundle_target name folder)
-  cmake_parse_arguments(arg "" "MODULE" "" ${ARGN})
-  set(module_file "")
-  if(arg_MODULE)
-    search_bundle_first(${arg_MODULE} ../../lib)
-    set(module_file $<TARGET_FILE:${arg_MODULE}>)
-  endif()
-  add_custom_target(${name} ${arg_UNPARSED_ARGUMENTS}
-    COMMAND ${CMAKE_COMMAND} "-DPROGRAMS=${files}" -DMODULE=${module_file} -DSTRIP=${strip}
-            -DBUNDLE=${folder} -P ${CMAKE_CURRENT_SOURCE_DIR}/assemble.cmake
+# bundle_target(name folder extension_module [ALL])
+function(bundle_target name folder module)
+  search_bundle_first(${module} ../../lib)
+  add_custom_target(${name} ${ARGN}
+    COMMAND ${CMAKE_COMMAND} "-DPROGRAMS=${files}" -DMODULE=$<TARGET_FILE:${module}>
+            -DSTRIP=${CMAKE_STRIP} -DBUNDLE=${folder} -P ${CMAKE_CURRENT_SOURCE_DIR}/assemble.cmake
+    COMMAND protoc -I${PROJECT_SOURCE_DIR}/proto --include_imports
+            --descriptor_set_out=${folder}/proto/descriptors.pb ${protocol}
     VERBATIM)
-  add_dependencies(${name} ${programs} ${arg_MODULE})
+  add_dependencies(${name} ${programs} ${module})
 endfunction()
 
 set(ARRAYD_BUNDLE_PYTHON "" CACHE FILEPATH "The Python that the target gpu_bundle is built for")
-if(TARGET arrayd_python AND ARRAYD_BUNDLE_PYTHON)
+if(ARRAYD_BUNDLE_PYTHON)
   include(python_module.cmake)
   python_module_for(bundled_python ${ARRAYD_BUNDLE_PYTHON})
   if(TARGET bundled_python)
-    bundle_target(gpu_bundle ${PROJECT_BINARY_DIR}/gpu-bundle MODULE bundled_python)
+    bundle_target(gpu_bundle ${PROJECT_BINARY_DIR}/gpu-bundle bundled_python)
   endif()
 endif()
 
 # The bundle under test has the module of the build's own Python, so that tests need no other.
 set(tested ${CMAKE_CURRENT_BINARY_DIR}/tested)
-if(TARGET arrayd_python)
-  bundle_target(tested_bundle ${tested} ALL MODULE arrayd_python)
-  list(APPEND test_flags --python ${Python_EXECUTABLE})
-else()
-  bundle_target(tested_bundle ${tested} ALL)
-endif()
+bundle_target(tested_bundle ${tested} arrayd_python ALL)
 add_test(NAME gpu_bundle_test
-  COMMAND ${ARRAYD_ON_CUDA} --stand-in ${CMAKE_CURRENT_SOURCE_DIR}/bundle_test.sh ${tested}
-          ${test_flags})
+  COMMAND ${ARRAYD_ON_CUDA} --stand-in ${ARRAYD_PYTEST} ${CMAKE_CURRENT_SOURCE_DIR}/test_bundle.py)
 set_tests_properties(gpu_bundle_test PROPERTIES
-  LABELS cuda TIMEOUT 300 ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
+  LABELS cuda TIMEOUT 600
+  ENVIRONMENT "ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE};ARRAYD_TEST_BUNDLE=${tested}")

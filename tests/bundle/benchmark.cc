@@ -6,14 +6,18 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
 #include <exception>
 #include <functional>
 #include <random>
+#include <string>
 
 #include "kernels/cpu/cpu_device.h"
+#include "kernels/cuda/program/launch_plan.h"
 #include "kernels/cuda/runtime/context.h"
 #include "kernels/cuda/runtime/event_pool.h"
 #include "tests/kernels/cuda/loaded_workload.h"
@@ -63,6 +67,22 @@ double CopySeconds(Device& device, int64_t bytes, int launches) {
       [&] { return Must(events.Record(handle, Timing::kTimed)); }, launches);
 }
 
+// What the back end expects its launches to take.
+double EstimatedSeconds(const Workload& workload) {
+  const LaunchLimits limits =
+      LimitsFor(Must(Context::ListGpus()).front().multiprocessors, Options().scratch_bytes);
+  // Well aligned, and never followed.
+  auto* const address = std::bit_cast<std::byte*>(uintptr_t{256});
+  const std::vector addresses(workload.buffers.size(), address);
+  std::chrono::duration<double> total{};
+  Must(Plan(workload.program, workload.At(addresses), limits)
+           ->Run(address, [&](const KernelLaunch& launch) {
+             total += EstimatedTime(launch, limits);
+             return absl::OkStatus();
+           }));
+  return total.count();
+}
+
 // The largest difference, relative to the expected value or to 1. NaN if either holds one.
 template <class T>
 double WorstError(const std::vector<std::byte>& actual, const std::vector<std::byte>& expected) {
@@ -86,8 +106,10 @@ std::vector<std::byte> ResultOn(Device& device, const Workload& workload) {
   return loaded.Result(*stream);
 }
 
-// Prints a line of the table, and returns whether the result is right.
-bool Measure(const Workload& workload, Device& gpu, Device& cpu, bool simulated) {
+// Prints a line of the table, and returns whether the result is right. One that is too slow is
+// added to `misses`.
+bool Measure(const Workload& workload, Device& gpu, Device& cpu, bool simulated,
+             std::string& misses) {
   const int launches = simulated ? 1 : 20;
   const double copy_seconds = CopySeconds(gpu, workload.bytes(), launches);
   const LoadedWorkload loaded(workload, gpu);
@@ -100,13 +122,15 @@ bool Measure(const Workload& workload, Device& gpu, Device& cpu, bool simulated)
       (is_double ? WorstError<double> : WorstError<float>)(loaded.Result(*stream),
                                                            ResultOn(cpu, workload));
 
+  const double estimate = EstimatedSeconds(workload);
   const bool right = error <= kTolerance;
   fmt::print("{:<22} {:<5} error {:.1e}", workload.name, right ? "right" : "WRONG", error);
   if (!simulated) {
     const double ratio = copy_seconds / seconds;
-    fmt::print("  {:8.1f} us {:6.0f} GB/s  {:.2f} of a copy{}", seconds * 1e6,
-               workload.bytes() / seconds / 1e9, ratio,
+    fmt::print("  {:8.1f} us ({:8.1f} estimated) {:6.0f} GB/s  {:.2f} of a copy{}", seconds * 1e6,
+               estimate * 1e6, workload.bytes() / seconds / 1e9, ratio,
                ratio < kTargetRatio ? "  (under the target)" : "");
+    if (ratio < kTargetRatio) misses += fmt::format("`{}` {:.2f}x ", workload.name, ratio);
   }
   fmt::print("\n");
   std::fflush(stdout);
@@ -221,9 +245,13 @@ bool MeasureAll() {
     fmt::print("The target is {:.2f} of the bandwidth of a copy of as many bytes.\n", kTargetRatio);
   }
   bool right = true;
+  std::string misses;
   for (const Workload& workload : Workloads(side)) {
-    right = Measure(workload, *gpu, *cpu, simulated) && right;
+    right = Measure(workload, *gpu, *cpu, simulated, misses) && right;
   }
+  const std::string verdict = misses.empty() ? "all reach it | met" : misses + "| MISSED";
+  fmt::print("| `kernels`: bandwidth of each over a copy's | at least {}x | {} |\n", kTargetRatio,
+             simulated ? "no figure | rehearsed" : verdict);
   return MeasureRoutines(*gpu, *cpu, simulated ? 8192 : 1 << 24, simulated) && right;
 }
 

@@ -1,6 +1,5 @@
-"""Shares a GPU array with the driver API, and with CuPy and PyTorch where they are installed."""
+"""Shares a GPU array with the driver API. Usage: check_exchange.py ADDRESS [cupy] [torch]"""
 
-import argparse
 import importlib
 import sys
 
@@ -56,20 +55,15 @@ def torch_exchanges(torch):
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("daemon_arguments", nargs="*", help="after --, for the private daemon")
-    session = arrayd.connect("private", daemon_arguments=parser.parse_args().daemon_arguments)
+def main(address, *peers):
+    session = arrayd.connect(address, timeout=60)
     arrayd.set_default_session(session)
     exchanges = {"the driver API": with_driver}
-    peers = {"cupy": cupy_exchanges, "torch": torch_exchanges}
-    for name, exchanges_of in () if "gpusim" in session.device.description else peers.items():
-        try:
-            found = exchanges_of(importlib.import_module(name))
-        except Exception as error:
-            print(f"{name} is not usable here: {error!r}")
-        else:
-            exchanges |= {f"{name} by {way}": exchange for way, exchange in found.items()}
+    for name in peers:
+        found = {"cupy": cupy_exchanges, "torch": torch_exchanges}[name](
+            importlib.import_module(name)
+        )
+        exchanges |= {f"{name} by {way}": exchange for way, exchange in found.items()}
 
     passed = True
     for label, exchange in exchanges.items():
@@ -84,4 +78,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main() else 1)
+    sys.exit(0 if main(*sys.argv[1:]) else 1)

@@ -8,9 +8,10 @@ import libraries
 import numpy as np
 import pytest
 from contenders import Contender, ContenderError
+from races import prepare, race
 from reduced_workloads import REDUCED
 from results import Run
-from workload_figures import judge, race
+from workload_figures import judge
 
 
 @pytest.fixture
@@ -19,8 +20,8 @@ def numpy():
         yield contender
 
 
-def test_a_contender_is_timed_in_every_round(numpy):
-    figure = race("chain", REDUCED["chain"](), {"NumPy": numpy}, rounds=3)
+def test_a_contender_is_timed_in_every_round(numpy, tmp_path):
+    figure = race(prepare("chain", REDUCED["chain"](), tmp_path), {"NumPy": numpy}, rounds=3)
 
     assert len(figure["contenders"]["NumPy"]["seconds"]) == 3
     assert figure["input_and_output_bytes"] == 5 * 70_001 * 4

@@ -50,6 +50,14 @@ def test_a_state_folder_takes_the_place_of_the_users_cache(monkeypatch, tmp_path
     assert [path.parent for path in tmp_path.rglob("*.kernel")] == [tmp_path / "state/kernels"]
 
 
+@pytest.mark.parametrize("entry", ["poll=5", "poll-us", "poll-us=-1", "cublas=no"])
+def test_a_switch_that_is_misspelled_stops_the_daemon(monkeypatch, entry):
+    monkeypatch.setenv("ARRAYD_CUDA_TUNING", f"scratch-mib=2,{entry}")
+
+    with pytest.raises(ConnectionError, match=f'ARRAYD_CUDA_TUNING: "{entry}" is not'):
+        compute_on_a_private_daemon()
+
+
 @on_stand_in
 def test_a_driver_from_before_cuda_12_1_is_refused(monkeypatch):
     monkeypatch.setenv("GPUSIM_DRIVER_VERSION", "12000")

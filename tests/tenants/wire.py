@@ -21,7 +21,10 @@ def _compile_protocol():
     root = Path(__file__).resolve().parents[2] / "proto"
     names = [str(path.relative_to(root)) for path in root.glob("arrayd/v1/*.proto")]
     command = ["protoc", "--include_imports", "--descriptor_set_out=/dev/stdout", *names]
-    compiled = subprocess.run(command, cwd=root, check=True, stdout=subprocess.PIPE).stdout
+    bundled = root / "descriptors.pb"  # The GPU bundle has no protoc.
+    compiled = (
+        bundled.read_bytes() if bundled.exists() else subprocess.check_output(command, cwd=root)
+    )
     pool = descriptor_pool.DescriptorPool()
     for file in descriptor_pb2.FileDescriptorSet.FromString(compiled).file:
         pool.Add(file)
