@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proto/scalar/logic.h"
+#include "proto/scalar/real_math.h"
 #include "proto/scalar/types.h"
 
 // Arithmetic, signs and rounding. Integers wrap around.
@@ -197,12 +198,7 @@ struct Fmod {
 struct Hypot {
   template <class T>
   static ARRAYD_HD T Apply(T a, T b) {
-#ifdef __CUDACC_RTC__
-    // CUDA's may be a place too high, which for the largest number is infinity.
-    const T larger = ::fmax(::fabs(a), ::fabs(b));
-    if (::fmin(::fabs(a), ::fabs(b)) < larger * T{0x1p-27}) return larger;
-#endif
-    return ::hypot(a, b);
+    return real_math::Hypot(a, b);
   }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proto/scalar/logic.h"
+#include "proto/scalar/real_math.h"
 #include "proto/scalar/types.h"
 
 // The elementary functions of a complex number, with the branch cuts, signed zeros and special
@@ -53,7 +54,7 @@ ARRAYD_HD_LONG Complex<T> Sqrt(Complex<T> z) {
   const T larger = LargerPart(z);
   const T scale = larger > kHuge ? 0x1p-32 : larger < kTiny ? 0x1p32 : 1;
   const T x = ::fabs(z.re) * scale * scale;
-  const T major = ::sqrt((x + ::hypot(x, z.im * scale * scale)) / 2) / scale;
+  const T major = ::sqrt((x + real_math::Hypot(x, z.im * scale * scale)) / 2) / scale;
   const T minor = ::fabs(z.im) / (2 * major);
   if (z.re >= 0) return {major, ::copysign(minor, z.im)};
   return {minor, ::copysign(major, z.im)};
@@ -105,16 +106,22 @@ ARRAYD_HD Complex<T> Log1p(Complex<T> z) {
   return {::log1p(excess) / 2, ::atan2(z.im, 1 + z.re)};
 }
 
+// On an axis, the real function has the exact answers that a quotient of logarithms misses.
+template <class T>
+ARRAYD_HD Bool IsOnAxis(Complex<T> z) {
+  return (z.re == 0 || z.im == 0) && !Isnan::Apply(z);
+}
+
 template <class T>
 ARRAYD_HD Complex<T> Log2(Complex<T> z) {
   const Complex<T> natural = Log(z);
-  return {natural.re / kLn2, natural.im / kLn2};
+  return {IsOnAxis(z) ? real_math::Log2(LargerPart(z)) : natural.re / kLn2, natural.im / kLn2};
 }
 
 template <class T>
 ARRAYD_HD Complex<T> Log10(Complex<T> z) {
   const Complex<T> natural = Log(z);
-  return {natural.re / kLn10, natural.im / kLn10};
+  return {IsOnAxis(z) ? real_math::Log10(LargerPart(z)) : natural.re / kLn10, natural.im / kLn10};
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 #include "proto/scalar/arithmetic.h"
 #include "proto/scalar/cast.h"
 #include "proto/scalar/complex_math.h"
+#include "proto/scalar/real_math.h"
 #include "proto/scalar/types.h"
 
 // Powers, logarithms and trigonometry. A Complex64 is computed as a Complex128 and rounded.
@@ -15,29 +16,29 @@ namespace arrayd::scalar {
       if constexpr (kIsComplex<T>) {                                \
         return Cast<T>(complex_math::Functor(Cast<Complex128>(x))); \
       } else {                                                      \
-        return ::function(x);                                       \
+        return function(x);                                         \
       }                                                             \
     }                                                               \
   };
-ARRAYD_ELEMENTARY_FUNCTOR(Sqrt, sqrt)
-ARRAYD_ELEMENTARY_FUNCTOR(Exp, exp)
-ARRAYD_ELEMENTARY_FUNCTOR(Expm1, expm1)
-ARRAYD_ELEMENTARY_FUNCTOR(Log, log)
-ARRAYD_ELEMENTARY_FUNCTOR(Log1p, log1p)
-ARRAYD_ELEMENTARY_FUNCTOR(Log2, log2)
-ARRAYD_ELEMENTARY_FUNCTOR(Log10, log10)
-ARRAYD_ELEMENTARY_FUNCTOR(Sin, sin)
-ARRAYD_ELEMENTARY_FUNCTOR(Cos, cos)
-ARRAYD_ELEMENTARY_FUNCTOR(Tan, tan)
-ARRAYD_ELEMENTARY_FUNCTOR(Asin, asin)
-ARRAYD_ELEMENTARY_FUNCTOR(Acos, acos)
-ARRAYD_ELEMENTARY_FUNCTOR(Atan, atan)
-ARRAYD_ELEMENTARY_FUNCTOR(Sinh, sinh)
-ARRAYD_ELEMENTARY_FUNCTOR(Cosh, cosh)
-ARRAYD_ELEMENTARY_FUNCTOR(Tanh, tanh)
-ARRAYD_ELEMENTARY_FUNCTOR(Asinh, asinh)
-ARRAYD_ELEMENTARY_FUNCTOR(Acosh, acosh)
-ARRAYD_ELEMENTARY_FUNCTOR(Atanh, atanh)
+ARRAYD_ELEMENTARY_FUNCTOR(Sqrt, ::sqrt)
+ARRAYD_ELEMENTARY_FUNCTOR(Exp, ::exp)
+ARRAYD_ELEMENTARY_FUNCTOR(Expm1, ::expm1)
+ARRAYD_ELEMENTARY_FUNCTOR(Log, ::log)
+ARRAYD_ELEMENTARY_FUNCTOR(Log1p, ::log1p)
+ARRAYD_ELEMENTARY_FUNCTOR(Log2, real_math::Log2)
+ARRAYD_ELEMENTARY_FUNCTOR(Log10, real_math::Log10)
+ARRAYD_ELEMENTARY_FUNCTOR(Sin, ::sin)
+ARRAYD_ELEMENTARY_FUNCTOR(Cos, ::cos)
+ARRAYD_ELEMENTARY_FUNCTOR(Tan, ::tan)
+ARRAYD_ELEMENTARY_FUNCTOR(Asin, ::asin)
+ARRAYD_ELEMENTARY_FUNCTOR(Acos, ::acos)
+ARRAYD_ELEMENTARY_FUNCTOR(Atan, ::atan)
+ARRAYD_ELEMENTARY_FUNCTOR(Sinh, ::sinh)
+ARRAYD_ELEMENTARY_FUNCTOR(Cosh, ::cosh)
+ARRAYD_ELEMENTARY_FUNCTOR(Tanh, ::tanh)
+ARRAYD_ELEMENTARY_FUNCTOR(Asinh, ::asinh)
+ARRAYD_ELEMENTARY_FUNCTOR(Acosh, ::acosh)
+ARRAYD_ELEMENTARY_FUNCTOR(Atanh, ::atanh)
 #undef ARRAYD_ELEMENTARY_FUNCTOR
 
 struct Cbrt {
@@ -79,9 +80,12 @@ ARRAYD_HD_LONG Complex<T> ComplexPower(Complex<T> base, Complex<T> exponent) {
     if (exponent.re < 0) return Divide::Apply(kOne, PowerBySquaring(kOne, base, count));
     return count <= 3 ? PowerBySquaring(base, base, count - 1) : PowerBySquaring(kOne, base, count);
   }
-  const Complex128 logarithm = complex_math::Log(Cast<Complex128>(base));
-  return Cast<Complex<T>>(
-      complex_math::Exp(Multiply::Apply(Cast<Complex128>(exponent), logarithm)));
+  const Complex128 logarithm =
+      Multiply::Apply(Cast<Complex128>(exponent), complex_math::Log(Cast<Complex128>(base)));
+  if (base.re > 0 && base.im == 0 && exponent.im == 0 && logarithm.im == 0) {
+    return {real_math::Pow(base.re, exponent.re), static_cast<T>(logarithm.im)};
+  }
+  return Cast<Complex<T>>(complex_math::Exp(logarithm));
 }
 
 struct Pow {
@@ -93,7 +97,7 @@ struct Pow {
     } else if constexpr (kIsComplex<T>) {
       return ComplexPower(base, exponent);
     } else {
-      return ::pow(base, exponent);
+      return real_math::Pow(base, exponent);
     }
   }
 };

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -60,8 +62,7 @@ namespace arrayd::kernels::cpu::HWY_NAMESPACE {
   X(Cbrt,  cbrt,  u10, false, false)
 #define ARRAYD_BINARY_MATH(X)        \
   X(Pow,   pow,   u10, true,  true)  \
-  X(Atan2, atan2, u35, false, false) \
-  X(Hypot, hypot, u35, false, false)
+  X(Atan2, atan2, u35, false, false)
 // clang-format on
 
 // sleef.h declares only what the whole file's compiler flags allow.
@@ -106,9 +107,64 @@ HWY_NOINLINE void RedoInfinities(std::byte* results, Vectors... arguments) {
   }
 }
 
+// SLEEF's quick hypot misses whole answers, and its exact one takes ten times as long. This
+// corrects the plain root by a step of Newton's method, with differences that round little. It is
+// infinite where the functor has to decide.
+HWY_INLINE double Hypotenuse(double a, double b) {
+  const double x = std::max(std::fabs(a), std::fabs(b));
+  const double y = std::min(std::fabs(b), std::fabs(a));
+  const double root = std::sqrt(x * x + y * y);
+  const bool steep = root <= 2 * y;
+  const double gap = root - (steep ? y : x);
+  const double excess = steep ? x * (2 * gap - x) + (gap - 2 * (x - y)) * gap
+                              : 2 * gap * (x - 2 * y) + ((4 * gap - y) * y + gap * gap);
+  const bool moderate = (root > 0x1p-450) & (root < 0x1p450);
+  return moderate ? root - excess / (2 * root) : x + y == 0 ? 0 : scalar::Infinity<double>();
+}
+
+HWY_INLINE float Hypotenuse(float a, float b) {
+  const double root = std::sqrt(double{a} * a + double{b} * b);
+  return scalar::Isnan::Apply(root) ? scalar::Infinity<float>() : static_cast<float>(root);
+}
+
+template <class T>
+Vector<T> Hypotenuses(Vector<T> a, Vector<T> b) {
+  Vector<T> lengths;
+  ARRAYD_VECTORIZE_LANES
+  for (int lane = 0; lane < kLanes<T>; ++lane) lengths[lane] = Hypotenuse(T{a[lane]}, T{b[lane]});
+  return lengths;
+}
+
+template <class Functor, class... Functors>
+constexpr bool kIsOneOf = (std::is_same_v<Functor, Functors> || ...);
+
+// SLEEF's result `y`, but for where its small error would leave the function's range or miss an
+// answer that programs compare with.
+template <class Functor, class T, class V = Vector<T>>
+HWY_INLINE V Mended(V y, V x, V second = V{} + 1) {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (kIsOneOf<Functor, scalar::Sin, scalar::Cos>) {
+    constexpr T kBelowOne = 1 - Limits::epsilon() / 2;
+    using Words = decltype(y < 0);
+    const Words sign = __builtin_bit_cast(Words, y) & __builtin_bit_cast(Words, -V{});
+    const V size = __builtin_bit_cast(V, __builtin_bit_cast(Words, y) ^ sign);
+    return __builtin_bit_cast(V, __builtin_bit_cast(Words, size >= kBelowOne ? 1 : size) | sign);
+  } else if constexpr (kIsOneOf<Functor, scalar::Sinh, scalar::Asinh, scalar::Log1p>) {
+    return y == 0 ? x : y;  // It halves the smallest subnormal.
+  } else if constexpr (kIsOneOf<Functor, scalar::Atan, scalar::Atan2> && sizeof(T) == 4) {
+    constexpr T kEighthTurn = std::numbers::pi_v<T> / 4;
+    const V positive = second > 0 ? second : Limits::quiet_NaN();
+    return x == positive ? kEighthTurn : x == -positive ? -kEighthTurn : y;
+  } else if constexpr (kIsOneOf<Functor, scalar::Exp>) {
+    return x == 1 ? std::numbers::e_v<T> : y;
+  } else {
+    return y;
+  }
+}
+
 template <class Functor, class T, auto kFunction, bool kOverflowsEarly, class... Vectors>
 HWY_INLINE void ApplyToVectors(std::byte* out, Vectors... arguments) {
-  const Vector<T> results = kFunction(arguments...);
+  const Vector<T> results = Mended<Functor, T>(kFunction(arguments...), arguments...);
   std::memcpy(out, &results, sizeof(results));
   if constexpr (kOverflowsEarly) {
     if (AnyInfinite<T>(out)) RedoInfinities<Functor, T>(out, arguments...);
@@ -118,9 +174,9 @@ HWY_INLINE void ApplyToVectors(std::byte* out, Vectors... arguments) {
 // Each lane's own arguments decide whether it takes the shortcut, so neighbours change no result.
 template <class Functor, class T, auto kFunction, bool kOverflowsEarly, class... Vectors>
 HWY_INLINE void ApplyQuickly(std::byte* out, Vectors... arguments) {
-  if constexpr (requires { sizeof(Shortcut<Functor>); }) {
+  using V = hn::Vec<hn::ScalableTag<T>>;
+  if constexpr (requires { Shortcut<Functor>::Covers(V{arguments}...); }) {
     const hn::ScalableTag<T> tag;
-    using V = hn::Vec<decltype(tag)>;
     const auto covered = Shortcut<Functor>::Covers(V{arguments}...);
     V results = Shortcut<Functor>::Apply(V{arguments}...);
     if (HWY_UNLIKELY(!hn::AllTrue(tag, covered))) {
@@ -165,6 +221,10 @@ Loop MathLoop(model::Op op, model::DType dtype) {
   }
     ARRAYD_UNARY_MATH(ARRAYD_MATH_CASE)
     ARRAYD_BINARY_MATH(ARRAYD_MATH_CASE)
+    case model::Op::kHypot:
+      return dtype == model::DType::kFloat32
+                 ? MapVectors<scalar::Hypot, 2, float, Hypotenuses<float>, true>
+                 : MapVectors<scalar::Hypot, 2, double, Hypotenuses<double>, true>;
     default:
       return nullptr;
   }

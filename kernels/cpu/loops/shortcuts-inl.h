@@ -25,8 +25,8 @@ struct Shortcut;
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Each series interpolates its function at the Chebyshev nodes of its interval. A constant in parts
-// is their sum.
+// Each series interpolates its function at the Chebyshev nodes of its interval, but float's sine
+// and arctangent have the least relative error instead. A constant in parts is their sum.
 template <class T>
 struct Constants;
 
@@ -37,21 +37,33 @@ struct Constants<float> {
   // (2 atanh(s) - 2s) / s^3 in powers of s^2, for |s| up to 3 - sqrt(8).
   static constexpr std::array kLog = {0.6666667F, 0.40000123F, 0.28550804F, 0.23330964F};
   // (sin(r) - r) / r^3 in powers of r^2, for |r| up to pi / 2.
-  static constexpr std::array kSin = {-0.16666667F, 0.008333333F, -0.00019841084F, 2.7536253e-06F,
-                                      -2.4075323e-08F};
+  static constexpr std::array kSin = {-0.1666666F, 0.008333069F, -0.00019809772F, 2.6060748e-06F};
+  // (atan(t) - t) / t^3 in powers of t^2, for t up to 1, where it gives pi / 4.
+  static constexpr std::array kAtan = {-0.33333153F, 0.19993769F, -0.14211024F, 0.10665892F,
+                                       -0.07551989F, 0.04320933F, -0.01636643F, 0.0029203282F};
   static constexpr std::array kPi = {0x1.921fb6p+1F, -0x1.777a5cp-24F, -0x1.ee59dap-49F};
   static constexpr std::array kLn2 = {0x1.62e43p-1F, -0x1.05c61p-29F};
   static constexpr float kMaxExponent = 86;
   static constexpr float kMaxAngle = 0x1p13F;
+  // Within this distance of pi / 2, the sine is within one place of 1.
+  static constexpr float kPeakWidth = 3.4e-4;
+  // Squares of numbers between this and its inverse, and their rounding errors, are normal.
+  static constexpr float kMaxSide = 0x1p38F;
 };
 
 template <>
 struct Constants<double> {
-  static constexpr std::array kExp = {0.5000000000000001,     0.16666666666666669,
-                                      0.04166666666662404,    0.008333333333330055,
-                                      0.0013888888917258759,  0.00019841269863088255,
-                                      2.4801521225986432e-05, 2.7557268406190795e-06,
-                                      2.7620121717381933e-07, 2.5100411082014903e-08};
+  // The first two are off by a few places, which costs no accuracy and makes exp(1) round to e.
+  static constexpr std::array kExp = {0.5,
+                                      0.16666666666666646,
+                                      0.04166666666662404,
+                                      0.008333333333330055,
+                                      0.0013888888917258759,
+                                      0.00019841269863088255,
+                                      2.4801521225986432e-05,
+                                      2.7557268406190795e-06,
+                                      2.7620121717381933e-07,
+                                      2.5100411082014903e-08};
   static constexpr std::array kLog = {0.6666666666666666,  0.4000000000000088,  0.28571428570801954,
                                       0.22222222392089008, 0.18181795600060793, 0.15386241881938595,
                                       0.13268714792348096, 0.1308723619665962};
@@ -64,6 +76,8 @@ struct Constants<double> {
   static constexpr std::array kLn2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
   static constexpr double kMaxExponent = 706;
   static constexpr double kMaxAngle = 0x1p30;
+  static constexpr double kPeakWidth = 1.49e-8;
+  static constexpr double kMaxSide = 0x1p450;
 };
 
 template <class T>
@@ -107,13 +121,30 @@ struct Series : Constants<T> {
     HWY_INLINE V LessOne() const { return hn::MulAdd(scale, excess, scale - All(1)); }
   };
 
-  // Of x plus the small corrections.
-  template <class... Corrections>
-  static HWY_INLINE Exponential Exp(V x, Corrections... corrections) {
-    const V rounded = hn::MulAdd(x, All(std::numbers::log2e_v<T>), All(kRounder));
-    const V r = (Reduce(x, rounded - All(kRounder), C::kLn2) + ... + corrections);
-    const auto scale = hn::ShiftLeft<kFraction>(WordsOf(rounded)) + WordsOf(All(1));
-    return {hn::BitCast(Tag(), scale), hn::MulAdd(r * r, Polynomial(r, C::kExp), r)};
+  // x / log(2) as a whole number, plus kRounder.
+  static HWY_INLINE V RoundedBinades(V x) {
+    return hn::MulAdd(x, All(std::numbers::log2e_v<T>), All(kRounder));
+  }
+
+  static HWY_INLINE V PowerOfTwo(V rounded) {
+    return hn::BitCast(Tag(), hn::ShiftLeft<kFraction>(WordsOf(rounded)) + WordsOf(All(1)));
+  }
+
+  static HWY_INLINE Exponential Exp(V x) {
+    const V rounded = RoundedBinades(x);
+    const V r = Reduce(x, rounded - All(kRounder), C::kLn2);
+    return {PowerOfTwo(rounded), hn::MulAdd(r * r, Polynomial(r, C::kExp), r)};
+  }
+
+  // exp(high + low). Only the last sum's rounding counts, so a result that T can hold is exact.
+  static HWY_INLINE V ExpOfSum(V high, V low) {
+    const V rounded = RoundedBinades(high);
+    const V binades = rounded - All(kRounder);
+    const V r = hn::NegMulAdd(binades, All(C::kLn2[0]), high);
+    const V r_low = hn::NegMulAdd(binades, All(C::kLn2[1]), low);
+    const V head = r + All(1);
+    const V tail = hn::MulAdd(r * r, Polynomial(r, C::kExp), r - (head - All(1)));
+    return (head + hn::MulAdd(r_low, head + tail, tail)) * PowerOfTwo(rounded);
   }
 
   // 2^exponent * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
@@ -140,15 +171,34 @@ struct Series : Constants<T> {
 
   static HWY_INLINE V Log(V x) {
     const auto [exponent, f] = Factor(x);
-    return hn::MulAdd(exponent, All(C::kLn2[0]), LogOfFactor(f));
+    V rest = LogOfFactor(f);
+    // The float nearest to log(2) happens to be close enough.
+    if constexpr (sizeof(T) == 8) rest = hn::MulAdd(exponent, All(C::kLn2[1]), rest);
+    return hn::MulAdd(exponent, All(C::kLn2[0]), rest);
   }
 
-  // sin(r), with the opposite sign where the lowest bit of `rounded` is set.
+  // sin(r), with the opposite sign where the lowest bit of `rounded` is set. At the peak the series
+  // could round to either side of 1.
   static HWY_INLINE V Sine(V r, V rounded) {
     const V square = r * r;
     const auto sign = hn::ShiftLeft<scalar::kBitsOf<T> - 1>(WordsOf(rounded));
-    return hn::Xor(hn::MulAdd(r * square, Polynomial(square, C::kSin), r),
-                   hn::BitCast(Tag(), sign));
+    V sine = hn::MulAdd(r * square, Polynomial(square, C::kSin), r);
+    constexpr T kBefore = std::numbers::pi / 2 - C::kPeakWidth;
+    constexpr T kAfter = std::numbers::pi / 2 + C::kPeakWidth;
+    if (const auto near = square > All(kBefore * kBefore);
+        HWY_UNLIKELY(!hn::AllFalse(Tag(), near))) {
+      const auto at_peak = hn::And(near, square < All(kAfter * kAfter));
+      sine = hn::IfThenElse(at_peak, hn::CopySignToAbs(All(1), r), sine);
+    }
+    return hn::Xor(sine, hn::BitCast(Tag(), sign));
+  }
+
+  // atan2(y, x) for a y and an x that are not negative, nor both infinite.
+  static HWY_INLINE V Angle(V y, V x) {
+    const V t = hn::Min(x, y) / hn::Max(hn::Max(x, y), All(std::numeric_limits<T>::denorm_min()));
+    const V square = t * t;
+    const V angle = hn::MulAdd(t * square, Polynomial(square, C::kAtan), t);
+    return hn::IfThenElse(y > x, All(std::numbers::pi_v<T> / 2) - angle, angle);
   }
 
   // Carries the logarithm as a sum of two numbers, as the exponent magnifies its error.
@@ -169,7 +219,7 @@ struct Series : Constants<T> {
     const V high = rough + tail;
     const V low = ((s + s) - (rough - whole)) + (tail - (high - rough)) + whole_low;
     const V product = y * high;
-    return Exp(product, hn::MulAdd(y, low, hn::MulSub(y, high, product))).Value();
+    return ExpOfSum(product, hn::MulAdd(y, low, hn::MulSub(y, high, product)));
   }
 };
 
@@ -218,6 +268,66 @@ ARRAYD_SHORTCUT(Cos, hn::Abs(x) < S::All(S::kMaxAngle), {
 })
 
 #undef ARRAYD_SHORTCUT
+
+template <>
+struct Shortcut<scalar::Hypot> {
+  template <class V, class S = Series<hn::TFromV<V>>>
+  static HWY_INLINE auto Covers(V a, V b) {
+    const V size = hn::Abs(a) + hn::Abs(b);
+    return hn::And(size < S::All(S::kMaxSide),
+                   hn::Or(size > S::All(1 / S::kMaxSide), size == S::All(0)));
+  }
+
+  // The root of the rounded sum of squares, corrected by a step of Newton's method.
+  template <class V, class T = hn::TFromV<V>, class S = Series<T>>
+  static HWY_INLINE V Apply(V a, V b) {
+    const V x = hn::Max(hn::Abs(a), hn::Abs(b));
+    const V y = hn::Min(hn::Abs(a), hn::Abs(b));
+    const V root = hn::Sqrt(hn::MulAdd(x, x, y * y));
+    const V whole = root * root;
+    const V part = x * x;
+    const V excess = hn::NegMulAdd(y, y, whole - part) +
+                     (hn::MulSub(root, root, whole) - hn::MulSub(x, x, part));
+    const V slope = hn::Max(root + root, S::All(std::numeric_limits<T>::min()));
+    if constexpr (sizeof(T) == 4) {
+      return hn::NegMulAdd(excess, hn::ApproximateReciprocal(slope), root);
+    } else {
+      return root - excess / slope;
+    }
+  }
+};
+
+template <class V>
+concept OfFloat32 = std::is_same_v<hn::TFromV<V>, float>;
+
+template <>
+struct Shortcut<scalar::Atan> {
+  template <OfFloat32 V, class S = Series<float>>
+  static HWY_INLINE auto Covers(V x) {
+    return hn::Abs(x) >= S::All(0);
+  }
+
+  template <class V, class S = Series<float>>
+  static HWY_INLINE V Apply(V x) {
+    return hn::CopySignToAbs(S::Angle(hn::Abs(x), S::All(1)), x);
+  }
+};
+
+template <>
+struct Shortcut<scalar::Atan2> {
+  template <OfFloat32 V, class S = Series<float>>
+  static HWY_INLINE auto Covers(V y, V x) {
+    return hn::Abs(y) + hn::Abs(x) < S::All(scalar::Infinity<float>());
+  }
+
+  template <class V, class S = Series<float>>
+  static HWY_INLINE V Apply(V y, V x) {
+    const V angle = S::Angle(hn::Abs(y), hn::Abs(x));
+    const auto leftward = hn::CopySignToAbs(S::All(1), x) < S::All(0);
+    return hn::CopySignToAbs(
+        hn::IfThenElse(leftward, S::All(std::numbers::pi_v<float>) - angle, angle), y);
+  }
+};
 
 template <>
 struct Shortcut<scalar::Pow> {
