@@ -90,6 +90,15 @@ class Input {
     }
   }
 
+  // Makes it 0 where `mask` is false. A number then becomes an array of `dtype`.
+  void ZeroUnless(const Array& mask, model::DType dtype) {
+    if (!array_.valid()) {
+      scalar_ = Scalar(scalar_, ToPublic(dtype));
+      layout_ = {.dtype = dtype};
+    }
+    array_ = where(mask, operand(), false);
+  }
+
   // A number is spread over the elements of `anchor`, so that what is made of it still fuses.
   Array AsArray(const Array& anchor) const {
     return array_.valid() ? array_ : where(anchor, scalar_, scalar_);
@@ -117,6 +126,20 @@ void CastForResult(const UfuncRow& row, model::DType result, Inputs& inputs) {
                             CanCastSafely(RealPart(own), result);
     inputs[i].Cast(from_parts ? Promote(own, result) : result);
   }
+}
+
+// Elements that `mask` leaves out are computed all the same, and an integer power is the one
+// function that refuses some: those with a negative exponent.
+void SkipMaskedExponents(const Array& mask, const Input& base, Input& exponent) {
+  if (KindOf(exponent.dtype()) != model::Kind::kSigned) return;
+  if (KindOf(base.dtype()) >= model::Kind::kFloat) return;
+  model::DType dtype = exponent.dtype();
+  if (const Operand given = exponent.operand(); const Scalar* number = given.scalar()) {
+    if (std::get<double>(Scalar(*number, DType::float64).value()) >= 0) return;
+    const bool base_is_typed = base.array().valid() || base.operand().scalar()->dtype();
+    if (!number->dtype() && base_is_typed && IsInteger(base.dtype())) dtype = base.dtype();
+  }
+  exponent.ZeroUnless(mask, dtype);
 }
 
 model::ElementwiseTyping Infer(const UfuncRow& row, const Inputs& inputs, const Array& out) {
@@ -223,6 +246,9 @@ Results Call(const UfuncRow& row, std::span<const Operand> given, const Results&
   if (options.dtype) CastForResult(row, ToModel(*options.dtype), inputs);
   if (row.narrowest != model::DType::kBool) {
     for (Input& input : inputs) input.Cast(Promote(input.dtype(), row.narrowest));
+  }
+  if (row.op == model::Op::kPow && options.where.valid()) {
+    SkipMaskedExponents(options.where, inputs[0], inputs[1]);
   }
 
   model::ElementwiseTyping typing = Infer(row, inputs, outs[0]);
