@@ -12,8 +12,8 @@ arrayd_library(kernels_cpu
 target_compile_definitions(kernels_cpu PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
-# Nothing reads floating-point flags, and keeping them exact stops a loop with a choice in it from
-# being vectorised. No value changes.
+# A floating-point flag that is raised needlessly changes no value, and avoiding that stops a loop
+# with a choice in it from being vectorised.
 set(loop_options -fno-trapping-math)
 if(NOT ARRAYD_SANITIZE)
   list(APPEND loop_options -O3)

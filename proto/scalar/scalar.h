@@ -11,4 +11,5 @@
 #include "proto/scalar/order.h"
 #include "proto/scalar/random.h"
 #include "proto/scalar/representation.h"
+#include "proto/scalar/scaled.h"
 #include "proto/scalar/types.h"

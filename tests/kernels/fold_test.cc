@@ -165,6 +165,21 @@ TEST(Fold, ASumOfNegativeZerosIsPositive) {
   }
 }
 
+// Neighbours overflow together, and so does every fourth factor.
+TEST(Fold, AProductIsInRangeWhateverItsGroupsAre) {
+  for (const DType dtype : {kFloat32, kComplex64}) {
+    for (const Shape& shape : {Shape{37, 32}, Shape{37, 320}, Shape{2, 80'000}}) {
+      const Array factors = SamplesFor(Fold::kProduct, dtype, shape);
+      for (int64_t i = 0; i < factors.size(); ++i) {
+        const double scale = i % 4 == 0 || i % 4 == 1 ? 0x1p100 : 0x1p-100;
+        factors[i] = FromFloat(dtype, factors[i].real * scale, factors[i].imag * scale);
+      }
+
+      EXPECT_NO_FAULTS(FoldRowsBothWays(Fold::kProduct, factors));
+    }
+  }
+}
+
 TEST(Fold, ComplexExtremesBreakTiesByTheImaginaryPart) {
   const Array matrix = reference::ModestSamples(kComplex64, {37, 301}, 1);
   for (int64_t i = 0; i < matrix.size(); ++i) matrix[i].real = std::round(matrix[i].real);

@@ -66,37 +66,38 @@ void AcrossRows(std::byte* out, const std::byte* first, const std::byte* second,
   }
 }
 
-// Adds the lanes that are kStep apart: those of `a` into the lower of each two, and those of `b`
-// into the upper.
-template <int kStep, class V, size_t... kLane>
-HWY_INLINE V AddNeighbours(V a, V b, std::index_sequence<kLane...>) {
+// Combines the lanes that are kStep apart: those of `a` into the lower of each two, and those of
+// `b` into the upper.
+template <class Op, int kStep, class V, size_t... kLane>
+HWY_INLINE V FoldNeighbours(V a, V b, std::index_sequence<kLane...>) {
   constexpr size_t kOfB = sizeof...(kLane);
-  return __builtin_shufflevector(a, b, (kLane & kStep ? kOfB + kLane - kStep : kLane)...) +
-         __builtin_shufflevector(a, b, (kLane & kStep ? kOfB + kLane : kLane + kStep)...);
+  const V first = __builtin_shufflevector(a, b, (kLane & kStep ? kOfB + kLane - kStep : kLane)...);
+  const V second = __builtin_shufflevector(a, b, (kLane & kStep ? kOfB + kLane : kLane + kStep)...);
+  return std::is_same_v<Op, scalar::Add> ? first + second : first * second;
 }
 
-// Once kCount is the number of lanes, lane i is the pairwise sum of vector i.
-template <class T, int kCount = kLanes<T>>
-HWY_INLINE Vector<T> SumVectors(const std::byte* in) {
+// Once kCount is the number of lanes, lane i is the pairwise fold of vector i.
+template <class Op, class T, int kCount = kLanes<T>>
+HWY_INLINE Vector<T> FoldVectors(const std::byte* in) {
   if constexpr (kCount == 1) {
     Vector<T> x;
     std::memcpy(&x, in, kVectorBytes);
     return x;
   } else {
     // As arguments, g++ would read these last to first, which hardware prefetchers follow badly.
-    const Vector<T> low = SumVectors<T, kCount / 2>(in);
-    const Vector<T> high = SumVectors<T, kCount / 2>(in + kCount / 2 * kVectorBytes);
-    return AddNeighbours<kCount / 2>(low, high, std::make_index_sequence<kLanes<T>>());
+    const Vector<T> low = FoldVectors<Op, T, kCount / 2>(in);
+    const Vector<T> high = FoldVectors<Op, T, kCount / 2>(in + kCount / 2 * kVectorBytes);
+    return FoldNeighbours<Op, kCount / 2>(low, high, std::make_index_sequence<kLanes<T>>());
   }
 }
 
 // A run is one vector. The last group of them may overlap the one before.
-template <class T>
-void SumRuns(std::byte* out, const std::byte* in, int64_t count) {
+template <class Op, class T>
+void AlongRuns(std::byte* out, const std::byte* in, int64_t count) {
   for (int64_t next = 0; next < count; next += kLanes<T>) {
     const int64_t first = std::min(next, count - kLanes<T>);
-    const Vector<T> sums = SumVectors<T>(in + first * kVectorBytes);
-    std::memcpy(out + first * sizeof(T), &sums, kVectorBytes);
+    const Vector<T> folds = FoldVectors<Op, T>(in + first * kVectorBytes);
+    std::memcpy(out + first * sizeof(T), &folds, kVectorBytes);
   }
 }
 
@@ -173,15 +174,18 @@ template <class Op, class T>
 PairLoops PairLoopsOf() {
   PairLoops loops = {AlongRows<Op, T>, AcrossRows<Op, T>, SettleExact<sizeof(T)>};
   constexpr bool kIsSum = std::is_same_v<Op, scalar::Add>;
-  if constexpr (!scalar::kIsInteger<T> && (kIsSum || std::is_same_v<Op, scalar::Multiply>)) {
+  constexpr bool kIsProduct = std::is_same_v<Op, scalar::Multiply>;
+  if constexpr (!scalar::kIsInteger<T> && (kIsSum || kIsProduct)) {
     using Part = decltype(scalar::Real::Apply(T{}));
     loops.settle = SettleArithmetic < Part, scalar::kIsComplex<T> ? 2 : 1, kIsSum > ;
   }
-  if constexpr (kIsSum && !scalar::kIsComplex<T> && sizeof(T) >= 4 && kLanes<T> > 2) {
-    loops.along_runs = SumRuns<T>;
+  constexpr bool kHasRuns =
+      kIsSum ? !scalar::kIsComplex<T> && sizeof(T) >= 4 : kIsProduct && scalar::kIsFloat<T>;
+  if constexpr (kHasRuns && kLanes<T> > 2) {
+    loops.along_runs = AlongRuns<Op, T>;
     loops.run_levels = std::countr_zero(unsigned{kLanes<T>});
   }
-  constexpr bool kIsExtreme = !kIsSum && !std::is_same_v<Op, scalar::Multiply>;
+  constexpr bool kIsExtreme = !kIsSum && !kIsProduct;
   if constexpr (kIsExtreme && !scalar::kIsComplex<T>) loops.in_any_order = InAnyOrder<Op, T>;
   return loops;
 }

@@ -110,13 +110,25 @@ struct PairLoops {
   // Null but for the extremes of real dtypes. Folds a dense row of at least one block in any order,
   // and says whether every order gives that result, as it need not for a zero or a NaN.
   bool (*in_any_order)(std::byte* out, const std::byte* in, int64_t length);
-  // Null but for sums of wide real numbers. Does `run_levels` levels at once: it folds each of
-  // `count` dense runs of 2^run_levels elements. There are at least that many runs.
+  // Null but for sums of wide real numbers and products of floats. Does `run_levels` levels at
+  // once: it folds each of `count` dense runs of 2^run_levels elements. There are at least that
+  // many runs.
   void (*along_runs)(std::byte* out, const std::byte* in, int64_t count);
   int run_levels;
 };
 // For kArgMin and kArgMax, those of kMin and kMax.
 PairLoops FindPairLoops(Fold fold, model::DType dtype);
+
+// For products of floats and complex numbers. The first two multiply the pairs that those of
+// PairLoops do, but stay within range: they move powers of two to the exponent of each result.
+struct ProductRangeLoops {
+  void (*along_rows)(std::byte* out, const std::byte* in, int64_t rows, int64_t length,
+                     int64_t* exponents);
+  void (*across_rows)(std::byte* out, const std::byte* first, const std::byte* second,
+                      int64_t pairs, int64_t width, int64_t* exponents);
+  void (*unscale)(std::byte* values, const int64_t* exponents, int64_t count);
+};
+const ProductRangeLoops* FindProductRangeLoops(model::DType dtype);
 
 // Loops of kArgMin and kArgMax. Bools must be 0 or 1.
 struct SearchLoops {

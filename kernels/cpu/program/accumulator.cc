@@ -24,7 +24,25 @@ PairwiseTree::PairwiseTree(const Schedule::Folding& fold, int64_t max_points, in
       // A level holds less than kFlushBytes or one item when half of a full level joins it.
       level_bytes_(2 * kFlushBytes + (max_points + 4 * max_width) * size_),
       row_buffers_{scratch.Take(max_points * size_), scratch.Take(max_points * size_)},
-      roots_(scratch.Take(max_points / kLongRow * size_)) {}
+      roots_(scratch.Take(max_points / kLongRow * size_)) {
+  if (fold.range != nullptr) range_.emplace(*fold.range, max_width, scratch);
+}
+
+void PairwiseTree::AlongRows(std::byte* out, const std::byte* in, int64_t rows, int64_t length) {
+  loops_.along_rows(out, in, rows, length);
+  if (range_) range_->MendAlongRows(out, in, rows, length);
+}
+
+void PairwiseTree::AcrossRows(std::byte* out, const std::byte* first, const std::byte* second,
+                              int64_t pairs) {
+  loops_.across_rows(out, first, second, pairs, width_);
+  if (range_) range_->MendAcrossRows(out, first, second, pairs);
+}
+
+bool PairwiseTree::AlongRuns(std::byte* out, const std::byte* in, int64_t count) const {
+  loops_.along_runs(out, in, count);
+  return !range_ || !ProductRange::WasLeft();
+}
 
 void PairwiseTree::Start(int64_t width) {
   width_ = width;
@@ -32,6 +50,7 @@ void PairwiseTree::Start(int64_t width) {
   flush_count_ = std::max<int64_t>(2, kFlushBytes / item_bytes_);
   top_ = -1;
   EndOf(0);
+  if (range_) range_->Start(width);
 }
 
 std::byte* PairwiseTree::EndOf(int level) {
@@ -45,9 +64,9 @@ std::byte* PairwiseTree::EndOf(int level) {
 void PairwiseTree::PairInto(int level, const std::byte* items, int64_t pairs) {
   if (pairs == 0) return;
   if (width_ == 1) {
-    loops_.along_rows(EndOf(level), items, 1, 2 * pairs);
+    AlongRows(EndOf(level), items, 1, 2 * pairs);
   } else {
-    loops_.across_rows(EndOf(level), items, items + item_bytes_, pairs, width_);
+    AcrossRows(EndOf(level), items, items + item_bytes_, pairs);
   }
   levels_[level].count += pairs;
 }
@@ -71,7 +90,7 @@ int64_t PairwiseTree::AddRuns(const std::byte* items, int64_t count) {
     if (levels_[below].count > 0) return 0;
   }
   const int64_t runs = count >> level;
-  loops_.along_runs(end, items, runs);
+  if (!AlongRuns(end, items, runs)) return 0;
   levels_[level].count += runs;
   FlushFrom(level);
   return runs << level;
@@ -88,7 +107,7 @@ void PairwiseTree::Add(const std::byte* items, int64_t count) {
   count -= taken;
   Level& leaves = levels_[0];
   if (leaves.count == 1) {
-    loops_.across_rows(EndOf(1), leaves.data, items, 1, width_);
+    AcrossRows(EndOf(1), leaves.data, items, 1);
     ++levels_[1].count;
     items += item_bytes_;
     --count;
@@ -111,6 +130,7 @@ const std::byte* PairwiseTree::Finish() {
 }
 
 const std::byte* PairwiseTree::FoldRows(const std::byte* values, int64_t rows, int64_t length) {
+  if (range_) range_->Start(rows);
   if (loops_.in_any_order == nullptr || length < kLongRow) return FoldInPairs(values, rows, length);
   for (int64_t row = 0; row < rows; ++row, values += length * size_) {
     std::byte* const root = roots_ + row * size_;
@@ -135,11 +155,11 @@ const std::byte* PairwiseTree::ColumnExtremes(const std::byte* values, int64_t r
 
 const std::byte* PairwiseTree::FoldInPairs(const std::byte* values, int64_t rows, int64_t length) {
   for (int turn = 0; length > 1; turn ^= 1) {
-    if (FillsRuns(rows * length) && length % (1 << loops_.run_levels) == 0) {
+    if (FillsRuns(rows * length) && length % (1 << loops_.run_levels) == 0 &&
+        AlongRuns(row_buffers_[turn], values, rows * length >> loops_.run_levels)) {
       length >>= loops_.run_levels;
-      loops_.along_runs(row_buffers_[turn], values, rows * length);
     } else {
-      loops_.along_rows(row_buffers_[turn], values, rows, length);
+      AlongRows(row_buffers_[turn], values, rows, length);
       length -= length / 2;
     }
     values = row_buffers_[turn];
@@ -161,7 +181,12 @@ const std::byte* Accumulator::FoldRows(const std::byte* values, int64_t rows, in
     fold_.search->locate(positions_, values, roots, rows, length);
     return reinterpret_cast<const std::byte*>(positions_);
   }
-  fold_.pairs.settle(values_, roots, rows);
+  return Settled(roots, rows);
+}
+
+const std::byte* Accumulator::Settled(const std::byte* roots, int64_t count) {
+  fold_.pairs.settle(values_, roots, count);
+  if (auto& range = tree_.range()) range->Restore(values_);
   return values_;
 }
 
@@ -213,21 +238,24 @@ void Accumulator::Add(const std::byte* items, int64_t count) {
 
 const std::byte* Accumulator::Finish() {
   if (fold_.search) return reinterpret_cast<const std::byte*>(positions_);
-  fold_.pairs.settle(values_, tree_.Finish(), width_);
-  return values_;
+  return Settled(tree_.Finish(), width_);
 }
 
 int64_t Accumulator::PieceBytes(const Schedule::Folding& fold, int64_t width) {
-  return width * (fold.value_size + (fold.search ? int64_t{sizeof(int64_t)} : 0));
+  // Positions or exponents follow the values.
+  return width *
+         (fold.value_size + (fold.search || fold.range != nullptr ? int64_t{sizeof(int64_t)} : 0));
 }
 
 void Accumulator::SavePiece(std::byte* piece) {
   const int64_t bytes = width_ * fold_.value_size;
   std::memcpy(piece, fold_.search ? values_ : tree_.Finish(), bytes);
   if (fold_.search) std::memcpy(piece + bytes, positions_, width_ * sizeof(int64_t));
+  if (auto& range = tree_.range()) range->Save(piece + bytes);
 }
 
 void Accumulator::AddPiece(const std::byte* piece) {
+  if (auto& range = tree_.range()) range->Add(piece + width_ * fold_.value_size);
   if (!fold_.search) return tree_.Add(piece, 1);
   Challenge(piece);
   const std::byte* positions = piece + width_ * fold_.value_size;

@@ -3,7 +3,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
+#include "kernels/cpu/program/product_range.h"
 #include "kernels/cpu/program/schedule.h"
 #include "kernels/cpu/runtime/scratch.h"
 
@@ -30,12 +32,20 @@ class PairwiseTree {
   // call.
   const std::byte* ColumnExtremes(const std::byte* values, int64_t rows, int64_t width);
 
+  // For a product of floats, what its roots still have to be scaled by.
+  std::optional<ProductRange>& range() { return range_; }
+
  private:
   // Level k holds roots of 2^k items that wait for a neighbour, or for enough to fill vectors.
   struct Level {
     std::byte* data;
     int64_t count;
   };
+
+  // The loops of PairLoops, kept within range. The last fails where a product has left it.
+  void AlongRows(std::byte* out, const std::byte* in, int64_t rows, int64_t length);
+  void AcrossRows(std::byte* out, const std::byte* first, const std::byte* second, int64_t pairs);
+  bool AlongRuns(std::byte* out, const std::byte* in, int64_t count) const;
 
   const std::byte* FoldInPairs(const std::byte* values, int64_t rows, int64_t length);
   bool FillsRuns(int64_t count) const;
@@ -59,6 +69,7 @@ class PairwiseTree {
   int allocated_ = 0;
   int top_ = 0;  // No higher level holds anything.
   std::array<Level, 64> levels_;
+  std::optional<ProductRange> range_;
 };
 
 // Any fold, whole or in pieces. Results are valid until the next call.
@@ -82,6 +93,7 @@ class Accumulator {
   void AddPiece(const std::byte* piece);
 
  private:
+  const std::byte* Settled(const std::byte* roots, int64_t count);
   // Lets one item challenge the best so far, and leaves kUnknown as the position where it won.
   void Challenge(const std::byte* item);
   bool AnyWouldWin(const std::byte* items, int64_t count);

@@ -137,6 +137,7 @@ class Builder {
     Schedule::Folding& folding = schedule_.fold.emplace(Schedule::Folding{});
     folding.pairs = FindPairLoops(fold, dtype);
     lacks_loop_ |= folding.pairs.along_rows == nullptr;
+    if (fold == Fold::kProduct) folding.range = FindProductRangeLoops(dtype);
     folding.value_size = folding.result_size = model::SizeOf(dtype);
     if (fold == Fold::kArgMin || fold == Fold::kArgMax) {
       folding.search = FindSearchLoops(fold, dtype);

@@ -56,7 +56,8 @@ struct Schedule {
 
   struct Folding {
     PairLoops pairs{};
-    std::optional<SearchLoops> search;  // For kArgMin and kArgMax.
+    std::optional<SearchLoops> search;         // For kArgMin and kArgMax.
+    const ProductRangeLoops* range = nullptr;  // For a product that can leave its range.
     int value_size = 0;
     int result_size = 0;
     const MoveLoops* result_moves = nullptr;

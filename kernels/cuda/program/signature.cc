@@ -15,13 +15,18 @@ DType ResultType(const Program& program) {
   return FindsPosition(*program.fold) ? DType::kInt64 : FoldedType(program);
 }
 
-// A position follows the value, at its own alignment.
-int PartialSize(const Program& program) {
-  const int size = model::SizeOf(FoldedType(program));
-  return FindsPosition(*program.fold) ? std::max(size, 8) + 8 : size;
+// Whether an int64 follows the value in a partial result: a position, or a product's exponent.
+bool HasCompanion(Fold fold, DType dtype) {
+  return FindsPosition(fold) ||
+         (fold == Fold::kProduct && model::KindOf(dtype) >= model::Kind::kFloat);
 }
 
 }  // namespace
+
+int PartialSize(Fold fold, DType dtype) {
+  const int size = model::SizeOf(dtype);
+  return HasCompanion(fold, dtype) ? std::max(size, 8) + 8 : size;
+}
 
 DType FoldedType(const Program& program) {
   return model::ArithmeticType(program.steps[program.stores[0].step].dtype);
@@ -49,16 +54,17 @@ Signature SignatureOf(const Program& program) {
   }
   if (program.fold) {
     signature.value_size = model::SizeOf(FoldedType(program));
-    signature.partial_size = PartialSize(program);
+    signature.partial_size = PartialSize(*program.fold, FoldedType(program));
   }
   return signature;
 }
 
 Signature MergeSignatureOf(const Program& program) {
-  const int size = PartialSize(program);
+  const int size = PartialSize(*program.fold, FoldedType(program));
   const DType result = ResultType(program);
+  const DType widest = HasCompanion(*program.fold, FoldedType(program)) ? DType::kInt64 : result;
   return {
-      .operands = {{Role::kLoaded, size, model::AlignmentOf(result)},
+      .operands = {{Role::kLoaded, size, model::AlignmentOf(widest)},
                    InMemory(Role::kStored, result)},
       .scalars = 1,
       .input_bytes = size,

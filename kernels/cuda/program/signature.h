@@ -33,6 +33,9 @@ Signature SignatureOf(const Program& program);
 // That of the kernels that merge the partial results of the program's fold.
 Signature MergeSignatureOf(const Program& program);
 
+// Of a partial result of a fold in `dtype`, as skeleton/partial.cuh lays it out.
+int PartialSize(Fold fold, model::DType dtype);
+
 // The dtype in which the program's fold combines or compares.
 model::DType FoldedType(const Program& program);
 

@@ -63,12 +63,9 @@ std::string_view SkeletonOf(Family family) {
 }
 
 std::string FoldDefinitions(const Program& program, const Variant& variant) {
-  constexpr std::array<std::string_view, 6> kFolders = {"Sum<",
-                                                        "FoldBy<Multiply, ",
-                                                        "FoldBy<Minimum, ",
-                                                        "FoldBy<Maximum, ",
-                                                        "FindBy<ArgMin, ",
-                                                        "FindBy<ArgMax, "};
+  constexpr std::array<std::string_view, 6> kFolders = {
+      "Sum<",           "Product<", "FoldBy<Minimum, ", "FoldBy<Maximum, ", "FindBy<ArgMin, ",
+      "FindBy<ArgMax, "};
   const std::string_view folded = TypeName(FoldedType(program));
   return fmt::format(kFoldTemplate,
                      fmt::format("{}{}>", kFolders[static_cast<int>(*program.fold)], folded),

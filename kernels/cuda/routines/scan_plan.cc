@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/cuda/program/signature.h"
 #include "kernels/cuda/skeleton/routine_parameters.h"
 
 namespace arrayd::kernels::cuda {
@@ -47,12 +48,26 @@ ScanPass PassOver(const Scan& scan, int64_t start, int64_t stop, int64_t wanted_
            groups * width * segment_length * CostOf(2 * model::SizeOf(scan.dtype), 40), 1}};
 }
 
+// The pass between the two over the elements.
+ScanPass PassOverTotals(ScanWork work) {
+  const int64_t segments = work.segments.divisor;
+  const int64_t team = std::min<int64_t>(segments, kBlockThreads);
+  const int64_t width = kBlockThreads / team;
+  work.team = team;
+  work.width = width;
+  work.chains_totals = true;
+  // One thread goes through a column, and takes as long as a whole block would.
+  const int64_t cost = segments * CostOf(width * kSectorBytes, 4 * kBlockThreads);
+  return {work, {DivideRoundingUp(work.columns, width), cost, 1}};
+}
+
 }  // namespace
 
 std::string ScanSource(Fold fold, model::DType dtype) {
-  constexpr std::array<std::string_view, 4> kFunctors = {"Add", "Multiply", "Minimum", "Maximum"};
-  return SourceOf("scan", fmt::format("{} using Functor = {};", Alias("Element", dtype),
-                                      kFunctors[static_cast<int>(fold)]));
+  constexpr std::array<std::string_view, 4> kFolders = {"FoldBy<Add, ", "Product<",
+                                                        "FoldBy<Minimum, ", "FoldBy<Maximum, "};
+  return SourceOf("scan", fmt::format("{} using Count = Field;\n#define ARRAYD_FOLDER {}Element>\n",
+                                      Alias("Element", dtype), kFolders[static_cast<int>(fold)]));
 }
 
 // Without segments, a step is read before it is written, and no other block touches it.
@@ -69,20 +84,24 @@ RoutinePlan PlanOne(const Scan& scan, LaunchLimits limits) {
     const Launcher launcher{limits, sink};
     for (int64_t start = 0; start < scan.length; start += span) {
       ScanPass pass = PassOver(scan, start, std::min(start + span, scan.length), kWantedScanTasks);
-      if (const int64_t segments = pass.work.segments.divisor; segments > 1) {
+      if (pass.work.segments.divisor > 1) {
         pass.work.totals = FieldOf(scratch);
         ScanWork totalling = pass.work;
         totalling.stores_totals = true;
         ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kScanKernel, totalling, pass.tasks));
-        ARRAYD_RETURN_IF_ERROR(ScanInPlace(launcher, scratch, scan.outer, segments, scan.inner));
+        const ScanPass chaining = PassOverTotals(pass.work);
+        ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kScanKernel, chaining.work, chaining.tasks));
       }
       ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kScanKernel, pass.work, pass.tasks));
     }
     return absl::OkStatus();
   };
   // A band that is cut into segments has one group, so a task has at most a warp's width of totals.
-  const int64_t totals = kWantedScanTasks * std::min<int64_t>(scan.inner, kWarpThreads);
-  return {{ScanSource(scan.fold, scan.dtype)}, totals * model::SizeOf(scan.dtype), run};
+  constexpr int64_t kShortestSegment = kBlockThreads / kWarpThreads * kScanRunLength;
+  const int64_t totals =
+      std::min(kWantedScanTasks * std::min<int64_t>(scan.inner, kWarpThreads),
+               scan.outer * scan.inner * DivideRoundingUp(scan.length, kShortestSegment));
+  return {{ScanSource(scan.fold, scan.dtype)}, totals * PartialSize(scan.fold, scan.dtype), run};
 }
 
 }  // namespace arrayd::kernels::cuda

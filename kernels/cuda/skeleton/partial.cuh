@@ -20,6 +20,24 @@ struct Sum : FoldBy<Add, T> {
   static ARRAYD_HD T Finish(T partial) { return Add::Apply(T{}, partial); }
 };
 
+template <class T>
+struct Product : FoldBy<Multiply, T> {};
+
+template <class T>
+  requires(kIsFloat<T> || kIsComplex<T>)
+struct Product<T> {
+  using Partial = Scaled<T>;
+  static ARRAYD_HD Partial Lift(T value, Count) { return {value, 0}; }
+  static ARRAYD_HD Partial Lift(Partial partial, Count) { return partial; }
+  static ARRAYD_HD Partial Combine(Partial a, Partial b) {
+    const Partial product = ScaledProduct(a.value, b.value);
+    return {product.value, product.exponent + a.exponent + b.exponent};
+  }
+  static ARRAYD_HD T Finish(Partial partial) {
+    return partial.exponent == 0 ? partial.value : Unscaled(partial);
+  }
+};
+
 template <class Extreme, class T>
 struct FindBy {
   struct Partial {
@@ -42,6 +60,8 @@ ARRAYD_HD T FromLaterThread(T value, UInt32 distance) {
     return {FromLaterThread(value.re, distance), FromLaterThread(value.im, distance)};
   } else if constexpr (requires { value.position; }) {
     return {FromLaterThread(value.value, distance), FromLaterThread(value.position, distance)};
+  } else if constexpr (requires { value.exponent; }) {
+    return {FromLaterThread(value.value, distance), FromLaterThread(value.exponent, distance)};
   } else if constexpr (sizeof(T) < 4) {
     return T(__shfl_down_sync(~0U, Int32(value), distance));
   } else {

@@ -88,6 +88,8 @@ struct ScanWork {
   // entry before its own.
   Field totals;
   Field stores_totals;
+  // In between, the totals become running ones. A task is then `width` columns of them.
+  Field chains_totals;
 };
 
 // A task is a segment of the mask, which one warp reads.

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -56,6 +57,44 @@ struct SumShape {
 
 using EachThreadCount = testing::TestWithParam<int>;
 INSTANTIATE_TEST_SUITE_P(Cpu, EachThreadCount, testing::Values(1, 2, 7));
+
+// The pairwise tree, in a type whose range these products never leave.
+long double PairwiseProduct(const float* first, int64_t stride, int64_t count) {
+  if (count == 1) return *first;
+  const auto left = static_cast<int64_t>(std::bit_floor<uint64_t>(count - 1));
+  int exponent = 0;
+  const long double significand =
+      std::frexp(PairwiseProduct(first, stride, left) *
+                     PairwiseProduct(first + left * stride, stride, count - left),
+                 &exponent);
+  return std::ldexp(static_cast<long double>(static_cast<float>(significand)), exponent);
+}
+
+TEST_P(EachThreadCount, AProductIsExactlyThePairwiseTreeWithoutBoundsOnItsExponent) {
+  const Program program = {{Load(DType::kFloat32, 0)}, {{0, 1}}, Fold::kProduct};
+  for (const auto [results, length] : {SumShape{1, 600'000}, {3, 99'996}, {999, 300}, {9001, 12}}) {
+    for (const bool inner : {true, false}) {
+      const Dims strides = inner ? Dims{length, 1} : Dims{1, results};
+      std::vector<float> values = RandomFloats(results * length);
+      for (int64_t i = 0; i < std::ssize(values); ++i) {
+        const int64_t position = i / strides[1] % length;
+        const int exponent = position % 1200 >= 12 ? 0 : position % 12 < 6 ? 70 : -70;
+        values[i] = std::ldexp(1 + values[i] / 1024, exponent);
+      }
+      std::vector<float> products(results);
+
+      RunOn(GetParam(), program,
+            {.shape = {results, length},
+             .operands = {Over(values.data(), strides), Over(products.data(), {1, 0})},
+             .reduced_rank = 1,
+             .fold_is_inner = inner});
+
+      for (int64_t i = 0; i < results; ++i) {
+        ASSERT_EQ(products[i], PairwiseProduct(&values[i * strides[0]], strides[1], length)) << i;
+      }
+    }
+  }
+}
 
 TEST_P(EachThreadCount, ASumIsExactlyThePairwiseTreeInEitherTraversal) {
   const Program program = {{Load(DType::kFloat32, 0)}, {{0, 1}}, Fold::kSum};
