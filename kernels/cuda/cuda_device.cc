@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/cuda/routines/routine_plan.h"
+#include "kernels/cuda/runtime/pinned_ranges.h"
 #include "kernels/cuda/runtime/shared_memory.h"
 #include "kernels/cuda/runtime/stream.h"
 #include "proto/model/error.h"
@@ -13,7 +14,9 @@
 namespace arrayd::kernels::cuda {
 namespace {
 
-// Leaves room for kernels' code, their local memory and the streams' scratch memory.
+constexpr int64_t kPageBytes = 2 << 20;
+
+// Leaves room for kernels' code, their local memory and cuBLAS's handles.
 int64_t SensibleShare(int64_t free_bytes) {
   return free_bytes - std::min(free_bytes / 16, int64_t{1} << 30);
 }
@@ -25,7 +28,15 @@ DeviceInfo InfoOf(const Gpu& gpu, std::string_view more_description = "") {
                                  gpu.memory_bytes >> 20, more_description),
       .memory_bytes = static_cast<int64_t>(gpu.memory_bytes),
       .uuid = gpu.uuid,
+      .page_bytes = kPageBytes,
   };
+}
+
+LaunchLimits LimitsOf(const Gpu& gpu, const Options& options) {
+  LaunchLimits limits = LimitsFor(gpu.multiprocessors, options.scratch_bytes);
+  limits.slice_cost =
+      gpu.multiprocessors * std::chrono::duration<int64_t, std::pico>(options.slice_time).count();
+  return limits;
 }
 
 class CudaDevice final : public Peer {
@@ -34,11 +45,14 @@ class CudaDevice final : public Peer {
              const Options& options)
       : context_(std::move(context)),
         info_(std::move(info)),
-        limits_(LimitsFor(context_->gpu().multiprocessors, options.scratch_bytes)),
-        events_(*context_),
+        limits_(LimitsOf(context_->gpu(), options)),
+        mirror_scalars_(options.mirror_scalars),
+        events_(*context_, options.poll_time),
+        rings_(*context_, options.pinned_ring_bytes),
         staging_(*context_, options.pinned_bytes),
         kernels_(*context_, std::move(compiler), options),
-        gate_(limits_.slice_cost) {}
+        blas_(*context_, options.use_cublas),
+        gate_(limits_.slice_cost, options.slice_time) {}
 
   const DeviceInfo& info() const override { return info_; }
   const Context& context() const override { return *context_; }
@@ -58,16 +72,23 @@ class CudaDevice final : public Peer {
 
   absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) override {
     if (share == nullptr) share = own_share_;
-    return cuda::OpenStream({*context_, events_, staging_, kernels_, gate_, limits_},
-                            std::move(share));
+    return cuda::OpenStream(
+        {*context_, events_, staging_, kernels_, gate_, blas_, limits_, mirror_scalars_},
+        std::move(share));
   }
 
   void SettleShares() override { gate_.Settle(); }
 
+  bool Pin(std::span<std::byte> memory, const std::shared_ptr<const void>& owner) override {
+    return rings_.Pin(memory, owner);
+  }
+
   int64_t ScratchBytes(const Routine& routine) const override {
     const int64_t bytes = PlanRoutine(routine, limits_).scratch_bytes;
-    return StreamMayKeep(bytes, limits_) ? 0 : bytes;
+    return bytes > limits_.scratch_bytes ? bytes : 0;
   }
+
+  void Trim() override { rings_.Trim(); }
 
   absl::Status Health() const override { return context_->Health(); }
 
@@ -76,9 +97,12 @@ class CudaDevice final : public Peer {
   const std::unique_ptr<Context> context_;
   const DeviceInfo info_;
   const LaunchLimits limits_;
+  const bool mirror_scalars_;
   EventPool events_;
+  PinnedRanges rings_;
   StagingPool staging_;
   KernelLibrary kernels_;
+  Blas blas_;
   Gate gate_;
   const std::shared_ptr<Share> own_share_ = std::make_shared<Share>(1);
 };

@@ -24,6 +24,8 @@ struct Options {
   int64_t pinned_ring_bytes = int64_t{512} << 20;
   // The most that a fold takes for its partial results. With less, it takes more launches.
   int64_t scratch_bytes = int64_t{8} << 20;
+  // The estimated time of a slice. Shorter ones share a GPU more finely, and leave more gaps.
+  std::chrono::microseconds slice_time{1074};
   // How long a wait for a stream's last work polls before it sleeps.
   std::chrono::microseconds poll_time{50};
   // Whether a kernel with one result also stores it in the host's memory, to spare a read its copy.

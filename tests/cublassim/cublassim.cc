@@ -36,10 +36,6 @@ void Require(bool holds, const char* rule, Status status = Status::kInvalidValue
   if (!holds) throw Failure{status, rule};
 }
 
-void FailIfSet(const char* setting) {
-  if (std::getenv(setting) != nullptr) throw Failure{Status::kAllocFailed};
-}
-
 void* FindInDriver(const char* name) {
   static void* const kDriver = dlopen("libcuda.so.1", RTLD_NOW);
   return kDriver != nullptr ? dlsym(kDriver, name) : nullptr;
@@ -315,7 +311,6 @@ Status Gemm(const char* name, Handle handle, const Product& product, Algorithm a
     cublasContext& open = Open(handle);
     const Arithmetic arithmetic = ArithmeticOf(product);
     Validate(product, arithmetic);
-    FailIfSet("CUBLASSIM_FAIL_GEMM");
     if (open.workspace != 0) SpoilWorkspace(open);
     if (!ARRAYD_DRIVER(gpusimIsRecording)()) Queue(open, product, arithmetic);
     if (open.workspace == 0) ++products_without_workspace;
@@ -343,7 +338,6 @@ Status cublasCreate_v2(Handle* handle) {
   return Call("cublasCreate", [&] {
     Require(handle != nullptr, "the handle's address is null");
     CUcontext context = CurrentContext();
-    FailIfSet("CUBLASSIM_FAIL_CREATE");
     *handle = new cublasContext{context};
     ++live_handles;
   });

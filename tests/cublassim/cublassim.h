@@ -6,10 +6,6 @@
 // adds its terms from last to first, so that it rounds unlike a kernel of ours, and it spoils the
 // ends of its workspace. While the driver stand-in records, a product is only checked. That
 // stand-in's trace, delays and failures apply to these calls too.
-//
-// Settings are environment variables, read by each call:
-//   CUBLASSIM_FAIL_CREATE  if set, cublasCreate is out of memory
-//   CUBLASSIM_FAIL_GEMM    if set, products are out of memory
 #pragma once
 
 #include <stdint.h>

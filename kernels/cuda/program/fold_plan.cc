@@ -93,6 +93,7 @@ class FoldPlan final : public LaunchPlan {
     return {variants_.data(), variants_.size()};
   }
   int64_t scratch_bytes() const override { return scratch_bytes_; }
+  void MirrorFold(std::byte* host) override { mirror_ = std::bit_cast<uintptr_t>(host); }
 
   absl::Status Run(std::byte* scratch, LaunchSink sink) override {
     for (int64_t first = 0; first < results_;) {
@@ -244,7 +245,8 @@ class FoldPlan final : public LaunchPlan {
                   .results = static_cast<Field>(batch.results),
                   .first_chunk = static_cast<Field>(first_chunk),
                   .length = static_cast<Field>(pass.length),
-                  .lanes = static_cast<Field>(pass.lanes)};
+                  .lanes = static_cast<Field>(pass.lanes),
+                  .mirror = mirror_};
     if (index > 0) {
       const Field skipped = work.first_result * stage.result_step +
                             work.first_chunk * pass.chunk_length() * stage.position_step;
@@ -289,6 +291,7 @@ class FoldPlan final : public LaunchPlan {
   int64_t slice_points_ = 0;  // Of the first stage.
   int64_t batch_ = 0;
   int64_t scratch_bytes_ = 0;
+  Field mirror_ = 0;
   absl::InlinedVector<Stage, 3> stages_;
   absl::InlinedVector<Variant, 3> variants_;
 };

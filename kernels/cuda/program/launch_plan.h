@@ -62,6 +62,9 @@ class LaunchPlan {
 
   virtual int64_t scratch_bytes() const = 0;
 
+  // Has a fold with one result store it at `host` as well.
+  virtual void MirrorFold(std::byte* /*host*/) {}
+
   // Gives `sink` the launches in order until it fails. There may be billions.
   virtual absl::Status Run(std::byte* scratch, LaunchSink sink) = 0;
 };

@@ -1,16 +1,11 @@
 #include "kernels/cuda/routines/blas.h"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
 #include <array>
-#include <bit>
-#include <climits>
-#include <optional>
 
-#include "kernels/cuda/program/space.h"
-#include "kernels/cuda/routines/routine_plan.h"
 #include "kernels/cuda/runtime/toolkit.h"
 #include "proto/model/error.h"
 
@@ -19,25 +14,21 @@ namespace {
 
 using model::DType;
 
-// cuBLAS does about this many multiplications in the time that a kernel of ours takes for a point.
-constexpr int64_t kProductsPerPoint = 1024;
-constexpr int64_t kPointCost = 1024;
-// A call covers a piece of the result. It is large enough to fill a GPU, and small enough to keep
-// every grid within the limits on its second and third dimensions.
-constexpr int64_t kLeastPieceSide = 1024;
-constexpr int64_t kMostPieceSide = int64_t{1} << 19;
-constexpr int64_t kMostMatricesPerCall = 65535;
+// With less free than this, cuBLAS may have failed to load a kernel, whatever status it gives.
+constexpr size_t kScarceBytes = 64 << 20;
 
 struct Library {
   cublas::Create* create = nullptr;
   cublas::Destroy* destroy = nullptr;
   cublas::SetStream* set_stream = nullptr;
+  cublas::SetWorkspace* set_workspace = nullptr;
   cublas::SetMathMode* set_math_mode = nullptr;
   cublas::GemmEx* multiply = nullptr;
   cublas::GemmStridedBatchedEx* multiply_batch = nullptr;
 };
 
-std::optional<Library> Load(int driver_major) {
+// All null if it is missing.
+Library Load(int driver_major) {
   void* file = OpenToolkitLibrary("cublas", driver_major);
   const auto find = [&]<class Function>(const char* name, Function& function) {
     function = reinterpret_cast<Function>(dlsym(file, name));
@@ -46,17 +37,18 @@ std::optional<Library> Load(int driver_major) {
   Library library;
   if (file != nullptr && find("cublasCreate_v2", library.create) &&
       find("cublasDestroy_v2", library.destroy) && find("cublasSetStream_v2", library.set_stream) &&
+      find("cublasSetWorkspace_v2", library.set_workspace) &&
       find("cublasSetMathMode", library.set_math_mode) && find("cublasGemmEx", library.multiply) &&
       find("cublasGemmStridedBatchedEx", library.multiply_batch)) {
     return library;
   }
   spdlog::warn("libcublas.so.{} was not found, so matrix products will be slower", driver_major);
-  return std::nullopt;
+  return {};
 }
 
 // A process has one driver.
-const std::optional<Library>& LibraryFor(const Context& context) {
-  static const std::optional<Library> kLibrary = Load(context.driver().major_version);
+const Library& LibraryFor(const Context& context) {
+  static const Library kLibrary = Load(context.driver().major_version);
   return kLibrary;
 }
 
@@ -68,7 +60,7 @@ struct Typing {
   const void* zero;
 };
 
-std::optional<Typing> TypingOf(DType dtype) {
+Typing TypingOf(DType dtype) {
   alignas(16) static constexpr std::array<float, 2> kSingleOne = {1, 0};
   alignas(16) static constexpr std::array<double, 2> kDoubleOne = {1, 0};
   alignas(16) static constexpr std::array<double, 2> kZero = {0, 0};
@@ -82,204 +74,95 @@ std::optional<Typing> TypingOf(DType dtype) {
       return Typing{CUDA_C_32F, cublas::Compute::k32FPedantic, &kSingleOne, &kZero};
     case DType::kFloat64:
       return Typing{CUDA_R_64F, cublas::Compute::k64F, &kDoubleOne, &kZero};
-    case DType::kComplex128:
-      return Typing{CUDA_C_64F, cublas::Compute::k64F, &kDoubleOne, &kZero};
     default:
-      return std::nullopt;
+      return Typing{CUDA_C_64F, cublas::Compute::k64F, &kDoubleOne, &kZero};
   }
 }
 
 // cuBLAS is column-major, so it sees the transpose of a row-major matrix and computes c' = b' a'.
-struct Form {
-  cublas::Operation operation;
-  int leading;
-};
-
-// The stride of an axis of length 1 means nothing, but cuBLAS checks it all the same.
-std::optional<int> LeadingDimension(int64_t lines, int64_t line_stride, int64_t length,
-                                    int64_t stride, int size) {
-  if (length > 1 && stride != size) return std::nullopt;
-  if (lines > 1 && line_stride % size != 0) return std::nullopt;
-  const int64_t leading = lines > 1 ? line_stride / size : length;
-  if (leading < length || leading > INT_MAX) return std::nullopt;
-  return static_cast<int>(leading);
-}
-
-std::optional<Form> FormOf(const Operand& operand, int64_t rows, int64_t columns, int size) {
-  const int64_t down = operand.strides[operand.strides.size() - 2];
-  const int64_t across = operand.strides.back();
-  if (const std::optional<int> leading = LeadingDimension(rows, down, columns, across, size)) {
-    return Form{cublas::Operation::kNone, *leading};
+cublas::Status Multiply(const Library& library, cublas::Handle handle, const Gemm& gemm) {
+  const Gemm::Matrices& a = gemm.a;
+  const Gemm::Matrices& b = gemm.b;
+  const Gemm::Matrices& c = gemm.c;
+  const Typing typing = TypingOf(a.dtype);
+  const cudaDataType result = TypingOf(c.dtype).data;
+  const void* kept = gemm.adds ? typing.one : typing.zero;
+  if (gemm.count == 1) {
+    return library.multiply(handle, b.operation, a.operation, gemm.columns, gemm.rows, gemm.depth,
+                            typing.one, b.data, typing.data, b.leading, a.data, typing.data,
+                            a.leading, kept, c.data, result, c.leading, typing.compute,
+                            cublas::Algorithm::kDefault);
   }
-  if (const std::optional<int> leading = LeadingDimension(columns, across, rows, down, size)) {
-    return Form{cublas::Operation::kTranspose, *leading};
-  }
-  return std::nullopt;
-}
-
-// cuBLAS aligns a complex number to its whole size, where we align it to a half.
-bool StepsForwardByElements(const Operand& operand, int size) {
-  return std::bit_cast<uintptr_t>(operand.data) % size == 0 &&
-         std::ranges::all_of(operand.strides,
-                             [&](int64_t stride) { return stride >= 0 && stride % size == 0; });
-}
-
-struct Piece {
-  int64_t matrices;
-  int64_t rows;
-  int64_t columns;
-};
-
-int64_t PointsPerMatrix(const Piece& piece, int64_t depth) {
-  return piece.rows * piece.columns * DivideRoundingUp(depth, kProductsPerPoint);
-}
-
-Piece LargestPiece(const Matmul& product, int64_t slice_points) {
-  Piece piece{1, std::min(product.rows, kMostPieceSide), std::min(product.columns, kMostPieceSide)};
-  while (PointsPerMatrix(piece, product.depth) > slice_points) {
-    int64_t& side = piece.rows >= piece.columns ? piece.rows : piece.columns;
-    if (side <= kLeastPieceSide) break;
-    side = RoundUp(DivideRoundingUp(side, 2), kLeastPieceSide);
-  }
-  piece.matrices = std::clamp<int64_t>(slice_points / PointsPerMatrix(piece, product.depth), 1,
-                                       kMostMatricesPerCall);
-  return piece;
-}
-
-// A product in the terms of cuBLAS.
-struct Gemm {
-  // `at` has the piece's corner in a, b and c.
-  cublas::Status Enqueue(const Library& library, cublas::Handle handle, const Piece& piece,
-                         const std::array<std::byte*, 3>& at) const {
-    const cudaDataType type = typing.data;
-    if (piece.matrices == 1) {
-      return library.multiply(handle, b.operation, a.operation, piece.columns, piece.rows, depth,
-                              typing.one, at[1], type, b.leading, at[0], type, a.leading,
-                              typing.zero, at[2], type, columns, typing.compute,
-                              cublas::Algorithm::kDefault);
-    }
-    return library.multiply_batch(
-        handle, b.operation, a.operation, piece.columns, piece.rows, depth, typing.one, at[1], type,
-        b.leading, batched.strides[1] / size, at[0], type, a.leading, batched.strides[0] / size,
-        typing.zero, at[2], type, columns, batched.strides[2] / size, piece.matrices,
-        typing.compute, cublas::Algorithm::kDefault);
-  }
-
-  Typing typing;
-  int size;
-  int depth;
-  int columns;
-  Form a;
-  Form b;
-  // A call takes the longest axis of the batch, and the others take a call for each point.
-  Axis batched;
-  Space looped;
-};
-
-std::optional<Gemm> Express(const Matmul& product) {
-  const int size = model::SizeOf(product.dtype);
-  const std::optional<Typing> typing = TypingOf(product.dtype);
-  const std::optional<Form> a = FormOf(product.a, product.rows, product.depth, size);
-  const std::optional<Form> b = FormOf(product.b, product.depth, product.columns, size);
-  if (!typing || !a || !b || std::max(product.depth, product.columns) > INT_MAX) return {};
-  const Arguments batch = BatchOf(product);
-  for (const Operand& operand : batch.operands) {
-    if (!StepsForwardByElements(operand, size)) return {};
-  }
-  Space looped = SpaceOf(batch, 0, std::ssize(batch.shape));
-  Axis& longest = *std::ranges::max_element(looped, {}, &Axis::extent);
-  const Axis batched = longest;
-  longest.extent = 1;
-  return Gemm{*typing,
-              size,
-              static_cast<int>(product.depth),
-              static_cast<int>(product.columns),
-              *a,
-              *b,
-              batched,
-              std::move(looped)};
-}
-
-std::array<std::byte*, 3> CornersOf(const Matmul& product, const Gemm& gemm, int64_t point,
-                                    const Piece& before) {
-  const size_t rank = product.batch.size();
-  std::array<std::byte*, 3> at = {
-      product.a.data + before.rows * product.a.strides[rank],
-      product.b.data + before.columns * product.b.strides[rank + 1],
-      product.c + (before.rows * product.columns + before.columns) * gemm.size};
-  const auto advance = [&](const Axis& axis, int64_t index) {
-    for (size_t i = 0; i < at.size(); ++i) at[i] += index * axis.strides[i];
-  };
-  advance(gemm.batched, before.matrices);
-  for (const Axis& axis : gemm.looped) {
-    advance(axis, point % axis.extent);
-    point /= axis.extent;
-  }
-  return at;
+  return library.multiply_batch(
+      handle, b.operation, a.operation, gemm.columns, gemm.rows, gemm.depth, typing.one, b.data,
+      typing.data, b.leading, b.stride, a.data, typing.data, a.leading, a.stride, kept, c.data,
+      result, c.leading, c.stride, gemm.count, typing.compute, cublas::Algorithm::kDefault);
 }
 
 }  // namespace
 
+void Blas::Returner::operator()(Handle* handle) const {
+  const std::lock_guard lock(blas->mutex_);
+  blas->idle_.push_back(handle);
+}
+
 Blas::~Blas() {
-  if (handle_ == nullptr) return;
   context_.MakeCurrent().IgnoreError();
-  LibraryFor(context_)->destroy(handle_);
+  for (const Handle& kept : handles_) LibraryFor(context_).destroy(kept.handle);
 }
 
-void Blas::Start() {
-  started_ = true;
-  const std::optional<Library>& library = LibraryFor(context_);
-  if (!library) return;
-  cublas::Handle handle = nullptr;
-  cublas::Status status = library->create(&handle);
-  if (status == cublas::Status::kSuccess) {
-    status = library->set_stream(handle, stream_);
-    // Otherwise the partial sums of a float16 product may be added in float16.
-    if (status == cublas::Status::kSuccess) {
-      status = library->set_math_mode(handle, cublas::Math::kNoReducedPrecisionReduction);
-    }
-    if (status == cublas::Status::kSuccess) {
-      handle_ = handle;
-      return;
-    }
-    library->destroy(handle);
-  }
-  spdlog::warn("cuBLAS did not start (status {}), so one stream's matrix products will be slower",
-               static_cast<int>(status));
-}
+bool Blas::Available() const { return wanted_ && LibraryFor(context_).create != nullptr; }
 
-absl::StatusOr<bool> Blas::Multiply(const Matmul& product, Pacer pace) {
-  const std::optional<Gemm> gemm = Express(product);
-  if (!gemm) return false;
+absl::StatusOr<Blas::Loan> Blas::Borrow() {
   ARRAYD_RETURN_IF_ERROR(context_.MakeCurrent());
-  if (!started_) Start();
-  if (handle_ == nullptr) return false;
-
-  const Piece most = LargestPiece(product, limits_.slice_cost / kPointCost);
-  const int64_t matrices = gemm->batched.extent;
-  for (int64_t point = 0; point < PointsIn(gemm->looped); ++point) {
-    for (int64_t matrix = 0; matrix < matrices; matrix += most.matrices) {
-      for (int64_t row = 0; row < product.rows; row += most.rows) {
-        for (int64_t column = 0; column < product.columns; column += most.columns) {
-          const Piece piece{std::min(most.matrices, matrices - matrix),
-                            std::min(most.rows, product.rows - row),
-                            std::min(most.columns, product.columns - column)};
-          ARRAYD_RETURN_IF_ERROR(
-              pace(kPointCost * piece.matrices * PointsPerMatrix(piece, product.depth)));
-          const cublas::Status status =
-              gemm->Enqueue(*LibraryFor(context_), handle_, piece,
-                            CornersOf(product, *gemm, point, {matrix, row, column}));
-          if (status == cublas::Status::kInvalidValue) {
-            return model::Error(model::ErrorKind::kInternal,
-                                "cuBLAS refused the arguments of a matrix product");
-          }
-          // It lacks memory or a kernel. If the GPU has failed, the caller's next launch says so.
-          if (status != cublas::Status::kSuccess) return false;
-        }
-      }
-    }
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    Loan loan(idle_.back(), {this});
+    idle_.pop_back();
+    return loan;
   }
-  return true;
+  const Library& library = LibraryFor(context_);
+  cublas::Handle handle = nullptr;
+  ARRAYD_RETURN_IF_ERROR(Check("starting", library.create(&handle)));
+  // Otherwise the partial sums of a float16 product may be added in float16.
+  const cublas::Status status =
+      library.set_math_mode(handle, cublas::Math::kNoReducedPrecisionReduction);
+  if (status != cublas::Status::kSuccess) library.destroy(handle);
+  ARRAYD_RETURN_IF_ERROR(Check("starting", status));
+  const std::lock_guard lock(mutex_);
+  return Loan(&handles_.emplace_back(Handle{handle}), {this});
+}
+
+absl::Status Blas::Enqueue(Handle& lent, CUstream stream, const Gemm& gemm) const {
+  constexpr std::string_view kDoing = "multiplying matrices";
+  const Library& library = LibraryFor(context_);
+  if (lent.stream != stream) {
+    lent.workspace = {};  // Setting a stream discards it.
+    ARRAYD_RETURN_IF_ERROR(Check(kDoing, library.set_stream(lent.handle, stream)));
+    lent.stream = stream;
+  }
+  const std::span<std::byte> workspace = gemm.workspace;
+  if (lent.workspace.data() != workspace.data() || lent.workspace.size() != workspace.size()) {
+    ARRAYD_RETURN_IF_ERROR(
+        Check(kDoing, library.set_workspace(lent.handle, workspace.data(), workspace.size())));
+    lent.workspace = workspace;
+  }
+  return Check(kDoing, Multiply(library, lent.handle, gemm));
+}
+
+absl::Status Blas::Check(std::string_view doing, cublas::Status status) const {
+  if (status == cublas::Status::kSuccess) return absl::OkStatus();
+  // This also brings a fault of the GPU to light.
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  ARRAYD_RETURN_IF_ERROR(context_.Call(doing, &Driver::MemGetInfo, &free_bytes, &total_bytes));
+  const bool refused =
+      status == cublas::Status::kInvalidValue || status == cublas::Status::kNotSupported;
+  const bool lacks_memory =
+      status == cublas::Status::kAllocFailed || (!refused && free_bytes < kScarceBytes);
+  return model::Error(lacks_memory ? model::ErrorKind::kMemory : model::ErrorKind::kInternal,
+                      fmt::format("cuBLAS {} on cuda:{} while {} (status {})",
+                                  lacks_memory ? "ran out of memory" : "failed",
+                                  context_.gpu().ordinal, doing, static_cast<int>(status)));
 }
 
 }  // namespace arrayd::kernels::cuda

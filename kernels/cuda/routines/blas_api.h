@@ -27,6 +27,7 @@ enum class Algorithm { kDefault = -1 };
 using Create = Status(Handle*);
 using Destroy = Status(Handle);
 using SetStream = Status(Handle, CUstream);
+using SetWorkspace = Status(Handle, void* workspace, size_t bytes);
 using SetMathMode = Status(Handle, Math);
 using GemmEx = Status(Handle, Operation transa, Operation transb, int m, int n, int k,
                       const void* alpha, const void* a, cudaDataType, int lda, const void* b,

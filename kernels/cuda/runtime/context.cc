@@ -26,7 +26,23 @@ bool IsSticky(CUresult result) {
 
 constexpr std::string_view kDoing = "opening the device";
 
+uint64_t NextSerial() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
 }  // namespace
+
+Context::Context(const Driver& driver, int ordinal)
+    : driver_(driver), ordinal_(ordinal), serial_(NextSerial()) {}
+
+CUresult Context::Enter() const {
+  thread_local uint64_t entered = 0;
+  if (context_ == nullptr || entered == serial_) return CUDA_SUCCESS;
+  const CUresult result = driver_.CtxSetCurrent(context_);
+  entered = result == CUDA_SUCCESS ? serial_ : 0;
+  return result;
+}
 
 absl::StatusOr<std::unique_ptr<Context>> Context::Open(int ordinal) {
   ARRAYD_ASSIGN_OR_RETURN(const Driver driver, LoadDriver());

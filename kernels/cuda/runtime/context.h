@@ -25,7 +25,8 @@ struct Gpu {
   bool exports_memory = false;  // Through file descriptors.
 };
 
-// One GPU's primary context, through which every driver call goes. Thread-safe.
+// One GPU's primary context, through which every driver call goes. A thread that uses one must
+// not make another context current by itself. Thread-safe.
 class Context {
  public:
   static absl::StatusOr<std::unique_ptr<Context>> Open(int ordinal);
@@ -54,9 +55,7 @@ class Context {
   }
 
   // For libraries that call the driver themselves. It is done even after a fault.
-  absl::Status MakeCurrent() const {
-    return Check("entering the context", driver_.CtxSetCurrent(context_));
-  }
+  absl::Status MakeCurrent() const { return Check("entering the context", Enter()); }
 
   // Whether the work before `event` has ended, or never will.
   bool HasEnded(CUevent event) const;
@@ -66,11 +65,14 @@ class Context {
   }
 
  private:
-  Context(const Driver& driver, int ordinal) : driver_(driver), ordinal_(ordinal) {}
+  Context(const Driver& driver, int ordinal);
+
+  // Calls the driver only if this thread last entered another context.
+  CUresult Enter() const;
 
   template <class Function, class... Parameters>
   CUresult Invoke(Function Driver::* function, Parameters... parameters) const {
-    const CUresult entered = context_ == nullptr ? CUDA_SUCCESS : driver_.CtxSetCurrent(context_);
+    const CUresult entered = Enter();
     return entered != CUDA_SUCCESS ? entered : (driver_.*function)(parameters...);
   }
 
@@ -81,6 +83,7 @@ class Context {
 
   const Driver driver_;
   const int ordinal_;
+  const uint64_t serial_;  // Unlike the driver's handle, never used again.
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   Gpu gpu_;

@@ -42,6 +42,8 @@ namespace arrayd::kernels::cuda {
   X(MemGetAllocationGranularity, 10020) \
   X(MemGetInfo, 3020)                   \
   X(MemHostAlloc, 2020)                 \
+  X(MemHostRegister, 6050)              \
+  X(MemHostUnregister, 4000)            \
   X(MemMap, 10020)                      \
   X(MemRelease, 10020)                  \
   X(MemSetAccess, 10020)                \

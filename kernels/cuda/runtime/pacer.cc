@@ -1,35 +1,29 @@
 #include "kernels/cuda/runtime/pacer.h"
 
-#include "kernels/cuda/program/launch_plan.h"
+#include <bit>
+
+#include "kernels/cuda/program/cost.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
 namespace {
 
-// Two events would cost about as much as a small launch itself, so only one in this many is timed.
-constexpr int kSmallLaunchesPerTurn = 16;
+// Timing costs more calls of the driver than the launch itself. So only one in this many is timed
+// of the small launches, and of the turns of a share that is alone, which nobody competes with.
+constexpr int kSamplingPeriod = 16;
+
+// A turn that the host took longer to queue, as it may a first product, left the GPU waiting.
+constexpr std::chrono::milliseconds kLongestQueuing{25};
 
 }  // namespace
 
 absl::Status Pacer::Admit(int64_t cost) {
   if (cancelled()) return absl::CancelledError();
-  if (size_ == Gate::Size::kSmall || turn_.cost >= slice_cost_) CloseTurn();
-  if (turn_.start == nullptr) {
-    size_ = cost <= kSmallLaunchCost ? Gate::Size::kSmall : Gate::Size::kSlice;
-    if (size_ == Gate::Size::kSmall && untimed_left_ > 0) {
-      --untimed_left_;
-      ++untimed_;
-      return absl::OkStatus();
-    }
-    entered_ = true;
-    ARRAYD_RETURN_IF_ERROR(gate_.Enter(entrant_, size_));
-    ARRAYD_ASSIGN_OR_RETURN(turn_.start, events_.Record(stream_, Timing::kTimed));
-    if (size_ == Gate::Size::kSmall) {
-      turn_.untimed_alike = std::exchange(untimed_, 0);
-      untimed_left_ = kSmallLaunchesPerTurn - 1;
-    }
-  }
-  turn_.cost += cost;
+  const bool full = turn_ && turn_->cost >= slice_cost_;
+  if (full || size_ == Gate::Size::kSmall) CloseTurn();
+  if (!turn_) ARRAYD_RETURN_IF_ERROR(OpenTurn(cost, full));
+  if (turn_) turn_->cost += cost;
+  timeline_.NoteWork();
   return absl::OkStatus();
 }
 
@@ -38,11 +32,40 @@ void Pacer::Rest() {
   if (std::exchange(entered_, false)) gate_.Leave(entrant_);
 }
 
+// Most small launches need none.
+absl::Status Pacer::OpenTurn(int64_t cost, bool follows_a_slice) {
+  size_ = cost <= kSmallLaunchCost ? Gate::Size::kSmall : Gate::Size::kSlice;
+  if (size_ == Gate::Size::kSmall && untimed_left_ > 0) {
+    --untimed_left_;
+    ++untimed_;
+    return absl::OkStatus();
+  }
+  entered_ = true;
+  ARRAYD_ASSIGN_OR_RETURN(const Gate::Company company, gate_.Enter(entrant_, size_));
+  Gate::Turn turn{.kind = static_cast<int>(std::bit_width(static_cast<uint64_t>(cost)))};
+  if (size_ == Gate::Size::kSmall) {
+    turn.untimed_alike = std::exchange(untimed_, 0);
+    untimed_left_ = kSamplingPeriod - 1;
+  }
+  if (size_ == Gate::Size::kSmall || follows_a_slice || company == Gate::Company::kWithOthers ||
+      lone_turns_[turn.kind]++ % kSamplingPeriod == 0) {
+    ARRAYD_ASSIGN_OR_RETURN(turn.start, timeline_.Record(Timing::kTimed));
+    started_ = std::chrono::steady_clock::now();
+  }
+  turn_ = std::move(turn);
+  return absl::OkStatus();
+}
+
 void Pacer::CloseTurn() {
-  if (turn_.start == nullptr) return;
+  if (!turn_) return;
+  Gate::Turn turn = *std::move(turn_);
+  turn_.reset();
+  if (turn.start && std::chrono::steady_clock::now() - started_ > kLongestQueuing) {
+    turn.start = nullptr;
+  }
   // The launches stand either way, and a fault shows in the next call.
-  turn_.end = events_.Record(stream_, Timing::kTimed).value_or(nullptr);
-  gate_.Add(entrant_, std::exchange(turn_, {}));
+  turn.end = timeline_.Record(turn.start ? Timing::kTimed : Timing::kUntimed).value_or(nullptr);
+  gate_.Add(entrant_, std::move(turn));
 }
 
 }  // namespace arrayd::kernels::cuda

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "kernels/cuda/runtime/event_pool.h"
@@ -9,15 +12,13 @@
 
 namespace arrayd::kernels::cuda {
 
-// Gathers one stream's launches into timed turns, and takes each through the gate. One thread at a
-// time uses it, except for Cancel.
+// Gathers one stream's launches into turns, takes each through the gate, and times those that
+// matter. One thread at a time uses it, except for Cancel.
 class Pacer {
  public:
-  Pacer(Gate& gate, EventPool& events, CUstream stream, int64_t slice_cost,
-        std::shared_ptr<Share> share)
+  Pacer(Gate& gate, Timeline& timeline, int64_t slice_cost, std::shared_ptr<Share> share)
       : gate_(gate),
-        events_(events),
-        stream_(stream),
+        timeline_(timeline),
         slice_cost_(slice_cost),
         entrant_{.share = std::move(share)} {}
 
@@ -30,19 +31,21 @@ class Pacer {
   bool cancelled() const { return entrant_.cancelled; }
 
  private:
+  absl::Status OpenTurn(int64_t cost, bool follows_a_slice);
   void CloseTurn();
 
   Gate& gate_;
-  EventPool& events_;
-  const CUstream stream_;
+  Timeline& timeline_;
   const int64_t slice_cost_;
   Gate::Entrant entrant_;
 
   bool entered_ = false;
-  Gate::Turn turn_;  // Open if it has a start.
+  std::optional<Gate::Turn> turn_;
+  std::chrono::steady_clock::time_point started_;  // Of a turn that is timed.
   Gate::Size size_ = Gate::Size::kSlice;
-  int untimed_ = 0;       // Small launches since the last that was timed.
-  int untimed_left_ = 0;  // Before the next is.
+  int untimed_ = 0;                                 // Small launches since the last that was timed.
+  int untimed_left_ = 0;                            // Before the next is.
+  std::array<uint8_t, Gate::kKinds> lone_turns_{};  // Of each kind; they may wrap.
 };
 
 }  // namespace arrayd::kernels::cuda

@@ -44,7 +44,7 @@ class ExportableMemory final : public SharedMemory {
     ARRAYD_ASSIGN_OR_RETURN(const OwnedStream stream, CreateStream(context_));
     ARRAYD_RETURN_IF_ERROR(context_.Call("clearing memory", &Driver::MemsetD8Async, address_,
                                          uint8_t{0}, bytes_, stream.get()));
-    return events.Finish(stream.get());
+    return Timeline(events, stream.get()).Finish();
   }
 
   std::byte* data() const override { return std::bit_cast<std::byte*>(address_); }

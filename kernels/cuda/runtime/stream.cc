@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "kernels/cuda/routines/blas.h"
+#include "kernels/cuda/program/signature.h"
+#include "kernels/cuda/routines/blas_plan.h"
 #include "kernels/cuda/routines/routine_plan.h"
 #include "kernels/cuda/runtime/in_flight.h"
 #include "kernels/cuda/runtime/pacer.h"
@@ -27,7 +28,43 @@ constexpr int64_t kLeastUploadCharge = kUploadBytesInFlight / 64;
 constexpr size_t kKernelsPerSet = 32;
 constexpr int kKernelSetsInFlight = 2;
 
-constexpr int64_t kLeastScratchBytes = 256 << 10;
+// For a stream that is given no source: one allocation, which only grows.
+class KeptScratch final : public ScratchSource {
+ public:
+  KeptScratch(const Context& context, Timeline& timeline)
+      : context_(context), timeline_(timeline) {}
+
+  absl::StatusOr<std::byte*> Take(int64_t bytes) override {
+    if (bytes <= bytes_) return memory_.get();
+    if (memory_) ARRAYD_RETURN_IF_ERROR(timeline_.Finish());
+    memory_.reset();
+    bytes_ = 0;
+    ARRAYD_ASSIGN_OR_RETURN(memory_, AllocateOnDevice(context_, bytes));
+    bytes_ = bytes;
+    return memory_.get();
+  }
+
+ private:
+  const Context& context_;
+  Timeline& timeline_;
+  DeviceMemory memory_;
+  int64_t bytes_ = 0;
+};
+
+// A single result, as a client is likely to read: a fold of everything, or arithmetic on such.
+// Mirroring a map takes a kernel of its own, which an array of one element is not worth.
+bool HasScalarResult(const Program& program, const Arguments& arguments) {
+  const model::Dims& shape = arguments.shape;
+  if (!program.fold) return shape.empty() && std::ssize(arguments.operands) < ir::kMaxOperands;
+  return std::all_of(shape.begin(), shape.end() - arguments.reduced_rank,
+                     [](int64_t extent) { return extent == 1; });
+}
+
+int ResultSize(const Program& program) {
+  const bool is_position = program.fold && FindsPosition(*program.fold);
+  return model::SizeOf(is_position ? model::DType::kInt64
+                                   : program.steps[program.stores[0].step].dtype);
+}
 
 class CudaStream final : public Stream {
  public:
@@ -36,44 +73,43 @@ class CudaStream final : public Stream {
         context_(services.context),
         compiling_(share->compiling()),
         stream_(std::move(stream)),
-        pacer_(services.gate, services.events, stream_.get(), services.limits.slice_cost,
-               std::move(share)) {}
+        pacer_(services.gate, timeline_, services.limits.slice_cost, std::move(share)) {}
 
   // After a fault, which is the only way for this to fail, nothing runs any more.
   ~CudaStream() override { Finish().IgnoreError(); }
 
   absl::Status Launch(const Program& program, Arguments arguments) override {
     ARRAYD_RETURN_IF_ERROR(context_.Health());
+    mirrored_ = {};
     if (pacer_.cancelled()) return absl::OkStatus();
-
-    // Whatever can run out happens before the first launch, so that a failure writes nothing.
-    const std::unique_ptr<LaunchPlan> plan = Plan(program, std::move(arguments), services_.limits);
-    ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
-    ARRAYD_ASSIGN_OR_RETURN(const Functions functions,
-                            Hold(services_.kernels.GetAll(program, plan->variants(), compiling_)));
-    ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan->scratch_bytes()));
-    return EnqueueAll(functions, [&](LaunchSink sink) { return plan->Run(scratch_.get(), sink); });
+    if (services_.mirror_scalars && HasScalarResult(program, arguments)) {
+      if (!mirror_) mirror_ = services_.staging.Take(model::SizeOf(model::DType::kComplex128));
+      if (mirror_) return UnlessCancelled(LaunchMirrored(program, std::move(arguments)));
+    }
+    return UnlessCancelled(
+        RunPlan(program, *Plan(program, std::move(arguments), services_.limits)));
   }
 
   absl::Status Run(Routine routine) override {
     ARRAYD_RETURN_IF_ERROR(context_.Health());
+    mirrored_ = {};
     if (pacer_.cancelled()) return absl::OkStatus();
 
     if (const auto* product = std::get_if<Matmul>(&routine)) {
-      const absl::StatusOr<bool> queued =
-          blas_.Multiply(*product, [&](int64_t cost) { return pacer_.Admit(cost); });
-      pacer_.Rest();
-      if (!queued.ok() || *queued) return UnlessCancelled(queued.status());
+      const auto plan = PlanBlas(*product, services_.limits, context_.gpu().architecture);
+      if (plan && services_.blas.Available()) return UnlessCancelled(RunPlan(*plan));
     }
-    const RoutinePlan plan = PlanRoutine(routine, services_.limits);
-    ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
-    ARRAYD_ASSIGN_OR_RETURN(const Functions functions,
-                            Hold(services_.kernels.GetAll(plan.sources, compiling_)));
-    if (!StreamMayKeep(plan.scratch_bytes, services_.limits)) {
-      return RunWithOwnScratch(plan, functions);
-    }
-    ARRAYD_RETURN_IF_ERROR(ReserveScratch(plan.scratch_bytes));
-    return EnqueueAll(functions, [&](LaunchSink sink) { return plan.run(scratch_.get(), sink); });
+    return UnlessCancelled(RunPlan(PlanRoutine(routine, services_.limits)));
+  }
+
+  void TakeScratchFrom(ScratchSource& source) override { scratch_ = &source; }
+
+  std::shared_ptr<const std::byte> MirroredResult(const std::byte* source, int64_t bytes) override {
+    if (source != mirrored_.data() || bytes != std::ssize(mirrored_)) return nullptr;
+    if (!MarkCopied(*mirror_).ok()) return nullptr;
+    mirrored_ = {};
+    const std::shared_ptr<StagingPool::Block> block = std::exchange(mirror_, nullptr);
+    return {block, block->memory.get()};
   }
 
   absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
@@ -87,8 +123,7 @@ class CudaStream final : public Stream {
   absl::StatusOr<std::shared_ptr<const std::byte>> CopyToHost(const std::byte* source,
                                                               int64_t bytes) override {
     const auto enqueue = [&](std::byte* target) {
-      return context_.Call("copying to the host", &Driver::MemcpyDtoHAsync, target,
-                           DeviceAddress(source), static_cast<size_t>(bytes), stream_.get());
+      return CopyToPinned({target, static_cast<size_t>(bytes)}, source);
     };
     if (const std::shared_ptr<StagingPool::Block> block = services_.staging.Take(bytes)) {
       ARRAYD_RETURN_IF_ERROR(enqueue(block->memory.get()));
@@ -103,6 +138,16 @@ class CudaStream final : public Stream {
     return std::shared_ptr<const std::byte>(pageable, pageable->data());
   }
 
+  absl::Status CopyFromPinned(std::byte* target, std::span<const std::byte> source) override {
+    return Queue("copying to the device", &Driver::MemcpyHtoDAsync, DeviceAddress(target),
+                 source.data(), source.size(), stream_.get());
+  }
+
+  absl::Status CopyToPinned(std::span<std::byte> target, const std::byte* source) override {
+    return Queue("copying to the host", &Driver::MemcpyDtoHAsync, target.data(),
+                 DeviceAddress(source), target.size(), stream_.get());
+  }
+
   absl::Status CopyFrom(std::byte* target, Device& owner, const std::byte* source,
                         int64_t bytes) override {
     const auto size = static_cast<size_t>(bytes);
@@ -110,14 +155,13 @@ class CudaStream final : public Stream {
     // Await has already waited for whatever writes host memory.
     if (peer == nullptr) return CopyToDevice(target, {source, size});
     ARRAYD_RETURN_IF_ERROR(peer->Health());
-    return context_.Call("copying from another GPU", &Driver::MemcpyPeerAsync,
-                         DeviceAddress(target), context_.handle(), DeviceAddress(source),
-                         peer->context().handle(), size, stream_.get());
+    return Queue("copying from another GPU", &Driver::MemcpyPeerAsync, DeviceAddress(target),
+                 context_.handle(), DeviceAddress(source), peer->context().handle(), size,
+                 stream_.get());
   }
 
   absl::StatusOr<std::shared_ptr<const Event>> Record(Timing timing) override {
-    absl::StatusOr<std::shared_ptr<const Event>> event =
-        services_.events.Record(stream_.get(), timing);
+    absl::StatusOr<std::shared_ptr<const Event>> event = timeline_.Record(timing);
     // Without one the caller cannot learn when the memory of its work is free, so that is now.
     if (!event.ok()) Finish().IgnoreError();
     return event;
@@ -127,49 +171,90 @@ class CudaStream final : public Stream {
     CUevent handle = EventPool::HandleOf(*event);
     // A host function could wait in the caller's place, but may stall every other stream's.
     if (handle == nullptr) return event->Wait();
-    return context_.Call("ordering streams", &Driver::StreamWaitEvent, stream_.get(), handle, 0U);
+    return Queue("ordering streams", &Driver::StreamWaitEvent, stream_.get(), handle, 0U);
   }
 
   void Cancel() override { pacer_.Cancel(); }
 
  private:
-  using Functions = absl::InlinedVector<CUfunction, 3>;
-
   static absl::Status UnlessCancelled(const absl::Status& status) {
     return absl::IsCancelled(status) ? absl::OkStatus() : status;
   }
 
-  absl::StatusOr<Functions> Hold(const absl::StatusOr<Kernels>& kernels) {
-    ARRAYD_RETURN_IF_ERROR(kernels.status());
-    Functions functions;
-    for (const std::shared_ptr<const Kernel>& kernel : *kernels) {
-      functions.push_back(kernel->function);
-      if (std::ranges::find(kernels_, kernel) == kernels_.end()) kernels_.push_back(kernel);
+  // For whatever is queued without going through the pacer.
+  template <class... Parameters>
+  absl::Status Queue(std::string_view doing, Parameters... parameters) {
+    timeline_.NoteWork();
+    mirrored_ = {};
+    return context_.Call(doing, parameters...);
+  }
+
+  absl::Status LaunchMirrored(Program program, Arguments arguments) {
+    const std::span<const std::byte> result(arguments.operands[program.stores[0].operand].data,
+                                            ResultSize(program));
+    std::byte* const host = mirror_->memory.get();
+    if (!program.fold) {
+      program.stores.push_back(
+          {program.stores[0].step, static_cast<uint16_t>(arguments.operands.size())});
+      arguments.operands.push_back({host});
     }
-    return functions;
+    const std::unique_ptr<LaunchPlan> plan = Plan(program, std::move(arguments), services_.limits);
+    plan->MirrorFold(host);
+    ARRAYD_RETURN_IF_ERROR(RunPlan(program, *plan));
+    mirrored_ = result;
+    return absl::OkStatus();
   }
 
-  absl::Status EnqueueAll(const Functions& functions,
-                          absl::FunctionRef<absl::Status(LaunchSink)> run) {
-    const absl::Status status = run([&](const KernelLaunch& launch) {
-      ARRAYD_RETURN_IF_ERROR(pacer_.Admit(launch.cost));
-      return Enqueue(functions[launch.variant], launch);
-    });
+  // Whatever can run out happens before the first launch, so that a failure writes nothing.
+  absl::Status RunPlan(const Program& program, LaunchPlan& plan) {
+    ARRAYD_ASSIGN_OR_RETURN(std::byte* const scratch, TakeScratch(plan.scratch_bytes()));
+    return EnqueueAll(services_.kernels.GetAll(program, plan.variants(), compiling_),
+                      [&](LaunchSink sink) { return plan.Run(scratch, sink); });
+  }
+
+  absl::Status RunPlan(const RoutinePlan& plan) {
+    ARRAYD_ASSIGN_OR_RETURN(std::byte* const scratch, TakeScratch(plan.scratch_bytes));
+    return EnqueueAll(services_.kernels.GetAll(plan.sources, compiling_),
+                      [&](LaunchSink sink) { return plan.run(scratch, sink); });
+  }
+
+  absl::Status RunPlan(const BlasPlan& plan) {
+    ARRAYD_ASSIGN_OR_RETURN(std::byte* const scratch, TakeScratch(plan.scratch_bytes));
+    ARRAYD_ASSIGN_OR_RETURN(const Blas::Loan loan, services_.blas.Borrow());
+    const auto copy = [&](const Program& program, Arguments arguments) {
+      // It may have to be compiled.
+      pacer_.Rest();
+      return RunPlan(program, *Plan(program, std::move(arguments), services_.limits));
+    };
+    const auto multiply = [&](const Gemm& gemm) {
+      ARRAYD_RETURN_IF_ERROR(pacer_.Admit(gemm.cost));
+      return services_.blas.Enqueue(*loan, stream_.get(), gemm);
+    };
+    absl::Status status = plan.run(scratch, {copy, multiply});
     pacer_.Rest();
-    return UnlessCancelled(status);
-  }
-
-  // For more scratch memory than a stream may keep. It waits, so as to give the memory back.
-  absl::Status RunWithOwnScratch(const RoutinePlan& plan, const Functions& functions) {
-    ARRAYD_ASSIGN_OR_RETURN(const DeviceMemory scratch,
-                            AllocateOnDevice(context_, plan.scratch_bytes));
-    absl::Status status =
-        EnqueueAll(functions, [&](LaunchSink sink) { return plan.run(scratch.get(), sink); });
-    status.Update(Finish());
     return status;
   }
 
-  absl::Status Finish() { return services_.events.Finish(stream_.get()); }
+  absl::StatusOr<std::byte*> TakeScratch(int64_t bytes) {
+    return bytes > 0 ? scratch_->Take(bytes) : nullptr;
+  }
+
+  absl::Status EnqueueAll(const absl::StatusOr<Kernels>& kernels,
+                          absl::FunctionRef<absl::Status(LaunchSink)> run) {
+    ARRAYD_RETURN_IF_ERROR(kernels.status());
+    ARRAYD_RETURN_IF_ERROR(ReleaseOldKernels());
+    for (const std::shared_ptr<const Kernel>& kernel : *kernels) {
+      if (std::ranges::find(kernels_, kernel) == kernels_.end()) kernels_.push_back(kernel);
+    }
+    absl::Status status = run([&](const KernelLaunch& launch) {
+      ARRAYD_RETURN_IF_ERROR(pacer_.Admit(launch.cost));
+      return Enqueue((*kernels)[launch.variant]->function, launch);
+    });
+    pacer_.Rest();
+    return status;
+  }
+
+  absl::Status Finish() { return timeline_.Finish(); }
 
   // Keeps the pool from reusing `block` before the copy just queued has ended.
   absl::Status MarkCopied(StagingPool::Block& block) {
@@ -194,32 +279,16 @@ class CudaStream final : public Stream {
     return absl::OkStatus();
   }
 
-  absl::Status ReserveScratch(int64_t bytes) {
-    if (bytes <= scratch_bytes_) return absl::OkStatus();
-    if (scratch_) ARRAYD_RETURN_IF_ERROR(Finish());
-    scratch_.reset();
-    scratch_bytes_ = 0;
-    const auto size =
-        static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max(bytes, kLeastScratchBytes)));
-    ARRAYD_ASSIGN_OR_RETURN(scratch_, AllocateOnDevice(context_, size));
-    scratch_bytes_ = size;
-    return absl::OkStatus();
-  }
-
   absl::Status Upload(std::byte* target, std::span<const std::byte> piece) {
-    const auto enqueue = [&](const std::byte* source) {
-      return context_.Call("copying to the device", &Driver::MemcpyHtoDAsync, DeviceAddress(target),
-                           source, piece.size(), stream_.get());
-    };
     const int64_t charge = std::max(std::ssize(piece), kLeastUploadCharge);
     ARRAYD_RETURN_IF_ERROR(uploads_.MakeRoom(charge));
     const std::shared_ptr<StagingPool::Block> block = services_.staging.Take(std::ssize(piece));
     if (!block) {
-      ARRAYD_RETURN_IF_ERROR(enqueue(piece.data()));
+      ARRAYD_RETURN_IF_ERROR(CopyFromPinned(target, piece));
       return Finish();
     }
     std::memcpy(block->memory.get(), piece.data(), piece.size());
-    ARRAYD_RETURN_IF_ERROR(enqueue(block->memory.get()));
+    ARRAYD_RETURN_IF_ERROR(CopyFromPinned(target, {block->memory.get(), piece.size()}));
     ARRAYD_RETURN_IF_ERROR(MarkCopied(*block));
     if (block->copied) uploads_.Add(charge, block->copied);
     return absl::OkStatus();
@@ -231,21 +300,21 @@ class CudaStream final : public Stream {
   const Context& context_;
   Compiling& compiling_;  // Of the share, which the pacer keeps.
   const OwnedStream stream_;
-  Blas blas_{context_, stream_.get(), services_.limits};
+  Timeline timeline_{services_.events, stream_.get()};
   Pacer pacer_;
 
   KernelSet kernels_;  // Launched since the last set was closed.
   InFlight kernel_sets_{kKernelSetsInFlight};
   InFlight uploads_{kUploadBytesInFlight};
-  DeviceMemory scratch_;
-  int64_t scratch_bytes_ = 0;
+  KeptScratch kept_scratch_{context_, timeline_};
+  ScratchSource* scratch_ = &kept_scratch_;
+
+  // Each scalar result overwrites the last, until one is read and takes the block with it.
+  std::shared_ptr<StagingPool::Block> mirror_;
+  std::span<const std::byte> mirrored_;  // Where the result is on the device, until more is queued.
 };
 
 }  // namespace
-
-bool StreamMayKeep(int64_t scratch_bytes, const LaunchLimits& limits) {
-  return scratch_bytes <= std::max(limits.scratch_bytes, kLeastScratchBytes);
-}
 
 absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services,
                                                    std::shared_ptr<Share> share) {

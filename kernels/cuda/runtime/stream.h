@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/compiler/kernel_library.h"
 #include "kernels/cuda/program/launch_plan.h"
+#include "kernels/cuda/routines/blas.h"
 #include "kernels/cuda/runtime/context.h"
 #include "kernels/cuda/runtime/event_pool.h"
 #include "kernels/cuda/runtime/gate.h"
@@ -25,11 +26,10 @@ struct StreamServices {
   StagingPool& staging;
   KernelLibrary& kernels;
   Gate& gate;
+  Blas& blas;
   LaunchLimits limits;
+  bool mirror_scalars;
 };
-
-// Whether so much scratch memory is a stream's own. More is taken for one routine, and given back.
-bool StreamMayKeep(int64_t scratch_bytes, const LaunchLimits& limits);
 
 absl::StatusOr<std::unique_ptr<Stream>> OpenStream(StreamServices services,
                                                    std::shared_ptr<Share> share);

@@ -93,7 +93,13 @@ ARRAYD_HD Partial FoldTeam(Partial partial, UInt32 member, UInt32 team, UInt32 l
   using Result = Type;
 ARRAYD_OUTPUTS(ARRAYD_RESULT)
 
-ARRAYD_HD void StoreResult(const Bindings& bindings, const Place& result, Partial partial) {
+ARRAYD_HD void MirrorResult(const FoldWork& work, Partial partial) {
+  if (work.mirror != 0) *reinterpret_cast<Result*>(work.mirror) = Folder::Finish(partial);
+}
+
+ARRAYD_HD void StoreResult(const FoldWork& work, const Bindings& bindings, const Place& result,
+                           Partial partial) {
+  MirrorResult(work, partial);
   *AddressOf<kResultOperand, Result>(bindings, result) = Folder::Finish(partial);
 }
 

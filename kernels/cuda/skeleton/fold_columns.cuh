@@ -53,6 +53,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
         StorePacked(target, runs);
       }
     } else if (run == 0 && has_column) {
+      MirrorResult(work, runs.lanes[0]);
       Outputs outputs;
 #define ARRAYD_FINISH(number, Type, access) \
   outputs.operand##number.lanes[lane] = Folder::Finish(runs.lanes[lane]);

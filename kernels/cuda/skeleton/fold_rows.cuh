@@ -54,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
         reinterpret_cast<Partial*>(
             work.partials)[split.quotient * Count(work.pitch) + split.remainder] = partial;
       } else if (member == 0) {
-        StoreResult(bindings, result, partial);
+        StoreResult(work, bindings, result, partial);
       }
     }
     __syncthreads();

@@ -57,7 +57,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
       }
       partial = FoldTeam(partial, member, lanes, lanes);
       if (row < rows && member == 0) {
-        StoreResult(bindings, LocateOuter(bindings, first_row + row), partial);
+        StoreResult(work, bindings, LocateOuter(bindings, first_row + row), partial);
       }
     }
     __syncthreads();

@@ -61,6 +61,7 @@ struct FoldWork {
   // operand. Rows put a result's chunks side by side, columns a chunk's results.
   Field partials;
   Field pitch;
+  Field mirror;  // Unless zero, a second address for the only result.
 };
 
 }  // namespace arrayd::kernels::cuda

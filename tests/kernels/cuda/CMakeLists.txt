@@ -24,14 +24,14 @@ set_tests_properties(cuda_tuned_test cuda_test cuda_concurrent_test PROPERTIES
 set_property(TEST cuda_tuned_test APPEND PROPERTY ENVIRONMENT GPUSIM_MEMORY=5GiB)
 set_property(TEST cuda_concurrent_test APPEND PROPERTY LABELS concurrent)
 
-arrayd_test_program(cuda_gate_test SOURCES gate_test.cc DEPS cuda_harness)
+arrayd_test_program(cuda_gate_test SOURCES driver_calls_test.cc gate_test.cc DEPS cuda_harness)
 add_dependencies(cuda_gate_test gpusim)
 add_test(NAME cuda_gate_test COMMAND ${ARRAYD_ON_CUDA} --stand-in $<TARGET_FILE:cuda_gate_test>)
 set_tests_properties(cuda_gate_test PROPERTIES
   LABELS "cuda;concurrent" TIMEOUT 600
   ENVIRONMENT ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE})
 
-arrayd_test_program(cuda_routine_test SOURCES blas_test.cc full_size_plans_test.cc routine_plan_test.cc
+arrayd_test_program(cuda_routine_test SOURCES blas_plan_test.cc blas_test.cc full_size_plans_test.cc routine_plan_test.cc
   DEPS cuda_harness)
 add_dependencies(cuda_routine_test gpusim)
 add_test(NAME cuda_routine_test

@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
 #include <future>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "kernels/cuda/routines/blas_api.h"
 #include "kernels/cuda/runtime/context.h"
+#include "proto/model/error.h"
 #include "tests/cublassim/cublassim.h"
 #include "tests/kernels/cuda/stand_in.h"
 #include "tests/kernels/device_fixture.h"
@@ -67,9 +69,10 @@ struct Outcome {
 };
 
 // The elements are 0, 1 and 2, so that every order of adding gives the same sums.
-Outcome Multiplied(const Case& shape, DType dtype, Settings settings = {}, int misalignment = 0) {
-  const StandIn stand_in(std::move(settings));
-  const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+Outcome Multiplied(const Case& shape, DType dtype, const Options& options = SharingKernels(),
+                   int misalignment = 0) {
+  const StandIn stand_in;
+  const std::unique_ptr<Device> device = Must(Open(options));
   const int size = model::SizeOf(dtype);
   int64_t results = shape.rows * shape.columns;
   for (const int64_t extent : shape.batch) results *= extent;
@@ -100,6 +103,12 @@ Outcome Multiplied(const Case& shape, DType dtype, Settings settings = {}, int m
   return outcome;
 }
 
+Outcome ByOurKernel(const Case& shape, DType dtype) {
+  Options options = SharingKernels();
+  options.use_cublas = false;
+  return Multiplied(shape, dtype, options);
+}
+
 TEST(Cublas, TakesViewsAsTheyLieAndAgreesWithOurKernel) {
   for (const DType dtype :
        {DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kComplex64, DType::kComplex128}) {
@@ -111,7 +120,7 @@ TEST(Cublas, TakesViewsAsTheyLieAndAgreesWithOurKernel) {
 
       EXPECT_EQ(theirs.calls, shape.calls);
       EXPECT_EQ(theirs.launches, 0U);
-      const Outcome ours = Multiplied(shape, dtype, {{"CUBLASSIM_FAIL_CREATE", "1"}});
+      const Outcome ours = ByOurKernel(shape, dtype);
       EXPECT_EQ(ours.calls, 0U);
       EXPECT_TRUE(ours.c == theirs.c);
     }
@@ -119,27 +128,94 @@ TEST(Cublas, TakesViewsAsTheyLieAndAgreesWithOurKernel) {
   EXPECT_EQ(CublasCounters().live_handles, 0U);
 }
 
-TEST(Cublas, IsNotGivenWhatItCannotExpress) {
-  for (const Case& shape : {Case{"every other element", {}, 5, 7, 3, {14, 2}, {3, 1}},
-                            Case{"reversed rows", {}, 5, 7, 3, {-7, 1}, {3, 1}, 28},
-                            Case{"repeated rows", {}, 5, 7, 3, {7, 1}, {0, 1}},
-                            Case{"reversed batch", {2}, 5, 7, 3, {-35, 7, 1}, {0, 3, 1}, 35}}) {
+const std::vector<Case> kInexpressible = {
+    {"every other element", {}, 5, 7, 3, {14, 2}, {3, 1}},
+    {"reversed rows", {}, 5, 7, 3, {-7, 1}, {3, 1}, 28},
+    {"reversed columns of a transpose", {}, 5, 7, 3, {7, 1}, {1, -7}, 28},
+    {"repeated rows", {}, 5, 7, 3, {7, 1}, {0, 1}},
+    {"reversed vector", {}, 1, 300, 1, {0, -1}, {1, 0}, 300},
+    {"reversed batch", {2}, 5, 7, 3, {-35, 7, 1}, {0, 3, 1}, 35},
+};
+
+TEST(Cublas, GetsAPackedCopyOfWhatItCannotExpress) {
+  for (const Case& shape : kInexpressible) {
     const Outcome outcome = Multiplied(shape, DType::kFloat32);
 
-    EXPECT_EQ(outcome.calls, 0U) << shape.name;
+    EXPECT_EQ(outcome.calls, 1U) << shape.name;
     EXPECT_EQ(outcome.launches, 1U) << shape.name;
+    EXPECT_TRUE(outcome.c == ByOurKernel(shape, DType::kFloat32).c) << shape.name;
   }
   EXPECT_EQ(Multiplied(kExpressible[0], DType::kInt32).calls, 0U);
-  const Outcome half_aligned = Multiplied(kExpressible[0], DType::kComplex64, {}, sizeof(float));
-  EXPECT_EQ(half_aligned.calls, 0U);
+  const Outcome half_aligned =
+      Multiplied(kExpressible[0], DType::kComplex64, SharingKernels(), sizeof(float));
+  EXPECT_EQ(half_aligned.calls, 1U);
   EXPECT_TRUE(half_aligned.c == Multiplied(kExpressible[0], DType::kComplex64).c);
 }
 
-TEST(Cublas, OutOfMemoryLeavesTheProductToOurKernel) {
-  const Outcome ours = Multiplied(kExpressible[0], DType::kFloat32, {{"CUBLASSIM_FAIL_GEMM", "1"}});
+// The sums of the deep cases pass 2048, from where float16 would round each partial one.
+TEST(Cublas, GivesTheSameSumsInPiecesOfEveryAxis) {
+  Options cramped = SharingKernels();
+  cramped.scratch_bytes = 64;
+  for (const Case& shape : {Case{"deep", {}, 2, 2100, 1, {1, 2}, {-1, 0}, 2100},
+                            Case{"deep vectors", {}, 1, 3001, 1, {0, -1}, {1, 0}, 3001},
+                            Case{"both packed", {3}, 21, 11, 19, {-1, 50, 2}, {7, 3, 40}, 9},
+                            Case{"many", {2, 9}, 2, 3, 2, {1, -6, 3, 1}, {0, 0, 4, 2}, 60}}) {
+    for (const DType dtype : {DType::kFloat16, DType::kFloat32}) {
+      const Outcome pieces = Multiplied(shape, dtype, cramped);
 
-  EXPECT_EQ(ours.launches, 1U);
-  EXPECT_TRUE(ours.c == Multiplied(kExpressible[0], DType::kFloat32).c);
+      EXPECT_GT(pieces.calls, 1U) << shape.name;
+      EXPECT_TRUE(pieces.c == ByOurKernel(shape, dtype).c) << shape.name;
+    }
+  }
+}
+
+class Products {
+ public:
+  explicit Products(Settings settings) : stand_in(std::move(settings)) {}
+
+  absl::Status RunOn(Stream& stream) const {
+    const Operand factor{memory_.data(), {16, 4}};
+    return stream.Run(Matmul{DType::kFloat32, {}, 4, 4, 4, factor, factor, memory_.data() + 256});
+  }
+
+  const StandIn stand_in;
+  const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+
+ private:
+  const DeviceBuffer memory_{*device, 512};
+};
+
+TEST(Cublas, AFailureIsAnErrorAndNeverOurKernel) {
+  for (const auto& [failure, kind] : {std::pair("cublasCreate#1=3", model::ErrorKind::kMemory),
+                                      std::pair("cublasGemm*#1=3", model::ErrorKind::kMemory),
+                                      std::pair("cublasGemm*#1=13", model::ErrorKind::kInternal),
+                                      std::pair("cublasGemm*#1=15", model::ErrorKind::kInternal)}) {
+    const Products products(Settings{{"GPUSIM_FAILURES", failure}});
+    const std::unique_ptr<Stream> stream = Must(products.device->OpenStream());
+    const uint64_t calls = CublasCounters().products;
+
+    EXPECT_EQ(model::KindOf(products.RunOn(*stream)), kind) << failure;
+
+    Must(products.RunOn(*stream));
+    EXPECT_EQ(CublasCounters().products - calls, 1U) << failure;
+    EXPECT_TRUE(products.stand_in.launches().empty()) << failure;
+  }
+}
+
+TEST(Cublas, KeepsOneHandleForStreamsThatComeAndGoAndGivesEachProductAWorkspace) {
+  const Products products(Settings{});
+  const uint64_t without_workspace = CublasCounters().products_without_workspace;
+  const std::unique_ptr<Stream> staying = Must(products.device->OpenStream());
+
+  for (int i = 0; i < 3; ++i) {
+    Must(products.RunOn(*Must(products.device->OpenStream())));
+    Must(products.RunOn(*staying));
+  }
+
+  const std::vector<TracedCall> calls = products.stand_in.calls();
+  EXPECT_EQ(std::ranges::count(calls, "cublasCreate", &TracedCall::name), 1);
+  EXPECT_EQ(std::ranges::count(calls, "cublasDestroy", &TracedCall::name), 0);
+  EXPECT_EQ(CublasCounters().products_without_workspace, without_workspace);
 }
 
 TEST(CublasStandIn, RefusesBadArguments) {
@@ -207,6 +283,7 @@ static_assert(requires {
   Matches<cublas::Create>{cublasCreate_v2};
   Matches<cublas::Destroy>{cublasDestroy_v2};
   Matches<cublas::SetStream>{cublasSetStream_v2};
+  Matches<cublas::SetWorkspace>{cublasSetWorkspace_v2};
   Matches<cublas::SetMathMode>{cublasSetMathMode};
   Matches<cublas::GemmEx>{cublasGemmEx};
   Matches<cublas::GemmStridedBatchedEx>{cublasGemmStridedBatchedEx};

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <deque>
 #include <future>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -51,18 +52,56 @@ class GateTest : public testing::Test {
   }
 
   nanoseconds now_{0};
-  Gate gate_{kSlice};
+  Gate gate_{kSlice, 1ms};
   Gate::Entrant heavy_{std::make_shared<Share>(1)};
   Gate::Entrant light_{std::make_shared<Share>(1)};
 };
 
 TEST_F(GateTest, KeepsAFixedNumberOfSlicesInFlight) {
   for (int slice = 0; slice < 20; ++slice) {
-    Queue(heavy_, slice * 1ms, (slice + 1) * 1ms);
+    Queue(slice % 2 == 0 ? heavy_ : light_, slice * 1ms, (slice + 1) * 1ms);
 
     EXPECT_EQ(now_, std::max(slice + 1 - Gate::kSlicesInFlight, 0) * 1ms);
-    EXPECT_EQ(heavy_.share->device_time(), now_);
+    EXPECT_EQ(heavy_.share->device_time() + light_.share->device_time(), now_);
   }
+}
+
+TEST_F(GateTest, LetsALoneStreamWaitOnceForSeveralSlicesButNeverForItsLast) {
+  std::set<nanoseconds> wakings;
+  for (int slice = 0; slice < 19; ++slice) {
+    Queue(heavy_, slice * 1ms, (slice + 1) * 1ms);
+
+    EXPECT_GE(now_, (slice + 1 - Gate::kSlicesInFlight) * 1ms);
+    EXPECT_LE(now_, std::max(slice - 1, 0) * 1ms);
+    wakings.insert(now_);
+  }
+  EXPECT_EQ(wakings.size(), 6U);
+}
+
+TEST_F(GateTest, SaysThatAShareIsAloneUntilAnotherComesAndAgainOnceThatIsLongGone) {
+  const auto company_of = [&](Gate::Entrant& entrant) {
+    const Gate::Company company = Must(gate_.Enter(entrant, Gate::Size::kSlice));
+    gate_.Leave(entrant);
+    return company;
+  };
+  EXPECT_EQ(company_of(heavy_), Gate::Company::kAlone);
+
+  EXPECT_EQ(company_of(light_), Gate::Company::kWithOthers);
+  for (int turn = 0; turn < Gate::kTurnsUntilAlone; ++turn) {
+    ASSERT_EQ(company_of(heavy_), Gate::Company::kWithOthers);
+  }
+
+  EXPECT_EQ(company_of(heavy_), Gate::Company::kAlone);
+}
+
+TEST_F(GateTest, ChargesAnUntimedTurnAtThePaceOfATimedOne) {
+  Queue(heavy_, 0ms, 8ms);
+  gate_.Add(heavy_, {.end = std::make_shared<Moment>(now_, 99ms), .cost = kSlice / 2});
+  now_ = 99ms;
+
+  gate_.Settle();
+
+  EXPECT_EQ(heavy_.share->device_time(), 12ms);
 }
 
 TEST_F(GateTest, LetsALightTenantsSmallLaunchPastAFullGpu) {
@@ -107,16 +146,30 @@ TEST_F(GateTest, ChargesForTheSmallLaunchesThatATimedOneStandsFor) {
   EXPECT_EQ(light_.share->device_time(), 80us);
 }
 
-TEST_F(GateTest, HoldsALaterShareBehindAnEarlierOneUntilItIsCancelled) {
+TEST_F(GateTest, KeepsALaterShareToOneSliceWhileAnEarlierOneIsQueuing) {
   FairClock::Charge(*heavy_.share, 100ms);
   Must(gate_.Enter(light_, Gate::Size::kSlice));
+
+  for (int slice = 0; slice < 5; ++slice) {
+    Queue(heavy_, slice * 1ms, (slice + 1) * 1ms);
+
+    EXPECT_EQ(now_, slice * 1ms);
+  }
+}
+
+TEST_F(GateTest, HoldsUpOnlyTheShareWhoseCallsAreStuckAndOnlyUntilItIsCancelled) {
+  std::deque<Gate::Entrant> stuck(Gate::kSlicesInFlight + 1);
+  for (Gate::Entrant& entrant : stuck) entrant.share = light_.share;
+  for (int i = 0; i < Gate::kSlicesInFlight; ++i) Must(gate_.Enter(stuck[i], Gate::Size::kSlice));
   auto entered =
-      std::async(std::launch::async, [&] { return gate_.Enter(heavy_, Gate::Size::kSlice); });
+      std::async(std::launch::async, [&] { return gate_.Enter(stuck.back(), Gate::Size::kSlice); });
   EXPECT_EQ(entered.wait_for(20ms), std::future_status::timeout);
+  FairClock::Charge(*heavy_.share, 100ms);
 
-  gate_.Cancel(heavy_);
+  EXPECT_TRUE(gate_.Enter(heavy_, Gate::Size::kSlice).ok());
+  gate_.Cancel(stuck.back());
 
-  EXPECT_TRUE(absl::IsCancelled(entered.get()));
+  EXPECT_TRUE(absl::IsCancelled(entered.get().status()));
 }
 
 // Streams of one share, each in a fold that never ends, until they are destroyed.
@@ -153,6 +206,13 @@ class FairShare : public testing::Test {
  protected:
   static constexpr int64_t kSlicePoints = 1 << 20;
 
+  // Slices of about that many points.
+  static Options ShortSlices() {
+    Options options = SharingKernels();
+    options.slice_time = 50us;
+    return options;
+  }
+
   nanoseconds TimeAlone(int64_t points) {
     const auto share = std::make_shared<Share>(1);
     const DeviceBuffer sum(*device_, 8);
@@ -166,7 +226,7 @@ class FairShare : public testing::Test {
   }
 
   const StandIn stand_in_{Settings{{"GPUSIM_SM_COUNT", "1"}, {"GPUSIM_COUNTED_TIME", "1"}}};
-  const std::unique_ptr<Device> device_ = Must(Open(SharingKernels()));
+  const std::unique_ptr<Device> device_ = Must(Open(ShortSlices()));
 };
 
 TEST_F(FairShare, DeviceTimeIsWhatTheKernelsTook) {
@@ -196,9 +256,29 @@ TEST_F(FairShare, FollowsWeightsAndNotTheNumberOfStreams) {
   RecordProperty("ratio", std::to_string(ratio));
 }
 
-TEST_F(FairShare, ScratchIsStatedWhereAStreamsOwnIsTooLittle) {
-  EXPECT_EQ(device_->ScratchBytes(Sort{.length = 100'000}), 0);
-  EXPECT_GE(device_->ScratchBytes(Sort{.length = 10'000'000}), 80'000'000);
+TEST(ASlowFirstProduct, HoldsUpNoOtherTenantAndIsNotChargedAsTheGpusTime) {
+  const StandIn stand_in(Settings{
+      {"GPUSIM_DELAYS", "cublasGemm*#1=60000"}, {"GPUSIM_RECORD", "1"}, {"GPUSIM_ARCH", "200"}});
+  const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+  const auto slow = std::make_shared<Share>(1);
+  const auto other = std::make_shared<Share>(1);
+  FairClock::Charge(*other, 100ms);
+  const DeviceBuffer memory(*device, 512);
+  const Operand factor{memory.data(), {16, 4}};
+  std::future<absl::Status> product = std::async(std::launch::async, [&] {
+    return Must(device->OpenStreamFor(slow))
+        ->Run(Matmul{model::DType::kFloat32, {}, 4, 4, 4, factor, factor, memory.data() + 256});
+  });
+  while (stand_in.counters().delayed_calls == 0) std::this_thread::sleep_for(1ms);
+
+  Must(Load::Sum(*Must(device->OpenStreamFor(other)), memory, int64_t{1} << 34));
+
+  EXPECT_EQ(stand_in.counters().delayed_calls, 1U);
+  std::this_thread::sleep_for(50ms);
+  stand_in.EndDelays();
+  Must(product.get());
+  device->SettleShares();
+  EXPECT_LT(slow->device_time(), 50ms);
 }
 
 }  // namespace
