@@ -69,6 +69,22 @@ def test_every_form_of_product_keeps_an_early_zero(dtype):
     assert [each.tolist() for each in running] == [[0] * 600] * 3
 
 
+@pytest.mark.parametrize("dtype", [np.float16, *WIDE_FLOATS])
+@pytest.mark.parametrize("axis", [None, 0, 1, ()])
+def test_initial_is_the_first_factor(axis, dtype):
+    big = 2.0 ** (np.finfo(dtype).maxexp - 4)
+    factors = np.array(
+        [[big, 1, 1], [big, 2, 0.5]] if axis == 0 else [[big, big, 3], [1, 1, 0.5]], dtype
+    )
+
+    for initial in (0, 1 / big):
+        product = arrayd.asarray(factors).prod(axis, initial=initial)
+
+        np.testing.assert_array_equal(
+            np.asarray(product), factors.prod(axis, initial=initial), strict=True
+        )
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_pair_among_the_subnormals_loses_no_digits(dtype):
     limits = np.finfo(dtype)

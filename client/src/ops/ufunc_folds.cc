@@ -146,6 +146,19 @@ Array Combine(const Ufunc& function, const Fold& fold, const Array& a, const Sha
   return a.reduce(name, axes, options);
 }
 
+// `initial` joins the first factor, since the product of the others alone may be out of range.
+Array ProductFrom(const Scalar& initial, const Array& a, const Shape& axes, bool keepdims) {
+  const auto arithmetic = static_cast<DType>(ArithmeticType(ToModel(a.dtype())));
+  const Array factors = a.astype(arithmetic, Order::keep, /*copy=*/false);
+  Array joined = initial * factors;
+  for (const int64_t axis : axes) {
+    const Array positions = client::SessionBeside(a).arange(a.shape()[axis]);
+    joined =
+        where(client::LineAlong(positions, static_cast<int>(axis), a.ndim()) == 0, joined, factors);
+  }
+  return joined.prod(axes, {.keepdims = keepdims}).astype(a.dtype(), Order::keep, /*copy=*/false);
+}
+
 }  // namespace
 
 std::optional<Scalar> Ufunc::identity() const {
@@ -185,6 +198,9 @@ Array Ufunc::reduce(const Array& a, const Axes& axes, const UfuncReduceOptions& 
   Array result;
   if (empty) {
     result = client::SessionBeside(a).full(client::ToShape(typing.result.shape), *start);
+  } else if (options.initial && fold->op == ReduceOp::kProd &&
+             client::IsInexact(name(), elements)) {
+    result = ProductFrom(*start, elements, reduced, options.keepdims);
   } else {
     result = Combine(*this, *fold, elements, reduced, options.keepdims);
     // A lone element has not been through the function yet: hypot drops its sign.

@@ -45,10 +45,10 @@ Workload HugeArgMax() {
   return workload;
 }
 
-// One of the float32 sums, as a search through wider elements.
-Workload ArgFold(const std::string& sum, Fold fold, model::DType dtype) {
+// One of the float32 sums, as another fold of wider elements, with results of 8 bytes.
+Workload WiderFold(const std::string& sum, Fold fold, model::DType dtype) {
   Workload workload = WorkloadNamed(sum, kSide);
-  workload.name = std::string(model::Name(dtype)) + " search like " + sum;
+  workload.name = std::string(model::Name(dtype)) + " fold like " + sum;
   workload.program.fold = fold;
   workload.program.steps[0].dtype = dtype;
   for (int64_t& stride : workload.arguments.operands[0].strides)
@@ -69,8 +69,9 @@ TEST_P(MachineCode, OfEveryFamilySpillsNoRegisters) {
     workloads.push_back(WorkloadNamed(name, kSide));
   }
   for (const char* sum : {"sum_wide_axis1", "sum_rows_of_10_axis1", "sum_square_axis0"}) {
-    workloads.push_back(ArgFold(sum, Fold::kArgMin, model::DType::kFloat64));
-    workloads.push_back(ArgFold(sum, Fold::kArgMax, model::DType::kComplex128));
+    workloads.push_back(WiderFold(sum, Fold::kArgMin, model::DType::kFloat64));
+    workloads.push_back(WiderFold(sum, Fold::kArgMax, model::DType::kComplex128));
+    workloads.push_back(WiderFold(sum, Fold::kProduct, model::DType::kComplex64));
   }
 
   std::set<Family> families;
