@@ -22,6 +22,7 @@
 #include "server/metrics/endpoint.h"
 #include "server/options.h"
 #include "server/service_manager.h"
+#include "server/session/saver.h"
 #include "server/store/state_directory.h"
 #include "server/transport/server.h"
 
@@ -173,6 +174,8 @@ absl::Status Run(const Options& options) {
   session::Resources resources{places, tenants, options.idle_delay, options.session_timeout};
   if (state) ARRAYD_RETURN_IF_ERROR(resources.catalog.Restore(state->archive()));
   resources.grace = options.session_grace;
+  resources.injects_faults = std::getenv("ARRAYD_INJECT_FAULTS") != nullptr;
+  session::Saver saver(resources);
   std::unique_ptr<metrics::Endpoint> endpoint;
   if (options.metrics_listen) {
     ARRAYD_ASSIGN_OR_RETURN(
@@ -208,6 +211,7 @@ absl::Status Run(const Options& options) {
     std::this_thread::sleep_for(kTimeToReportFault);
   }
   server.Stop(options.drain_timeout);
+  fault.Update(saver.Finish());
   return fault;
 }
 

@@ -5,6 +5,7 @@
 
 #include "proto/codec/codec.h"
 #include "proto/codec/layout.h"
+#include "proto/codec/routines.h"
 #include "proto/codec/signature.h"
 #include "proto/model/error.h"
 #include "proto/model/infer.h"
@@ -198,11 +199,36 @@ absl::Status Get(const v1::Upload& wire, action::Upload& upload) {
                              model::ToString(array.shape), bytes, sent));
 }
 
-absl::Status Get(const v1::Accumulate& wire, action::Accumulate& accumulate) {
-  accumulate.axis = wire.axis();
-  ARRAYD_RETURN_IF_ERROR(
-      GetEnum("reduce op", wire.op(), model::kReduceOpNames.size(), accumulate.op));
-  return Get(wire.dtype(), accumulate.dtype);
+// Sets `action` to the wire's routine, which is one of the alternatives from `kIndex` on.
+template <size_t kIndex = 0>
+absl::Status GetRoutine(const v1::Operation& wire, model::Action& action) {
+  using Routine = std::variant_alternative_t<kIndex, model::Action>;
+  if constexpr (model::IsRoutine<Routine>) {
+    if (ActionField<Routine>()->number() == wire.action_case()) {
+      const auto& message =
+          v1::Operation::GetReflection()->GetMessage(wire, ActionField<Routine>());
+      absl::Status status;
+      ForEachField(action.emplace<Routine>(), [&]<class Value>(const auto* field, Value& value) {
+        const auto& reflection = *message.GetReflection();
+        if constexpr (std::is_same_v<Value, bool>) {
+          value = reflection.GetBool(message, field);
+        } else if constexpr (std::is_same_v<Value, int64_t>) {
+          value = reflection.GetInt64(message, field);
+        } else if constexpr (std::is_same_v<Value, model::ReduceOp>) {
+          status.Update(GetEnum("reduce op", reflection.GetEnumValue(message, field),
+                                model::kReduceOpNames.size(), value));
+        } else {
+          status.Update(
+              Get(static_cast<v1::DType>(reflection.GetEnumValue(message, field)), value));
+        }
+      });
+      return status;
+    }
+  }
+  if constexpr (kIndex + 1 < std::variant_size_v<model::Action>) {
+    return GetRoutine<kIndex + 1>(wire, action);
+  }
+  return Refusal("the model lacks this action");
 }
 
 absl::Status Get(const v1::OpenPool& wire, action::OpenPool& pool) {
@@ -302,14 +328,6 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kStats:
       action = action::Stats{};
       break;
-    case v1::Operation::kAccumulate:
-      return Get(wire.accumulate(), action.emplace<action::Accumulate>());
-    case v1::Operation::kNonzero:
-      action = action::Nonzero{wire.nonzero().count()};
-      break;
-    case v1::Operation::kCompress:
-      action = action::Compress{wire.compress().count()};
-      break;
     case v1::Operation::kOpenPool:
       return Get(wire.open_pool(), action.emplace<action::OpenPool>());
     case v1::Operation::kTake:
@@ -318,23 +336,11 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kPut:
       action = action::Put{};
       break;
-    case v1::Operation::kMatmul:
-      action = action::Matmul{};
-      break;
     case v1::Operation::kMap:
       action = action::Map{wire.map().transfer()};
       break;
     case v1::Operation::kAddress:
       action = action::Address{};
-      break;
-    case v1::Operation::kSort:
-      action = action::Sort{wire.sort().axis(), wire.sort().descending(), wire.sort().positions()};
-      break;
-    case v1::Operation::kSearch:
-      action = action::Search{wire.search().right()};
-      break;
-    case v1::Operation::kBincount:
-      action = action::Bincount{wire.bincount().bins()};
       break;
     case v1::Operation::kPublish:
       return Get(wire.publish(), action.emplace<action::Publish>());
@@ -345,6 +351,8 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kListNames:
       action = action::ListNames{wire.list_names().after_owner(), wire.list_names().after_name()};
       break;
+    default:
+      return GetRoutine(wire, action);
   }
   return absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 
 #include "proto/codec/codec.h"
 #include "proto/codec/layout.h"
+#include "proto/codec/routines.h"
 
 namespace arrayd::codec {
 namespace {
@@ -120,37 +121,24 @@ void Put(action::RecordEvent, v1::Operation& wire) { wire.mutable_record_event()
 void Put(action::Stats, v1::Operation& wire) { wire.mutable_stats(); }
 void Put(action::Take, v1::Operation& wire) { wire.mutable_take(); }
 void Put(action::Put, v1::Operation& wire) { wire.mutable_put(); }
-void Put(action::Matmul, v1::Operation& wire) { wire.mutable_matmul(); }
 void Put(action::Map map, v1::Operation& wire) { wire.mutable_map()->set_transfer(map.transfer); }
 void Put(action::Address, v1::Operation& wire) { wire.mutable_address(); }
 
-void Put(const action::Accumulate& accumulate, v1::Operation& wire) {
-  v1::Accumulate& fields = *wire.mutable_accumulate();
-  fields.set_op(static_cast<v1::ReduceOp>(accumulate.op));
-  fields.set_axis(accumulate.axis);
-  fields.set_dtype(ToWire(accumulate.dtype));
-}
-
-void Put(action::Nonzero nonzero, v1::Operation& wire) {
-  wire.mutable_nonzero()->set_count(nonzero.count);
-}
-void Put(action::Compress compress, v1::Operation& wire) {
-  wire.mutable_compress()->set_count(compress.count);
-}
-
-void Put(action::Sort sort, v1::Operation& wire) {
-  v1::Sort& fields = *wire.mutable_sort();
-  fields.set_axis(sort.axis);
-  fields.set_descending(sort.descending);
-  fields.set_positions(sort.positions);
-}
-
-void Put(action::Search search, v1::Operation& wire) {
-  wire.mutable_search()->set_right(search.right);
-}
-
-void Put(action::Bincount bincount, v1::Operation& wire) {
-  wire.mutable_bincount()->set_bins(bincount.bins);
+template <model::IsRoutine Routine>
+void Put(const Routine& routine, v1::Operation& wire) {
+  auto* message = v1::Operation::GetReflection()->MutableMessage(&wire, ActionField<Routine>());
+  ForEachField(routine, [&]<class Value>(const auto* field, const Value& value) {
+    const auto& reflection = *message->GetReflection();
+    if constexpr (std::is_same_v<Value, bool>) {
+      reflection.SetBool(message, field, value);
+    } else if constexpr (std::is_same_v<Value, int64_t>) {
+      reflection.SetInt64(message, field, value);
+    } else if constexpr (std::is_enum_v<Value>) {
+      reflection.SetEnumValue(message, field, static_cast<int>(value));
+    } else {
+      reflection.SetEnumValue(message, field, ToWire(value));
+    }
+  });
 }
 
 void Put(const action::OpenPool& pool, v1::Operation& wire) {

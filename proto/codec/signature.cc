@@ -29,6 +29,11 @@ struct SignatureOf {
 
   bool has_out;
 
+  template <model::IsRoutine Routine>
+  Signature operator()(const Routine&) const {
+    constexpr model::Arity kArity = Routine::kArity;
+    return {kArity.least_operands, kArity.most_operands, Operands::kArrays, kArity.results};
+  }
   Signature operator()(action::Release) const { return {}; }
   Signature operator()(action::Elementwise elementwise) const {
     const auto arity = static_cast<size_t>(model::Info(elementwise.op).arity);
@@ -64,13 +69,6 @@ struct SignatureOf {
   Signature operator()(action::Put) const {
     return {2, 1 + model::kMaxRank, Operands::kArraysAfterFirst, 0, Need::kRequired};
   }
-  Signature operator()(const action::Accumulate&) const { return kArrayToArray; }
-  Signature operator()(action::Nonzero) const { return kArrayToArray; }
-  Signature operator()(action::Compress) const { return {2, 2, Operands::kArrays, 1}; }
-  Signature operator()(action::Matmul) const { return {2, 2, Operands::kArrays, 1}; }
-  Signature operator()(action::Sort) const { return kArrayToArray; }
-  Signature operator()(action::Search) const { return {2, 2, Operands::kArrays, 1}; }
-  Signature operator()(action::Bincount) const { return {1, 2, Operands::kArrays, 1}; }
   Signature operator()(const action::OpenPool&) const { return {.results = 1}; }
   Signature operator()(action::Map) const {
     return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};

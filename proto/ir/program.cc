@@ -31,6 +31,25 @@ std::string_view Name(Fold fold) {
 
 }  // namespace
 
+Fold FoldOf(model::ReduceOp op) {
+  using model::ReduceOp;
+  switch (op) {
+    case ReduceOp::kProd:
+    case ReduceOp::kAll:
+      return Fold::kProduct;
+    case ReduceOp::kMin:
+      return Fold::kMin;
+    case ReduceOp::kMax:
+      return Fold::kMax;
+    case ReduceOp::kArgmin:
+      return Fold::kArgMin;
+    case ReduceOp::kArgmax:
+      return Fold::kArgMax;
+    default:
+      return Fold::kSum;
+  }
+}
+
 std::string CacheKey(const Program& program) {
   constexpr size_t kWordsPerStep = 2 + model::kMaxArity;
   std::vector<uint16_t> words;

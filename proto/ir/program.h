@@ -54,6 +54,9 @@ struct Store {
 // the first extreme or the first NaN.
 enum class Fold : uint8_t { kSum, kProduct, kMin, kMax, kArgMin, kArgMax };
 
+// The fold behind a reduction that is nothing but one: not mean, var or std.
+Fold FoldOf(model::ReduceOp op);
+
 // What a kernel computes, without sizes, addresses or scalar values, so it can key a cache.
 struct Program {
   std::vector<Step> steps;

@@ -54,26 +54,6 @@ struct ReduceTyping {
 
 absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Reduce& reduce);
 
-// The result has the dtype in which to accumulate.
-absl::StatusOr<Layout> InferAccumulate(const Layout& source, const action::Accumulate& accumulate);
-
-absl::StatusOr<Layout> InferNonzero(const action::Nonzero& nonzero);
-absl::StatusOr<Layout> InferCompress(const Layout& source, const Layout& mask,
-                                     const action::Compress& compress);
-
-absl::StatusOr<Layout> InferSort(const Layout& source, const action::Sort& sort);
-
-struct SearchTyping {
-  DType common = DType::kFloat64;  // In which the two operands are compared.
-  Layout result;
-};
-
-absl::StatusOr<SearchTyping> InferSearch(const Layout& sorted, const Layout& keys);
-
-// `weights` may be null.
-absl::StatusOr<Layout> InferBincount(const Layout& indices, const Layout* weights,
-                                     const action::Bincount& bincount);
-
 // The elements that `indices` pick along the leading axes of `source`.
 absl::StatusOr<Layout> InferTake(const Layout& source, std::span<const Layout* const> indices);
 
@@ -83,15 +63,6 @@ absl::StatusOr<Layout> InferPut(const Layout& target, std::span<const Layout* co
 
 // NumPy's error for an index outside its axis, or OK.
 absl::Status CheckIndex(int64_t index, int axis, int64_t extent);
-
-struct MatmulTyping {
-  // The operands as stacks of matrices over one batch shape, still in their own dtypes.
-  Layout a;
-  Layout b;
-  Layout result;
-};
-
-absl::StatusOr<MatmulTyping> InferMatmul(const Layout& a, const Layout& b);
 
 // numpy.arange in the form that the wire carries.
 struct RangeTyping {

@@ -11,27 +11,6 @@ absl::Status CheckIndex(int64_t index, int axis, int64_t extent) {
                                               index, axis, extent));
 }
 
-absl::StatusOr<Layout> InferNonzero(const action::Nonzero& nonzero) {
-  return DenseLayout(DType::kInt64, {nonzero.count});
-}
-
-absl::StatusOr<Layout> InferCompress(const Layout& source, const Layout& mask,
-                                     const action::Compress& compress) {
-  if (mask.dtype != DType::kBool) {
-    return Error(ErrorKind::kType, fmt::format("a mask must hold bools, not {}", Name(mask.dtype)));
-  }
-  if (source.rank() != 1 || mask.shape != source.shape) {
-    return Error(ErrorKind::kValue,
-                 fmt::format("needs an array of one axis and a mask of its shape, not {} and {}",
-                             ToString(source.shape), ToString(mask.shape)));
-  }
-  if (compress.count > source.size()) {
-    return Error(ErrorKind::kValue,
-                 fmt::format("cannot pick {} of {} elements", compress.count, source.size()));
-  }
-  return DenseLayout(source.dtype, {compress.count});
-}
-
 absl::StatusOr<Layout> InferTake(const Layout& source, std::span<const Layout* const> indices) {
   if (std::ssize(indices) > source.rank()) {
     return Error(ErrorKind::kIndex, fmt::format("too many indices: {} for an array of shape {}",

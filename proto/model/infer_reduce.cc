@@ -64,16 +64,10 @@ absl::Status InferTypes(DType source, const action::Reduce& reduce, ReduceTyping
 
 }  // namespace
 
-absl::StatusOr<Layout> InferAccumulate(const Layout& source, const action::Accumulate& accumulate) {
-  if (accumulate.op > ReduceOp::kMax) {
-    return Error(ErrorKind::kValue, fmt::format("{} has no running form: sum, prod, min and max do",
-                                                Name(accumulate.op)));
-  }
-  ARRAYD_RETURN_IF_ERROR(NormalizeAxis(accumulate.axis, source.rank()).status());
+absl::StatusOr<DType> InferReducedType(DType source, ReduceOp op, std::optional<DType> dtype) {
   ReduceTyping typing;
-  ARRAYD_RETURN_IF_ERROR(
-      InferTypes(source.dtype, {.op = accumulate.op, .dtype = accumulate.dtype}, typing));
-  return DenseLayout(typing.result.dtype, source.shape);
+  ARRAYD_RETURN_IF_ERROR(InferTypes(source, {.op = op, .dtype = dtype}, typing));
+  return typing.result.dtype;
 }
 
 absl::StatusOr<ReduceTyping> InferReduce(const Layout& source, const action::Reduce& reduce) {

@@ -9,6 +9,7 @@ namespace {
 
 struct Namer {
   using Text = std::string_view;
+  Text operator()(const IsRoutine auto& routine) const { return routine.name(); }
   Text operator()(const action::Release&) const { return "release"; }
   Text operator()(const action::Elementwise& action) const { return Info(action.op).name; }
   Text operator()(const action::Copy&) const { return "copy"; }
@@ -28,10 +29,6 @@ struct Namer {
   Text operator()(const action::Stats&) const { return "stats"; }
   Text operator()(const action::Take&) const { return "take"; }
   Text operator()(const action::Put&) const { return "put"; }
-  Text operator()(const action::Accumulate&) const { return "accumulate"; }
-  Text operator()(const action::Nonzero&) const { return "nonzero"; }
-  Text operator()(const action::Compress&) const { return "compress"; }
-  Text operator()(const action::Matmul&) const { return "matmul"; }
   Text operator()(const action::OpenPool&) const { return "open_pool"; }
   Text operator()(const action::Map&) const { return "map"; }
   Text operator()(const action::Publish&) const { return "publish"; }
@@ -39,9 +36,6 @@ struct Namer {
   Text operator()(const action::Unpublish&) const { return "unpublish"; }
   Text operator()(const action::ListNames&) const { return "list_names"; }
   Text operator()(const action::Address&) const { return "address"; }
-  Text operator()(const action::Sort& sort) const { return sort.positions ? "argsort" : "sort"; }
-  Text operator()(const action::Search&) const { return "searchsorted"; }
-  Text operator()(const action::Bincount&) const { return "bincount"; }
 };
 
 }  // namespace

@@ -13,6 +13,13 @@
 #include "proto/model/layout.h"
 #include "proto/model/named_array.h"
 #include "proto/model/op_table.h"
+#include "proto/model/routines/accumulate.h"
+#include "proto/model/routines/bincount.h"
+#include "proto/model/routines/compress.h"
+#include "proto/model/routines/matmul.h"
+#include "proto/model/routines/nonzero.h"
+#include "proto/model/routines/search.h"
+#include "proto/model/routines/sort.h"
 #include "proto/model/scalar.h"
 #include "proto/model/views.h"
 
@@ -93,34 +100,11 @@ struct Elapsed {
 struct Stats {};
 struct Take {};
 struct Put {};
-struct Accumulate {
-  ReduceOp op;
-  int64_t axis = 0;
-  std::optional<DType> dtype;
-};
-struct Nonzero {
-  int64_t count = 0;
-};
-struct Compress {
-  int64_t count = 0;
-};
-struct Matmul {};
 struct OpenPool {
   std::string name;
   std::optional<int64_t> limit_bytes;
 };
 struct Address {};
-struct Sort {
-  int64_t axis = 0;
-  bool descending = false;
-  bool positions = false;
-};
-struct Search {
-  bool right = false;
-};
-struct Bincount {
-  int64_t bins = 0;
-};
 struct Map {
   uint64_t transfer = 0;
 };

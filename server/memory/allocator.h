@@ -23,6 +23,7 @@ using StreamId = uint64_t;
 struct Fence {
   StreamId stream = 0;
   std::shared_ptr<const kernels::Event> event;
+  uint64_t session = 0;  // Zero for a stream of no session.
 };
 using Fences = absl::InlinedVector<Fence, 2>;
 
@@ -65,6 +66,8 @@ struct Allocation {
   std::unique_ptr<kernels::SharedMemory> shared;
   Room* room = nullptr;
   Owner* owner = nullptr;
+  // Whether it is an old version of a named array, which `owner` only keeps from being freed.
+  bool kept = false;
 };
 
 // Stream-ordered memory. Each policy is an Allocator over another. Thread-safe.
@@ -91,6 +94,9 @@ class Owner : public Allocator {
   virtual absl::Status CheckSpill(int64_t bytes) const = 0;
   virtual bool ChargeSpill(int place, int64_t bytes) = 0;
   virtual void RefundSpill(int place, int64_t bytes) = 0;
+
+  // Takes over (+1) or gives up (-1) the charge for memory that exists, and so cannot be refused.
+  virtual void Recount(const Allocation& allocation, bool spilled, int sign) = 0;
 };
 
 }  // namespace arrayd::memory

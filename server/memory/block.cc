@@ -66,12 +66,60 @@ void Block::NoteRead(const Fence& fence) {
 void Block::NoteWrite(const Fence& fence) {
   const auto guard = Guard();
   last_write_ = fence;
-  if (exposed()) {
+  if (allocation_.shared != nullptr) {
     // Another thread may have queued a use since this write looked for them.
     AddUse(fence);
   } else {
     allocation_.fences.assign(1, fence);
   }
+}
+
+std::optional<Reader> Block::ReaderBesides(uint64_t session) {
+  if (!ever_leased_) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  ForgetFinishedReaders();
+  std::optional<Reader> found;
+  for (const Leases& leases : readers_) {
+    if (leases.reader.session != session && (!found || found->ends_soon)) found = leases.reader;
+  }
+  return found;
+}
+
+void Block::Supersede(uint64_t writing_session) {
+  superseded_ = true;
+  ChargeAReader(writing_session);
+}
+
+void Block::ChargeAReader(uint64_t besides) {
+  if (const std::optional<Reader> reader = ReaderBesides(besides)) {
+    room().Recharge(*this, *reader->owner, /*kept=*/true);
+  }
+}
+
+void Block::Reinstate(Owner& owner) {
+  superseded_ = false;
+  room().Recharge(*this, owner, /*kept=*/false);
+}
+
+void Block::CountLease(const Reader& reader, int change) {
+  ever_leased_ = true;
+  const std::lock_guard lock(mutex_);
+  auto leases = std::ranges::find(readers_, reader, &Leases::reader);
+  if (leases == readers_.end()) {
+    // Only the thread of an unpublished block's session may look at its fences.
+    if (published_) ForgetFinishedReaders();
+    leases = readers_.insert(readers_.end(), {reader});
+  }
+  leases->count += change;
+}
+
+void Block::ForgetFinishedReaders() {
+  std::erase_if(readers_, [&](const Leases& leases) {
+    return leases.count == 0 && std::ranges::none_of(allocation_.fences, [&](const Fence& use) {
+             return use.session == leases.reader.session && use.event != last_write_.event &&
+                    !use.event->Ready();
+           });
+  });
 }
 
 std::unique_lock<std::mutex> Block::Guard() const {
@@ -89,6 +137,23 @@ void Block::AddUse(const Fence& fence) {
     uses.erase(std::remove_if(uses.begin(), uses.end(), ended), uses.end());
   }
   uses.push_back(fence);
+}
+
+Lease::Lease(std::shared_ptr<Block> block, Reader reader)
+    : block_(std::move(block)), reader_(reader), changes_(block_->changes_) {
+  block_->CountLease(reader_, 1);
+}
+
+Lease::~Lease() {
+  block_->CountLease(reader_, -1);
+  if (block_->superseded()) block_->ChargeAReader(/*besides=*/UINT64_MAX);
+}
+
+absl::Status Lease::CheckUnchanged() const {
+  if (block_->changes_ == changes_) return absl::OkStatus();
+  return model::Error(
+      model::ErrorKind::kMemory,
+      "the mapped array was written while it was being read, and there was no memory for a copy");
 }
 
 }  // namespace arrayd::memory

@@ -4,13 +4,25 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <vector>
 
 #include "server/memory/allocator.h"
 
 namespace arrayd::memory {
 
-// One buffer's memory, and the queued work that uses it. The memory may move under it: see Room.
-// Until it is published, only its session's thread and that session's transfers use it.
+// Who reads a block later.
+struct Reader {
+  uint64_t session = 0;  // Zero for one outside every session's order, such as a download.
+  Owner* owner = nullptr;
+  bool ends_soon = false;  // Whether it goes at the daemon's pace, and not at a client's.
+
+  bool operator==(const Reader&) const = default;
+};
+
+// One version of a buffer: its memory, and the queued work that uses it. The memory may move under
+// it: see Room. Until it is published, only its session's thread and that session's transfers use
+// it.
 class Block {
  public:
   Block(Allocator& allocator, Allocation allocation);
@@ -31,9 +43,7 @@ class Block {
   const kernels::SharedMemory* shared() const;
 
   // From now on any thread may use it, and it may outlive its session: only its tenant is charged.
-  // No download may be reading it.
   void Publish();
-  bool published() const { return published_; }
   // Whether what is written to it can be seen outside its session's replies.
   bool exposed() const { return published_ || allocation_.shared != nullptr; }
 
@@ -47,35 +57,73 @@ class Block {
   void NoteRead(const Fence& fence);
   void NoteWrite(const Fence& fence);
 
-  // A download reads at the client's pace, outside any fence, so the block must not change under
-  // it. Not for one that is exposed.
-  void BeginDownload() { ++downloads_; }
-  void EndDownload() { --downloads_; }
-  bool downloading() const { return downloads_ > 0; }
+  // One that has a lease or a queued read, and is not of `session`; by preference one that does not
+  // end soon.
+  std::optional<Reader> ReaderBesides(uint64_t session);
+
+  // For a published block that is losing its place as the current version: passes its charge to
+  // one of its readers. Reinstate undoes that.
+  void Supersede(uint64_t writing_session);
+  void Reinstate(Owner& owner);
+  bool superseded() const { return superseded_; }
+
+  // Comes before a mapped block is written, or its client is told that it may write.
+  void NoteChange() { ++changes_; }
 
  private:
+  friend class Lease;
   friend class Room;
+
+  struct Leases {
+    Reader reader;
+    int count = 0;  // At zero, work that it has queued may still read the block.
+  };
 
   // Whether other threads may use or move it. If not, nothing is locked or counted.
   bool contended() const { return listed_ || published_; }
   std::unique_lock<std::mutex> Guard() const;
   void AddUse(const Fence& fence);
+  void CountLease(const Reader& reader, int change);
+  void ChargeAReader(uint64_t besides);
+  // Needs the lock.
+  void ForgetFinishedReaders();
 
   Allocator* allocator_;
   const bool listed_;
   std::atomic<bool> published_ = false;
-  std::atomic<int> downloads_ = 0;
+  std::atomic<bool> ever_leased_ = false;
+  std::atomic<bool> superseded_ = false;
+  std::atomic<int64_t> changes_ = 0;
 
   mutable std::mutex mutex_;  // For the fences, and for a change of memory.
   Allocation allocation_;
   Fence last_write_;
   std::shared_ptr<std::byte> spilled_;
+  std::vector<Leases> readers_;
 
   // Under the room's lock.
   int pins_ = 0;
   bool moving_ = false;
   uint64_t claimed_by_ = 0;
   std::list<Block*>::iterator entry_;
+};
+
+// Keeps a block's contents from being written over, unless the block is mapped. Thread-safe.
+class Lease {
+ public:
+  Lease(std::shared_ptr<Block> block, Reader reader);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
+
+  Block& block() const { return *block_; }
+  // Fails if a mapped block may have changed since. Ask after reading it.
+  absl::Status CheckUnchanged() const;
+
+ private:
+  const std::shared_ptr<Block> block_;
+  const Reader reader_;
+  const int64_t changes_;
 };
 
 }  // namespace arrayd::memory

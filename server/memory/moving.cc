@@ -1,4 +1,4 @@
-// How a block's bytes move: to the host, back, and into memory that clients can map.
+// How a block's bytes move: to the host and back.
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -39,52 +39,7 @@ absl::Status CopyIn(kernels::Stream& stream, std::byte* target, const std::byte*
   return status;
 }
 
-// Once all its work has ended.
-absl::Status CopyWhole(const Block& block, int64_t bytes, std::byte* target) {
-  for (const Fence& use : block.uses()) ARRAYD_RETURN_IF_ERROR(use.event->Wait());
-  ARRAYD_ASSIGN_OR_RETURN(const auto stream, block.device().OpenStream());
-  if (block.spilled() != nullptr) return CopyIn(*stream, target, block.spilled().get(), bytes);
-  ARRAYD_RETURN_IF_ERROR(stream->CopyFrom(target, block.device(), block.data(), bytes));
-  return Drain(*stream);
-}
-
 }  // namespace
-
-absl::Status Room::MakeMappable(Block& block, Requester requester) {
-  if (block.shared() != nullptr) return absl::OkStatus();
-  Owner& owner = *block.owner();
-  int64_t bytes = 0;
-  {
-    const auto guard = block.Guard();
-    bytes = block.allocation_.requested;
-  }
-  requester.shared = true;
-  ARRAYD_ASSIGN_OR_RETURN(Allocation other, owner.Allocate(bytes, requester));
-
-  std::unique_lock lock(mutex_);
-  settled_.wait(lock, [&] { return !block.moving_; });
-  block.moving_ = true;
-  settled_.wait(lock, [&] { return block.pins_ == 0; });
-  lock.unlock();
-  // Another session may have been quicker.
-  const bool wanted = block.shared() == nullptr;
-  absl::Status status = wanted ? CopyWhole(block, bytes, other.data) : absl::OkStatus();
-  if (wanted && status.ok()) {
-    lock.lock();
-    if (block.spilled_ != nullptr) resident_.splice(resident_.end(), away_, block.entry_);
-    ForgetSpilled(block);
-    const auto guard = block.Guard();
-    Allocation& own = block.allocation_;
-    std::swap(own.data, other.data);
-    std::swap(own.bytes, other.bytes);
-    std::swap(own.requested, other.requested);
-    std::swap(own.shared, other.shared);
-    lock.unlock();
-  }
-  EndMove(block);
-  owner.Free(std::move(other));
-  return status;
-}
 
 absl::Status Room::SpillAll(std::span<Block* const> blocks) {
   absl::Status status;

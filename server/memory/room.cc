@@ -109,6 +109,18 @@ void Room::Leave(Block& block) {
   ForgetSpilled(block);
 }
 
+void Room::Recharge(Block& block, Owner& owner, bool kept) {
+  std::unique_lock lock(mutex_);
+  settled_.wait(lock, [&] { return !block.moving_; });
+  const auto guard = block.Guard();
+  if (kept != block.superseded_) return;  // Another thread has had the last word.
+  Allocation& memory = block.allocation_;
+  memory.owner->Recount(memory, block.spilled_ != nullptr, -1);
+  block.allocator_ = memory.owner = &owner;
+  memory.kept = kept;
+  owner.Recount(memory, block.spilled_ != nullptr, 1);
+}
+
 void Room::Unpin(Pins& pins) {
   if (pins.scratch_ > 0) pool_.Unreserve(std::exchange(pins.scratch_, 0));
   if (pins.blocks_.empty()) return;
@@ -173,12 +185,6 @@ absl::StatusOr<bool> Room::Gather(std::span<Block* const> blocks, int64_t scratc
                             }));
     if (!made) return false;
     lock.lock();
-    if (block.moving_ || block.spilled_ == nullptr) {
-      // It is being made mappable, or has been.
-      lock.unlock();
-      pool_.Free(std::move(memory));
-      return false;
-    }
     block.moving_ = true;
     // Whoever holds a spilled block only copies a piece of it.
     settled_.wait(lock, [&] { return block.pins_ == 0; });
@@ -240,8 +246,6 @@ Room::Victims Room::ChooseVictims(int64_t bytes, const Need& need) {
   int64_t host_room = host_->RoomAside();
   const std::lock_guard lock(mutex_);
   for (Block* block : resident_) {
-    // Another thread is making it mappable.
-    if (block->moving_) continue;
     const Allocation& memory = block->allocation_;
     if (memory.shared != nullptr) continue;
     if (block->pins_ > 0 && need.pins != nullptr &&

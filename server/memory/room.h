@@ -67,9 +67,6 @@ class Room {
   // It waits for no busy block, so its caller may have pins.
   bool Relieve();
 
-  // Moves a published block, for good, into memory that clients can map.
-  absl::Status MakeMappable(Block& block, Requester requester);
-
  private:
   friend class Block;
   friend class Pins;
@@ -90,6 +87,7 @@ class Room {
   // room.cc. Those that give a bool say false if the caller should wait and try again.
   void Enter(Block& block);
   void Leave(Block& block);
+  void Recharge(Block& block, Owner& owner, bool kept);
   void Unpin(Pins& pins);
   absl::Status InTurn(const Requester& requester,
                       absl::FunctionRef<absl::StatusOr<bool>(uint64_t ticket)> attempt);

@@ -151,11 +151,10 @@ void Node::DropRecipe() {
   }
 }
 
-std::vector<NodePtr> Dependents(std::span<const NodePtr> sources) {
+std::vector<NodePtr> Dependents(const Node& source) {
   std::vector<NodePtr> dependents;
   absl::flat_hash_set<const Node*> seen;
-  absl::InlinedVector<const Node*, 8> frontier;
-  for (const NodePtr& source : sources) frontier.push_back(source.get());
+  absl::InlinedVector<const Node*, 8> frontier = {&source};
   while (!frontier.empty()) {
     const Node* node = frontier.back();
     frontier.pop_back();

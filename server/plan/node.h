@@ -18,6 +18,7 @@
 namespace arrayd::memory {
 class Account;
 class Block;
+class Lease;
 }  // namespace arrayd::memory
 
 namespace arrayd::plan {
@@ -70,7 +71,8 @@ struct KnownSum {
   std::weak_ptr<Node> sum;
 };
 
-// A buffer. It is pending, with a recipe in place of memory; or stored; or failed.
+// The contents of a buffer at some moment. It is pending, with a recipe in place of memory; or
+// stored; or failed.
 class Node : public std::enable_shared_from_this<Node> {
  public:
   enum class State : uint8_t { kPending, kStored, kFailed };
@@ -116,8 +118,6 @@ class Node : public std::enable_shared_from_this<Node> {
   // Null unless stored with at least one element.
   const std::shared_ptr<memory::Block>& block() const { return block_; }
   const absl::Status& error() const { return error_; }
-  // Whether it can be written without an operation of this session.
-  bool changes_unseen() const { return mapped || common; }
 
   Origin origin;
   // How many of the client's handles lie over it.
@@ -126,13 +126,14 @@ class Node : public std::enable_shared_from_this<Node> {
   int times_computed = 0;
   // The planner's own: its position in the `computed` of the latest kernel planned over it.
   uint32_t last_position = 0;
+  // Whether it was stored because it kept being used.
+  bool reused = false;
   // Whether it has been counted among the memory that only recipes keep.
   bool orphaned = false;
   // Whether its memory is, or is about to be, such as the client can map and write at any time.
   bool mapped = false;
-  // Whether it has been published or attached. Other sessions then hold its block, so it can never
-  // be given another.
-  bool common = false;
+  // Set for a version of a named buffer, which it keeps from other sessions' writes.
+  std::shared_ptr<const memory::Lease> lease;
   // Set while its bytes may still be on their way from the client: waits for them.
   std::function<absl::Status()> arrival;
   // The latest that a mean has needed, until the buffer is written.
@@ -161,7 +162,7 @@ class Node : public std::enable_shared_from_this<Node> {
 inline View Whole(const NodePtr& node) { return {node, node->layout()}; }
 
 // The nearest pending nodes through which the client can still see the present contents of
-// `sources`. Once these are stored, nothing that the client holds depends on them.
-std::vector<NodePtr> Dependents(std::span<const NodePtr> sources);
+// `source`. Once these are stored, nothing that the client holds depends on it.
+std::vector<NodePtr> Dependents(const Node& source);
 
 }  // namespace arrayd::plan

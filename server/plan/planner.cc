@@ -131,6 +131,11 @@ class Walk {
 
   uint16_t StepOf(const Node& node) const { return visits_[node.last_position].step; }
 
+  bool IsVisited(const Node& node) const {
+    return node.last_position < visits_.size() &&
+           plan_.kernel.computed[node.last_position] == &node;
+  }
+
   // Whether anything but this kernel may ask for the node's value.
   bool Outlives(const Node& node) const { return node.handles > 0 || IsReadElsewhere(node); }
   bool IsReadElsewhere(const Node& node) const {
@@ -148,11 +153,6 @@ class Walk {
     visits_.reserve(nodes);
     plan_.kernel.computed.reserve(nodes);
     plan_.kernel.program.steps.reserve(2 * nodes);
-  }
-
-  bool IsVisited(const Node& node) const {
-    return node.last_position < visits_.size() &&
-           plan_.kernel.computed[node.last_position] == &node;
   }
 
   bool IsStaged(const NodePtr& node) const {
@@ -212,6 +212,35 @@ int Lookback(const Kernel& kernel) {
   return most;
 }
 
+// What it would cost to leave a value pending, by its position in the kernel.
+struct History {
+  // The most often that it, or a value which only it keeps alive, has been computed.
+  int times_computed = 0;
+  // Whether it is made of a reused value that has since been released, as a loop's variable is.
+  bool succeeds_reused = false;
+};
+
+std::vector<History> HistoriesOf(const Kernel& kernel, const Walk& walk) {
+  std::vector<History> histories;
+  histories.reserve(kernel.computed.size());
+  for (const Node* node : kernel.computed) {
+    History history{node->times_computed};
+    for (const Input& input : node->inputs()) {
+      if (input.node == nullptr) continue;
+      if (!walk.IsVisited(*input.node)) {
+        history.succeeds_reused |= input.node->reused && input.node->handles == 0;
+        continue;
+      }
+      const History& earlier = histories[input.node->last_position];
+      history.succeeds_reused |= earlier.succeeds_reused;
+      if (walk.Outlives(*input.node)) continue;
+      history.times_computed = std::max(history.times_computed, earlier.times_computed);
+    }
+    histories.push_back(history);
+  }
+  return histories;
+}
+
 // The values besides the root's that are worth memory, nearest to the root first.
 std::vector<NodePtr> WorthStoring(const Kernel& kernel, const Walk& walk, Reason reason,
                                   int min_times_computed) {
@@ -219,14 +248,20 @@ std::vector<NodePtr> WorthStoring(const Kernel& kernel, const Walk& walk, Reason
   for (auto node = kernel.computed.rbegin() + 1; node != kernel.computed.rend(); ++node) {
     if (walk.Outlives(**node)) outliving.push_back((*node)->shared_from_this());
   }
+  if (outliving.empty()) return outliving;
   // A long chain with few survivors is a loop and its variables: storing them all lets it go.
   if (reason == Reason::kTooDeep && outliving.size() <= kMaxAlsoStored) return outliving;
   // Where an expression is cut, what the rest of it needs would take all this work again. Of a
   // chain that is still growing, that is likely to be its last few values.
   const int recent =
       reason == Reason::kTooDeep ? kernel.computed.back()->depth() - Lookback(kernel) : INT_MAX;
+  const std::vector<History> histories = HistoriesOf(kernel, walk);
+  // The others that follow a reused value are more likely steps towards this one.
+  const Node* const nearest = outliving.front().get();
   std::erase_if(outliving, [&](const NodePtr& node) {
-    return node->times_computed < min_times_computed && node->depth() <= recent &&
+    const History& history = histories[node->last_position];
+    if (node.get() == nearest && history.succeeds_reused) return false;
+    return history.times_computed < min_times_computed && node->depth() <= recent &&
            !(reason == Reason::kTooLarge && walk.IsReadElsewhere(*node));
   });
   if (outliving.size() > kMaxAlsoStored) outliving.resize(kMaxAlsoStored);
@@ -301,12 +336,12 @@ Plan PlanKernel(Node& root, Reason reason, Outputs outputs, std::span<const Node
     kernel.program.fold = folding->fold;
     reason = Reason::kReduction;
   }
-  if (outputs == Outputs::kAny && (reason == Reason::kWrite || reason == Reason::kReduction)) {
-    // These store nothing else, so keeping a value takes a kernel: let it prove more need first.
+  if (outputs == Outputs::kAny && reason == Reason::kReduction) {
+    // A fold stores nothing else, so keeping a value takes a kernel: let it prove more need first.
     std::vector<NodePtr> reused = WorthStoring(kernel, walk, reason, 2);
     if (!reused.empty()) plan.first.push_back({std::move(reused.front()), Reason::kReused});
   } else if (outputs == Outputs::kAny) {
-    kernel.also_stored = WorthStoring(kernel, walk, reason, 1);
+    kernel.also_stored = WorthStoring(kernel, walk, reason, reason == Reason::kWrite ? 2 : 1);
   }
 
   auto operand = static_cast<uint16_t>(kernel.reads.size());

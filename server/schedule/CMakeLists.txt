@@ -1,3 +1,3 @@
 arrayd_library(server_schedule
-  SOURCES notifier.cc precedence.cc queue.cc queues.cc
+  SOURCES notifier.cc queue.cc queues.cc
   DEPS server_memory Threads::Threads)

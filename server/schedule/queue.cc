@@ -9,7 +9,6 @@
 
 #include "proto/model/error.h"
 #include "server/memory/room.h"
-#include "server/schedule/precedence.h"
 
 namespace arrayd::schedule {
 namespace {
@@ -52,27 +51,9 @@ class Checkpoint final : public Untimed {
 
 }  // namespace
 
-Queue::Queue(std::unique_ptr<kernels::Stream> stream, const std::atomic<bool>* cancelled)
-    : id_(NextId()), cancelled_(cancelled), stream_(std::move(stream)) {}
-
-absl::StatusOr<memory::Fence> Queue::Launch(const ir::Program& program,
-                                            kernels::Arguments arguments,
-                                            std::span<memory::Block* const> reads,
-                                            std::span<memory::Block* const> writes) {
-  return Submit(reads, writes, [&] { return stream_->Launch(program, std::move(arguments)); });
-}
-
-absl::StatusOr<memory::Fence> Queue::LaunchBands(const kernels::Bands& bands,
-                                                 std::span<memory::Block* const> reads,
-                                                 std::span<memory::Block* const> writes) {
-  return Submit(reads, writes, [&] { return stream_->LaunchBands(bands); });
-}
-
-absl::StatusOr<memory::Fence> Queue::Run(kernels::Routine routine,
-                                         std::span<memory::Block* const> reads,
-                                         memory::Block& written) {
-  return Submit(reads, std::array{&written}, [&] { return stream_->Run(std::move(routine)); });
-}
+Queue::Queue(std::unique_ptr<kernels::Stream> stream, uint64_t session,
+             const std::atomic<bool>* cancelled)
+    : id_(NextId()), session_(session), cancelled_(cancelled), stream_(std::move(stream)) {}
 
 absl::Status Queue::CopyToDevice(memory::Block& target, int64_t offset,
                                  std::span<const std::byte> source) {
@@ -120,6 +101,7 @@ absl::Status Queue::CopyFrom(memory::Block& target, memory::Block& source, int64
 }
 
 void Queue::Cancel() {
+  if (cancelled_ == nullptr) return;
   const std::lock_guard lock(cancelling_);
   if (!writing_exposed_) stream_->Cancel();
 }
@@ -127,10 +109,6 @@ void Queue::Cancel() {
 absl::StatusOr<memory::Fence> Queue::Submit(std::span<memory::Block* const> reads,
                                             std::span<memory::Block* const> writes,
                                             absl::FunctionRef<absl::Status()> enqueue) {
-  Precedence precedence(reads, writes);
-  ARRAYD_RETURN_IF_ERROR(precedence.Await({.cancelled = cancelled_}));
-  // Other sessions may be in line behind this call.
-  if (precedence.in_line()) stream_->LendCaller(false);
   if (cancelled_ == nullptr || std::ranges::none_of(writes, &memory::Block::exposed)) {
     return Enqueue(reads, writes, enqueue);
   }
@@ -174,7 +152,7 @@ absl::StatusOr<memory::Fence> Queue::Enqueue(std::span<memory::Block* const> rea
   absl::StatusOr<std::shared_ptr<const kernels::Event>> event =
       stream_->Record(kernels::Timing::kUntimed);
   if (!event.ok()) return queued.ok() ? event.status() : queued;
-  memory::Fence fence{id_, *std::move(event)};
+  memory::Fence fence{id_, *std::move(event), session_};
   for (memory::Block* block : reads) block->NoteRead(fence);
   for (memory::Block* block : writes) block->NoteWrite(fence);
   ARRAYD_RETURN_IF_ERROR(queued);

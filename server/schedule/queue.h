@@ -20,23 +20,19 @@ class Queue {
     std::shared_ptr<const kernels::Event> filled;
   };
 
-  // `cancelled` is its session's, and outlives it.
-  explicit Queue(std::unique_ptr<kernels::Stream> stream,
+  // `cancelled` is its session's, and outlives it. Without one, all its work runs.
+  explicit Queue(std::unique_ptr<kernels::Stream> stream, uint64_t session = 0,
                  const std::atomic<bool>* cancelled = nullptr);
 
   memory::StreamId id() const { return id_; }
   kernels::Stream& stream() { return *stream_; }
   Notifier& notifier() { return notifier_; }
 
-  // These three need all their blocks pinned, and give the end of the work.
-  absl::StatusOr<memory::Fence> Launch(const ir::Program& program, kernels::Arguments arguments,
-                                       std::span<memory::Block* const> reads,
-                                       std::span<memory::Block* const> writes);
-  absl::StatusOr<memory::Fence> LaunchBands(const kernels::Bands& bands,
-                                            std::span<memory::Block* const> reads,
-                                            std::span<memory::Block* const> writes);
-  absl::StatusOr<memory::Fence> Run(kernels::Routine routine, std::span<memory::Block* const> reads,
-                                    memory::Block& written);
+  // Calls `enqueue` between the waits and the fence that its uses of memory need, and gives that
+  // fence. All the blocks are pinned.
+  absl::StatusOr<memory::Fence> Submit(std::span<memory::Block* const> reads,
+                                       std::span<memory::Block* const> writes,
+                                       absl::FunctionRef<absl::Status()> enqueue);
 
   // These two leave a spilled block where it is. The first is for one that nothing has read yet.
   absl::Status CopyToDevice(memory::Block& target, int64_t offset,
@@ -51,10 +47,6 @@ class Queue {
   void Cancel();
 
  private:
-  // Calls `enqueue` between the waits and the fence that its uses of memory need.
-  absl::StatusOr<memory::Fence> Submit(std::span<memory::Block* const> reads,
-                                       std::span<memory::Block* const> writes,
-                                       absl::FunctionRef<absl::Status()> enqueue);
   absl::StatusOr<memory::Fence> Enqueue(std::span<memory::Block* const> reads,
                                         std::span<memory::Block* const> writes,
                                         absl::FunctionRef<absl::Status()> enqueue);
@@ -64,6 +56,7 @@ class Queue {
   void NoteExposedWrite(bool begins);
 
   const memory::StreamId id_;
+  const uint64_t session_;
   // The stream's own thread uses these until the stream is gone.
   const std::atomic<bool>* const cancelled_;
   std::mutex cancelling_;

@@ -21,7 +21,7 @@ absl::StatusOr<int> Queues::Open() {
     return number;
   }
   const auto number = static_cast<int>(streams_.size());
-  if (number > kMaxOpened) {
+  if (number > kMaxOpened + (uncancelled_ ? 1 : 0)) {
     return model::Error(model::ErrorKind::kMemory,
                         fmt::format("a session can have {} streams open at once", kMaxOpened));
   }
@@ -30,6 +30,15 @@ absl::StatusOr<int> Queues::Open() {
   if (status.ok()) return number;
   streams_.pop_back();
   return status;
+}
+
+absl::StatusOr<int> Queues::Uncancelled() {
+  if (!uncancelled_) {
+    uncancelled_ = static_cast<int>(streams_.size());
+    streams_.push_back({std::vector<Lane>(places_.size())});
+  }
+  ARRAYD_RETURN_IF_ERROR(Reach(*uncancelled_, 0));
+  return *uncancelled_;
 }
 
 absl::StatusOr<Milestone> Queues::Record(int stream, kernels::Timing timing) {
@@ -77,7 +86,8 @@ absl::Status Queues::Add(int stream, int place) {
     }
     ARRAYD_ASSIGN_OR_RETURN(lane.opened, fresh->Record(kernels::Timing::kTimed));
   }
-  lane.queue = std::make_unique<Queue>(std::move(fresh), &cancelled_);
+  lane.queue = std::make_unique<Queue>(std::move(fresh), session_,
+                                       stream == uncancelled_ ? nullptr : &cancelled_);
   const std::lock_guard lock(growing_);
   all_.push_back(lane.queue.get());
   if (cancelled_) lane.queue->Cancel();

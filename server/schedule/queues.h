@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,9 +22,12 @@ class Queues {
   // The tenant's, by place. They outlive this.
   using Shares = std::span<const std::shared_ptr<kernels::Share>>;
 
-  Queues(memory::Places& places, Shares shares) : places_(places), shares_(shares) {}
+  Queues(memory::Places& places, Shares shares, uint64_t session)
+      : places_(places), shares_(shares), session_(session) {}
 
   absl::StatusOr<int> Open();
+  // A stream of the daemon's own, whose work runs even if the session is cancelled.
+  absl::StatusOr<int> Uncancelled();
   void Close(int stream) { closed_.push_back(stream); }
 
   // Gives the stream a queue on `place` if it has none, opening the device if need be.
@@ -47,6 +51,9 @@ class Queues {
 
   // As Queue::Cancel.
   void Cancel();
+  absl::Status CheckWanted() const {
+    return memory::Requester{.cancelled = &cancelled_}.CheckWanted();
+  }
 
  private:
   struct Lane {
@@ -62,6 +69,8 @@ class Queues {
 
   memory::Places& places_;
   const Shares shares_;
+  const uint64_t session_;
+  std::optional<int> uncancelled_;
   std::atomic<bool> cancelled_ = false;
   std::deque<int> closed_;
   std::vector<Stream> streams_;

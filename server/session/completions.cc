@@ -30,7 +30,7 @@ void Completions::Promise() {
 }
 
 void Completions::Send(model::Completion completion) {
-  if (cancelled_ && completion.status.ok()) completion = {completion.id, SessionEnded()};
+  if (cancelled_) completion = {completion.id, SessionEnded()};
   sink_(std::move(completion));
   const std::lock_guard lock(mutex_);
   if (--owed_ == 0) settled_.notify_all();

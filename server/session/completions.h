@@ -28,8 +28,8 @@ class Completions {
   // Whether all that were promised have been sent, waiting up to `patience` for that.
   bool Settle(std::chrono::milliseconds patience);
 
-  // From now on each carries an error and no data: a cancelled kernel may have left another
-  // session's bytes where its result should be.
+  // From now on each carries only that news: a cancelled kernel may have left another
+  // session's bytes where its result or its status should be.
   void Cancel() { cancelled_ = true; }
   bool cancelled() const { return cancelled_; }
 

@@ -1,10 +1,12 @@
-// The operations that make arrays out of arrays and scalars.
+#include "server/session/computing.h"
+
 #include <utility>
 
 #include "proto/model/error.h"
 #include "proto/model/infer.h"
-#include "server/session/interpreter.h"
-#include "server/session/reductions.h"
+#include "server/ops/elementwise.h"
+#include "server/ops/indexing.h"
+#include "server/ops/reductions.h"
 
 namespace arrayd::session {
 
@@ -15,145 +17,111 @@ using plan::View;
 
 namespace {
 
-// An integer exponent or divisor is checked and then used, and must not change in between.
-bool TrustsMappedOperand(model::Op op, std::span<const plan::Source> operands) {
-  if (op != model::Op::kPow && op != model::Op::kFloorDivide && op != model::Op::kRemainder) {
-    return false;
-  }
-  const View* second = std::get_if<View>(&operands[1]);
-  return second != nullptr && second->node->changes_unseen() &&
-         (model::IsInteger(second->layout.dtype) || second->layout.dtype == model::DType::kBool);
+// Of the first operand, whose rights it has.
+absl::Status YieldView(Call& call, Layout layout) {
+  const model::Handle result = call.operation.results[0];
+  engine::Engine::Retain(*call.buffers[0]);
+  if (call.read_only) call.session.handles.MakeReadOnly(result);
+  call.session.handles.AddArray(result, {call.buffers[0], std::move(layout)});
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status Interpreter::Run(const Call& call, const action::Elementwise& action) {
-  if (!TrustsMappedOperand(action.op, call.operands)) return RunElementwise(call, action);
-  Call settled = call;
-  ARRAYD_ASSIGN_OR_RETURN(settled.operands[1], routines_.Unmapped(call.origin, call.array(1)));
-  return RunElementwise(settled, action);
-}
-
-absl::Status Interpreter::RunElementwise(const Call& call, const action::Elementwise& action) {
-  ARRAYD_ASSIGN_OR_RETURN(NodePtr node, plan::Elementwise(call.origin, action.op, call.operands,
-                                                          call.out ? &call.out->layout : nullptr));
-  if (node->pending() && node->op() == model::Op::kPow &&
-      model::IsInteger(node->inputs()[1].cast_to)) {
-    if (absl::Status status = CheckExponents(call); !status.ok()) node->Fail(std::move(status));
+absl::Status Yield(Call& call, absl::StatusOr<NodePtr> node) {
+  ARRAYD_RETURN_IF_ERROR(node.status());
+  if (call.out) {
+    call.step.Write(*call.out, *std::move(node), call.author());
+  } else {
+    call.session.handles.AddArray(call.operation.results[0],
+                                  {call.step.Adopt(*node), (*node)->layout()});
   }
-  return Yield(call, std::move(node));
+  return absl::OkStatus();
 }
 
-absl::Status Interpreter::CheckExponents(const Call& call) {
-  const View* exponents = std::get_if<View>(&call.operands[1]);
-  if (exponents == nullptr || model::KindOf(exponents->layout.dtype) != model::Kind::kSigned) {
-    return absl::OkStatus();
+absl::Status RunRoutine(Call& call, const absl::StatusOr<model::RoutineTyping>& typing,
+                        engine::Step::Binder bind) {
+  ARRAYD_RETURN_IF_ERROR(typing.status());
+  absl::InlinedVector<NodePtr, 2> operands;
+  for (const plan::Source& operand : call.operands)
+    operands.push_back(std::get<View>(operand).node);
+  const engine::Step::Nodes results = call.step.Call(*typing, operands, bind);
+  for (size_t i = 0; i < results.size(); ++i) {
+    call.session.handles.AddArray(call.operation.results[i],
+                                  {call.step.Adopt(results[i]), typing->results[i]});
   }
-  ARRAYD_ASSIGN_OR_RETURN(const model::Scalar exponent,
-                          routines_.Extreme(call.origin, *exponents, model::ReduceOp::kMin));
-  // Inference refuses a negative scalar exponent, and has the words for it.
-  const std::array<model::Argument, 2> power = {{{.scalar = &exponent}, {.scalar = &exponent}}};
-  return model::InContext(call.origin.name,
-                          model::InferElementwise(model::Op::kPow, power).status());
+  return absl::OkStatus();
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Copy& action) {
+absl::Status Run(Call& call, const action::Elementwise& action) {
+  return Yield(call, ops::Elementwise(call.step, action.op, call.operands,
+                                      call.out ? &call.out->layout : nullptr));
+}
+
+absl::Status Run(Call& call, const action::Copy& action) {
   if (!call.out) {
     ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::InferCopy(call.array().layout, action));
-    return Yield(call, copies_.Clone(call.origin, call.array(), std::move(layout)));
+    return Yield(call, call.step.Clone(call.array(), std::move(layout)));
   }
   ARRAYD_ASSIGN_OR_RETURN(NodePtr value,
-                          plan::Assignment(call.origin, call.operands[0], call.out->layout));
+                          plan::Assignment(call.step.origin, call.operands[0], call.out->layout));
   // Python follows `a[i] += b` with `a[i] = a[i]`.
-  const View* source = std::get_if<View>(call.operands.data());
-  if (source != nullptr && source->node == call.out->node && source->layout == call.out->layout) {
+  if (!call.buffers.empty() && call.buffers[0] == call.out->buffer &&
+      call.array().layout == call.out->layout) {
     return absl::OkStatus();
   }
   return Yield(call, std::move(value));
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Reduce& action) {
-  return Yield(call, Reduce(evaluator_, call.origin, call.array(), action));
+absl::Status Run(Call& call, const action::Reduce& action) {
+  return Yield(call, ops::Reduce(call.step, call.step.origin, call.array(), action));
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Fill& action) {
+absl::Status Run(Call& call, const action::Fill& action) {
   const model::ArraySpec& spec = action.array;
   ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::DenseLayout(spec.dtype, spec.shape, spec.order));
   // `empty` is zeros, which cost nothing if the array is overwritten first.
   const model::Scalar value = call.operands.empty() ? model::Scalar{false} : call.scalar();
-  return Yield(call, plan::Fill(call.origin, value, std::move(layout)));
+  return Yield(call, plan::Fill(call.step.origin, value, std::move(layout)));
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Range& action) {
-  return Yield(call, plan::Range(call.origin, action, call.scalar(0), call.scalar(1)));
+absl::Status Run(Call& call, const action::Range& action) {
+  return Yield(call, plan::Range(call.step.origin, action, call.scalar(0), call.scalar(1)));
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Reshape& action) {
+absl::Status Run(Call& call, const action::Reshape& action) {
   const View& source = call.array();
   ARRAYD_ASSIGN_OR_RETURN(model::Reshaping reshaping,
                           model::Reshaped(source.layout, action.shape, action.order));
-  if (!reshaping.copy_first) return Yield(call, View{source.node, std::move(reshaping.layout)});
+  if (!reshaping.copy_first) return YieldView(call, std::move(reshaping.layout));
   ARRAYD_ASSIGN_OR_RETURN(Layout packed,
                           model::InferCopy(source.layout, {.order = *reshaping.copy_first}));
-  const NodePtr copy = plan::Copy(call.origin, source, std::move(packed));
-  ARRAYD_RETURN_IF_ERROR(Yield(call, View{copy, std::move(reshaping.layout)}));
-  evaluator_.Adopt(copy);
+  engine::BufferPtr copy = call.step.Adopt(plan::Copy(call.step.origin, source, std::move(packed)));
+  call.session.handles.AddArray(call.operation.results[0],
+                                {std::move(copy), std::move(reshaping.layout)});
   return absl::OkStatus();
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Transpose& action) {
+absl::Status Run(Call& call, const action::Transpose& action) {
   ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::Transposed(call.array().layout, action.axes));
-  return Yield(call, View{call.array().node, std::move(layout)});
+  return YieldView(call, std::move(layout));
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Subscript& action) {
+absl::Status Run(Call& call, const action::Subscript& action) {
   const View& source = call.array();
   ARRAYD_ASSIGN_OR_RETURN(Layout layout, model::Sliced(source.layout, action.indices));
-  View view{source.node, std::move(layout)};
-  if (!model::PicksOneElement(source.layout, action.indices)) return Yield(call, std::move(view));
-  return Yield(call, plan::Copy(call.origin, view, {.dtype = view.layout.dtype}));
+  if (!model::PicksOneElement(source.layout, action.indices))
+    return YieldView(call, std::move(layout));
+  return Yield(call, plan::Copy(call.step.origin, {source.node, layout}, {.dtype = layout.dtype}));
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Take& /*action*/) {
-  return Yield(call,
-               routines_.Take(call.origin, call.array(), std::span(call.operands).subspan(1)));
+absl::Status Run(Call& call, const action::Take& /*action*/) {
+  return Yield(call, ops::Take(call.step, call.array(), std::span(call.operands).subspan(1)));
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Put& /*action*/) {
-  ARRAYD_ASSIGN_OR_RETURN(
-      const Routines::Outcome outcome,
-      routines_.Put(call.origin, *call.out, std::span(call.operands).subspan(1), call.operands[0]));
-  write_error_.Update(outcome.status);
-  return absl::OkStatus();
-}
-
-absl::Status Interpreter::Run(const Call& call, const action::Accumulate& action) {
-  return Yield(call, routines_.Accumulate(call.origin, call.array(), action));
-}
-
-absl::Status Interpreter::Run(const Call& call, const action::Nonzero& action) {
-  return Yield(call, routines_.Nonzero(call.origin, call.array(), action));
-}
-
-absl::Status Interpreter::Run(const Call& call, const action::Compress& action) {
-  return Yield(call, routines_.Compress(call.origin, call.array(0), call.array(1), action));
-}
-
-absl::Status Interpreter::Run(const Call& call, const action::Matmul& /*action*/) {
-  return Yield(call, routines_.Matmul(call.origin, call.array(0), call.array(1)));
-}
-
-absl::Status Interpreter::Run(const Call& call, const action::Sort& action) {
-  return Yield(call, routines_.Sort(call.origin, call.array(), action));
-}
-
-absl::Status Interpreter::Run(const Call& call, const action::Search& action) {
-  return Yield(call, routines_.Search(call.origin, call.array(0), call.array(1), action));
-}
-
-absl::Status Interpreter::Run(const Call& call, const action::Bincount& action) {
-  const View* weights = call.operands.size() > 1 ? &call.array(1) : nullptr;
-  return Yield(call, routines_.Bincount(call.origin, call.array(), weights, action));
+absl::Status Run(Call& call, const action::Put& /*action*/) {
+  return ops::Put(call.step, *call.out, std::span(call.operands).subspan(1), call.operands[0],
+                  call.author());
 }
 
 }  // namespace arrayd::session

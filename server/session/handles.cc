@@ -22,12 +22,13 @@ constexpr char kHeldPayload[] = "arrayd/held";
 
 }  // namespace
 
-absl::Status Handles::CheckUnused(model::Handle handle) const {
-  if (handle > greatest_) return absl::OkStatus();
+absl::Status Handles::CheckUnused(model::Handle handle, model::Handle earlier) const {
+  const model::Handle greatest = std::max(greatest_, earlier);
+  if (handle > greatest) return absl::OkStatus();
   return model::Error(ErrorKind::kValue, absl::StatusCode::kAlreadyExists,
                       fmt::format("handle {} cannot be used for a result: a new handle must be "
                                   "greater than {}, the greatest used so far",
-                                  handle, greatest_));
+                                  handle, greatest));
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, through try_emplace's tuple.
@@ -36,9 +37,9 @@ void Handles::Add(model::Handle handle, Entry entry) {
   entries_.try_emplace(handle, std::move(entry));
 }
 
-void Handles::AddArray(model::Handle handle, plan::View&& view) {
+void Handles::AddArray(model::Handle handle, engine::Array&& array) {
   greatest_ = handle;
-  entries_.try_emplace(handle, std::move(view));
+  entries_.try_emplace(handle, std::move(array));
 }
 
 void Handles::AddError(model::Handle handle, absl::Status error) {
@@ -72,7 +73,7 @@ absl::Status Handles::CheckWritable(model::Handle handle) const {
                       fmt::format("handle {} is of an array that was attached read-only", handle));
 }
 
-plan::NodePtr* Handles::MappedCopy(model::Handle handle) {
+engine::BufferPtr* Handles::MappedCopy(model::Handle handle) {
   const auto found = read_only_.find(handle);
   return found == read_only_.end() ? nullptr : &found->second;
 }
@@ -92,12 +93,13 @@ absl::StatusOr<const T*> Handles::FindAs(model::Handle handle, std::string_view 
   return model::Error(ErrorKind::kType, fmt::format("handle {} is not {}", handle, expected));
 }
 
-absl::StatusOr<const plan::View*> Handles::Array(const model::ArrayOperand& operand) const {
-  ARRAYD_ASSIGN_OR_RETURN(const plan::View* view, FindAs<plan::View>(operand.handle, "an array"));
+absl::StatusOr<const engine::Array*> Handles::Array(const model::ArrayOperand& operand) const {
+  ARRAYD_ASSIGN_OR_RETURN(const engine::Array* array,
+                          FindAs<engine::Array>(operand.handle, "an array"));
   if (operand.layout) {
-    ARRAYD_RETURN_IF_ERROR(model::CheckLayout(*operand.layout, view->node->layout().bytes()));
+    ARRAYD_RETURN_IF_ERROR(model::CheckLayout(*operand.layout, array->buffer->bytes));
   }
-  return view;
+  return array;
 }
 
 absl::StatusOr<int> Handles::Stream(model::Handle handle) const {

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "proto/model/operation.h"
-#include "server/plan/node.h"
+#include "server/engine/buffer.h"
 #include "server/schedule/milestone.h"
 
 namespace arrayd::session {
@@ -18,18 +18,18 @@ struct StreamNumber {
 using EventPtr = std::shared_ptr<const schedule::Milestone>;
 
 // What a handle names. A status stands for the result of a rejected operation.
-using Entry = std::variant<plan::View, StreamNumber, EventPtr, memory::Account*, absl::Status>;
+using Entry = std::variant<engine::Array, StreamNumber, EventPtr, memory::Account*, absl::Status>;
 
 // A session's handle table.
 class Handles {
  public:
-  // Whether the client may pick `handle` for a result.
-  absl::Status CheckUnused(model::Handle handle) const;
+  // Whether the client may pick `handle` for a result, after `earlier` for the same operation.
+  absl::Status CheckUnused(model::Handle handle, model::Handle earlier = 0) const;
   absl::Status CheckLive(model::Handle handle) const { return Find(handle).status(); }
 
   // `handle` has passed CheckUnused.
   void Add(model::Handle handle, Entry entry);
-  void AddArray(model::Handle handle, plan::View&& view);
+  void AddArray(model::Handle handle, engine::Array&& array);
   void AddError(model::Handle handle, absl::Status error);
   // For a handle beyond the quota, which takes no room: from the first such handle to the last,
   // all that are not in the table hold this error.
@@ -43,10 +43,10 @@ class Handles {
   }
   absl::Status CheckWritable(model::Handle handle) const;
   // Where a read-only handle keeps the copy that its client maps. Null for any other handle.
-  plan::NodePtr* MappedCopy(model::Handle handle);
+  engine::BufferPtr* MappedCopy(model::Handle handle);
 
   // The handle's array. Checks the operand's own layout, if it has one, against its buffer.
-  absl::StatusOr<const plan::View*> Array(const model::ArrayOperand& operand) const;
+  absl::StatusOr<const engine::Array*> Array(const model::ArrayOperand& operand) const;
   absl::StatusOr<int> Stream(model::Handle handle) const;
   absl::StatusOr<EventPtr> Event(model::Handle handle) const;
   absl::StatusOr<memory::Account*> Pool(model::Handle handle) const;
@@ -62,7 +62,7 @@ class Handles {
   absl::StatusOr<const T*> FindAs(model::Handle handle, std::string_view expected) const;
 
   absl::flat_hash_map<model::Handle, Entry> entries_;
-  absl::flat_hash_map<model::Handle, plan::NodePtr> read_only_;
+  absl::flat_hash_map<model::Handle, engine::BufferPtr> read_only_;
   model::Handle greatest_ = 0;
   model::Handle first_refused_ = 0;
   model::Handle last_refused_ = 0;

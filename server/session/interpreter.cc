@@ -1,4 +1,3 @@
-// The rules that hold for every operation: handles, releases, rejections and completions.
 #include "server/session/interpreter.h"
 
 #include <fmt/core.h>
@@ -7,6 +6,10 @@
 #include <utility>
 
 #include "proto/model/error.h"
+#include "server/session/computing.h"
+#include "server/session/naming.h"
+#include "server/session/transferring.h"
+#include "server/session/waiting.h"
 
 namespace arrayd::session {
 namespace {
@@ -15,7 +18,7 @@ bool IsResult(const model::Operation& operation, model::Handle handle) {
   return std::ranges::find(operation.results, handle) != operation.results.end();
 }
 
-const model::Layout& LayoutOf(const model::ArrayOperand& operand, const plan::View& held) {
+const model::Layout& LayoutOf(const model::ArrayOperand& operand, const engine::Array& held) {
   return operand.layout ? *operand.layout : held.layout;
 }
 
@@ -37,122 +40,102 @@ bool BringsOperands(const model::Operation& operation) {
   return operation.out || !IsOneOf<model::action::Copy>(operation.action);
 }
 
-// Whether an operand has met a limit, and the operation's result or completion will say so.
-bool PassesOnRefusal(const model::Operation& operation, const absl::Status& error) {
-  return absl::IsResourceExhausted(error) && Handles::IsHeldError(error) &&
-         (!operation.results.empty() || operation.completion != 0);
-}
-
 }  // namespace
 
-Interpreter::Interpreter(Resources& resources, tenant::Tenant& tenant, memory::Account& account,
-                         Transfers& transfers, Completions& completions, tenant::Counts& counts,
-                         uint64_t session)
-    : resources_(resources),
-      tenant_(tenant),
-      account_(account),
-      transfers_(transfers),
-      completions_(completions),
-      counts_(counts),
-      queues_(resources.places, tenant.shares()),
-      launcher_(account, tenant, resources.places, queues_, counts, session),
-      evaluator_(launcher_, tenant.queued(), tenant.memory().Limit(0)),
-      routines_(evaluator_, launcher_, queues_, completions),
-      copies_(evaluator_, queues_, resources.places.spares(), counts),
-      handles_charged_(tenant.handles()) {}
-
 absl::Status Interpreter::Apply(const model::Operation& operation) {
-  Call call;
-  call.origin.name = model::Name(operation.action);
-  call.origin.pending = evaluator_.pending_count();
-  absl::Status status = Resolve(operation, call);
-  if (status.ok()) {
-    status = handles_charged_.Reach(handles_.size() + std::ssize(operation.results) -
-                                    std::ssize(operation.release));
-    if (!status.ok()) {
-      // Like exhausted memory, this lies in the result and is no rejection.
-      Reject(operation, status);
-      return absl::OkStatus();
+  Handles& handles = session_.handles;
+  // Like exhausted memory, a limit that is met lies in the result or the target, and is no
+  // rejection.
+  bool has_met_limit = false;
+  const auto run = [&] {
+    Call call(session_, operation);
+    absl::Status status = Resolve(call);
+    if (status.ok()) {
+      status = handles_charged_.Reach(handles.size() + std::ssize(operation.results) -
+                                      std::ssize(operation.release));
     }
-  }
-  if (status.ok()) status = Place(operation, call);
-  if (status.ok()) {
-    // Before running, so that the planner knows a temporary for what it is.
-    for (const model::Handle handle : operation.release) Release(handle);
-    handles_charged_.Force(handles_.size() + std::ssize(operation.results));
-    status = std::visit([&](const auto& action) { return Run(call, action); }, operation.action);
-  }
-  if (!status.ok()) {
-    if (!Handles::IsHeldError(status)) status = model::InContext(call.origin.name, status);
+    has_met_limit = absl::IsResourceExhausted(status);
+    if (has_met_limit) return status;
+    if (status.ok()) status = Place(call);
+    if (status.ok()) {
+      status = Open(call);
+      has_met_limit = absl::IsResourceExhausted(status);
+    }
+    if (status.ok()) {
+      // Before running, so that the planner knows a temporary for what it is.
+      for (const model::Handle handle : operation.release) Release(handle);
+      handles_charged_.Force(handles.size() + std::ssize(operation.results));
+      status = std::visit([&](const auto& action) { return Run(call, action); }, operation.action);
+    }
+    return status.ok() || Handles::IsHeldError(status)
+               ? status
+               : model::InContext(call.step.origin.name, status);
+  };
+  if (absl::Status status = run(); !status.ok()) {
+    const bool passes_on =
+        has_met_limit &&
+        (FailWrite(operation, status) || !operation.results.empty() || operation.completion != 0);
     Reject(operation, status);
-    return PassesOnRefusal(operation, status) ? absl::OkStatus() : status;
+    return passes_on ? absl::OkStatus() : status;
   }
-
-  for (const plan::Source& operand : call.operands) {
-    const auto* view = std::get_if<plan::View>(&operand);
-    if (view == nullptr) continue;
-    // No operation will announce its next write.
-    if (view->node->changes_unseen()) evaluator_.StoreDependents(view->node, plan::Reason::kMapped);
-    evaluator_.Review(view->node);
+  for (const model::Handle handle : operation.release) {
+    if (IsResult(operation, handle)) Release(handle);
   }
-  if (std::ranges::find(operation.release, call.result) != operation.release.end()) {
-    Release(call.result);
-  }
-  handles_charged_.Force(handles_.size());
-  evaluator_.SettleBacklog();
-  if (!std::holds_alternative<model::action::Release>(operation.action)) ++operations_;
-  return status;
+  handles_charged_.Force(handles.size());
+  if (!std::holds_alternative<model::action::Release>(operation.action)) ++session_.operations;
+  return absl::OkStatus();
 }
 
 void Interpreter::Reject(const model::Operation& operation, const absl::Status& error) {
+  Handles& handles = session_.handles;
+  if (operation.fills) FailWrite(operation, error);
   for (const model::Handle handle : operation.results) {
-    if (!handles_.CheckUnused(handle).ok()) continue;
-    if (absl::Status room = handles_charged_.Reach(handles_.size() + 1); room.ok()) {
-      handles_.AddError(handle, error);
+    if (!handles.CheckUnused(handle).ok()) continue;
+    if (absl::Status room = handles_charged_.Reach(handles.size() + 1); room.ok()) {
+      handles.AddError(handle, error);
     } else {
-      handles_.AddRefused(handle, std::move(room));
+      handles.AddRefused(handle, std::move(room));
     }
   }
   for (const model::Handle handle : operation.release) Release(handle);
-  handles_charged_.Force(handles_.size());
+  handles_charged_.Force(handles.size());
   const auto* upload = std::get_if<model::action::Upload>(&operation.action);
-  if (upload != nullptr && transfers_.Claim(upload->transfer).ok()) {
-    transfers_.ExpectUpload(upload->transfer, error, 0);
+  if (upload != nullptr && session_.transfers.Claim(upload->transfer).ok()) {
+    session_.transfers.ExpectUpload(upload->transfer, error, 0);
   }
-  if (operation.completion != 0) Complete({.completion = operation.completion}, error);
+  if (operation.completion != 0) session_.answers.Send({operation.completion, error});
 }
 
-absl::Status Interpreter::Resolve(const model::Operation& operation, Call& call) const {
-  call.completion = operation.completion;
+absl::Status Interpreter::Resolve(Call& call) const {
+  const model::Operation& operation = call.operation;
+  const Handles& handles = session_.handles;
+  plan::Origin& origin = call.step.origin;
+  model::Handle earlier = 0;
   for (const model::Handle handle : operation.results) {
-    ARRAYD_RETURN_IF_ERROR(handles_.CheckUnused(handle));
-    call.result = handle;
+    ARRAYD_RETURN_IF_ERROR(handles.CheckUnused(handle, std::exchange(earlier, handle)));
   }
   for (const model::Handle handle : operation.release) {
-    if (!IsResult(operation, handle)) ARRAYD_RETURN_IF_ERROR(handles_.CheckLive(handle));
+    if (!IsResult(operation, handle)) ARRAYD_RETURN_IF_ERROR(handles.CheckLive(handle));
   }
-  ARRAYD_ASSIGN_OR_RETURN(call.origin.stream, handles_.Stream(operation.stream));
-  ARRAYD_ASSIGN_OR_RETURN(call.origin.pool, handles_.Pool(operation.pool));
+  ARRAYD_ASSIGN_OR_RETURN(origin.stream, handles.Stream(operation.stream));
+  ARRAYD_ASSIGN_OR_RETURN(origin.pool, handles.Pool(operation.pool));
   for (const model::Operand& operand : operation.operands) {
     if (const auto* array = std::get_if<model::ArrayOperand>(&operand)) {
-      ARRAYD_ASSIGN_OR_RETURN(const plan::View* held, handles_.Array(*array));
-      if (call.origin.pool == nullptr) call.origin.pool = held->node->origin.pool;
-      if (call.operands.empty()) {
-        call.handle = array->handle;
-        call.read_only = handles_.IsReadOnly(array->handle);
-      }
-      call.operands.emplace_back(std::in_place_type<plan::View>, held->node,
-                                 LayoutOf(*array, *held));
+      ARRAYD_ASSIGN_OR_RETURN(const engine::Array* held, handles.Array(*array));
+      if (origin.pool == nullptr && held->buffer->value != nullptr)
+        origin.pool = held->buffer->value->origin.pool;
+      if (call.operands.empty()) call.read_only = handles.IsReadOnly(array->handle);
+      call.buffers.push_back(held->buffer);
+      call.operands.emplace_back(std::in_place_type<plan::View>, nullptr, LayoutOf(*array, *held));
     } else {
       call.operands.emplace_back(std::get<model::Scalar>(operand));
     }
   }
   if (operation.out) {
-    ARRAYD_RETURN_IF_ERROR(handles_.CheckWritable(operation.out->handle));
-    ARRAYD_ASSIGN_OR_RETURN(const plan::View* held, handles_.Array(*operation.out));
-    call.out.emplace(held->node, LayoutOf(*operation.out, *held));
+    ARRAYD_RETURN_IF_ERROR(handles.CheckWritable(operation.out->handle));
+    ARRAYD_ASSIGN_OR_RETURN(const engine::Array* held, handles.Array(*operation.out));
+    call.out.emplace(held->buffer, LayoutOf(*operation.out, *held));
   }
-
   absl::InlinedVector<model::Handle, 2> events;
   if (const auto* await = std::get_if<model::action::AwaitEvent>(&operation.action)) {
     events = {await->event};
@@ -160,103 +143,72 @@ absl::Status Interpreter::Resolve(const model::Operation& operation, Call& call)
     events = {elapsed->start, elapsed->end};
   }
   for (const model::Handle handle : events) {
-    ARRAYD_ASSIGN_OR_RETURN(call.events.emplace_back(), handles_.Event(handle));
+    ARRAYD_ASSIGN_OR_RETURN(call.events.emplace_back(), handles.Event(handle));
   }
   return absl::OkStatus();
 }
 
-// Settles where the call runs, and brings its operands there.
-absl::Status Interpreter::Place(const model::Operation& operation, Call& call) {
-  const auto places = static_cast<uint32_t>(resources_.places.size());
+// Settles where the call runs.
+absl::Status Interpreter::Place(Call& call) const {
+  const model::Operation& operation = call.operation;
+  const auto places = static_cast<uint32_t>(session_.resources.places.size());
   if (operation.device >= places) {
     return model::Error(model::ErrorKind::kValue,
                         fmt::format("unknown device {}: this daemon has {}, numbered from 0",
                                     operation.device.value_or(0), places));
   }
-  const auto* first = std::ranges::find_if(call.operands, [](const plan::Source& operand) {
-    return std::holds_alternative<plan::View>(operand);
-  });
-  int& place = call.origin.place;
+  int& place = call.step.origin.place;
   if (call.out) {
-    place = call.out->node->origin.place;
-    copies_.Forget(*call.out->node);
-    if (call.out->node->changes_unseen()) DetachDownloads(call.origin, call.out->node);
+    place = call.out->buffer->place;
   } else if (operation.device && !StaysWithOperand(operation)) {
     place = static_cast<int>(*operation.device);
-  } else if (first != call.operands.end()) {
-    place = std::get<plan::View>(*first).node->origin.place;
+  } else if (!call.buffers.empty()) {
+    place = call.buffers[0]->place;
   }
-  ARRAYD_RETURN_IF_ERROR(queues_.Reach(call.origin.stream, place));
+  return session_.engine.queues().Reach(call.step.origin.stream, place);
+}
 
+// Gives the operands their values, on the call's place.
+absl::Status Interpreter::Open(Call& call) {
+  absl::InlinedVector<engine::Buffer*, model::kMaxArity> reads;
+  for (const engine::BufferPtr& buffer : call.buffers) reads.push_back(buffer.get());
+  engine::Buffer* written = call.out ? call.out->buffer.get() : nullptr;
+  if (IsOneOf<model::action::Map>(call.operation.action) && !call.read_only) written = reads[0];
+  ARRAYD_RETURN_IF_ERROR(call.step.Open(reads, written));
+  const auto* next = reads.begin();
   for (plan::Source& operand : call.operands) {
     auto* view = std::get_if<plan::View>(&operand);
-    if (view != nullptr && view->node->origin.place != place && BringsOperands(operation)) {
-      *view = copies_.Bring(call.origin, *view);
-    }
+    if (view == nullptr) continue;
+    const engine::Buffer& buffer = **next++;
+    view->node = buffer.value;
+    if (buffer.place != call.step.origin.place && BringsOperands(call.operation))
+      *view = call.step.Bring(*view);
   }
   return absl::OkStatus();
+}
+
+// Leaves the error with the operation's target, if it has one that it may write.
+bool Interpreter::FailWrite(const model::Operation& operation, const absl::Status& error) {
+  if (!operation.out || session_.handles.IsReadOnly(operation.out->handle)) return false;
+  const absl::StatusOr<const engine::Array*> target =
+      session_.handles.Array({operation.out->handle});
+  // One that holds an error says so at every read.
+  if (!target.ok()) return Handles::IsHeldError(target.status());
+  engine::Step step(session_.engine, model::Name(operation.action));
+  step.Fail(error);
+  step.Skip(*(*target)->buffer,
+            operation.fills ? engine::Step::Author::kLibrary : engine::Step::Author::kUser);
+  return true;
 }
 
 void Interpreter::Release(model::Handle handle) {
-  const std::optional<Entry> entry = handles_.Remove(handle);
+  const std::optional<Entry> entry = session_.handles.Remove(handle);
   if (!entry) return;
-  if (const auto* view = std::get_if<plan::View>(&*entry)) {
-    if (--view->node->handles == 0) copies_.Forget(*view->node);
-    evaluator_.Review(view->node);
+  if (const auto* array = std::get_if<engine::Array>(&*entry)) {
+    session_.engine.Release(*array->buffer);
   } else if (const auto* stream = std::get_if<StreamNumber>(&*entry)) {
-    queues_.Close(stream->number);
+    session_.engine.queues().Close(stream->number);
   }
-}
-
-absl::Status Interpreter::Yield(const Call& call, plan::View view) {
-  ++view.node->handles;
-  // A view has the rights of the handle from which it is made.
-  if (call.read_only && view.node == call.array().node) handles_.MakeReadOnly(call.result);
-  handles_.AddArray(call.result, std::move(view));
-  return absl::OkStatus();
-}
-
-absl::Status Interpreter::Yield(const Call& call, absl::StatusOr<plan::NodePtr> node) {
-  ARRAYD_RETURN_IF_ERROR(node.status());
-  if (call.out) {
-    write_error_.Update(evaluator_.Write(*call.out, *std::move(node)));
-    return absl::OkStatus();
-  }
-  ARRAYD_RETURN_IF_ERROR(Yield(call, plan::Whole(*node)));
-  evaluator_.Adopt(*node);
-  return absl::OkStatus();
-}
-
-void Interpreter::Complete(const Call& call, absl::Status error) {
-  completions_.Promise();
-  counts_.NoteAnswer(std::chrono::steady_clock::now() - batch_began_, error);
-  completions_.Send({call.completion, std::move(error)});
-}
-
-void Interpreter::CompleteAfter(const Call& call, int stream, schedule::Events events,
-                                Answer answer, int64_t held_bytes) {
-  completions_.Promise();
-  queues_.notifier(stream).After(
-      std::move(events),
-      [&completions = completions_, &counts = counts_, began = batch_began_, id = call.completion,
-       answer = std::move(answer)](absl::Status status) {
-        model::Completion completion{id, std::move(status)};
-        if (completion.status.ok() && answer) completion.status = answer(completion);
-        counts.NoteAnswer(std::chrono::steady_clock::now() - began, completion.status);
-        completions.Send(std::move(completion));
-      },
-      held_bytes);
-}
-
-bool Interpreter::ReportFailedWrite(const Call& call, schedule::Events events) {
-  if (write_error_.ok()) return false;
-  CompleteAfter(
-      call, call.origin.stream, std::move(events),
-      [error = std::exchange(write_error_, absl::OkStatus())](model::Completion& completion) {
-        completion.write_failed = true;
-        return error;
-      });
-  return true;
 }
 
 }  // namespace arrayd::session

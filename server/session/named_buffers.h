@@ -1,43 +1,40 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "absl/container/flat_hash_map.h"
 #include "proto/model/operation.h"
-#include "server/plan/node.h"
+#include "server/engine/buffer.h"
 
 namespace arrayd::session {
 
-// The buffers that a session has published or attached, without keeping any alive. Each has one
-// node, however often it is attached, since overlap is judged by node.
+// The named buffers that a session has published or attached, without keeping any alive. It has one
+// Buffer for each, however often it attaches, since overlap is judged by that.
 class NamedBuffers {
  public:
   struct Known {
-    std::weak_ptr<plan::Node> node;
+    std::weak_ptr<engine::Buffer> buffer;
     model::Handle first_handle = 0;
-    bool foreign = false;  // Of another tenant.
   };
 
-  // Null unless its node still lives.
-  const Known* Find(const memory::Block* block) const {
-    const auto found = known_.find(block);
-    return found == known_.end() || found->second.node.expired() ? nullptr : &found->second;
+  // Null unless its buffer still lives.
+  const Known* Find(const memory::NamedBuffer* named) const {
+    const auto found = known_.find(named);
+    return found == known_.end() || found->second.buffer.expired() ? nullptr : &found->second;
   }
 
-  // Does nothing if the node is known, or has no memory.
-  void Add(const plan::NodePtr& node, model::Handle handle, bool foreign) {
-    const memory::Block* block = node->block().get();
-    if (block == nullptr || Find(block) != nullptr) return;
+  // Does nothing if the buffer is known, or has no bytes.
+  void Add(const engine::BufferPtr& buffer, model::Handle handle) {
+    if (buffer->named == nullptr || Find(buffer->named.get()) != nullptr) return;
     if (known_.size() > 2 * size_after_pruning_) {
-      absl::erase_if(known_, [](const auto& entry) { return entry.second.node.expired(); });
+      absl::erase_if(known_, [](const auto& entry) { return entry.second.buffer.expired(); });
       size_after_pruning_ = known_.size();
     }
-    known_[block] = {node, handle, foreign};
+    known_[buffer->named.get()] = {buffer, handle};
   }
 
  private:
-  absl::flat_hash_map<const memory::Block*, Known> known_;
+  absl::flat_hash_map<const memory::NamedBuffer*, Known> known_;
   size_t size_after_pruning_ = 0;
 };
 

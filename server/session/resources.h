@@ -22,6 +22,8 @@ struct Resources {
   std::chrono::seconds timeout;
   // How long a resumable session outlives its call.
   std::chrono::milliseconds grace{};
+  // For tests: whether a session may have its own allocations fail. See docs/testing.md.
+  bool injects_faults = false;
   std::atomic<int64_t> sessions = 0;
   std::atomic<uint64_t> last_session_number = 0;
   store::Catalog catalog{tenants, places};

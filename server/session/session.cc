@@ -12,7 +12,7 @@ namespace arrayd::session {
 using Clock = std::chrono::steady_clock;
 
 Session::Turn::~Turn() {
-  const bool has_backlog = session_.interpreter_ && session_.interpreter_->has_backlog();
+  const bool has_backlog = session_.state_ && session_.state_->engine.has_backlog();
   session_.last_turn_ = Clock::now();
   --session_.turns_;
   lock_.unlock();
@@ -29,7 +29,7 @@ absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence, int operations) {
   if (sequence != 0 && sequence < next) return false;
   session_.acknowledged_ = next;
   session_.counts().operations += operations;
-  interpreter().BeginBatch();
+  session_.state_->answers.BeginBatch();
   return true;
 }
 
@@ -39,7 +39,7 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Open(Resources& resources, ten
   absl::Cleanup give_back = [&] { tenant.sessions().Give(1); };
   std::shared_ptr<Session> session(new Session(resources, tenant, std::move(sink), resumable));
   std::move(give_back).Cancel();
-  ARRAYD_RETURN_IF_ERROR(session->interpreter_->Start());
+  ARRAYD_RETURN_IF_ERROR(session->state_->engine.queues().Open().status());
   return session;
 }
 
@@ -55,8 +55,8 @@ Session::Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink
                                          resumable ? resources.grace : std::chrono::milliseconds()),
                  resumable),
       last_turn_(Clock::now()),
-      interpreter_(std::in_place, resources, tenant, account_, transfers_, completions_, counts(),
-                   number_),
+      state_(new State{resources, tenant, account_, transfers_, completions_, counts(), number_}),
+      interpreter_(std::in_place, *state_),
       idle_timer_(resources.idle_delay, [this] { OnIdle(); }) {
   ++resources_.sessions;
 }
@@ -78,7 +78,7 @@ void Session::Cancel() {
   // These two first, so that nothing which a cancelled kernel leaves behind can get out.
   completions_.Cancel();
   transfers_.Cancel();
-  interpreter_->Cancel();
+  state_->engine.queues().Cancel();
 }
 
 void Session::Close() {
@@ -87,6 +87,7 @@ void Session::Close() {
     idle_timer_.Stop();
     const std::lock_guard lock(mutex_);
     interpreter_.reset();
+    state_.reset();
   });
 }
 
@@ -97,7 +98,7 @@ void Session::OnIdle() {
   if (transfers_.uploading()) {
     idle_timer_.Touch();
   } else {
-    interpreter_->StartBacklog();
+    state_->engine.StartBacklog();
   }
 }
 

@@ -77,7 +77,8 @@ class Session {
   std::atomic<std::chrono::steady_clock::time_point> last_turn_;
 
   std::mutex mutex_;
-  std::optional<Interpreter> interpreter_;  // Until Close.
+  std::unique_ptr<State> state_;  // These two until Close.
+  std::optional<Interpreter> interpreter_;
   uint64_t acknowledged_ = 0;
 
   IdleTimer idle_timer_;

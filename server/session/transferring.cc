@@ -1,118 +1,135 @@
-// The operations that move bytes between the client and the device.
+#include "server/session/transferring.h"
+
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "proto/model/error.h"
-#include "proto/model/infer.h"
 #include "proto/model/protocol.h"
-#include "server/session/interpreter.h"
+#include "server/session/computing.h"
 
 namespace arrayd::session {
+namespace {
 
 namespace action = model::action;
+using engine::BufferPtr;
 using plan::View;
 
-absl::Status Interpreter::Run(const Call& call, const action::Upload& action) {
+// Each costs the daemon a descriptor, and whole pages.
+constexpr size_t kMaxMappedBuffers = 1024;
+
+absl::Status StartDownload(Call& call, const action::Download& action) {
+  const int stream = call.step.origin.stream;
+  const int64_t bytes = call.array().layout.bytes();
+  Answers::Later later{.stream = stream};
+  if (action.transfer == 0) {
+    ARRAYD_ASSIGN_OR_RETURN(auto fetched, call.step.Fetch(call.array(), action.order));
+    later.outcome = std::move(fetched.second);
+    later.fill = [data = std::move(fetched.first), bytes](model::Completion& completion) {
+      completion.data.assign(reinterpret_cast<const char*>(data.get()), bytes);
+      return absl::OkStatus();
+    };
+    later.held_bytes = bytes;
+  } else {
+    ARRAYD_ASSIGN_OR_RETURN(engine::Reading reading, call.step.Read(call.array(), action.order,
+                                                                    engine::Step::Pace::kClient));
+    Transfers& transfers = call.session.transfers;
+    transfers.OfferDownload(action.transfer, std::move(reading.lease), reading.offset, bytes);
+    later.outcome = std::move(reading.outcome);
+    later.if_failed = [&transfers, id = action.transfer] { transfers.Forget(id); };
+  }
+  call.session.bytes_downloaded += bytes;
+  call.session.counts.devices[call.step.origin.place].downloads.Note(bytes);
+  call.CompleteAfter(std::move(later));
+  return absl::OkStatus();
+}
+
+// No device lets memory be mapped for reading alone. The client maps a handle only once, so a
+// later Map brings the same copy up to date.
+BufferPtr CopyToMap(Call& call) {
+  const model::Layout bytes = *model::DenseLayout(model::DType::kUInt8, {call.buffers[0]->bytes});
+  plan::NodePtr copy = plan::Copy(call.step.temporary(), {call.array().node, bytes}, bytes);
+  const BufferPtr* kept = call.session.handles.MappedCopy(call.handle());
+  if (kept == nullptr || *kept == nullptr) return call.step.Adopt(std::move(copy));
+  call.step.Write({*kept, bytes}, std::move(copy), engine::Step::Author::kUser);
+  return *kept;
+}
+
+absl::Status StartMapping(Call& call, uint64_t transfer) {
+  State& session = call.session;
+  const BufferPtr buffer = call.read_only ? CopyToMap(call) : call.buffers[0];
+  std::erase_if(session.mapped,
+                [&](const auto& other) { return other.expired() || other.lock() == buffer; });
+  if (buffer->bytes > 0 && session.mapped.size() >= kMaxMappedBuffers) {
+    return model::Error(
+        model::ErrorKind::kMemory,
+        fmt::format("map: a session can have {} mapped buffers at once", kMaxMappedBuffers));
+  }
+  ARRAYD_ASSIGN_OR_RETURN(engine::Outcome outcome, call.step.Map(*buffer));
+  int64_t bytes = 0;
+  if (const auto& block = buffer->value->block()) {
+    bytes = block->shared()->bytes();
+    session.mapped.push_back(buffer);
+    session.transfers.OfferDescriptor(transfer, block);
+  }
+  if (BufferPtr* kept = session.handles.MappedCopy(call.handle())) *kept = buffer;
+  call.CompleteAfter(
+      {call.step.origin.stream, std::move(outcome), [bytes](model::Completion& completion) {
+         completion.shared_bytes = bytes;
+         return absl::OkStatus();
+       }});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Run(Call& call, const action::Upload& action) {
+  State& session = call.session;
+  const plan::Origin origin = call.step.origin;
   const model::ArraySpec& spec = action.array;
   ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
                           model::DenseLayout(spec.dtype, spec.shape, spec.order));
-  if (action.transfer != 0) ARRAYD_RETURN_IF_ERROR(transfers_.Claim(action.transfer));
+  if (action.transfer != 0) ARRAYD_RETURN_IF_ERROR(session.transfers.Claim(action.transfer));
   const int64_t bytes = layout.bytes();
-  const auto node = std::make_shared<plan::Node>(call.origin, std::move(layout));
-
-  absl::StatusOr<Transfers::BlockPtr> block = nullptr;
-  if (bytes > 0) block = evaluator_.Allocate(*node);
-  absl::Status status = block.status();
-  if (action.transfer != 0) {
-    node->arrival = transfers_.ExpectUpload(action.transfer, block, bytes);
-  } else if (status.ok() && bytes > 0) {
-    status = queues_.at(call.origin.stream, call.origin.place)
-                 .CopyToDevice(**block, 0, std::as_bytes(std::span(action.data)));
-  }
-  if (status.ok()) {
-    node->Store(*std::move(block));
-    bytes_uploaded_ += bytes;
-    counts_.devices[call.origin.place].uploads.Note(bytes);
-  } else {
-    node->Fail(std::move(status));
+  const plan::NodePtr node =
+      call.step.Upload(std::move(layout), [&](const auto& block, plan::Node& target) {
+        if (action.transfer != 0) {
+          target.arrival = session.transfers.ExpectUpload(action.transfer, block, bytes);
+        } else if (block.ok() && bytes > 0) {
+          return session.engine.queues()
+              .at(origin.stream, origin.place)
+              .CopyToDevice(**block, 0, std::as_bytes(std::span(action.data)));
+        }
+        return absl::OkStatus();
+      });
+  if (node->error().ok()) {
+    session.bytes_uploaded += bytes;
+    session.counts.devices[origin.place].uploads.Note(bytes);
   }
   return Yield(call, node);
 }
 
-absl::Status Interpreter::Run(const Call& call, const action::Download& action) {
-  View view = call.array();
+absl::Status Run(Call& call, const action::Download& action) {
+  const int64_t bytes = call.array().layout.bytes();
   if (action.transfer != 0) {
-    ARRAYD_RETURN_IF_ERROR(transfers_.Claim(action.transfer));
-  } else if (view.layout.bytes() > model::kMaxInlineBytes) {
+    ARRAYD_RETURN_IF_ERROR(call.session.transfers.Claim(action.transfer));
+  } else if (bytes > model::kMaxInlineBytes) {
     return model::Error(model::ErrorKind::kValue,
                         fmt::format("{} bytes do not fit in a completion, which holds {}: give the "
                                     "operation a transfer id",
-                                    view.layout.bytes(), model::kMaxInlineBytes));
+                                    bytes, model::kMaxInlineBytes));
   }
-  const bool packed = action.order == model::Order::kFortran
-                          ? model::IsFortranContiguous(view.layout)
-                          : model::IsCContiguous(view.layout);
-  // Another session's write cannot move a slow reader out of its way, so that reads a copy.
-  const bool wants_snapshot = view.node->common && action.transfer != 0;
-  if (!packed || wants_snapshot) {
-    ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
-                            model::InferCopy(view.layout, {.order = action.order}));
-    // In no pool: one that is nearly full must still be readable.
-    plan::Origin origin = call.origin;
-    origin.pool = nullptr;
-    const plan::NodePtr copy = plan::Copy(origin, view, std::move(layout));
-    if (!packed || evaluator_.Store(copy, plan::Reason::kWanted).ok()) view = plan::Whole(copy);
-  }
-  if (ReportFailedWrite(call)) return absl::OkStatus();
-  absl::Status status = StartDownload(call, view, action.transfer);
-  if (!status.ok()) Complete(call, std::move(status));
+  if (absl::Status status = StartDownload(call, action); !status.ok())
+    call.Complete({std::move(status)});
   return absl::OkStatus();
 }
 
-absl::Status Interpreter::StartDownload(const Call& call, const View& packed, uint64_t transfer) {
-  ARRAYD_RETURN_IF_ERROR(evaluator_.Store(packed.node, plan::Reason::kWanted));
-  const int stream = call.origin.stream;
-  if (transfer == 0) queues_.NoteWait(stream);
-  const int64_t bytes = packed.layout.bytes();
-  const Transfers::BlockPtr block = bytes > 0 ? packed.node->block() : nullptr;
-  bytes_downloaded_ += bytes;
-  counts_.devices[call.origin.place].downloads.Note(bytes);
-
-  if (transfer != 0 || block == nullptr) {
-    if (transfer != 0) transfers_.OfferDownload(transfer, block, packed.layout.offset, bytes);
-    schedule::Events written;
-    if (block != nullptr && block->last_write().event) written = {block->last_write().event};
-    CompleteAfter(call, stream, std::move(written));
-    return absl::OkStatus();
-  }
-  ARRAYD_ASSIGN_OR_RETURN(
-      schedule::Queue::Readback readback,
-      queues_.at(stream, call.origin.place).CopyToHost(*block, packed.layout.offset, bytes));
-  CompleteAfter(
-      call, stream, {std::move(readback.filled)},
-      [data = std::move(readback.bytes), bytes](model::Completion& completion) {
-        completion.data.assign(reinterpret_cast<const char*>(data.get()), bytes);
-        return absl::OkStatus();
-      },
-      bytes);
+absl::Status Run(Call& call, const action::Map& action) {
+  ARRAYD_RETURN_IF_ERROR(call.session.transfers.Claim(action.transfer));
+  if (absl::Status status = StartMapping(call, action.transfer); !status.ok())
+    call.Complete({std::move(status)});
   return absl::OkStatus();
-}
-
-void Interpreter::DetachDownloads(plan::Origin origin, const plan::NodePtr& mapped) {
-  origin.pool = nullptr;
-  origin.place = mapped->origin.place;
-  transfers_.DetachDownloads(
-      *mapped->block(), [&](int64_t offset, int64_t bytes) -> absl::StatusOr<Transfers::BlockPtr> {
-        ARRAYD_RETURN_IF_ERROR(queues_.Reach(origin.stream, origin.place));
-        ARRAYD_ASSIGN_OR_RETURN(const model::Layout dense,
-                                model::DenseLayout(model::DType::kUInt8, {bytes}));
-        View part{mapped, dense};
-        part.layout.offset = offset;
-        const plan::NodePtr copy = plan::Copy(origin, part, dense);
-        ARRAYD_RETURN_IF_ERROR(evaluator_.Store(copy, plan::Reason::kInputOverwritten));
-        return copy->block();
-      });
 }
 
 }  // namespace arrayd::session

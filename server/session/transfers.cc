@@ -91,53 +91,12 @@ std::function<absl::Status()> Transfers::ExpectUpload(uint64_t id, absl::StatusO
   };
 }
 
-void Transfers::OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes) {
-  Sender sender = SenderFor(std::move(block), offset, bytes);
+void Transfers::OfferDownload(uint64_t id, std::shared_ptr<const memory::Lease> lease,
+                              int64_t offset, int64_t bytes) {
+  Outgoing download{std::move(lease), offset, bytes};
+  if (bytes > 0) download.written = download.lease->block().last_write();
   const std::lock_guard lock(mutex_);
-  if (!cancelled_) downloads_[id] = {bytes, std::move(sender)};
-}
-
-Transfers::Sender Transfers::SenderFor(BlockPtr block, int64_t offset, int64_t bytes) {
-  if (block == nullptr)
-    return [](int64_t /*start*/, const ChunkSink& /*send*/) { return absl::OkStatus(); };
-  Outgoing source{.offset = offset, .bytes = bytes, .written = block->last_write()};
-  source.block = std::move(block);
-  if (!source.block->exposed()) {
-    source.block->BeginDownload();
-    const std::shared_ptr<const Outgoing> held(new Outgoing(std::move(source)), [](Outgoing* done) {
-      done->block->EndDownload();
-      delete done;
-    });
-    return [held](int64_t start, const ChunkSink& send) {
-      Outgoing rest = *held;
-      rest.offset += start;
-      rest.bytes -= start;
-      return Send(rest, [&](int64_t at, Bytes data) { return send(start + at, data); });
-    };
-  }
-  const auto download = std::make_shared<MappedOutgoing>();
-  download->source = std::move(source);
-  std::erase_if(mapped_downloads_, [](const auto& earlier) { return earlier.expired(); });
-  mapped_downloads_.push_back(download);
-  return [download, bytes](int64_t start, const ChunkSink& send) {
-    return SendMapped(*download, start, bytes, send);
-  };
-}
-
-void Transfers::DetachDownloads(const memory::Block& mapped, const Snapshot& snapshot) {
-  for (std::weak_ptr<MappedOutgoing>& entry : mapped_downloads_) {
-    const std::shared_ptr<MappedOutgoing> download = entry.lock();
-    if (download == nullptr || download->source->block.get() != &mapped) continue;
-    entry.reset();
-    const int64_t bytes = download->source->bytes;
-    const absl::StatusOr<BlockPtr> copy = snapshot(download->source->offset, bytes);
-    const std::lock_guard lock(download->reading);
-    if (copy.ok()) {
-      download->source = Outgoing{.block = *copy, .bytes = bytes, .written = (*copy)->last_write()};
-    } else {
-      download->source = copy.status();
-    }
-  }
+  if (!cancelled_) downloads_[id] = std::move(download);
 }
 
 void Transfers::OfferDescriptor(uint64_t id, const BlockPtr& block) {
@@ -243,7 +202,7 @@ absl::Status Transfers::Download(uint64_t id, int64_t start, Route route, const 
   if (cancelled_) return SessionEnded();
   const auto found = downloads_.find(id);
   if (found == downloads_.end()) return Unknown("download", id);
-  const Offer offer = found->second;
+  Outgoing offer = found->second;
   if (start < 0 || start > offer.bytes) {
     return model::Error(
         ErrorKind::kValue,
@@ -257,9 +216,18 @@ absl::Status Transfers::Download(uint64_t id, int64_t start, Route route, const 
     const std::lock_guard done(mutex_);
     --sending_;
   };
-  const absl::Status status = offer.send(start, [&](int64_t offset, Bytes data) {
+  offer.offset += start;
+  offer.bytes -= start;
+  std::vector<std::byte> last;
+  const absl::Status status = Send(offer, [&](int64_t offset, Bytes data) {
     ARRAYD_RETURN_IF_ERROR(NoteProgress());
-    ARRAYD_RETURN_IF_ERROR(send(offset, data));
+    if (offset + std::ssize(data) == offer.bytes && offer.lease->block().shared() != nullptr) {
+      // A client that gets every byte has got one version.
+      last.assign(data.begin(), data.end());
+      data = last;
+      ARRAYD_RETURN_IF_ERROR(offer.lease->CheckUnchanged());
+    }
+    ARRAYD_RETURN_IF_ERROR(send(start + offset, data));
     carried(route).down += std::ssize(data);
     return absl::OkStatus();
   });
@@ -354,14 +322,12 @@ absl::Status Transfers::AwaitEarlierUses(Landing& landing) {
 }
 
 absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
-  memory::Block& block = *download.block;
+  memory::Block& block = download.lease->block();
   const auto size_at = [&](int64_t offset) {
     return std::min(model::kChunkBytes, download.bytes - offset);
   };
   if (OnHost(block)) {
     if (download.written.event != nullptr) ARRAYD_RETURN_IF_ERROR(download.written.event->Wait());
-    // Only an exposed block can move here, and its `send` waits for no client.
-    const memory::Pins held = block.room().Hold(block);
     const std::byte* source = block.data() + download.offset;
     for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
       ARRAYD_RETURN_IF_ERROR(send(offset, {source + offset, static_cast<size_t>(size_at(offset))}));
@@ -382,27 +348,6 @@ absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
                               queue.CopyToHost(block, download.offset + next, size_at(next)));
     }
     ARRAYD_RETURN_IF_ERROR(send(offset, {ready.get(), static_cast<size_t>(size_at(offset))}));
-  }
-  return absl::OkStatus();
-}
-
-// Each chunk is set aside first, so that a write never waits for the client to take it.
-absl::Status Transfers::SendMapped(MappedOutgoing& download, int64_t start, int64_t bytes,
-                                   const ChunkSink& send) {
-  std::vector<std::byte> chunk;
-  const auto set_aside = [&](int64_t /*offset*/, Bytes data) {
-    chunk.assign(data.begin(), data.end());
-    return absl::OkStatus();
-  };
-  for (int64_t offset = start; offset < bytes; offset += model::kChunkBytes) {
-    {
-      const std::lock_guard lock(download.reading);
-      ARRAYD_ASSIGN_OR_RETURN(Outgoing part, download.source);
-      part.offset += offset;
-      part.bytes = std::min(model::kChunkBytes, bytes - offset);
-      ARRAYD_RETURN_IF_ERROR(Send(part, set_aside));
-    }
-    ARRAYD_RETURN_IF_ERROR(send(offset, chunk));
   }
   return absl::OkStatus();
 }

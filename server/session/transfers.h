@@ -49,11 +49,9 @@ class Transfers {
   // Returns a function that waits for the bytes. An error in place of a block goes to the call.
   std::function<absl::Status()> ExpectUpload(uint64_t id, absl::StatusOr<BlockPtr> block,
                                              int64_t bytes);
-  // The block is null if there are no bytes.
-  void OfferDownload(uint64_t id, BlockPtr block, int64_t offset, int64_t bytes);
-  // Has each unfinished download of a mapped block go on from a copy of its bytes, or fail.
-  using Snapshot = std::function<absl::StatusOr<BlockPtr>(int64_t offset, int64_t bytes)>;
-  void DetachDownloads(const memory::Block& mapped, const Snapshot& snapshot);
+  // The lease is null if there are no bytes.
+  void OfferDownload(uint64_t id, std::shared_ptr<const memory::Lease> lease, int64_t offset,
+                     int64_t bytes);
   // For the side socket to hand over. Only the latest few are kept, and none outlasts its shared
   // block: a descriptor would keep memory for which nobody is charged.
   void OfferDescriptor(uint64_t id, const BlockPtr& block);
@@ -106,23 +104,10 @@ class Transfers {
   };
 
   struct Outgoing {
-    BlockPtr block;
+    std::shared_ptr<const memory::Lease> lease;
     int64_t offset = 0;
     int64_t bytes = 0;
     memory::Fence written;
-  };
-
-  // A write cannot move a mapped block out of a slow reader's way, so the reader moves instead.
-  struct MappedOutgoing {
-    std::mutex reading;
-    absl::StatusOr<Outgoing> source;  // Only the session's thread changes it.
-  };
-
-  using Sender = std::function<absl::Status(int64_t start, const ChunkSink&)>;
-
-  struct Offer {
-    int64_t bytes = 0;
-    Sender send;
   };
 
   struct Carried {
@@ -135,10 +120,7 @@ class Transfers {
   absl::StatusOr<bool> Receive(Incoming& upload, Route route, const ChunkSource& next);
   absl::Status Land(Incoming& upload, Landing& landing, Route route, const Chunk& chunk);
   absl::Status AwaitEarlierUses(Landing& landing);
-  Sender SenderFor(BlockPtr block, int64_t offset, int64_t bytes);
   static absl::Status Send(const Outgoing& download, const ChunkSink& send);
-  static absl::Status SendMapped(MappedOutgoing& download, int64_t start, int64_t bytes,
-                                 const ChunkSink& send);
   absl::Status NoteProgress();
   // These need the lock.
   void FailUploads(const absl::Status& error);
@@ -148,13 +130,11 @@ class Transfers {
   const bool resumable_;
   Carried streamed_;
   Carried shared_;
-  // Those that still read the mapped block itself. For the session's thread alone.
-  std::vector<std::weak_ptr<MappedOutgoing>> mapped_downloads_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<uint64_t, std::shared_ptr<Incoming>> uploads_;
-  std::map<uint64_t, Offer> downloads_;
+  std::map<uint64_t, Outgoing> downloads_;
   int sending_ = 0;
   std::map<uint64_t, std::weak_ptr<memory::Block>> descriptors_;
   std::shared_ptr<const local::Ring> ring_;

@@ -9,6 +9,7 @@
 #include "proto/model/error.h"
 #include "proto/model/naming.h"
 #include "proto/model/quote.h"
+#include "server/store/sha256.h"
 
 namespace arrayd::store {
 namespace {
@@ -17,6 +18,23 @@ using model::NamedArray;
 
 // Several pages fit in one message.
 constexpr size_t kPageBytes = 256 << 10;
+
+constexpr std::chrono::seconds kRestAfterFailure{5};
+// A mapped array is read again and again to see whether it has changed. After finding that it has
+// not, the daemon rests this many times as long as that took.
+constexpr int kRestPerLook = 4;
+
+absl::StatusOr<std::string> DigestOf(const Archive::Source& source, int64_t bytes) {
+  constexpr int64_t kPieceBytes = 4 << 20;
+  Sha256 sum;
+  std::string piece;
+  for (int64_t offset = 0; offset < bytes; offset += kPieceBytes) {
+    piece.resize(std::min(kPieceBytes, bytes - offset));
+    ARRAYD_RETURN_IF_ERROR(source(offset, std::as_writable_bytes(std::span(piece))));
+    sum.Add(piece);
+  }
+  return sum.Finish();
+}
 
 bool Includes(const std::vector<std::string>& tenants, std::string_view tenant) {
   return std::ranges::any_of(tenants, [&](const std::string& listed) {
@@ -79,6 +97,13 @@ absl::StatusOr<NamedArray> Describe(const Record& record,
 
 }  // namespace
 
+NamedArray Catalog::Entry::Described() const {
+  NamedArray described = array;
+  described.unsaved = array.persisted && buffer != nullptr &&
+                      (buffer->mapped() || buffer->writes() != writes_saved);
+  return described;
+}
+
 Catalog::Claim::Claim(Catalog& catalog, const Key& key) : catalog_(catalog), key_(key) {
   std::unique_lock lock(catalog.mutex_);
   catalog.unclaimed_.wait(lock, [&] { return catalog.claimed_.insert(key).second; });
@@ -114,12 +139,15 @@ absl::Status Catalog::CheckCanPersist() const {
                       "cannot persist: the daemon was started without --state-dir");
 }
 
-absl::Status Catalog::Publish(Named named, const std::optional<Snapshot>& snapshot) {
-  const Key key(named.array.owner, named.array.name);
-  named.array.persisted = snapshot.has_value();
+absl::Status Catalog::Publish(
+    std::string_view tenant, std::string_view name,
+    absl::FunctionRef<absl::StatusOr<Publication>(const NamedArray&)> prepare) {
+  const Key key(tenant, name);
   tenant::Tenant& owner = tenants_.Get(key.first);
   const Claim claim(*this, key);
   const std::optional<Entry> previous = Find(key);
+  ARRAYD_ASSIGN_OR_RETURN(Publication named, prepare(previous ? previous->array : NamedArray{}));
+  const std::optional<Snapshot> snapshot = std::move(named.snapshot);
 
   const int64_t more_names = previous ? 0 : 1;
   if (more_names > 0) ARRAYD_RETURN_IF_ERROR(owner.names().Take(more_names));
@@ -135,8 +163,35 @@ absl::Status Catalog::Publish(Named named, const std::optional<Snapshot>& snapsh
   }
   std::move(give_names).Cancel();
   owner.persisted().Give(std::max<int64_t>(-growth, 0));
-  Put(key, {std::move(named), std::nullopt});
+  Put(key, {std::move(named), std::nullopt, snapshot ? snapshot->writes : 0});
   return absl::OkStatus();
+}
+
+absl::Status Catalog::Save(const Key& key,
+                           absl::FunctionRef<absl::StatusOr<Snapshot>(const Named&)> snapshot) {
+  const auto began = std::chrono::steady_clock::now();
+  bool only_looked = false;
+  const auto save = [&] {
+    const Claim claim(*this, key);
+    std::optional<Entry> entry = Find(key);
+    if (!entry || !entry->Described().unsaved) return absl::OkStatus();
+    ARRAYD_ASSIGN_OR_RETURN(const Snapshot elements, snapshot(*entry));
+    std::string digest;
+    if (entry->buffer->mapped()) {
+      ARRAYD_ASSIGN_OR_RETURN(digest, DigestOf(elements.source, entry->array.layout.bytes()));
+      only_looked = digest == entry->digest;
+    }
+    if (!only_looked) ARRAYD_RETURN_IF_ERROR(UpdateArchive(entry->array, elements, true));
+    entry->writes_saved = elements.writes;
+    entry->digest = std::move(digest);
+    Put(key, *std::move(entry));
+    return absl::OkStatus();
+  };
+  absl::Status status = save();
+  if (!status.ok()) due_.Add(key, kRestAfterFailure);
+  const auto took = std::chrono::steady_clock::now() - began;
+  due_.Done(key, !status.ok() ? kRestAfterFailure : only_looked ? kRestPerLook * took : kSaveDelay);
+  return status;
 }
 
 absl::StatusOr<Catalog::Named> Catalog::Attach(std::string_view caller,
@@ -148,7 +203,7 @@ absl::StatusOr<Catalog::Named> Catalog::Attach(std::string_view caller,
     ARRAYD_ASSIGN_OR_RETURN(entry, FindFor(caller, key));
     ARRAYD_RETURN_IF_ERROR(Load(key, entry, load));
   }
-  Named named{AsSeenBy(caller, std::move(entry.array)), std::move(entry.block)};
+  Named named{AsSeenBy(caller, entry.Described()), entry.buffer};
   if (attach.read_only) named.array.writable = false;
   return named;
 }
@@ -170,7 +225,7 @@ std::vector<NamedArray> Catalog::List(std::string_view caller,
   auto next = entries_.upper_bound({list.after_owner, list.after_name});
   for (; next != entries_.end() && bytes < kPageBytes; ++next) {
     if (!MayRead(caller, next->second.array)) continue;
-    bytes += ListedBytes(page.emplace_back(AsSeenBy(caller, next->second.array)));
+    bytes += ListedBytes(page.emplace_back(AsSeenBy(caller, next->second.Described())));
   }
   return page;
 }
@@ -179,7 +234,7 @@ std::vector<NamedArray> Catalog::All() const {
   std::vector<NamedArray> all;
   const std::lock_guard lock(mutex_);
   all.reserve(entries_.size());
-  for (const auto& [key, entry] : entries_) all.push_back(entry.array);
+  for (const auto& [key, entry] : entries_) all.push_back(entry.Described());
   return all;
 }
 
@@ -216,18 +271,22 @@ absl::Status Catalog::UpdateArchive(const NamedArray& array,
 absl::Status Catalog::Load(const Key& key, Entry& entry, Loader load) {
   if (!entry.unloaded) return absl::OkStatus();
   const Stored stored = *std::exchange(entry.unloaded, std::nullopt);
-  absl::StatusOr<BlockPtr> block =
+  absl::StatusOr<BufferPtr> buffer =
       load(tenants_.Get(key.first), entry.array,
            [&](const Archive::Sink& sink) { return archive_->Read(stored, sink); });
   // The archive has set it aside.
-  if (absl::IsDataLoss(block.status())) Erase(key);
-  ARRAYD_ASSIGN_OR_RETURN(entry.block, std::move(block));
+  if (absl::IsDataLoss(buffer.status())) Erase(key);
+  ARRAYD_ASSIGN_OR_RETURN(entry.buffer, std::move(buffer));
   Put(key, entry);
   return absl::OkStatus();
 }
 
 // What the name had is left in `entry`, so that its memory is not freed under the lock.
 void Catalog::Put(const Key& key, Entry entry) {
+  if (entry.array.persisted && entry.buffer != nullptr && entry.watch == nullptr) {
+    entry.watch = entry.buffer->Watch([this, key] { due_.Add(key, kSaveDelay); });
+  }
+  if (entry.Described().unsaved) due_.Add(key, kSaveDelay);
   const std::lock_guard lock(mutex_);
   std::swap(entries_[key], entry);
 }

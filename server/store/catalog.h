@@ -15,8 +15,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "proto/model/operation.h"
-#include "server/memory/block.h"
+#include "server/memory/named_buffer.h"
 #include "server/store/archive.h"
+#include "server/store/due_list.h"
 #include "server/tenant/tenant.h"
 
 namespace arrayd::store {
@@ -25,22 +26,31 @@ namespace arrayd::store {
 // persisted bytes. Thread-safe; a slow disk holds up only the calls that change or load that name.
 class Catalog {
  public:
-  using BlockPtr = std::shared_ptr<memory::Block>;
+  using BufferPtr = std::shared_ptr<memory::NamedBuffer>;
+  using Key = std::pair<std::string, std::string>;  // The owner and the name.
+
+  // From a write to the start of its saving, and between two savings of one array.
+  static constexpr std::chrono::seconds kSaveDelay{1};
 
   struct Named {
     model::NamedArray array;
-    BlockPtr block;  // Null if the buffer is empty.
+    BufferPtr buffer;  // Null if it has no bytes.
   };
 
-  // The dense elements of an array as they were when it was published.
+  // The dense elements of an array at one moment.
   struct Snapshot {
     bool fortran_order = false;
+    int64_t writes = 0;  // It has at least so many of its buffer's.
     Archive::Source source;
+  };
+
+  struct Publication : Named {
+    std::optional<Snapshot> snapshot;  // If it is to be persisted.
   };
 
   // Makes the buffer of a persisted array, at the cost of its owner, out of what `read` delivers.
   using Reader = absl::FunctionRef<absl::Status(const Archive::Sink&)>;
-  using Loader = absl::FunctionRef<absl::StatusOr<BlockPtr>(
+  using Loader = absl::FunctionRef<absl::StatusOr<BufferPtr>(
       tenant::Tenant& owner, const model::NamedArray& array, Reader read)>;
 
   Catalog(tenant::Tenants& tenants, const memory::Places& places)
@@ -52,8 +62,16 @@ class Catalog {
 
   absl::Status CheckCanPersist() const;
 
-  // Persists it if there is a snapshot. After an error, the name is as it was.
-  absl::Status Publish(Named named, const std::optional<Snapshot>& snapshot);
+  // `prepare` is told what the name has, if anything. After an error, the name is as it was.
+  absl::Status Publish(
+      std::string_view owner, std::string_view name,
+      absl::FunctionRef<absl::StatusOr<Publication>(const model::NamedArray&)> prepare);
+
+  // Waits for a persisted array whose writes are due to be saved, which the caller then must.
+  std::optional<Key> AwaitUnsaved(const std::stop_token& stop) { return due_.Take(stop); }
+  // After an error, the array is due again later.
+  absl::Status Save(const Key& key,
+                    absl::FunctionRef<absl::StatusOr<Snapshot>(const Named&)> snapshot);
   // The array is described as `caller` may see it.
   absl::StatusOr<Named> Attach(std::string_view caller, const model::action::Attach& attach,
                                Loader load);
@@ -66,10 +84,13 @@ class Catalog {
   std::vector<model::NamedArray> All() const;
 
  private:
-  using Key = std::pair<std::string, std::string>;  // The owner and the name.
-
   struct Entry : Named {
     std::optional<Stored> unloaded;
+    int64_t writes_saved = 0;
+    std::string digest;  // Of a mapped buffer's elements, as they were last saved.
+    std::shared_ptr<void> watch;
+
+    model::NamedArray Described() const;
   };
 
   // The sole right to change one name, on the disk and here.
@@ -98,6 +119,7 @@ class Catalog {
   const memory::Places& places_;
   Archive* archive_ = nullptr;
 
+  DueList<Key> due_;
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;
   std::set<Key> claimed_;

@@ -35,14 +35,15 @@ absl::StatusOr<int> ReadVersion(const fs::path& file) {
   std::ifstream in(file);
   std::string line;
   int version = 0;
-  if (!std::getline(in, line) || !absl::SimpleAtoi(line, &version) || version < 1) {
+  if (!std::getline(in, line) || !absl::SimpleAtoi(line, &version) ||
+      version < StateDirectory::kVersion) {
     return absl::DataLossError(
         fmt::format("cannot read a format version from {}: restore it, or use another --state-dir",
                     file.string()));
   }
-  if (version <= StateDirectory::kVersion) return version;
+  if (version == StateDirectory::kVersion) return version;
   return absl::FailedPreconditionError(
-      fmt::format("{} gives format {}, and this arrayd reads up to {}: upgrade it, or use another "
+      fmt::format("{} gives format {}, and this arrayd reads format {}: upgrade it, or use another "
                   "--state-dir",
                   file.string(), version, StateDirectory::kVersion));
 }
@@ -63,12 +64,11 @@ absl::StatusOr<StateDirectory> StateDirectory::Open(const fs::path& path) {
     ARRAYD_ASSIGN_OR_RETURN(version, ReadVersion(file));
   }
 
-  // This folder is all that format 2 adds to format 1.
   const fs::path arrays = path / kArrays;
   if (mkdir(arrays.c_str(), 0700) != 0 && errno != EEXIST) {
     return absl::ErrnoToStatus(errno, "cannot create " + arrays.string());
   }
-  if (version < kVersion) ARRAYD_RETURN_IF_ERROR(WriteVersion(file));
+  if (version == 0) ARRAYD_RETURN_IF_ERROR(WriteVersion(file));
   ARRAYD_RETURN_IF_ERROR(model::InContext("cannot sync " + path.string(), SyncFolder(path)));
   // Any of these may be new. One that this user cannot read is not.
   for (fs::path above = fs::canonical(path, error); above.has_relative_path() && version == 0;) {

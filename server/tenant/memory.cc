@@ -63,7 +63,8 @@ void Memory::Free(memory::Allocation allocation) {
     device.draining.push_back({allocation.requested, allocation.fences});
     device.draining_bytes += allocation.requested;
   }
-  Refund(place, allocation.requested);
+  Recount(allocation, /*spilled=*/false, -1);
+  allocation.kept = false;
   places_.Free(std::move(allocation));
 }
 
@@ -76,6 +77,25 @@ bool Memory::ChargeSpill(int place, int64_t bytes) {
 void Memory::RefundSpill(int place, int64_t bytes) {
   devices_[place].spilled -= bytes;
   host_.Give(bytes);
+}
+
+void Memory::Recount(const memory::Allocation& allocation, bool spilled, int sign) {
+  const int64_t bytes = sign * allocation.requested;
+  if (spilled) RefundSpill(allocation.place, -bytes);
+  if (allocation.kept) {
+    devices_[allocation.place].kept += bytes;
+  } else {
+    Refund(allocation.place, -bytes);
+  }
+}
+
+absl::Status Memory::CheckKept(int place) const {
+  const OnDevice& device = devices_[place];
+  if (device.kept <= Headroom(place)) return absl::OkStatus();
+  absl::Status status = device.quota.Check(device.kept);
+  if (place == places_.host()) status.Update(host_.Check(device.kept));
+  return model::InContext(
+      "results still to be computed or fetched keep old versions of named arrays", status);
 }
 
 int64_t Memory::Limit(int place) const {
@@ -105,12 +125,17 @@ void Memory::OnDevice::Prune() {
   size_after_pruning = draining.size();
 }
 
+// Old versions take at most half of a quota, which leaves room for the results that let them go.
 absl::Status Memory::TryCharge(int place, int64_t bytes) {
-  Quota& quota = devices_[place].quota;
-  ARRAYD_RETURN_IF_ERROR(quota.Take(bytes));
+  const auto take = [&](Quota& quota) {
+    const int64_t kept = std::min(devices_[place].kept.load(), quota.limit() / 2);
+    if (kept > 0) ARRAYD_RETURN_IF_ERROR(quota.Check(kept + std::min(bytes, INT64_MAX - kept)));
+    return quota.Take(bytes);
+  };
+  ARRAYD_RETURN_IF_ERROR(take(devices_[place].quota));
   if (place != places_.host()) return absl::OkStatus();
-  absl::Status status = host_.Take(bytes);
-  if (!status.ok()) quota.Give(bytes);
+  absl::Status status = take(host_);
+  if (!status.ok()) devices_[place].quota.Give(bytes);
   return status;
 }
 

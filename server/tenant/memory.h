@@ -19,7 +19,7 @@ namespace arrayd::tenant {
 class Memory final : public memory::Owner {
  public:
   struct Usage {
-    int64_t in_use = 0;  // With what is spilled.
+    int64_t in_use = 0;  // With what is spilled, and the old versions that it keeps.
     int64_t spilled = 0;
   };
 
@@ -33,6 +33,10 @@ class Memory final : public memory::Owner {
   absl::Status CheckSpill(int64_t bytes) const override { return host_.Check(bytes); }
   bool ChargeSpill(int place, int64_t bytes) override;
   void RefundSpill(int place, int64_t bytes) override;
+  void Recount(const memory::Allocation& allocation, bool spilled, int sign) override;
+
+  // Fails if the old versions that it keeps take it beyond a quota.
+  absl::Status CheckKept(int place) const;
 
   // For memory that a device takes by itself.
   absl::Status Charge(int place, int64_t bytes);
@@ -40,8 +44,10 @@ class Memory final : public memory::Owner {
 
   // The most that it could have at once on a place that is open, none of it spilled.
   int64_t Limit(int place) const;
-  Usage usage(int place) const { return {devices_[place].quota.used(), devices_[place].spilled}; }
-  int64_t host_in_use() const { return host_.used(); }
+  Usage usage(int place) const {
+    return {devices_[place].quota.used() + devices_[place].kept, devices_[place].spilled};
+  }
+  int64_t host_in_use() const { return host_.used() + devices_[places_.host()].kept; }
 
  private:
   // Freed, but of no use to others until its work has ended.
@@ -59,6 +65,7 @@ class Memory final : public memory::Owner {
     const std::string unit;
     Quota quota;
     std::atomic<int64_t> spilled = 0;
+    std::atomic<int64_t> kept = 0;
 
     std::mutex mutex;
     std::vector<Draining> draining;

@@ -188,28 +188,37 @@ TEST(InferReduce, RefusesBadAxesAndDTypes) {
   EXPECT_TRUE(Fails(InferReduce(empty, {.op = kStd, .dtype = kInt8}), kType, "computed in int8"));
 }
 
+template <class Routine, class... Operands>
+absl::StatusOr<Layout> ResultOf(const Routine& routine, const Operands&... operands) {
+  ARRAYD_ASSIGN_OR_RETURN(const RoutineTyping typing, routine.Infer({&operands...}));
+  return typing.results[0];
+}
+
 TEST(InferSort, PutsTheSortedAxisInnermost) {
   const Layout source = Dense(kInt16, {2, 3, 4});
-  EXPECT_EQ(InferSort(source, {.axis = -1}).value(), source);
-  EXPECT_EQ(InferSort(source, {.axis = 0, .positions = true}).value(),
+  EXPECT_EQ(ResultOf(action::Sort{.axis = -1}, source).value(), source);
+  EXPECT_EQ(ResultOf(action::Sort{.axis = 0, .positions = true}, source).value(),
             (Layout{kInt64, {2, 3, 4}, {8, 64, 16}}));
-  EXPECT_TRUE(Fails(InferSort(Dense(kInt8, {}), {}), ErrorKind::kAxis, "axis 0"));
+  EXPECT_TRUE(Fails(ResultOf(action::Sort{}, Dense(kInt8, {})), ErrorKind::kAxis, "axis 0"));
 }
 
 TEST(InferSearch, ComparesInTheCommonDType) {
-  const SearchTyping typing = InferSearch(Dense(kInt8, {5}), Dense(kUInt8, {2, 3})).value();
-  EXPECT_EQ(typing.common, kInt16);
-  EXPECT_EQ(typing.result, Dense(kInt64, {2, 3}));
-  EXPECT_TRUE(Fails(InferSearch(Dense(kInt8, {1L << 62}), Dense(kInt64, {})), kValue, "overflows"));
+  const Layout sorted = Dense(kInt8, {5});
+  const Layout keys = Dense(kUInt8, {2, 3});
+  const RoutineTyping typing = action::Search{}.Infer({&sorted, &keys}).value();
+  EXPECT_EQ(typing.operands[1].dtype, kInt16);
+  EXPECT_EQ(typing.results[0], Dense(kInt64, {2, 3}));
+  EXPECT_TRUE(Fails(ResultOf(action::Search{}, Dense(kInt8, {1L << 62}), Dense(kInt64, {})), kValue,
+                    "overflows"));
 }
 
 TEST(InferBincount, TakesIntegersAndRealWeights) {
   const Layout bools = Dense(kBool, {5});
   const Layout complexes = Dense(kComplex64, {5});
-  EXPECT_EQ(InferBincount(bools, nullptr, {7}).value(), Dense(kInt64, {7}));
-  EXPECT_EQ(InferBincount(bools, &bools, {7}).value(), Dense(kFloat64, {7}));
-  EXPECT_TRUE(Fails(InferBincount(Dense(kFloat32, {5}), nullptr, {7}), kType, "not float32"));
-  EXPECT_TRUE(Fails(InferBincount(bools, &complexes, {7}), kType, "not complex64"));
+  EXPECT_EQ(ResultOf(action::Bincount{7}, bools).value(), Dense(kInt64, {7}));
+  EXPECT_EQ(ResultOf(action::Bincount{7}, bools, bools).value(), Dense(kFloat64, {7}));
+  EXPECT_TRUE(Fails(ResultOf(action::Bincount{7}, Dense(kFloat32, {5})), kType, "not float32"));
+  EXPECT_TRUE(Fails(ResultOf(action::Bincount{7}, bools, complexes), kType, "not complex64"));
 }
 
 TEST(InferRange, CountsAndTypesAsArange) {

@@ -128,7 +128,7 @@ TEST(Node, DependentsAreTheNearestValuesThatTheClientHolds) {
   const View farther = Held(Apply(Op::kAbs, {nearest}));
   const View released = Apply(Op::kSin, {source});
 
-  EXPECT_EQ(Dependents({&source.node, 1}), std::vector{nearest.node});
+  EXPECT_EQ(Dependents(*source.node), std::vector{nearest.node});
 }
 
 TEST(Iteration, AFoldFollowsMemoryButAPositionCountsInRows) {

@@ -36,7 +36,7 @@ TEST_F(StateDirectoryTest, ANewOneHasTheFormatOfTheLatestFixture) {
 }
 
 TEST_F(StateDirectoryTest, EveryReleasedFormatOpens) {
-  for (int version = 1; version <= StateDirectory::kVersion; ++version) {
+  for (int version = 2; version <= StateDirectory::kVersion; ++version) {
     fs::remove_all(path_);
     fs::copy(Fixture(version), path_, fs::copy_options::recursive);
 

@@ -32,10 +32,9 @@ Array Counted(std::string_view caller, const Array& indices, const Array& weight
   const model::action::Bincount action{bins};
   model::Operation operation{.action = action, .operands = {state.operand()}};
   client::Placement placement(state);
-  const model::Layout* amounts =
-      weights.valid() ? &AddOperand(caller, placement, weights, operation) : nullptr;
-  return MakeArray(placement, operation,
-                   client::Check(caller, InferBincount(state.layout, amounts, action)));
+  model::Layouts layouts = {&state.layout};
+  if (weights.valid()) layouts.push_back(&AddOperand(caller, placement, weights, operation));
+  return MakeArray(placement, operation, client::Check(caller, action.Infer(layouts)).results[0]);
 }
 
 // Counted, in the dtype of the weights.

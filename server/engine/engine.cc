@@ -1,0 +1,72 @@
+#include "server/engine/engine.h"
+
+#include <utility>
+
+namespace arrayd::engine {
+
+Verdict Outcome::Await() const {
+  for (const auto& event : events) {
+    if (absl::Status status = event->Wait(); !status.ok()) return {std::move(status)};
+  }
+  return judge ? judge() : Verdict{};
+}
+
+Engine::Engine(memory::Places& places, tenant::Tenant& tenant, memory::Allocator& allocator,
+               tenant::Counts& counts, uint64_t session)
+    : queues_(places, tenant.shares(), session),
+      launcher_(allocator, tenant, places, queues_, counts, session),
+      evaluator_(launcher_, tenant.queued(), tenant.memory().Limit(0)),
+      copies_(evaluator_, queues_, places.spares(), counts),
+      versions_(evaluator_, launcher_, copies_, queues_, tenant.memory(), session),
+      writer_(evaluator_, launcher_, places.spares()) {}
+
+BufferPtr Engine::Attach(std::shared_ptr<memory::NamedBuffer> named, int64_t bytes, int place) {
+  auto buffer =
+      std::make_shared<Buffer>(Buffer{.bytes = bytes, .place = place, .named = std::move(named)});
+  if (buffer->named == nullptr) {
+    buffer->value = std::make_shared<plan::Node>(plan::Origin{.place = place},
+                                                 *model::DenseLayout(model::DType::kUInt8, {0}));
+  }
+  return buffer;
+}
+
+void Engine::Retain(Buffer& buffer) {
+  ++buffer.handles;
+  if (buffer.named == nullptr) ++buffer.value->handles;
+}
+
+void Engine::Release(Buffer& buffer) {
+  --buffer.handles;
+  if (buffer.named != nullptr || --buffer.value->handles > 0) return;
+  copies_.Forget(*buffer.value);
+  writer_.Forget(*buffer.value);
+  evaluator_.Review(buffer.value);
+}
+
+absl::StatusOr<schedule::Milestone> Engine::Finish(int stream, kernels::Timing timing) {
+  writer_.ForgetAll();
+  evaluator_.StartStream(stream, plan::Reason::kWanted);
+  return queues_.Record(stream, timing);
+}
+
+Outcome Engine::OutcomeOfWrites(std::optional<int> stream) {
+  Outcome outcome{.judge = [this] { return doubts_.JudgeWrites(); }};
+  if (!stream) outcome.events = versions_.VisibleWrites();
+  doubts_.AddEventsOfWrites(stream, outcome.events);
+  return outcome;
+}
+
+void Engine::StartBacklog() {
+  writer_.ForgetAll();
+  doubts_.Tidy();
+  evaluator_.StartAll();
+}
+
+void Engine::AddStats(std::map<std::string, int64_t>& stats) const {
+  stats["kernels_launched"] = launcher_.kernels_launched();
+  stats["device_copies"] = copies_.moves();
+  stats["bytes_copied_between_devices"] = copies_.bytes_moved();
+  stats["faults_injected"] = launcher_.faults_injected();
+}
+
+}  // namespace arrayd::engine

@@ -1,0 +1,285 @@
+#include "server/engine/launcher.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
+#include "kernels/bands.h"
+#include "proto/model/error.h"
+#include "proto/model/quote.h"
+#include "server/memory/account.h"
+
+namespace arrayd::engine {
+namespace {
+
+struct Output {
+  plan::NodePtr node;
+  std::shared_ptr<memory::Block> block;
+};
+using Outputs = absl::InlinedVector<Output, 2>;
+
+// Gives stages their addresses, in order. All their memory is pinned.
+class Binder {
+ public:
+  Binder(const Outputs& outputs, const Launcher::Destination* destination, int rank)
+      : outputs_(outputs), destination_(destination), rank_(rank) {}
+
+  kernels::Arguments Bind(const plan::Stage& stage, std::vector<kernels::Bands::Use>& uses) {
+    const plan::Node& node = *stage.node;
+    const plan::Iteration& iteration = stage.iteration;
+    const model::Dims& shape = node.value().layout().shape;
+    kernels::Arguments arguments{.shape = Arrange(iteration, shape),
+                                 .scalars = stage.kernel.scalars,
+                                 .reduced_rank = iteration.reduced_rank,
+                                 .fold_is_inner = iteration.fold_is_inner};
+    std::vector<kernels::Operand>& operands = arguments.operands;
+    operands.reserve(stage.kernel.reads.size() + stage.kernel.program.stores.size());
+    const auto add = [&](std::byte* data, const model::Dims& strides) {
+      operands.push_back({data, Arrange(iteration, strides)});
+    };
+    const auto locate = [&](const plan::Node& value, int64_t offset) -> std::byte* {
+      if (!value.pending()) return value.block()->data() + offset;
+      for (const Output& output : outputs_) {
+        if (output.node.get() == &value) return output.block->data() + offset;
+      }
+      const auto temporary = std::ranges::find(temporaries_, &value) - temporaries_.begin();
+      uses.push_back({static_cast<int>(operands.size()), static_cast<int>(temporary), offset});
+      return nullptr;
+    };
+
+    for (const plan::Input* read : stage.kernel.reads) {
+      if (read == nullptr) {
+        // Bytes count as positions do.
+        add(nullptr, model::DenseLayout(model::DType::kUInt8, shape)->strides);
+      } else {
+        add(locate(*read->node, read->layout.offset), read->layout.strides);
+      }
+    }
+    const model::Dims& strides =
+        node.folding() != nullptr ? node.folding()->result_strides : node.layout().strides;
+    if (!stage.stored) {
+      temporaries_.push_back(&node);
+      row_bytes_.push_back(strides[iteration.outer_to_inner[rank_ - 1]]);
+    }
+    if (destination_ != nullptr) {
+      add(destination_->block.data() + destination_->layout.offset, destination_->layout.strides);
+    } else {
+      add(locate(node, 0), strides);
+    }
+    for (const plan::NodePtr& other : stage.kernel.also_stored) {
+      add(locate(*other, 0), other->layout().strides);
+    }
+    return arguments;
+  }
+
+  absl::Status Launch(std::span<const plan::Stage> stages, kernels::Stream& stream) && {
+    if (stages.size() == 1) {
+      std::vector<kernels::Bands::Use> none;
+      return stream.Launch(stages[0].kernel.program, Bind(stages[0], none));
+    }
+    kernels::Bands bands{.rank = rank_};
+    for (const plan::Stage& stage : stages) {
+      kernels::Bands::Stage& bound = bands.stages.emplace_back();
+      bound.program = stage.kernel.program;
+      bound.arguments = Bind(stage, bound.uses);
+    }
+    bands.temporaries = std::move(row_bytes_);
+    return stream.LaunchBands(bands);
+  }
+
+ private:
+  const Outputs& outputs_;
+  const Launcher::Destination* destination_;
+  int rank_;
+  std::vector<const plan::Node*> temporaries_;
+  std::vector<int64_t> row_bytes_;
+};
+
+std::string ToString(std::span<const plan::Stage> stages) {
+  std::string text;
+  for (const plan::Stage& stage : stages) {
+    text += fmt::format("{}over {}: {}", text.empty() ? "" : "; ",
+                        model::ToString(stage.node->value().layout().shape),
+                        ir::ToString(stage.kernel.program));
+  }
+  return (stages.size() > 1 ? "in bands " : "") + text;
+}
+
+// Counts a use of each node that the stages compute, and returns their number.
+int64_t NoteComputed(std::span<const plan::Stage> stages) {
+  absl::flat_hash_set<const plan::Node*> seen;
+  int64_t count = 0;
+  for (const plan::Stage& stage : stages) {
+    for (plan::Node* node : stage.kernel.computed) {
+      if (stages.size() > 1 && !seen.insert(node).second) continue;
+      ++node->times_computed;
+      ++count;
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+absl::Status AwaitArrival(plan::Node& node) {
+  if (node.arrival) {
+    absl::Status status = std::exchange(node.arrival, nullptr)();
+    if (!status.ok()) node.Fail(std::move(status));
+  }
+  return node.error();
+}
+
+Launcher::Launcher(memory::Allocator& allocator, tenant::Tenant& tenant, memory::Places& places,
+                   schedule::Queues& queues, tenant::Counts& counts, uint64_t session)
+    : allocator_(allocator),
+      tenant_(tenant),
+      places_(places),
+      queues_(queues),
+      counts_(counts),
+      session_(session),
+      counting_step_(std::clamp<int64_t>(tenant.policy().queued / 256, 1, 256)) {}
+
+absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::Node& node,
+                                                                  plan::Origin origin,
+                                                                  Spilling spilling,
+                                                                  memory::Allocator* payer) {
+  if (allocations_to_fault_ >= 0 && allocations_to_fault_-- == 0) {
+    faulting_ = true;
+    ++faults_injected_;
+  }
+  if (faulting_) return model::Error(model::ErrorKind::kMemory, "out of memory, as a test asked");
+  if (payer == nullptr) payer = node.origin.pool;
+  memory::Allocator& allocator = payer != nullptr ? *payer : allocator_;
+  memory::Requester requester = RequesterFor(origin.stream, node.origin.place, spilling);
+  requester.shared = node.mapped;
+  auto allocation = allocator.Allocate(node.layout().bytes(), requester);
+  if (!allocation.ok()) return model::InContext(origin.name, allocation.status());
+  return std::make_shared<memory::Block>(allocator, *std::move(allocation));
+}
+
+absl::StatusOr<memory::Pins> Launcher::Pin(memory::Block& block, plan::Origin origin) {
+  absl::StatusOr<memory::Pins> pins = block.room().Pin(
+      std::array{&block}, RequesterFor(origin.stream, origin.place, Spilling::kYes));
+  if (!pins.ok()) return model::InContext(origin.name, pins.status());
+  return pins;
+}
+
+absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, plan::Reason reason,
+                              Spilling spilling, const Destination* destination) {
+  const plan::Origin origin = stages.back().node->origin;
+  absl::InlinedVector<memory::Block*, 8> blocks;
+  Outputs outputs;
+  for (const plan::Stage& stage : stages) {
+    for (const plan::Input* read : stage.kernel.reads) {
+      if (read == nullptr || read->node->pending()) continue;
+      ARRAYD_RETURN_IF_ERROR(AwaitArrival(*read->node));
+      blocks.push_back(read->node->block().get());
+    }
+    if (stage.stored && destination == nullptr) outputs.push_back({stage.node});
+    for (const plan::NodePtr& other : stage.kernel.also_stored) outputs.push_back({other});
+  }
+  const size_t reads = blocks.size();
+  if (destination != nullptr) blocks.push_back(&destination->block);
+  for (Output& output : outputs) {
+    ARRAYD_ASSIGN_OR_RETURN(output.block, Allocate(*output.node, origin, spilling));
+    blocks.push_back(output.block.get());
+  }
+
+  const auto enqueue = [&]() -> absl::StatusOr<memory::Fence> {
+    const absl::StatusOr<memory::Pins> pins =
+        places_.room(origin.place).Pin(blocks, RequesterFor(origin.stream, origin.place, spilling));
+    crowded_ |= !pins.ok();
+    ARRAYD_RETURN_IF_ERROR(pins.status());
+    if (spdlog::should_log(spdlog::level::debug)) {
+      const bool folds = stages.size() == 1 && stages[0].kernel.program.fold;
+      LogPlan(origin.place, fmt::format("kernel {} (ends: {})", ToString(stages),
+                                        plan::Describe(folds ? plan::Reason::kReduction : reason)));
+    }
+    schedule::Queue& queue = queues_.at(origin.stream, origin.place);
+    return queue.Submit(std::span(blocks).first(reads), std::span(blocks).subspan(reads), [&] {
+      return Binder(outputs, destination, rank).Launch(stages, queue.stream());
+    });
+  };
+  absl::StatusOr<memory::Fence> end = enqueue();
+  if (!end.ok()) return model::InContext(origin.name, end.status());
+
+  counts_.devices[origin.place].fused_operations += NoteComputed(stages) - 1;
+  for (const plan::Stage& stage : stages) {
+    for (const plan::NodePtr& other : stage.kernel.also_stored) other->reused = true;
+  }
+  stages.back().node->reused = reason == plan::Reason::kReused;
+  for (Output& output : outputs) output.node->Store(std::move(output.block));
+  Count(origin, *std::move(end));
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::Run(plan::Origin origin, std::span<memory::Block* const> reads,
+                           std::span<memory::Block* const> writes,
+                           absl::FunctionRef<kernels::Routine()> describe) {
+  absl::InlinedVector<memory::Block*, 4> blocks(reads.begin(), reads.end());
+  blocks.insert(blocks.end(), writes.begin(), writes.end());
+  schedule::Queue& queue = queues_.at(origin.stream, origin.place);
+  memory::Room& room = places_.room(origin.place);
+  const memory::Requester requester = RequesterFor(origin.stream, origin.place, Spilling::kYes);
+  int64_t scratch = 0;
+  const absl::Cleanup refund = [&] {
+    if (scratch > 0) tenant_.memory().Refund(origin.place, scratch);
+  };
+
+  const auto run = [&]() -> absl::StatusOr<memory::Fence> {
+    while (true) {
+      std::optional<memory::Pins> pins;
+      ARRAYD_ASSIGN_OR_RETURN(memory::Pins pinned, room.Pin(blocks, requester, scratch));
+      pins.emplace(std::move(pinned));
+      kernels::Routine routine = describe();
+      // The CPU's is small, and is not charged.
+      const int64_t more = room.spills() ? writes[0]->device().ScratchBytes(routine) - scratch : 0;
+      if (more > 0) {
+        // The pins must go first: it needs them all and the scratch memory at once.
+        pins.reset();
+        ARRAYD_RETURN_IF_ERROR(tenant_.memory().Charge(origin.place, more));
+        scratch += more;
+        continue;
+      }
+      absl::StatusOr<memory::Fence> end =
+          queue.Submit(reads, writes, [&] { return queue.stream().Run(std::move(routine)); });
+      // Still pinned, so that its own blocks do not make way.
+      if (!absl::IsResourceExhausted(end.status()) || !room.Relieve()) return end;
+    }
+  };
+  if (spdlog::should_log(spdlog::level::debug)) {
+    LogPlan(origin.place, fmt::format("routine for {} (ends: it does not fuse)", origin.name));
+  }
+  absl::StatusOr<memory::Fence> end = run();
+  if (!end.ok()) return model::InContext(origin.name, end.status());
+  Count(origin, *std::move(end));
+  return absl::OkStatus();
+}
+
+memory::Requester Launcher::RequesterFor(int stream, int place, Spilling spilling) {
+  memory::Requester requester = queues_.RequesterFor(stream, place);
+  requester.may_spill = spilling == Spilling::kYes;
+  requester.owner = &tenant_.memory();
+  return requester;
+}
+
+void Launcher::LogPlan(int place, std::string_view plan) const {
+  spdlog::debug("session {} of tenant {} on {}: {}", session_, model::Quote(tenant_.name()),
+                places_.name(place), plan);
+}
+
+void Launcher::Count(plan::Origin origin, memory::Fence end) {
+  ++kernels_launched_;
+  counts_.devices[origin.place].kernels += 1;
+  if (++uncounted_ < counting_step_) return;
+  tenant_.launches().Add(std::exchange(uncounted_, 0), std::move(end.event),
+                         queues_.RequesterFor(origin.stream, origin.place));
+}
+
+}  // namespace arrayd::engine

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "server/memory/block.h"
+#include "server/plan/iteration.h"
+#include "server/plan/pipeline.h"
+#include "server/plan/planner.h"
+#include "server/schedule/queues.h"
+#include "server/tenant/tenant.h"
+
+namespace arrayd::engine {
+
+// Whether memory may be had by moving other arrays to the host.
+enum class Spilling : uint8_t { kNo, kYes };
+
+// Gives planned kernels their memory, and queues them.
+class Launcher {
+ public:
+  // Where a kernel's root goes, if not to memory of its own.
+  struct Destination {
+    memory::Block& block;
+    const model::Layout& layout;
+  };
+
+  // `allocator` draws on the tenant's memory. `session` is its number, for the log.
+  Launcher(memory::Allocator& allocator, tenant::Tenant& tenant, memory::Places& places,
+           schedule::Queues& queues, tenant::Counts& counts, uint64_t session);
+
+  // Memory for all of `node`, on its place, to be written on the stream of `origin`. By default it
+  // is charged to the node's pool, or else to the session.
+  absl::StatusOr<std::shared_ptr<memory::Block>> Allocate(const plan::Node& node,
+                                                          plan::Origin origin, Spilling spilling,
+                                                          memory::Allocator* payer = nullptr);
+
+  absl::StatusOr<memory::Pins> Pin(memory::Block& block, plan::Origin origin);
+
+  // One kernel, or several that run in bands of `rank` axes; the root's is last. On success what
+  // they are to store is stored. On failure nothing has changed.
+  absl::Status Launch(std::span<const plan::Stage> stages, int rank, plan::Reason reason,
+                      Spilling spilling, const Destination* destination = nullptr);
+  bool runs_bands(int place) const { return places_.pool(place).device().info().runs_bands; }
+
+  // Addresses are good only within `describe`, which may be called more than once.
+  absl::Status Run(plan::Origin origin, std::span<memory::Block* const> reads,
+                   std::span<memory::Block* const> writes,
+                   absl::FunctionRef<kernels::Routine()> describe);
+
+  const memory::Room& room(int place) const { return places_.room(place); }
+  // Whether, since the last call, a kernel has failed because its blocks did not all fit at once.
+  bool TakeCrowded() { return std::exchange(crowded_, false); }
+
+  // For tests: the allocation after the next `count` fails, and so does each until EndStep.
+  void InjectFault(int64_t count) { allocations_to_fault_ = count; }
+  void EndStep() { faulting_ = false; }
+  int64_t faults_injected() const { return faults_injected_; }
+
+  int64_t kernels_launched() const { return kernels_launched_; }
+  // How many operations the tenant's count of queued ones may lag behind.
+  int64_t counting_step() const { return counting_step_; }
+  void RetireLaunches() { tenant_.launches().Retire(); }
+
+ private:
+  memory::Requester RequesterFor(int stream, int place, Spilling spilling);
+  void Count(plan::Origin origin, memory::Fence end);
+  void LogPlan(int place, std::string_view plan) const;
+
+  memory::Allocator& allocator_;
+  tenant::Tenant& tenant_;
+  memory::Places& places_;
+  schedule::Queues& queues_;
+  tenant::Counts& counts_;
+  const uint64_t session_;
+  const int64_t counting_step_;
+  int64_t kernels_launched_ = 0;
+  int64_t uncounted_ = 0;
+  bool crowded_ = false;
+  int64_t allocations_to_fault_ = -1;
+  int64_t faults_injected_ = 0;
+  bool faulting_ = false;
+};
+
+// Waits for the bytes of an upload, if any are due, and gives the node's error.
+absl::Status AwaitArrival(plan::Node& node);
+
+}  // namespace arrayd::engine

@@ -1,0 +1,59 @@
+#include "server/memory/named_buffer.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+namespace arrayd::memory {
+namespace {
+
+// Only for noticing a cancellation.
+constexpr std::chrono::milliseconds kPollInterval{10};
+
+}  // namespace
+
+NamedBuffer::Turn::Turn(NamedBuffer& buffer, bool writing) : buffer_(buffer) {
+  const std::lock_guard lock(buffer_.mutex_);
+  entry_ = buffer_.line_.insert(buffer_.line_.end(), writing);
+}
+
+NamedBuffer::Turn::~Turn() {
+  const std::lock_guard lock(buffer_.mutex_);
+  buffer_.line_.erase(entry_);
+  buffer_.shortened_.notify_all();
+}
+
+absl::Status NamedBuffer::Turn::Await(const Requester& requester) const {
+  std::unique_lock lock(buffer_.mutex_);
+  while (
+      std::any_of(buffer_.line_.begin(), entry_, [&](bool writes) { return writes || *entry_; })) {
+    ARRAYD_RETURN_IF_ERROR(requester.CheckWanted());
+    buffer_.shortened_.wait_for(lock, kPollInterval);
+  }
+  return absl::OkStatus();
+}
+
+NamedBuffer::NamedBuffer(std::shared_ptr<Block> block)
+    : owner_(*block->owner()), current_(std::move(block)), mapped_(current_->shared() != nullptr) {
+  current_->Publish();
+}
+
+void NamedBuffer::NoteWrite(std::shared_ptr<Block> version) {
+  current_ = std::move(version);
+  mapped_ = current_->shared() != nullptr;
+  ++writes_;
+  const std::lock_guard lock(mutex_);
+  for (const auto& watcher : watchers_) {
+    if (const auto notify = watcher.lock()) (*notify)();
+  }
+}
+
+std::shared_ptr<void> NamedBuffer::Watch(std::function<void()> notify) {
+  auto watcher = std::make_shared<std::function<void()>>(std::move(notify));
+  const std::lock_guard lock(mutex_);
+  watchers_.remove_if([](const auto& other) { return other.expired(); });
+  watchers_.push_back(watcher);
+  return watcher;
+}
+
+}  // namespace arrayd::memory

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "server/engine/step.h"
+#include "server/plan/recipes.h"
+
+// Reading and writing through arrays of indices. A bad one reaches no memory and changes nothing.
+// An error returned is one that shapes and dtypes decide.
+namespace arrayd::ops {
+
+// Each is an array.
+using Indices = std::span<const plan::Source>;
+
+absl::StatusOr<plan::NodePtr> Take(engine::Step& step, const plan::View& source, Indices indices);
+
+absl::Status Put(engine::Step& step, const engine::Array& target, Indices indices,
+                 const plan::Source& values, engine::Step::Author author);
+
+}  // namespace arrayd::ops

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <thread>
+#include <vector>
+
+#include "server/session/resources.h"
+
+namespace arrayd::session {
+
+// Brings the files of persisted arrays up to date with their writes. It sleeps while there are
+// none.
+class Saver {
+ public:
+  explicit Saver(Resources& resources);
+
+  // Saves what is left, once no session can write. The error is that of an array that stays
+  // unsaved.
+  absl::Status Finish();
+
+ private:
+  absl::Status Save(const store::Catalog::Key& key);
+
+  Resources& resources_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace arrayd::session
