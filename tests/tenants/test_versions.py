@@ -1,0 +1,146 @@
+"""Whatever reads an array later sees the version that it was issued against, and holds up nobody."""
+
+import os
+import threading
+
+import numpy as np
+import pytest
+from backend import DEVICE
+from daemons import eventually
+
+MIB = 1 << 20
+ON_STAND_IN = bool(os.environ.get("ARRAYD_TEST_STAND_IN"))
+
+
+def in_use(session):
+    return session.stats()["tenant_bytes_in_use"]
+
+
+def share(daemon, elements, **sharing):
+    """Alice's table, and Bob's view of it."""
+    table = daemon.connect("alice").arange(elements)
+    table.publish("table", **(sharing or {"readers": ["bob"]}))
+    return table, daemon.connect("bob").attach("table", "alice")
+
+
+def test_an_attached_array_fuses_like_a_private_one(start):
+    table, attached = share(start("--idle-delay", 60000), 4096)
+
+    def cost(array):
+        before = array.session.stats()
+        assert int(((array[None] - array[:64, None]) ** 2).sum()) == 1_432_013_635_584
+        after = array.session.stats()
+        return [after[key] - before[key] for key in ("kernels_launched", "bytes_allocated")]
+
+    assert cost(attached) == cost(table.copy().wait()) == [1, 8]
+
+
+def test_whoever_keeps_an_old_version_pays_for_it(start):
+    table, attached = share(start("--idle-delay", 60000), MIB // 8)
+    earlier = attached + 0
+    assert in_use(attached.session) == 0
+
+    table[0] = -1
+    table.wait()
+
+    assert (in_use(table.session), in_use(attached.session)) == (MIB, MIB)
+    assert (int(earlier[0]), int(attached[0])) == (0, -1)
+    del earlier
+    assert in_use(attached.session) == 0
+
+
+def test_a_write_that_nobody_reads_behind_goes_in_place(daemon):
+    table, attached = share(daemon, 1000)
+    attached.sum().wait()
+    address = table.ptr
+
+    table += 1
+
+    assert table.ptr == address
+
+
+def test_a_reader_with_a_small_quota_still_gets_its_small_results(start):
+    daemon = start("--idle-delay", 60000, config="[tenant.bob]\nmemory = 64KiB\n")
+    table, attached = share(daemon, MIB // 8)
+    results = []
+    for _ in range(5):
+        results.append(attached[:4] * 2)
+        attached.session.stats()
+        table += 1
+        table.wait()
+
+    assert [int(result[0]) for result in results] == [0, 2, 4, 6, 8]
+
+
+def test_a_reader_cannot_keep_versions_beyond_its_quota(start):
+    daemon = start("--idle-delay", 60000, config="[tenant.bob]\nmemory = 2MiB\n")
+    table, attached = share(daemon, MIB // 8)
+    results = []
+    for _ in range(8):
+        results.append(attached[:, None] + attached[:64])
+        assert in_use(attached.session) <= 3 * MIB
+        table += 1
+        table.wait()
+
+    with pytest.raises(MemoryError, match="keep old versions"):
+        results[-1][0, 0].get()
+
+
+def test_an_endless_reader_holds_up_no_writer(daemon):
+    table, attached = share(daemon, 100_000)
+    endless = np.broadcast_to(attached, (10**8, 100_000)).sum()
+    with pytest.raises(TimeoutError):
+        endless.wait(0.2)
+
+    for value in range(3):
+        table[1] = value
+        assert int(table[1].wait(20)) == value
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="a GPU makes room by spilling")
+def test_without_room_for_a_new_version_a_write_fails_whole(start):
+    table, attached = share(start("--device-memory", "12MiB", "--idle-delay", 60000), MIB)
+    earlier = attached + 0
+    attached.session.stats()
+
+    table += 1
+
+    with pytest.raises(MemoryError, match="still being read"):
+        table.wait()
+    assert (int(table[-1]), int(earlier[-1])) == (MIB - 1, MIB - 1)
+    del earlier
+    table += 1
+    assert int(table[-1]) == MIB
+
+
+def test_a_write_leaves_a_large_pending_reader_pending(start):
+    session = start("--idle-delay", 60000).connect("alice")
+    x = session.arange(2000).wait()
+    table = x[:, None] - x
+
+    x[3] = 0
+
+    assert (int(x[3]), int(table.sum()), int(table.max())) == (0, 0, 1999)
+    assert session.stats()["session_peak_bytes"] < MIB
+
+
+def test_increments_from_several_sessions_all_land_and_no_read_is_torn(daemon):
+    turns, writers = (10 if ON_STAND_IN else 100), 3
+    table = daemon.connect("alice").zeros(160_000)
+    table.publish("table")
+
+    def add():
+        array = daemon.connect("alice").attach("table")
+        for _ in range(turns):
+            array += 1
+        array.wait()
+
+    threads = [threading.Thread(target=add) for _ in range(writers)]
+    for thread in threads:
+        thread.start()
+    while any(thread.is_alive() for thread in threads):
+        assert np.ptp(table.get()) == 0
+        assert float(table.var()) == 0
+
+    assert float(table.min()) == turns * writers
+    eventually(lambda: in_use(table.session) == table.nbytes, "the old versions to go")
