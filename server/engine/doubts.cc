@@ -131,11 +131,12 @@ void Doubts::AddEvents(const DoubtPtr& doubt, schedule::Events& events) {
   AddEventsBehind({doubt.get()}, events);
 }
 
-void Doubts::AddEventsOfWrites(std::optional<int> stream, schedule::Events& events) {
+void Doubts::AddEventsOfWrites(absl::FunctionRef<bool(int stream)> chosen,
+                               schedule::Events& events) {
   const std::lock_guard lock(mutex_);
   std::vector<Doubt*> writes;
   for (const DoubtPtr& doubt : open_) {
-    if (doubt->written_buffer != 0 && doubt->stream == stream.value_or(doubt->stream)) {
+    if (doubt->written_buffer != 0 && chosen(doubt->stream)) {
       writes.push_back(doubt.get());
     }
   }

@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "server/plan/node.h"
@@ -51,9 +50,9 @@ class Doubts {
   // `word` says the same as they do.
   void Summarize(const DoubtPtr& doubt, StatusWord word);
 
-  // What to wait for before judging: a doubt, or the writes of one stream or of all.
+  // What to wait for before judging: a doubt, or the writes of some streams.
   void AddEvents(const DoubtPtr& doubt, schedule::Events& events);
-  void AddEventsOfWrites(std::optional<int> stream, schedule::Events& events);
+  void AddEventsOfWrites(absl::FunctionRef<bool(int stream)> chosen, schedule::Events& events);
   // These report one buffer's failed writes at a time.
   Verdict Judge(const DoubtPtr& doubt);
   Verdict JudgeWrites();

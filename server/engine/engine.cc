@@ -52,7 +52,11 @@ absl::StatusOr<schedule::Milestone> Engine::Finish(int stream, kernels::Timing t
 Outcome Engine::OutcomeOfWrites(std::optional<int> stream) {
   Outcome outcome{.judge = [this] { return doubts_.JudgeWrites(); }};
   if (!stream) outcome.events = versions_.VisibleWrites();
-  doubts_.AddEventsOfWrites(stream, outcome.events);
+  // The session's own stream answers for those that have been released.
+  const auto chosen = [&](int other) {
+    return !stream || other == *stream || (*stream == 0 && queues_.IsClosed(other));
+  };
+  doubts_.AddEventsOfWrites(chosen, outcome.events);
   return outcome;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <memory>
@@ -29,6 +30,7 @@ class Queues {
   // A stream of the daemon's own, whose work runs even if the session is cancelled.
   absl::StatusOr<int> Uncancelled();
   void Close(int stream) { closed_.push_back(stream); }
+  bool IsClosed(int stream) const { return std::ranges::count(closed_, stream) > 0; }
 
   // Gives the stream a queue on `place` if it has none, opening the device if need be.
   absl::Status Reach(int stream, int place) {

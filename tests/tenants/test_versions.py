@@ -107,7 +107,7 @@ def test_without_room_for_a_new_version_a_write_fails_whole(start):
 
     with pytest.raises(MemoryError, match="still being read"):
         table.wait()
-    assert (int(table[-1]), int(earlier[-1])) == (MIB - 1, MIB - 1)
+    assert (int(table[-1]), int(earlier.max())) == (MIB - 1, MIB - 1)
     del earlier
     table += 1
     assert int(table[-1]) == MIB

@@ -34,7 +34,8 @@ Array Counted(std::string_view caller, const Array& indices, const Array& weight
   client::Placement placement(state);
   model::Layouts layouts = {&state.layout};
   if (weights.valid()) layouts.push_back(&AddOperand(caller, placement, weights, operation));
-  return MakeArray(placement, operation, client::Check(caller, action.Infer(layouts)).results[0]);
+  return MakeArray(placement, operation,
+                   std::move(client::Check(caller, action.Infer(layouts)).results[0]));
 }
 
 // Counted, in the dtype of the weights.

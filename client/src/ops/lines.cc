@@ -32,7 +32,7 @@ Array Accumulated(std::string_view caller, const Array& a, model::action::Accumu
   const Array nested = a.transpose(nesting);
   const ArrayState& state = *Access::State(caller, nested);
   model::Operation operation{.action = accumulate, .operands = {state.operand()}};
-  model::Layout result = Check(caller, accumulate.Infer({&state.layout})).results[0];
+  model::Layout result = std::move(Check(caller, accumulate.Infer({&state.layout})).results[0]);
   return Untransposed(MakeArray(Placement(state), operation, std::move(result)), nesting);
 }
 

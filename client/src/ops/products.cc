@@ -37,7 +37,8 @@ Array Multiplied(std::string_view caller, const Array& a, const Array& b, const 
   model::Operation operation{.action = model::action::Matmul{}, .operands = {left.operand()}};
   client::Placement placement(left);
   const Layout& right = AddOperand(caller, placement, b, operation);
-  Layout result = Check(caller, model::action::Matmul::Infer({&left.layout, &right})).results[0];
+  Layout result =
+      std::move(Check(caller, model::action::Matmul::Infer({&left.layout, &right})).results[0]);
   if (out.valid()) {
     const int core_axes = std::min(left.layout.rank(), 2) + std::min(right.rank(), 2) - 2;
     CheckMatmulOut(result, core_axes, client::WritableState(caller, out).layout);

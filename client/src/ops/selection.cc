@@ -97,7 +97,7 @@ Array FlatNonzero(const Array& mask) {
   const ArrayState& state = *Access::State("nonzero", counted.bools);
   model::Operation operation{.action = nonzero, .operands = {state.operand()}};
   return MakeArray(Placement(state), operation,
-                   Check("nonzero", nonzero.Infer({&state.layout})).results[0]);
+                   std::move(Check("nonzero", nonzero.Infer({&state.layout})).results[0]));
 }
 
 Array Compressed(std::string_view caller, const Array& source, const Array& mask) {
@@ -109,7 +109,7 @@ Array Compressed(std::string_view caller, const Array& source, const Array& mask
   Placement placement(state);
   const Layout& bools = AddOperand(caller, placement, flat, operation);
   return MakeArray(placement, operation,
-                   Check(caller, compress.Infer({&state.layout, &bools})).results[0]);
+                   std::move(Check(caller, compress.Infer({&state.layout, &bools})).results[0]));
 }
 
 Pickers Unravel(const Array& flat, const Shape& shape) {

@@ -34,7 +34,7 @@ Array Sorted(std::string_view caller, const Array& a, const model::action::Sort&
   const client::ArrayState& state = *client::Access::State(caller, a);
   model::Operation operation{.action = action, .operands = {state.operand()}};
   return MakeArray(client::Placement(state), operation,
-                   Check(caller, action.Infer({&state.layout})).results[0]);
+                   std::move(Check(caller, action.Infer({&state.layout})).results[0]));
 }
 
 Array Searched(std::string_view caller, const Array& sorted, const Array& keys, bool right) {
@@ -42,8 +42,8 @@ Array Searched(std::string_view caller, const Array& sorted, const Array& keys, 
   model::Operation operation{.action = model::action::Search{right}, .operands = {state.operand()}};
   client::Placement placement(state);
   const model::Layout& sought = AddOperand(caller, placement, keys, operation);
-  model::Layout result =
-      Check(caller, model::action::Search{right}.Infer({&state.layout, &sought})).results[0];
+  model::Layout result = std::move(
+      Check(caller, model::action::Search{right}.Infer({&state.layout, &sought})).results[0]);
   return client::AsScalarIfZeroDimensional(MakeArray(placement, operation, std::move(result)));
 }
 

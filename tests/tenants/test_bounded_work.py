@@ -44,9 +44,10 @@ def read_each_turn(x, v, total):
 @pytest.mark.parametrize(
     "turn", [accumulate, store_row, leapfrog, reduce_each_turn, read_each_turn]
 )
-def test_a_loop_does_not_recompute_its_history(connect, capfd, turn):
+def test_a_loop_does_not_recompute_its_history(start, turn):
     turns = 60
-    session = connect("--idle-delay", "60000", "--log-level", "debug")
+    daemon = start("--idle-delay", "60000", "--log-level", "debug")
+    session = daemon.connect("alice")
     host = np.linspace(0, 0.5, 64), np.zeros(64), np.zeros(64)
 
     def run(x, v, total):
@@ -56,14 +57,14 @@ def test_a_loop_does_not_recompute_its_history(connect, capfd, turn):
 
     np.testing.assert_allclose(run(*map(session.asarray, host)), run(*host), atol=1e-9)
 
-    programs = re.findall(r"kernel over [^:]*: (.*) \(ends", capfd.readouterr().err)
+    programs = re.findall(r"kernel over [^:]*: (.*) \(ends", daemon.log())
     sines = sum(program.split().count("sin") for program in programs)
     assert turns <= sines <= (2 * turns if turn is leapfrog else turns + 4)
     assert len(set(programs)) <= 8
 
 
-def test_a_large_live_value_keeps_no_other_memory_alive(connect):
-    session = connect("--device-memory", "128MiB")
+def test_a_large_live_value_keeps_no_other_memory_alive(start):
+    session = start("--device-memory", "128MiB").connect("alice")
     row = session.asarray(np.arange(1e5))
     table = row[:, None] - row
     del row
@@ -76,7 +77,9 @@ def test_a_large_live_value_keeps_no_other_memory_alive(connect):
     assert table.shape == (100_000, 100_000)
 
 
-def test_a_stencil_carries_its_border_over_once(session):
+def test_a_stencil_carries_its_border_over_once(start):
+    session = start("--idle-delay", "60000").connect("alice")
+
     def sweep(grid):
         for _ in range(6):
             grid[1:-1, 1:-1] = grid[:-2, 1:-1] + grid[1:-1, 2:]
