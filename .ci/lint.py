@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import clang_tidy
+import import_direction
 import include_direction
 
 SOURCE_FOLDERS = (".ci", "client", "deploy", "docs", "kernels", "proto", "server", "tests")
@@ -17,6 +18,12 @@ def files_under(paths: Sequence[Path]) -> list[Path]:
     """The files at or below `paths`, relative to the working directory, which is the root."""
     found = (file for path in paths for file in (path, *path.rglob("*")) if file.is_file())
     return sorted({file.resolve().relative_to(Path.cwd()) for file in found})
+
+
+def beside_stubs(file: Path, build: Path) -> Path:
+    """The client's modules are checked in the build folder, which has the generated stubs."""
+    is_in_client = file.parent == import_direction.PACKAGE
+    return build / "python/arrayd" / file.name if is_in_client else file
 
 
 def passes(command: Sequence[str], files: Sequence[Path]) -> bool:
@@ -38,12 +45,15 @@ def main() -> int:
     files = files_under(arguments.paths or [*map(Path, SOURCE_FOLDERS), *Path().glob("*.py")])
     cpp = [file for file in files if file.suffix in CPP_SUFFIXES]
     units = [file for file in cpp if file.suffix == ".cc"]
-    python = [file for file in files if file.suffix in (".py", ".pyi")]
-    typed = [file for file in python if not file.is_relative_to("tests")]
+    python = [file for file in files if file.suffix == ".py"]
+    typed = [
+        beside_stubs(file, arguments.build) for file in python if not file.is_relative_to("tests")
+    ]
     module = [sys.executable, "-m"]
     checks: dict[str, Callable[[], bool]] = {
         "clang-format": lambda: passes([arguments.clang_format, "--dry-run", "--Werror"], cpp),
         "include direction": lambda: include_direction.check(cpp),
+        "import direction": import_direction.check,
         "ruff check": lambda: passes([*module, "ruff", "check", "--quiet"], python),
         "ruff format": lambda: passes([*module, "ruff", "format", "--quiet", "--diff"], python),
         "mypy": lambda: passes([*module, "mypy", "--no-error-summary"], typed),

@@ -1,6 +1,9 @@
 // Arrow's structs in the capsules of its PyCapsule protocol.
 #include "arrayd/arrow.h"
 
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+
 #include <memory>
 #include <string>
 
@@ -53,12 +56,12 @@ const ArrowSchema* Wish(H requested) {
 }
 
 template <class Struct>
-nb::object ExportArray(H array, H requested) {
+std::pair<nb::object, nb::object> ExportArray(H array, H requested) {
   const nb::object schema = NewCapsule<ArrowSchema>();
   const nb::object data = NewCapsule<Struct>();
   export_arrow(Array(ToArray(array)), Inside<ArrowSchema>(schema), Inside<Struct>(data),
                Wish(requested));
-  return nb::make_tuple(schema, data);
+  return {schema, data};
 }
 
 template <class Struct>
@@ -69,13 +72,13 @@ nb::object ExportStream(H arrays, H requested) {
 }
 
 template <class Struct>
-nb::object ImportArray(H session, H schema, H data) {
+ArrayObject ImportArray(H session, H schema, H data) {
   return Wrap(
       import_arrow(nb::cast<Session>(session), *Inside<ArrowSchema>(schema), Inside<Struct>(data)));
 }
 
 template <class Struct>
-nb::object ImportStream(H session, H capsule) {
+ArrayObject ImportStream(H session, H capsule) {
   const auto target = nb::cast<Session>(session);
   UniqueArrow<Struct> stream(Inside<Struct>(capsule));
   Array joined;
@@ -113,18 +116,14 @@ void BindArrow(nb::module_& module) {
                    : ImportStream<ArrowArrayStream>(session, stream);
       });
   Define(
-      module, "arrow_place", +[](H device) -> nb::object {
+      module, "arrow_place", +[](H device) {
         const std::optional<ArrowPlace> place = arrow_place(nb::cast<Device>(device));
-        if (!place) return nb::none();
-        return nb::make_tuple(place->type, place->id);
+        return place ? std::optional(std::pair(place->type, place->id)) : std::nullopt;
       });
   Define(
-      module, "resolve_arrow_device", +[](H session, H type, H id) -> nb::object {
-        const std::optional<Device> device =
-            resolve_arrow_device(nb::cast<Session>(session),
-                                 {nb::cast<ArrowDeviceType>(type), nb::cast<std::int64_t>(id)});
-        if (!device) return nb::none();
-        return nb::cast(*device, nb::rv_policy::copy);
+      module, "resolve_arrow_device", +[](H session, H type, H id) {
+        return resolve_arrow_device(nb::cast<Session>(session),
+                                    {nb::cast<ArrowDeviceType>(type), nb::cast<std::int64_t>(id)});
       });
 }
 

@@ -10,8 +10,6 @@
 namespace arrayd::python {
 namespace {
 
-constexpr int kDTypeCount = static_cast<int>(DType::complex128);
-
 struct Numpy {
   nb::handle generic;
   nb::handle bool_;
@@ -28,10 +26,6 @@ bool IsInstance(nb::handle object, nb::handle type) {
 bool IsArray(nb::handle object) {
   if (object.type().is(ThePackage().array_type)) return true;
   return !PyFloat_CheckExact(object.ptr()) && IsInstance(object, ThePackage().native_type);
-}
-
-void ThrowIfFailed() {
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
 }
 
 std::string TypeName(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
@@ -69,36 +63,6 @@ std::optional<Scalar> FromInteger(nb::handle integer) {
   return std::nullopt;
 }
 
-// Like Python's own sequences, clamps a bound that is too large.
-std::optional<std::int64_t> SliceBound(PyObject* bound) {
-  if (bound == Py_None) return std::nullopt;
-  const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
-  ThrowIfFailed();
-  return value;
-}
-
-Index ToPosition(PyObject* integer) {
-  const Py_ssize_t position = PyNumber_AsSsize_t(integer, PyExc_IndexError);
-  if (position == -1) ThrowIfFailed();
-  return position;
-}
-
-Index ToIndex(nb::handle entry, const Array& array) {
-  PyObject* object = entry.ptr();
-  if (PySlice_Check(object)) {
-    const auto* slice = reinterpret_cast<PySliceObject*>(object);
-    return Slice{SliceBound(slice->start), SliceBound(slice->stop),
-                 SliceBound(slice->step).value_or(1)};
-  }
-  if (PyLong_CheckExact(object)) return ToPosition(object);
-  if (object == Py_None) return newaxis;
-  if (object == Py_Ellipsis) return ellipsis;
-  if (PyBool_Check(object) || IsInstance(entry, numpy.bool_)) return PyObject_IsTrue(object) != 0;
-  if (const Array* indices = AsArray(entry)) return *indices;
-  if (PyIndex_Check(object) != 0 && !IsInstance(entry, numpy.ndarray)) return ToPosition(object);
-  return ToArray(ThePackage().upload_indices(entry, client::SessionBeside(array)));
-}
-
 }  // namespace
 
 Package& ThePackage() {
@@ -132,6 +96,10 @@ void Raise(PyObject* type, const std::string& message) {
   throw nb::python_error();
 }
 
+void ThrowIfFailed() {
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+}
+
 void SetPythonError(const std::exception_ptr& thrown) {
   try {
     std::rethrow_exception(thrown);
@@ -147,8 +115,12 @@ void SetPythonError(const std::exception_ptr& thrown) {
   }
 }
 
-nb::object Wrap(Array array) {
-  nb::object object = nb::inst_alloc(ThePackage().array_type);
+ArrayObject Wrap(Array array) {
+  const Package& package = ThePackage();
+  const nb::handle type = array.is_snapshot()
+                              ? package.scalar_types[static_cast<int>(array.dtype()) - 1]
+                              : package.array_type;
+  auto object = nb::steal<ArrayObject>(nb::inst_alloc(type).release());
   if (!object.is_valid()) throw nb::python_error();
   new (nb::inst_ptr<Array>(object)) Array(std::move(array));
   nb::inst_mark_ready(object);
@@ -177,7 +149,7 @@ std::vector<Array> ToArrays(nb::handle sequence) {
   return arrays;
 }
 
-nb::object WrapAll(std::vector<Array> arrays) {
+TupleOf<ArrayObject> WrapAll(std::vector<Array> arrays) {
   nb::list wrapped;
   for (Array& array : arrays) wrapped.append(Wrap(std::move(array)));
   return nb::tuple(wrapped);
@@ -190,8 +162,8 @@ Array ToOut(nb::handle out) {
   return *array;
 }
 
-nb::object WrapOr(nb::handle out, Array result) {
-  return out.is_none() ? Wrap(std::move(result)) : nb::borrow(out);
+ArrayObject WrapOr(nb::handle out, Array result) {
+  return out.is_none() ? Wrap(std::move(result)) : nb::borrow<ArrayObject>(out);
 }
 
 DType ToDType(nb::handle numpy_dtype) {
@@ -210,7 +182,9 @@ std::optional<DType> ToOptionalDType(nb::handle numpy_dtype) {
   return ToDType(numpy_dtype);
 }
 
-nb::handle FromDType(DType dtype) { return numpy.dtypes[static_cast<int>(dtype) - 1]; }
+DTypeObject FromDType(DType dtype) {
+  return nb::borrow<DTypeObject>(numpy.dtypes[static_cast<int>(dtype) - 1]);
+}
 
 Order ToOrder(nb::handle order) {
   if (order.is_none()) return Order::c;
@@ -233,28 +207,37 @@ Shape ToShape(nb::handle integers) {
 
 Axes ToAxes(nb::handle integers) { return integers.is_none() ? Axes() : Axes(ToShape(integers)); }
 
-std::optional<std::int64_t> ToOptionalInteger(nb::handle integer) {
-  if (integer.is_none()) return std::nullopt;
+std::int64_t ToInteger(nb::handle integer) {
   const std::int64_t value = PyLong_AsLongLong(integer.ptr());
   ThrowIfFailed();
   return value;
 }
 
-nb::object FromShape(const Shape& shape) {
+std::optional<std::int64_t> ToOptionalInteger(nb::handle integer) {
+  return integer.is_none() ? std::nullopt : std::optional(ToInteger(integer));
+}
+
+TupleOf<std::int64_t> FromShape(const Shape& shape) {
   nb::list extents;
   for (const std::int64_t extent : shape) extents.append(extent);
   return nb::tuple(extents);
 }
 
-std::vector<Index> ToSubscript(nb::handle key, const Array& array) {
-  if (!PyTuple_Check(key.ptr())) return {ToIndex(key, array)};
-  std::vector<Index> indices;
-  indices.reserve(nb::len(key));
-  for (const nb::handle entry : nb::borrow<nb::tuple>(key)) {
-    indices.push_back(ToIndex(entry, array));
+std::span<std::byte> BytesOf(nb::handle host, int access) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(host.ptr(), &view, PyBUF_ANY_CONTIGUOUS | access) != 0) {
+    throw nb::python_error();
   }
-  return indices;
+  const std::span bytes(static_cast<std::byte*>(view.buf), view.len);
+  PyBuffer_Release(&view);
+  return bytes;
 }
+
+bool IsBool(nb::handle object) {
+  return PyBool_Check(object.ptr()) || IsInstance(object, numpy.bool_);
+}
+
+bool IsHostArray(nb::handle object) { return IsInstance(object, numpy.ndarray); }
 
 // NumPy's float64 and complex128 derive from Python's float and complex.
 bool IsWeakNumber(nb::handle object) {
@@ -273,7 +256,7 @@ bool IsHugeInteger(nb::handle object) { return PyLong_Check(object.ptr()) && !Fr
 bool IsOperand(nb::handle object) {
   PyObject* value = object.ptr();
   return IsArray(object) || IsNumber(object) || PyList_Check(value) || PyTuple_Check(value) ||
-         PyRange_Check(value) || IsInstance(object, numpy.ndarray);
+         PyRange_Check(value) || IsHostArray(object);
 }
 
 bool IsInexact(DType dtype) { return dtype >= DType::float16; }
@@ -303,7 +286,7 @@ Scalar ToScalar(nb::handle number, std::optional<DType> target) {
 nb::object Upload(nb::handle object, const Array* beside, std::optional<DType> target) {
   return ThePackage().upload(
       object, beside != nullptr ? nb::cast(client::SessionBeside(*beside)) : nb::none(),
-      target ? FromDType(*target) : nb::handle(Py_None));
+      target ? nb::object(FromDType(*target)) : nb::none());
 }
 
 Argument::Argument(nb::handle object, const Array* beside, std::optional<DType> target)

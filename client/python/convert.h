@@ -3,7 +3,9 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,13 +15,30 @@
 namespace arrayd::python {
 
 namespace nb = nanobind;
+using H = nb::handle;
+
+inline constexpr int kDTypeCount = static_cast<int>(DType::complex128);
+
+// Objects whose Python types the generated stubs name.
+struct ArrayObject : nb::object {
+  static constexpr auto Name = nb::detail::const_name("arrayd._array.GPUArray");  // NOLINT
+  using object::object;
+};
+struct DTypeObject : nb::object {
+  static constexpr auto Name = nb::detail::const_name("numpy.dtype[typing.Any]");  // NOLINT
+  using object::object;
+};
+template <class Item>
+using TupleOf = nb::typed<nb::tuple, Item, nb::ellipsis>;
 
 // What the package's Python half supplies when it is imported. Held for the life of the process.
 struct Package {
-  nb::handle native_type;  // The base of `array_type`.
+  nb::handle native_type;  // The base of the three kinds below.
   nb::handle array_type;
+  nb::handle vectors_type;
+  std::array<nb::handle, kDTypeCount> scalar_types;
   nb::handle upload;          // (value, session or None, dtype or None) -> array
-  nb::handle upload_indices;  // (value, session) -> array
+  nb::handle upload_indices;  // (value, session) -> (array, its integers on the host or None)
 };
 Package& ThePackage();
 void ImportNumpy();
@@ -27,27 +46,31 @@ void ImportNumpy();
 // For a write without the right to: a PermissionError, and the ValueError that NumPy raises.
 nb::handle ReadOnlyErrorType();
 [[noreturn]] void Raise(PyObject* type, const std::string& message);
+void ThrowIfFailed();
 // Makes `thrown` Python's current exception, or rethrows it if it is none of the client's.
 void SetPythonError(const std::exception_ptr& thrown);
 
-nb::object Wrap(Array array);
-// Null unless `object` is one of our arrays.
+// A snapshot becomes a scalar.
+ArrayObject Wrap(Array array);
+// Null unless `object` is one of our arrays or scalars.
 const Array* AsArray(nb::handle object);
 const Array& ToArray(nb::handle object);
 // None gives no array.
 Array ToOut(nb::handle out);
 // Gives back the very object `out`, unless that is None.
-nb::object WrapOr(nb::handle out, Array result);
+ArrayObject WrapOr(nb::handle out, Array result);
 
 DType ToDType(nb::handle numpy_dtype);
 std::optional<DType> ToOptionalDType(nb::handle numpy_dtype);
-nb::handle FromDType(DType dtype);
+DTypeObject FromDType(DType dtype);
 Order ToOrder(nb::handle order);
 Shape ToShape(nb::handle integers);
 Axes ToAxes(nb::handle integers);
+std::int64_t ToInteger(nb::handle integer);
 std::optional<std::int64_t> ToOptionalInteger(nb::handle integer);
-nb::object FromShape(const Shape& shape);
-std::vector<Index> ToSubscript(nb::handle key, const Array& array);
+TupleOf<std::int64_t> FromShape(const Shape& shape);
+// The memory of a contiguous NumPy array, valid while that lives.
+std::span<std::byte> BytesOf(nb::handle host, int access = 0);
 
 // A pool or a stream, of which None is the empty one.
 template <class T>
@@ -55,6 +78,8 @@ T OrNone(nb::handle object) {
   return object.is_none() ? T() : nb::cast<T>(object);
 }
 
+bool IsBool(nb::handle object);
+bool IsHostArray(nb::handle object);
 bool IsNumber(nb::handle object);
 bool IsWeakNumber(nb::handle object);
 // A Python integer that 64 bits cannot hold, and so no Scalar either.
@@ -76,6 +101,7 @@ class Argument {
   Argument(nb::handle object, const Array* beside, std::optional<DType> target = {});
 
   Operand operand() const { return array_ != nullptr ? Operand(*array_) : Operand(scalar_); }
+  operator Operand() const { return operand(); }  // NOLINT(google-explicit-constructor)
 
  private:
   Scalar scalar_ = false;
@@ -87,26 +113,19 @@ nb::object Upload(nb::handle object, const Array* beside, std::optional<DType> t
 
 // A Python sequence of our arrays, and a tuple of new ones.
 std::vector<Array> ToArrays(nb::handle sequence);
-nb::object WrapAll(std::vector<Array> arrays);
-
-using H = nb::handle;
+TupleOf<ArrayObject> WrapAll(std::vector<Array> arrays);
 
 // Taking plain pointers makes functions of one arity share their glue code. None is always allowed.
-template <class... Handles>
-void Define(nb::module_& module, const char* name, nb::object (*function)(Handles...)) {
+template <class Result, class... Handles>
+void Define(nb::module_& module, const char* name, Result (*function)(Handles...)) {
   module.def(name, function, (static_cast<void>(sizeof(Handles)), nb::arg().none())...);
 }
 
 // The parts of the module.
 void BindArray(nb::module_& module);
 void BindRoutines(nb::module_& module);
-void BindManipulation(nb::module_& module);
-void BindCreation(nb::module_& module);
-void BindContractions(nb::module_& module);
-void BindSorting(nb::module_& module);
-void BindStatistics(nb::module_& module);
+void BindFunctions(nb::module_& module);
 void BindRandom(nb::module_& module);
-void BindNumeric(nb::module_& module);
 void BindPlaces(nb::module_& module);
 void BindMapping(nb::module_& module);
 void BindArrow(nb::module_& module);

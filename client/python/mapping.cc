@@ -1,6 +1,8 @@
 // Mappings, DLPack's capsules, and the memory behind a CUDA array interface.
 #include "arrayd/mapping.h"
 
+#include <nanobind/stl/tuple.h>
+
 #include "arrayd/dlpack.h"
 #include "arrayd/error.h"
 #include "client/python/convert.h"
@@ -39,7 +41,7 @@ using Versioned = Capsule<dlpack::ManagedTensorVersioned>;
 using Legacy = Capsule<dlpack::ManagedTensor>;
 
 // DLPack has its own exception for what cannot be exchanged.
-nb::object RefusingWithBufferError(const auto& exchange) {
+auto RefusingWithBufferError(const auto& exchange) {
   try {
     return exchange();
   } catch (const Error& error) {
@@ -58,20 +60,20 @@ void* ToPointer(H address) {
   return pointer;
 }
 
-nb::object Map(H array) {
+auto Map(H array) {
   const Mapping mapping = ToArray(array).map();
-  return nb::make_tuple(Wrap(mapping.array()), reinterpret_cast<uintptr_t>(mapping.data()),
-                        mapping.is_host());
+  return std::make_tuple(Wrap(mapping.array()), reinterpret_cast<uintptr_t>(mapping.data()),
+                         mapping.is_host());
 }
 
-nb::object SharedArray(H session, H shape, H dtype, H order) {
+ArrayObject SharedArray(H session, H shape, H dtype, H order) {
   return Wrap(
       nb::cast<Session>(session).shared_array(ToShape(shape), ToDType(dtype), ToOrder(order)));
 }
 
-nb::object DlpackDevice(H array) {
+auto DlpackDevice(H array) {
   const dlpack::Device device = dlpack_device(ToArray(array));
-  return nb::make_tuple(device.type, device.id);
+  return std::tuple<int, int>(device.type, device.id);
 }
 
 nb::object ToDlpack(H array, H versioned, H device, H copy) {
@@ -85,7 +87,7 @@ nb::object ToDlpack(H array, H versioned, H device, H copy) {
 }
 
 // With `placed`, the result lies on the session's device.
-nb::object FromDlpack(H native_session, H capsule, H placed, H copy) {
+ArrayObject FromDlpack(H native_session, H capsule, H placed, H copy) {
   const auto session = nb::cast<Session>(native_session);
   dlpack::ImportOptions options{.copy = ToCopy(copy)};
   if (nb::cast<bool>(placed)) options.device = session.device();
@@ -100,7 +102,7 @@ nb::object FromDlpack(H native_session, H capsule, H placed, H copy) {
   });
 }
 
-nb::object FromCuda(H session, H address, H dtype, H shape, H strides, H stream) {
+ArrayObject FromCuda(H session, H address, H dtype, H shape, H strides, H stream) {
   constexpr std::string_view kCaller = "__cuda_array_interface__";
   client::ForeignArray foreign{.data = ToPointer(address),
                                .dtype = ToDType(dtype),

@@ -1,10 +1,11 @@
 // The module arrayd._core, with its sessions, pools, streams and transfers.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <map>
 
 #include "client/python/convert.h"
 #include "client/python/gil.h"
@@ -12,17 +13,6 @@
 
 namespace arrayd::python {
 namespace {
-
-// The memory of a contiguous NumPy array, valid while that lives.
-std::span<std::byte> BytesOf(H host, int access = 0) {
-  Py_buffer view;
-  if (PyObject_GetBuffer(host.ptr(), &view, PyBUF_ANY_CONTIGUOUS | access) != 0) {
-    throw nb::python_error();
-  }
-  const std::span bytes(static_cast<std::byte*>(view.buf), view.len);
-  PyBuffer_Release(&view);
-  return bytes;
-}
 
 std::chrono::nanoseconds ToDuration(double seconds) {
   constexpr double kLongest = 1e9;
@@ -41,16 +31,10 @@ void Wait(const auto& future, H timeout) {
   Raise(PyExc_TimeoutError, std::string("not done after ") + nb::str(timeout).c_str() + " seconds");
 }
 
-nb::dict FromCounters(const std::map<std::string, std::int64_t>& counters) {
-  nb::dict result;
-  for (const auto& [name, count] : counters) result[name.c_str()] = count;
-  return result;
-}
-
 Session Connect(const std::string& address, double timeout, double keepalive_interval,
-                double keepalive_timeout, const std::string& client_name,
-                const nb::list& daemon_arguments, const std::string& daemon_program,
-                const std::string& token, const std::string& token_file, const std::string& tls_ca,
+                double keepalive_timeout, const std::string& client_name, H daemon_arguments,
+                const std::string& daemon_program, const std::string& token,
+                const std::string& token_file, const std::string& tls_ca,
                 const std::string& tls_cert, const std::string& tls_key, bool tls, bool reconnect) {
   ConnectOptions options{.connect_timeout = ToMilliseconds(timeout),
                          .keepalive_interval = ToMilliseconds(keepalive_interval),
@@ -72,22 +56,22 @@ Session Connect(const std::string& address, double timeout, double keepalive_int
   return connect(address, options);
 }
 
-nb::object Full(const Session& session, H shape, H value, H numpy_dtype, H order, H pool) {
+ArrayObject Full(const Session& session, H shape, H value, H numpy_dtype, H order, H pool) {
   const std::optional<DType> dtype = ToOptionalDType(numpy_dtype);
   return Wrap(session.full(ToShape(shape), ToScalar(value, dtype), dtype, ToOrder(order),
                            OrNone<Pool>(pool)));
 }
 
-nb::object Empty(const Session& session, H shape, H dtype, H order, H pool) {
+ArrayObject Empty(const Session& session, H shape, H dtype, H order, H pool) {
   return Wrap(session.empty(ToShape(shape), ToDType(dtype), ToOrder(order), OrNone<Pool>(pool)));
 }
 
-nb::object Arange(const Session& session, H start, H stop, H step, H dtype, H pool) {
+ArrayObject Arange(const Session& session, H start, H stop, H step, H dtype, H pool) {
   return Wrap(session.arange(ToScalar(start), ToScalar(stop), ToScalar(step),
                              ToOptionalDType(dtype), OrNone<Pool>(pool)));
 }
 
-nb::object FromHost(const Session& session, H host, H order, H pool, bool async, H stream) {
+ArrayObject FromHost(const Session& session, H host, H order, H pool, bool async, H stream) {
   const DType dtype = ToDType(host.attr("dtype"));
   return Wrap(session.from_host_async(BytesOf(host), async ? Share(host) : nullptr, dtype,
                                       ToShape(host.attr("shape")), ToOrder(order),
@@ -126,7 +110,7 @@ void BindSession(nb::module_& module) {
       .def("progress",
            [](const Event& event) {
              const TransferProgress progress = event.progress();
-             return nb::make_tuple(progress.moved_bytes, progress.total_bytes);
+             return std::make_tuple(progress.moved_bytes, progress.total_bytes);
            })
       .def(
           "wait", [](const Event& event, H timeout) { Wait(event, timeout); }, any)
@@ -137,15 +121,13 @@ void BindSession(nb::module_& module) {
       .def("wait", &Stream::wait)
       .def("synchronize", &Stream::synchronize);
   nb::class_<StreamGuard>(module, "StreamGuard").def(nb::init<Stream>());
-  nb::class_<Pool>(module, "Pool").def("stats", [](const Pool& pool) {
-    return FromCounters(pool.stats());
-  });
+  nb::class_<Pool>(module, "Pool").def("stats", &Pool::stats);
 
   nb::class_<Session>(module, "Session")
       .def("same_as", &Session::operator==)
       .def("facts",
            [](const Session& session) {
-             return nb::make_tuple(session.address(), session.daemon_version(), session.tenant());
+             return std::make_tuple(session.address(), session.daemon_version(), session.tenant());
            })
       .def(
           "pool",
@@ -161,12 +143,11 @@ void BindSession(nb::module_& module) {
       .def("current_stream", &Session::current_stream)
       .def("flush", &Session::flush)
       .def("synchronize", &Session::synchronize)
-      .def("stats", [](const Session& session) { return FromCounters(session.stats()); });
+      .def("stats", &Session::stats);
   module.def("connect", Connect);
 }
 
-void Install(H array_type, H upload, H upload_indices) {
-  ThePackage().array_type = array_type.inc_ref();
+void InstallUploads(H upload, H upload_indices) {
   ThePackage().upload = upload.inc_ref();
   ThePackage().upload_indices = upload_indices.inc_ref();
 }
@@ -182,19 +163,14 @@ NB_MODULE(_core, module) {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(StopCollecting));
   ImportNumpy();
 
-  module.def("install", Install);
+  module.def("install_uploads", InstallUploads);
   BindSession(module);
   BindArray(module);
   BindUfunc(module);
   BindTransfers(module);
   BindRoutines(module);
-  BindManipulation(module);
-  BindCreation(module);
-  BindContractions(module);
-  BindSorting(module);
-  BindStatistics(module);
+  BindFunctions(module);
   BindRandom(module);
-  BindNumeric(module);
   BindPlaces(module);
   BindMapping(module);
   BindArrow(module);

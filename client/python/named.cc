@@ -1,4 +1,5 @@
 // Named arrays. Names come as bytes, and the client checks that they are text.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include "client/python/convert.h"
@@ -11,8 +12,9 @@ std::string ToText(H bytes) {
   return {text.c_str(), text.size()};
 }
 
-std::vector<std::string> ToTexts(H sequence) {
-  std::vector<std::string> texts;
+Tenants ToTenants(H sequence) {
+  if (sequence.is_none()) return Tenants::unchanged();
+  Tenants texts;
   for (const H bytes : sequence) texts.push_back(ToText(bytes));
   return texts;
 }
@@ -23,28 +25,25 @@ nb::tuple FromTexts(const std::vector<std::string>& texts) {
   return nb::tuple(list);
 }
 
-nb::object Publish(H a, H name, H persist, H readers, H writers) {
-  ToArray(a).publish(ToText(name), {nb::cast<bool>(persist), ToTexts(readers), ToTexts(writers)});
-  return nb::none();
+void Publish(H a, H name, H persist, H readers, H writers) {
+  ToArray(a).publish(ToText(name), {nb::cast<std::optional<bool>>(persist), ToTenants(readers),
+                                    ToTenants(writers)});
 }
 
-nb::object Attach(H session, H name, H owner, H read_only) {
+ArrayObject Attach(H session, H name, H owner, H read_only) {
   return Wrap(nb::cast<const Session&>(session).attach(ToText(name),
                                                        {ToText(owner), nb::cast<bool>(read_only)}));
 }
 
-nb::object Unpublish(H session, H name) {
-  nb::cast<const Session&>(session).unpublish(ToText(name));
-  return nb::none();
-}
+void Unpublish(H session, H name) { nb::cast<const Session&>(session).unpublish(ToText(name)); }
 
-nb::object Published(H session) {
-  nb::list rows;
+auto Published(H session) {
+  nb::typed<nb::list, TupleOf<nb::any>> rows;
   for (const NamedArray& named : nb::cast<const Session&>(session).published()) {
     rows.append(nb::make_tuple(named.name, named.owner, FromDType(named.dtype),
                                FromShape(named.shape), named.nbytes, named.device, named.writable,
-                               named.persisted, FromTexts(named.readers),
-                               FromTexts(named.writers)));
+                               named.persisted, FromTexts(named.readers), FromTexts(named.writers),
+                               named.unsaved));
   }
   return rows;
 }

@@ -29,7 +29,7 @@ Operand ToParameter(H value, std::optional<DType> target = DType::float64) {
   return ToScalar(value, target);
 }
 
-nb::object Integers(H generator, H low, H high, H size, H dtype, H endpoint) {
+ArrayObject Integers(H generator, H low, H high, H size, H dtype, H endpoint) {
   arrayd::random::IntegersOptions options{ToDType(dtype), nb::cast<bool>(endpoint)};
   nb::object top = nb::borrow(high);
   // 2^64 is a valid end for uint64, but no Scalar.
@@ -44,7 +44,7 @@ nb::object Integers(H generator, H low, H high, H size, H dtype, H endpoint) {
                                               ToSize(size), options));
 }
 
-nb::object Choice(H generator, H a, H size, H replace, H p, H axis) {
+ArrayObject Choice(H generator, H a, H size, H replace, H p, H axis) {
   const arrayd::random::ChoiceOptions options{nb::cast<bool>(replace), ToOut(p), ToAxis(axis)};
   const Generator& source = ToGenerator(generator);
   if (const Array* array = AsArray(a)) return Wrap(source.choice(*array, ToSize(size), options));
@@ -62,7 +62,7 @@ void BindRandom(nb::module_& m) {
       m, "seeded_generator", +[](H words) {
         std::vector<std::uint64_t> seed;
         for (const H word : words) seed.push_back(nb::cast<std::uint64_t>(word));
-        return nb::cast(Generator({}, seed));
+        return Generator({}, seed);
       });
   Define(
       m, "draw_random", +[](H g, H size, H dtype) {
@@ -96,11 +96,7 @@ void BindRandom(nb::module_& m) {
         return Wrap(array != nullptr ? ToGenerator(g).permutation(*array, ToAxis(axis))
                                      : ToGenerator(g).permutation(ToPopulation(a)));
       });
-  Define(
-      m, "shuffle", +[](H g, H a, H axis) -> nb::object {
-        ToGenerator(g).shuffle(ToArray(a), ToAxis(axis));
-        return nb::none();
-      });
+  Define(m, "shuffle", +[](H g, H a, H axis) { ToGenerator(g).shuffle(ToArray(a), ToAxis(axis)); });
 }
 
 }  // namespace arrayd::python

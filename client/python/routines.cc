@@ -1,12 +1,14 @@
-// The client's views, copies and routines, for the package's Python half to name and document.
-#include "arrayd/routines.h"
-
+// The methods of an array, for the package's Python half to name and document.
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include "arrayd/npy.h"
 #include "arrayd/vec.h"
 #include "client/python/convert.h"
+#include "client/python/subscript.h"
 #include "client/src/array/access.h"
+#include "client/src/array/writes.h"
 
 namespace arrayd::python {
 namespace {
@@ -26,23 +28,22 @@ std::filesystem::path ToPath(H path) {
   return text;
 }
 
-nb::object FromBase(H base, Array result) {
-  return result.is(ToArray(base)) ? nb::borrow(base) : Wrap(std::move(result));
+ArrayObject FromBase(H base, Array result) {
+  return result.is(ToArray(base)) ? nb::borrow<ArrayObject>(base) : Wrap(std::move(result));
 }
 
 void BindProperties(nb::module_& m) {
-  Define(m, "session_of", +[](H a) { return nb::cast(ToArray(a).session()); });
-  Define(m, "address", +[](H a) { return nb::cast(ToArray(a).address()); });
+  Define(m, "session_of", +[](H a) { return ToArray(a).session(); });
+  Define(m, "address", +[](H a) { return ToArray(a).address(); });
   Define(
-      m, "flags", +[](H a) -> nb::object {
+      m, "flags", +[](H a) {
         const Array& array = ToArray(a);
-        return nb::make_tuple(array.is_c_contiguous(), array.is_f_contiguous(),
-                              array.is_writable());
+        return std::tuple(array.is_c_contiguous(), array.is_f_contiguous(), array.is_writable());
       });
   Define(
-      m, "buffer", +[](H a) -> nb::object {
+      m, "buffer", +[](H a) {
         const Array& array = ToArray(a);
-        return nb::make_tuple(array.buffer().id, array.buffer().nbytes, array.offset());
+        return std::tuple(array.buffer().id, array.buffer().nbytes, array.offset());
       });
 }
 
@@ -56,9 +57,7 @@ void BindViews(nb::module_& m) {
       +[](H a, H shape) { return Wrap(ToArray(a).broadcast_to(ToShape(shape))); });
   Define(m, "transpose", +[](H a, H axes) { return Wrap(ToArray(a).transpose(ToAxes(axes))); });
   Define(m, "squeeze", +[](H a, H axes) { return Wrap(ToArray(a).squeeze(ToAxes(axes))); });
-  Define(
-      m, "expand_dims", +[](H a, H axes) { return Wrap(expand_dims(ToArray(a), ToAxes(axes))); });
-  Define(m, "flip", +[](H a, H axes) { return Wrap(flip(ToArray(a), ToAxes(axes))); });
+  Define(m, "read_only_view", +[](H a) { return Wrap(client::AsReadOnly(ToArray(a))); });
   Define(m, "view", +[](H a, H dtype) { return Wrap(ToArray(a).view(ToDType(dtype))); });
   Define(m, "ravel", +[](H a, H order) { return Wrap(ToArray(a).ravel(ToOrder(order))); });
   Define(m, "real", +[](H a) { return FromBase(a, ToArray(a).real()); });
@@ -66,30 +65,12 @@ void BindViews(nb::module_& m) {
 }
 
 void BindCopies(nb::module_& m) {
-  Define(
-      m, "copy",
-      +[](H a, H order) { return Wrap(client::AsWritable(ToArray(a).copy(ToOrder(order)))); });
+  Define(m, "copy", +[](H a, H order) { return Wrap(ToArray(a).copy(ToOrder(order))); });
   Define(m, "flatten", +[](H a, H order) { return Wrap(ToArray(a).flatten(ToOrder(order))); });
   Define(
       m, "astype", +[](H a, H dtype, H order, H copy) {
-        const Array cast = ToArray(a).astype(ToDType(dtype), ToOrder(order), nb::cast<bool>(copy));
-        return FromBase(a, cast.is(ToArray(a)) ? cast : client::AsWritable(cast));
+        return FromBase(a, ToArray(a).astype(ToDType(dtype), ToOrder(order), nb::cast<bool>(copy)));
       });
-  Define(
-      m, "empty_like", +[](H a, H dtype, H order, H shape, H pool) {
-        return Wrap(empty_like(ToArray(a), {ToOptionalDType(dtype), ToOrder(order),
-                                            ToAxes(shape).list(), OrNone<Pool>(pool)}));
-      });
-  Define(
-      m, "full_like", +[](H a, H value, H dtype, H order, H shape, H pool) {
-        const Array& prototype = ToArray(a);
-        const DType target = ToOptionalDType(dtype).value_or(prototype.dtype());
-        return Wrap(full_like(prototype, Argument(value, &prototype, target).operand(),
-                              {target, ToOrder(order), ToAxes(shape).list(), OrNone<Pool>(pool)}));
-      });
-  Define(
-      m, "roll",
-      +[](H a, H shifts, H axes) { return Wrap(roll(ToArray(a), ToShape(shifts), ToAxes(axes))); });
   Define(
       m, "repeat", +[](H a, H counts, H axis) {
         const Array& array = ToArray(a);
@@ -102,38 +83,37 @@ void BindCopies(nb::module_& m) {
                                       ToMode(mode), ToOut(out)));
       });
   Define(
-      m, "put", +[](H a, H indices, H values, H mode) -> nb::object {
+      m, "put", +[](H a, H indices, H values, H mode) {
         const Array& array = ToArray(a);
         array.put(Argument(indices, &array).operand(),
                   Argument(values, &array, array.dtype()).operand(), ToMode(mode));
-        return nb::none();
       });
   Define(m, "nonzero", +[](H a) { return WrapAll(ToArray(a).nonzero()); });
 }
 
-void BindArithmetic(nb::module_& m) {
+// For functions that are composed in Python. A failed write spoils the new array for good.
+void BindDrafts(nb::module_& m) {
   Define(
-      m, "reduce", +[](H a, H name, H axes, H dtype, H out, H keepdims, H ddof) {
-        const ReduceOptions options{nb::cast<bool>(keepdims), ToOptionalDType(dtype),
-                                    nb::cast<double>(ddof)};
-        return WrapOr(out,
-                      ToArray(a).reduce(nb::str(name).c_str(), ToAxes(axes), options, ToOut(out)));
+      m, "fill_result", +[](H fresh, H values) {
+        const client::Draft draft(ToArray(fresh));
+        draft.Write(draft.array(), ToArray(values));
       });
   Define(
-      m, "matmul",
-      +[](H a, H b, H out) { return WrapOr(out, matmul(ToArray(a), ToArray(b), ToOut(out))); });
-  Define(
-      m, "dot",
-      +[](H a, H b, H out) { return WrapOr(out, dot(ToArray(a), ToArray(b), ToOut(out))); });
+      m, "fill_rows", +[](H fresh, H rows) {
+        const client::Draft draft(ToArray(fresh));
+        std::int64_t position = 0;
+        for (const H row : rows) {
+          draft.Write(draft.array().slice(position++, ellipsis), ToArray(row));
+        }
+      });
 }
 
 void BindVectors(nb::module_& m) {
   Define(
-      m, "vector_types", +[]() -> nb::object {
-        nb::list types;
+      m, "vector_types", +[] {
+        std::vector<std::tuple<std::string, DTypeObject, int>> types;
         for (const vec::Type& type : vec::types()) {
-          types.append(
-              nb::make_tuple(std::string(type.name), FromDType(type.component), type.count));
+          types.emplace_back(type.name, FromDType(type.component), type.count);
         }
         return types;
       });
@@ -143,13 +123,12 @@ void BindVectors(nb::module_& m) {
   Define(
       m, "pick_vectors", +[](H a, H key) {
         const Array& array = ToArray(a);
-        return Wrap(array.slice(vec::subscript(ToSubscript(key, array))));
+        return Wrap(array.slice(vec::subscript(ToSubscript(key, array, array.ndim() - 1))));
       });
   Define(
-      m, "assign_vectors", +[](H a, H key, H values) -> nb::object {
+      m, "assign_vectors", +[](H a, H key, H values) {
         const Array& array = ToArray(a);
-        array.assign(vec::subscript(ToSubscript(key, array)), ToArray(values));
-        return nb::none();
+        array.assign(vec::subscript(ToSubscript(key, array, array.ndim() - 1)), ToArray(values));
       });
 }
 
@@ -159,13 +138,9 @@ void BindRoutines(nb::module_& module) {
   BindProperties(module);
   BindViews(module);
   BindCopies(module);
-  BindArithmetic(module);
+  BindDrafts(module);
   BindVectors(module);
-  Define(
-      module, "save", +[](H path, H a) -> nb::object {
-        save(ToPath(path), ToArray(a));
-        return nb::none();
-      });
+  Define(module, "save", +[](H path, H a) { save(ToPath(path), ToArray(a)); });
   Define(
       module, "load",
       +[](H session, H path) { return Wrap(load(nb::cast<Session>(session), ToPath(path))); });

@@ -1,6 +1,8 @@
 // The native base of arrayd.ufunc. A call with at most `out=` costs no Python frame.
 #include "client/python/ufunc.h"
 
+#include <nanobind/stl/variant.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -143,7 +145,7 @@ nb::object Outer(H function, H a, H b, H outs, H dtype, H where) {
                                                    {ToOptionalDType(dtype), ToOut(where)}));
 }
 
-nb::object Reduce(H function, H a, H axes, H dtype, H out, H keepdims, H initial, H where) {
+ArrayObject Reduce(H function, H a, H axes, H dtype, H out, H keepdims, H initial, H where) {
   UfuncReduceOptions options{
       .keepdims = nb::cast<bool>(keepdims), .dtype = ToOptionalDType(dtype), .where = ToOut(where)};
   if (!initial.is_none()) {
@@ -153,18 +155,18 @@ nb::object Reduce(H function, H a, H axes, H dtype, H out, H keepdims, H initial
       out, nb::cast<const Ufunc&>(function).reduce(ToArray(a), ToAxes(axes), options, ToOut(out)));
 }
 
-nb::object Accumulate(H function, H a, H axis, H dtype, H out) {
+ArrayObject Accumulate(H function, H a, H axis, H dtype, H out) {
   return WrapOr(
       out, nb::cast<const Ufunc&>(function).accumulate(ToArray(a), nb::cast<std::int64_t>(axis),
                                                        ToOptionalDType(dtype), ToOut(out)));
 }
 
-nb::object Identity(const Ufunc& ufunc) {
+std::variant<std::monostate, bool, std::int64_t, double> Identity(const Ufunc& ufunc) {
   const std::optional<Scalar> identity = ufunc.identity();
-  if (!identity) return nb::none();
-  if (const auto* flag = std::get_if<bool>(&identity->value())) return nb::cast(*flag);
-  if (const auto* whole = std::get_if<std::int64_t>(&identity->value())) return nb::cast(*whole);
-  return nb::cast(std::get<double>(identity->value()));
+  if (!identity) return {};
+  if (const auto* flag = std::get_if<bool>(&identity->value())) return *flag;
+  if (const auto* whole = std::get_if<std::int64_t>(&identity->value())) return *whole;
+  return std::get<double>(identity->value());
 }
 
 }  // namespace
@@ -190,7 +192,7 @@ void BindUfunc(nb::module_& module) {
   Define(module, "ufunc_reduce", Reduce);
   Define(module, "ufunc_accumulate", Accumulate);
   module.def("ufunc_names", [] {
-    nb::list names;
+    nb::typed<nb::list, nb::str> names;
     for (const Ufunc& ufunc : Ufunc::all()) {
       names.append(nb::str(ufunc.name().data(), ufunc.name().size()));
     }

@@ -28,4 +28,6 @@ install(FILES deploy/prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/
 # A wheel's compiled files, which are installed only when asked for by name.
 if(TARGET arrayd_python)
   install(TARGETS arrayd_python ${programs} DESTINATION arrayd COMPONENT python EXCLUDE_FROM_ALL)
+  install(FILES ${PROJECT_BINARY_DIR}/python/arrayd/_core.pyi DESTINATION arrayd COMPONENT python
+          EXCLUDE_FROM_ALL)
 endif()

@@ -22,6 +22,9 @@ foreach(folder client/examples proto/arrayd tests/bench tests/bundle tests/pytho
   file(COPY ${root}/${folder}/ DESTINATION ${BUNDLE}/${folder} PATTERN __pycache__ EXCLUDE)
 endforeach()
 
+# It asks nothing of a GPU that the others do not, and the machine may lack pandas and the like.
+file(REMOVE ${BUNDLE}/tests/python/test_other_libraries.py)
+
 # The machine's driver and Python need its own glibc.
 list(FILTER libraries EXCLUDE REGEX "/(ld-linux[^/]*|lib(c|m|mvec|dl|rt|pthread)\\.so[^/]*)$")
 foreach(library IN LISTS libraries)

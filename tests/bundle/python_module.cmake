@@ -16,7 +16,8 @@ function(python_module_for target interpreter)
   get_target_property(sources arrayd_python SOURCES)
   list(TRANSFORM sources PREPEND ${folder}/)
   add_library(${target} MODULE EXCLUDE_FROM_ALL ${sources} ${NB_DIR}/src/nb_combined.cpp)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} PRIVATE
+    $<TARGET_PROPERTY:arrayd_python,INCLUDE_DIRECTORIES>)
   target_include_directories(${target} SYSTEM PRIVATE
     ${headers} ${NB_DIR}/include ${NB_DIR}/ext/robin_map/include)
   target_compile_options(${target} PRIVATE -fno-strict-aliasing -fvisibility=hidden)

@@ -68,12 +68,13 @@ WITH_DOWNLOADS = [
 @pytest.mark.parametrize("expression", WITHOUT_DOWNLOADS + WITH_DOWNLOADS)
 def test_an_operation_gives_what_it_gives_with_numpys_chunks(expression):
     expected = np.asarray(eval(expression, names(np.asarray)).compute())
+    graph = eval(expression, names(arrayd.asarray))
     before = arrayd.stats()["bytes_downloaded"]
 
-    result = eval(expression, names(arrayd.asarray)).compute()
+    result = graph.compute()
 
     assert expression in WITH_DOWNLOADS or arrayd.stats()["bytes_downloaded"] == before
-    assert isinstance(result, arrayd.GPUArray)
+    assert isinstance(result, arrayd.GPUArray | arrayd.Scalar)
     np.testing.assert_allclose(result.get(), expected, atol=1e-12, strict=True)
 
 

@@ -94,7 +94,7 @@ def attempt(xp, program, arguments):
             results = program(xp, *build(xp, arguments, bases))
             results = results if isinstance(results, tuple) else (results,)
             for array in (*results, *bases):
-                if isinstance(array, arrayd.GPUArray):
+                if isinstance(array, arrayd.GPUArray | arrayd.Scalar):
                     array.wait()
     except ERRORS as error:
         return next(kind for kind in ERRORS if isinstance(error, kind)), error
@@ -139,7 +139,7 @@ def agree(program, *arguments, strides=True, **tolerance):
         if not isinstance(theirs, np.ndarray | np.generic):
             assert repr(ours) == repr(theirs)
             continue
-        assert isinstance(ours, arrayd.GPUArray)
+        assert isinstance(ours, arrayd.Scalar if np.isscalar(theirs) else arrayd.GPUArray)
         assert_same(ours.get(), theirs, **tolerance)
         if theirs.size:
             assert not strides or long_strides(ours) == long_strides(theirs)

@@ -83,16 +83,29 @@ def test_what_we_lack_is_a_type_error(call, x):
         call(x)
 
 
-def test_a_host_array_cannot_take_a_result(x):
-    host = HOST.copy()
-
-    with pytest.raises(TypeError, match=r"x\.get\(\)"):
+def test_a_host_array_takes_the_result_of_a_ufunc():
+    def accumulated(x):
+        host = HOST.copy()
+        row = host[0]
         host += x
-    with pytest.raises(TypeError, match=r"x\.get\(\)"):
-        np.sqrt(x, out=host)
+        row *= x.max()
+        return np.sqrt(x, out=host, where=x > 6)
+
+    assert_same(accumulated(arrayd.asarray(HOST)), accumulated(HOST))
+
+
+def test_beside_a_host_array_a_scalar_is_a_number():
+    mean = arrayd.asarray(HOST).mean()
+
+    results = HOST - mean, -(mean - HOST), np.subtract(HOST, mean), np.clip(HOST - 6.5, -mean, mean)
+
+    assert [type(result) for result in results] == [np.ndarray] * 4
+    np.testing.assert_array_equal(results, [HOST - 6.5] * 4)
+
+
+def test_a_host_array_cannot_take_the_result_of_another_function(x):
     with pytest.raises(TypeError, match="out must be a GPUArray"):
-        np.sum(x, axis=0, out=host[0])
-    assert_same(host, HOST)
+        np.sum(x, axis=0, out=HOST[0].copy())
 
 
 def test_another_librarys_array_gets_its_turn(x):

@@ -10,6 +10,7 @@ from oracle import agree
 from samples import WRITABLE, arrays, broadcastable, dtypes, operands, orders, shapes
 
 import arrayd
+from arrayd import _core
 
 SPELLINGS = [name for name in arrayd.__all__ if isinstance(getattr(arrayd, name), arrayd.ufunc)]
 UFUNCS = [name for name in SPELLINGS if getattr(arrayd, name).__name__ == name]
@@ -166,3 +167,7 @@ def test_a_float_that_does_not_fit_an_integer_saturates(dtype):
 def test_integers_beyond_int64(number, dtype):
     for apply in (operator.add, operator.lt, operator.eq):
         agree(lambda xp, apply=apply: apply(xp.asarray(np.array([0, 5], dtype)), number))
+
+
+def test_every_ufunc_of_the_library_is_exported():
+    assert {*_core.ufunc_names()} <= {*arrayd.__all__}

@@ -128,7 +128,8 @@ def test_joining_with_out(name, data, parts, casting):
 @given(arrays(shape=(4, 3), layouts=WRITABLE))
 def test_joining_takes_an_array_of_arrays_or_host_data_and_may_overlap_out(a):
     agree(lambda xp, a: (xp.concatenate(a), xp.stack(a, 1), xp.vstack([a, [1, 2, 3]])), a)
-    agree(lambda xp, a: xp.concatenate((a[2:], a[:2]), out=a), a)
+    # NumPy would read what it has just overwritten.
+    agree(lambda xp, a: xp.concatenate((a[2:], a[:2].copy() if xp is np else a[:2]), out=a), a)
     agree(lambda xp, a: xp.stack(row for row in a), a)
 
 
@@ -234,7 +235,7 @@ def test_assembled_arrays_are_in_the_pool_of_a_piece(session):
 
 def test_a_join_keeps_the_error_of_any_piece(session):
     a = session.arange(3)
-    joined = arrayd.concat([a, a[[7]], a])
+    joined = arrayd.concat([a, a[session.asarray([7])], a])
 
     for _ in range(2):
         with pytest.raises(IndexError, match="index 7"):

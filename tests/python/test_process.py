@@ -60,16 +60,21 @@ def test_a_wait_lets_other_threads_run_and_answers_ctrl_c(session, block):
     signal.signal(signal.SIGINT, previous)
 
 
-def test_an_element_and_a_masked_fill_do_not_wait(session):
-    a = session.zeros((3, 4))
-    never = endless(session)
-    index = never.astype(np.int64)
+def test_an_element_and_a_masked_fill_do_not_wait():
+    output = run("""
+a = session.zeros((3, 4))
+never = arrayd.broadcast_to(session.asarray(numpy.ones(1000)), (2**45, 1000)).sum()
+index = never.astype(int)
+element = a[index, index]
+a[a > never] = 1
+try:
+    element.wait(timeout=0.01)
+except TimeoutError:
+    print("pending", flush=True)
+os._exit(0)  # An orderly exit would wait for the write.
+""")
 
-    element = a[index, index]
-    a[a > never] = 1
-
-    with pytest.raises(TimeoutError):
-        element.wait(timeout=0.01)
+    assert output == "pending\n"
 
 
 def test_threads_share_a_session():
@@ -130,3 +135,34 @@ print("done")
 """)
 
     assert output == "done\n"
+
+
+def test_forked_workers_draw_their_own_numbers_unless_a_seed_was_given():
+    script = """
+import os, arrayd
+for seed in None, 5:
+    if seed:
+        arrayd.random.seed(seed)
+    for _ in range(2):
+        if os.fork() == 0:
+            print(arrayd.random.rand(), flush=True)
+            raise SystemExit
+        os.wait()
+"""
+    environment = {**os.environ, "ARRAYD_ADDRESS": "private"}
+
+    draws = subprocess.check_output([sys.executable, "-c", script], env=environment).split()
+
+    assert draws[0] != draws[1]
+    assert draws[2] == draws[3]
+
+
+def test_a_forked_pool_can_read_the_arrays_that_it_is_handed():
+    output = run("""
+import multiprocessing, warnings; warnings.simplefilter("ignore")
+arrayd.set_default_session(session)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(float, (arrayd.arange(4).sum(),)).get(60))
+""")
+
+    assert output == "6.0\n"

@@ -229,8 +229,8 @@ def test_choice_follows_its_probabilities():
     assert 16 <= sum(order[0] == 30 for order in orders) <= 32
 
 
-def test_a_negative_element_of_a_scale_gives_nan():
-    drawn = default_rng(0).normal([1, 2, 3], [0, -1, 0])
+def test_a_negative_element_of_a_scale_on_the_device_gives_nan():
+    drawn = default_rng(0).normal([1, 2, 3], arrayd.asarray([0, -1, 0]))
 
     assert_same(drawn.get(), np.array([1, np.nan, 3]))
 

@@ -98,6 +98,7 @@ def test_diff(data, a, n):
 @given(st.data(), with_gaps(filled_shapes) | tame(filled_shapes), st.booleans())
 def test_median(name, data, a, keepdims):
     axis = data.draw(axes_of(a.host.ndim))
+    keepdims &= a.host.ndim > 0  # NumPy's keepdims may turn a scalar into a 0-d array.
 
     agree(call(name, axis, keepdims=keepdims), a, roundings=1, strides=False)
 
@@ -117,6 +118,7 @@ def test_quantile(name, data, dtype, shape, keepdims):
     shares = [0.3, 0.5, 0.999, 0, 1, 1.0, 1.5, np.nan, np.array([[0.1, 0.75]]), np.array([0, 1])]
     q = data.draw(st.sampled_from([*shares, np.array([0.2, 1], "f4"), np.array([-0.5])])) * whole
     axis = data.draw(axes_of(a.host.ndim))
+    keepdims &= a.host.ndim > 0
 
     agree(call(name, q, axis, keepdims=keepdims), a, signed_zeros=False, strides=False)
 

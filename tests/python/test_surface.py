@@ -43,6 +43,8 @@ EXCUSED = {
     "test_npy.py": {"load", "save"},
     # NumPy's only device is the string "cpu".
     "test_namespace.py": {"ndarray.device"},
+    # The type of the scalars, which the oracle expects wherever NumPy gives one.
+    "test_scalars.py": {"Scalar"},
     # The type of the elementwise functions, each of which is compared.
     "test_elementwise.py": {"ufunc"},
     # Its streams are not NumPy's: see test_every_way_to_draw_random_numbers_has_a_test.

@@ -20,7 +20,7 @@ from numpy import newaxis as newaxis
 from numpy import pi as pi
 from numpy import s_ as s_
 
-from . import _dask, _inspection
+from . import _core, _dask, _dispatch, _inspection, _scalars, _vector_array
 from . import gpuarray as gpuarray
 from . import random as random
 from . import vec as vec
@@ -29,7 +29,6 @@ from ._arrow import *
 from ._contractions import *
 from ._coordinates import *
 from ._creation import *
-from ._devices import Device as Device
 from ._dlpack import *
 from ._dtypes import *
 from ._elementwise import *
@@ -40,8 +39,12 @@ from ._named import *
 from ._numeric import *
 from ._places import *
 from ._ranges import *
+from ._scalars import Scalar as Scalar
+from ._session import Device as Device
+from ._session import Event as Event
 from ._session import MemoryPool as MemoryPool
 from ._session import Session as Session
+from ._session import Stream as Stream
 from ._session import connect as connect
 from ._session import default_session as default_session
 from ._session import set_default_session as set_default_session
@@ -49,8 +52,6 @@ from ._settings import *
 from ._sorting import *
 from ._statistics import *
 from ._storage import DeviceAllocation as DeviceAllocation
-from ._streams import Event as Event
-from ._streams import Stream as Stream
 from ._transfers import *
 from ._ufunc import ufunc as ufunc
 
@@ -59,6 +60,8 @@ ndarray = GPUArray
 __array_api_version__ = _inspection.API_VERSIONS[-1]
 __array_namespace_info__ = _inspection.NamespaceInfo
 
+_core.install_types(GPUArray, _vector_array.VectorArray, _scalars.TYPES)
+_dispatch.answer_with(globals())
 _dask.register()
 
 # A type checker would take a computed list for an empty one.

@@ -2,10 +2,20 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
+
+from . import _core
+
+# An array or a scalar of ours. No signature can say which of the two an operation gives, so type
+# checkers take both for a GPUArray.
+if TYPE_CHECKING:
+    Array: TypeAlias = _core.Result
+else:
+    Array = _core.Array
 
 Host: TypeAlias = NDArray[Any]
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -64,3 +74,13 @@ def dense(host: Host, order: Order | None = "K") -> tuple[Host, Order]:
     if order is None or order in ("K", "A"):
         order = "F" if host.flags.fnc else "C"
     return np.asarray(host, native_dtype(host.dtype), order), order
+
+
+def check_positions(positions: object, array: Array, axis: int | None) -> None:
+    """Raises now for integers on the host that lie outside that axis, or else the whole array."""
+    if isinstance(positions, np.ndarray) and positions.dtype.kind in "iu" and array.size:
+        index, extent = 0, array.size
+        if axis is not None and array.ndim:
+            index = normalize_axis_index(axis, array.ndim)
+            extent = array.shape[index]
+        _core.check_positions(np.ascontiguousarray(positions, np.intp), index, extent)

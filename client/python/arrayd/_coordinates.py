@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arguments import Integers, Mode, integers
-from ._array import GPUArray
+from ._arguments import Array, Integers, Mode, integers
 from ._manipulation import Arrays, as_arrays
-from ._upload import as_array
+from ._operands import as_array
 
 __all__ = ["ravel_multi_index", "unravel_index"]
 
@@ -25,7 +24,7 @@ def _steps(extents: tuple[int, ...], order: str) -> list[int]:
     return [math.prod(extents[axis + 1 :] if order == "C" else extents[:axis]) for axis in axes]
 
 
-def _within(indices: GPUArray, extent: int, mode: Mode) -> GPUArray:
+def _within(indices: Array, extent: int, mode: Mode) -> Array:
     if indices.dtype.kind not in "biu":
         raise TypeError(f"indices must be integers, not {indices.dtype}")
     if mode not in ("raise", "wrap", "clip"):
@@ -40,7 +39,7 @@ def _within(indices: GPUArray, extent: int, mode: Mode) -> GPUArray:
 
 def unravel_index(
     indices: ArrayLike, shape: Integers, order: Literal["C", "F"] = "C"
-) -> tuple[GPUArray, ...]:
+) -> tuple[Array, ...]:
     """For each axis, the coordinates of the elements at those positions. Waits to check them."""
     extents = integers(shape)
     steps = _steps(extents, order)
@@ -53,7 +52,7 @@ def ravel_multi_index(
     dims: Integers,
     mode: Mode | Sequence[Mode] = "raise",
     order: Literal["C", "F"] = "C",
-) -> GPUArray:
+) -> Array:
     """The positions of the elements at those coordinates. With "raise", waits to check them."""
     extents, coordinates = integers(dims), as_arrays(multi_index)
     modes = [mode] * len(extents) if isinstance(mode, str) else mode

@@ -2,14 +2,17 @@
 
 import os
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Number, Order, axes, native_dtype
-from ._array import GPUArray
-from ._devices import DeviceLike, current_session, session_for
-from ._session import MemoryPool, Session, native_pool
-from ._streams import Stream
+from ._arguments import Array, Integers, Number, Order, axes, native_dtype
+from ._devices import DeviceLike, session_for
+from ._making import native_pool
+from ._named import NamedArray
+from ._operands import refuse_richer_array
+from ._session import MemoryPool, Session, Stream, current_session
+from ._upload import filled
 
 __all__ = [
     "arange",
@@ -18,6 +21,7 @@ __all__ = [
     "asarray",
     "ascontiguousarray",
     "asfortranarray",
+    "attach",
     "empty",
     "empty_like",
     "full",
@@ -25,12 +29,14 @@ __all__ = [
     "load",
     "ones",
     "ones_like",
+    "published",
     "save",
     "shared_array",
     "stats",
     "synchronize",
     "to_gpu",
     "to_gpu_async",
+    "unpublish",
     "zeros",
     "zeros_like",
 ]
@@ -41,9 +47,10 @@ def _session(device: DeviceLike | None, *arguments: object) -> Session:
     return session_for(device, arguments, next(owners, None))
 
 
-def _prototype(session: Session, a: ArrayLike) -> GPUArray:
+def _prototype(session: Session, a: ArrayLike) -> Array:
     """An array of `session` that is like `a`. From another session only the layout travels."""
-    if not isinstance(a, GPUArray):
+    if not isinstance(a, Array):
+        refuse_richer_array(a)
         return session.asarray(a)
     if a.session == session:
         return a
@@ -59,7 +66,7 @@ def empty(
     *,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array whose elements are unspecified."""
     return _session(device, allocator).empty(shape, dtype, order, allocator=allocator)
 
@@ -71,7 +78,7 @@ def zeros(
     *,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array of zeros."""
     return _session(device, allocator).zeros(shape, dtype, order, allocator=allocator)
 
@@ -83,7 +90,7 @@ def ones(
     *,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array of ones."""
     return _session(device, allocator).ones(shape, dtype, order, allocator=allocator)
 
@@ -96,13 +103,13 @@ def full(
     *,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array of `fill_value`, which broadcasts, by default in that value's dtype."""
     session = _session(device, allocator, fill_value)
     return session.full(shape, fill_value, dtype, order, allocator=allocator)
 
 
-def shared_array(shape: Integers, dtype: DTypeLike | None = None, order: Order = "C") -> GPUArray:
+def shared_array(shape: Integers, dtype: DTypeLike | None = None, order: Order = "C") -> Array:
     """Zeros on the daemon's host, in memory that this process can `map` and fill."""
     return current_session().shared_array(shape, dtype, order)
 
@@ -115,7 +122,7 @@ def arange(
     *,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """Evenly spaced values from `start` up to `stop`, or from 0 up to a lone `start`."""
     if start is None and stop is None:
         raise TypeError("arange needs at least a stop")
@@ -131,10 +138,10 @@ def asarray(
     copy: bool | None = None,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """`a` as an array on the device: itself if it already fits, or else a copy."""
     session = _session(device, allocator, a)
-    if isinstance(a, GPUArray) and a.device != session.device:
+    if isinstance(a, Array) and a.device != session.device:
         if device is None and not copy:
             session = a.session  # Only an explicit device moves an array that already fits.
         elif copy is False:
@@ -144,8 +151,19 @@ def asarray(
     return session.asarray(a, dtype, order, copy=copy, allocator=allocator)
 
 
-# There are no subclasses to keep.
-asanyarray = asarray
+def asanyarray(
+    a: ArrayLike,
+    dtype: DTypeLike | None = None,
+    order: Order | None = None,
+    *,
+    copy: bool | None = None,
+    device: DeviceLike | None = None,
+    allocator: MemoryPool | None = None,
+) -> Array:
+    """`asarray`, which refuses the masked arrays and matrices that NumPy's would keep."""
+    if isinstance(a, np.ndarray):
+        refuse_richer_array(a)
+    return asarray(a, dtype, order, copy=copy, device=device, allocator=allocator)
 
 
 def array(
@@ -157,7 +175,7 @@ def array(
     ndmin: int = 0,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """`asarray` that copies by default, and puts axes of length 1 in front to reach `ndmin`."""
     result = asarray(object, dtype, order, copy=copy, device=device, allocator=allocator)
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
@@ -165,26 +183,26 @@ def array(
 
 def ascontiguousarray(
     a: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
-) -> GPUArray:
+) -> Array:
     """`a` in C order and with at least one axis, copied only if need be."""
     return array(a, dtype, copy=None, order="C", ndmin=1, device=device)
 
 
 def asfortranarray(
     a: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
-) -> GPUArray:
+) -> Array:
     """`a` in Fortran order and with at least one axis, copied only if need be."""
     return array(a, dtype, copy=None, order="F", ndmin=1, device=device)
 
 
-def to_gpu(ary: ArrayLike, allocator: MemoryPool | None = None) -> GPUArray:
+def to_gpu(ary: ArrayLike, allocator: MemoryPool | None = None) -> Array:
     """A copy of `ary` on the device."""
     return _session(None, allocator, ary).to_gpu(ary, allocator)
 
 
 def to_gpu_async(
     ary: ArrayLike, allocator: MemoryPool | None = None, stream: Stream | None = None
-) -> GPUArray:
+) -> Array:
     """`to_gpu` that returns at once: leave `ary` unchanged until the stream is synchronized."""
     return _session(None, allocator, stream, ary).to_gpu_async(ary, allocator, stream)
 
@@ -197,7 +215,7 @@ def empty_like(
     shape: Integers | None = None,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array with the prototype's shape, dtype and layout, and unspecified elements."""
     session = _session(device, allocator, prototype)
     like = _prototype(session, prototype)
@@ -208,7 +226,7 @@ def empty_like(
         extents = like.shape if shape is None else shape
         return session.empty(extents, element, order, allocator=allocator)
     with session.device:
-        return _core.empty_like(like, element, order or "K", axes(shape), native_pool(allocator))
+        return _core.empty_like(like, (element, order or "K", axes(shape), native_pool(allocator)))
 
 
 def full_like(
@@ -220,7 +238,7 @@ def full_like(
     shape: Integers | None = None,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array of `fill_value`, which broadcasts, with the shape, dtype and layout of `a`."""
     session = _session(device, allocator, a, fill_value)
     like = _prototype(session, a)
@@ -229,11 +247,10 @@ def full_like(
         result = empty_like(
             like, element, order, shape=shape, device=session.device, allocator=allocator
         )
-        result[...] = fill_value
-        return result
+        return filled(result, session.asarray(fill_value, element))
     pool = native_pool(allocator)
     with session.device:
-        return _core.full_like(like, fill_value, element, order or "K", axes(shape), pool)
+        return _core.full_like(like, fill_value, (element, order or "K", axes(shape), pool))
 
 
 def zeros_like(
@@ -244,7 +261,7 @@ def zeros_like(
     shape: Integers | None = None,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array of zeros with the shape, dtype and layout of `a`."""
     return full_like(a, False, dtype, order, shape=shape, device=device, allocator=allocator)
 
@@ -257,7 +274,7 @@ def ones_like(
     shape: Integers | None = None,
     device: DeviceLike | None = None,
     allocator: MemoryPool | None = None,
-) -> GPUArray:
+) -> Array:
     """A new array of ones with the shape, dtype and layout of `a`."""
     return full_like(a, True, dtype, order, shape=shape, device=device, allocator=allocator)
 
@@ -268,12 +285,30 @@ def save(file: str | bytes | os.PathLike[str], arr: ArrayLike) -> None:
     A file already there is replaced whole or, on any failure, left as it was.
     """
     path = os.fsencode(file)
-    _core.save(path if path.endswith(b".npy") else path + b".npy", asarray(arr))
+    _core.save(path if path.endswith(b".npy") else path + b".npy", asanyarray(arr))
 
 
-def load(file: str | bytes | os.PathLike[str]) -> GPUArray:
+def load(file: str | bytes | os.PathLike[str]) -> Array:
     """The array in a .npy file, which is read a piece at a time."""
     return current_session().load(file)
+
+
+def attach(name: str, owner: str | None = None, read_only: bool = False) -> Array:
+    """The array that this tenant, or `owner`, has published: itself, and not a copy.
+
+    Raises KeyError if there is none, or if it is not shared with this tenant.
+    """
+    return current_session().attach(name, owner, read_only)
+
+
+def unpublish(name: str) -> None:
+    """Removes a name of this tenant, and what was persisted under it. Attachers keep the array."""
+    current_session().unpublish(name)
+
+
+def published() -> list[NamedArray]:
+    """What this tenant may attach, by owner and then by name."""
+    return current_session().published()
 
 
 def synchronize() -> None:

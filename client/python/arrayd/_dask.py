@@ -11,43 +11,48 @@ from typing import Any
 
 import numpy as np
 
-import arrayd
-
 from ._after_import import after_import
+from ._arguments import Array
 from ._array import GPUArray
+from ._contractions import tensordot
+from ._elementwise import isnan
+from ._manipulation import concatenate
+from ._scalars import Scalar
+from ._statistics import percentile
 
 
-def _sizeof(array: GPUArray) -> int:
+def _sizeof(array: Array) -> int:
     """What a broadcast only repeats counts once, as it does for NumPy's arrays."""
     axes = zip(array.shape, array.strides, strict=True)
     return array.itemsize * math.prod(extent if step else min(extent, 1) for extent, step in axes)
 
 
-def _count_numbers(chunk: GPUArray, **keywords: Any) -> Any:
-    counts = (~arrayd.isnan(chunk)).sum(**keywords)
+def _count_numbers(chunk: Array, **keywords: Any) -> Any:
+    counts = (~isnan(chunk)).sum(**keywords)
     # Dask's variance assigns to a total count unless it is a number, and our scalars are read-only.
     is_total = keywords.get("axis") is None or np.size(keywords["axis"]) == chunk.ndim
     return counts.get() if is_total else counts
 
 
-def _percentiles(chunk: GPUArray, q: Any, method: Any = "linear") -> tuple[Any, int]:
+def _percentiles(chunk: Array, q: Any, method: Any = "linear") -> tuple[Any, int]:
     """Dask merges the chunks' few percentiles with NumPy."""
-    return (arrayd.percentile(chunk, q, method=method).get() if len(chunk) else None), len(chunk)
+    return (percentile(chunk, q, method=method).get() if len(chunk) else None), len(chunk)
 
 
 def _register_sizeof(module: Any) -> None:
-    module.sizeof.register(GPUArray, _sizeof)
+    module.sizeof.register(Array, _sizeof)
 
 
 def _register_chunks(module: Any) -> None:
     lookups = module.dispatch
     # Dask chooses by `__array_priority__`, so these also get chunks of which only some are ours.
-    lookups.concatenate_lookup.register(GPUArray, arrayd.concatenate)
-    lookups.tensordot_lookup.register(GPUArray, arrayd.tensordot)
-    lookups.nannumel_lookup.register(GPUArray, _count_numbers)
-    lookups.percentile_lookup.register(GPUArray, _percentiles)
-    lookups.to_numpy_dispatch.register(GPUArray, lambda chunk, **_: chunk.get())
+    lookups.concatenate_lookup.register(Array, concatenate)
+    lookups.tensordot_lookup.register(Array, tensordot)
+    lookups.nannumel_lookup.register(Array, _count_numbers)
+    lookups.percentile_lookup.register(Array, _percentiles)
+    lookups.to_numpy_dispatch.register(Array, lambda chunk, **_: chunk.get())
     module.register_chunk_type(GPUArray)
+    module.register_chunk_type(Scalar)
 
     import dask.config
 

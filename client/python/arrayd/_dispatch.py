@@ -4,23 +4,29 @@ What we lack is a TypeError. It is raised here, for NumPy's own message would fe
 """
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 
-import arrayd
-
-from ._storage import Storage
+from . import _core
+from ._arguments import Array
+from ._upload import holds_arrays
 
 _PROTOCOLS = {name: getattr(np.ndarray, name) for name in ("__array_ufunc__", "__array_function__")}
+_ours: dict[str, Any] = {}
+
+
+def answer_with(namespace: Mapping[str, Any]) -> None:
+    """The package gives its functions, once it has them all."""
+    _ours.update(namespace)
 
 
 @functools.cache
 def _counterpart(function: Callable[..., Any], method: str = "__call__") -> Any:
     """Ours of the same name. Only the top level counts: numpy.linalg.trace is not numpy.trace."""
     name = function.__name__
-    ours = vars(arrayd).get(name) if getattr(np, name, None) is function else None
+    ours = _ours.get(name) if getattr(np, name, None) is function else None
     if ours is function or not hasattr(ours, method):
         called = f"{getattr(function, '__module__', 'ufunc')}.{name}.{method}"
         called = called.removesuffix(".__call__")
@@ -29,22 +35,46 @@ def _counterpart(function: Callable[..., Any], method: str = "__call__") -> Any:
 
 
 @functools.lru_cache
-def _is_foreign(kind: type) -> bool:
+def is_foreign(kind: type) -> bool:
     """Whether the type is a third library's, which then has a say in the call."""
     return getattr(kind, "__array_function__", None) is not array_function and any(
         getattr(kind, protocol, numpys) is not numpys for protocol, numpys in _PROTOCOLS.items()
     )
 
 
+def _is_ours(value: object) -> bool:
+    return getattr(type(value), "__array_ufunc__", None) is array_ufunc
+
+
+def _is_for_host(arguments: tuple[Any, ...]) -> bool:
+    """Beside a NumPy array, as in `host * x.sum()`, a scalar is just a number."""
+    has_host_array = has_scalar = False
+    for each in arguments:
+        if isinstance(each, np.ndarray):
+            has_host_array |= each.ndim > 0
+        elif isinstance(each, Array):
+            if each.ndim or not _core.is_snapshot(each._storage):
+                return False
+            has_scalar = True
+        elif _is_ours(each) or holds_arrays(each):
+            return False
+    return has_host_array and has_scalar
+
+
+def _fetched(value: Any) -> Any:
+    return np.asarray(value)[()] if _is_ours(value) else value
+
+
+def _on_host(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return function(*map(_fetched, args), **{name: _fetched(each) for name, each in kwargs.items()})
+
+
 def array_ufunc(self: object, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
     outputs = kwargs.get("out", ())
-    if any(map(_is_foreign, map(type, inputs + outputs))):
+    if any(map(is_foreign, map(type, inputs + outputs))):
         return NotImplemented
-    if outputs and any(isinstance(output, np.ndarray) for output in outputs):
-        raise TypeError(
-            f"{ufunc.__name__} cannot write a result on the device to a NumPy array: "
-            "fetch the operand, as in `host += x.get()`, or rebind, as in `y = host + x`"
-        )
+    if all(isinstance(each, np.ndarray) for each in outputs) if outputs else _is_for_host(inputs):
+        return _on_host(getattr(ufunc, method), inputs, kwargs)
     if len(outputs) == 1:
         kwargs["out"] = outputs[0]
     return _counterpart(ufunc, method)(*inputs, **kwargs)
@@ -57,9 +87,12 @@ def array_function(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
 ) -> Any:
-    if any(map(_is_foreign, types)):
+    if any(map(is_foreign, types)):
         return NotImplemented
-    if isinstance(self, Storage) and not arrayd._upload.holds_arrays((args, *kwargs.values())):
+    arguments = (*args, *kwargs.values())
+    if _is_for_host(arguments):
+        return _on_host(function, args, kwargs)
+    if isinstance(self, Array) and not holds_arrays(arguments):
         # NumPy has taken `like=self` from the arguments.
         kwargs = {**kwargs, "device": kwargs.get("device") or self.device}
     return _counterpart(function)(*args, **kwargs)

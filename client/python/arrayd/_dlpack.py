@@ -3,7 +3,7 @@
 from typing import Any
 
 from . import _core
-from ._array import GPUArray
+from ._arguments import Array
 from ._devices import DeviceLike, session_for
 from ._mapping import CPU, CUDA, CUDA_HOST, CUDA_MANAGED, CudaMapping
 
@@ -26,9 +26,7 @@ def _capsule(x: Any, copy: bool | None) -> Any:
         return x.__dlpack__(**stream)
 
 
-def from_dlpack(
-    x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None
-) -> GPUArray:
+def from_dlpack(x: Any, /, *, device: DeviceLike | None = None, copy: bool | None = None) -> Array:
     """An array of `x`, by default on the device where that lies.
 
     One of our own arrays is shared. Anything else is copied, so `copy=False` raises BufferError.
@@ -36,7 +34,7 @@ def from_dlpack(
     if isinstance(x, CudaMapping):
         x = x._array
     session = session_for(device, x)
-    if not isinstance(x, GPUArray):
+    if not isinstance(x, Array):
         return _core.from_dlpack(session._native, _capsule(x, copy), device is not None, copy)
     if device is None or session.device == x.device:
         return x.clone() if copy else x.view()

@@ -52,7 +52,7 @@ from numpy import (
 )
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._array import GPUArray
+from ._arguments import Array
 
 # fmt: off
 __all__ = [
@@ -67,7 +67,7 @@ __all__ = [
 
 
 def _dtype_if_array(value: Any) -> Any:
-    return value.dtype if isinstance(value, GPUArray | np.ndarray) else value
+    return value.dtype if isinstance(value, Array | np.ndarray) else value
 
 
 def can_cast(

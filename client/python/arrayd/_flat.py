@@ -1,14 +1,11 @@
 """What an array's `flat` gives."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _dispatch
-from ._arguments import Host
-
-if TYPE_CHECKING:
-    from ._array import GPUArray
+from . import _core, _dispatch
+from ._arguments import Array, Host
 
 
 class FlatIterator:
@@ -17,7 +14,7 @@ class FlatIterator:
     __array_ufunc__ = _dispatch.array_ufunc
     __array_function__ = _dispatch.array_function
 
-    def __init__(self, base: "GPUArray") -> None:
+    def __init__(self, base: Array) -> None:
         self.base = base
         self.index = 0
 
@@ -27,17 +24,19 @@ class FlatIterator:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> "GPUArray":
+    def __next__(self) -> Array:
         if self.index == len(self):
             raise StopIteration
         self.index += 1
         return self.base.take(self.index - 1)
 
-    def __getitem__(self, key: Any) -> "GPUArray":
+    def __getitem__(self, key: Any) -> Array:
         return self.base.take(self._positions(key))
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
         """As in `put`, `values` repeat if there are too few."""
+        if type(key) is int and self.base.dtype.names is None:
+            values = cast(ArrayLike, _core.as_stored(values, self.base.dtype))
         self.base.put(self._positions(key), values)
 
     def __eq__(self, other: object) -> Any:
@@ -49,7 +48,7 @@ class FlatIterator:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
         return self.base.ravel().__array__(dtype, copy)
 
-    def copy(self) -> "GPUArray":
+    def copy(self) -> Array:
         """The elements along one axis."""
         return self.base.flatten()
 

@@ -5,12 +5,11 @@ from typing import SupportsIndex, overload
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Mode, Number, Order, ddof_or_correction, integers
+from ._arguments import Array, Integers, Mode, Number, Order, ddof_or_correction, integers
 from ._arguments import axes as to_axes
-from ._array import GPUArray
 from ._devices import DeviceLike, device_for
+from ._operands import as_array
 from ._ufunc import ufunc
-from ._upload import as_array
 
 __all__ = [
     "all",
@@ -51,18 +50,18 @@ _where, _real, _imag = map(ufunc, ("where", "real", "imag"))
 
 
 @overload
-def where(condition: ArrayLike, /) -> tuple[GPUArray, ...]: ...
+def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
 @overload
 def where(
-    condition: ArrayLike, x: ArrayLike, y: ArrayLike, /, out: GPUArray | None = None
-) -> GPUArray: ...
+    condition: ArrayLike, x: ArrayLike, y: ArrayLike, /, out: Array | None = None
+) -> Array: ...
 def where(
     condition: ArrayLike,
     x: ArrayLike | None = None,
     y: ArrayLike | None = None,
     /,
-    out: GPUArray | None = None,
-) -> GPUArray | tuple[GPUArray, ...]:
+    out: Array | None = None,
+) -> Array | tuple[Array, ...]:
     """`x` where `condition` holds and `y` elsewhere. With neither, `nonzero(condition)`."""
     if x is None and y is None and out is None:
         return nonzero(condition)
@@ -71,29 +70,29 @@ def where(
     return _where(condition, x, y, out=out)
 
 
-def real(val: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+def real(val: ArrayLike, out: Array | None = None) -> Array:
     """The real parts: a view, unless they are written to `out`."""
     return as_array(val).real if out is None else _real(val, out=out)
 
 
-def imag(val: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+def imag(val: ArrayLike, out: Array | None = None) -> Array:
     """The imaginary parts: a view, unless they are written to `out`."""
     return as_array(val).imag if out is None else _imag(val, out=out)
 
 
-def matmul(x1: ArrayLike, x2: ArrayLike, /, out: GPUArray | None = None) -> GPUArray:
+def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array:
     """The matrix product over the last two axes. The axes before them broadcast."""
     return _core.matmul(as_array(x1, x2, out), as_array(x2, x1, out), out)
 
 
-def dot(a: ArrayLike, b: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+def dot(a: ArrayLike, b: ArrayLike, out: Array | None = None) -> Array:
     """The sum of products over the last axis of `a` and the last but one of `b`."""
     return _core.dot(as_array(a, b, out), as_array(b, a, out), out)
 
 
 def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
-) -> GPUArray:
+) -> Array:
     """The elements in another dtype. Without `copy`, `x` itself if it already fits."""
     if device is None:
         return as_array(x).astype(dtype, copy=copy)
@@ -103,7 +102,7 @@ def astype(
 
 def reshape(
     a: ArrayLike, /, shape: Integers, order: Order = "C", *, copy: bool | None = None
-) -> GPUArray:
+) -> Array:
     """The elements in another shape, one extent of which may be -1.
 
     By default it is a view if it can be. `copy` insists on a copy, or on a view.
@@ -111,47 +110,49 @@ def reshape(
     return as_array(a).reshape(shape, order=order, copy=copy)
 
 
-def transpose(a: ArrayLike, axes: Integers | None = None) -> GPUArray:
+def transpose(a: ArrayLike, axes: Integers | None = None) -> Array:
     """A view with the axes permuted, by default reversed."""
     return as_array(a).transpose(axes)
 
 
-def squeeze(a: ArrayLike, axis: Integers | None = None) -> GPUArray:
+def squeeze(a: ArrayLike, axis: Integers | None = None) -> Array:
     """A view without the given axes of length 1, by default without all of them."""
     return as_array(a).squeeze(axis)
 
 
-def expand_dims(a: ArrayLike, axis: Integers) -> GPUArray:
+def expand_dims(a: ArrayLike, axis: Integers) -> Array:
     """A view with new axes of length 1 at these positions of the result."""
     return _core.expand_dims(as_array(a), integers(axis))
 
 
-def broadcast_to(array: ArrayLike, shape: Integers) -> GPUArray:
+def broadcast_to(array: ArrayLike, shape: Integers) -> Array:
     """A view that repeats the elements to fill `shape`."""
     return _core.broadcast_to(as_array(array), integers(shape))
 
 
-def flip(m: ArrayLike, axis: Integers | None = None) -> GPUArray:
+def flip(m: ArrayLike, axis: Integers | None = None) -> Array:
     """A view with the given axes reversed, by default all."""
-    return _core.flip(as_array(m), to_axes(axis))
+    array = as_array(m)
+    return array._like(_core.flip(array, to_axes(axis)))
 
 
-def ravel(a: ArrayLike, order: Order = "C") -> GPUArray:
+def ravel(a: ArrayLike, order: Order = "C") -> Array:
     """The elements along one axis: a view if they lie in that order, or else a copy."""
     return as_array(a).ravel(order)
 
 
-def copy(a: ArrayLike, order: Order = "K") -> GPUArray:
+def copy(a: ArrayLike, order: Order = "K") -> Array:
     """A copy, laid out in `order`."""
-    return as_array(a).copy(order)
+    array = as_array(a)
+    return array[...] if _core.is_snapshot(array._storage) else array.copy(order)
 
 
-def roll(a: ArrayLike, shift: Integers, axis: Integers | None = None) -> GPUArray:
+def roll(a: ArrayLike, shift: Integers, axis: Integers | None = None) -> Array:
     """A copy shifted round along `axis`, or with the elements counted in C order."""
     return _core.roll(as_array(a), integers(shift), to_axes(axis))
 
 
-def repeat(a: ArrayLike, repeats: ArrayLike, axis: SupportsIndex | None = None) -> GPUArray:
+def repeat(a: ArrayLike, repeats: ArrayLike, axis: SupportsIndex | None = None) -> Array:
     """Each element, or slice along `axis`, repeated. An array of counts waits for its sum."""
     return as_array(a, repeats).repeat(repeats, axis)
 
@@ -160,21 +161,21 @@ def take(
     a: ArrayLike,
     indices: ArrayLike,
     axis: SupportsIndex | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     mode: Mode = "raise",
-) -> GPUArray:
+) -> Array:
     """The slices at `indices` along `axis`, or the elements counted in C order."""
     return as_array(a, indices, out).take(indices, axis, out, mode)
 
 
-def put(a: GPUArray, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None:
+def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None:
     """Writes `v`, repeated if too few, to the elements of `a` counted in C order."""
-    if not isinstance(a, GPUArray):
+    if not isinstance(a, Array):
         raise TypeError(f"put writes to a GPUArray, not to {type(a).__name__}")
     a.put(ind, v, mode)
 
 
-def nonzero(a: ArrayLike) -> tuple[GPUArray, ...]:
+def nonzero(a: ArrayLike) -> tuple[Array, ...]:
     """For each axis, the positions of the nonzero elements. Waits for their count."""
     return as_array(a).nonzero()
 
@@ -183,11 +184,11 @@ def sum(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
     initial: Number | None = None,
     where: ArrayLike = True,
-) -> GPUArray:
+) -> Array:
     """The sum along `axis`."""
     return as_array(a, out).sum(axis, dtype, out, keepdims=keepdims, initial=initial, where=where)
 
@@ -196,11 +197,11 @@ def prod(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
     initial: Number | None = None,
     where: ArrayLike = True,
-) -> GPUArray:
+) -> Array:
     """The product along `axis`."""
     return as_array(a, out).prod(axis, dtype, out, keepdims=keepdims, initial=initial, where=where)
 
@@ -209,9 +210,9 @@ def mean(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The mean along `axis`."""
     return as_array(a, out).mean(axis, dtype, out, keepdims=keepdims)
 
@@ -220,12 +221,12 @@ def var(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
     correction: float | None = None,
-) -> GPUArray:
+) -> Array:
     """The variance along `axis`, dividing by the count less `ddof` or `correction`."""
     return as_array(a, out).var(
         axis, dtype, out, ddof_or_correction(ddof, correction), keepdims=keepdims
@@ -236,12 +237,12 @@ def std(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
     correction: float | None = None,
-) -> GPUArray:
+) -> Array:
     """The standard deviation along `axis`, dividing by the count less `ddof` or `correction`."""
     return as_array(a, out).std(
         axis, dtype, out, ddof_or_correction(ddof, correction), keepdims=keepdims
@@ -251,11 +252,11 @@ def std(
 def min(
     a: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
     initial: Number | None = None,
     where: ArrayLike = True,
-) -> GPUArray:
+) -> Array:
     """The least element along `axis`, or NaN if there is one."""
     return as_array(a, out).min(axis, out, keepdims=keepdims, initial=initial, where=where)
 
@@ -263,11 +264,11 @@ def min(
 def max(
     a: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
     initial: Number | None = None,
     where: ArrayLike = True,
-) -> GPUArray:
+) -> Array:
     """The greatest element along `axis`, or NaN if there is one."""
     return as_array(a, out).max(axis, out, keepdims=keepdims, initial=initial, where=where)
 
@@ -278,11 +279,11 @@ amin, amax = min, max
 def any(
     a: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
-) -> GPUArray:
+) -> Array:
     """Whether any element along `axis` is nonzero."""
     return as_array(a, out).any(axis, out, keepdims=keepdims, where=where)
 
@@ -290,11 +291,11 @@ def any(
 def all(
     a: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
-) -> GPUArray:
+) -> Array:
     """Whether every element along `axis` is nonzero."""
     return as_array(a, out).all(axis, out, keepdims=keepdims, where=where)
 
@@ -302,10 +303,10 @@ def all(
 def argmin(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     *,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The first position of the minimum along `axis`, or else in C order."""
     return as_array(a, out).argmin(axis, out, keepdims=keepdims)
 
@@ -313,9 +314,9 @@ def argmin(
 def argmax(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     *,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The first position of the maximum along `axis`, or else in C order."""
     return as_array(a, out).argmax(axis, out, keepdims=keepdims)

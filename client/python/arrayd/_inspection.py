@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._array import GPUArray
-from ._devices import Device, DeviceLike, session_for
-from ._upload import as_array, holds_arrays
+from ._arguments import Array
+from ._devices import DeviceLike, session_for
+from ._operands import as_array
+from ._session import Device
+from ._upload import holds_arrays
 
 __all__ = ["iscomplexobj", "isrealobj", "isscalar", "ndim", "shape", "size"]
 
@@ -47,8 +49,8 @@ def isrealobj(x: ArrayLike) -> bool:
 
 
 def isscalar(element: object) -> bool:
-    """Whether it is a number, or a snapshot that stands for one. A 0-d array is neither."""
-    if isinstance(element, GPUArray):
+    """Whether it is a number or a Scalar. A 0-d array is neither."""
+    if isinstance(element, Array):
         return _core.is_snapshot(element._storage)
     return np.isscalar(element)
 

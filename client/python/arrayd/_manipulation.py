@@ -1,16 +1,16 @@
 """Joining, splitting and rearranging arrays. Each function takes host data too."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, SupportsIndex, TypeAlias, get_args, overload
+from typing import Any, Literal, SupportsIndex, TypeAlias, cast, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, integer, integers, one_axis, optional_dtype
-from ._array import GPUArray
+from ._arguments import Array, Integers, integer, integers, one_axis, optional_dtype
 from ._functions import transpose
-from ._upload import as_array, as_mask, session_within, upload
+from ._operands import as_array, as_indices, as_mask, upload
+from ._upload import holds_arrays, session_within
 
 # fmt: off
 __all__ = [
@@ -22,7 +22,7 @@ __all__ = [
 ]
 # fmt: on
 
-Arrays: TypeAlias = Sequence[ArrayLike] | GPUArray | np.ndarray[Any, Any]
+Arrays: TypeAlias = Sequence[ArrayLike] | Array | np.ndarray[Any, Any]
 # These two are in the order of their C++ enumerators, but for "equiv".
 Casting: TypeAlias = Literal["no", "safe", "same_kind", "unsafe", "equiv"]
 PadMode: TypeAlias = Literal["constant", "edge", "wrap", "reflect", "symmetric"]
@@ -39,17 +39,23 @@ def _casting(casting: Casting) -> int:
     return _position("casting", "no" if casting == "equiv" else casting, Casting)
 
 
-def as_arrays(values: Arrays, out: GPUArray | None = None) -> list[GPUArray]:
+def _joining(dtype: DTypeLike | None, casting: Casting) -> tuple[np.dtype[Any] | None, int]:
+    return optional_dtype(dtype), _casting(casting)
+
+
+def as_arrays(values: Arrays, out: Array | None = None) -> list[Array]:
     """Each of `values` as an array. Host data goes where an operation on the others runs."""
     if not hasattr(values, "__getitem__"):
         raise TypeError(f"expected a sequence of arrays, not {type(values).__name__}")
-    items = list(values)
-    session = session_within(out) or session_within([i for i in items if isinstance(i, GPUArray)])
-    return [item if isinstance(item, GPUArray) else upload(item, session, None) for item in items]
+    items: list[Any] = list(values)
+    if all(isinstance(item, Array) for item in items):
+        return items
+    session = session_within(out) or session_within([i for i in items if isinstance(i, Array)])
+    return [item if isinstance(item, Array) else upload(item, session, None) for item in items]
 
 
-def _target(caller: str, value: object) -> GPUArray:
-    if not isinstance(value, GPUArray):
+def _target(caller: str, value: object) -> Array:
+    if not isinstance(value, Array):
         raise TypeError(f"{caller} writes to a GPUArray, not to {type(value).__name__}")
     return value
 
@@ -59,71 +65,72 @@ def _target(caller: str, value: object) -> GPUArray:
 permute_dims = transpose
 
 
-def matrix_transpose(x: ArrayLike, /) -> GPUArray:
+def matrix_transpose(x: ArrayLike, /) -> Array:
     """A view with the last two axes exchanged."""
     return _core.matrix_transpose(as_array(x))
 
 
-def moveaxis(a: ArrayLike, source: Integers, destination: Integers) -> GPUArray:
+def moveaxis(a: ArrayLike, source: Integers, destination: Integers) -> Array:
     """A view with the axes `source` at `destination`, and the others in their order."""
-    return _core.moveaxis(as_array(a), integers(source), integers(destination))
+    array = as_array(a)
+    return array._like(_core.moveaxis(array, integers(source), integers(destination)))
 
 
-def swapaxes(a: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex) -> GPUArray:
+def swapaxes(a: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex) -> Array:
     """A view with two axes exchanged."""
     return _core.swapaxes(as_array(a), integer(axis1), integer(axis2))
 
 
-def fliplr(m: ArrayLike) -> GPUArray:
+def fliplr(m: ArrayLike) -> Array:
     """A view with the second axis reversed."""
     return _core.fliplr(as_array(m))
 
 
-def flipud(m: ArrayLike) -> GPUArray:
+def flipud(m: ArrayLike) -> Array:
     """A view with the first axis reversed."""
     return _core.flipud(as_array(m))
 
 
-def rot90(m: ArrayLike, k: SupportsIndex = 1, axes: Integers = (0, 1)) -> GPUArray:
+def rot90(m: ArrayLike, k: SupportsIndex = 1, axes: Integers = (0, 1)) -> Array:
     """A view after `k` quarter turns from the first of `axes` towards the second."""
     return _core.rot90(as_array(m), integer(k), integers(axes))
 
 
-def _one_or_all(arrays: Iterable[GPUArray]) -> GPUArray | tuple[GPUArray, ...]:
+def _one_or_all(arrays: Iterable[Array]) -> Array | tuple[Array, ...]:
     results = tuple(arrays)
     return results[0] if len(results) == 1 else results
 
 
 @overload
-def atleast_1d(a: ArrayLike, /) -> GPUArray: ...
+def atleast_1d(a: ArrayLike, /) -> Array: ...
 @overload
-def atleast_1d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[GPUArray, ...]: ...
-def atleast_1d(*arys: ArrayLike) -> GPUArray | tuple[GPUArray, ...]:
+def atleast_1d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[Array, ...]: ...
+def atleast_1d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     """A view of each array with one axis or more."""
     return _one_or_all(map(_core.atleast_1d, as_arrays(arys)))
 
 
 @overload
-def atleast_2d(a: ArrayLike, /) -> GPUArray: ...
+def atleast_2d(a: ArrayLike, /) -> Array: ...
 @overload
-def atleast_2d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[GPUArray, ...]: ...
-def atleast_2d(*arys: ArrayLike) -> GPUArray | tuple[GPUArray, ...]:
+def atleast_2d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[Array, ...]: ...
+def atleast_2d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     """A view of each array with two axes or more. A vector becomes a row."""
     return _one_or_all(map(_core.atleast_2d, as_arrays(arys)))
 
 
 @overload
-def atleast_3d(a: ArrayLike, /) -> GPUArray: ...
+def atleast_3d(a: ArrayLike, /) -> Array: ...
 @overload
-def atleast_3d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[GPUArray, ...]: ...
-def atleast_3d(*arys: ArrayLike) -> GPUArray | tuple[GPUArray, ...]:
+def atleast_3d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[Array, ...]: ...
+def atleast_3d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     """A view of each array with three axes or more. A row or a matrix gets a new last axis."""
     return _one_or_all(map(_core.atleast_3d, as_arrays(arys)))
 
 
 def diagonal(
     a: ArrayLike, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
-) -> GPUArray:
+) -> Array:
     """A read-only view whose last axis is a diagonal of those two."""
     return _core.diagonal(as_array(a), integer(offset), integer(axis1), integer(axis2))
 
@@ -133,9 +140,20 @@ def broadcast_shapes(*args: Integers) -> tuple[int, ...]:
     return _core.broadcast_shapes([integers(shape) for shape in args])
 
 
-def broadcast_arrays(*args: ArrayLike) -> tuple[GPUArray, ...]:
-    """A view of each array in the shape to which all broadcast."""
-    return _core.broadcast_arrays(as_arrays(args))
+def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
+    """A view of each array in the shape to which all broadcast.
+
+    Text and objects, which no device holds, stay in NumPy's arrays.
+    """
+    stays = [not holds_arrays(each) and np.asarray(each).dtype.kind in "OSUMm" for each in args]
+    arrays = iter(as_arrays([each for each, stay in zip(args, stays, strict=True) if not stay]))
+    if not any(stays):
+        return _core.broadcast_arrays(arrays)
+    parts: list[Any] = [
+        np.asarray(a) if stay else next(arrays) for a, stay in zip(args, stays, strict=True)
+    ]
+    shape = broadcast_shapes(*(part.shape for part in parts))
+    return cast(tuple[Array, ...], tuple(np.broadcast_to(part, shape) for part in parts))
 
 
 def _cuts(value: Integers) -> int | tuple[int, ...]:
@@ -147,27 +165,27 @@ def _cuts(value: Integers) -> int | tuple[int, ...]:
 
 def array_split(
     ary: ArrayLike, indices_or_sections: Integers, axis: SupportsIndex = 0
-) -> list[GPUArray]:
+) -> list[Array]:
     """Views of that many nearly equal parts, or of the parts between those positions."""
     return list(_core.array_split(as_array(ary), _cuts(indices_or_sections), integer(axis)))
 
 
-def split(ary: ArrayLike, indices_or_sections: Integers, axis: SupportsIndex = 0) -> list[GPUArray]:
+def split(ary: ArrayLike, indices_or_sections: Integers, axis: SupportsIndex = 0) -> list[Array]:
     """Views of that many equal parts, or of the parts between those positions."""
     return list(_core.split(as_array(ary), _cuts(indices_or_sections), integer(axis)))
 
 
-def hsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[GPUArray]:
+def hsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:
     """`split` along the second axis, or the only one."""
     return list(_core.hsplit(as_array(ary), _cuts(indices_or_sections)))
 
 
-def vsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[GPUArray]:
+def vsplit(ary: ArrayLike, indices_or_sections: Integers) -> list[Array]:
     """`split` along the first of two axes or more."""
     return list(_core.vsplit(as_array(ary), _cuts(indices_or_sections)))
 
 
-def unstack(x: ArrayLike, /, *, axis: SupportsIndex = 0) -> tuple[GPUArray, ...]:
+def unstack(x: ArrayLike, /, *, axis: SupportsIndex = 0) -> tuple[Array, ...]:
     """A view for each position along `axis`."""
     return _core.unstack(as_array(x), integer(axis))
 
@@ -179,20 +197,20 @@ def concatenate(
     arrays: Arrays,
     /,
     axis: SupportsIndex | None = 0,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     *,
     dtype: DTypeLike | None = None,
     casting: Casting = "same_kind",
-) -> GPUArray:
+) -> Array:
     """The arrays joined along `axis`, or else their elements in C order."""
     parts = as_arrays(arrays, out)
-    return _core.concat(parts, one_axis(axis), optional_dtype(dtype), _casting(casting), out)
+    return _core.concat(parts, one_axis(axis), _joining(dtype, casting), out)
 
 
 concat = concatenate
 
 
-def append(arr: ArrayLike, values: ArrayLike, axis: SupportsIndex | None = None) -> GPUArray:
+def append(arr: ArrayLike, values: ArrayLike, axis: SupportsIndex | None = None) -> Array:
     """A copy with `values` after it along `axis`, or else after its elements in C order."""
     return concatenate((arr, values), axis)
 
@@ -200,43 +218,40 @@ def append(arr: ArrayLike, values: ArrayLike, axis: SupportsIndex | None = None)
 def stack(
     arrays: Arrays,
     axis: SupportsIndex = 0,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     *,
     dtype: DTypeLike | None = None,
     casting: Casting = "same_kind",
-) -> GPUArray:
+) -> Array:
     """Arrays of one shape, joined along a new axis."""
     parts = as_arrays(arrays, out)
-    return _core.stack(parts, integer(axis), optional_dtype(dtype), _casting(casting), out)
+    return _core.stack(parts, integer(axis), _joining(dtype, casting), out)
 
 
-def hstack(
-    tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
-) -> GPUArray:
+def hstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """The arrays joined along the second axis, or the only one."""
-    return _core.hstack(as_arrays(tup), optional_dtype(dtype), _casting(casting))
+    return _core.hstack(as_arrays(tup), _joining(dtype, casting))
 
 
-def vstack(
-    tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind"
-) -> GPUArray:
+def vstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """The arrays joined along the first axis, vectors as rows."""
-    return _core.vstack(as_arrays(tup), optional_dtype(dtype), _casting(casting))
+    return _core.vstack(as_arrays(tup), _joining(dtype, casting))
 
 
-def dstack(tup: Arrays) -> GPUArray:
+def dstack(tup: Arrays) -> Array:
     """The arrays joined along the third axis, after `atleast_3d`."""
     return _core.dstack(as_arrays(tup))
 
 
-def column_stack(tup: Arrays) -> GPUArray:
+def column_stack(tup: Arrays) -> Array:
     """The arrays joined along the second axis, vectors as columns."""
     return _core.column_stack(as_arrays(tup))
 
 
-def tile(A: ArrayLike, reps: Integers) -> GPUArray:  # noqa: N803
+def tile(A: ArrayLike, reps: Integers) -> Array:  # noqa: N803
     """The whole array, repeated that often along each of the last axes."""
-    return _core.tile(as_array(A), integers(reps))
+    tiled = _core.tile(as_array(A), integers(reps))
+    return tiled if tiled.ndim else tiled[...]  # Never a scalar.
 
 
 def _pairs(widths: ArrayLike | Mapping[int, Any], rank: int) -> list[list[int]]:
@@ -258,7 +273,7 @@ def pad(
     *,
     constant_values: ArrayLike | None = None,
     reflect_type: Literal["even"] | None = None,
-) -> GPUArray:
+) -> Array:
     """A copy that is extended at both ends of each axis, by default with zeros.
 
     `pad_width` and `constant_values` broadcast to a (before, after) pair for each axis.
@@ -271,46 +286,45 @@ def pad(
     ):
         raise ValueError(f"mode {mode!r} does not support reflect_type={reflect_type!r}")
     source = as_array(array, constant_values)
-    constants = 0 if constant_values is None else constant_values
+    constants = 0 if constant_values is None else _core.as_stored(constant_values, source.dtype)
     return _core.pad(source, _pairs(pad_width, source.ndim), chosen, constants)
 
 
 # Chosen elements
 
 
-def take_along_axis(
-    arr: ArrayLike, indices: ArrayLike, axis: SupportsIndex | None = -1
-) -> GPUArray:
+def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: SupportsIndex | None = -1) -> Array:
     """From each line along `axis`, the elements at that line's `indices`."""
-    return _core.take_along_axis(as_array(arr, indices), as_array(indices, arr), one_axis(axis))
+    source, along = as_array(arr, indices), one_axis(axis)
+    return _core.take_along_axis(source, as_indices(indices, source, along), along)
 
 
 def put_along_axis(
-    arr: GPUArray, indices: ArrayLike, values: ArrayLike, axis: SupportsIndex | None
+    arr: Array, indices: ArrayLike, values: ArrayLike, axis: SupportsIndex | None
 ) -> None:
     """Writes `values` to the elements that `take_along_axis` would read."""
-    target = _target("put_along_axis", arr)
-    _core.put_along_axis(target, as_array(indices, target), values, one_axis(axis))
+    target, along = _target("put_along_axis", arr), one_axis(axis)
+    _core.put_along_axis(target, as_indices(indices, target, along), values, along)
 
 
 def copyto(
-    dst: GPUArray, src: ArrayLike, casting: Casting = "same_kind", where: ArrayLike = True
+    dst: Array, src: ArrayLike, casting: Casting = "same_kind", where: ArrayLike = True
 ) -> None:
     """Writes `src`, which broadcasts, to the elements of `dst` for which `where` holds."""
     target = _target("copyto", dst)
     _core.copyto(target, src, _casting(casting), as_mask(where, target))
 
 
-def fill_diagonal(a: GPUArray, val: ArrayLike, wrap: bool = False) -> None:
+def fill_diagonal(a: Array, val: ArrayLike, wrap: bool = False) -> None:
     """Writes `val`, repeated if too few, to the main diagonal. `wrap` restarts it in a tall one."""
     _core.fill_diagonal(_target("fill_diagonal", a), val, bool(wrap))
 
 
-def flatnonzero(a: ArrayLike) -> GPUArray:
+def flatnonzero(a: ArrayLike) -> Array:
     """The positions of the nonzero elements in C order. Waits for their count."""
     return _core.flatnonzero(as_array(a))
 
 
-def argwhere(a: ArrayLike) -> GPUArray:
+def argwhere(a: ArrayLike) -> Array:
     """A row of indices for each nonzero element. Waits for their count."""
     return _core.argwhere(as_array(a))

@@ -1,15 +1,12 @@
 """An array's own memory in this process: mappings, DLPack and the CUDA array interface."""
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arguments import Host
-
-if TYPE_CHECKING:
-    from ._array import GPUArray
+from ._arguments import Array, Host
 
 # DLPack's device types.
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
@@ -20,14 +17,14 @@ _UNORDERED = -1
 class _HostMemory:
     """The base of a NumPy array, which keeps the mapped array alive."""
 
-    def __init__(self, array: "GPUArray", interface: dict[str, Any]) -> None:
+    def __init__(self, array: Array, interface: dict[str, Any]) -> None:
         self._array, self.__array_interface__ = array, interface
 
 
 class CudaMapping:
     """An array's own memory on a GPU, for any library that takes either protocol."""
 
-    def __init__(self, array: "GPUArray", interface: dict[str, Any]) -> None:
+    def __init__(self, array: Array, interface: dict[str, Any]) -> None:
         self._array, self.__cuda_array_interface__ = array, interface
 
     def __dlpack__(self, **options: Any) -> Any:
@@ -104,14 +101,3 @@ class Mappable:
         return _core.to_dlpack(
             self, max_version is not None and max_version[0] >= 1, dl_device, copy
         )
-
-
-def copy_cuda_array(interface: dict[str, Any], session: _core.Session) -> "GPUArray":
-    """A new array of what a `__cuda_array_interface__` describes."""
-    if interface.get("mask") is not None:
-        raise TypeError("a CUDA array with a mask cannot be imported")
-    if (stream := interface.get("stream")) == 0:
-        raise ValueError("__cuda_array_interface__ forbids stream 0: the default ones are 1 and 2")
-    dtype = np.dtype(interface["typestr"])
-    address, shape = interface["data"][0] or 0, interface["shape"]
-    return _core.from_cuda(session, address, dtype, shape, interface.get("strides"), stream or 0)

@@ -2,18 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-import arrayd
-
 from . import _core
 
-if TYPE_CHECKING:
-    from ._array import GPUArray
-
-__all__ = ["NamedArray", "attach", "published", "unpublish"]
+__all__ = ["NamedArray"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,7 @@ class NamedArray:
     persisted: bool
     readers: tuple[str, ...]
     writers: tuple[str, ...]
+    unsaved: bool = False  # Persisted, with writes that may not be on the disk yet.
 
 
 def encoded(name: str) -> bytes:
@@ -38,7 +34,9 @@ def encoded(name: str) -> bytes:
     return name.encode()
 
 
-def _tenants(names: str | Iterable[str]) -> list[bytes]:
+def _tenants(names: str | Iterable[str] | None) -> list[bytes] | None:
+    if names is None:
+        return None
     return [encoded(name) for name in ([names] if isinstance(names, str) else names)]
 
 
@@ -48,32 +46,16 @@ class Publishable:
     def publish(
         self: Any,
         name: str,
-        persist: bool = False,
-        readers: str | Iterable[str] = (),
-        writers: str | Iterable[str] = (),
+        persist: bool | None = None,
+        readers: str | Iterable[str] | None = None,
+        writers: str | Iterable[str] | None = None,
     ) -> None:
         """Gives the array a name among its tenant's, in place of any array that had it.
 
         Waits until other sessions can attach it: those of this tenant, and of the tenants named as
         `readers` or `writers`, where "*" is every tenant. With `persist`, also waits until the
-        elements as they are now are safe on the daemon's disk.
+        elements are safe on the daemon's disk, where later writes follow them. What is left out
+        stays as the name had it; a new name is private and not persisted.
         """
-        _core.publish(self, encoded(name), bool(persist), _tenants(readers), _tenants(writers))
-
-
-def attach(name: str, owner: str | None = None, read_only: bool = False) -> "GPUArray":
-    """The array that this tenant, or `owner`, has published: itself, and not a copy.
-
-    Raises KeyError if there is none, or if it is not shared with this tenant.
-    """
-    return arrayd._devices.current_session().attach(name, owner, read_only)
-
-
-def unpublish(name: str) -> None:
-    """Removes a name of this tenant, and what was persisted under it. Attachers keep the array."""
-    arrayd._devices.current_session().unpublish(name)
-
-
-def published() -> list[NamedArray]:
-    """What this tenant may attach, by owner and then by name."""
-    return arrayd._devices.current_session().published()
+        persisted = None if persist is None else bool(persist)
+        _core.publish(self, encoded(name), persisted, _tenants(readers), _tenants(writers))

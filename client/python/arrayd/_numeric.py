@@ -5,9 +5,8 @@ from typing import SupportsFloat, SupportsIndex
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import integer
-from ._array import GPUArray
-from ._upload import as_array
+from ._arguments import Array, integer
+from ._operands import as_array
 
 __all__ = [
     "allclose",
@@ -31,11 +30,11 @@ def clip(
     a: ArrayLike,
     min: ArrayLike | None = None,
     max: ArrayLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     *,
     a_min: ArrayLike | None = None,
     a_max: ArrayLike | None = None,
-) -> GPUArray:
+) -> Array:
     """Each element, or the bound that it passes. NumPy also calls them `a_min` and `a_max`."""
     if (min is not None and a_min is not None) or (max is not None and a_max is not None):
         raise ValueError("clip got a bound under both of its names")
@@ -43,7 +42,7 @@ def clip(
     return _core.clip(as_array(a, low, high, out), low, high, out)
 
 
-def round(a: ArrayLike, decimals: SupportsIndex = 0, out: GPUArray | None = None) -> GPUArray:
+def round(a: ArrayLike, decimals: SupportsIndex = 0, out: Array | None = None) -> Array:
     """To `decimals` places after the point, or if negative before it. Ties go to even."""
     return _core.round(as_array(a, out), integer(decimals), out)
 
@@ -51,7 +50,7 @@ def round(a: ArrayLike, decimals: SupportsIndex = 0, out: GPUArray | None = None
 around = round
 
 
-def fix(x: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+def fix(x: ArrayLike, out: Array | None = None) -> Array:
     """Each element rounded towards zero."""
     return _core.fix(as_array(x, out), out)
 
@@ -62,41 +61,41 @@ def nan_to_num(
     nan: SupportsFloat = 0.0,
     posinf: SupportsFloat | None = None,
     neginf: SupportsFloat | None = None,
-) -> GPUArray:
+) -> Array:
     """NaN and the infinities replaced, the latter by default with the dtype's finite extremes."""
-    if not copy and not isinstance(x, GPUArray):
+    if not copy and not isinstance(x, Array):
         raise TypeError(f"nan_to_num can change only a GPUArray in place, not {type(x).__name__}")
     a = as_array(x)
     high, low = (None if value is None else float(value) for value in (posinf, neginf))
-    return _core.nan_to_num(a, float(nan), high, low, None if copy else a)
+    return _core.nan_to_num(a, (float(nan), high, low), None if copy else a)
 
 
-def angle(z: ArrayLike, deg: bool = False) -> GPUArray:
+def angle(z: ArrayLike, deg: bool = False) -> Array:
     """The argument of each complex number, in [-pi, pi] or in degrees."""
     return _core.angle(as_array(z), bool(deg))
 
 
-def sinc(x: ArrayLike) -> GPUArray:
+def sinc(x: ArrayLike) -> Array:
     """sin(pi x) / (pi x), and 1 at 0."""
     return _core.sinc(as_array(x))
 
 
-def isposinf(x: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+def isposinf(x: ArrayLike, out: Array | None = None) -> Array:
     """Whether each real element is positive infinity."""
     return _core.isposinf(as_array(x, out), out)
 
 
-def isneginf(x: ArrayLike, out: GPUArray | None = None) -> GPUArray:
+def isneginf(x: ArrayLike, out: Array | None = None) -> Array:
     """Whether each real element is negative infinity."""
     return _core.isneginf(as_array(x, out), out)
 
 
-def isreal(x: ArrayLike) -> GPUArray:
+def isreal(x: ArrayLike) -> Array:
     """Whether each imaginary part is zero."""
     return _core.isreal(as_array(x))
 
 
-def iscomplex(x: ArrayLike) -> GPUArray:
+def iscomplex(x: ArrayLike) -> Array:
     """Whether each imaginary part is not zero."""
     return _core.iscomplex(as_array(x))
 
@@ -114,7 +113,7 @@ def isclose(
     rtol: ArrayLike = 1e-05,
     atol: ArrayLike = 1e-08,
     equal_nan: bool = False,
-) -> GPUArray:
+) -> Array:
     """Whether `a == b`, or `b` is finite and `abs(a - b) <= atol + rtol * abs(b)`."""
     return _core.isclose(*_with_an_array(a, b), rtol, atol, bool(equal_nan))
 

@@ -1,31 +1,40 @@
 """Arrays by value: what a pickle holds, and a fingerprint of the same."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
-import arrayd
-
-from ._arguments import Host
+from ._arguments import Array, Host
+from ._methods import Methods
+from ._session import current_session
 
 _HASHED_AT_ONCE = 16 << 20  # Bytes.
 
 
-def reduce(array: Any) -> tuple[Any, ...]:
-    """NumPy pickles the elements, out of band under protocol 5."""
-    return restore, (array.get() if array.size else np.empty(array.shape, array.dtype),)
+def elements_of(array: Array) -> Host:
+    """NumPy pickles them, out of band under protocol 5."""
+    return array.get() if array.size else np.empty(array.shape, array.dtype)
 
 
-def restore(elements: Host) -> "arrayd.GPUArray | Stranded":
-    """Stored pickles name this function, so it must keep its place."""
+def restore(elements: Host) -> "Array | Stranded":
+    """Stored pickles name this function and the next, so they must keep their place."""
     try:
-        session = arrayd._devices.current_session()
+        return current_session().asarray(elements)
     except (ConnectionError, PermissionError) as error:
         return Stranded(elements, str(error))
-    return session.asarray(elements)
+
+
+def restore_scalar(element: Host) -> "Array | Stranded":
+    array = restore(element)
+    return (
+        Stranded(element, array._reason, restore_scalar)
+        if isinstance(array, Stranded)
+        else array[()]
+    )
 
 
 def fingerprint(array: Any) -> tuple[object, ...]:
@@ -45,8 +54,10 @@ class Stranded(NDArrayOperatorsMixin):
     quietly work on the host.
     """
 
-    def __init__(self, elements: Host, reason: str) -> None:
-        self._elements, self._reason = elements, reason
+    def __init__(
+        self, elements: Host, reason: str, restorer: Callable[[Host], object] = restore
+    ) -> None:
+        self._elements, self._reason, self._restorer = elements, reason, restorer
         self.shape, self.dtype, self.ndim = elements.shape, elements.dtype, elements.ndim
         self.size, self.nbytes = elements.size, elements.nbytes
 
@@ -70,7 +81,7 @@ class Stranded(NDArrayOperatorsMixin):
         return complex(self._elements)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (self._elements,)
+        return self._restorer, (self._elements,)
 
     def __dask_tokenize__(self) -> tuple[object, ...]:
         return fingerprint(self._elements)
@@ -89,6 +100,6 @@ class Stranded(NDArrayOperatorsMixin):
     __array_ufunc__ = __array_function__ = __getitem__ = __setitem__ = _refuse
 
     def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and callable(getattr(arrayd.GPUArray, name, None)):
+        if not name.startswith("_") and callable(getattr(Methods, name, None)):
             return self._refuse
         raise AttributeError(f"an array that was unpickled without a daemon has no {name!r}")

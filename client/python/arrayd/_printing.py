@@ -1,17 +1,13 @@
 """Prints arrays as NumPy does, fetching only the elements that are shown."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._arguments import Host
-
-if TYPE_CHECKING:
-    from ._array import GPUArray
+from ._arguments import Array, Host
 
 
-def describe(array: "GPUArray", render: Callable[[Host], str]) -> str:
+def describe(array: Array, render: Callable[[Host], str]) -> str:
     options = np.get_printoptions()
     if array.size <= options["threshold"] or array.ndim == 0:
         return render(array.get())

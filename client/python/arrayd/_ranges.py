@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arguments import (
+    Array,
     Integers,
     Order,
     host_number,
@@ -18,11 +19,10 @@ from ._arguments import (
     one_axis,
     optional_dtype,
 )
-from ._array import GPUArray
 from ._devices import DeviceLike, session_for
 from ._manipulation import as_arrays
+from ._operands import as_array, refuse_richer_array
 from ._session import Session
-from ._upload import as_array
 
 # fmt: off
 __all__ = [
@@ -42,7 +42,7 @@ def eye(
     order: Order = "C",
     *,
     device: DeviceLike | None = None,
-) -> GPUArray:
+) -> Array:
     """An N by M matrix with ones on diagonal `k`, which lies above the main one if positive."""
     session = session_for(device)._native
     # Any diagonal beyond 64 bits misses the matrix, as the furthest within them does.
@@ -52,7 +52,7 @@ def eye(
 
 def identity(
     n: SupportsIndex, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
-) -> GPUArray:
+) -> Array:
     """A square matrix with ones on the main diagonal."""
     return eye(n, dtype=dtype, device=device)
 
@@ -64,31 +64,35 @@ def tri(
     dtype: DTypeLike | None = None,
     *,
     device: DeviceLike | None = None,
-) -> GPUArray:
+) -> Array:
     """An N by M matrix with ones on and below diagonal `k`."""
     session = session_for(device)._native
     return _core.tri(session, integer(N), one_axis(M), integer(k), native_dtype(dtype))
 
 
-def tril(m: ArrayLike, k: SupportsIndex = 0) -> GPUArray:
+def tril(m: ArrayLike, k: SupportsIndex = 0) -> Array:
     """A copy with zeros above diagonal `k` of the last two axes."""
     return _core.tril(as_array(m), integer(k))
 
 
-def triu(m: ArrayLike, k: SupportsIndex = 0) -> GPUArray:
+def triu(m: ArrayLike, k: SupportsIndex = 0) -> Array:
     """A copy with zeros below diagonal `k` of the last two axes."""
     return _core.triu(as_array(m), integer(k))
 
 
-def diag(v: ArrayLike, k: SupportsIndex = 0) -> GPUArray:
+def diag(v: ArrayLike, k: SupportsIndex = 0) -> Array:
     """The matrix with a vector as diagonal `k`, or a read-only view of that of a matrix."""
     return _core.diag(as_array(v), integer(k))
 
 
 def _operand(session: Session, value: ArrayLike) -> ArrayLike:
     """A number stays one, and so keeps its weak dtype."""
-    is_number = isinstance(value, int | float | complex | np.number | np.bool_)
-    return value if is_number else session.asarray(value)
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return float(value)
+    if isinstance(value, int | float | complex | np.number | np.bool_):
+        return value
+    refuse_richer_array(value)
+    return session.asarray(value)
 
 
 @overload
@@ -102,7 +106,7 @@ def linspace(
     axis: SupportsIndex = 0,
     *,
     device: DeviceLike | None = None,
-) -> GPUArray: ...
+) -> Array: ...
 @overload
 def linspace(
     start: ArrayLike,
@@ -114,7 +118,7 @@ def linspace(
     dtype: DTypeLike | None = None,
     axis: SupportsIndex = 0,
     device: DeviceLike | None = None,
-) -> tuple[GPUArray, GPUArray]: ...
+) -> tuple[Array, Array]: ...
 def linspace(
     start: ArrayLike,
     stop: ArrayLike,
@@ -125,12 +129,12 @@ def linspace(
     axis: SupportsIndex = 0,
     *,
     device: DeviceLike | None = None,
-) -> GPUArray | tuple[GPUArray, GPUArray]:
+) -> Array | tuple[Array, Array]:
     """`num` evenly spaced values from `start` to `stop`, and with `retstep` their spacing too."""
     session = session_for(device, (start, stop))
     span = session._native, _operand(session, start), _operand(session, stop), integer(num)
-    values = _core.linspace(*span, bool(endpoint), optional_dtype(dtype), integer(axis))
-    return (values, _core.linspace_step(*span, bool(endpoint))) if retstep else values
+    values = _core.linspace(*span, (bool(endpoint), optional_dtype(dtype), integer(axis)))
+    return (values, _core.linspace_step(*span, (bool(endpoint), None, 0))) if retstep else values
 
 
 def logspace(
@@ -143,21 +147,21 @@ def logspace(
     axis: SupportsIndex = 0,
     *,
     device: DeviceLike | None = None,
-) -> GPUArray:
+) -> Array:
     """`base` to the power of `num` evenly spaced values from `start` to `stop`."""
     session = session_for(device, (start, stop, base))
     span = session._native, _operand(session, start), _operand(session, stop), integer(num)
     options = bool(endpoint), optional_dtype(dtype), integer(axis)
-    return _core.logspace(*span, _operand(session, base), *options)
+    return _core.logspace(*span, _operand(session, base), options)
 
 
 def meshgrid(
     *xi: ArrayLike, copy: bool = True, sparse: bool = False, indexing: Literal["xy", "ij"] = "xy"
-) -> tuple[GPUArray, ...]:
+) -> tuple[Array, ...]:
     """Each vector along an axis of its own, repeated along the others unless `sparse`."""
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing must be 'xy' or 'ij', not {indexing!r}")
-    return _core.meshgrid(as_arrays(xi), indexing == "xy", bool(sparse), bool(copy))
+    return _core.meshgrid(as_arrays(xi), (indexing == "ij", bool(sparse), bool(copy)))
 
 
 @overload
@@ -167,7 +171,7 @@ def indices(
     sparse: Literal[False] = False,
     *,
     device: DeviceLike | None = None,
-) -> GPUArray: ...
+) -> Array: ...
 @overload
 def indices(
     dimensions: Integers,
@@ -175,14 +179,14 @@ def indices(
     *,
     sparse: Literal[True],
     device: DeviceLike | None = None,
-) -> tuple[GPUArray, ...]: ...
+) -> tuple[Array, ...]: ...
 def indices(
     dimensions: Integers,
     dtype: DTypeLike = int,
     sparse: bool = False,
     *,
     device: DeviceLike | None = None,
-) -> GPUArray | tuple[GPUArray, ...]:
+) -> Array | tuple[Array, ...]:
     """Each element's position along each axis: stacked, or if `sparse` arrays that broadcast."""
     grid = session_for(device)._native, integers(dimensions), native_dtype(dtype)
     return _core.sparse_indices(*grid) if sparse else _core.indices(*grid)
@@ -210,7 +214,7 @@ def _bounds(key: object) -> tuple[Any, Any, Any]:
     return 0 if start is None else start, stop, 1 if step is None else step
 
 
-def _line(key: slice) -> GPUArray:
+def _line(key: slice) -> Array:
     """For a lone slice, both grids give a plain range."""
     session, bounds = _session_of(key), _bounds(key)
     if np.iscomplexobj(bounds[2]):
@@ -225,7 +229,7 @@ def _session_of(*keys: slice) -> Session:
 class DenseGrid:
     """`mgrid[0:4, 0:1:5j]` stacks the coordinates of a grid. An imaginary step counts points."""
 
-    def __getitem__(self, key: slice | tuple[slice, ...]) -> GPUArray:
+    def __getitem__(self, key: slice | tuple[slice, ...]) -> Array:
         if isinstance(key, slice):
             return _line(key)
         axes = list(map(_bounds, key))
@@ -236,10 +240,10 @@ class SparseGrid:
     """`ogrid[0:4, 0:1:5j]` gives the coordinates of `mgrid` as arrays that broadcast together."""
 
     @overload
-    def __getitem__(self, key: slice) -> GPUArray: ...
+    def __getitem__(self, key: slice) -> Array: ...
     @overload
-    def __getitem__(self, key: tuple[slice, ...]) -> tuple[GPUArray, ...]: ...
-    def __getitem__(self, key: slice | tuple[slice, ...]) -> GPUArray | tuple[GPUArray, ...]:
+    def __getitem__(self, key: tuple[slice, ...]) -> tuple[Array, ...]: ...
+    def __getitem__(self, key: slice | tuple[slice, ...]) -> Array | tuple[Array, ...]:
         if isinstance(key, slice):
             return _line(key)
         axes = list(map(_bounds, key))

@@ -1,4 +1,4 @@
-"""Sessions, the default session, and memory pools."""
+"""Sessions and what belongs to one: its pools, devices, streams and events."""
 
 import os
 import shutil
@@ -8,21 +8,16 @@ import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Self
 
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
-
-from . import _core, _vectors
-from ._arguments import Integers, Number, Order, host_number, integers, native_dtype, optional_dtype
-from ._array import GPUArray
-from ._devices import Device
-from ._flat import FlatIterator
+from . import _core
+from ._arguments import Array
+from ._making import Allocator, ArrayMaker
 from ._named import NamedArray, encoded
-from ._streams import Stream, downloads, native_stream
-from ._upload import send
+from ._transfers import Queue, downloads, native_stream
 
 
-class MemoryPool:
+class MemoryPool(Allocator):
     """A named share of a session's memory, with its own limit in bytes and its own counters.
 
     Give it as `allocator`. A result is in the pool of its first operand that has one. An array that
@@ -47,13 +42,145 @@ class MemoryPool:
         return f"MemoryPool({self.name!r}, limit={self.limit})"
 
 
-def native_pool(allocator: MemoryPool | None) -> _core.Pool | None:
-    if allocator is not None and not isinstance(allocator, MemoryPool):
-        raise TypeError(f"allocator must be an arrayd.MemoryPool, not {type(allocator).__name__}")
-    return None if allocator is None else allocator._native
+class _Guards(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[tuple[Device, _core.DeviceGuard]] = []
 
 
-class Session:
+_guards = _Guards()
+
+
+class Device:
+    """The daemon's host or one of its GPUs, as one session sees it.
+
+    Inside `with device:`, this thread's operations run on it, and new arrays that name no device
+    lie there. The devices of two sessions are never equal: compare their UUIDs.
+    """
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _core.Device) -> None:
+        if not isinstance(native, _core.Device):
+            raise TypeError("a Device comes from arrayd.devices(), or from an array's `device`")
+        self._native = native
+
+    @property
+    def name(self) -> str:
+        """Either "cpu" or "cuda:N"."""
+        return self._native.facts()[0]
+
+    @property
+    def description(self) -> str:
+        """The hardware, for people."""
+        return self._native.facts()[1]
+
+    @property
+    def memory_bytes(self) -> int:
+        """How much the daemon may use."""
+        return self._native.facts()[2]
+
+    @property
+    def uuid(self) -> str:
+        """The same in every process and container, which a GPU's name is not."""
+        return self._native.facts()[3]
+
+    @property
+    def session(self) -> "Session":
+        """Its session, whose new arrays lie on this device."""
+        return Session(self._native.session())
+
+    def stats(self) -> dict[str, int]:
+        """The session's counters, with the figures of this device."""
+        return self.session.stats()
+
+    def __enter__(self) -> Self:
+        _guards.stack.append((self, _core.DeviceGuard(self._native)))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _guards.stack.pop()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Device) and self._native.same_as(other._native)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __repr__(self) -> str:
+        return f"<arrayd.Device {self.name}>"
+
+
+class Stream(Queue):
+    """A queue of work that may overlap a session's other streams. It never changes a result.
+
+    Inside `with stream:`, the work that this thread sends to the session goes to the stream.
+    """
+
+    def __init__(self, session: "Session | None" = None) -> None:
+        self.session = session or default_session()
+        super().__init__(self.session._native.stream())
+
+    def record(self) -> "Event":
+        """An event that happens when everything sent to this stream so far is computed."""
+        return Event().record(self)
+
+    def wait_for_event(self, event: "Event") -> None:
+        """Makes later work on this stream start after `event`. Does not block the caller."""
+        self._native.wait(event._recorded()[1])
+
+    def synchronize(self) -> None:
+        """Blocks until this stream's work and transfers are done."""
+        self._native.synchronize()
+        downloads.check(self.session._native, self)
+
+
+class Event:
+    """A point in a stream's work: `Event().record(stream)`, or `stream.record()`."""
+
+    def __init__(self) -> None:
+        self._state: tuple[_core.Session, _core.Event] | None = None
+        self._stream: Stream | None = None
+
+    def _recorded(self) -> tuple[_core.Session, _core.Event]:
+        if self._state is None:
+            raise ValueError("the event has not been recorded: call record() first")
+        return self._state
+
+    def record(self, stream: Stream | None = None) -> Self:
+        """Moves the event to the end of `stream`, or of the default session's current stream."""
+        native = native_stream(stream)
+        session = (default_session() if stream is None else stream.session)._native
+        self._state = session, (native or session.current_stream()).record()
+        self._stream = stream
+        return self
+
+    def query(self) -> bool:
+        """Whether the event has happened or failed. Does not block."""
+        return self._recorded()[1].ready()
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Blocks until the event happens. Raises TimeoutError after `timeout` seconds."""
+        session, event = self._recorded()
+        event.wait(timeout)
+        downloads.check(session, self._stream)
+
+    def synchronize(self) -> None:
+        """Blocks until the event happens."""
+        self.wait()
+
+    def time_since(self, start: "Event") -> float:
+        """Waits for both events, and gives the device's milliseconds from `start` to this one."""
+        return self._recorded()[1].nanoseconds_since(start._recorded()[1]) / 1e6
+
+    def time_till(self, end: "Event") -> float:
+        """Waits for both events, and gives the device's milliseconds from this one to `end`."""
+        return end.time_since(self)
+
+
+class Session(ArrayMaker):
     """A connection to a daemon, as `connect` returns it.
 
     It ends when it and the last of its arrays, streams, events and pools are gone.
@@ -91,7 +218,6 @@ class Session:
         return tuple(map(Device, _core.devices(self._native)))
 
     def _placing(self) -> Device | nullcontext[None]:
-        """Runs operations on the device that gave this Session, if one did."""
         return self.device if _core.is_placed(self._native) else nullcontext()
 
     def __eq__(self, other: object) -> bool:
@@ -124,150 +250,7 @@ class Session:
         """The daemon's counters by name, such as "kernels_launched". Starts no pending work."""
         return self._native.stats()
 
-    def empty(
-        self,
-        shape: Integers,
-        dtype: DTypeLike | None = None,
-        order: Order = "C",
-        *,
-        allocator: MemoryPool | None = None,
-    ) -> GPUArray:
-        """A new array whose elements are unspecified."""
-        extents, element = integers(shape), native_dtype(dtype)
-        if element.names is None:
-            return self._native.empty(extents, element, order, native_pool(allocator))
-        if order == "F":
-            return self.empty(extents[::-1], element, allocator=allocator).T
-        component, count = _vectors.components_of(element)
-        components = self.empty((*extents, count), component, order, allocator=allocator)
-        return _vectors.wrap(components, element)
-
-    def zeros(
-        self,
-        shape: Integers,
-        dtype: DTypeLike | None = None,
-        order: Order = "C",
-        *,
-        allocator: MemoryPool | None = None,
-    ) -> GPUArray:
-        """A new array of zeros."""
-        return self.full(shape, False, native_dtype(dtype), order, allocator=allocator)
-
-    def ones(
-        self,
-        shape: Integers,
-        dtype: DTypeLike | None = None,
-        order: Order = "C",
-        *,
-        allocator: MemoryPool | None = None,
-    ) -> GPUArray:
-        """A new array of ones."""
-        return self.full(shape, True, native_dtype(dtype), order, allocator=allocator)
-
-    def full(
-        self,
-        shape: Integers,
-        fill_value: ArrayLike,
-        dtype: DTypeLike | None = None,
-        order: Order = "C",
-        *,
-        allocator: MemoryPool | None = None,
-    ) -> GPUArray:
-        """A new array of `fill_value`, which broadcasts, by default in that value's dtype."""
-        element = optional_dtype(dtype)
-        is_number = isinstance(fill_value, int | float | complex | np.number | np.bool_)
-        if is_number and (element is None or element.names is None):
-            pool = native_pool(allocator)
-            return self._native.full(integers(shape), fill_value, element, order, pool)
-        values = self.asarray(fill_value, element)
-        result = self.empty(shape, values.dtype, order, allocator=allocator)
-        result[...] = values
-        return result
-
-    def arange(
-        self,
-        start: Number,
-        stop: Number | None = None,
-        step: Number | None = 1,
-        dtype: DTypeLike | None = None,
-        *,
-        allocator: MemoryPool | None = None,
-    ) -> GPUArray:
-        """Evenly spaced values from `start` up to `stop`, or from 0 up to a lone `start`."""
-        bounds = (*((0, start) if stop is None else (start, stop)), 1 if step is None else step)
-        first, last, stride = map(host_number, bounds)
-        return self._native.arange(
-            first, last, stride, optional_dtype(dtype), native_pool(allocator)
-        )
-
-    def shared_array(
-        self, shape: Integers, dtype: DTypeLike | None = None, order: Order = "C"
-    ) -> GPUArray:
-        """Zeros on the daemon's host, in memory that this process can `map` and fill."""
-        extents, element = integers(shape), native_dtype(dtype)
-        if element.names is None:
-            return _core.shared_array(self._native, extents, element, order)
-        if order == "F":
-            return self.shared_array(extents[::-1], element).T
-        component, count = _vectors.components_of(element)
-        return _vectors.wrap(self.shared_array((*extents, count), component, order), element)
-
-    def asarray(
-        self,
-        a: ArrayLike,
-        dtype: DTypeLike | None = None,
-        order: Order | None = None,
-        *,
-        copy: bool | None = None,
-        allocator: MemoryPool | None = None,
-    ) -> GPUArray:
-        """`a` as an array of this session: itself if it already fits, or else a copy."""
-        element = optional_dtype(dtype)
-        if isinstance(a, FlatIterator):
-            a = a.base.ravel()
-        if isinstance(a, GPUArray) and a.ndim == 0 and not a.flags.writeable and copy is None:
-            copy = True  # A snapshot becomes an array of its own, as a NumPy scalar does.
-        if not isinstance(a, GPUArray):
-            result = send(a, self._native, element, order, native_pool(allocator))
-        elif a.session != self:
-            raise ValueError("the array belongs to another session; move it with get()")
-        elif element is None and order is None and not (copy or self._moves(a)) and not allocator:
-            result = a
-        else:
-            target = a.dtype if element is None else element
-            if order is None or (order == "A" and not (copy and target == a.dtype)):
-                order = "K"  # Unlike in astype, "A" asks for no dense layout.
-            with self._placing():
-                result = a.astype(target, order, bool(copy) or self._moves(a))
-            if allocator is not None:
-                layout: Order = "F" if result.flags.fnc else "C"
-                result = self.full(a.shape, result, None, layout, allocator=allocator)
-        if copy is False and result is not a:
-            raise ValueError("a copy is needed, but copy=False")
-        return result
-
-    def _moves(self, a: GPUArray) -> bool:
-        return _core.is_placed(self._native) and a.device != self.device
-
-    def to_gpu(self, ary: ArrayLike, allocator: MemoryPool | None = None) -> GPUArray:
-        """A copy of `ary` on the device."""
-        return self.asarray(ary, copy=True, allocator=allocator)
-
-    def to_gpu_async(
-        self, ary: ArrayLike, allocator: MemoryPool | None = None, stream: Stream | None = None
-    ) -> GPUArray:
-        """`to_gpu` that returns at once: leave `ary` unchanged until the stream is synchronized."""
-        native = native_stream(stream)
-        if isinstance(ary, GPUArray):
-            with ary._on(stream):
-                return self.to_gpu(ary, allocator)
-        return send(ary, self._native, None, "K", native_pool(allocator), True, native)
-
-    def load(self, file: str | bytes | os.PathLike[str]) -> GPUArray:
-        """The array in a .npy file, which is read a piece at a time."""
-        return _core.load(self._native, os.fsencode(file))
-
-    def attach(self, name: str, owner: str | None = None, read_only: bool = False) -> GPUArray:
+    def attach(self, name: str, owner: str | None = None, read_only: bool = False) -> Array:
         """The array that this tenant, or `owner`, has published: itself, and not a copy."""
         tenant = b"" if owner is None else encoded(owner)
         return _core.attach(self._native, encoded(name), tenant, bool(read_only))
@@ -346,6 +329,11 @@ def default_session() -> Session:
     with _opening:
         _default = _default or connect()
         return _default
+
+
+def current_session() -> Session:
+    """That of this thread's innermost `with device:`, or else the default one."""
+    return _guards.stack[-1][0].session if _guards.stack else default_session()
 
 
 def set_default_session(session: Session | None) -> None:

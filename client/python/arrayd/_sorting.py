@@ -2,13 +2,14 @@
 
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import Integers, integer, integers, one_axis
-from ._array import GPUArray
-from ._upload import as_array
+from ._arguments import Array, Integers, integer, integers, one_axis
+from ._operands import as_array
+from ._upload import holds_arrays
 
 __all__ = [
     "argpartition",
@@ -46,10 +47,10 @@ def sort(
     *,
     stable: bool | None = None,
     descending: bool = False,
-) -> GPUArray:
+) -> Array:
     """A copy sorted along `axis`, or flattened and sorted if that is None."""
     _check_method(kind, order, stable)
-    return _core.sort(as_array(a), one_axis(axis), bool(descending))
+    return _core.sort(as_array(a), one_axis(axis), (bool(descending),))
 
 
 def argsort(
@@ -60,13 +61,13 @@ def argsort(
     *,
     stable: bool | None = None,
     descending: bool = False,
-) -> GPUArray:
+) -> Array:
     """The positions that sort the elements along `axis`, or in C order if that is None."""
     _check_method(kind, order, stable)
-    return _core.argsort(as_array(a), one_axis(axis), bool(descending))
+    return _core.argsort(as_array(a), one_axis(axis), (bool(descending),))
 
 
-def _check_partition(a: GPUArray, kth: Integers, axis: SupportsIndex | None, kind: str) -> None:
+def _check_partition(a: Array, kth: Integers, axis: SupportsIndex | None, kind: str) -> None:
     if kind != "introselect":
         raise ValueError(f"kind must be 'introselect', not {kind!r}")
     length = a.size if axis is None else a.shape[normalize_axis_index(integer(axis), a.ndim)]
@@ -81,7 +82,7 @@ def partition(
     axis: SupportsIndex | None = -1,
     kind: str = "introselect",
     order: None = None,
-) -> GPUArray:
+) -> Array:
     """A copy with the elements at `kth` in their sorted places. It sorts the others too."""
     a = as_array(a)
     _check_partition(a, kth, axis, kind)
@@ -94,7 +95,7 @@ def argpartition(
     axis: SupportsIndex | None = -1,
     kind: str = "introselect",
     order: None = None,
-) -> GPUArray:
+) -> Array:
     """The positions that give `partition`, which are those of `argsort`."""
     a = as_array(a)
     _check_partition(a, kth, axis, kind)
@@ -106,16 +107,20 @@ def searchsorted(
     v: ArrayLike,
     side: Literal["left", "right"] = "left",
     sorter: ArrayLike | None = None,
-) -> GPUArray:
+) -> Array:
     """Where each of `v` would go in `a`, which is sorted, or which `sorter` sorts."""
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}")
     a = as_array(a, v, sorter)
     order = None if sorter is None else as_array(sorter, a)
+    if order is not None and order.dtype.kind in "iu" and not holds_arrays(sorter):
+        positions = np.asarray(sorter)
+        if ((positions < 0) | (positions >= a.size)).any():
+            raise ValueError(f"an entry of sorter is out of range for {a.size} elements")
     return _core.searchsorted(a, as_array(v, a), side == "right", order)
 
 
-def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> GPUArray:
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
     """The bin of each element, between edges that rise or fall. Waits to learn which."""
     return _core.digitize(as_array(x, bins), as_array(bins, x), bool(right))
 
@@ -127,7 +132,7 @@ def isin(
     invert: bool = False,
     *,
     kind: Literal["sort"] | None = None,
-) -> GPUArray:
+) -> Array:
     """Whether each element is among `test_elements`. `assume_unique` changes no result."""
     if kind not in (None, "sort"):
         raise ValueError(f"kind must be 'sort' or None, not {kind!r}")
@@ -153,26 +158,26 @@ def unique(
     if axis is not None and (ar.ndim != 1 or one_axis(axis) not in (0, -1)):
         raise TypeError("unique finds distinct elements, not slices along an axis")
     found = _core.unique(
-        ar, bool(return_index), bool(return_inverse), bool(return_counts), bool(equal_nan)
+        ar, tuple(map(bool, (return_index, return_inverse, return_counts, equal_nan)))
     )
     return found if len(found) > 1 else found[0]
 
 
 class UniqueAllResult(NamedTuple):
-    values: GPUArray
-    indices: GPUArray
-    inverse_indices: GPUArray
-    counts: GPUArray
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
 
 
 class UniqueCountsResult(NamedTuple):
-    values: GPUArray
-    counts: GPUArray
+    values: Array
+    counts: Array
 
 
 class UniqueInverseResult(NamedTuple):
-    values: GPUArray
-    inverse_indices: GPUArray
+    values: Array
+    inverse_indices: Array
 
 
 def unique_all(x: ArrayLike, /) -> UniqueAllResult:
@@ -190,6 +195,6 @@ def unique_inverse(x: ArrayLike, /) -> UniqueInverseResult:
     return UniqueInverseResult(*_core.unique_inverse(as_array(x)))
 
 
-def unique_values(x: ArrayLike, /) -> GPUArray:
+def unique_values(x: ArrayLike, /) -> Array:
     """The distinct values, ascending. No two NaNs are the same."""
     return _core.unique_values(as_array(x))

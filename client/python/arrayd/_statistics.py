@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arguments import (
+    Array,
     Integers,
     Number,
     axes,
@@ -17,8 +18,7 @@ from ._arguments import (
     one_axis,
     optional_dtype,
 )
-from ._array import GPUArray
-from ._upload import as_array
+from ._operands import as_array
 
 __all__ = [
     "average",
@@ -51,7 +51,7 @@ __all__ = [
 ]
 
 
-def _optional(value: ArrayLike | None, beside: GPUArray) -> GPUArray | None:
+def _optional(value: ArrayLike | None, beside: Array) -> Array | None:
     return None if value is None else as_array(value, beside)
 
 
@@ -61,22 +61,31 @@ def _check_method(method: str) -> None:
 
 
 def _reduce(
-    function: Callable[..., GPUArray],
+    function: Callable[..., Array],
     a: ArrayLike,
     axis: Integers | None,
-    out: GPUArray | None,
+    out: Array | None,
     keepdims: bool,
     dtype: DTypeLike | None = None,
     ddof: float = 0,
-) -> GPUArray:
-    return function(
-        as_array(a, out), axes(axis), optional_dtype(dtype), out, bool(keepdims), float(ddof)
-    )
+) -> Array:
+    options = bool(keepdims), optional_dtype(dtype), float(ddof)
+    return function(as_array(a, out), axes(axis), options, out)
 
 
-def count_nonzero(
-    a: ArrayLike, axis: Integers | None = None, *, keepdims: bool = False
-) -> GPUArray:
+def _run(
+    function: Callable[..., Array],
+    a: ArrayLike,
+    axis: SupportsIndex | None,
+    dtype: DTypeLike | None,
+    out: Array | None,
+    include_initial: bool = False,
+) -> Array:
+    options = optional_dtype(dtype), bool(include_initial)
+    return function(as_array(a, out), one_axis(axis), options, out)
+
+
+def count_nonzero(a: ArrayLike, axis: Integers | None = None, *, keepdims: bool = False) -> Array:
     """The number of nonzero elements along `axis`."""
     return _core.count_nonzero(as_array(a), axes(axis), bool(keepdims))
 
@@ -87,13 +96,11 @@ def cumulative_sum(
     *,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     include_initial: bool = False,
-) -> GPUArray:
+) -> Array:
     """The running sums along `axis`, which one axis can do without. They may start with 0."""
-    return _core.cumulative_sum(
-        as_array(x, out), one_axis(axis), optional_dtype(dtype), out, bool(include_initial)
-    )
+    return _run(_core.cumulative_sum, x, axis, dtype, out, include_initial)
 
 
 def cumulative_prod(
@@ -102,53 +109,51 @@ def cumulative_prod(
     *,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     include_initial: bool = False,
-) -> GPUArray:
+) -> Array:
     """The running products along `axis`, which one axis can do without. They may start with 1."""
-    return _core.cumulative_prod(
-        as_array(x, out), one_axis(axis), optional_dtype(dtype), out, bool(include_initial)
-    )
+    return _run(_core.cumulative_prod, x, axis, dtype, out, include_initial)
 
 
 def cumsum(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
-) -> GPUArray:
+    out: Array | None = None,
+) -> Array:
     """The running sums along `axis`, or else of the elements in C order."""
-    return _core.cumsum(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+    return _run(_core.cumsum, a, axis, dtype, out)
 
 
 def cumprod(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
-) -> GPUArray:
+    out: Array | None = None,
+) -> Array:
     """The running products along `axis`, or else of the elements in C order."""
-    return _core.cumprod(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+    return _run(_core.cumprod, a, axis, dtype, out)
 
 
 def nancumsum(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
-) -> GPUArray:
+    out: Array | None = None,
+) -> Array:
     """`cumsum`, with NaN as 0."""
-    return _core.nancumsum(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+    return _run(_core.nancumsum, a, axis, dtype, out)
 
 
 def nancumprod(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
-) -> GPUArray:
+    out: Array | None = None,
+) -> Array:
     """`cumprod`, with NaN as 1."""
-    return _core.nancumprod(as_array(a, out), one_axis(axis), optional_dtype(dtype), out, False)
+    return _run(_core.nancumprod, a, axis, dtype, out)
 
 
 def diff(
@@ -157,67 +162,67 @@ def diff(
     axis: SupportsIndex = -1,
     prepend: ArrayLike | None = None,
     append: ArrayLike | None = None,
-) -> GPUArray:
+) -> Array:
     """The differences of neighbours along `axis`, taken `n` times after joining on the ends."""
     a = as_array(a, prepend, append)
     return _core.diff(a, integer(n), integer(axis), _optional(prepend, a), _optional(append, a))
 
 
 def ptp(
-    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
-) -> GPUArray:
+    a: ArrayLike, axis: Integers | None = None, out: Array | None = None, keepdims: bool = False
+) -> Array:
     """The greatest element less the least along `axis`."""
-    return _core.ptp(as_array(a, out), axes(axis), out, bool(keepdims))
+    return _core.ptp(as_array(a, out), axes(axis), bool(keepdims), out)
 
 
 def median(
     a: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The median along `axis`. The input is never overwritten."""
-    return _core.median(as_array(a, out), axes(axis), out, bool(keepdims))
+    return _core.median(as_array(a, out), axes(axis), bool(keepdims), out)
 
 
 def nanmedian(
     a: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The median of the elements along `axis` that are not NaN."""
-    return _core.nanmedian(as_array(a, out), axes(axis), out, bool(keepdims))
+    return _core.nanmedian(as_array(a, out), axes(axis), bool(keepdims), out)
 
 
 def quantile(
     a: ArrayLike,
     q: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     method: Literal["linear"] = "linear",
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The quantiles `q`, from 0 to 1, along `axis`. A sequence of them waits for a check."""
     _check_method(method)
-    return _core.quantile(as_array(a, q, out), q, axes(axis), out, bool(keepdims))
+    return _core.quantile(as_array(a, q, out), q, axes(axis), bool(keepdims), out)
 
 
 def percentile(
     a: ArrayLike,
     q: ArrayLike,
     axis: Integers | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     overwrite_input: bool = False,
     method: Literal["linear"] = "linear",
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """`quantile`, with `q` from 0 to 100."""
     _check_method(method)
-    return _core.percentile(as_array(a, q, out), q, axes(axis), out, bool(keepdims))
+    return _core.percentile(as_array(a, q, out), q, axes(axis), bool(keepdims), out)
 
 
 def average(
@@ -230,7 +235,8 @@ def average(
 ) -> Any:
     """The weighted mean along `axis`; with `returned`, a tuple of it and the sum of weights."""
     a = as_array(a, weights)
-    return _core.average(a, axes(axis), _optional(weights, a), bool(keepdims), bool(returned))
+    results = _core.average(a, axes(axis), _optional(weights, a), bool(keepdims), bool(returned))
+    return results if returned else results[0]
 
 
 def cov(
@@ -243,7 +249,7 @@ def cov(
     aweights: ArrayLike | None = None,
     *,
     dtype: DTypeLike | None = None,
-) -> GPUArray:
+) -> Array:
     """The covariances of the variables in `m` and `y`: their rows, or else their columns."""
     if ddof is None:
         ddof = 0 if bias else 1
@@ -251,22 +257,21 @@ def cov(
         raise ValueError(f"ddof must be a whole number, not {ddof}")
     m = as_array(m, y, fweights, aweights)
     weights = _optional(fweights, m), _optional(aweights, m)
-    return _core.cov(
-        m, _optional(y, m), bool(rowvar), integer(int(ddof)), *weights, optional_dtype(dtype)
-    )
+    options = bool(rowvar), integer(int(ddof)), *weights, optional_dtype(dtype)
+    return _core.cov(m, _optional(y, m), options)
 
 
 def corrcoef(
     x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
-) -> GPUArray:
+) -> Array:
     """Pearson's correlations of the variables in `x` and `y`."""
     x = as_array(x, y)
-    return _core.corrcoef(x, _optional(y, x), bool(rowvar), optional_dtype(dtype))
+    return _core.corrcoef(x, _optional(y, x), (bool(rowvar), optional_dtype(dtype)))
 
 
 def bincount(
     x: ArrayLike, /, weights: ArrayLike | None = None, minlength: SupportsIndex = 0
-) -> GPUArray:
+) -> Array:
     """How often each of 0, 1, 2, ... occurs, or the sum of its weights. Waits for the greatest."""
     if isinstance(x, list | tuple) and not x:  # It would become floats.
         x = np.empty(0, np.int64)
@@ -277,10 +282,10 @@ def bincount(
 def histogram(
     a: ArrayLike,
     bins: ArrayLike = 10,
-    range: Iterable[Number | GPUArray] | None = None,
+    range: Iterable[Number | Array] | None = None,
     density: bool | None = None,
     weights: ArrayLike | None = None,
-) -> tuple[GPUArray, GPUArray]:
+) -> tuple[Array, Array]:
     """The count or weight in each bin, and the edges. Waits for the check that those rise.
 
     `bins` is a number of equal bins over `range`, or else their edges.
@@ -292,16 +297,17 @@ def histogram(
         first, last = map(host_number, range)
         ends = first, last
     a = as_array(a, bins, weights)
-    return _core.histogram(a, bins, ends, bool(density), _optional(weights, a))
+    counts, edges = _core.histogram(a, bins, (ends, bool(density), _optional(weights, a)))
+    return counts, edges
 
 
 def nansum(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The sum along `axis`, with NaN as 0."""
     return _reduce(_core.nansum, a, axis, out, keepdims, dtype)
 
@@ -310,9 +316,9 @@ def nanprod(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The product along `axis`, with NaN as 1."""
     return _reduce(_core.nanprod, a, axis, out, keepdims, dtype)
 
@@ -321,9 +327,9 @@ def nanmean(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The mean of the elements along `axis` that are not NaN."""
     return _reduce(_core.nanmean, a, axis, out, keepdims, dtype)
 
@@ -332,12 +338,12 @@ def nanvar(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
     correction: float | None = None,
-) -> GPUArray:
+) -> Array:
     """The variance of the elements along `axis` that are not NaN."""
     return _reduce(
         _core.nanvar, a, axis, out, keepdims, dtype, ddof_or_correction(ddof, correction)
@@ -348,12 +354,12 @@ def nanstd(
     a: ArrayLike,
     axis: Integers | None = None,
     dtype: DTypeLike | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     ddof: float = 0,
     keepdims: bool = False,
     *,
     correction: float | None = None,
-) -> GPUArray:
+) -> Array:
     """The standard deviation of the elements along `axis` that are not NaN."""
     return _reduce(
         _core.nanstd, a, axis, out, keepdims, dtype, ddof_or_correction(ddof, correction)
@@ -361,15 +367,15 @@ def nanstd(
 
 
 def nanmin(
-    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
-) -> GPUArray:
+    a: ArrayLike, axis: Integers | None = None, out: Array | None = None, keepdims: bool = False
+) -> Array:
     """The least element along `axis`, which is NaN only if all are."""
     return _reduce(_core.nanmin, a, axis, out, keepdims)
 
 
 def nanmax(
-    a: ArrayLike, axis: Integers | None = None, out: GPUArray | None = None, keepdims: bool = False
-) -> GPUArray:
+    a: ArrayLike, axis: Integers | None = None, out: Array | None = None, keepdims: bool = False
+) -> Array:
     """The greatest element along `axis`, which is NaN only if all are."""
     return _reduce(_core.nanmax, a, axis, out, keepdims)
 
@@ -377,10 +383,10 @@ def nanmax(
 def nanargmin(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     *,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The first position of `nanmin`. Waits for the check that no slice is all NaN."""
     return _reduce(_core.nanargmin, a, one_axis(axis), out, keepdims)
 
@@ -388,9 +394,9 @@ def nanargmin(
 def nanargmax(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
-    out: GPUArray | None = None,
+    out: Array | None = None,
     *,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """The first position of `nanmax`. Waits for the check that no slice is all NaN."""
     return _reduce(_core.nanargmax, a, one_axis(axis), out, keepdims)

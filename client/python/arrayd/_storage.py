@@ -1,47 +1,75 @@
 """Where an array lies, and how its elements reach the host."""
 
-import operator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-import arrayd
-
 from . import _core
-from ._arguments import Host, Order, dense, native_dtype
-from ._streams import Stream, downloads, native_stream
-from ._transfers import Transfer
-
-if TYPE_CHECKING:
-    from ._array import GPUArray
-    from ._devices import Device
-    from ._session import Session
+from ._arguments import Array, Host, Order, dense, native_dtype
+from ._session import Device, Session, Stream
+from ._transfers import Queue, Transfer, downloads, native_stream
 
 
 class Flags(dict[str, bool]):
     """An array's flags, as `flags["C_CONTIGUOUS"]` or `flags.c_contiguous`."""
 
-    def __init__(self, c_contiguous: bool, f_contiguous: bool, writeable: bool) -> None:
-        super().__init__(C_CONTIGUOUS=c_contiguous, F_CONTIGUOUS=f_contiguous, WRITEABLE=writeable)
-        self.c_contiguous = self.contiguous = c_contiguous
-        self.f_contiguous = self.fortran = f_contiguous
-        self.writeable = writeable
-        self.forc = c_contiguous or f_contiguous
-        self.fnc = f_contiguous and not c_contiguous
+    __slots__ = ("_array",)
+
+    def __init__(self, array: "Storage", c_order: bool, f_order: bool, writeable: bool) -> None:
+        super().__init__(C_CONTIGUOUS=c_order, F_CONTIGUOUS=f_order, WRITEABLE=writeable)
+        self._array = array
+
+    @property
+    def c_contiguous(self) -> bool:
+        return self["C_CONTIGUOUS"]
+
+    @property
+    def f_contiguous(self) -> bool:
+        return self["F_CONTIGUOUS"]
+
+    contiguous, fortran = c_contiguous, f_contiguous
+
+    @property
+    def forc(self) -> bool:
+        return self["C_CONTIGUOUS"] or self["F_CONTIGUOUS"]
+
+    @property
+    def fnc(self) -> bool:
+        return self["F_CONTIGUOUS"] and not self["C_CONTIGUOUS"]
+
+    @property
+    def writeable(self) -> bool:
+        """The only flag that can be set."""
+        return self["WRITEABLE"]
+
+    @writeable.setter
+    def writeable(self, write: bool) -> None:
+        self._array.setflags(bool(write))
+        super().__setitem__("WRITEABLE", bool(write))
+
+    def __setitem__(self, key: str, write: bool) -> None:
+        if key not in ("W", "WRITEABLE"):
+            raise KeyError(f"the flag {key!r} cannot be set")
+        self.writeable = write
 
     def __missing__(self, key: str) -> bool:
         name = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable"}.get(key, key.lower())
-        return bool(vars(self)[name])
+        if not isinstance(getattr(Flags, name, None), property):
+            raise KeyError(key)
+        return bool(getattr(self, name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 @dataclass(frozen=True)
 class DeviceAllocation:
     """The buffer that an array shares with its views. `int()` gives its address, for display."""
 
-    session: "Session"
+    session: Session
     id: int
     nbytes: int
     _array: "Storage" = field(compare=False, repr=False)
@@ -51,26 +79,26 @@ class DeviceAllocation:
 
 
 class Storage(_core.Array):
-    """The part of GPUArray that computes nothing."""
+    """The part of an array or scalar that computes nothing."""
 
     __slots__ = ()
 
     # Properties
 
     @property
-    def _storage(self) -> "GPUArray":
+    def _storage(self) -> Array:
         """The array of numbers that holds this one's elements."""
-        return cast("GPUArray", self)
+        return cast(Array, self)
 
     @property
-    def session(self) -> "Session":
+    def session(self) -> Session:
         """The session that holds the array. Its new arrays lie on the array's device."""
-        return arrayd.Session(_core.session_of(self._storage))
+        return Session(_core.session_of(self._storage))
 
     @property
-    def device(self) -> "Device":
+    def device(self) -> Device:
         """Where the array lives, which never changes."""
-        return arrayd.Device(_core.device_of(self._storage))
+        return Device(_core.device_of(self._storage))
 
     @property
     def itemsize(self) -> int:
@@ -90,7 +118,12 @@ class Storage(_core.Array):
     @property
     def flags(self) -> Flags:
         """C_CONTIGUOUS, F_CONTIGUOUS and WRITEABLE."""
-        return Flags(*_core.flags(self))
+        return Flags(self, *_core.flags(self))
+
+    def setflags(self, write: bool | None = None) -> None:
+        """Clears the writeable flag, or sets it again."""
+        if write and not self.flags.writeable:
+            raise ValueError("only an array whose own writeable flag was cleared can get it back")
 
     @property
     def ptr(self) -> int:
@@ -166,8 +199,8 @@ class Storage(_core.Array):
             _core.set(storage, host, order)
         return None
 
-    def _on(self, stream: Stream | None) -> Stream | nullcontext[None]:
-        if stream is not None and stream.session != self.session:
+    def _on(self, stream: Queue | None) -> Queue | nullcontext[None]:
+        if isinstance(stream, Stream) and stream.session != self.session:
             raise ValueError("the stream belongs to another session than the array")
         return stream or nullcontext()
 
@@ -224,9 +257,8 @@ class Storage(_core.Array):
     def __complex__(self) -> complex:
         return complex(self._lone())
 
-    def __index__(self) -> int:
-        operator.index(self._blank())
-        return int(self)
+    def __bytes__(self) -> bytes:
+        return bytes(self.get())
 
     def __round__(self, ndigits: int | None = None) -> Any:
         number: Any = self._lone()[()]

@@ -3,14 +3,14 @@
 import inspect
 from typing import Any, NoReturn, Protocol, SupportsIndex, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, Number, axes, host_number, integer, optional_dtype
-from ._array import GPUArray
-from ._upload import as_array, as_mask
+from ._arguments import Array, Integers, Number, axes, host_number, integer, optional_dtype
+from ._operands import as_array, as_mask
 
-Out: TypeAlias = GPUArray | tuple[GPUArray | None, ...] | None
+Out: TypeAlias = Array | tuple[Array | None, ...] | None
 
 # NumPy's keywords of which only the default is supported.
 _FIXED = {"casting": "same_kind", "order": "K", "subok": True, "signature": None}
@@ -53,7 +53,7 @@ class ufunc(_core.ufunc):  # noqa: N801
             ]
         )
 
-    def _outs(self, out: Out) -> tuple[GPUArray | None, ...]:
+    def _outs(self, out: Out) -> tuple[Array | None, ...]:
         if out is None:
             return (None,) * self.nout
         if not isinstance(out, tuple):
@@ -121,11 +121,13 @@ class ufunc(_core.ufunc):  # noqa: N801
         keepdims: bool = False,
         initial: Number | None = None,
         where: ArrayLike = True,
-    ) -> GPUArray:
+    ) -> Array:
         """Combines the elements along `axis`, if the function's operands may be reordered."""
         target = self._outs(out)[0]
         a = as_array(array, target, where)
         mask, initial = as_mask(where, a), host_number(initial)
+        if isinstance(initial, np.integer | np.floating):
+            initial = initial.item()  # Which has to fit, where NumPy's own scalar would wrap.
         return _core.ufunc_reduce(
             self, a, axes(axis), optional_dtype(dtype), target, bool(keepdims), initial, mask
         )
@@ -137,7 +139,7 @@ class ufunc(_core.ufunc):  # noqa: N801
         axis: SupportsIndex = 0,
         dtype: DTypeLike | None = None,
         out: Out = None,
-    ) -> GPUArray:
+    ) -> Array:
         """The running results of add, multiply, maximum, minimum or a logical function."""
         target = self._outs(out)[0]
         return _core.ufunc_accumulate(
@@ -156,4 +158,4 @@ class ufunc(_core.ufunc):  # noqa: N801
 class TwoResults(Protocol):
     """What a type checker should know of modf, frexp and divmod."""
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> tuple[GPUArray, GPUArray]: ...
+    def __call__(self, *arguments: Any, **keywords: Any) -> tuple[Array, Array]: ...

@@ -1,10 +1,11 @@
 """Seeded random numbers, drawn on the device.
 
 A seed gives the same bits on every device and in every release, but not NumPy's. Where NumPy gives
-a Python number, these give a 0-d array.
+a Python number, these give a Scalar.
 """
 
 import operator
+import os
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
@@ -13,10 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
-from ._arguments import Integers, axes, native_dtype
-from ._array import GPUArray
+from ._arguments import Array, Integers, axes, native_dtype
 from ._devices import DeviceLike, session_for
-from ._upload import upload
+from ._operands import upload
+from ._upload import holds_arrays
 
 __all__ = [
     "Generator",
@@ -62,6 +63,14 @@ def _population(a: Any) -> Any:
         raise ValueError(f"expected an integer or an array with an axis, not {a!r}") from None
 
 
+def _scale(scale: ArrayLike) -> ArrayLike:
+    """The library checks a number, and cannot check an array without waiting for it."""
+    is_on_host = isinstance(scale, list | tuple | np.ndarray) and not holds_arrays(scale)
+    if is_on_host and np.less(scale, 0).any():
+        raise ValueError("no scale may be negative")
+    return scale
+
+
 class Generator:
     """NumPy's Generator, as `default_rng` makes it.
 
@@ -89,7 +98,7 @@ class Generator:
         session = session_for(self._device, parameters)._native
         ready = (
             each
-            if isinstance(each, GPUArray | int | float | complex | np.generic)
+            if isinstance(each, Array | int | float | complex | np.generic)
             else upload(each, session, None)
             for each in parameters
         )
@@ -97,15 +106,15 @@ class Generator:
 
     def _standard(
         self,
-        draw: Callable[..., GPUArray],
+        draw: Callable[..., Array],
         size: Integers | None,
         dtype: DTypeLike,
-        out: GPUArray | None,
-    ) -> GPUArray:
+        out: Array | None,
+    ) -> Array:
         element, shape = native_dtype(dtype), axes(size)
         if out is None:
             return draw(*self._bind(), shape, element)
-        if not isinstance(out, GPUArray) or out.dtype != element:
+        if not isinstance(out, Array) or out.dtype != element:
             raise TypeError(f"out must be an arrayd array of {element}")
         if shape not in (None, out.shape):
             raise ValueError(f"the size is {shape}, but out has shape {out.shape}")
@@ -116,8 +125,8 @@ class Generator:
         self,
         size: Integers | None = None,
         dtype: DTypeLike = np.float64,
-        out: GPUArray | None = None,
-    ) -> GPUArray:
+        out: Array | None = None,
+    ) -> Array:
         """Uniform floats in [0, 1)."""
         return self._standard(_core.draw_random, size, dtype, out)
 
@@ -125,8 +134,8 @@ class Generator:
         self,
         size: Integers | None = None,
         dtype: DTypeLike = np.float64,
-        out: GPUArray | None = None,
-    ) -> GPUArray:
+        out: Array | None = None,
+    ) -> Array:
         """Normal floats of mean 0 and standard deviation 1."""
         return self._standard(_core.draw_standard_normal, size, dtype, out)
 
@@ -135,28 +144,28 @@ class Generator:
         size: Integers | None = None,
         dtype: DTypeLike = np.float64,
         *,
-        out: GPUArray | None = None,
-    ) -> GPUArray:
+        out: Array | None = None,
+    ) -> Array:
         """Exponential floats of mean 1."""
         return self._standard(_core.draw_standard_exponential, size, dtype, out)
 
     def uniform(
         self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Integers | None = None
-    ) -> GPUArray:
+    ) -> Array:
         """Uniform floats from `low` up to `high`."""
         generator, low, high = self._bind(low, high)
         return _core.draw_uniform(generator, low, high, axes(size))
 
     def normal(
         self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Integers | None = None
-    ) -> GPUArray:
-        """Normal floats. A negative element of an array `scale` gives NaN."""
-        generator, loc, scale = self._bind(loc, scale)
+    ) -> Array:
+        """Normal floats. A negative element of a `scale` on the device gives NaN."""
+        generator, loc, scale = self._bind(loc, _scale(scale))
         return _core.draw_normal(generator, loc, scale, axes(size))
 
-    def exponential(self, scale: ArrayLike = 1.0, size: Integers | None = None) -> GPUArray:
-        """Exponential floats of mean `scale`. A negative element of an array gives NaN."""
-        generator, scale = self._bind(scale)
+    def exponential(self, scale: ArrayLike = 1.0, size: Integers | None = None) -> Array:
+        """Exponential floats of mean `scale`. A negative one on the device gives NaN."""
+        generator, scale = self._bind(_scale(scale))
         return _core.draw_exponential(generator, scale, axes(size))
 
     def integers(
@@ -166,7 +175,7 @@ class Generator:
         size: Integers | None = None,
         dtype: DTypeLike = np.int64,
         endpoint: bool = False,
-    ) -> GPUArray:
+    ) -> Array:
         """Integers from `low` up to `high`, or from 0 up to a lone `low`.
 
         Waits to check bounds that are arrays.
@@ -183,25 +192,25 @@ class Generator:
         p: ArrayLike | None = None,
         axis: int = 0,
         shuffle: bool = True,
-    ) -> GPUArray:
+    ) -> Array:
         """Entries of `a` along an axis, or integers below it, with the probabilities `p`.
 
         Waits to check `p`. Without `shuffle` any order is right, and here it is random either way.
         """
         generator, a, *weights = self._bind(_population(a), *(() if p is None else (p,)))
-        if weights and not isinstance(weights[0], GPUArray):
+        if weights and not isinstance(weights[0], Array):
             raise TypeError(f"p must be an array, not {p!r}")
         p = weights[0] if weights else None
         return _core.draw_choice(generator, a, axes(size), bool(replace), p, operator.index(axis))
 
-    def permutation(self, x: ArrayLike, axis: int = 0) -> GPUArray:
+    def permutation(self, x: ArrayLike, axis: int = 0) -> Array:
         """The entries of `x` along an axis, or the integers below it, in random order."""
         generator, x = self._bind(_population(x))
         return _core.draw_permutation(generator, x, operator.index(axis))
 
-    def shuffle(self, x: GPUArray, axis: int = 0) -> None:
+    def shuffle(self, x: Array, axis: int = 0) -> None:
         """Puts the entries of an array along an axis in random order."""
-        if not isinstance(x, GPUArray) or x.ndim == 0:
+        if not isinstance(x, Array) or x.ndim == 0:
             raise TypeError("shuffle takes an arrayd array with at least one axis")
         _core.shuffle(self._bind(x)[0], x, operator.index(axis))
 
@@ -224,38 +233,39 @@ class RandomState:
     def seed(self, seed: _Seed = None) -> None:
         """Starts anew."""
         self._generator = Generator(seed)
+        self._is_seeded = seed is not None
 
-    def random(self, size: Integers | None = None) -> GPUArray:
+    def random(self, size: Integers | None = None) -> Array:
         """Uniform floats in [0, 1)."""
         return self._generator.random(size)
 
     random_sample = random
 
-    def rand(self, *shape: SupportsIndex) -> GPUArray:
+    def rand(self, *shape: SupportsIndex) -> Array:
         """`random`, with an argument for each extent."""
         return self._generator.random(shape)
 
-    def standard_normal(self, size: Integers | None = None) -> GPUArray:
+    def standard_normal(self, size: Integers | None = None) -> Array:
         """Normal floats of mean 0 and standard deviation 1."""
         return self._generator.standard_normal(size)
 
-    def randn(self, *shape: SupportsIndex) -> GPUArray:
+    def randn(self, *shape: SupportsIndex) -> Array:
         """`standard_normal`, with an argument for each extent."""
         return self._generator.standard_normal(shape)
 
     def uniform(
         self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Integers | None = None
-    ) -> GPUArray:
+    ) -> Array:
         """See `Generator.uniform`."""
         return self._generator.uniform(low, high, size)
 
     def normal(
         self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Integers | None = None
-    ) -> GPUArray:
+    ) -> Array:
         """See `Generator.normal`."""
         return self._generator.normal(loc, scale, size)
 
-    def exponential(self, scale: ArrayLike = 1.0, size: Integers | None = None) -> GPUArray:
+    def exponential(self, scale: ArrayLike = 1.0, size: Integers | None = None) -> Array:
         """See `Generator.exponential`."""
         return self._generator.exponential(scale, size)
 
@@ -265,7 +275,7 @@ class RandomState:
         high: ArrayLike | None = None,
         size: Integers | None = None,
         dtype: DTypeLike = int,
-    ) -> GPUArray:
+    ) -> Array:
         """See `Generator.integers`."""
         return self._generator.integers(low, high, size, dtype)
 
@@ -275,20 +285,28 @@ class RandomState:
         size: Integers | None = None,
         replace: bool = True,
         p: ArrayLike | None = None,
-    ) -> GPUArray:
+    ) -> Array:
         """See `Generator.choice`."""
         return self._generator.choice(a, size, replace, p)
 
-    def permutation(self, x: ArrayLike) -> GPUArray:
+    def permutation(self, x: ArrayLike) -> Array:
         """See `Generator.permutation`."""
         return self._generator.permutation(x)
 
-    def shuffle(self, x: GPUArray) -> None:
+    def shuffle(self, x: Array) -> None:
         """See `Generator.shuffle`."""
         self._generator.shuffle(x)
 
 
+def _reseed_unless_seeded() -> None:
+    if not _shared._is_seeded:
+        _shared.seed()
+
+
 _shared = RandomState()
+# Or else forked workers would all draw the same numbers.
+os.register_at_fork(after_in_child=_reseed_unless_seeded)
+
 choice = _shared.choice
 exponential = _shared.exponential
 normal = _shared.normal
