@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kernels/arguments.h"
@@ -31,6 +32,26 @@ struct Bands {
   std::vector<Stage> stages;
   // The bytes in a row of each temporary: a dense array of which only a band ever exists.
   std::vector<int64_t> temporaries;
+};
+
+// Of a device on which a thread keeps its own points of a row in registers. It takes only bands of
+// this form, which between them keep to the limits of one ir::Program:
+// - There is a fold. All folds have one shape, are inner, and fold each row to one result.
+// - Any other stage has that shape too, or has one point in a row.
+// - What an earlier stage stored is loaded at the same point, or is one for the whole row.
+struct RegisterLimits {
+  int64_t row_points = 0;
+  // What is held for a point: the stages' results, and the inputs that differ from row to row.
+  // BandLimits::row_bytes counts the same.
+  int point_bytes = 0;
+  int instructions = 0;  // Of all the stages.
+};
+
+// The bands that a device runs, and gains by.
+struct BandLimits {
+  int64_t least_points = INT64_MAX;  // Of a fold, and of the last stage.
+  int64_t row_bytes = 0;             // For one row of all that passes between the stages.
+  std::optional<RegisterLimits> in_registers;
 };
 
 }  // namespace arrayd::kernels

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/arguments.h"
+#include "kernels/bands.h"
 #include "kernels/routine.h"
 #include "proto/model/descriptor.h"
 
@@ -37,7 +38,6 @@ class Event {
   virtual absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const = 0;
 };
 
-struct Bands;
 class Device;
 class Share;
 
@@ -63,7 +63,7 @@ class Stream {
   // Any compiling happens in this call, and holds up no other stream's caller.
   virtual absl::Status Launch(const Program& program, Arguments arguments) = 0;
 
-  // As Launch, on a device that runs bands.
+  // As Launch, for bands within DeviceInfo::bands.
   virtual absl::Status LaunchBands(const Bands& /*bands*/) {
     return absl::UnimplementedError("this device does not run bands");
   }
@@ -125,7 +125,7 @@ struct DeviceInfo {
   std::string description;   // The hardware, for people.
   int64_t memory_bytes = 0;  // The most that it is sensible to allocate.
   std::string uuid;
-  bool runs_bands = false;  // Whether its streams have LaunchBands.
+  BandLimits bands;  // What its streams' LaunchBands takes.
   // If positive, Allocate takes whole pages of this size, and Free may stall every stream.
   int64_t page_bytes = 0;
 };

@@ -60,7 +60,9 @@ class CpuDevice final : public Device {
   CpuDevice(int threads, absl::StatusOr<Blas> blas)
       : blas_(std::move(blas)), pool_(threads), usable_bytes_(UsableMemoryBytes()) {
     info_.name = "cpu";
-    info_.runs_bands = true;
+    // With fewer points, a kernel's operands stay in the cache anyway. The bytes bound what a
+    // thread needs beside the arrays.
+    info_.bands = {.least_points = 1 << 16, .row_bytes = 1 << 20};
     info_.description = fmt::format("{}, {}, {} thread{}", ProcessorName(), SimdTargetName(),
                                     threads, threads == 1 ? "" : "s");
     // The rest is for clients on this machine, and for the daemon's own needs.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/cuda/bands/band_plan.h"
 #include "kernels/cuda/routines/routine_plan.h"
 #include "kernels/cuda/runtime/pinned_ranges.h"
 #include "kernels/cuda/runtime/shared_memory.h"
@@ -28,6 +29,7 @@ DeviceInfo InfoOf(const Gpu& gpu, std::string_view more_description = "") {
                                  gpu.memory_bytes >> 20, more_description),
       .memory_bytes = static_cast<int64_t>(gpu.memory_bytes),
       .uuid = gpu.uuid,
+      .bands = kBandLimits,
       .page_bytes = kPageBytes,
   };
 }

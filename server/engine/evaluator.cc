@@ -72,7 +72,7 @@ absl::Status Evaluator::Store(const NodePtr& node, Reason reason) {
 void Evaluator::Fold(const NodePtr& fold) {
   if (bytes_until_reclaim_ < 0) Reclaim();
   if (!fold->pending()) return;
-  if (plan::IsWorthDeferring(*fold) && launcher_.runs_bands(fold->origin.place)) return;
+  if (plan::IsWorthDeferring(*fold, launcher_.band_limits(fold->origin.place))) return;
   Store(fold, Reason::kReduction).IgnoreError();
 }
 
@@ -176,8 +176,9 @@ absl::Status Evaluator::TryStore(Task task) {
 // Takes out of what the plan needs first whatever can run in bands with its root. If that is all of
 // it, they are launched.
 void Evaluator::PlanBands(const Task& task, Outputs outputs, plan::Plan& plan) {
-  if (!plan::IsWorthBanding(*task.node) || !launcher_.runs_bands(task.node->origin.place)) return;
-  plan::Pipeline pipeline = plan::PlanPipeline(task, outputs);
+  const kernels::BandLimits& limits = launcher_.band_limits(task.node->origin.place);
+  if (!plan::IsWorthBanding(*task.node, limits)) return;
+  plan::Pipeline pipeline = plan::PlanPipeline(task, outputs, limits);
   if (!pipeline.first.empty()) {
     plan.first = std::move(pipeline.first);
   } else if (!pipeline.stages.empty() &&

@@ -43,7 +43,9 @@ class Launcher {
   // they are to store is stored. On failure nothing has changed.
   absl::Status Launch(std::span<const plan::Stage> stages, int rank, plan::Reason reason,
                       Spilling spilling, const Destination* destination = nullptr);
-  bool runs_bands(int place) const { return places_.pool(place).device().info().runs_bands; }
+  const kernels::BandLimits& band_limits(int place) const {
+    return places_.pool(place).device().info().bands;
+  }
 
   // Addresses are good only within `describe`, which may be called more than once.
   absl::Status Run(plan::Origin origin, std::span<memory::Block* const> reads,

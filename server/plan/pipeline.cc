@@ -5,17 +5,16 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "proto/ir/cost.h"
 
 namespace arrayd::plan {
 namespace {
 
-// With fewer, a kernel's operands stay in the cache anyway.
-constexpr int64_t kMinPoints = 1 << 16;
+using kernels::BandLimits;
+
 // Each stage computes anew what it shares with others, so a pipeline is kept short.
 constexpr size_t kMaxStages = 12;
 constexpr int kMaxDeferredDepth = 24;
-// For one row of all the stages' results. It bounds what a thread needs beside the arrays.
-constexpr int64_t kMaxRowBytes = 1 << 20;
 
 const model::Dims& ShapeOf(const Node& node) { return node.value().layout().shape; }
 
@@ -58,12 +57,14 @@ int RowRank(const model::Layout& layout, const Iteration& iteration, int64_t byt
   return best;
 }
 
+const model::Dims& WrittenStrides(const Node& node) {
+  return node.folding() != nullptr ? node.folding()->result_strides : node.layout().strides;
+}
+
 // The most leading axes by which the node's own kernel writes it row by row.
 int WrittenRank(const Node& node, const Iteration& iteration) {
-  const Folding* folding = node.folding();
-  return RowRank({node.layout().dtype, ShapeOf(node),
-                  folding != nullptr ? folding->result_strides : node.layout().strides},
-                 iteration, node.layout().bytes());
+  return RowRank({node.layout().dtype, ShapeOf(node), WrittenStrides(node)}, iteration,
+                 node.layout().bytes());
 }
 
 // The most leading axes by which `read` takes each row from the same row of its pending node.
@@ -99,11 +100,120 @@ bool IsCostly(const Node& node) {
          node.op() == model::Op::kThreefry;
 }
 
+// The rules of kernels::RegisterLimits.
+
+// The leading `rank` axes, in the order of the iteration.
+model::Dims Leading(const Iteration& iteration, const model::Dims& dims, int rank) {
+  model::Dims leading = Arrange(iteration, dims);
+  leading.resize(rank);
+  return leading;
+}
+
+int64_t FoldedLength(const Node& fold) {
+  return fold.value().layout().size() / fold.layout().size();
+}
+
+bool FoldsInRegisters(const Node& fold, const BandLimits& limits) {
+  const Iteration iteration = IterationOf(fold);
+  return IsWorthBanding(fold, limits) && iteration.fold_is_inner && iteration.reduced_rank > 0 &&
+         FoldedLength(fold) <= limits.in_registers->row_points;
+}
+
+// Whether each point of `read` takes what its node's kernel wrote at the same leading indices.
+bool ReadsInPlace(const Input& read, const Iteration& reader) {
+  const Node& node = *read.node;
+  const Iteration writer = IterationOf(node);
+  const int written = KeptRank(writer);
+  const int rank = static_cast<int>(reader.outer_to_inner.size());
+  return read.layout.offset == 0 && read.layout.dtype == node.layout().dtype && written <= rank &&
+         Leading(reader, read.layout.shape, written) == Leading(writer, ShapeOf(node), written) &&
+         Arrange(reader, read.layout.strides) == Leading(writer, WrittenStrides(node), rank);
+}
+
+bool SharesRows(const Stage& stage, const Stage& fold, const BandLimits& limits) {
+  const model::Dims shape = Arrange(stage.iteration, ShapeOf(*stage.node));
+  const bool covers_row = shape == Arrange(fold.iteration, ShapeOf(*fold.node));
+  if (stage.node->folding() == nullptr) {
+    return covers_row ||
+           shape == Leading(fold.iteration, ShapeOf(*fold.node), KeptRank(fold.iteration));
+  }
+  return covers_row && stage.iteration.reduced_rank == fold.iteration.reduced_rank &&
+         FoldsInRegisters(*stage.node, limits);
+}
+
+// What a thread holds for each of its points, in bytes.
+int HeldBytes(const Pipeline& pipeline) {
+  int bytes = 0;
+  std::vector<const Input*> held;
+  for (const Stage& stage : pipeline.stages) {
+    if (KeptRank(stage.iteration) > pipeline.rank && &stage != &pipeline.stages.back()) {
+      bytes += model::SizeOf(stage.node->layout().dtype);
+    }
+    for (const Input* read : stage.kernel.reads) {
+      const model::Dims strides = Arrange(stage.iteration, read->layout.strides);
+      const auto moves = [](int64_t stride) { return stride != 0; };
+      const auto is_same = [&](const Input* other) {
+        return other->node == read->node && other->layout == read->layout;
+      };
+      if (read->node->pending() || std::ranges::any_of(held, is_same) ||
+          std::none_of(strides.begin(), strides.begin() + pipeline.rank, moves) ||
+          std::none_of(strides.begin() + pipeline.rank, strides.end(), moves)) {
+        continue;
+      }
+      held.push_back(read);
+      bytes += model::SizeOf(read->layout.dtype);
+    }
+  }
+  return bytes;
+}
+
+bool FitsOneKernel(const Pipeline& pipeline, const kernels::RegisterLimits& limits) {
+  int64_t steps = 0;
+  int64_t operands = 0;
+  int64_t scalars = 0;
+  int instructions = 0;
+  for (const Stage& stage : pipeline.stages) {
+    const Kernel& kernel = stage.kernel;
+    steps += std::ssize(kernel.program.steps);
+    operands += std::ssize(kernel.program.stores) +
+                std::ranges::count(kernel.reads, false,
+                                   [](const Input* read) { return read->node->pending(); });
+    scalars += std::ssize(kernel.scalars);
+    instructions += ir::CostOf(kernel.program).instructions;
+  }
+  return steps <= ir::kMaxSteps && operands <= ir::kMaxOperands && scalars <= ir::kMaxScalars &&
+         instructions <= limits.instructions;
+}
+
+// The pipeline itself if it can run in registers. Otherwise the stages that are in the way of that,
+// or nothing. The rows are those of the last fold.
+Pipeline KeepInRegisters(Pipeline pipeline, const BandLimits& limits) {
+  const auto fold =
+      std::find_if(pipeline.stages.rbegin(), pipeline.stages.rend(),
+                   [](const Stage& stage) { return stage.node->folding() != nullptr; });
+  if (fold == pipeline.stages.rend() || !SharesRows(pipeline.stages.back(), *fold, limits))
+    return {};
+  Pipeline in_the_way;
+  for (const Stage& stage : pipeline.stages) {
+    if (!SharesRows(stage, *fold, limits)) {
+      in_the_way.first.push_back({stage.node, Reason::kReadThroughView});
+    }
+  }
+  if (!in_the_way.first.empty() || pipeline.rank != KeptRank(fold->iteration)) return in_the_way;
+  const int bytes = HeldBytes(pipeline);
+  if (bytes > limits.in_registers->point_bytes ||
+      bytes * FoldedLength(*fold->node) > limits.row_bytes ||
+      !FitsOneKernel(pipeline, *limits.in_registers)) {
+    return {};
+  }
+  return pipeline;
+}
+
 // Plans a stage for each of `staged`, the first of which is the root, and adds what these need.
 class Attempt {
  public:
-  Attempt(const Task& root, Outputs outputs, std::vector<NodePtr>& staged)
-      : root_(root), outputs_(outputs), staged_(staged) {}
+  Attempt(const Task& root, Outputs outputs, const BandLimits& limits, std::vector<NodePtr>& staged)
+      : root_(root), outputs_(outputs), limits_(limits), staged_(staged) {}
 
   Pipeline Run() && {
     size_t planned_with = 0;
@@ -116,9 +226,11 @@ class Attempt {
       }
       if (!pipeline_.first.empty()) return {.first = std::move(pipeline_.first)};
     }
-    if (staged_.size() == 1 || RowBytes() > kMaxRowBytes) return {};
+    if (staged_.size() == 1) return {};
     std::ranges::stable_sort(pipeline_.stages, {},
                              [](const Stage& stage) { return stage.node->depth(); });
+    if (limits_.in_registers) return KeepInRegisters(std::move(pipeline_), limits_);
+    if (RowBytes() > limits_.row_bytes) return {};
     return std::move(pipeline_);
   }
 
@@ -152,6 +264,7 @@ class Attempt {
   bool Join(const Input& read, const Iteration& reader) {
     const int rank = SharedRank(read, reader);
     if (rank == 0 || read.node->origin.stream != root_.node->origin.stream) return false;
+    if (limits_.in_registers && !ReadsInPlace(read, reader)) return false;
     if (std::ranges::find(staged_, read.node) == staged_.end()) {
       if (staged_.size() >= kMaxStages) return false;
       staged_.push_back(read.node);
@@ -161,20 +274,21 @@ class Attempt {
   }
 
   int64_t RowBytes() const {
-    const Stage& root = pipeline_.stages.front();
+    const Stage& root = pipeline_.stages.back();
     int64_t rows = 1;
     for (int i = 0; i < pipeline_.rank; ++i) {
       rows *= ShapeOf(*root.node)[root.iteration.outer_to_inner[i]];
     }
     int64_t bytes = 0;
     for (const NodePtr& node : std::span(staged_).subspan(1)) {
-      bytes += std::min(node->layout().bytes() / rows, kMaxRowBytes + 1);
+      bytes += std::min(node->layout().bytes() / rows, limits_.row_bytes + 1);
     }
     return bytes;
   }
 
   const Task& root_;
   const Outputs outputs_;
+  const BandLimits& limits_;
   std::vector<NodePtr>& staged_;
   Pipeline pipeline_;
 };
@@ -221,10 +335,13 @@ void ChooseWhatIsStored(Pipeline& pipeline) {
 
 }  // namespace
 
-bool IsWorthBanding(const Node& node) { return node.value().layout().size() >= kMinPoints; }
+bool IsWorthBanding(const Node& node, const BandLimits& limits) {
+  return node.value().layout().size() >= limits.least_points;
+}
 
-bool IsWorthDeferring(const Node& fold) {
-  if (!IsWorthBanding(fold) || fold.depth() > kMaxDeferredDepth) return false;
+bool IsWorthDeferring(const Node& fold, const BandLimits& limits) {
+  if (!IsWorthBanding(fold, limits) || fold.depth() > kMaxDeferredDepth) return false;
+  if (limits.in_registers && !FoldsInRegisters(fold, limits)) return false;
   const Iteration iteration = IterationOf(fold);
   if (WrittenRank(fold, iteration) == 0) return false;
   // Bands of a fold over the outermost axis would be columns.
@@ -236,13 +353,13 @@ bool IsWorthDeferring(const Node& fold) {
   });
 }
 
-Pipeline PlanPipeline(const Task& root, Outputs outputs) {
+Pipeline PlanPipeline(const Task& root, Outputs outputs, const BandLimits& limits) {
   std::vector<NodePtr> staged = {root.node};
-  Pipeline pipeline = Attempt(root, outputs, staged).Run();
+  Pipeline pipeline = Attempt(root, outputs, limits, staged).Run();
   if (pipeline.stages.empty()) return pipeline;
   while (Node* shared = staged.size() < kMaxStages ? WorthAStage(pipeline) : nullptr) {
     staged.push_back(shared->shared_from_this());
-    Pipeline better = Attempt(root, outputs, staged).Run();
+    Pipeline better = Attempt(root, outputs, limits, staged).Run();
     if (better.stages.empty()) break;
     pipeline = std::move(better);
   }

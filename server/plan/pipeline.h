@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/bands.h"
 #include "server/plan/iteration.h"
 #include "server/plan/planner.h"
 
@@ -27,12 +28,12 @@ struct Pipeline {
 };
 
 // Whether the node's kernel is large enough to be worth cutting into bands.
-bool IsWorthBanding(const Node& node);
+bool IsWorthBanding(const Node& node, const kernels::BandLimits& limits);
 
 // Whether a pending fold stands to gain from waiting for its consumers.
-bool IsWorthDeferring(const Node& fold);
+bool IsWorthDeferring(const Node& fold, const kernels::BandLimits& limits);
 
 // The pending `root`, with the pending nodes that it reads row by row but cannot fuse.
-Pipeline PlanPipeline(const Task& root, Outputs outputs);
+Pipeline PlanPipeline(const Task& root, Outputs outputs, const kernels::BandLimits& limits);
 
 }  // namespace arrayd::plan

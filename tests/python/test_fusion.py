@@ -6,7 +6,7 @@ from backend import DEVICE
 
 import arrayd as xp
 
-BANDS = DEVICE == "cpu"
+ON_CPU = DEVICE == "cpu"
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +98,7 @@ def test_row_programs_give_the_same_bits(session, name):
     assert_same_bits(session, ROW_PROGRAMS[name], sample((389, 389)))
 
 
-@pytest.mark.skipif(not BANDS, reason="it varies the bands")
+@pytest.mark.skipif(not ON_CPU, reason="it varies the CPU's bands")
 @pytest.mark.parametrize("dtype", [np.float16, np.float64])
 @pytest.mark.parametrize(
     "shape", [(30_011, 3), (3, 1, 211, 131), (5, 40_001), (2, 300_001), (1, 70_001)], ids=str
@@ -120,8 +120,71 @@ def test_a_count_beside_a_reduction_runs_on_across_bands(session):
 def test_softmax_is_one_launch_in_bands(session):
     (x,) = upload(session, sample((389, 389)))
     result, kernels, allocated = cost(session, lambda: softmax(fused, x))
-    assert kernels == (1 if BANDS else 3)
+    assert kernels == 1
     assert allocated < 1.1 * result.nbytes
+
+
+def affine_layer_norm(step, x, gain):
+    mean = step(x.mean(axis=-1, keepdims=True))
+    deviation = step(np.sqrt(step(x.var(axis=-1, keepdims=True)) + 1e-5))
+    return (x - mean) / deviation * gain + gain[::-1]
+
+
+def log_softmax(step, x, gain):
+    shifted = x * gain - step((x * gain).max(axis=-1, keepdims=True))
+    return shifted - step(np.log(step(np.exp(shifted).sum(axis=-1, keepdims=True))))
+
+
+def group_norm(step, x, gain):
+    squares = step((x * x).mean(axis=(1, 2), keepdims=True))
+    return x / step(np.sqrt(squares)) * gain[: x.shape[1], None]
+
+
+def below_the_peak(step, x, gain):
+    peak = step(x.argmax(axis=-1, keepdims=True))
+    some = step((x > 9).any(axis=-1, keepdims=True))
+    return np.where(some & (gain < peak), x, 0).sum(axis=-1, dtype=np.float64)
+
+
+NORMS = {
+    "softmax": (lambda step, x, gain: softmax(step, x), np.float16, (7, 31, 333)),
+    "softmax_of_ten": (lambda step, x, gain: softmax(step, x), np.float32, (7001, 10)),
+    "layer_norm": (affine_layer_norm, np.float32, (5, 19, 768)),
+    "long_layer_norm": (affine_layer_norm, np.float64, (9, 8200)),
+    "log_softmax": (log_softmax, np.float32, (70, 1030)),
+    "group_norm": (group_norm, np.float32, (41, 12, 140)),
+    "complex": (lambda step, x, gain: x / step(x.sum(axis=1))[:, None], np.complex64, (300, 260)),
+    "searches": (below_the_peak, np.float32, (700, 100)),
+}
+
+
+@pytest.mark.parametrize("name", NORMS)
+def test_what_reduces_rows_and_then_uses_them_is_one_launch(session, name):
+    program, dtype, shape = NORMS[name]
+    hosts = sample(shape, dtype), sample(shape[-1], dtype, seed=2)
+    assert_same_bits(session, program, *hosts)
+    arrays = upload(session, *hosts)
+    result, kernels, allocated = cost(session, lambda: program(fused, *arrays))
+    assert kernels == 1
+    assert allocated < 1.1 * result.nbytes + 1024
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((5, 16_385), 1), ((389, 389), 0)], ids=str)
+def test_rows_that_fit_no_band_cost_no_more_than_their_separate_kernels(session, shape, axis):
+    (x,) = upload(session, sample(shape))
+    result, kernels, allocated = cost(session, lambda: softmax(fused, x, axis))
+    assert kernels <= 3
+    assert allocated < 1.1 * result.nbytes
+
+
+def test_a_reduction_over_other_rows_does_not_keep_the_rest_apart(session):
+    def program(step, x):
+        return softmax(step, step(x.sum(axis=2)))
+
+    host = sample((300, 250, 3))
+    assert_same_bits(session, program, host)
+    (x,) = upload(session, host)
+    assert cost(session, lambda: program(fused, x))[1] == (1 if ON_CPU else 2)
 
 
 def test_what_passes_between_two_reductions_is_never_whole(session):
@@ -129,8 +192,8 @@ def test_what_passes_between_two_reductions_is_never_whole(session):
     assert_same_bits(session, nearest, *hosts)
     arrays = upload(session, *hosts)
     result, kernels, allocated = cost(session, lambda: nearest(fused, *arrays))
-    assert kernels == (1 if BANDS else 2)
-    assert not BANDS or allocated < 1.1 * result.nbytes
+    assert kernels == (1 if ON_CPU else 2)
+    assert not ON_CPU or allocated < 1.1 * result.nbytes
 
 
 def test_a_reduction_that_is_held_runs_once(session):

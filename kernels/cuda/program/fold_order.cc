@@ -9,7 +9,6 @@
 namespace arrayd::kernels::cuda {
 namespace {
 
-constexpr int kShortRunLength = 8;
 constexpr int kMaxShortRow = kWarpThreads * kShortRunLength;
 constexpr int kMinRowLanes = 128;
 
@@ -33,13 +32,7 @@ FoldPass ChoosePass(bool along_rows, bool merges, int size, int64_t results, int
   }
   // Merging has little to read, so it gains more from short runs than from few blocks.
   const int run_length = merges ? kGroupLength : kRunLength;
-  if (along_rows && length <= kMaxShortRow) {
-    return {Family::kFoldShortRows, false, length, LanesFor(length, kShortRunLength, kWarpThreads)};
-  }
-  if (along_rows) {
-    const int lanes = std::max(LanesFor(length, run_length, kMaxRowLanes), kMinRowLanes);
-    return {Family::kFoldRows, false, length, lanes};
-  }
+  if (along_rows) return RowPass(length, run_length);
   const int most = merges
                        ? kBlockThreads / std::bit_ceil<uint32_t>(std::max(kSectorBytes / size, 4))
                        : MostColumnLanes(results, size);
@@ -47,6 +40,14 @@ FoldPass ChoosePass(bool along_rows, bool merges, int size, int64_t results, int
 }
 
 }  // namespace
+
+FoldPass RowPass(int64_t length, int run_length) {
+  if (length <= kMaxShortRow) {
+    return {Family::kFoldShortRows, false, length, LanesFor(length, kShortRunLength, kWarpThreads)};
+  }
+  const int lanes = std::max(LanesFor(length, run_length, kMaxRowLanes), kMinRowLanes);
+  return {Family::kFoldRows, false, length, lanes};
+}
 
 int64_t FoldPass::chunk_length() const { return int64_t{lanes} * kRunLength; }
 int64_t FoldPass::chunks() const { return DivideRoundingUp(length, chunk_length()); }

@@ -4,6 +4,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/cuda/program/variant.h"
+#include "kernels/cuda/skeleton/parameters.h"
 
 namespace arrayd::kernels::cuda {
 
@@ -17,6 +18,9 @@ struct FoldPass {
   int64_t chunk_length() const;
   int64_t chunks() const;
 };
+
+// A tuned pass along rows. By default it is the first of its fold.
+FoldPass RowPass(int64_t length, int run_length = kRunLength);
 
 // The passes that fold `length` values into each of `results`; the last has one chunk. They fix the
 // order of combining, so they depend on nothing that fusion or the choice of GPU could change.

@@ -11,10 +11,6 @@ OperandUse InMemory(Role role, DType dtype) {
   return {role, model::SizeOf(dtype), model::AlignmentOf(dtype)};
 }
 
-DType ResultType(const Program& program) {
-  return FindsPosition(*program.fold) ? DType::kInt64 : FoldedType(program);
-}
-
 // Whether an int64 follows the value in a partial result: a position, or a product's exponent.
 bool HasCompanion(Fold fold, DType dtype) {
   return FindsPosition(fold) ||
@@ -30,6 +26,10 @@ int PartialSize(Fold fold, DType dtype) {
 
 DType FoldedType(const Program& program) {
   return model::ArithmeticType(program.steps[program.stores[0].step].dtype);
+}
+
+DType ResultType(const Program& program) {
+  return FindsPosition(*program.fold) ? DType::kInt64 : FoldedType(program);
 }
 
 Signature SignatureOf(const Program& program) {

@@ -39,6 +39,9 @@ int PartialSize(Fold fold, model::DType dtype);
 // The dtype in which the program's fold combines or compares.
 model::DType FoldedType(const Program& program);
 
+// The dtype that the program's fold stores.
+model::DType ResultType(const Program& program);
+
 constexpr bool FindsPosition(Fold fold) { return fold == Fold::kArgMin || fold == Fold::kArgMax; }
 
 }  // namespace arrayd::kernels::cuda

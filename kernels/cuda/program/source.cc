@@ -5,8 +5,6 @@
 #include <array>
 #include <string_view>
 
-#include "kernels/cuda/program/signature.h"
-
 namespace arrayd::kernels::cuda {
 namespace {
 
@@ -17,7 +15,7 @@ using model::DType;
 constexpr int kMaxInlinedCost = 1500;
 constexpr int kLeastCalledCost = 10;
 
-constexpr std::string_view kTemplate = R"(#include "kernels/cuda/skeleton/parameters.h"
+constexpr std::string_view kPreamble = R"(#include "kernels/cuda/skeleton/parameters.h"
 #include "proto/scalar/scalar.h"
 
 namespace arrayd::kernels::cuda {{
@@ -28,7 +26,9 @@ constexpr int kOperands = {operands}, kScalars = {scalars};
 constexpr int kOuterRank = {outer_rank}, kInnerRank = {inner_rank}, kPacketAxis = {packet_axis};
 constexpr int kWidth = {width}, kUnroll = {unroll};
 }}
-{fold}
+)";
+
+constexpr std::string_view kTemplate = R"({preamble}{fold}
 #define ARRAYD_INPUTS(X){inputs}
 #define ARRAYD_OUTPUTS(X){outputs}
 #include "kernels/cuda/skeleton/access.cuh"
@@ -51,11 +51,6 @@ using Value = {};
 }}
 )";
 
-// A C++ bool may only be 0 or 1, and a byte that a client supplied may be anything.
-std::string_view ReadAs(DType dtype) {
-  return TypeName(dtype == DType::kBool ? DType::kUInt8 : dtype);
-}
-
 std::string_view SkeletonOf(Family family) {
   constexpr std::array<std::string_view, 5> kNames = {"map", "tiles", "fold_rows",
                                                       "fold_short_rows", "fold_columns"};
@@ -63,34 +58,23 @@ std::string_view SkeletonOf(Family family) {
 }
 
 std::string FoldDefinitions(const Program& program, const Variant& variant) {
-  constexpr std::array<std::string_view, 6> kFolders = {
-      "Sum<",           "Product<", "FoldBy<Minimum, ", "FoldBy<Maximum, ", "FindBy<ArgMin, ",
-      "FindBy<ArgMax, "};
-  const std::string_view folded = TypeName(FoldedType(program));
-  return fmt::format(kFoldTemplate,
-                     fmt::format("{}{}>", kFolders[static_cast<int>(*program.fold)], folded),
-                     variant.merges ? "Folder::Partial" : folded);
+  return fmt::format(kFoldTemplate, FolderOf(program),
+                     variant.merges ? "Folder::Partial" : TypeName(FoldedType(program)));
 }
 
 std::string ListOperand(int operand, std::string_view type, std::string_view access) {
   return fmt::format(" X({}, {}, {})", operand, type, access);
 }
 
-std::string_view AccessOf(const Variant& variant, int operand) {
-  if ((variant.staged >> operand & 1) != 0) return "kStaged";
-  if ((variant.broadcast >> operand & 1) != 0) return "kBroadcast";
-  return variant.packed ? "kPacked" : "kSingle";
-}
-
-std::string Expression(const Step& step, bool inlines_all) {
+std::string Expression(const Step& step, bool inlines_all, ElementOf element_of, int first_scalar) {
   const std::string_view type = TypeName(step.dtype);
   switch (step.kind) {
     case Step::Kind::kLoad:
     case Step::Kind::kPosition:
-      return fmt::format("Cast<{}>(inputs.operand{}.lanes[lane])", type, step.args[0]);
+      return fmt::format("Cast<{}>({})", type, element_of(step.args[0]));
     case Step::Kind::kScalar:
       return fmt::format("Cast<{}>(ScalarAt<{}>(bindings, {}))", type, ReadAs(step.dtype),
-                         step.args[0]);
+                         first_scalar + step.args[0]);
     case Step::Kind::kCast:
       return fmt::format("Cast<{}>(v{})", type, step.args[0]);
     case Step::Kind::kApply:
@@ -111,30 +95,26 @@ struct Body {
   std::string statements;
 };
 
-std::string_view FoldResultName(const Program& program) {
-  return TypeName(FindsPosition(*program.fold) ? DType::kInt64 : FoldedType(program));
-}
-
 Body MergeBody(const Program& program) {
-  return {ListOperand(0, "Value", "kSingle"), ListOperand(1, FoldResultName(program), "kSingle"),
+  return {ListOperand(0, "Value", "kSingle"),
+          ListOperand(1, TypeName(ResultType(program)), "kSingle"),
           "  return inputs.operand0.lanes[lane];\n"};
 }
 
 Body ProgramBody(const Program& program, const Variant& variant, bool inlines_all) {
-  Body body;
-  for (size_t i = 0; i < program.steps.size(); ++i) {
-    const Step& step = program.steps[i];
+  Body body{.statements = StatementsOf(program, inlines_all, [](int operand) {
+              return fmt::format("inputs.operand{}.lanes[lane]", operand);
+            })};
+  for (const Step& step : program.steps) {
     if (step.kind == Step::Kind::kLoad) {
       body.inputs += ListOperand(step.args[0], ReadAs(step.dtype), AccessOf(variant, step.args[0]));
     } else if (step.kind == Step::Kind::kPosition) {
       body.inputs += ListOperand(step.args[0], "Int64", "kPosition");
     }
-    body.statements += fmt::format("  const {} v{} = {};\n", TypeName(step.dtype), i,
-                                   Expression(step, inlines_all));
   }
   for (const ir::Store& store : program.stores) {
     const std::string_view type =
-        program.fold ? FoldResultName(program) : TypeName(program.steps[store.step].dtype);
+        program.fold ? TypeName(ResultType(program)) : TypeName(program.steps[store.step].dtype);
     body.outputs += ListOperand(store.operand, type, AccessOf(variant, store.operand));
     body.statements += program.fold ? fmt::format("  return Cast<Value>(v{});\n", store.step)
                                     : fmt::format("  outputs.operand{}.lanes[lane] = v{};\n",
@@ -152,27 +132,61 @@ std::string_view TypeName(DType dtype) {
   return kNames[static_cast<int>(dtype) - 1];
 }
 
+// A C++ bool may only be 0 or 1, and a byte that a client supplied may be anything.
+std::string_view ReadAs(DType dtype) {
+  return TypeName(dtype == DType::kBool ? DType::kUInt8 : dtype);
+}
+
+std::string_view AccessOf(const Variant& variant, int operand) {
+  if ((variant.staged >> operand & 1) != 0) return "kStaged";
+  if ((variant.broadcast >> operand & 1) != 0) return "kBroadcast";
+  return variant.packed ? "kPacked" : "kSingle";
+}
+
+std::string FolderOf(const Program& program) {
+  constexpr std::array<std::string_view, 6> kFolders = {
+      "Sum<",           "Product<", "FoldBy<Minimum, ", "FoldBy<Maximum, ", "FindBy<ArgMin, ",
+      "FindBy<ArgMax, "};
+  return fmt::format("{}{}>", kFolders[static_cast<int>(*program.fold)],
+                     TypeName(FoldedType(program)));
+}
+
+std::string PreambleOf(const Signature& signature, const Variant& variant) {
+  const int packet_axis =
+      variant.outer_rank - 1 + (variant.family == Family::kFoldColumns ? 0 : variant.inner_rank);
+  return fmt::format(
+      fmt::runtime(kPreamble), fmt::arg("index_bits", variant.wide_index ? 64 : 32),
+      fmt::arg("operands", signature.operands.size()), fmt::arg("scalars", signature.scalars),
+      fmt::arg("outer_rank", variant.outer_rank), fmt::arg("inner_rank", variant.inner_rank),
+      fmt::arg("packet_axis", packet_axis), fmt::arg("width", variant.width),
+      fmt::arg("unroll", variant.unroll));
+}
+
+std::string StatementsOf(const Program& program, bool inlines_all, ElementOf element_of,
+                         int first_scalar) {
+  std::string statements;
+  for (size_t i = 0; i < program.steps.size(); ++i) {
+    const Step& step = program.steps[i];
+    statements += fmt::format("  const {} v{} = {};\n", TypeName(step.dtype), i,
+                              Expression(step, inlines_all, element_of, first_scalar));
+  }
+  return statements;
+}
+
 std::string GenerateSource(const Program& program, const Variant& variant) {
   const Signature signature = variant.merges ? MergeSignatureOf(program) : SignatureOf(program);
   const Body body = variant.merges ? MergeBody(program)
                                    : ProgramBody(program, variant,
                                                  signature.cost.instructions <= kMaxInlinedCost);
-  const int packet_axis =
-      variant.outer_rank - 1 + (variant.family == Family::kFoldColumns ? 0 : variant.inner_rank);
   const std::string_view evaluate =
       program.fold ? "Value Evaluate(const Bindings& bindings, const Inputs& inputs, int lane)"
                    : "void Evaluate(const Bindings& bindings, const Inputs& inputs, int lane, "
                      "Outputs& outputs)";
-  return fmt::format(
-      fmt::runtime(kTemplate), fmt::arg("index_bits", variant.wide_index ? 64 : 32),
-      fmt::arg("operands", signature.operands.size()), fmt::arg("scalars", signature.scalars),
-      fmt::arg("outer_rank", variant.outer_rank), fmt::arg("inner_rank", variant.inner_rank),
-      fmt::arg("packet_axis", packet_axis), fmt::arg("width", variant.width),
-      fmt::arg("unroll", variant.unroll),
-      fmt::arg("fold", program.fold ? FoldDefinitions(program, variant) : ""),
-      fmt::arg("inputs", body.inputs), fmt::arg("outputs", body.outputs),
-      fmt::arg("evaluate", evaluate), fmt::arg("body", body.statements),
-      fmt::arg("skeleton", SkeletonOf(variant.family)));
+  return fmt::format(fmt::runtime(kTemplate), fmt::arg("preamble", PreambleOf(signature, variant)),
+                     fmt::arg("fold", program.fold ? FoldDefinitions(program, variant) : ""),
+                     fmt::arg("inputs", body.inputs), fmt::arg("outputs", body.outputs),
+                     fmt::arg("evaluate", evaluate), fmt::arg("body", body.statements),
+                     fmt::arg("skeleton", SkeletonOf(variant.family)));
 }
 
 }  // namespace arrayd::kernels::cuda

@@ -3,7 +3,9 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/arguments.h"
+#include "kernels/cuda/program/signature.h"
 #include "kernels/cuda/program/variant.h"
 
 namespace arrayd::kernels::cuda {
@@ -16,5 +18,26 @@ std::string_view TypeName(model::DType dtype);
 
 // CUDA C++ that puts the program's body into the skeleton of the variant's family.
 std::string GenerateSource(const Program& program, const Variant& variant);
+
+// The parts of a source.
+
+// The type in which an element is loaded.
+std::string_view ReadAs(model::DType dtype);
+
+// One of skeleton/access.cuh.
+std::string_view AccessOf(const Variant& variant, int operand);
+
+// One of skeleton/partial.cuh.
+std::string FolderOf(const Program& program);
+
+// The definitions that skeleton/space.cuh needs.
+std::string PreambleOf(const Signature& signature, const Variant& variant);
+
+// The expression for a loaded operand's element.
+using ElementOf = absl::FunctionRef<std::string(int operand)>;
+
+// Defines v0, v1 and so on as the values of the steps.
+std::string StatementsOf(const Program& program, bool inlines_all, ElementOf element_of,
+                         int first_scalar = 0);
 
 }  // namespace arrayd::kernels::cuda

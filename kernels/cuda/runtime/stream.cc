@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cuda/bands/band_plan.h"
 #include "kernels/cuda/program/signature.h"
 #include "kernels/cuda/routines/blas_plan.h"
 #include "kernels/cuda/routines/routine_plan.h"
@@ -88,6 +89,13 @@ class CudaStream final : public Stream {
     }
     return UnlessCancelled(
         RunPlan(program, *Plan(program, std::move(arguments), services_.limits)));
+  }
+
+  absl::Status LaunchBands(const Bands& bands) override {
+    ARRAYD_RETURN_IF_ERROR(context_.Health());
+    mirrored_ = {};
+    if (pacer_.cancelled()) return absl::OkStatus();
+    return UnlessCancelled(RunPlan(PlanBands(bands, services_.limits)));
   }
 
   absl::Status Run(Routine routine) override {

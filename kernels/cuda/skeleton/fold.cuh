@@ -1,5 +1,7 @@
 #pragma once
 
+#include "kernels/cuda/skeleton/combining.cuh"
+
 // What the fold kernels share. The outer axes count results and the inner axes what is folded into
 // each. The generated source defines Folder (see partial.cuh), Value, and an Evaluate that returns
 // one. The order of combining never depends on kWidth or kUnroll.
@@ -41,8 +43,7 @@ ARRAYD_HD void LoadPackets(const Bindings& bindings, const Place& result, Count 
 // that has no element yields nonsense.
 ARRAYD_HD Packet<Partial> FoldRuns(const Bindings& bindings, const Place& result, Count first,
                                    Count step, Count end, Count results) {
-  Packet<Partial> total = {};
-  Packet<Partial> group = {};
+  Run<Folder> runs[kWidth];
 #pragma unroll 1
   for (int taken = 0; taken < kRunLength && first + taken * step < end; taken += kUnroll) {
     Inputs inputs[kUnroll] = {};
@@ -54,37 +55,22 @@ ARRAYD_HD Packet<Partial> FoldRuns(const Bindings& bindings, const Place& result
       for (int lane = 0; lane < kWidth; ++lane) {
         const Count at = first + (taken + u) * step + (kPacketsAlongFold ? lane : 0);
         const Partial next = Folder::Lift(Evaluate(bindings, inputs[u], lane), at);
-        Partial& open = group.lanes[lane];
-        Partial& closed = total.lanes[lane];
         if (at >= end) continue;
         if (starts_group) {
-          closed = taken > kGroupLength ? Folder::Combine(closed, open) : open;
-          open = next;
+          runs[lane].StartGroup(next, taken > kGroupLength);
         } else {
-          open = Folder::Combine(open, next);
+          runs[lane].Append(next);
         }
       }
     }
   }
+  Packet<Partial> totals;
 #pragma unroll
   for (int lane = 0; lane < kWidth; ++lane) {
-    if (first + kGroupLength * step + (kPacketsAlongFold ? lane : 0) < end) {
-      group.lanes[lane] = Folder::Combine(total.lanes[lane], group.lanes[lane]);
-    }
+    totals.lanes[lane] =
+        runs[lane].Total(first + kGroupLength * step + (kPacketsAlongFold ? lane : 0) < end);
   }
-  return group;
-}
-
-// Combines neighbours, then neighbouring pairs and so on, over teams of `team` threads, a power of
-// two. The first `live` of a team hold a partial, and member 0 gets the result. The whole warp
-// calls this.
-ARRAYD_HD Partial FoldTeam(Partial partial, UInt32 member, UInt32 team, UInt32 live) {
-#pragma unroll 1
-  for (UInt32 distance = 1; distance < team; distance *= 2) {
-    const Partial later = FromLaterThread(partial, distance);
-    if (member + distance < live) partial = Folder::Combine(partial, later);
-  }
-  return partial;
+  return totals;
 }
 
 // The stored operand is the only output.

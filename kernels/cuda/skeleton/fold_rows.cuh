@@ -8,20 +8,6 @@ namespace arrayd::kernels::cuda {
 
 constexpr UInt32 kWarpLanes = kWarpThreads * kWidth;
 
-// The first `live` lanes hold a partial.
-ARRAYD_HD Partial FoldPacket(Packet<Partial> packet, Int32 live) {
-#pragma unroll
-  for (int distance = 1; distance < kWidth; distance *= 2) {
-#pragma unroll
-    for (int lane = 0; lane + distance < kWidth; ++lane) {
-      if (lane % (2 * distance) == 0 && lane + distance < live) {
-        packet.lanes[lane] = Folder::Combine(packet.lanes[lane], packet.lanes[lane + distance]);
-      }
-    }
-  }
-  return packet.lanes[0];
-}
-
 extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
     Kernel(const FoldWork work, const Bindings bindings) {
   __shared__ Partial of_warps[kMaxRowLanes / kWarpLanes];
@@ -40,16 +26,16 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
       const UInt32 lane = base + member * kWidth;
       const Packet<Partial> runs = FoldRuns(bindings, result, start + lane, lanes, length, 1);
       const UInt32 members = min((live - base + kWidth - 1) / kWidth, UInt32(kWarpThreads));
-      const Partial partial =
-          FoldTeam(FoldPacket(runs, Int32(live - lane)), member, kWarpThreads, members);
+      const Partial partial = FoldTeam<Folder>(FoldPacket<Folder>(runs, Int32(live - lane)), member,
+                                               kWarpThreads, members);
       if (member == 0) of_warps[base / kWarpLanes] = partial;
     }
     __syncthreads();
 
     if (threadIdx.x < kWarpThreads) {
       const UInt32 warps = (live + kWarpLanes - 1) / kWarpLanes;
-      const Partial partial =
-          FoldTeam(of_warps[member < warps ? member : 0], member, lanes / kWarpLanes, warps);
+      const Partial partial = FoldTeam<Folder>(of_warps[member < warps ? member : 0], member,
+                                               lanes / kWarpLanes, warps);
       if (member == 0 && work.partials != 0) {
         reinterpret_cast<Partial*>(
             work.partials)[split.quotient * Count(work.pitch) + split.remainder] = partial;

@@ -55,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
           partial = Folder::Combine(partial, Folder::Lift(cells[Cell(row * length + at)], at));
         }
       }
-      partial = FoldTeam(partial, member, lanes, lanes);
+      partial = FoldTeam<Folder>(partial, member, lanes, lanes);
       if (row < rows && member == 0) {
         StoreResult(work, bindings, LocateOuter(bindings, first_row + row), partial);
       }

@@ -23,6 +23,8 @@ inline constexpr int kGroupLength = 4;
 // The most runs that one block folds along a row.
 inline constexpr int kMaxRowLanes = 1024;
 
+// A short row is cut into runs of at most this length, which have no groups.
+inline constexpr int kShortRunLength = 8;
 // A block holds this many bytes of short rows in shared memory, counting at least 4 for a value.
 inline constexpr int kShortRowsBytes = 16384;
 
@@ -62,6 +64,14 @@ struct FoldWork {
   Field partials;
   Field pitch;
   Field mirror;  // Unless zero, a second address for the only result.
+};
+
+// Takes rows through all the stages of their bands.
+struct BandWork {
+  Field first_row;
+  Field end_row;
+  Field length;  // Whole packets.
+  Field lanes;   // The runs of a row, as in the folds that the stages would be on their own.
 };
 
 }  // namespace arrayd::kernels::cuda
