@@ -138,6 +138,8 @@ TEST_P(LostDaemon, ConnectGivesUpOnASilentDaemon) {
 }
 
 TEST_P(LostDaemon, ASessionWithStuckUploadsStillEndsAndLetsGoOfTheirMemory) {
+  session_ = connect(
+      address(), {.connect_timeout = 1s, .keepalive_interval = 50ms, .keepalive_timeout = 500ms});
   auto source = std::make_shared<std::vector<int32_t>>(Counting(8 * kLarge));
   session_.from_host(*source).wait();  // Opens the flow-control window wider than the socket.
   daemon_.Signal(SIGSTOP);

@@ -79,6 +79,19 @@ TEST_P(Named, ASaveIsOfOneVersionAndHoldsUpNoWriter) {
   EXPECT_EQ(file.get(), EOF);
 }
 
+TEST_P(Named, AViewWithoutRoomToBePackedIsSavedInPiecesUnlessOthersCanWriteIt) {
+  const Pool small = session_.pool("small", 6 << 20);
+  const Array row = session_.arange(0, 1000, 1, DType::int32, small);
+  const Array rows = row.broadcast_to({3000, 1000});
+  const std::string path = daemon_.folder() + "/rows.npy";
+
+  save(path, rows);
+  EXPECT_TRUE(array_equal(load(session_, path), rows));
+
+  row.publish("row");
+  EXPECT_TRUE(Fails(ErrorKind::memory, "small", [&] { save(path, rows); }));
+}
+
 TEST_P(Named, ASaveThatFailsHalfWayLeavesNothingBehind) {
   Array table = session_.arange(7'000'000, DType::int32);
   const std::string pipe = daemon_.folder() + "/pipe";

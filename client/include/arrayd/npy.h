@@ -15,7 +15,8 @@ namespace arrayd {
 // Writes the bytes that numpy.save would, to exactly `path`: no suffix is added. A file already
 // there is replaced whole or, on any failure, left as it was.
 //
-// The file holds the elements as they are at the call, whoever writes to `array` meanwhile.
+// The file holds the elements as they are at the call, whoever writes to `array` meanwhile. For
+// that, a strided view which is shared, or whose session writes meanwhile, needs room for a copy.
 void save(const std::filesystem::path& path, const Array& array);
 
 // Reads format versions 1 to 3, in either byte order. A file in Fortran order gives an array in

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,8 +41,9 @@ struct ArrayState {
   std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
   bool snapshot = false;
   bool read_only = false;
-  bool write_denied = false;   // Read-only because the handle has no right to write.
-  mutable bool draft = false;  // On the owner: see Draft.
+  bool write_denied = false;                 // Read-only because the handle has no right to write.
+  mutable bool draft = false;                // On the owner: see Draft.
+  mutable std::atomic<bool> shared = false;  // On the owner: published, attached or mapped.
   // On the owner of an attached array: the session's first handle over its buffer.
   model::Handle first_handle = 0;
   uint32_t device = 0;                           // A position in the connection's devices.

@@ -66,6 +66,7 @@ void Array::publish(std::string_view name, const PublishOptions& options) const 
   }
   model::Operation operation{
       .action = publish, .operands = {state.operand()}, .stream = CurrentStream(*state.connection)};
+  state.root().shared = true;
   state.connection->Ask(operation, state.buffer());
 }
 
@@ -84,6 +85,7 @@ Array::Part Session::attach(std::string_view name, const AttachOptions& options)
   const model::NamedArray& named = reply->completion.named.front();
   DeviceName(kCaller, *connection, named);
   buffer->layout = Check(kCaller, model::DenseLayout(model::DType::kUInt8, {named.buffer_bytes}));
+  buffer->shared = true;
   buffer->device = named.device;
   buffer->read_only = buffer->write_denied = !named.writable;
   buffer->first_handle = reply->completion.address;

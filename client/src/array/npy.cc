@@ -18,7 +18,7 @@
 namespace arrayd {
 namespace {
 
-// The most that a load holds at once on the host, and beside the array on the device.
+// The most that a piece takes on the host, and beside the array on the device.
 constexpr int64_t kPieceBytes = 4 << 20;
 
 using PieceVisitor = absl::FunctionRef<void(const Array& piece, std::span<std::byte> buffer)>;
@@ -64,24 +64,45 @@ void ReadUpTo(client::InputFile& file, int64_t size, std::string& text) {
 void client::WriteNpy(const Array& array, ByteSink write, Watcher watch) {
   const ArrayState& source = *Access::State("save", array);
   const model::Layout& layout = source.layout;
-  const bool fortran_order = array.is_f_contiguous() && !array.is_c_contiguous();
-  const std::string start = npy::FormatHeader(
-      {.dtype = layout.dtype, .shape = layout.shape, .fortran_order = fortran_order});
+  const npy::Header header{.dtype = layout.dtype,
+                           .shape = layout.shape,
+                           .fortran_order = array.is_f_contiguous() && !array.is_c_contiguous()};
+  const std::string start = npy::FormatHeader(header);
   write(std::as_bytes(std::span(start)));
   int64_t done = 0;
   watch(done, layout.bytes());
+  const auto take = [&](std::span<const std::byte> piece) {
+    write(piece);
+    done += std::ssize(piece);
+    watch(done, layout.bytes());
+  };
 
+  // The daemon packs a strided view first. Earlier work may have run out of memory too, and that
+  // must not pass for a lack of room to pack.
+  const bool is_packed = array.is_c_contiguous() || array.is_f_contiguous();
+  if (!is_packed) array.wait();
+  Connection& connection = *source.connection;
+  const uint64_t writes = connection.WritesSent();
+  const auto is_unchanged = [&] {
+    return !source.root().shared && connection.WritesSent() == writes;
+  };
   // One operation reads one version of the array.
   model::Operation operation{
-      .action = model::action::Download{fortran_order ? model::Order::kFortran : model::Order::kC},
+      .action =
+          model::action::Download{header.fortran_order ? model::Order::kFortran : model::Order::kC},
       .operands = {source.operand()},
-      .stream = CurrentStream(*source.connection)};
-  source.connection->DownloadTo(operation, source.buffer(), layout.bytes(),
-                                [&](std::span<const std::byte> piece) {
-                                  write(piece);
-                                  done += std::ssize(piece);
-                                  watch(done, layout.bytes());
-                                });
+      .stream = CurrentStream(connection)};
+  try {
+    connection.DownloadTo(operation, source.buffer(), layout.bytes(), take);
+  } catch (const Error& error) {
+    if (is_packed || error.kind() != ErrorKind::memory || done > 0) throw;
+    // Pieces are of one version too, for as long as nobody can have written between them.
+    ForEachPiece(array, header, [&](const Array& piece, std::span<std::byte> buffer) {
+      piece.get(buffer);
+      if (!is_unchanged()) throw error;
+      take(buffer);
+    });
+  }
 }
 
 Array client::ReadNpy(std::string_view caller, const Session& session,

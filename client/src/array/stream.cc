@@ -54,7 +54,8 @@ std::chrono::nanoseconds Event::elapsed_since(const Event& start) const {
 
 TransferProgress Event::progress() const {
   const EventState& event = *Access::State("progress", *this);
-  return event.connection->Progress(*event.reply);
+  const client::Transit transit = event.connection->Progress(*event.reply);
+  return {transit.moved_bytes, transit.total_bytes};
 }
 
 bool Event::cancel() const {

@@ -112,6 +112,7 @@ Mapping Array::map() const {
   model::Operation operation{.action = model::action::Map{},
                              .operands = {state.operand()},
                              .stream = CurrentStream(*state.connection)};
+  state.root().shared = true;
   const SharedBuffer shared = state.connection->Map(operation, state.buffer());
   mapping.data_ = MapOnce(state.root(), shared, mapping.cuda_ordinal_) + state.layout.offset;
   return mapping;

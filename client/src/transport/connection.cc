@@ -311,10 +311,9 @@ SharedBuffer Connection::Map(Operation& operation, Handle buffer) {
   return shared;
 }
 
-TransferProgress Connection::Progress(const Reply& reply) {
+Transit Connection::Progress(const Reply& reply) {
   const Lock lock = link_.Enter();
-  const Transit& transit = (reply.upload ? *reply.upload : reply).transit;
-  return {transit.moved_bytes, transit.total_bytes};
+  return (reply.upload ? *reply.upload : reply).transit;
 }
 
 bool Connection::Cancel(Reply& reply) {
@@ -334,9 +333,14 @@ bool Connection::Wait(const Reply& reply, Clock::time_point deadline) {
   return Conclude(lock, reply, deadline);
 }
 
-void Connection::Then(Reply& reply, Event::Callback callback) {
+void Connection::Then(Reply& reply, Callback callback) {
   const Lock lock = link_.Enter();
   replies_.Then(reply, std::move(callback));
+}
+
+uint64_t Connection::WritesSent() {
+  const Lock lock = link_.Enter();
+  return writes_.sent();
 }
 
 void Connection::Flush() {
@@ -364,7 +368,7 @@ void Connection::Synchronize(std::optional<Handle> stream) {
     replies_.MarkSeen(*reply);
     if (!reply->completion.status.ok()) Throw(reply->completion.status);
   }
-  if (stream.value_or(0) == 0) writes_.Confirm(writes);
+  if (!stream) writes_.Confirm(writes);
   if (const absl::Status unseen = replies_.unseen().TakeAny(); !unseen.ok()) Throw(unseen);
 }
 

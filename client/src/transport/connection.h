@@ -79,12 +79,15 @@ class Connection {
   // Sends a Map, waits for it, and fetches its descriptor.
   SharedBuffer Map(model::Operation& operation, model::Handle buffer);
 
-  TransferProgress Progress(const Reply& reply);
+  Transit Progress(const Reply& reply);
   bool Cancel(Reply& reply);
   bool Poll(const Reply& reply);
   // False if the deadline came first.
   bool Wait(const Reply& reply, Clock::time_point deadline);
-  void Then(Reply& reply, Event::Callback callback);
+  void Then(Reply& reply, Callback callback);
+
+  // How many of the user's writes it has queued.
+  uint64_t WritesSent();
 
   void Flush();
   // Waits for the work and the transfers of one stream, or of all.

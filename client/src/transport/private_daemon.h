@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "arrayd/session.h"
+#include "arrayd/connect_options.h"
 #include "client/src/transport/fork.h"
 #include "proto/model/address.h"
 

@@ -32,7 +32,7 @@ void Replies::Finish(uint64_t id, const absl::Status& status) {
   reply.done = true;
   if (reply.unattended) --unattended_;
   if (reply.owner) callbacks_.Post([owner = std::move(reply.owner)] {});
-  for (Event::Callback& callback : std::exchange(reply.callbacks, {})) {
+  for (Callback& callback : std::exchange(reply.callbacks, {})) {
     PostCallback(reply, std::move(callback));
   }
 }
@@ -47,7 +47,7 @@ void Replies::LeaveUnattended(Reply& reply, std::shared_ptr<const void> owner) {
   if (!std::exchange(reply.unattended, true) && unattended_++ == 0) watcher_.notify_one();
 }
 
-void Replies::Then(Reply& reply, Event::Callback callback) {
+void Replies::Then(Reply& reply, Callback callback) {
   callbacks_.EnsureStarted();
   if (reply.done) return PostCallback(reply, std::move(callback));
   reply.callbacks.push_back(std::move(callback));
@@ -99,7 +99,7 @@ void Replies::MarkSeen(const Reply& reply) {
   if (!seen.status.ok()) unseen_->MarkSeen(seen.write_failed ? reply.id : 0, seen.status);
 }
 
-void Replies::PostCallback(const Reply& reply, Event::Callback callback) {
+void Replies::PostCallback(const Reply& reply, Callback callback) {
   const absl::Status& status = reply.completion.status;
   MarkSeen(reply);
   callbacks_.Post([callback = std::move(callback), status, unseen = unseen_] {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -11,13 +12,15 @@
 #include <utility>
 #include <vector>
 
-#include "arrayd/stream.h"
+#include "arrayd/error.h"
 #include "client/src/transport/callback_thread.h"
 #include "client/src/transport/transfer_queue.h"
 #include "client/src/transport/unseen_failures.h"
 #include "proto/model/operation.h"
 
 namespace arrayd::client {
+
+using Callback = std::function<void(const std::optional<Error>&)>;
 
 // Something that the daemon owes: a completion, a transfer, or a completion and then a transfer.
 // It belongs to its connection's lock until `done`; afterwards only `transit` and `upload` change.
@@ -37,7 +40,7 @@ struct Reply {
 
   // The user's, so they are destroyed on the callback thread.
   std::shared_ptr<const void> owner;
-  std::vector<Event::Callback> callbacks;
+  std::vector<Callback> callbacks;
 
   bool unattended = false;  // Must make progress though no caller waits.
 };
@@ -57,7 +60,7 @@ class Replies {
 
   // Lets the reply make progress though no caller waits, and keeps `owner` until it is done.
   void LeaveUnattended(Reply& reply, std::shared_ptr<const void> owner = nullptr);
-  void Then(Reply& reply, Event::Callback callback);
+  void Then(Reply& reply, Callback callback);
   // Ends a transfer at once for its caller. False if there is none, or it is too late.
   bool Cancel(Reply& carrier);
   // Needed before a reply is given an owner, since it may throw.
@@ -75,7 +78,7 @@ class Replies {
   UnseenFailures& unseen() { return *unseen_; }
 
  private:
-  void PostCallback(const Reply& reply, Event::Callback callback);
+  void PostCallback(const Reply& reply, Callback callback);
 
   std::condition_variable& watcher_;
   uint64_t last_id_ = 0;

@@ -8,12 +8,20 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "arrayd/session.h"
+#include "arrayd/connect_options.h"
 #include "client/src/transport/batch_builder.h"
 #include "client/src/transport/calls.h"
 #include "proto/model/operation.h"
 
 namespace arrayd::client {
+
+// What the daemon says of a device: see Device.
+struct DeviceInfo {
+  std::string name;
+  std::string description;
+  std::int64_t memory_bytes = 0;
+  std::string uuid;
+};
 
 struct Welcome {
   std::string session_id;

@@ -33,7 +33,7 @@ bool WriteLedger::AwaitAll(Lock& lock) {
     if (!Await(lock, *reply)) return false;
     if (!reply->completion.write_failed) break;
   }
-  confirmed_ = std::max(confirmed_, count);
+  Confirm(count);
   return true;
 }
 

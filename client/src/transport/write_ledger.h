@@ -18,13 +18,10 @@ class WriteLedger {
 
   void Note(const model::Operation& operation) {
     if (operation.out && !operation.fills) ++sent_;
-    other_streams_ |= operation.stream != 0;
   }
   uint64_t sent() const { return sent_; }
-  // The first stream has drained since `sent` was `count`, and the daemon had no failure to report.
-  void Confirm(uint64_t count) {
-    if (!other_streams_) confirmed_ = std::max(confirmed_, count);
-  }
+  // The first `count` have landed, or been reported.
+  void Confirm(uint64_t count) { confirmed_ = std::max(confirmed_, count); }
 
   // Waits for the writes and the uploads, without the binding's hooks, and prints what nobody saw.
   void Settle(Lock& lock);
@@ -38,7 +35,6 @@ class WriteLedger {
   Replies& replies_;
   uint64_t sent_ = 0;
   uint64_t confirmed_ = 0;
-  bool other_streams_ = false;
 };
 
 }  // namespace arrayd::client
