@@ -368,8 +368,15 @@ absl::StatusOr<Outcome> Step::Await(std::span<const NodePtr> values) {
     node->block()->NoteChange();
     for (const memory::Fence& use : node->block()->uses()) events.push_back(use.event);
   }
-  ARRAYD_RETURN_IF_ERROR(status);
-  return Judged(std::move(events));
+  if (status.ok()) return Judged(std::move(events));
+  if (doubt_ == nullptr) return status;
+  // A write that lacked the same memory is reported now, and not a second time by a later wait.
+  Outcome outcome = Judged({});
+  outcome.judge = [judge = std::move(outcome.judge), status] {
+    const Verdict verdict = judge();
+    return verdict.status.ok() ? Verdict{status} : verdict;
+  };
+  return outcome;
 }
 
 absl::StatusOr<std::pair<std::shared_ptr<const std::byte>, Outcome>> Step::Fetch(

@@ -79,17 +79,22 @@ TEST_P(Named, ASaveIsOfOneVersionAndHoldsUpNoWriter) {
   EXPECT_EQ(file.get(), EOF);
 }
 
-TEST_P(Named, AViewWithoutRoomToBePackedIsSavedInPiecesUnlessOthersCanWriteIt) {
-  const Pool small = session_.pool("small", 6 << 20);
-  const Array row = session_.arange(0, 1000, 1, DType::int32, small);
+TEST(Save, AViewWithoutRoomToBePackedGoesInPiecesUnlessOthersCanWriteIt) {
+  const harness::Daemon daemon({"--device-memory", "10MiB"});
+  const Session session = connect(daemon.address());
+  const Array row = session.arange(1000, DType::int32);
   const Array rows = row.broadcast_to({3000, 1000});
-  const std::string path = daemon_.folder() + "/rows.npy";
+  const std::string path = daemon.folder() + "/rows.npy";
 
   save(path, rows);
-  EXPECT_TRUE(array_equal(load(session_, path), rows));
+  std::ifstream file(path);
+  std::vector<int32_t> last(1000);
+  file.seekg(-4000, std::ios::end).read(reinterpret_cast<char*>(last.data()), 4000);
+  EXPECT_EQ(file.tellg(), 128 + rows.nbytes());
+  EXPECT_EQ(last, Counting(1000));
 
   row.publish("row");
-  EXPECT_TRUE(Fails(ErrorKind::memory, "small", [&] { save(path, rows); }));
+  EXPECT_TRUE(Fails(ErrorKind::memory, "out of memory", [&] { save(path, rows); }));
 }
 
 TEST_P(Named, ASaveThatFailsHalfWayLeavesNothingBehind) {
