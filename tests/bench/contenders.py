@@ -60,6 +60,7 @@ class Worker:
     def check(self, path):
         answer = self.library.download(self.result)
         self.result = self.inputs = None
+        self.library.trim()
         return libraries.difference(answer, np.load(path))
 
 
@@ -79,7 +80,8 @@ def serve():
 class Contender(contextlib.AbstractContextManager):
     """`holder` is the process that has the arrays, if that is not the library's own."""
 
-    def __init__(self, python, opener, *arguments, holder=None):
+    def __init__(self, python, opener, *arguments, holder=None, on_gpu=False):
+        self._on_gpu = on_gpu
         try:
             self._process = subprocess.Popen(
                 [python, Path(__file__)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -135,7 +137,7 @@ class Contender(contextlib.AbstractContextManager):
             raise ContenderError(f"its process ended with {self._process.wait()}") from None
         if fault:
             raise ContenderError(fault)
-        for pid in {self._process.pid, self._holder}:
+        for pid in () if self._on_gpu else {self._process.pid, self._holder}:
             processes.wait_until_asleep(pid)
         return answer
 

@@ -31,9 +31,9 @@ def spare_threads():
 
 def open_peer(run, label):
     if run.is_rehearsal:
-        return Contender(sys.executable, libraries.open_numpy)
+        return Contender(sys.executable, libraries.open_numpy, on_gpu=True)
     try:
-        return Contender(run.peers_python, OPENERS[label], run.device)
+        return Contender(run.peers_python, OPENERS[label], run.device, on_gpu=True)
     except ContenderError as error:
         sys.exit(f"{label} cannot be used: {error}")
 
@@ -85,5 +85,5 @@ class Arena(contextlib.ExitStack):
     def _client(self, tenant):
         token = self.tokens[tenant]
         return self.enter_context(
-            Contender(sys.executable, libraries.open_arrayd, self.address, token)
+            Contender(sys.executable, libraries.open_arrayd, self.address, token, on_gpu=True)
         )

@@ -29,6 +29,8 @@ class Library:
     write: Callable[[Any, Host], object] = lambda array, host: array.set(host)
     read: Callable[[Any, Host], object] = lambda array, host: array.get(host)
     host_like: Callable[[Host], Host] = np.empty_like
+    # Gives back the GPU memory that it has cached, since the libraries share one card.
+    trim: Callable[[], object] = lambda: None
 
 
 def eagerly(xp: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -67,6 +69,7 @@ def open_cupy(device: str) -> Library:
         cupy.asnumpy,
         read=lambda array, host: array.get(out=host),
         host_like=importlib.import_module("cupyx").empty_like_pinned,
+        trim=cupy.get_default_memory_pool().free_all_blocks,
     )
 
 
@@ -92,6 +95,7 @@ def open_torch(device: str) -> Library:
         lambda host: torch.tensor(host, device=device),
         wait,
         lambda tensor: tensor.cpu().numpy(),
+        trim=torch.cuda.empty_cache,
     )
 
 

@@ -59,7 +59,8 @@ def race(trial, contenders, rounds, on_gpu=False):
         side_by_side(attempt, left, None if together else 1)
         return outcomes
 
-    processes.wait_until_asleep("self")
+    if not on_gpu:
+        processes.wait_until_asleep("self")
     # Beside a GPU there are cores to spare for all but the timed turns, and resident memory says
     # nothing.
     each(lambda contender: contender.load(trial.name, trial.inputs), together=on_gpu)

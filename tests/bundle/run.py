@@ -64,6 +64,8 @@ def set_environment(work):
     os.environ.update(
         ARRAYD_TEST_DEVICE=DEVICE,
         XDG_CACHE_HOME=str(work / "cache"),
+        # A machine for many uses has many plugins, which are slow to load and may interfere.
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
         PYTHONUNBUFFERED="1",
         PYTHONDONTWRITEBYTECODE="1",
     )

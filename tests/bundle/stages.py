@@ -60,8 +60,7 @@ def gtest(setting, program, sample):
 
 
 def pytest(setting, path, *options):
-    # A machine for many uses has many plugins, which would be slow to load and might interfere.
-    flags = ["-q", "-rsfE", "--tb=short", "--disable-plugin-autoload", "-p", "no:cacheprovider"]
+    flags = ["-q", "-rsfE", "--tb=short", "-p", "no:cacheprovider"]
     return [sys.executable, "-m", "pytest", *flags, *options, setting.bundle / "tests" / path]
 
 

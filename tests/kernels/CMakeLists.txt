@@ -10,10 +10,8 @@ arrayd_device_tests(device_test LABELS concurrent SHARDS 2)
 set_property(TEST device_test.cuda.0 device_test.cuda.1 APPEND
              PROPERTY ENVIRONMENT GPUSIM_DEVICES=2)
 
-# With the oldest NVRTC, on the oldest driver. This leaves out only the repeats for each dtype.
-add_test(NAME device_test.cuda_12
-  COMMAND ${ARRAYD_ON_CUDA} --cuda-12 $<TARGET_FILE:device_test>
-          "--gtest_filter=-*/bool:*/int8:*/int16:*/int32:*/uint16:*/uint32:*/uint64:*/complex64")
+# With the oldest NVRTC, on the oldest driver.
+add_test(NAME device_test.cuda_12 COMMAND ${ARRAYD_ON_CUDA} --cuda-12 $<TARGET_FILE:device_test>)
 set_tests_properties(device_test.cuda_12 PROPERTIES
   LABELS cuda TIMEOUT 1200 SKIP_RETURN_CODE 77
   ENVIRONMENT "ARRAYD_TEST_KERNEL_CACHE=${ARRAYD_TEST_KERNEL_CACHE};GPUSIM_DEVICES=2")

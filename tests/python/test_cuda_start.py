@@ -83,3 +83,18 @@ def test_an_installed_daemon_finds_the_wheel_of_nvrtc_12(tmp_path):
     ).stderr.decode()
 
     assert re.search(r"NVRTC 12\.\d+ for", log), log
+
+
+@on_stand_in
+def test_a_cuda_12_1_driver_loads_the_machine_code_of_nvrtc_12(monkeypatch, connect):
+    wheel = Path(sysconfig.get_path("platlib"), "nvidia/cuda_nvrtc/lib")
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{os.environ['LD_LIBRARY_PATH']}:{wheel}")
+    monkeypatch.setenv("GPUSIM_DRIVER_VERSION", "12010")
+    monkeypatch.setenv("GPUSIM_RECORD", "1")
+    session = connect()
+    x = session.ones((4096, 4096), "float32").wait()
+
+    for result in x / x.sum(axis=1, keepdims=True), x + x.T, x.max(axis=0), x @ x, arrayd.sort(x):
+        result.wait()
+
+    assert re.search(r"NVRTC 12\.\d+ for sm_90", session.device.description)
