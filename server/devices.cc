@@ -59,12 +59,14 @@ absl::StatusOr<kernels::cuda::Options> TunedOptions() {
       options.pinned_ring_bytes = value * kMiB;
     } else if (key == "scratch-mib") {
       options.scratch_bytes = value * kMiB;
+    } else if (key == "slice-us" && value > 0) {
+      options.slice_time = std::chrono::microseconds(value);
     } else if (key == "cublas") {
       options.use_cublas = value != 0;
     } else {
       return absl::InvalidArgumentError(
           fmt::format("ARRAYD_CUDA_TUNING: \"{}\" is not poll-us, mirror-scalars, pinned-ring-mib, "
-                      "scratch-mib or cublas with = and a whole number",
+                      "scratch-mib, slice-us or cublas with = and a number that suits it",
                       std::string(entry)));
     }
   }

@@ -5,11 +5,12 @@ import statistics
 from gpu_arena import Arena, inputs_folder, prepare_cases
 from gpu_figures import transfer_size
 from gpu_probes import transfer_seconds
-from gpu_sharing import LIGHT, client_count, crowd, warmed_up, window_seconds
+from gpu_sharing import LIGHT, client_count, crowd, latency_beside, warmed_up, window_seconds
 from results import print_table, readable
 
 ROUND_TRIPS = "100 round trips"
 REQUEST = "4 Ki elements, each awaited"
+BUSY = "heavy elementwise"
 
 
 # Each of these gives seconds by name. It has a new daemon, and `trials` prepares those it names.
@@ -34,6 +35,14 @@ def many_clients(run, arena, trials):
     return {f"a turn of many clients: {REQUEST}": 1 / rate}
 
 
+def neighbours(run, arena, trials):
+    found = latency_beside(run, arena.clients(3), *trials(LIGHT, BUSY).values())
+    return {
+        f"99th percentile beside {BUSY}": found["99th percentile"],
+        BUSY: found["neighbours' turn"],
+    }
+
+
 def tuned(*settings):
     return [f"ARRAYD_CUDA_TUNING={setting}" for setting in settings]
 
@@ -44,6 +53,7 @@ SWITCHES = [
     (transfers, tuned("pinned-ring-mib=0")),
     (alone("sort rows of 64", "sort float32", "scatter"), tuned("scratch-mib=2", "scratch-mib=32")),
     (alone("product with a vector", "reversed dot"), tuned("cublas=0")),
+    (neighbours, tuned("slice-us=250", "slice-us=4000")),
     (many_clients, [*tuned("poll-us=0"), "CUDA_DEVICE_MAX_CONNECTIONS=32"]),
 ]
 

@@ -1,4 +1,4 @@
-# A stand-in for cuBLAS; cublassim.h lists its settings. It lies beside the driver stand-in and is
+# A stand-in for cuBLAS; cublassim.h describes it. It lies beside the driver stand-in and is
 # built with it, so that whatever finds the one finds the other.
 add_library(cublassim MODULE cublassim.cc)
 target_include_directories(cublassim PRIVATE ${PROJECT_SOURCE_DIR})
