@@ -104,6 +104,24 @@ class HeapTrimmer {
   Clock::time_point due_ = kNever;
 };
 
+// Giving memory back to a GPU may stall it, so that waits until the daemon has long been idle.
+class DeviceTrimmer {
+ public:
+  // Returns when it is next due.
+  Clock::time_point Tend(bool busy, const memory::Places& places) {
+    if (busy) due_ = Clock::now() + kTrimInterval;
+    if (Clock::now() < due_) return due_;
+    for (memory::Pool* pool : places.OpenPools()) {
+      pool->Trim();
+      pool->device().Trim();
+    }
+    return due_ = kNever;
+  }
+
+ private:
+  Clock::time_point due_ = kNever;
+};
+
 int PollTimeout(Clock::time_point until) {
   if (until == kNever) return -1;
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(until - Clock::now());
@@ -116,11 +134,12 @@ absl::Status Supervise(transport::Server& server, const memory::Places& places, 
   const std::jthread watchdog =
       manager.FeedWatchdog([&] { return server.Responds() && places.Health().ok(); });
   HeapTrimmer heap;
+  DeviceTrimmer devices;
   while (true) {
     auto [busy, next] = server.Sweep();
     ARRAYD_RETURN_IF_ERROR(places.Health());
     for (memory::Pool* pool : places.OpenPools()) busy |= pool->DropShared();
-    next = std::min(next, heap.Tend(busy));
+    next = std::min({next, heap.Tend(busy), devices.Tend(busy, places)});
     if (busy) next = std::min(next, Clock::now() + kSweepInterval);
 
     // An idle daemon sleeps until a session stirs.

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "kernels/cuda/bands/band_plan.h"
-#include "kernels/cuda/routines/routine_plan.h"
 #include "kernels/cuda/runtime/pinned_ranges.h"
 #include "kernels/cuda/runtime/shared_memory.h"
 #include "kernels/cuda/runtime/stream.h"
@@ -83,11 +82,6 @@ class CudaDevice final : public Peer {
 
   bool Pin(std::span<std::byte> memory, const std::shared_ptr<const void>& owner) override {
     return rings_.Pin(memory, owner);
-  }
-
-  int64_t ScratchBytes(const Routine& routine) const override {
-    const int64_t bytes = PlanRoutine(routine, limits_).scratch_bytes;
-    return bytes > limits_.scratch_bytes ? bytes : 0;
   }
 
   void Trim() override { rings_.Trim(); }

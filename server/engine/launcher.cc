@@ -4,15 +4,14 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "kernels/bands.h"
 #include "proto/model/error.h"
 #include "proto/model/quote.h"
+#include "server/engine/scratch.h"
 #include "server/memory/account.h"
 
 namespace arrayd::engine {
@@ -191,22 +190,16 @@ absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, pla
     blocks.push_back(output.block.get());
   }
 
-  const auto enqueue = [&]() -> absl::StatusOr<memory::Fence> {
-    const absl::StatusOr<memory::Pins> pins =
-        places_.room(origin.place).Pin(blocks, RequesterFor(origin.stream, origin.place, spilling));
-    crowded_ |= !pins.ok();
-    ARRAYD_RETURN_IF_ERROR(pins.status());
-    if (spdlog::should_log(spdlog::level::debug)) {
-      const bool folds = stages.size() == 1 && stages[0].kernel.program.fold;
-      LogPlan(origin.place, fmt::format("kernel {} (ends: {})", ToString(stages),
-                                        plan::Describe(folds ? plan::Reason::kReduction : reason)));
-    }
-    schedule::Queue& queue = queues_.at(origin.stream, origin.place);
-    return queue.Submit(std::span(blocks).first(reads), std::span(blocks).subspan(reads), [&] {
-      return Binder(outputs, destination, rank).Launch(stages, queue.stream());
-    });
-  };
-  absl::StatusOr<memory::Fence> end = enqueue();
+  absl::StatusOr<memory::Fence> end =
+      Submit(origin, blocks, reads, spilling, [&](kernels::Stream& stream) {
+        if (spdlog::should_log(spdlog::level::debug)) {
+          const bool folds = stages.size() == 1 && stages[0].kernel.program.fold;
+          LogPlan(origin.place,
+                  fmt::format("kernel {} (ends: {})", ToString(stages),
+                              plan::Describe(folds ? plan::Reason::kReduction : reason)));
+        }
+        return Binder(outputs, destination, rank).Launch(stages, stream);
+      });
   if (!end.ok()) return model::InContext(origin.name, end.status());
 
   counts_.devices[origin.place].fused_operations += NoteComputed(stages) - 1;
@@ -224,42 +217,41 @@ absl::Status Launcher::Run(plan::Origin origin, std::span<memory::Block* const> 
                            absl::FunctionRef<kernels::Routine()> describe) {
   absl::InlinedVector<memory::Block*, 4> blocks(reads.begin(), reads.end());
   blocks.insert(blocks.end(), writes.begin(), writes.end());
-  schedule::Queue& queue = queues_.at(origin.stream, origin.place);
-  memory::Room& room = places_.room(origin.place);
-  const memory::Requester requester = RequesterFor(origin.stream, origin.place, Spilling::kYes);
-  int64_t scratch = 0;
-  const absl::Cleanup refund = [&] {
-    if (scratch > 0) tenant_.memory().Refund(origin.place, scratch);
-  };
-
-  const auto run = [&]() -> absl::StatusOr<memory::Fence> {
-    while (true) {
-      std::optional<memory::Pins> pins;
-      ARRAYD_ASSIGN_OR_RETURN(memory::Pins pinned, room.Pin(blocks, requester, scratch));
-      pins.emplace(std::move(pinned));
-      kernels::Routine routine = describe();
-      // The CPU's is small, and is not charged.
-      const int64_t more = room.spills() ? writes[0]->device().ScratchBytes(routine) - scratch : 0;
-      if (more > 0) {
-        // The pins must go first: it needs them all and the scratch memory at once.
-        pins.reset();
-        ARRAYD_RETURN_IF_ERROR(tenant_.memory().Charge(origin.place, more));
-        scratch += more;
-        continue;
-      }
-      absl::StatusOr<memory::Fence> end =
-          queue.Submit(reads, writes, [&] { return queue.stream().Run(std::move(routine)); });
-      // Still pinned, so that its own blocks do not make way.
-      if (!absl::IsResourceExhausted(end.status()) || !room.Relieve()) return end;
-    }
-  };
   if (spdlog::should_log(spdlog::level::debug)) {
     LogPlan(origin.place, fmt::format("routine for {} (ends: it does not fuse)", origin.name));
   }
-  absl::StatusOr<memory::Fence> end = run();
+  absl::StatusOr<memory::Fence> end =
+      Submit(origin, blocks, reads.size(), Spilling::kYes,
+             [&](kernels::Stream& stream) { return stream.Run(describe()); });
   if (!end.ok()) return model::InContext(origin.name, end.status());
   Count(origin, *std::move(end));
   return absl::OkStatus();
+}
+
+absl::StatusOr<memory::Fence> Launcher::Submit(
+    plan::Origin origin, std::span<memory::Block* const> blocks, size_t reads, Spilling spilling,
+    absl::FunctionRef<absl::Status(kernels::Stream&)> enqueue) {
+  schedule::Queue& queue = queues_.at(origin.stream, origin.place);
+  memory::Room& room = places_.room(origin.place);
+  const memory::Requester requester = RequesterFor(origin.stream, origin.place, spilling);
+  for (int64_t scratch_bytes = 0;;) {
+    absl::StatusOr<memory::Pins> pins = room.Pin(blocks, requester, scratch_bytes);
+    crowded_ |= !pins.ok();
+    ARRAYD_RETURN_IF_ERROR(pins.status());
+    Scratch scratch(queue, room, *pins, tenant_.memory(), requester, &allocator_);
+    absl::Status queued;
+    absl::StatusOr<memory::Fence> end =
+        queue.Submit(blocks.first(reads), blocks.subspan(reads),
+                     [&] { return queued = enqueue(queue.stream()); });
+    // Work that was queued must not run twice, whatever failed after it.
+    if (!absl::IsResourceExhausted(queued) || scratch.over_quota()) return end;
+    if (scratch.lacking() > 0) {
+      // The pins must go before it waits for them all and the scratch memory at once.
+      scratch_bytes = scratch.lacking();
+    } else if (!room.Relieve(requester)) {  // Still pinned, so its own blocks do not make way.
+      return end;
+    }
+  }
 }
 
 memory::Requester Launcher::RequesterFor(int stream, int place, Spilling spilling) {

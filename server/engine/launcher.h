@@ -68,6 +68,12 @@ class Launcher {
 
  private:
   memory::Requester RequesterFor(int stream, int place, Spilling spilling);
+  // Has `enqueue` queue its work, with the blocks pinned and scratch memory at hand. When the
+  // device runs out of memory, it makes room and tries again. The first `reads` blocks are only
+  // read.
+  absl::StatusOr<memory::Fence> Submit(plan::Origin origin, std::span<memory::Block* const> blocks,
+                                       size_t reads, Spilling spilling,
+                                       absl::FunctionRef<absl::Status(kernels::Stream&)> enqueue);
   void Count(plan::Origin origin, memory::Fence end);
   void LogPlan(int place, std::string_view plan) const;
 

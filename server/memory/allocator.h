@@ -42,8 +42,6 @@ struct Requester {
   // Whether to move other blocks to the host if need be, waiting for them to fall idle.
   bool may_spill = false;
   const Owner* owner = nullptr;
-  // Otherwise it fails where it would wait for work to end. Such a requester must not spill.
-  bool may_wait = true;
 
   absl::Status CheckWanted() const {
     if (cancelled == nullptr || !*cancelled) return absl::OkStatus();

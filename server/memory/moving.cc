@@ -99,7 +99,7 @@ absl::Status Room::Restore(Block& block, Allocation memory) {
 
 absl::StatusOr<kernels::Stream*> Room::Mover() {
   if (mover_ == nullptr) {
-    ARRAYD_ASSIGN_OR_RETURN(mover_, pool_.device().OpenStream());
+    ARRAYD_ASSIGN_OR_RETURN(mover_, OpenStream());
   }
   return mover_.get();
 }

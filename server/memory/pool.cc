@@ -93,12 +93,6 @@ int64_t Pool::Rounded(int64_t bytes) {
   return (bytes + kGranularity - 1) / kGranularity * kGranularity;
 }
 
-absl::Status Pool::TryReserve(int64_t bytes) {
-  if (Reserve(bytes).ok()) return absl::OkStatus();
-  DropCached();
-  return Reserve(bytes);
-}
-
 absl::StatusOr<std::shared_ptr<std::byte>> Pool::AllocateAside(int64_t bytes) {
   const auto count = [this](int64_t change) {
     const std::lock_guard lock(mutex_);
@@ -175,7 +169,7 @@ std::optional<Allocation> Pool::Reuse(int64_t bytes, StreamId stream) {
 absl::StatusOr<Allocation> Pool::Grow(int64_t bytes, bool shared) {
   if (shared) return GrowShared(bytes);
   ARRAYD_RETURN_IF_ERROR(Reserve(bytes));
-  absl::StatusOr<std::byte*> data = device_.Allocate(bytes);
+  absl::StatusOr<std::byte*> data = slabs_.Allocate(bytes);
   if (data.ok()) return Allocation{.data = *data, .bytes = bytes, .device = &device_};
   Unreserve(bytes);
   return data.status();
@@ -189,7 +183,10 @@ absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes) {
                           fmt::format("{} can have {} mapped buffers at once, over all sessions",
                                       device_.info().name, max_shared_));
   } else {
+    slabs_.TrimToFit(shared_bytes_ + bytes);
     memory = device_.AllocateShared(bytes);
+    if (absl::IsResourceExhausted(memory.status()) && Trim())
+      memory = device_.AllocateShared(bytes);
   }
   // Only now is its padding known.
   absl::Status status = memory.ok() ? Reserve((*memory)->bytes() - bytes) : memory.status();
@@ -248,7 +245,7 @@ void Pool::DropCachedIf(const std::function<bool(const Allocation&)>& chosen) {
   }
   for (Allocation& allocation : dropped) {
     if (allocation.shared == nullptr) {
-      device_.Free(allocation.data, allocation.bytes);
+      slabs_.Free(allocation.data, allocation.bytes);
     } else {
       allocation.shared.reset();
       --shared_count_;

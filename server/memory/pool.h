@@ -10,6 +10,7 @@
 
 #include "kernels/device.h"
 #include "server/memory/allocator.h"
+#include "server/memory/slabs.h"
 
 namespace arrayd::memory {
 
@@ -38,20 +39,19 @@ class Pool final : public Allocator {
   // What a request takes of the limit, at least.
   static int64_t Rounded(int64_t bytes);
 
-  // Counts as in use memory that the device is about to take by itself.
-  absl::Status TryReserve(int64_t bytes);
-  void Unreserve(int64_t bytes);
-
   // Memory for what other devices spill. It is outside the limit, but with all the rest within
   // what the device has. It is uncleared, and must not outlive the pool.
   absl::StatusOr<std::shared_ptr<std::byte>> AllocateAside(int64_t bytes);
   int64_t RoomAside() const;
 
-  // Give idle memory back to the device: all of it, what `user` freed, or what is shared.
+  // Stop keeping idle blocks: all of them, those that `user` freed, or those that are shared.
   void DropCached();
   void DropCachedOf(const void* user);
   // Returns whether it had any, in use or not.
   bool DropShared();
+  // Gives the device back the slabs that no block lies in, and says whether there were any. That
+  // may stall it.
+  bool Trim() { return slabs_.Trim(); }
 
   kernels::Device& device() const { return device_; }
   int64_t limit() const { return limit_; }
@@ -65,6 +65,7 @@ class Pool final : public Allocator {
   absl::StatusOr<Allocation> Grow(int64_t bytes, bool shared);
   absl::StatusOr<Allocation> GrowShared(int64_t bytes);
   absl::Status Reserve(int64_t bytes);
+  void Unreserve(int64_t bytes);
   // What the device has that is neither in use nor set aside. Needs the lock.
   int64_t Unspent() const;
   absl::Status Exhausted(int64_t bytes) const;
@@ -75,6 +76,7 @@ class Pool final : public Allocator {
   kernels::Device& device_;
   const int64_t limit_;
   const int64_t max_shared_;
+  Slabs slabs_{device_, limit_};
   std::atomic<int64_t> shared_count_ = 0;
   std::atomic<int64_t> shared_bytes_ = 0;
 

@@ -17,6 +17,8 @@ namespace arrayd::memory {
 namespace {
 
 constexpr std::chrono::milliseconds kPollInterval{1};
+// How often Relieve looks whether the work on freed memory has ended, before it takes other memory.
+constexpr int kMostCachePolls = 100;
 constexpr uint64_t kYoungest = UINT64_MAX;
 
 }  // namespace
@@ -24,7 +26,7 @@ constexpr uint64_t kYoungest = UINT64_MAX;
 Pins::Pins(Pins&& other) noexcept
     : room_(other.room_),
       blocks_(std::move(other.blocks_)),
-      scratch_(std::exchange(other.scratch_, 0)) {
+      scratch_(std::exchange(other.scratch_, {})) {
   other.blocks_.clear();
 }
 
@@ -81,19 +83,40 @@ Pins Room::Hold(Block& block) {
   return pins;
 }
 
-bool Room::Relieve() {
-  const int64_t cached = pool_.usage().cached;
-  pool_.DropCached();
-  if (pool_.usage().cached < cached) return true;
+absl::Status Room::TryScratch(int64_t bytes, const Requester& requester, Pins& pins) {
+  pool_.Free(std::exchange(pins.scratch_, {}));
+  ARRAYD_ASSIGN_OR_RETURN(pins.scratch_, pool_.TryAllocate(bytes, {.stream = requester.stream}));
+  return absl::OkStatus();
+}
+
+bool Room::Relieve(const Requester& requester) {
+  for (int polls = 0; polls < kMostCachePolls; ++polls) {
+    if (ShedCache()) return true;
+    if (pool_.usage().cached == 0 || !requester.CheckWanted().ok()) break;
+    std::this_thread::sleep_for(kPollInterval);
+  }
   bool freed = spares_.FreeOne(place_);
-  if (!freed && spills()) {
+  if (!freed && spills() && requester.may_spill) {
     const std::lock_guard turn(turn_);
     const Requester nobody;
     const Victims victims = ChooseVictims(1, {nobody, kYoungest});
     freed = !victims.blocks.empty() && SpillAll(victims.blocks).ok();
   }
+  return ShedCache() || freed;
+}
+
+absl::StatusOr<std::unique_ptr<kernels::Stream>> Room::OpenStream(
+    const std::shared_ptr<kernels::Share>& share) {
+  while (true) {
+    auto stream = pool_.device().OpenStreamFor(share);
+    if (!absl::IsResourceExhausted(stream.status()) || !ShedCache()) return stream;
+  }
+}
+
+bool Room::ShedCache() {
+  const int64_t cached = pool_.usage().cached;
   pool_.DropCached();
-  return freed;
+  return pool_.Trim() || pool_.usage().cached < cached;
 }
 
 void Room::Enter(Block& block) {
@@ -122,7 +145,7 @@ void Room::Recharge(Block& block, Owner& owner, bool kept) {
 }
 
 void Room::Unpin(Pins& pins) {
-  if (pins.scratch_ > 0) pool_.Unreserve(std::exchange(pins.scratch_, 0));
+  if (pins.scratch_.data != nullptr) pool_.Free(std::exchange(pins.scratch_, {}));
   if (pins.blocks_.empty()) return;
   const std::lock_guard lock(mutex_);
   for (Block* block : pins.blocks_) {
@@ -195,9 +218,8 @@ absl::StatusOr<bool> Room::Gather(std::span<Block* const> blocks, int64_t scratc
     ARRAYD_RETURN_IF_ERROR(status);
   }
   if (scratch == 0) return true;
-  absl::StatusOr<bool> made = MakeRoom(scratch, need, [&] { return pool_.TryReserve(scratch); });
-  if (made.value_or(false)) pins.scratch_ = scratch;
-  return made;
+  return MakeRoom(Pool::Rounded(scratch), need,
+                  [&] { return TryScratch(scratch, need.requester, pins); });
 }
 
 absl::StatusOr<bool> Room::MakeRoom(int64_t bytes, const Need& need,

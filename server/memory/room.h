@@ -25,12 +25,15 @@ class Pins {
   Pins& operator=(Pins&& other) = delete;
   ~Pins();
 
+  // Memory for the work itself, which returns to the pool with the pins. It may have no data.
+  Allocation& scratch() { return scratch_; }
+
  private:
   friend class Room;
 
   Room* room_;
   absl::InlinedVector<Block*, 8> blocks_;
-  int64_t scratch_ = 0;
+  Allocation scratch_;
 };
 
 // Makes room in one device's pool: it frees spares, and on a GPU moves the idle blocks that have
@@ -57,15 +60,21 @@ class Room {
 
   absl::StatusOr<Allocation> Allocate(int64_t bytes, Requester requester);
 
-  // Has all of `blocks` on the device at once, with `scratch` bytes left free for the device's use.
+  // Has all of `blocks` on the device at once, and `scratch` bytes of scratch memory.
   absl::StatusOr<Pins> Pin(std::span<Block* const> blocks, Requester requester,
                            int64_t scratch = 0);
   // Keeps a block where it is, which may be the host.
   Pins Hold(Block& block);
 
+  // Gives `pins` scratch memory in place of any that they have, if that takes no waiting.
+  absl::Status TryScratch(int64_t bytes, const Requester& requester, Pins& pins);
+
   // For when the device itself has run out, whatever the pool counts. False if nothing can go.
-  // It waits for no busy block, so its caller may have pins.
-  bool Relieve();
+  // It waits for no block that is in use, so its caller may have pins.
+  bool Relieve(const Requester& requester);
+  // A stream takes memory too.
+  absl::StatusOr<std::unique_ptr<kernels::Stream>> OpenStream(
+      const std::shared_ptr<kernels::Share>& share = nullptr);
 
  private:
   friend class Block;
@@ -88,6 +97,7 @@ class Room {
   void Enter(Block& block);
   void Leave(Block& block);
   void Recharge(Block& block, Owner& owner, bool kept);
+  bool ShedCache();
   void Unpin(Pins& pins);
   absl::Status InTurn(const Requester& requester,
                       absl::FunctionRef<absl::StatusOr<bool>(uint64_t ticket)> attempt);

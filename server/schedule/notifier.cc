@@ -29,13 +29,16 @@ Notifier::~Notifier() {
 
 void Notifier::After(Events events, Callback callback, int64_t held_bytes) {
   Entry entry{std::move(events), std::move(callback), kEntryBytes + held_bytes};
-  if (std::ranges::all_of(entry.events, [](const auto& event) { return event->Ready(); })) {
+  // While earlier ones wait, the device is too far behind for polling to pay.
+  const auto ready = unanswered_ == 0 ? &kernels::Event::ReadySoon : &kernels::Event::Ready;
+  if (std::ranges::all_of(entry.events, std::mem_fn(ready))) {
     entry.Run();
     return;
   }
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return waiting_bytes_ < kMaxWaitingBytes; });
   waiting_bytes_ += entry.bytes;
+  ++unanswered_;
   entries_.push_back(std::move(entry));
   if (!thread_.joinable()) thread_ = std::thread(&Notifier::Serve, this);
   lock.unlock();
@@ -53,6 +56,7 @@ void Notifier::Serve() {
     lock.unlock();
     changed_.notify_all();
     entry.Run();
+    --unanswered_;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -25,8 +26,8 @@ class Notifier {
   // Runs the remaining callbacks.
   ~Notifier();
 
-  // Calls back before returning if the events are ready. Blocks while those that wait hold too
-  // much memory, of which `held_bytes` is this callback's.
+  // Calls back before returning if the events are ready, or about to be. Blocks while those that
+  // wait hold too much memory, of which `held_bytes` is this callback's.
   void After(Events events, Callback callback, int64_t held_bytes);
 
  private:
@@ -40,6 +41,7 @@ class Notifier {
 
   void Serve();
 
+  std::atomic<int> unanswered_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Entry> entries_;

@@ -73,6 +73,11 @@ absl::StatusOr<Queue::Readback> Queue::CopyToHost(memory::Block& source, int64_t
   if (const std::shared_ptr<std::byte>& spilled = source.spilled()) {
     return Readback{{spilled, spilled.get() + offset}, std::make_shared<const Past>()};
   }
+  if (last_end_ != nullptr && !source.exposed() && source.last_write().event == last_end_) {
+    if (auto mirrored = stream_->MirroredResult(source.data() + offset, bytes)) {
+      return Readback{std::move(mirrored), last_end_};
+    }
+  }
   Readback readback;
   const auto copy = [&] {
     ARRAYD_ASSIGN_OR_RETURN(readback.bytes, stream_->CopyToHost(source.data() + offset, bytes));
@@ -81,6 +86,30 @@ absl::StatusOr<Queue::Readback> Queue::CopyToHost(memory::Block& source, int64_t
   ARRAYD_ASSIGN_OR_RETURN(memory::Fence fence, Submit(std::array{&source}, {}, copy));
   readback.filled = std::move(fence.event);
   return readback;
+}
+
+absl::StatusOr<std::shared_ptr<const kernels::Event>> Queue::CopyFromPinned(
+    memory::Block& target, int64_t offset, std::span<const std::byte> source) {
+  const memory::Pins held = target.room().Hold(target);
+  if (target.spilled() != nullptr) {
+    std::ranges::copy(source, target.spilled().get() + offset);
+    return std::make_shared<const Past>();
+  }
+  const auto copy = [&] { return stream_->CopyFromPinned(target.data() + offset, source); };
+  ARRAYD_ASSIGN_OR_RETURN(memory::Fence fence, Submit({}, std::array{&target}, copy));
+  return std::move(fence.event);
+}
+
+absl::StatusOr<std::shared_ptr<const kernels::Event>> Queue::CopyToPinned(
+    std::span<std::byte> target, memory::Block& source, int64_t offset) {
+  const memory::Pins held = source.room().Hold(source);
+  if (source.spilled() != nullptr) {
+    std::copy_n(source.spilled().get() + offset, target.size(), target.data());
+    return std::make_shared<const Past>();
+  }
+  const auto copy = [&] { return stream_->CopyToPinned(target, source.data() + offset); };
+  ARRAYD_ASSIGN_OR_RETURN(memory::Fence fence, Submit(std::array{&source}, {}, copy));
+  return std::move(fence.event);
 }
 
 absl::Status Queue::CopyFrom(memory::Block& target, memory::Block& source, int64_t offset,
@@ -148,10 +177,12 @@ absl::StatusOr<memory::Fence> Queue::Enqueue(std::span<memory::Block* const> rea
     if (!conflict.event->Ready()) ARRAYD_RETURN_IF_ERROR(stream_->Await(conflict.event));
   }
   // Work that failed may have been queued in part, so it needs its fence too.
+  last_end_ = nullptr;
   const absl::Status queued = enqueue();
   absl::StatusOr<std::shared_ptr<const kernels::Event>> event =
       stream_->Record(kernels::Timing::kUntimed);
   if (!event.ok()) return queued.ok() ? event.status() : queued;
+  last_end_ = *event;
   memory::Fence fence{id_, *std::move(event), session_};
   for (memory::Block* block : reads) block->NoteRead(fence);
   for (memory::Block* block : writes) block->NoteWrite(fence);

@@ -38,6 +38,12 @@ class Queue {
   absl::Status CopyToDevice(memory::Block& target, int64_t offset,
                             std::span<const std::byte> source);
   absl::StatusOr<Readback> CopyToHost(memory::Block& source, int64_t offset, int64_t bytes);
+  // The same with host memory that the device has pinned, which is in use until the event.
+  absl::StatusOr<std::shared_ptr<const kernels::Event>> CopyFromPinned(
+      memory::Block& target, int64_t offset, std::span<const std::byte> source);
+  absl::StatusOr<std::shared_ptr<const kernels::Event>> CopyToPinned(std::span<std::byte> target,
+                                                                     memory::Block& source,
+                                                                     int64_t offset);
   // Fills the start of the pinned `target` from a block of another device, spilled or not.
   absl::Status CopyFrom(memory::Block& target, memory::Block& source, int64_t offset,
                         int64_t bytes);
@@ -63,6 +69,7 @@ class Queue {
   bool writing_exposed_ = false;
 
   const std::unique_ptr<kernels::Stream> stream_;
+  std::shared_ptr<const kernels::Event> last_end_;
   Notifier notifier_;
 };
 

@@ -76,7 +76,7 @@ void Queues::Cancel() {
 
 absl::Status Queues::Add(int stream, int place) {
   ARRAYD_RETURN_IF_ERROR(places_.Open(place));
-  ARRAYD_ASSIGN_OR_RETURN(auto fresh, places_.pool(place).device().OpenStreamFor(shares_[place]));
+  ARRAYD_ASSIGN_OR_RETURN(auto fresh, places_.room(place).OpenStream(shares_[place]));
   Lane& lane = streams_[stream].lanes[place];
   if (place != 0) {
     if (streams_[stream].has_awaited) {

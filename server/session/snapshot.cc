@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
+#include "server/memory/room.h"
 
 namespace arrayd::session {
 namespace {
@@ -14,7 +15,7 @@ using store::Catalog;
 // The disk is served by a queue of its own, which no session's other work holds up.
 absl::StatusOr<std::shared_ptr<schedule::Queue>> QueueFor(const tenant::Tenant& tenant,
                                                           const memory::Block& block) {
-  ARRAYD_ASSIGN_OR_RETURN(auto stream, block.device().OpenStreamFor(tenant.share(block.place())));
+  ARRAYD_ASSIGN_OR_RETURN(auto stream, block.room().OpenStream(tenant.share(block.place())));
   return std::make_shared<schedule::Queue>(std::move(stream));
 }
 

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <deque>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "proto/local/ring.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
 #include "server/memory/room.h"
@@ -20,6 +22,11 @@ using model::ErrorKind;
 constexpr std::chrono::milliseconds kPollInterval{100};
 constexpr size_t kMaxOfferedDescriptors = 64;
 constexpr size_t kMaxOutstanding = 65536;
+// A staged download keeps so many pieces on their way from the device.
+constexpr int64_t kStagedPieceBytes = 2 * model::kChunkBytes;
+constexpr size_t kStagedPiecesInFlight = 4;
+// What a piece of the ring counts as with a Notifier, which so has only a few waiting.
+constexpr int64_t kRingPieceCharge = 8 << 20;
 
 absl::Status Unknown(std::string_view direction, uint64_t id) {
   return model::Error(ErrorKind::kValue, absl::StatusCode::kNotFound,
@@ -43,6 +50,21 @@ void Join(std::span<const Transfers::Bytes> parts, size_t skip, std::byte* targe
 absl::Status Drain(kernels::Stream& stream) {
   ARRAYD_ASSIGN_OR_RETURN(const auto event, stream.Record(kernels::Timing::kUntimed));
   return event->Wait();
+}
+
+absl::Status Overshoot() {
+  return absl::InvalidArgumentError("the last piece reaches beyond the array's end");
+}
+
+// The copies of a call end in order, so it does not matter which answer goes for which piece.
+void AnswerAfter(schedule::Notifier& answers, schedule::Events copied,
+                 const Transfers::PieceDone& done) {
+  answers.After(
+      std::move(copied),
+      [&done](const absl::Status& status) {
+        if (status.ok()) done();
+      },
+      kRingPieceCharge);
 }
 
 }  // namespace
@@ -156,8 +178,8 @@ bool Transfers::uploading() {
   return std::ranges::any_of(uploads_, [](const auto& entry) { return !entry.second->outcome; });
 }
 
-absl::Status Transfers::Upload(uint64_t id, Route route, const ChunkSource& next,
-                               const std::function<bool()>& give_up) {
+absl::Status Transfers::Upload(uint64_t id, const ChunkSource& next,
+                               const std::function<bool()>& give_up, const PieceDone& done) {
   std::unique_lock lock(mutex_);
   while (id > greatest_expected_ && !cancelled_ && !give_up()) {
     changed_.wait_for(lock, kPollInterval);
@@ -170,7 +192,7 @@ absl::Status Transfers::Upload(uint64_t id, Route route, const ChunkSource& next
 
   if (!upload->outcome) {
     lock.unlock();
-    const absl::StatusOr<bool> whole = Receive(*upload, route, next);
+    const absl::StatusOr<bool> whole = Receive(*upload, next, done);
     lock.lock();
     absl::Status status = whole.status();
     if (whole.ok() && !*whole) {
@@ -197,7 +219,25 @@ absl::StatusOr<int64_t> Transfers::Received(uint64_t id) {
   return found->second->received.load();
 }
 
-absl::Status Transfers::Download(uint64_t id, int64_t start, Route route, const ChunkSink& send) {
+absl::Status Transfers::Download(uint64_t id, int64_t start, const ChunkSink& send) {
+  return Fetch(id, start, [&](const Outgoing& rest) {
+    return SendChunks(rest, Route::kStreamed,
+                      [&](int64_t offset, Bytes data) { return send(start + offset, data); });
+  });
+}
+
+absl::Status Transfers::DownloadShared(uint64_t id, const PieceSource& next,
+                                       const PieceDone& done) {
+  return Fetch(id, 0, [&](const Outgoing& download) {
+    const memory::Block& block = download.lease->block();
+    // The last bytes of a mapped block are held back, so they cannot go straight to the client.
+    return block.shared() == nullptr && PinRing(block) ? FillPinnedRing(download, next, done)
+                                                       : FillRing(download, next, done);
+  });
+}
+
+absl::Status Transfers::Fetch(uint64_t id, int64_t start,
+                              absl::FunctionRef<absl::Status(const Outgoing&)> carry) {
   std::unique_lock lock(mutex_);
   if (cancelled_) return SessionEnded();
   const auto found = downloads_.find(id);
@@ -218,20 +258,71 @@ absl::Status Transfers::Download(uint64_t id, int64_t start, Route route, const 
   };
   offer.offset += start;
   offer.bytes -= start;
+  return model::InContext("download", carry(offer));
+}
+
+absl::Status Transfers::SendChunks(const Outgoing& download, Route route, const ChunkSink& send) {
   std::vector<std::byte> last;
-  const absl::Status status = Send(offer, [&](int64_t offset, Bytes data) {
+  return Send(download, [&](int64_t offset, Bytes data) {
     ARRAYD_RETURN_IF_ERROR(NoteProgress());
-    if (offset + std::ssize(data) == offer.bytes && offer.lease->block().shared() != nullptr) {
+    if (offset + std::ssize(data) == download.bytes &&
+        download.lease->block().shared() != nullptr) {
       // A client that gets every byte has got one version.
       last.assign(data.begin(), data.end());
       data = last;
-      ARRAYD_RETURN_IF_ERROR(offer.lease->CheckUnchanged());
+      ARRAYD_RETURN_IF_ERROR(download.lease->CheckUnchanged());
     }
-    ARRAYD_RETURN_IF_ERROR(send(start + offset, data));
+    ARRAYD_RETURN_IF_ERROR(send(offset, data));
     carried(route).down += std::ssize(data);
     return absl::OkStatus();
   });
-  return model::InContext("download", status);
+}
+
+absl::Status Transfers::FillRing(const Outgoing& download, const PieceSource& next,
+                                 const PieceDone& done) {
+  std::span<std::byte> room;
+  ARRAYD_RETURN_IF_ERROR(SendChunks(download, Route::kShared, [&](int64_t /*offset*/, Bytes data) {
+    while (!data.empty()) {
+      if (room.empty()) {
+        ARRAYD_ASSIGN_OR_RETURN(room, next());
+      }
+      const size_t size = std::min(room.size(), data.size());
+      std::copy_n(data.data(), size, room.data());
+      data = data.subspan(size);
+      room = room.subspan(size);
+      if (room.empty()) done();
+    }
+    return absl::OkStatus();
+  }));
+  return room.empty() ? absl::OkStatus() : Overshoot();
+}
+
+absl::Status Transfers::FillPinnedRing(const Outgoing& download, const PieceSource& next,
+                                       const PieceDone& done) {
+  // The client sees whatever is copied. So the writer must have ended before NoteProgress vouches
+  // that it was not cancelled, which would have left another tenant's bytes.
+  if (download.written.event != nullptr) ARRAYD_RETURN_IF_ERROR(download.written.event->Wait());
+  memory::Block& block = download.lease->block();
+  ARRAYD_ASSIGN_OR_RETURN(auto stream, block.room().OpenStream());
+  schedule::Queue queue(std::move(stream));
+  for (int64_t offset = 0; offset < download.bytes;) {
+    ARRAYD_ASSIGN_OR_RETURN(const std::span<std::byte> piece, next());
+    if (std::ssize(piece) > download.bytes - offset) return Overshoot();
+    ARRAYD_RETURN_IF_ERROR(NoteProgress());
+    ARRAYD_ASSIGN_OR_RETURN(auto copied,
+                            queue.CopyToPinned(piece, block, download.offset + offset));
+    offset += std::ssize(piece);
+    shared_.down += std::ssize(piece);
+    AnswerAfter(queue.notifier(), {std::move(copied)}, done);
+  }
+  return Drain(queue.stream());
+}
+
+bool Transfers::PinRing(const memory::Block& block) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const local::Ring> ring = ring_;
+  lock.unlock();
+  return ring != nullptr && block.device().Pin(ring->bytes(), ring);
 }
 
 void Transfers::Cancel() {
@@ -248,7 +339,10 @@ void Transfers::Incoming::Settle(const absl::Status& status) {
   if (!outcome) outcome = status;
 }
 
-absl::StatusOr<bool> Transfers::Receive(Incoming& upload, Route route, const ChunkSource& next) {
+absl::StatusOr<bool> Transfers::Receive(Incoming& upload, const ChunkSource& next,
+                                        const PieceDone& done) {
+  const Route route = done ? Route::kShared : Route::kStreamed;
+  schedule::Notifier answers;  // It waits for the copies, so the call ends with the ring unused.
   while (true) {
     ARRAYD_ASSIGN_OR_RETURN(const std::optional<Chunk> chunk, next());
     ARRAYD_RETURN_IF_ERROR(NoteProgress());
@@ -257,17 +351,20 @@ absl::StatusOr<bool> Transfers::Receive(Incoming& upload, Route route, const Chu
     lock.unlock();
     if (landing == nullptr) return true;  // Its outcome is settled.
 
-    const std::lock_guard writing(landing->writing);
+    std::unique_lock writing(landing->writing);
     if (!chunk) {
       if (upload.received < upload.bytes) return false;
       if (landing->queue) ARRAYD_RETURN_IF_ERROR(Drain(landing->queue->stream()));
       return true;
     }
-    ARRAYD_RETURN_IF_ERROR(Land(upload, *landing, route, *chunk));
+    ARRAYD_ASSIGN_OR_RETURN(schedule::Events copied, Land(upload, *landing, route, *chunk));
+    writing.unlock();
+    if (done) AnswerAfter(answers, std::move(copied), done);
   }
 }
 
-absl::Status Transfers::Land(Incoming& upload, Landing& landing, Route route, const Chunk& chunk) {
+absl::StatusOr<schedule::Events> Transfers::Land(Incoming& upload, Landing& landing, Route route,
+                                                 const Chunk& chunk) {
   const int64_t received = upload.received;
   int64_t size = 0;
   for (const Bytes part : chunk.parts) size += std::ssize(part);
@@ -281,7 +378,8 @@ absl::Status Transfers::Land(Incoming& upload, Landing& landing, Route route, co
   }
   const int64_t known = received - chunk.offset;
   const int64_t fresh = size - known;
-  if (fresh <= 0) return absl::OkStatus();
+  schedule::Events copied;
+  if (fresh <= 0) return copied;
 
   ARRAYD_RETURN_IF_ERROR(AwaitEarlierUses(landing));
   memory::Block& block = *landing.block;
@@ -289,7 +387,7 @@ absl::Status Transfers::Land(Incoming& upload, Landing& landing, Route route, co
     Join(chunk.parts, known, block.data() + received);
   } else {
     if (!landing.queue) {
-      ARRAYD_ASSIGN_OR_RETURN(auto stream, block.device().OpenStream());
+      ARRAYD_ASSIGN_OR_RETURN(auto stream, block.room().OpenStream());
       landing.queue.emplace(std::move(stream));
     }
     Bytes data = chunk.parts.front().last(std::min<size_t>(fresh, chunk.parts.front().size()));
@@ -299,11 +397,16 @@ absl::Status Transfers::Land(Incoming& upload, Landing& landing, Route route, co
       Join(chunk.parts, known, landing.joined.data());
       data = landing.joined;
     }
-    ARRAYD_RETURN_IF_ERROR(landing.queue->CopyToDevice(block, received, data));
+    if (route == Route::kShared && PinRing(block)) {
+      ARRAYD_ASSIGN_OR_RETURN(copied.emplace_back(),
+                              landing.queue->CopyFromPinned(block, received, data));
+    } else {
+      ARRAYD_RETURN_IF_ERROR(landing.queue->CopyToDevice(block, received, data));
+    }
   }
   upload.received += fresh;
   carried(route).up += fresh;
-  return absl::OkStatus();
+  return copied;
 }
 
 absl::Status Transfers::AwaitEarlierUses(Landing& landing) {
@@ -323,31 +426,35 @@ absl::Status Transfers::AwaitEarlierUses(Landing& landing) {
 
 absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
   memory::Block& block = download.lease->block();
-  const auto size_at = [&](int64_t offset) {
-    return std::min(model::kChunkBytes, download.bytes - offset);
+  const auto send_in_chunks = [&](int64_t start, const std::byte* data, int64_t bytes) {
+    for (int64_t offset = 0; offset < bytes; offset += model::kChunkBytes) {
+      const auto size = static_cast<size_t>(std::min(model::kChunkBytes, bytes - offset));
+      ARRAYD_RETURN_IF_ERROR(send(start + offset, {data + offset, size}));
+    }
+    return absl::OkStatus();
   };
   if (OnHost(block)) {
     if (download.written.event != nullptr) ARRAYD_RETURN_IF_ERROR(download.written.event->Wait());
-    const std::byte* source = block.data() + download.offset;
-    for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
-      ARRAYD_RETURN_IF_ERROR(send(offset, {source + offset, static_cast<size_t>(size_at(offset))}));
-    }
-    return absl::OkStatus();
+    return send_in_chunks(0, block.data() + download.offset, download.bytes);
   }
 
-  // Each chunk leaves the device while the one before it is being sent. Between chunks the block
-  // may spill, so a slow client keeps nobody's work off the device.
-  ARRAYD_ASSIGN_OR_RETURN(auto stream, block.device().OpenStream());
+  // Later pieces leave the device while one is being sent. Between pieces the block may spill, so a
+  // slow client keeps nobody's work off the device.
+  ARRAYD_ASSIGN_OR_RETURN(auto stream, block.room().OpenStream());
   schedule::Queue queue(std::move(stream));
-  ARRAYD_ASSIGN_OR_RETURN(auto coming, queue.CopyToHost(block, download.offset, size_at(0)));
-  for (int64_t offset = 0; offset < download.bytes; offset += model::kChunkBytes) {
-    ARRAYD_RETURN_IF_ERROR(coming.filled->Wait());
-    const std::shared_ptr<const std::byte> ready = std::move(coming.bytes);
-    if (const int64_t next = offset + model::kChunkBytes; next < download.bytes) {
-      ARRAYD_ASSIGN_OR_RETURN(coming,
-                              queue.CopyToHost(block, download.offset + next, size_at(next)));
+  const auto size_at = [&](int64_t offset) {
+    return std::min(kStagedPieceBytes, download.bytes - offset);
+  };
+  std::deque<schedule::Queue::Readback> coming;
+  for (int64_t offset = 0, asked = 0; offset < download.bytes; offset += kStagedPieceBytes) {
+    for (; asked < download.bytes && coming.size() < kStagedPiecesInFlight;
+         asked += kStagedPieceBytes) {
+      ARRAYD_ASSIGN_OR_RETURN(coming.emplace_back(),
+                              queue.CopyToHost(block, download.offset + asked, size_at(asked)));
     }
-    ARRAYD_RETURN_IF_ERROR(send(offset, {ready.get(), static_cast<size_t>(size_at(offset))}));
+    ARRAYD_RETURN_IF_ERROR(coming.front().filled->Wait());
+    ARRAYD_RETURN_IF_ERROR(send_in_chunks(offset, coming.front().bytes.get(), size_at(offset)));
+    coming.pop_front();
   }
   return absl::OkStatus();
 }

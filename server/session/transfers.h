@@ -36,7 +36,10 @@ class Transfers {
   // Nothing when the client has sent its last. A chunk is valid until the next call.
   using ChunkSource = std::function<absl::StatusOr<std::optional<Chunk>>()>;
   using ChunkSink = std::function<absl::Status(int64_t offset, Bytes data)>;
-  enum class Route : uint8_t { kStreamed, kShared };
+  // Tells the client that one more piece of the ring has been copied. Any thread may call it.
+  using PieceDone = std::function<void()>;
+  // Where in the ring the client wants a download's next bytes.
+  using PieceSource = std::function<absl::StatusOr<std::span<std::byte>>()>;
   using BlockPtr = std::shared_ptr<memory::Block>;
 
   // An upload fails once no transfer of the session has moved for `patience`. If `resumable`, a
@@ -70,16 +73,20 @@ class Transfers {
   absl::StatusOr<const local::Ring*> ring();
 
   // For the calls. `give_up` is polled until the session has reached the upload's operation.
-  absl::Status Upload(uint64_t id, Route route, const ChunkSource& next,
-                      const std::function<bool()>& give_up);
+  // With `done`, each chunk is a piece of the ring, and stays valid until that has been called for
+  // it.
+  absl::Status Upload(uint64_t id, const ChunkSource& next, const std::function<bool()>& give_up,
+                      const PieceDone& done = nullptr);
   // How many of an upload's bytes are in.
   absl::StatusOr<int64_t> Received(uint64_t id);
-  absl::Status Download(uint64_t id, int64_t start, Route route, const ChunkSink& send);
+  absl::Status Download(uint64_t id, int64_t start, const ChunkSink& send);
+  absl::Status DownloadShared(uint64_t id, const PieceSource& next, const PieceDone& done);
 
   // Fails every transfer, present and future.
   void Cancel();
 
  private:
+  enum class Route : uint8_t { kStreamed, kShared };
   using Clock = std::chrono::steady_clock;
 
   // Where an upload's bytes go. The queue's destructor waits for its copies, so the block is idle
@@ -117,9 +124,19 @@ class Transfers {
 
   Carried& carried(Route route) { return route == Route::kShared ? shared_ : streamed_; }
   // False if the chunks ended before the array did.
-  absl::StatusOr<bool> Receive(Incoming& upload, Route route, const ChunkSource& next);
-  absl::Status Land(Incoming& upload, Landing& landing, Route route, const Chunk& chunk);
+  absl::StatusOr<bool> Receive(Incoming& upload, const ChunkSource& next, const PieceDone& done);
+  // Gives the events until which the chunk is still read.
+  absl::StatusOr<schedule::Events> Land(Incoming& upload, Landing& landing, Route route,
+                                        const Chunk& chunk);
   absl::Status AwaitEarlierUses(Landing& landing);
+  // Calls `carry` with the download's bytes from `start` on, if there are any.
+  absl::Status Fetch(uint64_t id, int64_t start,
+                     absl::FunctionRef<absl::Status(const Outgoing&)> carry);
+  absl::Status SendChunks(const Outgoing& download, Route route, const ChunkSink& send);
+  absl::Status FillRing(const Outgoing& download, const PieceSource& next, const PieceDone& done);
+  absl::Status FillPinnedRing(const Outgoing& download, const PieceSource& next,
+                              const PieceDone& done);
+  bool PinRing(const memory::Block& block);
   static absl::Status Send(const Outgoing& download, const ChunkSink& send);
   absl::Status NoteProgress();
   // These need the lock.

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -94,6 +95,15 @@ absl::StatusOr<std::span<std::byte>> Locate(Transfers& transfers, const v1::Ring
   return ring->Piece(piece.position(), piece.size());
 }
 
+// If the client has gone, the next read says so.
+template <class Stream>
+Transfers::PieceDone Answering(Stream& stream, std::mutex& writing) {
+  return [&] {
+    const std::lock_guard lock(writing);
+    stream.Write(v1::RingPieceDone());
+  };
+}
+
 }  // namespace
 
 // The generated handlers would copy every chunk through a string.
@@ -160,9 +170,8 @@ absl::Status Service::ServeUpload(grpc::ServerContext& context, UploadStream& st
     if (chunk.fields.cancel()) return CancelledByClient();
     return Transfers::Chunk{chunk.fields.offset(), chunk.data};
   };
-  ARRAYD_RETURN_IF_ERROR(
-      entry->session->transfers().Upload(chunk.fields.transfer(), Transfers::Route::kStreamed, next,
-                                         UploadPatience(context, *entry->session)));
+  ARRAYD_RETURN_IF_ERROR(entry->session->transfers().Upload(
+      chunk.fields.transfer(), next, UploadPatience(context, *entry->session)));
   stream.WriteLast(v1::UploadResponse(), grpc::WriteOptions());
   return absl::OkStatus();
 }
@@ -173,8 +182,7 @@ absl::Status Service::ServeDownload(grpc::ServerContext& context, DownloadStream
   if (!stream.Read(&request)) return absl::InvalidArgumentError("a download needs a request");
   ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id(), *tenant, &context));
   return entry->session->transfers().Download(
-      request.transfer(), request.offset(), Transfers::Route::kStreamed,
-      [&](int64_t offset, Bytes data) {
+      request.transfer(), request.offset(), [&](int64_t offset, Bytes data) {
         return stream.Write(DownloadChunkOf(offset, data)) ? absl::OkStatus() : ClientGone();
       });
 }
@@ -189,15 +197,14 @@ absl::Status Service::ServeUploadShared(grpc::ServerContext& context, RingStream
   int64_t offset = 0;
   Bytes data;  // Empty until the first piece is taken.
   const auto next = [&]() -> absl::StatusOr<std::optional<Transfers::Chunk>> {
-    if (!data.empty() && !(stream.Write(v1::RingPieceDone()) && stream.Read(&piece))) {
-      return std::nullopt;
-    }
+    if (!data.empty() && !stream.Read(&piece)) return std::nullopt;
     offset += std::ssize(data);
     ARRAYD_ASSIGN_OR_RETURN(data, Locate(transfers, piece));
     return Transfers::Chunk{offset, {&data, 1}};
   };
-  return transfers.Upload(piece.transfer(), Transfers::Route::kShared, next,
-                          UploadPatience(context, *entry->session));
+  std::mutex writing;
+  return transfers.Upload(piece.transfer(), next, UploadPatience(context, *entry->session),
+                          Answering(stream, writing));
 }
 
 absl::Status Service::ServeDownloadShared(grpc::ServerContext& context, RingStream& stream) {
@@ -209,24 +216,12 @@ absl::Status Service::ServeDownloadShared(grpc::ServerContext& context, RingStre
   Transfers& transfers = entry->session->transfers();
 
   bool first = true;
-  std::span<std::byte> room;
-  const auto fill = [&](int64_t /*offset*/, Bytes data) {
-    while (!data.empty()) {
-      if (room.empty()) {
-        if (!std::exchange(first, false) && !stream.Read(&piece)) return ClientGone();
-        ARRAYD_ASSIGN_OR_RETURN(room, Locate(transfers, piece));
-      }
-      const size_t size = std::min(room.size(), data.size());
-      std::copy_n(data.data(), size, room.data());
-      data = data.subspan(size);
-      room = room.subspan(size);
-      if (room.empty() && !stream.Write(v1::RingPieceDone())) return ClientGone();
-    }
-    return absl::OkStatus();
+  const auto next = [&]() -> absl::StatusOr<std::span<std::byte>> {
+    if (!std::exchange(first, false) && !stream.Read(&piece)) return ClientGone();
+    return Locate(transfers, piece);
   };
-  ARRAYD_RETURN_IF_ERROR(transfers.Download(piece.transfer(), 0, Transfers::Route::kShared, fill));
-  if (room.empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError("download: the last piece reaches beyond the array's end");
+  std::mutex writing;
+  return transfers.DownloadShared(piece.transfer(), next, Answering(stream, writing));
 }
 
 }  // namespace arrayd::transport

@@ -52,11 +52,10 @@ class Client {
     Require(session_->completions().Settle(std::chrono::minutes(5)), "every completion comes");
     for (const uint64_t id : downloads_) {
       std::vector<std::byte> fetched;
-      Note(session_->transfers().Download(id, 0, Transfers::Route::kStreamed,
-                                          [&](int64_t, Transfers::Bytes data) {
-                                            fetched.insert(fetched.end(), data.begin(), data.end());
-                                            return absl::OkStatus();
-                                          }));
+      Note(session_->transfers().Download(id, 0, [&](int64_t, Transfers::Bytes data) {
+        fetched.insert(fetched.end(), data.begin(), data.end());
+        return absl::OkStatus();
+      }));
     }
   }
 
@@ -76,8 +75,8 @@ class Client {
     const Transfers::Bytes part = bytes;
     std::optional<Transfers::Chunk> chunk = Transfers::Chunk{.parts = {&part, 1}};
     Note(session_->transfers().Upload(
-        upload.transfer(), Transfers::Route::kStreamed,
-        [&] { return std::exchange(chunk, std::nullopt); }, [] { return true; }));
+        upload.transfer(), [&] { return std::exchange(chunk, std::nullopt); },
+        [] { return true; }));
   }
 
   const std::shared_ptr<session::Session> session_;

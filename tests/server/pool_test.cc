@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <climits>
+#include <iterator>
 #include <map>
+#include <random>
 #include <vector>
 
 #include "proto/model/error.h"
@@ -34,7 +36,8 @@ class ManualEvent : public kernels::Event {
 
 class SmallDevice : public kernels::Device {
  public:
-  explicit SmallDevice(int64_t capacity) : info_{"small", "", capacity, ""} {}
+  explicit SmallDevice(int64_t capacity, int64_t page_bytes = 0)
+      : info_{.name = "small", .memory_bytes = capacity, .page_bytes = page_bytes} {}
   ~SmallDevice() override { EXPECT_EQ(held(), 0); }
 
   const kernels::DeviceInfo& info() const override { return info_; }
@@ -198,6 +201,63 @@ TEST_F(PoolTest, AnAccountRemembersItsPeak) {
   EXPECT_EQ(account.usage().in_use, 4 * kKiB);
   EXPECT_EQ(account.usage().peak, 12 * kKiB);
   EXPECT_EQ(account.usage().allocations, 2);
+}
+
+constexpr int64_t kPage = 4 * kKiB;
+
+TEST(Slabs, NeverOverlapTwoBlocksAndEndUpWhole) {
+  SmallDevice device(65536 * kKiB, kPage);
+  Slabs slabs(device, device.info().memory_bytes);
+  std::mt19937 random(1);
+  std::map<std::byte*, int64_t> live;
+
+  for (int step = 0; step < 20000; ++step) {
+    if (random() % 400 < live.size()) {
+      const auto freed = std::next(live.begin(), random() % live.size());
+      slabs.Free(freed->first, freed->second);
+      live.erase(freed);
+      if (step % 100 == 0) slabs.Trim();
+      continue;
+    }
+    const int most = 1 << random() % 9;
+    const int64_t bytes = 256 * (1 + random() % most);
+    const auto [block, is_new] = live.emplace(slabs.Allocate(bytes).value(), bytes);
+    ASSERT_TRUE(is_new);
+    const auto next = std::next(block);
+    ASSERT_TRUE(next == live.end() || block->first + bytes <= next->first);
+    ASSERT_TRUE(block == live.begin() ||
+                std::prev(block)->first + std::prev(block)->second <= block->first);
+  }
+  for (const auto& [data, bytes] : live) slabs.Free(data, bytes);
+
+  EXPECT_TRUE(slabs.Trim());
+  EXPECT_EQ(device.held(), 0);
+}
+
+TEST(Slabs, AreSharedBySmallBlocksAndOutlastThem) {
+  SmallDevice device(1024 * kKiB, kPage);
+  Slabs slabs(device, 1024 * kKiB);
+  std::vector<std::byte*> blocks(32);
+
+  for (std::byte*& block : blocks) block = slabs.Allocate(256).value();
+  for (std::byte* block : blocks) slabs.Free(block, 256);
+
+  EXPECT_EQ(device.held(), 2 * kPage);
+}
+
+TEST(Slabs, ThatAreEmptyMakeWayAtTheLimitAndWhenTheDeviceIsFull) {
+  for (const auto& [capacity, limit] : {std::pair(1024, 128), std::pair(128, 1024)}) {
+    SmallDevice device(capacity * kKiB, kPage);
+    Slabs slabs(device, limit * kKiB);
+    slabs.Free(slabs.Allocate(80 * kKiB).value(), 80 * kKiB);
+    std::byte* const small = slabs.Allocate(256).value();
+
+    std::byte* const large = slabs.Allocate(100 * kKiB).value();
+
+    EXPECT_EQ(device.held(), 100 * kKiB + kPage);
+    slabs.Free(small, 256);
+    slabs.Free(large, 100 * kKiB);
+  }
 }
 
 }  // namespace

@@ -254,12 +254,18 @@ class CudaStream final : public Stream {
     for (const std::shared_ptr<const Kernel>& kernel : *kernels) {
       if (std::ranges::find(kernels_, kernel) == kernels_.end()) kernels_.push_back(kernel);
     }
+    int64_t queued = 0;
     absl::Status status = run([&](const KernelLaunch& launch) {
       ARRAYD_RETURN_IF_ERROR(pacer_.Admit(launch.cost));
-      return Enqueue((*kernels)[launch.variant]->function, launch);
+      ARRAYD_RETURN_IF_ERROR(Enqueue((*kernels)[launch.variant]->function, launch));
+      ++queued;
+      return absl::OkStatus();
     });
     pacer_.Rest();
-    return status;
+    // A lack of memory tells the caller that it may try again.
+    if (queued == 0 || !absl::IsResourceExhausted(status)) return status;
+    return model::Error(model::ErrorKind::kInternal,
+                        "the work was done only in part: " + std::string(status.message()));
   }
 
   absl::Status Finish() { return timeline_.Finish(); }
