@@ -62,7 +62,7 @@ def test_whatever_runs_out_of_memory_is_tried_again_without_the_cache(traced, tr
 def test_a_sum_finds_its_scratch_memory_on_a_gpu_whose_last_pages_are_cached(traced):
     daemon = traced("--device-memory", "1GiB", GPUSIM_MEMORY="16MiB", GPUSIM_PAGES="1")
     session = daemon.connect("alice")
-    x = session.asarray(np.ones(MIB // 8 - 32)).wait()
+    x = session.asarray(np.ones(MIB - 512, np.uint8)).wait()
     # These fill the page of `x`, but for the sum itself, and all but the two that stay cached.
     held = [session.asarray(np.zeros(size * MIB, np.uint8)).wait() for size in (1, 10)]
     session.asarray(np.zeros(4 * MIB, np.uint8)).wait()
