@@ -230,9 +230,9 @@ TEST(MappedMemory, NothingStaysPendingOverIt) {
   const int64_t after_map = session.Stat("kernels_launched");
   session.Run({"results: 3 elementwise: OP_NEGATIVE operands { handle: 1 }"});
 
-  // The fill, the move and the earlier reader.
-  EXPECT_EQ(after_map, 3);
-  EXPECT_EQ(session.Stat("kernels_launched"), 4);
+  // The fill and the move. The earlier reader keeps the version that was not mapped.
+  EXPECT_EQ(after_map, 2);
+  EXPECT_EQ(session.Stat("kernels_launched"), 3);
 }
 
 TEST(MappedMemory, AWriteLandsInItWhileADownloadKeepsTheEarlierBytes) {
@@ -253,7 +253,7 @@ TEST(MappedMemory, AWriteLandsInItWhileADownloadKeepsTheEarlierBytes) {
   EXPECT_EQ(session.Run(ask).address(), address);
 }
 
-TEST(MappedMemory, ADownloadTakesMemoryOnlyOnceTheBufferMayChange) {
+TEST(MappedMemory, ADownloadReadsACopyOfJustItsOwnBytes) {
   constexpr int64_t kBytes = 5 << 19;
   const Daemon daemon;
   UnarySession session(daemon.address());
@@ -272,7 +272,7 @@ TEST(MappedMemory, ADownloadTakesMemoryOnlyOnceTheBufferMayChange) {
                  to_string(kBytes / 4) + " } }"});
     session.Run({"completion: 1 " + next});
 
-    EXPECT_EQ(session.Stat("session_bytes_in_use") - mapped, next == "stats {}" ? 0 : kBytes);
+    EXPECT_EQ(session.Stat("session_bytes_in_use") - mapped, kBytes);
     std::string fetched;
     EXPECT_TRUE(session.FetchChunks(transfer, fetched).ok());
     EXPECT_TRUE(Elements<int32_t>(fetched) == expected) << next;
@@ -291,7 +291,7 @@ TEST(MappedMemory, AWriteWithNoRoomForASnapshotFailsTheDownload) {
 
   std::string lost;
   std::string fetched;
-  EXPECT_TRUE(Mentions(session.FetchChunks(2, lost).error_message(), "over its quota"));
+  EXPECT_TRUE(Mentions(session.FetchChunks(2, lost).error_message(), "no memory for a copy"));
   EXPECT_TRUE(session.FetchChunks(3, fetched).ok());
   EXPECT_TRUE(fetched == std::string(2 << 20, 7));
 }

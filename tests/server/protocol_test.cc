@@ -306,13 +306,14 @@ TEST_P(ProtocolTest, AFailedWriteChangesNothingAndIsReportedOnce) {
 
   session_.Run({"copy {} operands { handle: 2 } out { handle: 1 }"});
 
-  const v1::Completion event = session_.Run({"results: 3 completion: 1 record_event {}"});
-  EXPECT_TRUE(Mentions(event.error().message(), "cut off"));
-  EXPECT_TRUE(event.write_failed());
+  EXPECT_FALSE(session_.Run({"results: 3 completion: 1 record_event {}"}).has_error());
+  const v1::Completion read = session_.Download(1);
+  EXPECT_TRUE(Mentions(read.error().message(), "cut off"));
+  EXPECT_TRUE(read.write_failed());
   EXPECT_EQ(Elements<int32_t>(session_.Download(1).data()), (Ints{0, 1, 2, 3, 4, 5}));
 }
 
-TEST_P(ProtocolTest, AFailedArrayRecoversOnlyWhenWhollyOverwritten) {
+TEST_P(ProtocolTest, AFailedArrayHoldsItsErrorForGood) {
   session_.Run({UploadOf(1, 1)});
   EXPECT_FALSE(session_.SendChunks(1, {{0, "abc"}}).ok());
 
@@ -322,7 +323,19 @@ TEST_P(ProtocolTest, AFailedArrayRecoversOnlyWhenWhollyOverwritten) {
   EXPECT_TRUE(session_.Download(1).has_error());
 
   session_.Run({"copy {} operands { int_value: 66 } out { handle: 1 }"});
-  EXPECT_EQ(session_.Download(1).data(), "BBBBBB");
+  EXPECT_TRUE(session_.Download(1).has_error());
+}
+
+TEST_P(ProtocolTest, AFailedWriteThatFillsAnArraySpoilsIt) {
+  session_.Run({kRamp, UploadOf(2, 1)});
+  EXPECT_FALSE(session_.SendChunks(1, {{0, "abc"}}).ok());
+
+  session_.Run({"copy {} fills: true operands { handle: 2 } out { handle: 1 }"});
+
+  for (int read = 0; read < 2; ++read) {
+    EXPECT_TRUE(Mentions(session_.Download(1).error().message(), "cut off"));
+  }
+  EXPECT_FALSE(session_.Run({"completion: 1 wait { writes_only: true }"}).has_error());
 }
 
 TEST_P(ProtocolTest, ADownloadKeepsItsMomentThroughLaterWrites) {

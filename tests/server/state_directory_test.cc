@@ -47,7 +47,7 @@ TEST_F(StateDirectoryTest, EveryReleasedFormatOpens) {
 TEST_F(StateDirectoryTest, ALaterOrDamagedOneIsRefusedAndLeftAlone) {
   fs::create_directories(path_);
   for (const auto& [text, code] : {std::pair("999\n", absl::StatusCode::kFailedPrecondition),
-                                   std::pair("", absl::StatusCode::kDataLoss),
+                                   std::pair("1\n", absl::StatusCode::kDataLoss), std::pair("", absl::StatusCode::kDataLoss),
                                    std::pair("one\n", absl::StatusCode::kDataLoss)}) {
     std::ofstream(path_ / "version") << text;
 

@@ -59,7 +59,7 @@ def test_a_loop_does_not_recompute_its_history(start, turn):
 
     programs = re.findall(r"kernel over [^:]*: (.*) \(ends", daemon.log())
     sines = sum(program.split().count("sin") for program in programs)
-    assert turns <= sines <= (2 * turns if turn is leapfrog else turns + 4)
+    assert turns <= sines <= (turns + 4 if turn in (accumulate, store_row) else 2 * turns)
     assert len(set(programs)) <= 8
 
 

@@ -311,7 +311,7 @@ def test_a_reader_needs_no_memory_of_its_own_to_download(start):
         b.copy().wait()
 
 
-def test_a_download_without_a_snapshot_never_shows_its_own_sessions_later_write(start):
+def test_a_download_beyond_its_quota_never_shows_its_own_sessions_later_write(start):
     daemon = start(config="[tenant.bob]\nmemory = 1000\nhost-memory = 1000\n")
     a = daemon.connect("alice").arange(LARGE)
     a.publish("x", writers="bob")
@@ -320,8 +320,8 @@ def test_a_download_without_a_snapshot_never_shows_its_own_sessions_later_write(
 
     session.execute(*RAW_WRITES["copy"], {"wait": {}, "completion": 99})
 
-    with refused("RESOURCE_EXHAUSTED", "quota"):
-        list(session.wire.call("Download", session_id=session.id, transfer=1))
+    chunks = session.wire.call("Download", session_id=session.id, transfer=1)
+    assert b"".join(chunk.data for chunk in chunks) == np.arange(LARGE).tobytes()
     assert_array_equal(a.get(), 9)
 
 
@@ -388,17 +388,16 @@ def test_names_and_persisted_bytes_have_quotas(start):
         alice.zeros(6).publish(name, persist=True)
 
 
-def test_a_restart_brings_back_snapshots_and_their_sharing(daemon):
+def test_a_restart_brings_back_views_and_their_sharing(daemon):
     alice = daemon.connect("alice")
     values = np.arange(4 * LARGE).reshape(4, -1)
     a = alice.asarray(values)
     a[1:].publish("rows", persist=True)
     for name, view in VIEWS.items():
         view(a).publish(name, persist=True, readers="bob", writers="carol")
-    a.fill(0)
     for name in "replaced", "removed":
         a[0, :2].publish(name, persist=True)
-    a.publish("replaced")
+    a.publish("replaced", persist=False)
     alice.unpublish("removed")
 
     daemon.kill()

@@ -93,21 +93,14 @@ def test_a_view_is_kept_as_a_plain_private_npy_file_of_its_own_elements(daemon):
     assert_holds(restart(daemon), "view", (grid * 2)[::-3, 5:50:2])
 
 
-def test_it_is_a_snapshot_of_the_moment_of_publishing(daemon):
-    alice = daemon.connect("alice")
-    x = alice.asarray(VALUES)
-    x += 1
-    x.publish("x", persist=True)
-    x += 1
+def test_an_array_that_was_loaded_from_the_disk_keeps_its_writes_too(daemon):
+    persist(daemon.connect("alice"), "x")
+    x = restart(daemon).attach("x")
+
+    x += 5
     x.wait()
-    assert_holds(alice, "x", VALUES + 2)
 
-    y = restart(daemon).attach("x")
-    np.testing.assert_array_equal(y.get(), VALUES + 1)
-    y += 5
-    y.wait()
-
-    assert_holds(restart(daemon), "x", VALUES + 1)
+    assert_holds(restart(daemon), "x", VALUES + 5)
 
 
 def test_owners_and_rights_outlast_a_restart(daemon):
@@ -130,7 +123,7 @@ def test_replacing_and_unpublishing_reach_the_disk(daemon):
     for name in "replaced", "no longer persisted", "unpublished":
         persist(alice, name)
     persist(alice, "replaced", VALUES[:7])
-    alice.asarray(VALUES).publish("no longer persisted")
+    alice.asarray(VALUES).publish("no longer persisted", persist=False)
     alice.unpublish("unpublished")
     assert sorted(path.suffix for path in files(daemon)) == [".npy", ".record"]
 
@@ -271,13 +264,6 @@ def restart_on_fixture(daemon, version):
     shutil.copytree(FIXTURES / f"state-v{version}", daemon.state, dirs_exist_ok=True)
     daemon.start()
     return daemon.connect("alice")
-
-
-def test_a_folder_of_format_1_is_brought_up_to_date(daemon):
-    persist(restart_on_fixture(daemon, 1), "x")
-
-    assert (daemon.state / "version").read_text() == "2\n"
-    assert_holds(restart(daemon), "x", VALUES)
 
 
 def test_the_arrays_of_format_2_load_whichever_device_they_were_on(daemon):
