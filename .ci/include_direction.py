@@ -1,56 +1,68 @@
-"""Checks that includes point one way, and that heavy libraries stay where they belong."""
+"""Checks that each folder includes only what docs/architecture.md lets it touch."""
 
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-# What an include belongs to, by the first pattern that matches its start.
-OWNERS = {
-    "protobuf": r"google/protobuf/|arrayd/v\d+/|.*\.pb\.h$",
-    "gRPC": r"grpc(pp|\+\+)?/",
-    "Abseil": r"absl/",
-    "CUDA": r"cuda|nvrtc|cublas",
-    "the public client": r"arrayd/|client/include/",
-    "client": r"client/",
-    "server": r"server/",
-    "kernels": r"kernels/",
-    "proto/model": r"proto/model/",
-    "proto/scalar": r"proto/scalar/",
-    "proto/ir": r"proto/ir/",
-    "proto": r"proto/",
-    "tests": r"tests/",
-}
+# Each is a pattern for the start of an include. The standard library and the rest are free to all.
+WIRE = r"google/protobuf/|grpc(pp|\+\+)?/|arrayd/v\d+/|.*\.pb\.h$|proto/codec/"
+ABSEIL = r"absl/"
+CUDA = r"cuda|nvrtc|cublas"
+PUBLIC = r"arrayd/\w+\.h$"
+GOVERNED = "|".join((WIRE, ABSEIL, CUDA, PUBLIC, r"(client|kernels|proto|server|tests)/"))
 
-WIRE = {"proto", "proto/model", "proto/scalar", "proto/ir", "protobuf", "gRPC", "Abseil"}
+MODEL = (ABSEIL, "proto/model/")
+PROGRAMS = (*MODEL, "proto/ir/", "proto/scalar/")
+DEVICE = (*MODEL, r"kernels/\w+\.h$")  # The interface, and no back end.
+VERBS = (r"server/engine/(buffer|engine|step)\.h$", r"server/plan/recipes\.h$")
+CLIENT = (*MODEL, PUBLIC, "client/src/", "proto/local/", "proto/npy/")
 
-# Which of those a folder may include, by the first folder that holds the file.
-ALLOWED = {
-    "client/include": {"the public client"},
-    "client": {"the public client", "client", *WIRE},
-    "server": {"server", "kernels", *WIRE},
-    "kernels": {"kernels", "proto/model", "proto/scalar", "proto/ir", "Abseil", "CUDA"},
-    "proto/model": {"proto/model", "Abseil"},
-    "proto/scalar": {"proto/scalar", "proto/model"},
-    "proto/ir": {"proto/ir", "proto/model", "Abseil"},
-    "proto": WIRE,
+# What a folder may include beside its own files, by the first folder that holds the file.
+ROOMS = {
+    "proto/model": (ABSEIL,),
+    "proto/scalar": ("proto/model/",),
+    "proto/ir": MODEL,
+    "proto/codec": (*MODEL, WIRE),
+    "proto": MODEL,
+    "kernels/cpu": (*PROGRAMS, *DEVICE),
+    "kernels/cuda": (*PROGRAMS, *DEVICE, CUDA),
+    "kernels": PROGRAMS,
+    "server/memory": DEVICE,
+    "server/plan": (*PROGRAMS, *DEVICE),
+    "server/schedule": (*DEVICE, "server/memory/"),
+    "server/tenant": (*DEVICE, "server/memory/"),
+    "server/engine": (*DEVICE, "server/(memory|plan|schedule|tenant)/"),
+    "server/ops": (*MODEL, *VERBS),
+    "server/store": (*MODEL, WIRE, "proto/npy/", "server/(memory|tenant)/"),
+    "server/session": (*DEVICE, *VERBS, "server/(memory|ops|schedule|store|tenant)/"),
+    "server/auth": (*MODEL, WIRE, "proto/token/", "server/tenant/"),
+    "server/transport": (*MODEL, WIRE, "proto/local/", "server/(auth|session|store)/"),
+    "server/metrics": (*MODEL, "server/transport/"),
+    "server": (ABSEIL, WIRE, "kernels/", "proto/"),
+    "client/include": (PUBLIC,),
+    "client/src/transport": (ABSEIL, WIRE, "proto/", r"arrayd/(error|session|stream)\.h$"),
+    "client/src": CLIENT,
+    "client/python": (*MODEL, PUBLIC, "client/src/(array|exchange|ops)/"),
+    "client/cli": (ABSEIL, WIRE, PUBLIC, "client/src/", "proto/"),
+    "client": (PUBLIC,),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 
 
 def violations(file: Path) -> Iterator[str]:
-    folder = next((folder for folder in ALLOWED if file.is_relative_to(folder)), None)
+    folder = next((folder for folder in ROOMS if file.is_relative_to(folder)), None)
     if folder is None:
         return
+    allowed = "|".join((f"{folder}/", *ROOMS[folder]))
     for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), start=1):
         if not (include := INCLUDE.match(line)):
             continue
         target = include[1]
-        owner = next((name for name, start in OWNERS.items() if re.match(start, target)), None)
         if {".", ".."} & set(target.split("/")):
             yield f"{file}:{number}: include {target} by its path from the root"
-        elif owner is not None and owner not in ALLOWED[folder]:
-            yield f"{file}:{number}: {folder} may not include {owner} ({target})"
+        elif re.match(GOVERNED, target) and not re.match(allowed, target):
+            yield f"{file}:{number}: {folder} may not include {target}"
 
 
 def check(files: Sequence[Path]) -> bool:

@@ -98,7 +98,7 @@ def test_an_array_that_was_loaded_from_the_disk_keeps_its_writes_too(daemon):
     x = restart(daemon).attach("x")
 
     x += 5
-    x.wait()
+    eventually(lambda: not x.session.published()[0].unsaved, "the write to be saved")
 
     assert_holds(restart(daemon), "x", VALUES + 5)
 

@@ -105,7 +105,7 @@ void Count(const Bincount& bincount, const Crew& crew) {
   const int64_t pitch = TallyBytes(bincount);
   const int64_t tallies = TalliesFor(bincount);
   Scratch scratch;
-  std::byte* const others = scratch.Take(ScratchBytesOf(bincount));
+  std::byte* const others = scratch.Take((tallies - 1) * pitch);
   const auto tally_at = [&](int64_t i) {
     return i == 0 ? bincount.target : others + (i - 1) * pitch;
   };
@@ -137,22 +137,34 @@ void Count(const Bincount& bincount, const Crew& crew) {
 
 }  // namespace
 
-Effort EffortOf(const Search& search) { return EffortOf(search.count, kKeysPerTask / 4.0); }
+template <>
+Effort EffortOf(const Search& search) {
+  return EffortOf(search.count, kKeysPerTask / 4.0);
+}
 
+template <>
 Effort EffortOf(const Bincount& bincount) {
   return EffortOf(std::max(bincount.count, bincount.bins), kIndicesPerTask / 4.0);
 }
 
+template <>
 int64_t ScratchBytesOf(const Bincount& bincount) {
   return (TalliesFor(bincount) - 1) * TallyBytes(bincount);
 }
 
+template <>
+int64_t ScratchBytesOf(const Search& /*work*/) {
+  return 0;
+}
+
+template <>
 void RunRoutine(const Search& search, const Crew& crew) {
   crew.RunRanges(search.count, kKeysPerTask, [&](int64_t begin, int64_t end) {
     VisitKeyType(search.dtype, [&]<class U>() { SearchRange<U>(search, begin, end); });
   });
 }
 
+template <>
 void RunRoutine(const Bincount& bincount, const Crew& crew) {
   return bincount.weights != nullptr ? Count<double>(bincount, crew)
                                      : Count<int64_t>(bincount, crew);

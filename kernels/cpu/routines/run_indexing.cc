@@ -250,13 +250,31 @@ int64_t OwnerOf(int64_t offset, int64_t owners) {
 
 }  // namespace
 
-Effort EffortOf(const Gather& gather) { return EffortToMove(gather); }
-Effort EffortOf(const Scatter& scatter) { return EffortToMove(scatter); }
+template <>
+Effort EffortOf(const Gather& gather) {
+  return EffortToMove(gather);
+}
+template <>
+Effort EffortOf(const Scatter& scatter) {
+  return EffortToMove(scatter);
+}
 
+template <>
+int64_t ScratchBytesOf(const Gather& /*work*/) {
+  return 0;
+}
+
+template <>
 void RunRoutine(const Gather& gather, const Crew& crew) {
   RowMover(gather, Direction::kGather).MoveInAnyOrder(crew);
 }
 
+template <>
+int64_t ScratchBytesOf(const Scatter& /*work*/) {
+  return 0;
+}
+
+template <>
 void RunRoutine(const Scatter& scatter, const Crew& crew) {
   if (scatter.veto != nullptr && *scatter.veto != std::byte{0}) return;
   const RowMover mover(scatter, Direction::kScatter);

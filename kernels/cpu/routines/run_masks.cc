@@ -174,16 +174,32 @@ Effort EffortToList(const MaskedList& list) {
 
 }  // namespace
 
-Effort EffortOf(const Nonzero& nonzero) { return EffortToList(nonzero); }
+template <>
+Effort EffortOf(const Nonzero& nonzero) {
+  return EffortToList(nonzero);
+}
 // Each element may lie in a cache line of its own.
+template <>
 Effort EffortOf(const Compress& compress) {
   return EffortToList(compress) + EffortOf(compress.count, kElementsPerBriefPick);
 }
 
+template <>
+int64_t ScratchBytesOf(const Nonzero& /*work*/) {
+  return 0;
+}
+
+template <>
 void RunRoutine(const Nonzero& nonzero, const Crew& crew) {
   FillList(nonzero, sizeof(int64_t), crew, [&](Part part) { ListPositions(nonzero, part); });
 }
 
+template <>
+int64_t ScratchBytesOf(const Compress& /*work*/) {
+  return 0;
+}
+
+template <>
 void RunRoutine(const Compress& compress, const Crew& crew) {
   const auto list =
       VisitDType(compress.dtype, []<class T, model::DType>() { return &ListElements<sizeof(T)>; });

@@ -404,12 +404,14 @@ class Multiplication {
 
 }  // namespace
 
+template <>
 Effort EffortOf(const Matmul& matmul) {
   const double matrices = Product(matmul.batch, {0, static_cast<int>(matmul.batch.size())});
   return EffortOf(matrices * CostOf(matmul.dtype, matmul.rows, matmul.depth, matmul.columns),
                   kBriefCost);
 }
 
+template <>
 int64_t ScratchBytesOf(const Matmul& matmul) {
   return Multiplication(matmul, nullptr).ScratchBytes();
 }

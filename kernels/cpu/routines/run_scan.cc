@@ -108,10 +108,17 @@ void ScanInSegments(StripLoop loop, const Strip& strip, int64_t step, int size, 
 
 }  // namespace
 
+template <>
 Effort EffortOf(const Scan& scan) {
   return EffortOf(scan.outer * scan.length * scan.inner, kTaskPoints);
 }
 
+template <>
+int64_t ScratchBytesOf(const Scan& /*work*/) {
+  return 0;
+}
+
+template <>
 void RunRoutine(const Scan& scan, const Crew& crew) {
   const StripLoop loop = FindStripLoop(scan.fold, scan.dtype);
   const int size = model::SizeOf(scan.dtype);

@@ -462,8 +462,12 @@ class Sorter {
 
 }  // namespace
 
-Effort EffortOf(const Sort& sort) { return EffortOf(sort.rows * sort.length, kBriefPoints); }
+template <>
+Effort EffortOf(const Sort& sort) {
+  return EffortOf(sort.rows * sort.length, kBriefPoints);
+}
 
+template <>
 int64_t ScratchBytesOf(const Sort& sort) {
   if (sort.length < kMinLongRow) return 0;
   const int size = model::SizeOf(sort.dtype);
@@ -472,6 +476,7 @@ int64_t ScratchBytesOf(const Sort& sort) {
   return dealing.chunks * dealing.buckets * int64_t{sizeof(int64_t)};
 }
 
+template <>
 void RunRoutine(const Sort& sort, const Crew& crew) {
   VisitKeyType(sort.dtype, [&]<class U>() { Sorter<U>(sort).Run(crew); });
 }

@@ -83,6 +83,7 @@ RoutinePlan PlanWeightedSums(const Bincount& bincount, LaunchLimits limits) {
 
 }  // namespace
 
+template <>
 RoutinePlan PlanOne(const Bincount& bincount, LaunchLimits limits) {
   return bincount.weights == nullptr ? PlanCounts(bincount, limits)
                                      : PlanWeightedSums(bincount, limits);

@@ -50,10 +50,12 @@ RoutinePlan PlanList(const MaskedList& search, const Compress* elements, LaunchL
 
 }  // namespace
 
+template <>
 RoutinePlan PlanOne(const Nonzero& nonzero, LaunchLimits limits) {
   return PlanList(nonzero, nullptr, limits);
 }
 
+template <>
 RoutinePlan PlanOne(const Compress& compress, LaunchLimits limits) {
   return PlanList(compress, &compress, limits);
 }

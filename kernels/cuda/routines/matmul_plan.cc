@@ -232,6 +232,7 @@ RoutinePlan PlanSquares(const Matmul& product, const Factor& a, const Factor& b,
 
 }  // namespace
 
+template <>
 RoutinePlan PlanOne(const Matmul& product, LaunchLimits limits) {
   const int64_t* a_strides = &product.a.strides[product.batch.size()];
   const int64_t* b_strides = &product.b.strides[product.batch.size()];

@@ -17,16 +17,9 @@ struct RoutinePlan {
   std::function<absl::Status(std::byte* scratch, LaunchSink sink)> run;
 };
 
-// Each routine has a file of its own.
-RoutinePlan PlanOne(const Gather& rows, LaunchLimits limits);
-RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits);
-RoutinePlan PlanOne(const Scan& scan, LaunchLimits limits);
-RoutinePlan PlanOne(const Nonzero& nonzero, LaunchLimits limits);
-RoutinePlan PlanOne(const Compress& compress, LaunchLimits limits);
-RoutinePlan PlanOne(const Matmul& product, LaunchLimits limits);
-RoutinePlan PlanOne(const Sort& sort, LaunchLimits limits);
-RoutinePlan PlanOne(const Search& search, LaunchLimits limits);
-RoutinePlan PlanOne(const Bincount& bincount, LaunchLimits limits);
+// Each routine's file specialises this.
+template <class Work>
+RoutinePlan PlanOne(const Work& work, LaunchLimits limits);
 
 inline RoutinePlan PlanRoutine(const Routine& routine, LaunchLimits limits) {
   return std::visit([&](const auto& one) { return PlanOne(one, limits); }, routine);

@@ -78,6 +78,7 @@ absl::Status ScanInPlace(const Launcher& launcher, std::byte* data, int64_t oute
   return launcher.InSlices(kScanKernel, pass.work, pass.tasks);
 }
 
+template <>
 RoutinePlan PlanOne(const Scan& scan, LaunchLimits limits) {
   const int64_t span = std::max(kSpanPoints / (scan.outer * scan.inner), kLeastSpan);
   const auto run = [=](std::byte* scratch, LaunchSink sink) {

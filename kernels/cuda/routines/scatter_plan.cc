@@ -20,6 +20,7 @@ MoveWork WorkOf(const Scatter& rows) {
 }  // namespace
 
 // Within a chunk of rows a table picks the winners, and a later chunk overwrites an earlier one.
+template <>
 RoutinePlan PlanOne(const Scatter& rows, LaunchLimits limits) {
   if (rows.count == 1 || rows.listed.strides[0] == 0) {
     return {.sources = {MoveSource(rows.dtype)}, .run = [=](std::byte*, LaunchSink sink) {

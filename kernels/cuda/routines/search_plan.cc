@@ -7,6 +7,7 @@
 
 namespace arrayd::kernels::cuda {
 
+template <>
 RoutinePlan PlanOne(const Search& search, LaunchLimits limits) {
   const SearchWork work{.sorted = FieldOf(search.sorted),
                         .length = static_cast<Field>(search.length),

@@ -77,6 +77,7 @@ RoutinePlan PlanLongRows(const Sort& sort, LaunchLimits limits) {
 
 }  // namespace
 
+template <>
 RoutinePlan PlanOne(const Sort& sort, LaunchLimits limits) {
   return sort.length <= kSortTile ? PlanShortRows(sort, limits) : PlanLongRows(sort, limits);
 }
