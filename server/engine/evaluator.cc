@@ -223,7 +223,6 @@ absl::Status Evaluator::Direct(const Task& task, int64_t result_bytes,
 }
 
 void Evaluator::StoreDependents(const NodePtr& node, Reason reason) {
-  node->known_sum.reset();
   // An error here belongs to the dependent.
   for (const NodePtr& dependent : plan::Dependents(*node)) Store(dependent, reason).IgnoreError();
 }

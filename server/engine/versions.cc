@@ -64,22 +64,22 @@ absl::Status Versions::Change(Buffer& buffer, Origin origin, Extent extent, Writ
   // Even bytes that are about to be replaced must land first.
   ARRAYD_RETURN_IF_ERROR(AwaitArrival(*old));
   copies_.Forget(*old);
-  if (old->mapped) {
-    // It cannot move. Queued readers come first, and one that goes at a client's pace fails.
-    old->block()->NoteChange();
-  } else {
-    const auto read_elsewhere = [&] {
-      return old->block() != nullptr && old->block()->ReaderBesides(session_);
-    };
-    if (read_elsewhere() || !StoreDependentsIfCheaper(old, extent)) {
-      const absl::StatusOr<NodePtr> version = NewVersion(buffer, origin, extent, /*mapped=*/false);
-      absl::Status status =
-          version.ok() ? Commit(buffer, *version, write(*version)) : version.status();
-      if (!absl::IsResourceExhausted(status)) return status;
-      if (read_elsewhere() && !AwaitReaders(*old->block())) {
-        return model::InContext("the array is still being read, and a new version does not fit",
-                                status);
-      }
+  old->known_sum.reset();
+  // A mapped buffer cannot move. Queued readers come first, and one at a client's pace fails.
+  if (old->mapped) old->block()->NoteChange();
+  const auto read_elsewhere = [&] {
+    return !old->mapped && old->block() != nullptr && old->block()->ReaderBesides(session_);
+  };
+  if (!read_elsewhere() && StoreDependentsIfCheaper(old, extent))
+    return Commit(buffer, old, write(old));
+  if (!old->mapped) {
+    const absl::StatusOr<NodePtr> version = NewVersion(buffer, origin, extent, /*mapped=*/false);
+    absl::Status status =
+        version.ok() ? Commit(buffer, *version, write(*version)) : version.status();
+    if (!absl::IsResourceExhausted(status)) return status;
+    if (read_elsewhere() && !AwaitReaders(*old->block())) {
+      return model::InContext("the array is still being read, and a new version does not fit",
+                              status);
     }
   }
   evaluator_.StoreDependents(old, Reason::kInputOverwritten);
@@ -141,7 +141,8 @@ bool Versions::StoreDependentsIfCheaper(const NodePtr& old, Extent extent) {
   const double margin = extent == Extent::kWhole ? 2 : 4;
   if (bytes > margin * static_cast<double>(old->layout().bytes())) return false;
   return std::ranges::all_of(dependents, [&](const NodePtr& node) {
-    return !absl::IsResourceExhausted(evaluator_.TryStore({node, Reason::kInputOverwritten}));
+    evaluator_.TryStore({node, Reason::kInputOverwritten}).IgnoreError();
+    return !node->pending();
   });
 }
 

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "kernels/cuda/program/launch_plan.h"
@@ -21,9 +20,7 @@ struct RoutinePlan {
 template <class Work>
 RoutinePlan PlanOne(const Work& work, LaunchLimits limits);
 
-inline RoutinePlan PlanRoutine(const Routine& routine, LaunchLimits limits) {
-  return std::visit([&](const auto& one) { return PlanOne(one, limits); }, routine);
-}
+RoutinePlan PlanRoutine(const Routine& routine, LaunchLimits limits);
 
 // The batch as a space of fewest axes, whose operands are a, b and c.
 Arguments BatchOf(const Matmul& product);
