@@ -26,6 +26,8 @@ class Session {
 
     // Only after Admit has said yes.
     Interpreter& interpreter() { return *session_.interpreter_; }
+    // Does what the session does when it falls idle.
+    void StartBacklog() { session_.state_->engine.StartBacklog(); }
 
    private:
     Session& session_;

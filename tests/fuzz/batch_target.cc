@@ -44,7 +44,7 @@ class Client {
   // Does what the idle timer would.
   void GoIdle() {
     session::Session::Turn turn(*session_);
-    if (!session_->completions().cancelled()) turn.interpreter().StartBacklog();
+    if (!session_->completions().cancelled()) turn.StartBacklog();
   }
 
   // Downloads are fetched last, so that every later write meets them.
