@@ -34,7 +34,8 @@ PyObject* Operate(const Ufunc& ufunc, nb::handle a, nb::handle b, bool in_place)
       if (!writes) return BesideForeign(ufunc, a, b);
     }
     // Beside a NumPy array a scalar is just a number, and the result is NumPy's.
-    if (!a.type().is(ThePackage().array_type) && IsHostArray(b) && ToArray(a).is_snapshot()) {
+    if (!a.type().is(ThePackage().array_type) && AsArray(b) == nullptr && IsHostArray(b) &&
+        ToArray(a).is_snapshot()) {
       return nb::not_implemented();
     }
     return Apply(ufunc, std::array{a, b}, in_place ? InPlaceTarget(a) : Py_None);
@@ -107,7 +108,7 @@ PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
 PyObject* GetItem(PyObject* self, PyObject* key) {
   return Slot([=] {
     const Array& array = ToArray(self);
-    return Wrap(array.slice(ToSubscript(key, array, array.ndim())));
+    return Wrap(array.slice(std::span<const Index>(ToSubscript(key, array, array.ndim()))));
   });
 }
 
@@ -135,7 +136,7 @@ int SetItem(PyObject* self, PyObject* key, PyObject* value) {
     if (value == nullptr) Raise(PyExc_ValueError, "an array's elements cannot be deleted");
     const Array& array = ToArray(self);
     const client::RunsOn guard(array);
-    const std::vector<Index> indices = ToSubscript(key, array, array.ndim());
+    const Subscript indices = ToSubscript(key, array, array.ndim());
     const nb::object stored = IsBasic(indices) ? AsStored(value, array.dtype()) : nb::borrow(value);
     array.assign(indices, Argument(stored, &array, array.dtype()));
     return nb::none();

@@ -22,10 +22,13 @@ bool IsInstance(nb::handle object, nb::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
 }
 
-// The commonest operands are told without a walk through their bases.
+// The commonest operands are told without a walk through their bases: ours by a slot that they
+// share.
 bool IsArray(nb::handle object) {
-  if (object.type().is(ThePackage().array_type)) return true;
-  return !PyFloat_CheckExact(object.ptr()) && IsInstance(object, ThePackage().native_type);
+  const auto* native = reinterpret_cast<PyTypeObject*>(ThePackage().native_type.ptr());
+  if (Py_TYPE(object.ptr())->tp_richcompare == native->tp_richcompare) return true;
+  return !PyFloat_CheckExact(object.ptr()) && !PyLong_CheckExact(object.ptr()) &&
+         IsInstance(object, ThePackage().native_type);
 }
 
 std::string TypeName(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }

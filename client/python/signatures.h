@@ -112,7 +112,7 @@ template <class T>
 auto ToPython(T result, std::initializer_list<H> arguments) {
   if constexpr (std::same_as<T, Array>) {
     for (const H argument : arguments) {
-      const Array* array = AsArray(argument);
+      const Array* array = argument.is_none() ? nullptr : AsArray(argument);
       if (array != nullptr && array->is(result)) return nb::borrow<ArrayObject>(argument);
     }
     return Wrap(std::move(result));

@@ -85,11 +85,10 @@ void Check(const HostPositions& from_host, std::span<const Index> indices, const
 
 }  // namespace
 
-std::vector<Index> ToSubscript(H key, const Array& array, int rank) {
+Subscript ToSubscript(H key, const Array& array, int rank) {
   HostPositions from_host;
-  std::vector<Index> indices;
+  Subscript indices;
   if (PyTuple_Check(key.ptr())) {
-    indices.reserve(nb::len(key));
     for (const H entry : nb::borrow<nb::tuple>(key)) {
       indices.push_back(ToIndex(entry, indices.size(), array, from_host));
     }

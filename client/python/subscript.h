@@ -1,16 +1,19 @@
 // Python's subscripts, and NumPy's checks of what the client knows about them.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <span>
-#include <vector>
 
 #include "client/python/convert.h"
 
 namespace arrayd::python {
 
+using Subscript = absl::InlinedVector<Index, 4>;
+
 // The indices for the first `rank` axes of `array`. Raises for a position in a list or a host array
 // that is out of range.
-std::vector<Index> ToSubscript(H key, const Array& array, int rank);
+Subscript ToSubscript(H key, const Array& array, int rank);
 
 // The same check of a contiguous NumPy array of intp.
 void CheckPositions(H positions, std::int64_t axis, std::int64_t extent);

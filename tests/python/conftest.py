@@ -6,7 +6,7 @@ import pytest
 from backend import DEVICE, daemon_flags
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("oracle")
+pytest.register_assert_rewrite("faults", "oracle")
 
 import oracle  # noqa: E402
 
@@ -35,6 +35,11 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "compares(*names): the functions, and members as ndarray.NAME, held to NumPy"
     )
+    config.addinivalue_line("markers", "faults: fail its allocations too, as with `compares`")
+
+
+def pytest_terminal_summary(terminalreporter):
+    terminalreporter.write_line(f"{oracle.INJECTION.faults} allocations were made to fail")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -42,6 +47,8 @@ def pytest_runtest_call(item):
     """A test has to compare a result of each name that it claims. CUDA draws too few for that."""
     oracle.COMPARED.clear()
     claimed = {name for mark in item.iter_markers("compares") for name in mark.args}
+    oracle.INJECTION.is_on = bool(claimed or item.get_closest_marker("faults"))
+    oracle.INJECTION.runs.clear()
     with oracle.watching_members(claimed):
         outcome = yield
     missed = claimed - oracle.COMPARED
@@ -62,7 +69,9 @@ def connect(tmp_path_factory):
 
 @pytest.fixture(scope="session", autouse=True)
 def default_session(connect):
-    arrayd.set_default_session(connect())
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("ARRAYD_INJECT_FAULTS", "1")
+        arrayd.set_default_session(connect())
     yield
     arrayd.set_default_session(None)
 

@@ -1,18 +1,28 @@
 """Runs a program on NumPy and on arrayd, and insists on the same outcome."""
 
 import contextlib
+import functools
 import inspect
 import warnings
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from unittest import mock
 
 import numpy as np
+from faults import fail_each_allocation
 
 import arrayd
 
 # Narrower types first: an AxisError is also a ValueError and an IndexError.
-ERRORS = (np.exceptions.AxisError, OverflowError, IndexError, TypeError, ValueError)
+ERRORS = (
+    np.exceptions.AxisError,
+    OverflowError,
+    IndexError,
+    TypeError,
+    ValueError,
+    ZeroDivisionError,
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,27 @@ class Watched:
 COMPARED = set()
 # The watched members of an array that the running program has used, as "ndarray.sum".
 MEMBERS_USED = set()
+
+
+@dataclass
+class Injection:
+    """Which of a test's comparisons are repeated with failing allocations. conftest.py sets it."""
+
+    is_on: bool = False
+    runs: Counter = field(default_factory=Counter)
+    faults: int = 0
+
+    def takes(self, program, names, results):
+        """Of each program the first example, which is mostly trivial, and the next that are not."""
+        key = program.__code__, frozenset(names)
+        is_trivial = all(np.size(each) < 2 for each in results if isinstance(each, np.ndarray))
+        if not self.is_on or self.runs[key] >= (1 if is_trivial else 3):
+            return False
+        self.runs[key] += 1
+        return True
+
+
+INJECTION = Injection()
 
 
 class WatchedMember:
@@ -85,17 +116,21 @@ def build(xp, argument, bases):
     return argument
 
 
+def run(xp, program, arguments):
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        results = program(xp, *arguments)
+    return results if isinstance(results, tuple) else (results,)
+
+
 def attempt(xp, program, arguments):
     """The results and the arguments' buffers afterwards, or else the type of the error."""
     bases = []
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            results = program(xp, *build(xp, arguments, bases))
-            results = results if isinstance(results, tuple) else (results,)
-            for array in (*results, *bases):
-                if isinstance(array, arrayd.GPUArray | arrayd.Scalar):
-                    array.wait()
+        results = run(xp, program, build(xp, arguments, bases))
+        for array in (*results, *bases):
+            if isinstance(array, arrayd.GPUArray | arrayd.Scalar):
+                array.wait()
     except ERRORS as error:
         return next(kind for kind in ERRORS if isinstance(error, kind)), error
     return results, bases
@@ -124,8 +159,12 @@ def long_strides(array):
     return [step for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1]
 
 
-def agree(program, *arguments, strides=True, **tolerance):
-    """`program(xp, *arguments)` gives NumPy's results, views and writes, or its type of error."""
+def agree(program, *arguments, strides=True, faults=True, **tolerance):
+    """`program(xp, *arguments)` gives NumPy's results, views and writes, or its type of error.
+
+    `faults` is for programs that write at most once to each argument, and to nothing else: a
+    failed write leaves earlier values behind, and only then is it known which.
+    """
     expected, expected_bases = attempt(np, program, arguments)
     watched = Watched()
     MEMBERS_USED.clear()
@@ -148,3 +187,11 @@ def agree(program, *arguments, strides=True, **tolerance):
     for ours, theirs in zip(bases, expected_bases, strict=True):
         assert_same(ours.get(), theirs, **tolerance)
     COMPARED.update(used)
+
+    def prepare():
+        bases = []
+        return functools.partial(run, arrayd, program, build(arrayd, arguments, bases)), bases
+
+    if faults and INJECTION.takes(program, used, (*expected, *expected_bases)):
+        check = functools.partial(assert_same, **tolerance)
+        INJECTION.faults += fail_each_allocation(prepare, expected, expected_bases, check)

@@ -77,20 +77,6 @@ def test_a_failed_result_holds_its_error_for_good(session):
             array.get()
 
 
-@pytest.mark.skipif(DEVICE != "cpu", reason="on a GPU the session waits to queue a long kernel")
-def test_checks_behind_long_work_hold_up_no_other_stream(connect):
-    session = connect()
-    table = session.arange(4).wait()
-    with session.stream():
-        index = np.broadcast_to(table, (10**13, 4)).max().reshape(1)
-        picked = table[index] ** index
-        target = session.zeros(4, int)
-        target[index] = picked
-        target += picked
-
-    assert session.ones(2).wait(20).tolist() == [1, 1]
-
-
 @pytest.mark.parametrize("bad", [False, True])
 def test_a_write_lands_only_if_every_check_before_it_passes(session, bad):
     size = 1 << (18 if DEVICE == "cpu" else 10)

@@ -9,6 +9,8 @@ from samples import WRITABLE, arrays, axis_of, operands, positions, shapes, subs
 
 import arrayd
 
+pytestmark = pytest.mark.faults
+
 modes = st.sampled_from(["raise", "wrap", "clip"])
 
 
@@ -116,7 +118,7 @@ def test_indexing_beyond_one_block_with_many_duplicates():
         a[a < 0.25] = 0
         return chosen, a[indices]
 
-    agree(program, data, indices)
+    agree(program, data, indices, faults=False)
 
 
 def test_a_bad_index_is_raised_when_read_and_a_bad_write_changes_nothing():

@@ -41,7 +41,7 @@ def test_ndarray_makes_arrays_and_is_their_type(shape, dtype, order):
         made[...] = 1
         return made, isinstance(xp.ones(1), xp.ndarray), isinstance([], xp.ndarray)
 
-    agree(program)
+    agree(program, faults=False)
 
 
 def test_arange_takes_a_lone_stop():

@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pytest
+from backend import DEVICE
 
 import arrayd
 
@@ -77,6 +78,23 @@ os._exit(0)  # An orderly exit would wait for the write.
     assert output == "pending\n"
 
 
+@pytest.mark.skipif(DEVICE != "cpu", reason="on a GPU the session waits to queue a long kernel")
+def test_checks_behind_long_work_hold_up_no_other_stream():
+    output = run("""
+table = session.arange(4).wait()
+with session.stream():
+    index = numpy.broadcast_to(table, (10**13, 4)).max().reshape(1)
+    picked = table[index] ** index
+    target = session.zeros(4, int)
+    target[index] = picked
+    target += picked
+print(session.ones(2).wait(20).tolist(), flush=True)
+os._exit(0)
+""")
+
+    assert output == "[1.0, 1.0]\n"
+
+
 def test_threads_share_a_session():
     totals = {}
 
@@ -96,10 +114,9 @@ def test_threads_share_a_session():
 
 
 def run(script):
-    device = os.environ.get("ARRAYD_TEST_DEVICE", "cpu")
     prelude = (
         "import os, sys, numpy, arrayd\n"
-        f"session = arrayd.connect('private', daemon_arguments=['--device', '{device}'])\n"
+        f"session = arrayd.connect('private', daemon_arguments=['--device', '{DEVICE}'])\n"
     )
     result = subprocess.run(
         [sys.executable, "-c", prelude + script], capture_output=True, text=True, timeout=120

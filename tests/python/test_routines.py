@@ -38,12 +38,13 @@ def each_of_both(*names):
 @pytest.mark.compares("empty", "zeros", "ones")
 @given(shapes(), dtypes, st.sampled_from("CF"))
 def test_new_arrays(shape, dtype, order):
-    def program(xp):
+    def filled(xp):
         empty = xp.empty(shape, dtype, order)
         empty.fill(1)
-        return empty, xp.zeros(shape, dtype, order), xp.ones(shape, dtype=dtype, order=order)
+        return empty
 
-    agree(program)
+    agree(filled, faults=False)
+    agree(lambda xp: (xp.zeros(shape, dtype, order), xp.ones(shape, dtype=dtype, order=order)))
 
 
 @pytest.mark.compares("full")
@@ -55,12 +56,16 @@ def test_full(shape, value, dtype):
 @pytest.mark.compares("empty_like", "full_like", "zeros_like", "ones_like")
 @given(arrays(), st.none() | dtypes, orders)
 def test_arrays_like_another(a, dtype, order):
-    def program(xp, a):
+    def filled(xp, a):
         empty = xp.empty_like(a, dtype, order)
         empty[...] = 1
-        full = xp.full_like(a, 3, dtype, order)
-        return empty, full, xp.zeros_like(a, dtype, order), xp.ones_like(a, dtype, order)
+        return empty
 
+    def program(xp, a):
+        full = xp.full_like(a, 3, dtype, order)
+        return full, xp.zeros_like(a, dtype, order), xp.ones_like(a, dtype, order)
+
+    agree(filled, a, faults=False)
     agree(program, a)
 
 

@@ -243,3 +243,18 @@ def test_what_is_not_supported_says_so():
         arrayd.quantile([1, 2], 0.5, method="nearest")
     with pytest.raises(TypeError, match="no estimator"):
         arrayd.histogram([1, 2], "auto")
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda xp, a: xp.average(a, weights=a - 2),
+        lambda xp, a: xp.average(xp.stack([a, a]), 1, xp.stack([a, a - 2]), returned=True),
+        lambda xp, a: xp.cov(a, aweights=a * 0),
+        lambda xp, a: xp.cov(a, fweights=[1, 0, 0], aweights=a - 1),
+    ],
+)
+def test_weights_that_sum_to_zero_are_refused(program):
+    for xp in np, arrayd:
+        with pytest.raises(ZeroDivisionError):
+            program(xp, xp.arange(1, 4))

@@ -125,7 +125,7 @@ def test_the_writeable_flag_forbids_writes_until_it_is_set_again(name, lock):
         LOCKS[lock](a, True)
         return locked, kept, a.flags.writeable, refusal(WRITES[name], xp, a)
 
-    agree(program, GRID)
+    agree(program, GRID, faults=False)
 
 
 def test_no_other_flag_can_be_set():

@@ -60,6 +60,11 @@ def _check_method(method: str) -> None:
         raise ValueError(f"the only method is 'linear', not {method!r}")
 
 
+def _check_totals(totals: Array) -> None:
+    if not totals.all():
+        raise ZeroDivisionError("the weights sum to zero")
+
+
 def _reduce(
     function: Callable[..., Array],
     a: ArrayLike,
@@ -233,9 +238,15 @@ def average(
     *,
     keepdims: bool = False,
 ) -> Any:
-    """The weighted mean along `axis`; with `returned`, a tuple of it and the sum of weights."""
+    """The weighted mean along `axis`; with `returned`, a tuple of it and the sum of weights.
+
+    Waits to check that the weights do not sum to zero.
+    """
     a = as_array(a, weights)
-    results = _core.average(a, axes(axis), _optional(weights, a), bool(keepdims), bool(returned))
+    needs_totals = bool(returned) or weights is not None
+    results = _core.average(a, axes(axis), _optional(weights, a), bool(keepdims), needs_totals)
+    if weights is not None:
+        _check_totals(results[1])
     return results if returned else results[0]
 
 
@@ -258,7 +269,11 @@ def cov(
     m = as_array(m, y, fweights, aweights)
     weights = _optional(fweights, m), _optional(aweights, m)
     options = bool(rowvar), integer(int(ddof)), *weights, optional_dtype(dtype)
-    return _core.cov(m, _optional(y, m), options)
+    covariances = _core.cov(m, _optional(y, m), options)
+    if given := [each for each in weights if each is not None]:
+        # The library has refused negative weights, so their sum is zero only if all are.
+        _check_totals(((given[0] != 0) & (given[-1] != 0)).any())
+    return covariances
 
 
 def corrcoef(

@@ -33,7 +33,7 @@ def send(
     stream: _core.Stream | None = None,
 ) -> Array:
     """A new array of the host data `value`."""
-    if holds_arrays(value):
+    if type(value) is not np.ndarray and holds_arrays(value):
         return _stack(value, session, dtype, "F" if order == "F" else "C", pool)
     if (interface := getattr(value, "__cuda_array_interface__", None)) is not None:
         return _converted(_copy_cuda_array(interface, session), session, dtype, order, pool)
@@ -94,9 +94,15 @@ def _stack(
         raise ValueError(f"the list's items have different shapes: {sorted(shapes)}")
     if dtype is None:
         dtype = np.result_type(*{part.dtype for part in parts})
-    result = session.empty((len(parts), *parts[0].shape), dtype, order, pool)
-    _core.fill_rows(result._storage, [_row(part, dtype) for part in parts])
-    return result
+    rows = [_row(part, dtype) for part in parts]
+    element = dtype[0] if dtype.names else dtype
+    result = session.empty(
+        (len(rows), *rows[0].shape), element, "C" if dtype.names else order, pool
+    )
+    _core.fill_rows(result, rows)
+    return (
+        _core.as_vectors(result, dtype).astype(dtype, order, copy=False) if dtype.names else result
+    )
 
 
 def _row(part: Array, dtype: np.dtype[Any]) -> Array:
