@@ -80,7 +80,12 @@ TEST_P(Ending, DoesNotWaitForAnAbandonedComputation) {
     EXPECT_FALSE(endless.wait_for(std::chrono::milliseconds(20)));
   });
 
-  EXPECT_EQ(printed, "");
+  // A GPU's session takes no further operation until it has launched the last slice.
+  if (session_.device().is_host()) {
+    EXPECT_EQ(printed, "");
+  } else {
+    EXPECT_THAT(printed, HasSubstr("did not confirm"));
+  }
 }
 
 TEST_P(Ending, GivesUpOnASilentDaemonAndSaysSo) {

@@ -74,7 +74,7 @@ void SendWrite(const ArrayState& target, model::Operation& operation,
   operation.out = target.operand();
   operation.fills = target.root().draft;
   operation.stream = stream ? *stream : CurrentStream(*target.connection);
-  target.connection->Send(operation);
+  target.connection->Send(operation, target.root().shared);
 }
 
 Array PickedFrom(const Array& base, std::span<const Index> indices, Array copy) {

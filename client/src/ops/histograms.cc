@@ -32,9 +32,10 @@ Array Counted(std::string_view caller, const Array& indices, const Array& weight
   const model::action::Bincount action{bins};
   model::Operation operation{.action = action, .operands = {state.operand()}};
   client::Placement placement(state);
-  model::Layouts layouts;
-  layouts.push_back(&state.layout);
-  if (weights.valid()) layouts.push_back(&AddOperand(caller, placement, weights, operation));
+  const model::Layouts layouts =
+      weights.valid()
+          ? model::Layouts{&state.layout, &AddOperand(caller, placement, weights, operation)}
+          : model::Layouts{&state.layout};
   return MakeArray(placement, operation,
                    std::move(client::Check(caller, action.Infer(layouts)).results[0]));
 }

@@ -111,9 +111,9 @@ absl::Status Connection::CheckCanShare() const {
                                   address()));
 }
 
-void Connection::Send(Operation& operation) {
+void Connection::Send(Operation& operation, bool writes_shared_array) {
   const Lock lock = EnterToQueue();
-  writes_.Note(operation);
+  writes_.Note(operation, writes_shared_array);
   batcher_.Add(operation);
 }
 

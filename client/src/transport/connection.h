@@ -46,7 +46,7 @@ class Connection {
   absl::Status CheckCanShare() const;
 
   // These queue an operation, and block only while the daemon is pushing back.
-  void Send(model::Operation& operation);
+  void Send(model::Operation& operation, bool writes_shared_array = false);
   model::Handle Make(model::Operation& operation);
   model::Handle OpenStream();
   std::pair<model::Handle, ReplyPtr> RecordEvent(model::Handle stream, bool may_block);

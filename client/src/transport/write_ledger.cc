@@ -14,6 +14,7 @@ void WriteLedger::Settle(Lock& lock) {
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is told below.
   }
   if (settled) return;
+  Confirm(sent_);  // A destructor that runs after the exit's handler need not wait again.
   std::fprintf(stderr, "arrayd: the daemon at %s did not confirm this session's last writes\n",
                link_.address().c_str());
 }
@@ -23,14 +24,19 @@ bool WriteLedger::AwaitAll(Lock& lock) {
     return !reply.destination && reply.transit.total_bytes > 0 && !reply.transit.withdrawn;
   };
   for (const ReplyPtr& upload : replies_.Matching(is_upload)) {
-    if (!Await(lock, *upload)) return false;
+    if (!Await(lock, *upload, kNever)) return false;
   }
+  // Private writes end with the session, so only their failures matter. The question may be stuck
+  // behind a computation that was abandoned, and they are not worth waiting that out.
+  constexpr std::chrono::seconds kPatienceWithPrivateWrites{3};
+  const Clock::time_point deadline =
+      last_seen_by_others_ > confirmed_ ? kNever : Clock::now() + kPatienceWithPrivateWrites;
   // Each answer reports one array's failures. The count ends this though other threads write on.
   const uint64_t count = sent_;
   for (uint64_t asked = confirmed_; asked < count; ++asked) {
     const ReplyPtr reply = replies_.Expect(/*stream=*/0);
     batcher_.Add({.action = model::action::Wait{.writes_only = true}, .completion = reply->id});
-    if (!Await(lock, *reply)) return false;
+    if (!Await(lock, *reply, deadline)) return false;
     if (!reply->completion.write_failed) break;
   }
   Confirm(count);
@@ -39,16 +45,15 @@ bool WriteLedger::AwaitAll(Lock& lock) {
 
 // Long work is waited for, as the watcher notices silence. A broken connection gets only as long as
 // a new one would, and not the whole grace period.
-bool WriteLedger::Await(Lock& lock, const Reply& reply) {
+bool WriteLedger::Await(Lock& lock, const Reply& reply, Clock::time_point deadline) {
   const SessionStream& stream = link_.stream();
   batcher_.SendAll();
+  const auto done_or_broken = [&] { return reply.done || !stream.open(); };
+  const auto done_or_open = [&] { return reply.done || stream.open(); };
   while (!reply.done) {
-    link_.poller().Await(lock, [&] { return reply.done || !stream.open(); });
-    if (!link_.poller().Await(
-            lock, [&] { return reply.done || stream.open(); },
-            Clock::now() + link_.options().connect_timeout)) {
-      return false;
-    }
+    if (!link_.poller().Await(lock, done_or_broken, deadline)) return false;
+    const Clock::time_point given_up = Clock::now() + link_.options().connect_timeout;
+    if (!link_.poller().Await(lock, done_or_open, std::min(given_up, deadline))) return false;
   }
   return !link_.failed();
 }

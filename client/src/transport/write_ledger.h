@@ -16,8 +16,10 @@ class WriteLedger {
   WriteLedger(Link& link, Batcher& batcher, Replies& replies)
       : link_(link), batcher_(batcher), replies_(replies) {}
 
-  void Note(const model::Operation& operation) {
-    if (operation.out && !operation.fills) ++sent_;
+  void Note(const model::Operation& operation, bool others_see_it) {
+    if (!operation.out || operation.fills) return;
+    ++sent_;
+    if (others_see_it) last_seen_by_others_ = sent_;
   }
   uint64_t sent() const { return sent_; }
   // The first `count` have landed, or been reported.
@@ -28,12 +30,13 @@ class WriteLedger {
 
  private:
   bool AwaitAll(Lock& lock);
-  bool Await(Lock& lock, const Reply& reply);
+  bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline);
 
   Link& link_;
   Batcher& batcher_;
   Replies& replies_;
   uint64_t sent_ = 0;
+  uint64_t last_seen_by_others_ = 0;
   uint64_t confirmed_ = 0;
 };
 
