@@ -2,9 +2,12 @@
 
 import functools
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
+from daemons import eventually
 from large_workloads import SIXTEENFOLD
 from recording import Recorder
 from workloads import MI, WORKLOADS, uniform
@@ -134,3 +137,35 @@ def test_a_launch_that_nobody_waits_for_takes_at_most_three_driver_calls(warm_tu
     turn = warm_turn(name)
 
     assert turn.counts["driver_calls"] <= 3 * len(turn.launches), turn.trace[-20:]
+
+
+LEAVING_CLIENT = """
+import sys, arrayd
+session = arrayd.connect(sys.argv[1], token=sys.argv[2])
+held = [session.zeros((16, 16), "float32").wait() for _ in range(1000)]
+(held[0] @ held[1]).wait()
+print("ready", flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_client_that_leaves_with_1000_small_arrays_stalls_nobody(daemon, recorder, is_killed):
+    watcher = daemon.connect("bob")
+    kept = daemon.connect("alice").zeros(256, np.float32).wait()
+    (kept + 1).wait()
+    command = [sys.executable, "-c", LEAVING_CLIENT, daemon.unix, daemon.tokens["bob"]]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+        assert client.stdout.readline() == b"ready\n"
+        assert watcher.stats()["tenant_bytes_in_use"] >= 1000 * 1024
+
+        def leave():
+            if is_killed:
+                client.kill()
+            client.communicate()
+            eventually(lambda: watcher.stats()["tenant_bytes_in_use"] == 0, "its arrays to go")
+            (kept + 1).wait()
+
+        stretch = recorder.during(leave)
+
+    assert stretch.counts["device_waits"] == 0, stretch.trace[-20:]
