@@ -13,7 +13,7 @@ from daemons import eventually
 import arrayd as xp
 
 # The stand-in's slices are then as short as they get, and its times the same in every run.
-STAND_IN = {"GPUSIM_SM_COUNT": "1", "GPUSIM_COUNTED_TIME": "1"}
+STAND_IN = {"GPUSIM_SM_COUNT": "1", "GPUSIM_COUNTED_TIME": "1", "ARRAYD_CUDA_TUNING": "slice-us=50"}
 
 ENDLESS = """
 import os, sys, threading
