@@ -109,6 +109,7 @@ auto Parameter(H object, std::initializer_list<H> all) {
 
 // An argument that comes back, as `out` does, is the very same object.
 template <class T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): results other than a Shape are moved.
 auto ToPython(T result, std::initializer_list<H> arguments) {
   if constexpr (std::same_as<T, Array>) {
     for (const H argument : arguments) {

@@ -13,6 +13,8 @@ from samples import WRITABLE, arrays, axes_of, axis_of, broadcastable, dtypes, s
 
 import arrayd
 
+pytestmark = pytest.mark.faults
+
 FOLDS = ["add", "multiply", "maximum", "minimum", "logical_and", "logical_or", "logical_xor"]
 HALVED = ["bitwise_and", "bitwise_or", "bitwise_xor", "hypot", "logaddexp", "logaddexp2"]
 # NumPy folds float16 with a rounding at each step, and in an order of its own.
