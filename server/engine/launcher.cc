@@ -148,10 +148,11 @@ absl::StatusOr<std::shared_ptr<memory::Block>> Launcher::Allocate(const plan::No
                                                                   plan::Origin origin,
                                                                   Spilling spilling,
                                                                   memory::Allocator* payer) {
-  if (allocations_to_fault_ >= 0 && allocations_to_fault_-- == 0) {
+  if (allocations_to_fault_ == 0) {
     faulting_ = true;
     ++faults_injected_;
   }
+  if (allocations_to_fault_ >= 0) --allocations_to_fault_;
   if (faulting_) return model::Error(model::ErrorKind::kMemory, "out of memory, as a test asked");
   if (payer == nullptr) payer = node.origin.pool;
   memory::Allocator& allocator = payer != nullptr ? *payer : allocator_;

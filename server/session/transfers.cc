@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
-#include "proto/local/ring.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
 #include "server/memory/room.h"
@@ -144,10 +143,12 @@ absl::StatusOr<model::Descriptor> Transfers::TakeDescriptor(uint64_t id) {
   return block->shared()->Export();
 }
 
-absl::Status Transfers::AttachRing(std::shared_ptr<const local::Ring> ring) {
+absl::Status Transfers::AttachRing(std::shared_ptr<const local::Ring> ring,
+                                   std::span<std::byte> bytes) {
   const std::lock_guard lock(mutex_);
   if (ring_ != nullptr) return model::Error(ErrorKind::kValue, "the session has a ring already");
   ring_ = std::move(ring);
+  ring_bytes_ = bytes;
   return absl::OkStatus();
 }
 
@@ -321,8 +322,9 @@ absl::Status Transfers::FillPinnedRing(const Outgoing& download, const PieceSour
 bool Transfers::PinRing(const memory::Block& block) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const local::Ring> ring = ring_;
+  const std::span<std::byte> bytes = ring_bytes_;
   lock.unlock();
-  return ring != nullptr && block.device().Pin(ring->bytes(), ring);
+  return ring != nullptr && block.device().Pin(bytes, ring);
 }
 
 void Transfers::Cancel() {

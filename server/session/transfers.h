@@ -68,7 +68,8 @@ class Transfers {
 
   // For the side socket.
   absl::StatusOr<model::Descriptor> TakeDescriptor(uint64_t id);
-  absl::Status AttachRing(std::shared_ptr<const local::Ring> ring);
+  // `bytes` is all of the ring.
+  absl::Status AttachRing(std::shared_ptr<const local::Ring> ring, std::span<std::byte> bytes);
   // It lasts as long as this does.
   absl::StatusOr<const local::Ring*> ring();
 
@@ -155,6 +156,7 @@ class Transfers {
   int sending_ = 0;
   std::map<uint64_t, std::weak_ptr<memory::Block>> descriptors_;
   std::shared_ptr<const local::Ring> ring_;
+  std::span<std::byte> ring_bytes_;
   uint64_t greatest_claimed_ = 0;
   uint64_t greatest_expected_ = 0;
   Clock::time_point last_progress_;

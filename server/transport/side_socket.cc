@@ -158,8 +158,8 @@ absl::StatusOr<local::Packet> SideSocket::Answer(int socket, const local::Packet
                           Use(peer.uid, local::SessionClaim::FromText(request.text)));
   session::Transfers& transfers = entry->session->transfers();
   if (request.kind == local::Kind::kAttachRing) {
-    ARRAYD_ASSIGN_OR_RETURN(auto ring, local::Ring::Map(request.descriptor, request.number));
-    ARRAYD_RETURN_IF_ERROR(transfers.AttachRing(std::move(ring)));
+    ARRAYD_ASSIGN_OR_RETURN(const auto ring, local::Ring::Map(request.descriptor, request.number));
+    ARRAYD_RETURN_IF_ERROR(transfers.AttachRing(ring, ring->bytes()));
   } else {
     ARRAYD_ASSIGN_OR_RETURN(answer.descriptor, transfers.TakeDescriptor(request.number));
   }

@@ -232,7 +232,8 @@ class Planner {
     double matrices = std::min(static_cast<double>(most_matrices), most_cost / CostOfPiece(piece_));
     for (size_t i = 0; i < stacks_.size(); ++i) {
       if (PackedBytes(i) == 0 || stacks_[i].strides[kMatrices] == 0) continue;
-      matrices = std::min(matrices, static_cast<double>(most_packed / PackedBytes(i)));
+      const int64_t fitting = most_packed / PackedBytes(i);
+      matrices = std::min(matrices, static_cast<double>(fitting));
     }
     piece_[kMatrices] = std::max<int64_t>(static_cast<int64_t>(matrices), 1);
   }
