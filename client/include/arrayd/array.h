@@ -27,10 +27,10 @@
 #endif
 
 // An overload that catches a write to a temporary which nothing would ever see.
-#define ARRAYD_REFUSE(operation, qualifiers, Default, advice)    \
-  template <class Source = Default>                              \
-  void operator operation(const Source& /*source*/) qualifiers { \
-    static_assert(sizeof(Source) == 0, advice);                  \
+#define ARRAYD_REFUSE(operation, qualifiers, Default, advice)                             \
+  template <class Source = Default> /* NOLINT(bugprone-macro-parentheses) */              \
+  void operator operation(const Source& /*source*/) qualifiers { /* NOLINT(bugprone-*) */ \
+    static_assert(sizeof(Source) == 0, advice);                                           \
   }
 
 namespace arrayd {

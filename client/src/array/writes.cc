@@ -104,9 +104,7 @@ void WriteBack(const Array& temporary, const Operand& values) {
   const Origin& origin = *Access::State(kWrite, temporary)->origin;
   const Array base = Revived(origin.base);
   if (origin.reshaped_in) {
-    const Draft whole(temporary.copy(Order::keep));
-    whole.Write(whole.array(), values);
-    return base.copy_from(whole.array().reshape(base.shape(), *origin.reshaped_in));
+    return base.copy_from(values.array()->reshape(base.shape(), *origin.reshaped_in));
   }
   std::vector<Index> indices;
   for (const auto& entry : origin.subscript) {
@@ -135,7 +133,9 @@ void Array::copy_from(const Operand& source) const& {
 }
 
 void Array::copy_from(const Operand& source) const&& {
-  client::StandsForAnother(*this) ? client::WriteBack(*this, source) : copy_from(source);
+  // As in NumPy, what is copied to a reshaped copy stays there.
+  const bool passes_on = client::StandsForAnother(*this) && !state_->origin->reshaped_in;
+  passes_on ? client::WriteBack(*this, source) : copy_from(source);
 }
 
 }  // namespace arrayd

@@ -49,6 +49,7 @@ Array ReshapedFrom(const Array& base, Order order, Array copy);
 
 // Whether a write to `temporary` would be lost unless it is passed on by WriteBack.
 bool StandsForAnother(const Array& temporary);
+// For a reshaped copy, `values` is an array of its shape.
 void WriteBack(const Array& temporary, const Operand& values);
 
 }  // namespace arrayd::client
