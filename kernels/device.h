@@ -177,9 +177,6 @@ class Device {
 
   // OK until a call has met an unrecoverable fault. Cheap.
   virtual absl::Status Health() const = 0;
-
-  // What Stream::Run takes from the device for `routine`, beside its operands.
-  virtual int64_t ScratchBytes(const Routine& /*routine*/) const { return 0; }
 };
 
 }  // namespace arrayd::kernels

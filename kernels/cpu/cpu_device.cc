@@ -11,7 +11,7 @@
 
 #include "kernels/cpu/loops/loops.h"
 #include "kernels/cpu/program/schedule.h"
-#include "kernels/cpu/routines/routines.h"
+#include "kernels/cpu/routines/blas.h"
 #include "kernels/cpu/runtime/cpu_stream.h"
 #include "kernels/cpu/runtime/machine.h"
 #include "kernels/cpu/runtime/shared_memory.h"
@@ -101,10 +101,6 @@ class CpuDevice final : public Device {
   absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) override {
     if (share == nullptr) share = own_share_;
     return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr, std::move(share));
-  }
-
-  int64_t ScratchBytes(const Routine& routine) const override {
-    return std::visit([](const auto& work) { return ScratchBytesOf(work); }, routine);
   }
 
   absl::Status Health() const override { return absl::OkStatus(); }

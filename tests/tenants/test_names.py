@@ -19,7 +19,7 @@ pytest_plugins = ["naming"]
 # Enough int64 to need a transfer of their own.
 LARGE = 400_000
 # For the stand-in.
-SHORT_SLICES = {"GPUSIM_SM_COUNT": "1"}
+SHORT_SLICES = {"GPUSIM_SM_COUNT": "1", "ARRAYD_CUDA_TUNING": "slice-us=50"}
 VIEWS = {
     "whole": lambda a: a,
     "transposed": lambda a: a.T,

@@ -7,12 +7,9 @@
 // Running the routines. No result depends on the crew.
 namespace arrayd::kernels::cpu {
 
-// Each routine's file specialises these three.
+// Each routine's file specialises these two.
 template <class Work>
 Effort EffortOf(const Work& work);
-// The memory that it holds from start to end. What a task uses belongs to its thread.
-template <class Work>
-int64_t ScratchBytesOf(const Work& work);
 template <class Work>
 void RunRoutine(const Work& work, const Crew& crew);
 

@@ -148,16 +148,6 @@ Effort EffortOf(const Bincount& bincount) {
 }
 
 template <>
-int64_t ScratchBytesOf(const Bincount& bincount) {
-  return (TalliesFor(bincount) - 1) * TallyBytes(bincount);
-}
-
-template <>
-int64_t ScratchBytesOf(const Search& /*work*/) {
-  return 0;
-}
-
-template <>
 void RunRoutine(const Search& search, const Crew& crew) {
   crew.RunRanges(search.count, kKeysPerTask, [&](int64_t begin, int64_t end) {
     VisitKeyType(search.dtype, [&]<class U>() { SearchRange<U>(search, begin, end); });

@@ -260,18 +260,8 @@ Effort EffortOf(const Scatter& scatter) {
 }
 
 template <>
-int64_t ScratchBytesOf(const Gather& /*work*/) {
-  return 0;
-}
-
-template <>
 void RunRoutine(const Gather& gather, const Crew& crew) {
   RowMover(gather, Direction::kGather).MoveInAnyOrder(crew);
-}
-
-template <>
-int64_t ScratchBytesOf(const Scatter& /*work*/) {
-  return 0;
 }
 
 template <>

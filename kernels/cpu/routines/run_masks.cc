@@ -185,18 +185,8 @@ Effort EffortOf(const Compress& compress) {
 }
 
 template <>
-int64_t ScratchBytesOf(const Nonzero& /*work*/) {
-  return 0;
-}
-
-template <>
 void RunRoutine(const Nonzero& nonzero, const Crew& crew) {
   FillList(nonzero, sizeof(int64_t), crew, [&](Part part) { ListPositions(nonzero, part); });
-}
-
-template <>
-int64_t ScratchBytesOf(const Compress& /*work*/) {
-  return 0;
 }
 
 template <>

@@ -411,11 +411,6 @@ Effort EffortOf(const Matmul& matmul) {
                   kBriefCost);
 }
 
-template <>
-int64_t ScratchBytesOf(const Matmul& matmul) {
-  return Multiplication(matmul, nullptr).ScratchBytes();
-}
-
 void RunRoutine(const Matmul& matmul, const Crew& crew, const Blas* blas) {
   Multiplication(matmul, blas).Run(crew);
 }

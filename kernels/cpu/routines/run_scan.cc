@@ -114,11 +114,6 @@ Effort EffortOf(const Scan& scan) {
 }
 
 template <>
-int64_t ScratchBytesOf(const Scan& /*work*/) {
-  return 0;
-}
-
-template <>
 void RunRoutine(const Scan& scan, const Crew& crew) {
   const StripLoop loop = FindStripLoop(scan.fold, scan.dtype);
   const int size = model::SizeOf(scan.dtype);

@@ -468,15 +468,6 @@ Effort EffortOf(const Sort& sort) {
 }
 
 template <>
-int64_t ScratchBytesOf(const Sort& sort) {
-  if (sort.length < kMinLongRow) return 0;
-  const int size = model::SizeOf(sort.dtype);
-  if (size <= 2 && !sort.positions) return CountingBytes(size);
-  const Dealing dealing(sort.length);
-  return dealing.chunks * dealing.buckets * int64_t{sizeof(int64_t)};
-}
-
-template <>
 void RunRoutine(const Sort& sort, const Crew& crew) {
   VisitKeyType(sort.dtype, [&]<class U>() { Sorter<U>(sort).Run(crew); });
 }

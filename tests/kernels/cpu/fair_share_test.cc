@@ -176,14 +176,5 @@ TEST(SortWords, SortsFewValuesOnEitherSideOfWhatIsCounted) {
   }
 }
 
-TEST(CpuScratch, IsStatedOnlyForRoutinesThatHoldSome) {
-  const Device& device = TestDevice();
-
-  EXPECT_EQ(device.ScratchBytes(Sort{.length = 1000}), 0);
-  EXPECT_EQ(device.ScratchBytes(Sort{.length = int64_t{1} << 40}), 2 << 20);
-  EXPECT_EQ(device.ScratchBytes(Bincount{.count = 1 << 20, .bins = 1024}), 7 * 8192);
-  EXPECT_EQ(device.ScratchBytes(Search{}), 0);
-}
-
 }  // namespace
 }  // namespace arrayd::kernels::cpu
