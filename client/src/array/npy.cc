@@ -59,50 +59,57 @@ void ReadUpTo(client::InputFile& file, int64_t size, std::string& text) {
                   Name(layout.dtype), model::ToString(layout.shape), layout.bytes(), present));
 }
 
+npy::Header HeaderOf(const Array& array) {
+  const model::Layout& layout = client::Access::State("save", array)->layout;
+  return {.dtype = layout.dtype,
+          .shape = layout.shape,
+          .fortran_order = array.is_f_contiguous() && !array.is_c_contiguous()};
+}
+
+// Needs no packed copy of a strided view. False, with the file as it was, if the pieces might not
+// be of one version.
+bool SaveInPieces(const std::filesystem::path& path, const Array& array) {
+  const client::ArrayState& source = *client::Access::State("save", array);
+  client::AtomicFile file("save", path);
+  const uint64_t writes = source.connection->WritesSent();
+  const auto is_unchanged = [&] {
+    return !source.root().shared && source.connection->WritesSent() == writes;
+  };
+  const npy::Header header = HeaderOf(array);
+  const std::string start = npy::FormatHeader(header);
+  file.Write(std::as_bytes(std::span(start)));
+  ForEachPiece(array, header, [&](const Array& piece, std::span<std::byte> buffer) {
+    if (!is_unchanged()) return;
+    piece.get(buffer);
+    file.Write(buffer);
+  });
+  if (!is_unchanged()) return false;
+  file.Commit();
+  return true;
+}
+
 }  // namespace
 
 void client::WriteNpy(const Array& array, ByteSink write, Watcher watch) {
   const ArrayState& source = *Access::State("save", array);
-  const model::Layout& layout = source.layout;
-  const npy::Header header{.dtype = layout.dtype,
-                           .shape = layout.shape,
-                           .fortran_order = array.is_f_contiguous() && !array.is_c_contiguous()};
+  const int64_t bytes = source.layout.bytes();
+  const npy::Header header = HeaderOf(array);
   const std::string start = npy::FormatHeader(header);
   write(std::as_bytes(std::span(start)));
   int64_t done = 0;
-  watch(done, layout.bytes());
-  const auto take = [&](std::span<const std::byte> piece) {
-    write(piece);
-    done += std::ssize(piece);
-    watch(done, layout.bytes());
-  };
-
-  // The daemon packs a strided view first. Earlier work may have run out of memory too, and that
-  // must not pass for a lack of room to pack.
-  const bool is_packed = array.is_c_contiguous() || array.is_f_contiguous();
-  if (!is_packed) array.wait();
-  Connection& connection = *source.connection;
-  const uint64_t writes = connection.WritesSent();
-  const auto is_unchanged = [&] {
-    return !source.root().shared && connection.WritesSent() == writes;
-  };
+  watch(done, bytes);
   // One operation reads one version of the array.
   model::Operation operation{
       .action =
           model::action::Download{header.fortran_order ? model::Order::kFortran : model::Order::kC},
       .operands = {source.operand()},
-      .stream = CurrentStream(connection)};
-  try {
-    connection.DownloadTo(operation, source.buffer(), layout.bytes(), take);
-  } catch (const Error& error) {
-    if (is_packed || error.kind() != ErrorKind::memory || done > 0) throw;
-    // Pieces are of one version too, for as long as nobody can have written between them.
-    ForEachPiece(array, header, [&](const Array& piece, std::span<std::byte> buffer) {
-      piece.get(buffer);
-      if (!is_unchanged()) throw error;
-      take(buffer);
-    });
-  }
+      .stream = CurrentStream(*source.connection)};
+  source.connection->DownloadTo(operation, source.buffer(), bytes,
+                                [&](std::span<const std::byte> piece) {
+                                  write(piece);
+                                  done += std::ssize(piece);
+                                  watch(done, bytes);
+                                });
 }
 
 Array client::ReadNpy(std::string_view caller, const Session& session,
@@ -140,6 +147,10 @@ Array client::ReadNpy(std::string_view caller, const Session& session,
 
 void save(const std::filesystem::path& path, const Array& array) {
   client::Access::State("save", array);
+  const bool is_packed = array.is_c_contiguous() || array.is_f_contiguous();
+  // What has gone into a pipe cannot be taken back.
+  std::error_code unknown;
+  if (!is_packed && !std::filesystem::is_other(path, unknown) && SaveInPieces(path, array)) return;
   client::AtomicFile file("save", path);
   client::WriteNpy(
       array, [&file](std::span<const std::byte> bytes) { file.Write(bytes); }, Unwatched);
