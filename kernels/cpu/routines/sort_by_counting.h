@@ -13,9 +13,6 @@
 
 namespace arrayd::kernels::cpu {
 
-// A tally for each key of one or two bytes.
-constexpr int64_t CountingBytes(int key_size) { return int64_t{sizeof(int64_t)} << 8 * key_size; }
-
 // Sorts a long row of such elements. Returns what KeyLoops::encode does.
 template <class U>
 bool SortByCounting(KeyCode<U> code, const KeyLoops<U>& loops, const std::byte* source, U* target,
