@@ -40,9 +40,9 @@ ROOMS = {
     "server/metrics": (*MODEL, "server/transport/"),
     "server": (ABSEIL, WIRE, "kernels/", "proto/"),
     "client/include": (PUBLIC,),
-    "client/src/transport": (ABSEIL, WIRE, "proto/", r"arrayd/(error|session|stream)\.h$"),
+    "client/src/transport": (ABSEIL, WIRE, "proto/", r"arrayd/(connect_options|error|stream)\.h$"),
     "client/src": CLIENT,
-    "client/python": (*MODEL, PUBLIC, "client/src/(array|exchange|ops)/"),
+    "client/python": (*MODEL, PUBLIC, "client/src/(array/|exchange/|ops/|transport/at_exit)"),
     "client/cli": (ABSEIL, WIRE, PUBLIC, "client/src/", "proto/"),
     "client": (PUBLIC,),
 }

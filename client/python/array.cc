@@ -102,7 +102,19 @@ PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
   static const std::array kComparisons{Ufunc("less"),    Ufunc("less_equal"),
                                        Ufunc("equal"),   Ufunc("not_equal"),
                                        Ufunc("greater"), Ufunc("greater_equal")};
-  return Operate(kComparisons[comparison], a, b, false);
+  PyObject* const result = Operate(kComparisons[comparison], a, b, false);
+  if (result != Py_NotImplemented || !nb::inst_ready(a)) return result;
+  return Slot([=] {
+    nb::object declined = nb::steal(result);
+    // Python would go on to compare identities, and call a Fraction unequal to every element.
+    if (ToArray(a).ndim() > 0 &&
+        nb::isinstance(b, nb::module_::import_("numbers").attr("Number"))) {
+      PyErr_Format(PyExc_TypeError, "cannot compare an array with a %s: convert it to a float",
+                   Py_TYPE(b)->tp_name);
+      throw nb::python_error();
+    }
+    return declined;
+  });
 }
 
 PyObject* GetItem(PyObject* self, PyObject* key) {

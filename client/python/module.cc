@@ -10,6 +10,7 @@
 #include "client/python/convert.h"
 #include "client/python/gil.h"
 #include "client/python/ufunc.h"
+#include "client/src/transport/at_exit.h"
 
 namespace arrayd::python {
 namespace {
@@ -160,6 +161,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* /*payload*/) { SetPythonError(thrown); });
+  module.def("prepare_to_exit", [] { BlockWithoutGil(client::AtExit::RunAll); });
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(StopCollecting));
   ImportNumpy();
 

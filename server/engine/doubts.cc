@@ -191,15 +191,16 @@ bool Doubts::TrySettle(Doubt& doubt) {
   }
   for (const Doubt* cause : {doubt.first.get(), doubt.second.get()}) {
     if (cause == nullptr) continue;
+    if (doubt.written_buffer != 0 && cause == doubt.second.get()) {
+      // The operands' own failed writes are no fault of this one.
+      if (!cause->spoiled.ok() && doubt.spoiled.ok()) NoteFailedWrite(doubt, cause->spoiled);
+      continue;
+    }
+    doubt.spoiled.Update(cause->spoiled);
     for (const auto& write : cause->failed_writes) {
       FailedWrites& own = doubt.failed_writes;
       if (write->reported || own.size() == kMaxListedPerDoubt) continue;
       if (std::ranges::find(own, write) == own.end()) own.push_back(write);
-    }
-    if (doubt.written_buffer == 0 || cause == doubt.first.get()) {
-      doubt.spoiled.Update(cause->spoiled);
-    } else if (!cause->spoiled.ok() && doubt.spoiled.ok()) {
-      NoteFailedWrite(doubt, cause->spoiled);
     }
   }
   doubt.settled = true;

@@ -14,7 +14,6 @@ namespace {
 
 namespace action = model::action;
 using engine::BufferPtr;
-using plan::View;
 
 // Each costs the daemon a descriptor, and whole pages.
 constexpr size_t kMaxMappedBuffers = 1024;

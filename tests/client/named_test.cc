@@ -66,7 +66,7 @@ TEST_P(Named, ASaveIsOfOneVersionAndHoldsUpNoWriter) {
   ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
   std::vector<int32_t> saved(kElements);
 
-  const auto saving = std::async(std::launch::async, [&] { save(pipe, table); });
+  [[maybe_unused]] const auto saving = std::async(std::launch::async, [&] { save(pipe, table); });
   std::ifstream file(pipe);
   std::string header;
   std::getline(file, header);

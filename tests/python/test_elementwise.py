@@ -1,6 +1,8 @@
 """Elementwise functions and operators, against NumPy."""
 
 import operator
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -171,3 +173,11 @@ def test_integers_beyond_int64(number, dtype):
 
 def test_every_ufunc_of_the_library_is_exported():
     assert {*_core.ufunc_names()} <= {*arrayd.__all__}
+
+
+@pytest.mark.parametrize("number", [Fraction(2), Decimal(2)])
+def test_comparing_with_a_number_of_no_dtype_is_refused(number):
+    a = arrayd.arange(3)
+    for compare in (lambda: a == number, lambda: number != a, lambda: number in a):
+        with pytest.raises(TypeError, match=type(number).__name__):
+            compare()

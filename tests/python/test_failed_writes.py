@@ -48,6 +48,16 @@ def test_a_failed_write_is_raised_once_and_by_its_own_array(read):
     session.synchronize()
 
 
+def test_a_write_that_lands_takes_no_error_from_its_operand(session):
+    operand, total = badly_written(session), session.ones(4)
+
+    total += operand
+
+    assert total.tolist() == [1] * 4
+    with pytest.raises(IndexError):
+        operand.get()
+
+
 def test_many_failed_writes_to_one_array_are_all_counted_in_one_error(session):
     array, indices = session.zeros(4), past_the_end(session)
     for _ in range(200):

@@ -46,9 +46,10 @@ TEST_F(StateDirectoryTest, EveryReleasedFormatOpens) {
 
 TEST_F(StateDirectoryTest, ALaterOrDamagedOneIsRefusedAndLeftAlone) {
   fs::create_directories(path_);
-  for (const auto& [text, code] : {std::pair("999\n", absl::StatusCode::kFailedPrecondition),
-                                   std::pair("1\n", absl::StatusCode::kDataLoss), std::pair("", absl::StatusCode::kDataLoss),
-                                   std::pair("one\n", absl::StatusCode::kDataLoss)}) {
+  for (const auto& [text, code] :
+       {std::pair("999\n", absl::StatusCode::kFailedPrecondition),
+        std::pair("1\n", absl::StatusCode::kDataLoss), std::pair("", absl::StatusCode::kDataLoss),
+        std::pair("one\n", absl::StatusCode::kDataLoss)}) {
     std::ofstream(path_ / "version") << text;
 
     EXPECT_EQ(StateDirectory::Open(path_).status().code(), code) << text;

@@ -1,9 +1,29 @@
-"""A persisted array stays persisted, with the writes that come after it was published."""
+"""No write is lost: not when a client ends, nor when a persisted array's daemon does."""
+
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from daemons import eventually
 from naming import WRITES, on_host
+
+WORKER = """
+import multiprocessing, sys
+import arrayd as xp
+
+def work(address):
+    xp.set_default_session(xp.connect(address))
+    table = xp.attach("table")
+    for _ in range(500):
+        table += 1
+    table[xp.arange(2) * 1000] = -1
+
+if __name__ == "__main__":
+    worker = multiprocessing.get_context(sys.argv[1]).Process(target=work, args=sys.argv[2:])
+    worker.start()
+    worker.join()
+"""
 
 
 def on_disk(daemon):
@@ -18,6 +38,26 @@ def on_disk(daemon):
 def restored(daemon):
     daemon.start()
     return daemon.connect("alice").attach("table").tolist()
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_a_worker_that_ends_normally_keeps_its_writes_and_reports_a_failed_one(
+    daemon, tmp_path, method
+):
+    table = daemon.connect().zeros(1000)
+    table.publish("table")
+    (tmp_path / "job.py").write_text(WORKER)
+
+    job = subprocess.run(
+        [sys.executable, tmp_path / "job.py", method, daemon.unix],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=True,
+    )
+
+    assert table.tolist() == [500] * 1000
+    assert job.stderr.count("index 1000 is out of bounds") == 1
 
 
 def test_an_orderly_stop_saves_every_kind_of_write(daemon):

@@ -116,7 +116,6 @@ class Client:
             assert not fails
         if not fails:
             change(target.expected, source.expected, theirs)
-        target.failed_writes = [*target.failed_writes, *source.failed_writes]
         if fails and not target.spoiled:
             self.failed_writes.append(FailedWrite(target))
             target.failed_writes.append(self.failed_writes[-1])

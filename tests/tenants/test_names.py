@@ -10,7 +10,6 @@ from backend import DEVICE
 from daemons import eventually
 from naming import ONE, RAW_WRITES, WRITES, attached_by_wire, listed
 from numpy.testing import assert_array_equal
-from wire import refused
 
 import arrayd as xp
 

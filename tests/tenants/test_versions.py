@@ -1,4 +1,4 @@
-"""Whatever reads an array later sees the version that it was issued against, and holds up nobody."""
+"""A reader sees the version that it was issued against, and holds up nobody."""
 
 import os
 import threading
@@ -140,7 +140,9 @@ def test_increments_from_several_sessions_all_land_and_no_read_is_torn(daemon):
         thread.start()
     while any(thread.is_alive() for thread in threads):
         assert np.ptp(table.get()) == 0
-        assert float(table.var()) == 0
+        assert float(table.var()) == float(np.ptp(table)) == float(np.nanvar(table)) == 0
+        assert np.ptp(np.roll(table, 5).get()) == 0
+        assert int(np.histogram(table, 3)[0].sum()) == table.size
 
     assert float(table.min()) == turns * writers
     eventually(lambda: in_use(table.session) == table.nbytes, "the old versions to go")

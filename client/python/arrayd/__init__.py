@@ -20,7 +20,7 @@ from numpy import newaxis as newaxis
 from numpy import pi as pi
 from numpy import s_ as s_
 
-from . import _core, _dask, _dispatch, _inspection, _scalars, _vector_array
+from . import _core, _dask, _dispatch, _inspection, _scalars, _vector_array, _workers
 from . import gpuarray as gpuarray
 from . import random as random
 from . import vec as vec
@@ -63,6 +63,7 @@ __array_namespace_info__ = _inspection.NamespaceInfo
 _core.install_types(GPUArray, _vector_array.VectorArray, _scalars.TYPES)
 _dispatch.answer_with(globals())
 _dask.register()
+_workers.register()
 
 # A type checker would take a computed list for an empty one.
 if not _typing.TYPE_CHECKING:

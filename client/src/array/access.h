@@ -177,6 +177,12 @@ inline Array MakeArray(const Placement& placement, model::Operation& operation,
 }
 
 // With `reply`, the event is ready when that is, and not when the stream gets there.
+// Whether another session may write it between two operations. A function that reads its operand
+// more than once then starts from a copy, which is of one version and usually fuses.
+inline bool IsShared(const Array& array) {
+  return array.valid() && Access::State("", array)->root().shared;
+}
+
 Event RecordEvent(const std::shared_ptr<Connection>& connection, model::Handle stream,
                   std::shared_ptr<Reply> reply = nullptr);
 

@@ -119,6 +119,7 @@ Array BinsOf(const Array& elements, const Array& edges) {
 }  // namespace
 
 Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
+  if (client::IsShared(x)) return bincount(x.copy(Order::keep), weights, minlength);
   constexpr std::string_view kCaller = "bincount";
   client::RequireOneAxis(kCaller, "x", x);
   if (client::IsInexact(kCaller, x)) {
@@ -145,6 +146,7 @@ Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
 }
 
 HistogramResult histogram(const Array& a, const Operand& bins, const HistogramOptions& options) {
+  if (client::IsShared(a)) return histogram(a.copy(Order::keep), bins, options);
   client::RequireReal(kHistogram, "the array", a);
   const Array& weights = options.weights;
   if (weights.valid() && weights.shape() != a.shape()) {

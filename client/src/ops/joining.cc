@@ -258,6 +258,7 @@ Array column_stack(const Arrays& arrays) {
 }
 
 Array tile(const Array& a, const Shape& repetitions) {
+  if (client::IsShared(a)) return tile(a.copy(Order::keep), repetitions);
   constexpr std::string_view kCaller = "tile";
   const Array source = client::WithLeadingAxes(a, static_cast<int>(repetitions.size()));
   const Layout& layout = LayoutOf(kCaller, source);
@@ -284,6 +285,7 @@ Array tile(const Array& a, const Shape& repetitions) {
 
 Array pad(const Array& a, const std::vector<PadWidth>& widths, PadMode mode,
           const Operand& constant_values) {
+  if (client::IsShared(a)) return pad(a.copy(Order::keep), widths, mode, constant_values);
   constexpr std::string_view kCaller = "pad";
   if (mode > PadMode::symmetric) {
     Throw(kCaller, model::ErrorKind::kValue,

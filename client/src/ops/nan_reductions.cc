@@ -84,36 +84,43 @@ Array Variance(std::string_view caller, const Array& a, const Axes& axes,
 }  // namespace
 
 Array nansum(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nansum(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   return NanAs("nansum", 0, a).sum(axes, options, out);
 }
 
 Array nanprod(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanprod(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   return NanAs("nanprod", 1, a).prod(axes, options, out);
 }
 
 Array nanmin(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanmin(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   return Extreme("nanmin", Ufunc("fmin"), a, axes, options, out);
 }
 
 Array nanmax(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanmax(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   return Extreme("nanmax", Ufunc("fmax"), a, axes, options, out);
 }
 
 Array nanargmin(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanargmin(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   return PositionOfExtreme("nanargmin", kInfinity, a, axes, options, out);
 }
 
 Array nanargmax(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanargmax(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   return PositionOfExtreme("nanargmax", -kInfinity, a, axes, options, out);
 }
 
 Array nanmean(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanmean(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanmean";
   if (!IsInexact(kCaller, a)) return a.mean(axes, options, out);
@@ -122,6 +129,7 @@ Array nanmean(const Array& a, const Axes& axes, const ReduceOptions& options, co
 }
 
 Array nanvar(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanvar(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanvar";
   if (!IsInexact(kCaller, a)) return a.var(axes, options, out);
@@ -129,6 +137,7 @@ Array nanvar(const Array& a, const Axes& axes, const ReduceOptions& options, con
 }
 
 Array nanstd(const Array& a, const Axes& axes, const ReduceOptions& options, const Array& out) {
+  if (client::IsShared(a)) return nanstd(a.copy(Order::keep), axes, options, out);
   const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanstd";
   if (!IsInexact(kCaller, a)) return a.std(axes, options, out);
@@ -137,12 +146,14 @@ Array nanstd(const Array& a, const Axes& axes, const ReduceOptions& options, con
 
 Array nancumsum(const Array& a, std::optional<std::int64_t> axis, const CumulativeOptions& options,
                 const Array& out) {
+  if (client::IsShared(a)) return nancumsum(a.copy(Order::keep), axis, options, out);
   const client::RunsOn guard(out);
   return cumsum(NanAs("nancumsum", 0, a), axis, options, out);
 }
 
 Array nancumprod(const Array& a, std::optional<std::int64_t> axis, const CumulativeOptions& options,
                  const Array& out) {
+  if (client::IsShared(a)) return nancumprod(a.copy(Order::keep), axis, options, out);
   const client::RunsOn guard(out);
   return cumprod(NanAs("nancumprod", 1, a), axis, options, out);
 }

@@ -92,6 +92,7 @@ Array clip(const Array& a, const std::optional<Operand>& min, const std::optiona
 }
 
 Array round(const Array& a, int64_t decimals, const Array& out) {
+  if (client::IsShared(a)) return round(a.copy(Order::keep), decimals, out);
   const client::RunsOn guard(out);
   if (IsIntegral(a)) {
     return DeliverSameKind("round", decimals >= 0 ? +a : RoundReal(a, decimals).astype(a.dtype()),
@@ -121,11 +122,13 @@ Array nan_to_num(const Array& a, const Replacements& replacements, const Array& 
 }
 
 Array angle(const Array& z, bool degrees) {
+  if (client::IsShared(z)) return angle(z.copy(Order::keep), degrees);
   const Array radians = IsComplex("angle", z) ? atan2(imag(z), real(z)) : atan2(0, z);
   return degrees ? radians * (180 / std::numbers::pi) : radians;
 }
 
 Array sinc(const Array& x) {
+  if (client::IsShared(x)) return sinc(x.copy(Order::keep));
   const Array turned = x * std::numbers::pi;
   return client::AsScalarIfZeroDimensional(where(turned == 0, 1, sin(turned) / turned));
 }

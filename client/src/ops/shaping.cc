@@ -162,6 +162,7 @@ Array flip(const Array& a, const Axes& axes) {
 }
 
 Array roll(const Array& a, const Shape& shifts, const Axes& axes) {
+  if (client::IsShared(a)) return roll(a.copy(Order::keep), shifts, axes);
   const Layout& layout = LayoutOf("roll", a);
   if (!axes.list()) return roll(a.reshape(a.size()), shifts, 0).reshape(a.shape());
 

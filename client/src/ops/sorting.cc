@@ -140,6 +140,7 @@ Array isin(const Operand& elements, const Operand& candidates, bool invert) {
 }
 
 UniqueResult unique(const Array& a, const UniqueOptions& options) {
+  if (client::IsShared(a)) return unique(a.copy(Order::keep), options);
   constexpr std::string_view kCaller = "unique";
   const Array flat = Flat(kCaller, a);
   const bool traced = options.return_index || options.return_inverse;

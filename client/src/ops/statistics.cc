@@ -219,6 +219,7 @@ Array count_nonzero(const Array& a, const Axes& axes, bool keepdims) {
 }
 
 Array ptp(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  if (client::IsShared(a)) return ptp(a.copy(Order::keep), axes, keepdims, out);
   const client::RunsOn guard(out);
   return DeliverExactly("ptp", a.max(axes, {keepdims}) - a.min(axes, {keepdims}), out);
 }
@@ -229,6 +230,7 @@ Array median(const Array& a, const Axes& axes, bool keepdims, const Array& out) 
 }
 
 Array nanmedian(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
+  if (client::IsShared(a)) return nanmedian(a.copy(Order::keep), axes, keepdims, out);
   const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanmedian";
   const Array sorted = SortedLines(kCaller, a, axes, keepdims);
@@ -280,10 +282,12 @@ Array average(const Array& a, const Axes& axes, const Array& weights, bool keepd
 }
 
 Array cov(const Array& x, const Array& y, const CovarianceOptions& options) {
+  if (client::IsShared(x)) return cov(x.copy(Order::keep), y, options);
   return Covariance("cov", x, y, options).squeeze();
 }
 
 Array corrcoef(const Array& x, const Array& y, const CorrelationOptions& options) {
+  if (client::IsShared(x)) return corrcoef(x.copy(Order::keep), y, options);
   const Array matrix =
       Covariance("corrcoef", x, y, {.rowvar = options.rowvar, .dtype = options.dtype});
   const int64_t count = matrix.shape()[0];

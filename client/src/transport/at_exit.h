@@ -13,9 +13,10 @@ class AtExit {
   AtExit(const AtExit&) = delete;
   AtExit& operator=(const AtExit&) = delete;
 
- private:
+  // For a process that is about to end without calling `exit`.
   static void RunAll();
 
+ private:
   const std::function<void()> action_;
 };
 

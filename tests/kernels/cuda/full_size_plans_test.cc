@@ -49,7 +49,7 @@ Launches LaunchesOf(const Program& program, const Arguments& arguments) {
 }
 
 // Applies `op` to one array so many times, and stores or sums the result.
-Launches Repeated(model::Op op, DType dtype, int times, bool sums, int64_t points) {
+Launches Repeated(model::Op op, DType dtype, uint16_t times, bool sums, int64_t points) {
   const int64_t size = model::SizeOf(dtype);
   Program program{.steps = {{.dtype = dtype}}, .stores = {{static_cast<uint16_t>(times), 1}}};
   for (uint16_t i = 0; i < times; ++i)
