@@ -1,5 +1,6 @@
 """GPUArray: what an array has beyond the methods that it shares with scalars."""
 
+import numbers
 import operator
 from collections.abc import Iterator
 from types import GenericAlias
@@ -102,7 +103,8 @@ class GPUArray(Methods):
         return map(self.__getitem__, reversed(range(len(self))))
 
     def __contains__(self, value: ArrayLike) -> bool:
-        return _core.is_operand(value) and bool((self == value).any())
+        comparable = _core.is_operand(value) or isinstance(value, numbers.Number)
+        return comparable and bool((self == value).any())
 
     def __copy__(self) -> "GPUArray":
         return self.copy("K")
