@@ -10,6 +10,7 @@ namespace {
 
 // Beyond so many, a new reader clears out those that have ended.
 constexpr size_t kFewFences = 4;
+constexpr uint64_t kNoSession = UINT64_MAX;
 
 }  // namespace
 
@@ -90,10 +91,10 @@ void Block::Supersede(uint64_t writing_session) {
   ChargeAReader(writing_session);
 }
 
-void Block::ChargeAReader(uint64_t besides) {
-  if (const std::optional<Reader> reader = ReaderBesides(besides)) {
-    room().Recharge(*this, *reader->owner, /*kept=*/true);
-  }
+void Block::ChargeAReader(uint64_t last_choice) {
+  std::optional<Reader> reader = ReaderBesides(last_choice);
+  if (!reader) reader = ReaderBesides(kNoSession);
+  if (reader) room().Recharge(*this, *reader->owner, /*kept=*/true);
 }
 
 void Block::Reinstate(Owner& owner) {
@@ -146,7 +147,7 @@ Lease::Lease(std::shared_ptr<Block> block, Reader reader)
 
 Lease::~Lease() {
   block_->CountLease(reader_, -1);
-  if (block_->superseded()) block_->ChargeAReader(/*besides=*/UINT64_MAX);
+  if (block_->superseded()) block_->ChargeAReader(kNoSession);
 }
 
 absl::Status Lease::CheckUnchanged() const {

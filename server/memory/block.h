@@ -62,7 +62,7 @@ class Block {
   std::optional<Reader> ReaderBesides(uint64_t session);
 
   // For a published block that is losing its place as the current version: passes its charge to
-  // one of its readers. Reinstate undoes that.
+  // one of its readers, the writer last. Reinstate undoes that.
   void Supersede(uint64_t writing_session);
   void Reinstate(Owner& owner);
   bool superseded() const { return superseded_; }
@@ -84,7 +84,7 @@ class Block {
   std::unique_lock<std::mutex> Guard() const;
   void AddUse(const Fence& fence);
   void CountLease(const Reader& reader, int change);
-  void ChargeAReader(uint64_t besides);
+  void ChargeAReader(uint64_t last_choice);
   // Needs the lock.
   void ForgetFinishedReaders();
 

@@ -49,6 +49,17 @@ def test_whoever_keeps_an_old_version_pays_for_it(start):
     assert in_use(attached.session) == 0
 
 
+def test_a_writer_pays_for_the_version_that_its_own_results_keep(start):
+    table, attached = share(start("--idle-delay", 60000), MIB // 8, writers=["bob"])
+    earlier = attached[:, None] + attached[:64]
+
+    attached += 1
+    attached.wait()
+
+    assert (in_use(table.session), in_use(attached.session)) == (MIB, MIB)
+    assert int(earlier.min()) == 0
+
+
 def test_a_write_that_nobody_reads_behind_goes_in_place(daemon):
     table, attached = share(daemon, 1000)
     attached.sum().wait()
