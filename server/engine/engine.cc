@@ -39,6 +39,7 @@ void Engine::Release(Buffer& buffer) {
   --buffer.handles;
   if (buffer.named != nullptr || --buffer.value->handles > 0) return;
   copies_.Forget(*buffer.value);
+  if (buffer.value->pending()) return;
   writer_.Forget(*buffer.value);
   evaluator_.Review(buffer.value);
 }

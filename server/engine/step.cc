@@ -94,11 +94,12 @@ Step::Step(Engine& engine, std::string_view name)
 absl::Status Step::Open(std::span<Buffer* const> reads, Buffer* written) {
   bool any_named = written != nullptr && written->named != nullptr;
   for (Buffer* buffer : reads) {
+    opened_.push_back(buffer);
     any_named |= buffer->named != nullptr;
+    if (buffer->doubt == nullptr) continue;
     buffer->doubt = engine_.doubts_.Merge(std::move(buffer->doubt), nullptr);
     doubt_ = engine_.doubts_.Merge(std::move(doubt_), buffer->doubt);
   }
-  opened_.assign(reads.begin(), reads.end());
   if (written != nullptr) opened_.push_back(written);
   return any_named ? OpenNamed(written) : absl::OkStatus();
 }
@@ -132,12 +133,11 @@ void Step::Close() {
     if (buffer->value == nullptr) continue;
     // No operation will announce its next write.
     if (buffer->value->mapped) engine_.evaluator_.StoreDependents(buffer->value, Reason::kMapped);
-    engine_.evaluator_.Review(buffer->value);
+    if (!buffer->value->pending()) engine_.evaluator_.Review(buffer->value);
     if (buffer->named != nullptr) buffer->value.reset();
   }
-  for (const NodePtr& copy : brought_) engine_.evaluator_.Review(copy);
+  for (; !brought_.empty(); brought_.pop_back()) engine_.evaluator_.Review(brought_.back());
   opened_.clear();
-  brought_.clear();
   turns_.clear();
   engine_.evaluator_.SettleBacklog();
   engine_.launcher_.EndStep();

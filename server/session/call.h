@@ -67,7 +67,10 @@ struct Call {
 
   State& session;
   const model::Operation& operation;
-  absl::InlinedVector<engine::BufferPtr, model::kMaxArity> buffers;  // Of the array operands.
+  // Of the array operands. Their handles keep them alive, or else `released` does.
+  absl::InlinedVector<engine::Buffer*, model::kMaxArity> buffers;
+  absl::InlinedVector<engine::BufferPtr, model::kMaxArity> released;
+  engine::BufferPtr first;  // Of the first operand, except in an elementwise operation.
   absl::InlinedVector<plan::Source, model::kMaxArity> operands;
   std::optional<engine::Array> out;
   absl::InlinedVector<EventPtr, 2> events;

@@ -20,9 +20,9 @@ namespace {
 // Of the first operand, whose rights it has.
 absl::Status YieldView(Call& call, Layout layout) {
   const model::Handle result = call.operation.results[0];
-  engine::Engine::Retain(*call.buffers[0]);
+  engine::Engine::Retain(*call.first);
   if (call.read_only) call.session.handles.MakeReadOnly(result);
-  call.session.handles.AddArray(result, {call.buffers[0], std::move(layout)});
+  call.session.handles.AddArray(result, {call.first, std::move(layout)});
   return absl::OkStatus();
 }
 
@@ -33,8 +33,9 @@ absl::Status Yield(Call& call, absl::StatusOr<NodePtr> node) {
   if (call.out) {
     call.step.Write(*call.out, *std::move(node), call.author());
   } else {
+    const Layout& layout = (*node)->layout();
     call.session.handles.AddArray(call.operation.results[0],
-                                  {call.step.Adopt(*node), (*node)->layout()});
+                                  {call.step.Adopt(*std::move(node)), layout});
   }
   return absl::OkStatus();
 }
@@ -66,8 +67,7 @@ absl::Status Run(Call& call, const action::Copy& action) {
   ARRAYD_ASSIGN_OR_RETURN(NodePtr value,
                           plan::Assignment(call.step.origin, call.operands[0], call.out->layout));
   // Python follows `a[i] += b` with `a[i] = a[i]`.
-  if (!call.buffers.empty() && call.buffers[0] == call.out->buffer &&
-      call.array().layout == call.out->layout) {
+  if (call.first == call.out->buffer && call.array().layout == call.out->layout) {
     return absl::OkStatus();
   }
   return Yield(call, std::move(value));

@@ -58,15 +58,6 @@ bool Handles::IsHeldError(const absl::Status& error) {
   return error.GetPayload(kHeldPayload).has_value();
 }
 
-std::optional<Entry> Handles::Remove(model::Handle handle) {
-  const auto found = entries_.find(handle);
-  if (found == entries_.end()) return std::nullopt;
-  std::optional<Entry> entry = std::move(found->second);
-  entries_.erase(found);
-  if (!read_only_.empty()) read_only_.erase(handle);
-  return entry;
-}
-
 absl::Status Handles::CheckWritable(model::Handle handle) const {
   if (!IsReadOnly(handle)) return absl::OkStatus();
   return model::Error(ErrorKind::kPermission,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <variant>
 
 #include "absl/container/flat_hash_map.h"
@@ -34,7 +33,15 @@ class Handles {
   // For a handle beyond the quota, which takes no room: from the first such handle to the last,
   // all that are not in the table hold this error.
   void AddRefused(model::Handle handle, absl::Status error);
-  std::optional<Entry> Remove(model::Handle handle);
+  // Shows `last_look` the entry first, if there is one.
+  template <class Look>
+  void Remove(model::Handle handle, Look last_look) {
+    const auto found = entries_.find(handle);
+    if (found == entries_.end()) return;
+    last_look(found->second);
+    entries_.erase(found);
+    if (!read_only_.empty()) read_only_.erase(handle);
+  }
 
   // Takes the right to write from an array's handle.
   void MakeReadOnly(model::Handle handle) { read_only_[handle]; }

@@ -63,7 +63,11 @@ absl::Status Interpreter::Apply(const model::Operation& operation) {
     }
     if (status.ok()) {
       // Before running, so that the planner knows a temporary for what it is.
-      for (const model::Handle handle : operation.release) Release(handle);
+      for (const model::Handle handle : operation.release) {
+        engine::BufferPtr buffer = Release(handle);
+        if (std::ranges::count(call.buffers, buffer.get()) > 0)
+          call.released.push_back(std::move(buffer));
+      }
       handles_charged_.Force(handles.size() + std::ssize(operation.results));
       status = std::visit([&](const auto& action) { return Run(call, action); }, operation.action);
     }
@@ -124,8 +128,11 @@ absl::Status Interpreter::Resolve(Call& call) const {
       ARRAYD_ASSIGN_OR_RETURN(const engine::Array* held, handles.Array(*array));
       if (origin.pool == nullptr && held->buffer->value != nullptr)
         origin.pool = held->buffer->value->origin.pool;
-      if (call.operands.empty()) call.read_only = handles.IsReadOnly(array->handle);
-      call.buffers.push_back(held->buffer);
+      if (call.operands.empty() && !IsOneOf<model::action::Elementwise>(operation.action)) {
+        call.first = held->buffer;
+        call.read_only = handles.IsReadOnly(array->handle);
+      }
+      call.buffers.push_back(held->buffer.get());
       call.operands.emplace_back(std::in_place_type<plan::View>, nullptr, LayoutOf(*array, *held));
     } else {
       call.operands.emplace_back(std::get<model::Scalar>(operand));
@@ -170,12 +177,11 @@ absl::Status Interpreter::Place(Call& call) const {
 
 // Gives the operands their values, on the call's place.
 absl::Status Interpreter::Open(Call& call) {
-  absl::InlinedVector<engine::Buffer*, model::kMaxArity> reads;
-  for (const engine::BufferPtr& buffer : call.buffers) reads.push_back(buffer.get());
   engine::Buffer* written = call.out ? call.out->buffer.get() : nullptr;
-  if (IsOneOf<model::action::Map>(call.operation.action) && !call.read_only) written = reads[0];
-  ARRAYD_RETURN_IF_ERROR(call.step.Open(reads, written));
-  const auto* next = reads.begin();
+  if (IsOneOf<model::action::Map>(call.operation.action) && !call.read_only)
+    written = call.first.get();
+  ARRAYD_RETURN_IF_ERROR(call.step.Open(call.buffers, written));
+  const auto* next = call.buffers.begin();
   for (plan::Source& operand : call.operands) {
     auto* view = std::get_if<plan::View>(&operand);
     if (view == nullptr) continue;
@@ -201,14 +207,17 @@ bool Interpreter::FailWrite(const model::Operation& operation, const absl::Statu
   return true;
 }
 
-void Interpreter::Release(model::Handle handle) {
-  const std::optional<Entry> entry = session_.handles.Remove(handle);
-  if (!entry) return;
-  if (const auto* array = std::get_if<engine::Array>(&*entry)) {
-    session_.engine.Release(*array->buffer);
-  } else if (const auto* stream = std::get_if<StreamNumber>(&*entry)) {
-    session_.engine.queues().Close(stream->number);
-  }
+engine::BufferPtr Interpreter::Release(model::Handle handle) {
+  engine::BufferPtr buffer;
+  session_.handles.Remove(handle, [&](Entry& entry) {
+    if (auto* array = std::get_if<engine::Array>(&entry)) {
+      buffer = std::move(array->buffer);
+      session_.engine.Release(*buffer);
+    } else if (const auto* stream = std::get_if<StreamNumber>(&entry)) {
+      session_.engine.queues().Close(stream->number);
+    }
+  });
+  return buffer;
 }
 
 }  // namespace arrayd::session

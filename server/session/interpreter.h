@@ -21,7 +21,8 @@ class Interpreter {
   absl::Status Place(Call& call) const;
   static absl::Status Open(Call& call);
   bool FailWrite(const model::Operation& operation, const absl::Status& error);
-  void Release(model::Handle handle);
+  // Gives the handle's buffer, if it has one.
+  engine::BufferPtr Release(model::Handle handle);
 
   State& session_;
   tenant::Holding handles_charged_;

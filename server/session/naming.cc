@@ -33,7 +33,7 @@ model::NamedArray Settings(const action::Publish& publish, const model::NamedArr
 // An attacher can lay any layout over the buffer, and the name keeps it at its owner's cost. So a
 // copy stands in for part of a buffer that other tenants will see, and for another tenant's.
 absl::StatusOr<engine::Array> ArrayToPublish(Call& call, const model::Sharing& sharing) {
-  engine::Array array{call.buffers[0], call.array().layout};
+  engine::Array array{call.first, call.array().layout};
   if (array.layout.size() == 0) {
     ARRAYD_ASSIGN_OR_RETURN(model::Layout layout,
                             model::DenseLayout(array.layout.dtype, array.layout.shape));

@@ -47,7 +47,7 @@ absl::Status StartDownload(Call& call, const action::Download& action) {
 // No device lets memory be mapped for reading alone. The client maps a handle only once, so a
 // later Map brings the same copy up to date.
 BufferPtr CopyToMap(Call& call) {
-  const model::Layout bytes = *model::DenseLayout(model::DType::kUInt8, {call.buffers[0]->bytes});
+  const model::Layout bytes = *model::DenseLayout(model::DType::kUInt8, {call.first->bytes});
   plan::NodePtr copy = plan::Copy(call.step.temporary(), {call.array().node, bytes}, bytes);
   const BufferPtr* kept = call.session.handles.MappedCopy(call.handle());
   if (kept == nullptr || *kept == nullptr) return call.step.Adopt(std::move(copy));
@@ -57,7 +57,7 @@ BufferPtr CopyToMap(Call& call) {
 
 absl::Status StartMapping(Call& call, uint64_t transfer) {
   State& session = call.session;
-  const BufferPtr buffer = call.read_only ? CopyToMap(call) : call.buffers[0];
+  const BufferPtr buffer = call.read_only ? CopyToMap(call) : call.first;
   std::erase_if(session.mapped,
                 [&](const auto& other) { return other.expired() || other.lock() == buffer; });
   if (buffer->bytes > 0 && session.mapped.size() >= kMaxMappedBuffers) {
