@@ -10,7 +10,6 @@ namespace {
 
 // Beyond so many, a new reader clears out those that have ended.
 constexpr size_t kFewFences = 4;
-constexpr uint64_t kNoSession = UINT64_MAX;
 
 }  // namespace
 
@@ -87,14 +86,26 @@ std::optional<Reader> Block::ReaderBesides(uint64_t session) {
 }
 
 void Block::Supersede(uint64_t writing_session) {
+  superseded_by_ = writing_session;
   superseded_ = true;
-  ChargeAReader(writing_session);
+  // The writer's lease may be only for this write. When that ends, the charge is looked at again.
+  if (const std::optional<Reader> reader = ReaderBesides(writing_session)) {
+    room().Recharge(*this, *reader->owner, /*kept=*/true);
+  } else {
+    ChargeAReader();
+  }
 }
 
-void Block::ChargeAReader(uint64_t last_choice) {
-  std::optional<Reader> reader = ReaderBesides(last_choice);
-  if (!reader) reader = ReaderBesides(kNoSession);
-  if (reader) room().Recharge(*this, *reader->owner, /*kept=*/true);
+// A lease may last for good, whereas queued work ends, and the writer's is only its copy.
+void Block::ChargeAReader() {
+  std::unique_lock lock(mutex_);
+  ForgetFinishedReaders();
+  if (readers_.empty()) return;
+  Owner& owner = *std::ranges::max(readers_, {}, [&](const Leases& leases) {
+                    return std::pair(leases.count > 0, leases.reader.session != superseded_by_);
+                  }).reader.owner;
+  lock.unlock();
+  room().Recharge(*this, owner, /*kept=*/true);
 }
 
 void Block::Reinstate(Owner& owner) {
@@ -147,7 +158,7 @@ Lease::Lease(std::shared_ptr<Block> block, Reader reader)
 
 Lease::~Lease() {
   block_->CountLease(reader_, -1);
-  if (block_->superseded()) block_->ChargeAReader(kNoSession);
+  if (block_->superseded()) block_->ChargeAReader();
 }
 
 absl::Status Lease::CheckUnchanged() const {

@@ -84,7 +84,7 @@ class Block {
   std::unique_lock<std::mutex> Guard() const;
   void AddUse(const Fence& fence);
   void CountLease(const Reader& reader, int change);
-  void ChargeAReader(uint64_t last_choice);
+  void ChargeAReader();
   // Needs the lock.
   void ForgetFinishedReaders();
 
@@ -93,6 +93,7 @@ class Block {
   std::atomic<bool> published_ = false;
   std::atomic<bool> ever_leased_ = false;
   std::atomic<bool> superseded_ = false;
+  std::atomic<uint64_t> superseded_by_ = 0;  // The session that wrote the next version.
   std::atomic<int64_t> changes_ = 0;
 
   mutable std::mutex mutex_;  // For the fences, and for a change of memory.
