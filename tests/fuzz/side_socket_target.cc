@@ -156,9 +156,8 @@ bool Try(std::string_view input) {
   const bool granted = Play(daemon, input);
 
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  for (memory::Pool* pool : daemon.engine.places.OpenPools()) pool->DropShared();
   while (OpenDescriptors() > at_rest) {
-    // Again and again, as the daemon's sweep does: another thread may free a block late.
-    for (memory::Pool* pool : daemon.engine.places.OpenPools()) pool->DropShared();
     Require(std::chrono::steady_clock::now() < deadline, "every descriptor is closed");
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }
