@@ -1,1 +1,1 @@
-arrayd_library(local SOURCES messages.cc ring.cc DEPS model absl::cleanup)
+arrayd_library(local SOURCES message_ring.cc messages.cc ring.cc spinner.cc DEPS model absl::cleanup)

@@ -24,6 +24,8 @@ enum class Kind : uint16_t {
   kFetchDescriptor = 2,
   // The answer's text proves the asker's uid to a gRPC call.
   kFetchTicket = 3,
+  // The descriptor holds the message rings for the session's present call.
+  kAttachMessageRings = 4,
 };
 
 struct Packet {

@@ -5,9 +5,8 @@
 namespace arrayd::session {
 
 void Answers::Send(model::Completion completion) {
-  completions_.Promise();
   counts_.NoteAnswer(std::chrono::steady_clock::now() - batch_began_, completion.status);
-  completions_.Send(std::move(completion));
+  completions_.SendNow(std::move(completion));
 }
 
 void Answers::SendLater(uint64_t id, Later later) {

@@ -29,9 +29,13 @@ void Completions::Promise() {
   ++owed_;
 }
 
-void Completions::Send(model::Completion completion) {
+void Completions::SendNow(model::Completion&& completion) {
   if (cancelled_) completion = {completion.id, SessionEnded()};
   sink_(std::move(completion));
+}
+
+void Completions::Send(model::Completion completion) {
+  SendNow(std::move(completion));
   const std::lock_guard lock(mutex_);
   if (--owed_ == 0) settled_.notify_all();
 }

@@ -14,7 +14,7 @@ namespace arrayd::session {
 class Completions {
  public:
   // Called from several threads, perhaps at once.
-  using Sink = std::function<void(model::Completion)>;
+  using Sink = std::function<void(model::Completion&&)>;
 
   explicit Completions(Sink sink) : sink_(std::move(sink)) {}
 
@@ -23,6 +23,8 @@ class Completions {
   // Each Promise is followed by one Send.
   void Promise();
   void Send(model::Completion completion);
+  // Without a Promise, from the thread that is in a batch.
+  void SendNow(model::Completion&& completion);
 
   bool owing() const { return owed_ > 0; }
   // Whether all that were promised have been sent, waiting up to `patience` for that.

@@ -5,7 +5,9 @@
 
 #include "proto/codec/codec.h"
 #include "proto/codec/direct.h"
+#include "proto/codec/envelope.h"
 #include "proto/model/error.h"
+#include "server/transport/link.h"
 
 namespace arrayd::transport {
 namespace {
@@ -64,6 +66,33 @@ absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::P
     codec::Encode(status, *rejection.mutable_error());
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<Ending> ServeBatches(session::Session& session, Link& link, Carrier& carrier,
+                                    absl::FunctionRef<void()> on_batch) {
+  v1::SessionRequest request;
+  std::vector<std::string_view> operations;
+  v1::Progress progress;
+  uint64_t confirmed = 0;
+  while (true) {
+    ARRAYD_ASSIGN_OR_RETURN(const std::optional<std::string_view> bytes, carrier.Read());
+    if (!bytes || !codec::ParseRequest(*bytes, request, operations)) return Ending::kNoMoreMessages;
+    if (request.has_goodbye()) return Ending::kGoodbye;
+    if (!request.has_batch()) {
+      return absl::InvalidArgumentError(
+          "after the Hello, every message must hold a batch or a Goodbye");
+    }
+    on_batch();
+    const v1::Batch& batch = request.batch();
+    if (batch.received() != std::exchange(confirmed, batch.received())) link.Confirm(confirmed);
+    ARRAYD_RETURN_IF_ERROR(ApplyBatch(session, batch, progress, [] {}, operations));
+    link.acknowledged.store(progress.acknowledged(), std::memory_order_release);
+    if (batch.acknowledge() || !progress.rejections().empty()) {
+      link.Send(std::exchange(progress, {}));
+    }
+    // Whatever protobuf has parsed would keep its memory.
+    if (batch.operations_size() > 0) request.clear_batch();
+  }
 }
 
 absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context) {

@@ -14,12 +14,21 @@ class ServerContext;
 // What both forms of session do with a batch.
 namespace arrayd::transport {
 
+class Carrier;
+class Link;
+
 // Carries the batch out unless it is a repeat, calling `if_new` first. Notes the acknowledgement
 // and the rejections in `progress`.
 // The `serialized` operations follow those in `batch`.
 absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
                         absl::FunctionRef<void()> if_new,
                         std::span<const std::string_view> serialized = {});
+
+enum class Ending : uint8_t { kNoMoreMessages, kGoodbye };
+
+// Applies what follows the Hello of a Session call. A malformed message counts as the last.
+absl::StatusOr<Ending> ServeBatches(session::Session& session, Link& link, Carrier& carrier,
+                                    absl::FunctionRef<void()> on_batch);
 
 // Until the session has sent every completion that it owes, or the call is cancelled.
 absl::Status AwaitCompletions(session::Session& session, const grpc::ServerContext& context);

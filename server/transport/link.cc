@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "proto/codec/codec.h"
+#include "proto/codec/envelope.h"
 #include "proto/model/error.h"
 #include "server/session/completions.h"
 
@@ -14,13 +17,20 @@ namespace {
 // deadlock: confirmations come behind the batch that is being answered.
 constexpr size_t kMaxKeptBytes = 32 << 20;
 // Roughly what a Progress costs in memory beyond its size on the wire.
-constexpr size_t kOverheadBytes = 384;
+constexpr size_t kOverheadBytes = 96;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
+
+uint8_t* BytesOf(grpc::Slice& fresh) { return const_cast<uint8_t*>(fresh.begin()); }
+
+grpc::Slice Serialized(const v1::SessionResponse& response) {
+  grpc::Slice slice(response.ByteSizeLong());
+  response.SerializeWithCachedSizesToArray(BytesOf(slice));
+  return slice;
+}
 
 }  // namespace
 
-Link::Call::Call(Link& link, grpc::ServerContext& context, Stream& stream)
-    : link_(link), context_(context), stream_(stream) {
+Link::Call::Call(Link& link, Carrier& carrier) : link_(link), carrier_(carrier) {
   const std::lock_guard lock(link_.mutex_);
   ++link_.calls_;
 }
@@ -42,14 +52,14 @@ absl::Status Link::Call::TakeOver(const v1::SessionResponse& welcome, uint64_t r
         fmt::format("the session can resume after a Progress from {} to {}, but not after {}",
                     link_.forgotten(), link_.sent_, received));
   }
-  if (link_.current_ != nullptr) link_.current_->context_.TryCancel();
+  if (link_.current_ != nullptr) link_.current_->carrier_.Cancel();
   link_.current_ = this;
   link_.Forget(received);
 
-  const std::deque<Kept> missed = link_.kept_;
+  const std::deque<grpc::Slice> missed = link_.kept_;
   writing_ = true;
-  Write(lock, welcome);
-  for (const Kept& kept : missed) Write(lock, *kept.response);
+  Write(lock, Serialized(welcome));
+  for (const grpc::Slice& kept : missed) Write(lock, kept);
   writing_ = false;
   link_.changed_.notify_all();
   return absl::OkStatus();
@@ -71,14 +81,15 @@ void Link::Call::StopReading() {
   link_.changed_.notify_all();
 }
 
-void Link::Call::Write(std::unique_lock<std::mutex>& lock, const v1::SessionResponse& response) {
+void Link::Call::Write(std::unique_lock<std::mutex>& lock, const grpc::Slice& response) {
   lock.unlock();
-  const bool written = stream_.Write(response);
+  const bool written = carrier_.Write(response);
   lock.lock();
   if (!written) link_.Drop(this);
 }
 
-void Link::Send(v1::SessionResponse response) {
+template <class Serialize>
+void Link::SendNumbered(Serialize serialize) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] {
     return current_ != nullptr ? !current_->writing_ : closed_ || grace_.count() == 0;
@@ -89,20 +100,48 @@ void Link::Send(v1::SessionResponse response) {
     closed_ = true;
     return;
   }
-  call->writing_ = true;
+  const grpc::Slice response = serialize(resumable_ ? sent_ + 1 : 0);
   if (resumable_) {
-    response.mutable_progress()->set_number(++sent_);
-    const size_t bytes = response.ByteSizeLong() + kOverheadBytes;
-    const auto kept = std::make_shared<const v1::SessionResponse>(std::move(response));
-    kept_.push_back({kept, bytes});
-    kept_bytes_ += bytes;
+    kept_.push_back(response);
+    ++sent_;
+    kept_bytes_ += response.size() + kOverheadBytes;
     while (kept_bytes_ > kMaxKeptBytes) Forget(forgotten() + 1);
-    call->Write(lock, *kept);
-  } else {
-    call->Write(lock, response);
   }
+  call->writing_ = true;
+  call->Write(lock, response);
   call->writing_ = false;
   changed_.notify_all();
+}
+
+void Link::Send(v1::Progress progress) {
+  v1::SessionResponse response;
+  *response.mutable_progress() = std::move(progress);
+  SendNumbered([&](uint64_t number) {
+    response.mutable_progress()->set_number(number);
+    return Serialized(response);
+  });
+}
+
+void Link::Send(model::Completion&& completion) {
+  if (!codec::IsPlain(completion)) {
+    v1::Progress progress;
+    progress.set_acknowledged(acknowledged);
+    codec::Encode(std::move(completion), *progress.add_completions());
+    return Send(std::move(progress));
+  }
+  SendNumbered([&](uint64_t number) {
+    const codec::Head head = codec::PlainAnswerHead({acknowledged, number}, completion);
+    grpc::Slice slice(head.bytes().size() + completion.data.size());
+    char* const start = reinterpret_cast<char*>(BytesOf(slice));
+    std::ranges::copy(completion.data, std::ranges::copy(head.bytes(), start).out);
+    return slice;
+  });
+}
+
+absl::Status Link::Attach(std::shared_ptr<local::MessageRings> rings) {
+  const std::lock_guard lock(mutex_);
+  if (current_ != nullptr) return current_->carrier_.Attach(std::move(rings));
+  return model::Error(model::ErrorKind::kValue, "the session's call has ended");
 }
 
 void Link::Confirm(uint64_t received) {
@@ -137,7 +176,7 @@ bool Link::attended() {
 void Link::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
-  if (current_ != nullptr) current_->context_.TryCancel();
+  if (current_ != nullptr) current_->carrier_.Cancel();
   current_ = nullptr;
   Forget(sent_);
   changed_.notify_all();
@@ -152,12 +191,12 @@ void Link::Drop(const Call* call) {
 
 // The call's own thread may be stuck behind a long kernel, and not have noticed.
 void Link::DropIfBroken() {
-  if (current_ != nullptr && current_->context_.IsCancelled()) Drop(current_);
+  if (current_ != nullptr && current_->carrier_.IsCancelled()) Drop(current_);
 }
 
 void Link::Forget(uint64_t received) {
   while (!kept_.empty() && forgotten() < received) {
-    kept_bytes_ -= kept_.front().bytes;
+    kept_bytes_ -= kept_.front().size() + kOverheadBytes;
     kept_.pop_front();
   }
 }

@@ -9,7 +9,9 @@
 #include <mutex>
 
 #include "absl/status/status.h"
-#include "arrayd/v1/service.grpc.pb.h"
+#include "arrayd/v1/service.pb.h"
+#include "proto/model/operation.h"
+#include "server/transport/carrier.h"
 
 namespace arrayd::transport {
 
@@ -17,12 +19,10 @@ namespace arrayd::transport {
 // Progress reaches the client once, and one call at a time reads batches. Thread-safe.
 class Link {
  public:
-  using Stream = grpc::ServerReaderWriter<v1::SessionResponse, grpc::ByteBuffer>;
-
   // One call's part in the link, for as long as this lives.
   class Call {
    public:
-    Call(Link& link, grpc::ServerContext& context, Stream& stream);
+    Call(Link& link, Carrier& carrier);
     ~Call();
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
@@ -36,12 +36,11 @@ class Link {
    private:
     friend class Link;
 
-    // gRPC allows one write at a time. The caller has set `writing_`; this lets go of the lock.
-    void Write(std::unique_lock<std::mutex>& lock, const v1::SessionResponse& response);
+    // One write at a time. The caller has set `writing_`; this lets go of the lock.
+    void Write(std::unique_lock<std::mutex>& lock, const grpc::Slice& response);
 
     Link& link_;
-    grpc::ServerContext& context_;
-    Stream& stream_;
+    Carrier& carrier_;
     bool writing_ = false;
   };
 
@@ -51,9 +50,13 @@ class Link {
   bool resumable() const { return resumable_; }
 
   // While a resumable session has no call, this waits, as it does for a client that does not read.
-  void Send(v1::SessionResponse response);
+  void Send(v1::Progress progress);
+  void Send(model::Completion&& completion);
   // The client has each Progress up to this one.
   void Confirm(uint64_t received);
+
+  // For the present call, with which they end.
+  absl::Status Attach(std::shared_ptr<local::MessageRings> rings);
 
   // Whether the client's call is alive.
   bool Connected();
@@ -72,10 +75,9 @@ class Link {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Kept {
-    std::shared_ptr<const v1::SessionResponse> response;
-    size_t bytes = 0;
-  };
+  // `serialize` is given the number of the Progress.
+  template <class Serialize>
+  void SendNumbered(Serialize serialize);
 
   // These need the lock.
   void Drop(const Call* call);
@@ -95,7 +97,7 @@ class Link {
   bool closed_ = false;
 
   uint64_t sent_ = 0;
-  std::deque<Kept> kept_;  // The latest of those sent.
+  std::deque<grpc::Slice> kept_;  // The latest of those sent.
   size_t kept_bytes_ = 0;
 };
 

@@ -27,7 +27,7 @@ Lookout::~Lookout() {
 
 void Lookout::Start() { thread_ = std::thread(&Lookout::Watch, this); }
 
-void Lookout::NoteBatch(std::chrono::steady_clock::time_point& last) {
+void Lookout::NoteMessage(std::chrono::steady_clock::time_point& last) {
   const auto now = std::chrono::steady_clock::now();
   if (now - std::exchange(last, now) > kGlancePeriod) return;
   if (!asked_again_) asked_again_ = true;

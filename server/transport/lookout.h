@@ -16,9 +16,9 @@ namespace arrayd::transport {
 // The thread that watches the sockets for new calls.
 //
 // Any thread that waits inside gRPC can watch all of them, but one at a time does, and it wakes the
-// thread for which a message is meant. So while batches come in quick succession the lookout stands
-// aside, and a session's thread is woken by its own socket. Should that thread be busy, a new call
-// waits for the lookout's next glance.
+// thread for which a message is meant. So while messages come in quick succession the lookout
+// stands aside, and a session's thread is woken by its own socket. Should that thread be busy, a
+// new call waits for the lookout's next glance.
 class Lookout {
  public:
   // It must outlive the server that `builder` makes.
@@ -28,8 +28,9 @@ class Lookout {
   // Once the server has been built.
   void Start();
 
-  // For a session's thread, as it takes a batch. `last` is when it last did, and is updated.
-  void NoteBatch(std::chrono::steady_clock::time_point& last);
+  // For a session's thread, as it takes a message from gRPC. `last` is when it last did, and is
+  // updated.
+  void NoteMessage(std::chrono::steady_clock::time_point& last);
 
  private:
   void Watch();

@@ -15,7 +15,7 @@ class Lookout;
 // operation is read, run and answered by one thread.
 class Service final : public v1::ArrayService::Service {
  public:
-  using SessionStream = grpc::ServerReaderWriter<v1::SessionResponse, grpc::ByteBuffer>;
+  using SessionStream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
   using RingStream = grpc::ServerReaderWriter<v1::RingPieceDone, v1::RingPiece>;
 
   Service(session::Resources& resources, Registry& registry, auth::Authenticator& authenticator,

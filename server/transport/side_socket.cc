@@ -12,6 +12,7 @@
 
 #include "proto/local/ring.h"
 #include "proto/model/error.h"
+#include "server/transport/link.h"
 
 namespace arrayd::transport {
 namespace {
@@ -32,6 +33,21 @@ void RemoveIfStale(const std::string& path) {
   if (probe.ok() && std::filesystem::is_socket(path, ignored) && probe->Connect() == ECONNREFUSED) {
     std::filesystem::remove(path, ignored);
   }
+}
+
+absl::Status AttachMessageRings(const Registry::Entry& entry, const local::Packet& request) {
+  using local::MessageRings;
+  if (entry.link == nullptr) {
+    return model::Error(model::ErrorKind::kValue, "only a Session call can have message rings");
+  }
+  if (request.number != MessageRings::kBytes) {
+    return model::Error(
+        model::ErrorKind::kValue,
+        fmt::format("message rings have {} bytes, not {}", MessageRings::kBytes, request.number));
+  }
+  ARRAYD_ASSIGN_OR_RETURN(auto rings,
+                          MessageRings::Map(request.descriptor, MessageRings::End::kDaemon));
+  return entry.link->Attach(std::move(rings));
 }
 
 }  // namespace
@@ -150,7 +166,8 @@ absl::StatusOr<local::Packet> SideSocket::Answer(int socket, const local::Packet
     ARRAYD_ASSIGN_OR_RETURN(answer.text, authenticator_.tickets().Issue(peer));
     return answer;
   }
-  if (request.kind != local::Kind::kAttachRing && request.kind != local::Kind::kFetchDescriptor) {
+  if (request.kind != local::Kind::kAttachRing && request.kind != local::Kind::kFetchDescriptor &&
+      request.kind != local::Kind::kAttachMessageRings) {
     return model::Error(model::ErrorKind::kUnsupported,
                         fmt::format("no request is of kind {}", static_cast<int>(request.kind)));
   }
@@ -160,6 +177,8 @@ absl::StatusOr<local::Packet> SideSocket::Answer(int socket, const local::Packet
   if (request.kind == local::Kind::kAttachRing) {
     ARRAYD_ASSIGN_OR_RETURN(const auto ring, local::Ring::Map(request.descriptor, request.number));
     ARRAYD_RETURN_IF_ERROR(transfers.AttachRing(ring, ring->bytes()));
+  } else if (request.kind == local::Kind::kAttachMessageRings) {
+    ARRAYD_RETURN_IF_ERROR(AttachMessageRings(*entry, request));
   } else {
     ARRAYD_ASSIGN_OR_RETURN(answer.descriptor, transfers.TakeDescriptor(request.number));
   }

@@ -32,7 +32,7 @@ set(patience 120000)
 if(ARRAYD_FUZZ)
   # Only the part that is fuzzed, since gRPC's services take long to compile.
   set(transport fuzzed_transport)
-  set(sources batches.cc closer.cc link.cc registry.cc side_socket.cc)
+  set(sources batches.cc carrier.cc closer.cc link.cc registry.cc side_socket.cc)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/server/transport/)
   arrayd_library(${transport} SOURCES ${sources} DEPS server_auth server_session codec local)
   set(patience 200)

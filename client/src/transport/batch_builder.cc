@@ -10,18 +10,17 @@
 #include "proto/codec/codec.h"
 #include "proto/codec/direct.h"
 #include "proto/codec/direct_tags.h"
+#include "proto/codec/envelope.h"
 #include "proto/model/protocol.h"
 
 namespace arrayd::client {
 namespace {
 
-constexpr int kFullOperations = 256;
-constexpr int64_t kFullBytes = 256 << 10;
 constexpr int kMaxReleases = 4096;
 
 // A batch just short of full can gain the operation that fills it and the newest one.
 constexpr int64_t kMaxOperationBytes = model::kMaxInlineBytes + 11 * kMaxReleases + (8 << 10);
-static_assert(kFullBytes + 2 * kMaxOperationBytes < model::kMaxMessageBytes);
+static_assert(BatchBuilder::kFullBytes + 2 * kMaxOperationBytes < model::kMaxMessageBytes);
 
 // An entry's tag, and its size padded to three bytes, so that it can be filled in afterwards.
 constexpr std::array<char, 4> kEntryHeader = {codec::SizedTag(v1::Batch::kOperationsFieldNumber)};
@@ -54,24 +53,22 @@ void BatchBuilder::Release(model::Handle handle) {
   ++newest_releases_;
 }
 
-bool BatchBuilder::full() const {
-  return closed_count_ >= kFullOperations || std::cmp_greater_equal(closed_bytes_, kFullBytes);
+void BatchBuilder::FinishTransfer(uint64_t transfer) {
+  finished_transfers_ += codec::FinishedTransfer(transfer).bytes();
 }
 
-Message BatchBuilder::Seal(Take take, Header header) {
+size_t BatchBuilder::bytes_at_most() const {
+  return codec::Head::kMaxBytes + finished_transfers_.size() + entries_.size();
+}
+
+Slice BatchBuilder::Seal(Take take, Header header) {
   if (take == Take::kAll) CloseNewest();
   if (closed_count_ == 0 && finished_transfers_.empty()) return {};
 
-  v1::Batch numbered;
-  numbered.set_sequence(batches_sealed_ + 1);
-  numbered.set_acknowledge(header.acknowledge);
-  numbered.set_received(header.received);
-  for (const uint64_t transfer : finished_transfers_) numbered.add_finished_transfers(transfer);
-  std::string head;
-  AppendFieldHeader(v1::SessionRequest::kBatchFieldNumber, numbered.ByteSizeLong() + closed_bytes_,
-                    head);
-  numbered.AppendToString(&head);
-  Message message(head, std::as_bytes(std::span(entries_).first(closed_bytes_)));
+  const codec::Head head =
+      codec::BatchHead({batches_sealed_ + 1, header.acknowledge, header.received},
+                       finished_transfers_.size() + closed_bytes_);
+  Slice message({head.bytes(), finished_transfers_, {entries_.data(), closed_bytes_}});
 
   ++batches_sealed_;
   entries_.erase(0, std::exchange(closed_bytes_, 0));

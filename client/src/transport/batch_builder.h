@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include "client/src/transport/message.h"
 #include "proto/model/operation.h"
@@ -18,6 +17,9 @@ class BatchBuilder {
  public:
   enum class Take : uint8_t { kAll, kAllButNewest };
 
+  static constexpr int kFullOperations = 256;
+  static constexpr size_t kFullBytes = 256 << 10;
+
   // As in v1::Batch.
   struct Header {
     bool acknowledge = false;
@@ -26,13 +28,17 @@ class BatchBuilder {
 
   void Add(const model::Operation& operation);
   void Release(model::Handle handle);
-  void FinishTransfer(uint64_t transfer) { finished_transfers_.push_back(transfer); }
+  void FinishTransfer(uint64_t transfer);
 
   // A batch that is sealed as soon as this holds fits in one message.
-  bool full() const;
+  bool full() const { return closed_count_ >= kFullOperations || closed_bytes_ >= kFullBytes; }
+  // The operations before the newest.
+  int closed_count() const { return closed_count_; }
+  // At least the size of the next SessionRequest.
+  size_t bytes_at_most() const;
 
-  // The next SessionRequest; none if there is nothing to take.
-  Message Seal(Take take, Header header);
+  // The next SessionRequest; no bytes if there is nothing to take.
+  Slice Seal(Take take, Header header);
 
   uint64_t operations_added() const { return operations_added_; }
   uint64_t batches_sealed() const { return batches_sealed_; }
@@ -46,7 +52,7 @@ class BatchBuilder {
   size_t closed_bytes_ = 0;
   int newest_releases_ = 0;
   int closed_count_ = 0;
-  std::vector<uint64_t> finished_transfers_;
+  std::string finished_transfers_;  // Serialized too.
   uint64_t operations_added_ = 0;
   uint64_t batches_sealed_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "client/src/transport/batcher.h"
 
+#include <algorithm>
+
 namespace arrayd::client {
 namespace {
 
@@ -11,6 +13,9 @@ constexpr std::chrono::microseconds kFlushPeriod{450};
 // The flusher keeps its beat through this many empty periods, so that a busy session never pays
 // for waking it.
 constexpr int kIdlePeriodsBeforeSleep = 20;
+
+constexpr int kEarlyGrowth = 3;
+constexpr int kLargestEarlyCount = 128;
 
 }  // namespace
 
@@ -35,9 +40,13 @@ void Batcher::Wake() {
   wake_.notify_one();
 }
 
-void Batcher::Added() {
-  if (batch_.full()) Seal(Take::kAllButNewest);
-  if (asleep_) Wake();
+// Each batch costs both ends a little, and a caller that waits must wait for all of the last one.
+// The sum is least if batches grow as the square root of the operations since the last wait.
+void Batcher::SealIfDue() {
+  const bool has_ring = link_.stream().has_rings();
+  if (has_ring || batch_.full()) Seal(Take::kAllButNewest);
+  early_count_ = has_ring ? std::min(early_count_ + kEarlyGrowth, kLargestEarlyCount)
+                          : BatchBuilder::kFullOperations;
 }
 
 void Batcher::Seal(Take take) {

@@ -9,7 +9,7 @@
 namespace arrayd::client {
 
 // Decides when operations leave: when a caller waits, when a batch is full, or within a
-// millisecond.
+// millisecond. Through a ring they also leave early, so that the daemon works meanwhile.
 class Batcher {
  public:
   explicit Batcher(Link& link) : link_(link) {}
@@ -19,7 +19,10 @@ class Batcher {
   // Tells the daemon that it need not keep the transfer for a resume.
   void FinishTransfer(uint64_t transfer);
 
-  void SendAll() { Seal(BatchBuilder::Take::kAll); }
+  void SendAll() {
+    early_count_ = kFirstEarlyCount;
+    Seal(BatchBuilder::Take::kAll);
+  }
   bool all_written() const { return link_.failed() || link_.stream().all_written(); }
 
   // The body of the thread that sends what no caller does. Wake ends it once the link has failed.
@@ -27,11 +30,18 @@ class Batcher {
   void Wake();
 
  private:
-  void Added();
+  static constexpr int kFirstEarlyCount = 6;
+
+  void Added() {
+    if (batch_.closed_count() >= early_count_ || batch_.full()) SealIfDue();
+    if (asleep_) Wake();
+  }
+  void SealIfDue();
   void Seal(BatchBuilder::Take take);
 
   Link& link_;
   BatchBuilder batch_;
+  int early_count_ = kFirstEarlyCount;
   bool asleep_ = true;
   std::condition_variable wake_;
 };

@@ -95,6 +95,9 @@ class Channel {
   // Cancels every call. None of their handlers runs again.
   void Abort();
 
+  // Whether any call but one is under way.
+  bool has_several_calls() const { return calls_.size() > 1; }
+
   // Must come before each Poll, and after making room. A call asks for its next message only now,
   // because gRPC would answer an earlier request with a window update of its own, which could have
   // gone with a send.

@@ -42,6 +42,12 @@ Connection::Connection(const model::Address& address, const ConnectOptions& opti
             }) {
   link_.Connect();
   transfers_.ShareMemory();
+  if (transfers_.side_socket() != nullptr) {
+    RunBlocking(options, [this] {
+      Lock lock(link_.mutex());
+      link_.AttachRings(lock);
+    });
+  }
   try {
     flusher_ = link_.StartThread([this](Lock& lock) { batcher_.FlushUntilFailure(lock); });
     watcher_ = link_.StartThread([this](Lock& lock) { Watch(lock, link_, replies_, resumer_); });
@@ -59,7 +65,7 @@ SessionStream::Handlers Connection::StreamHandlers() {
     link_.keepalive().Heard();
     transfers_.Resume();
   };
-  const auto completed = [this](model::Completion completion) {
+  const auto completed = [this](model::Completion&& completion) {
     link_.keepalive().Heard();
     const ReplyPtr reply = replies_.Answered(completion);
     if (!reply) return;

@@ -15,6 +15,8 @@ using model::ErrorKind;
 
 constexpr std::chrono::milliseconds kInterruptPeriod{50};
 constexpr std::chrono::milliseconds kFarewellPatience{1000};
+// Not for long, because nothing interrupts it.
+constexpr std::chrono::milliseconds kAttachPatience{2000};
 
 }  // namespace
 
@@ -59,6 +61,18 @@ void Link::Connect() {
   }
   CheckAlive();
   GuardNewSockets(earlier);
+  if (!endpoint_.is_unix()) return;
+  side_socket_.emplace(endpoint_.socket_path, welcome().session_id, kAttachPatience, nullptr,
+                       credentials_.token());
+}
+
+void Link::AttachRings(Lock& lock) {
+  if (!side_socket_ || !stream_.open()) return;
+  const uint64_t breaks = stream_.breaks();
+  lock.unlock();
+  auto rings = side_socket_->AttachMessageRings();
+  lock.lock();
+  if (rings.ok() && stream_.breaks() == breaks) stream_.UseRings(*std::move(rings));
 }
 
 std::thread Link::StartThread(std::function<void(Lock&)> body) {
@@ -88,8 +102,10 @@ void Link::Fail(const absl::Status& failure) {
 
 bool Link::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline) {
   if (done()) return true;
+  const bool may_wait = deadline == kNever || deadline > Clock::now();
+  if (may_wait && poller_.AwaitBriefly(done)) return true;
   const bool hooked = options_.around_blocking || options_.check_interrupt;
-  if (!hooked || deadline <= Clock::now()) return poller_.Await(lock, done, deadline);
+  if (!hooked || !may_wait) return poller_.Await(lock, done, deadline);
 
   bool satisfied = false;
   lock.unlock();

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "client/src/transport/poller.h"
 #include "client/src/transport/private_daemon.h"
 #include "client/src/transport/session_stream.h"
+#include "client/src/transport/side_socket.h"
 #include "proto/model/address.h"
 
 namespace arrayd::client {
@@ -65,6 +67,10 @@ class Link {
   // How a caller waits: as Poller::Await, but with the binding's hooks, which may throw.
   bool Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline = kNever);
 
+  // Gives the present call its message rings, and lets go of the lock meanwhile. Whatever stands in
+  // the way, the call still works.
+  void AttachRings(Lock& lock);
+
   // Keeps forked children from holding the sockets that have opened since `earlier`.
   void GuardNewSockets(const std::vector<Socket>& earlier);
 
@@ -90,13 +96,14 @@ class Link {
   const std::unique_ptr<PrivateDaemon> daemon_;
   const Finished on_failure_;
   std::list<ClosedInChildren> sockets_;
+  std::optional<SideSocket> side_socket_;
 
   std::mutex mutex_;
   std::condition_variable attention_;
   absl::Status failure_;
   Channel::Ptr channel_;
-  Poller poller_{*channel_};
   SessionStream stream_;
+  Poller poller_{*channel_, stream_};
   Keepalive keepalive_;
 };
 

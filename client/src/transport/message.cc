@@ -59,18 +59,21 @@ class SliceStream final : public io::ZeroCopyInputStream {
 
 }  // namespace
 
-Message::Message(std::string_view head, std::span<const std::byte> tail) {
-  grpc_slice slice = grpc_slice_malloc(head.size() + tail.size());
-  char* start = reinterpret_cast<char*>(GRPC_SLICE_START_PTR(slice));
-  std::copy_n(head.data(), head.size(), start);
-  std::copy_n(tail.data(), tail.size(), reinterpret_cast<std::byte*>(start + head.size()));
-  buffer_.reset(grpc_raw_byte_buffer_create(&slice, 1));
-  grpc_slice_unref(slice);
+Slice::Slice(std::initializer_list<std::string_view> parts) {
+  size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  slice_ = grpc_slice_malloc(size);
+  char* next = reinterpret_cast<char*>(GRPC_SLICE_START_PTR(slice_));
+  for (const std::string_view part : parts) next = std::ranges::copy(part, next).out;
 }
 
-size_t Message::size() const { return grpc_byte_buffer_length(buffer_.get()); }
+Message::Message(const Slice& slice)
+    : buffer_(grpc_raw_byte_buffer_create(const_cast<grpc_slice*>(&slice.slice_), 1)) {}
 
-Message Message::Share() const { return Message(grpc_byte_buffer_copy(buffer_.get())); }
+Message::Message(std::string_view head, std::span<const std::byte> tail)
+    : Message(Slice({head, {reinterpret_cast<const char*>(tail.data()), tail.size()}})) {}
+
+size_t Message::size() const { return grpc_byte_buffer_length(buffer_.get()); }
 
 bool Message::Parse(google::protobuf::MessageLite& parsed) const {
   SliceStream stream(buffer_->data.raw.slice_buffer);

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <grpc/slice.h>
+
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 
@@ -19,19 +23,39 @@ class CodedInputStream;
 
 namespace arrayd::client {
 
+// Bytes that lie together, which gRPC can send without copying them.
+class Slice {
+ public:
+  Slice() = default;
+  explicit Slice(std::initializer_list<std::string_view> parts);
+  Slice(Slice&& other) noexcept : slice_(std::exchange(other.slice_, {})) {}
+  Slice& operator=(Slice&&) = delete;
+  ~Slice() {
+    if (slice_.refcount != nullptr) grpc_slice_unref(slice_);
+  }
+
+  std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(GRPC_SLICE_START_PTR(slice_)), GRPC_SLICE_LENGTH(slice_)};
+  }
+
+ private:
+  friend class Message;
+
+  grpc_slice slice_{};
+};
+
 // One serialized message in gRPC's own memory. Bulk bytes are copied once on their way in or out.
 class Message {
  public:
   Message() = default;
   explicit Message(grpc_byte_buffer* owned) : buffer_(owned) {}
+  explicit Message(const Slice& slice);
   explicit Message(std::string_view head, std::span<const std::byte> tail = {});
 
   explicit operator bool() const { return buffer_ != nullptr; }
   grpc_byte_buffer* get() const { return buffer_.get(); }
 
   size_t size() const;
-  // Another message over the same bytes, for gRPC to consume.
-  Message Share() const;
 
   // False if the bytes are malformed.
   bool Parse(google::protobuf::MessageLite& parsed) const;

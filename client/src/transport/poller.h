@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "proto/local/spinner.h"
 
 namespace arrayd::client {
 
 class Channel;
+class SessionStream;
 
 using Clock = std::chrono::steady_clock;
 inline constexpr Clock::time_point kNever = Clock::time_point::max();
@@ -22,12 +24,19 @@ inline constexpr Clock::time_point kNever = Clock::time_point::max();
 // condition holds or the lead is free.
 class Poller {
  public:
-  explicit Poller(Channel& channel) : channel_(channel) {}
+  Poller(Channel& channel, SessionStream& stream) : channel_(channel), stream_(stream) {}
 
   // Whether `done` held by the deadline. `lock` is the channel's, and `done` is called under it.
   // With a deadline in the past, takes in what has already arrived.
   bool Await(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> done,
              Clock::time_point deadline = kNever);
+
+  // Whether the ring makes `done` hold within a few microseconds. It keeps the lock, and so costs
+  // less than any wait.
+  bool AwaitBriefly(absl::FunctionRef<bool()> done);
+
+  // Makes sure that the channel is polled soon, however busy the ring is.
+  void TendChannel(std::unique_lock<std::mutex>& lock);
 
   // For a condition that something other than a handler made true.
   void WakeSatisfied();
@@ -43,8 +52,16 @@ class Poller {
 
   void Lead(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> done,
             Clock::time_point deadline);
+  // These say whether anything happened.
+  bool Step(std::unique_lock<std::mutex>& lock, Clock::duration timeout);
+  bool PollChannel(std::unique_lock<std::mutex>& lock, Clock::duration timeout);
+  // Whether all that may come next is an answer in the ring.
+  bool OnlyRingMatters() const;
 
   Channel& channel_;
+  SessionStream& stream_;
+  local::Spinner spinner_;  // The leader's.
+  bool channel_is_due_ = false;
   std::optional<std::thread::id> leader_;
   std::vector<Follower*> followers_;
 };

@@ -113,7 +113,9 @@ void Resumer::TryToResume(Lock& lock) {
     return link_.failed() || link_.stream().open() || !interruption_.ok();
   };
   if (!link_.poller().Await(lock, settled, Clock::now() + patience)) Interrupt(Silence(patience));
-  if (link_.stream().open()) link_.GuardNewSockets(earlier);
+  if (!link_.stream().open()) return;
+  link_.GuardNewSockets(earlier);
+  link_.AttachRings(lock);
 }
 
 }  // namespace arrayd::client

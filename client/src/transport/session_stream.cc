@@ -15,12 +15,11 @@ namespace {
 
 using model::ErrorKind;
 
-// Callers wait while this much is kept for a resume.
-constexpr size_t kMaxKeptBytes = 16 << 20;
-constexpr size_t kMaxKeptBatches = 1024;
 // Completions acknowledge batches too. Without any, the daemon is asked to this often in the time
-// that it takes to reach either limit.
+// that it takes to reach either limit on what is kept.
 constexpr size_t kAcknowledgementsPerLimit = 16;
+// A shorter batch that finds no room in the ring shows that the daemon is far behind.
+constexpr size_t kLongBatchBytes = local::kMessageRingBytes / 16;
 
 Welcome Decode(const v1::Welcome& wire) {
   Welcome welcome{wire.session_id(), wire.daemon_id(), wire.daemon_version(), wire.tenant(),
@@ -83,6 +82,8 @@ void SessionStream::Open(const Credentials::Metadata& metadata) {
   auto call = std::make_unique<SessionCall>(*this, Message(request.SerializeAsString()));
   call_ = call.get();
   writing_ = true;
+  sent_ = 1;
+  heard_ = 0;
   channel_.Start(std::move(call), metadata);
 }
 
@@ -91,39 +92,95 @@ void SessionStream::Break() {
   open_ = false;
   writing_ = false;
   handed_ = forgotten_.sequence;
+  ++breaks_;
+  rings_.reset();
+  owes_wake_ = false;
+  overflow_ = 0;
 }
 
 void SessionStream::Send(BatchBuilder& builder, BatchBuilder::Take take) {
+  // Streaming on by the call would cost the daemon, which is already the slower end.
+  const size_t bytes = builder.bytes_at_most();
+  const bool overflows = rings_ && bytes < kLongBatchBytes && !rings_->writer.HasRoom(bytes);
   const bool ask =
-      resumable() &&
-      (last_.bytes - asked_.bytes >= kMaxKeptBytes / kAcknowledgementsPerLimit ||
-       last_.sequence - asked_.sequence >= kMaxKeptBatches / kAcknowledgementsPerLimit);
-  Message batch = builder.Seal(take, {.acknowledge = ask, .received = received_});
-  if (!batch) return;
-  const Position end{last_.sequence + 1, last_.bytes + batch.size()};
+      overflows ||
+      (resumable() &&
+       (last_.bytes - asked_.bytes >= kMaxKeptBytes / kAcknowledgementsPerLimit ||
+        last_.sequence - asked_.sequence >= kMaxKeptBatches / kAcknowledgementsPerLimit));
+  Slice batch = builder.Seal(take, {.acknowledge = ask, .received = received_});
+  if (batch.bytes().empty()) return;
+  const Position end{last_.sequence + 1, last_.bytes + batch.bytes().size()};
   kept_.push_back({end, std::move(batch)});
   last_ = end;
   if (ask) asked_ = end;
+  if (overflows && overflow_ == 0) overflow_ = end.sequence;
   WriteNext();
 }
 
-bool SessionStream::has_backlog() const {
-  return handed_ < last_.sequence || kept_.size() >= kMaxKeptBatches ||
-         last_.bytes - forgotten_.bytes >= kMaxKeptBytes;
+void SessionStream::WriteNext() {
+  if (!open_) return;
+  while (handed_ < last_.sequence) {
+    const Slice& next = kept_[handed_ - forgotten_.sequence].message;
+    if (rings_ && rings_->writer.Write(next.bytes(), sent_)) {
+      owes_wake_ |= rings_->writer.TakeWakeRequest();
+    } else if (writing_) {
+      return;
+    } else {
+      WriteToCall(next);
+    }
+    ++handed_;
+    if (!resumable()) Forget(handed_);
+  }
+  if (owes_wake_ && !writing_) WriteToCall({});
 }
 
-void SessionStream::WriteNext() {
-  if (!open_ || writing_ || handed_ == last_.sequence) return;
-  Message& next = kept_[handed_ - forgotten_.sequence].message;
-  call_->Send(resumable() ? next.Share() : std::move(next));
+void SessionStream::WriteToCall(const Slice& message) {
+  ++sent_;
+  if (rings_) rings_->writer.NoteSentByCall(sent_);
+  call_->Send(Message(message));
   writing_ = true;
-  ++handed_;
-  if (!resumable()) Forget(handed_);
+  owes_wake_ = false;
+}
+
+bool SessionStream::TakeFromRing() {
+  if (!rings_ || rings_->reader.Peek(heard_) != local::RingReader::Next::kInRing) return false;
+  if (!rings_->reader.Take(from_ring_)) {
+    handlers_.ended(Garbled());
+  } else if (const auto answer = codec::ParsePlainAnswer(from_ring_)) {
+    if (OnProgress(answer->header)) {
+      handlers_.completed({.id = answer->id, .data = std::string(answer->data)});
+    }
+  } else if (v1::SessionResponse response; response.ParseFromString(from_ring_)) {
+    OnResponse(response);
+  } else {
+    handlers_.ended(Garbled());
+  }
+  return true;
 }
 
 void SessionStream::OnReceived(const Message& message) {
+  const uint64_t breaks = breaks_;
+  while (TakeFromRing()) {
+    if (breaks_ != breaks) return;
+  }
+  ++heard_;
+  if (message.size() == 0) return;  // It only wakes.
   v1::SessionResponse response;
   if (!message.Parse(response)) return handlers_.ended(Garbled());
+  OnResponse(response);
+}
+
+bool SessionStream::OnProgress(const codec::ProgressHeader& header) {
+  if (resumable() && header.number != ++received_) {
+    handlers_.ended(Garbled());
+    return false;
+  }
+  if (header.acknowledged >= overflow_) overflow_ = 0;
+  Forget(header.acknowledged);
+  return true;
+}
+
+void SessionStream::OnResponse(v1::SessionResponse& response) {
   if (response.has_welcome()) {
     const v1::Welcome& welcome = response.welcome();
     if (welcome.version() != model::kProtocolVersion) {
@@ -140,8 +197,7 @@ void SessionStream::OnReceived(const Message& message) {
     if (resumes) handlers_.resumed();
   } else if (response.has_progress()) {
     v1::Progress& progress = *response.mutable_progress();
-    if (resumable() && progress.number() != ++received_) return handlers_.ended(Garbled());
-    Forget(progress.acknowledged());
+    if (!OnProgress({progress.acknowledged(), progress.number()})) return;
     for (const v1::Rejection& rejection : progress.rejections()) {
       handlers_.rejected(codec::Decode(rejection.error()));
     }

@@ -52,6 +52,14 @@ absl::StatusOr<std::shared_ptr<const local::Ring>> SideSocket::AttachRing(int64_
   return local::Ring::Map(request.descriptor, bytes);
 }
 
+absl::StatusOr<std::shared_ptr<local::MessageRings>> SideSocket::AttachMessageRings() const {
+  using local::MessageRings;
+  local::Packet request{local::Kind::kAttachMessageRings, MessageRings::kBytes, claim_};
+  ARRAYD_ASSIGN_OR_RETURN(request.descriptor, local::Ring::Create(MessageRings::kBytes));
+  ARRAYD_RETURN_IF_ERROR(Ask(request).status());
+  return MessageRings::Map(request.descriptor, MessageRings::End::kClient);
+}
+
 absl::StatusOr<model::Descriptor> SideSocket::FetchDescriptor(uint64_t transfer) const {
   absl::StatusOr<local::Packet> answer = Ask({local::Kind::kFetchDescriptor, transfer, claim_});
   if (answer.ok() && answer->descriptor.valid()) return std::move(answer->descriptor);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "proto/local/message_ring.h"
 #include "proto/local/messages.h"
 #include "proto/local/ring.h"
 
@@ -28,6 +29,7 @@ class SideSocket {
   absl::StatusOr<std::optional<std::string>> FetchTicket() const;
 
   absl::StatusOr<std::shared_ptr<const local::Ring>> AttachRing(int64_t bytes) const;
+  absl::StatusOr<std::shared_ptr<local::MessageRings>> AttachMessageRings() const;
   absl::StatusOr<model::Descriptor> FetchDescriptor(uint64_t transfer) const;
 
  private:

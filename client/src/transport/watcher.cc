@@ -15,6 +15,8 @@ void Watch(Lock& lock, Link& link, const Replies& replies, Resumer& resumer) {
     }
     // Nobody may be reading, and an unread answer must not pass for silence.
     if (!link.keepalive().heard()) link.poller().Await(lock, broken, Clock::now() + kIdlePoll);
+    // The daemon's pings come by the channel.
+    if (link.stream().has_rings()) link.poller().TendChannel(lock);
     if (broken()) {
       resumer.Reconnect(lock);
       start = Clock::now();
@@ -22,7 +24,8 @@ void Watch(Lock& lock, Link& link, const Replies& replies, Resumer& resumer) {
     }
 
     const Clock::time_point now = Clock::now();
-    const bool answer_owed = !replies.empty() || !link.stream().all_written();
+    const bool answer_owed =
+        !replies.empty() || !link.stream().all_written() || link.stream().has_backlog();
     const Keepalive::Verdict verdict = link.keepalive().Judge(now - start, answer_owed);
     start = now;
     if (verdict == Keepalive::Verdict::kSilent) {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "proto/local/message_ring.h"
+
+namespace arrayd::local {
+
+// Waits for a ring's next message without sleeping, for as long as that has lately paid. Waking a
+// sleeper costs as much as thirty round trips between two ends that spin.
+class Spinner {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using Next = RingReader::Next;
+
+  // Holds on to the core, for a few microseconds at most.
+  Next SpinBriefly(const RingReader& reader, uint32_t heard) const;
+  // For much longer, but any other thread that wants the core has it first.
+  Next SpinYielding(RingReader& reader, uint32_t heard);
+  // The sleep that followed a fruitless SpinYielding has ended with a message.
+  void NoteWoken();
+
+ private:
+  void BackOff(Clock::time_point now);
+
+  // The waits in a row that were too long to spin through.
+  int misses_ = 0;
+  Clock::time_point began_;
+  // While other threads keep the cores busy, a sleeper gets one back sooner than a spinner does.
+  Clock::time_point crowded_until_;
+  Clock::duration back_off_{};
+};
+
+}  // namespace arrayd::local
