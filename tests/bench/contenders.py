@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import pickle
+import select
 import subprocess
 import sys
 import time
@@ -78,10 +79,13 @@ def serve():
 
 
 class Contender(contextlib.AbstractContextManager):
-    """`holder` is the process that has the arrays, if that is not the library's own."""
+    """`holder` is the process that has the arrays, if that is not the library's own.
 
-    def __init__(self, python, opener, *arguments, holder=None, on_gpu=False):
-        self._on_gpu = on_gpu
+    One that owes an answer for `patience` seconds is ended.
+    """
+
+    def __init__(self, python, opener, *arguments, holder=None, on_gpu=False, patience=None):
+        self._on_gpu, self._patience = on_gpu, patience
         try:
             self._process = subprocess.Popen(
                 [python, Path(__file__)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -132,6 +136,9 @@ class Contender(contextlib.AbstractContextManager):
         try:
             pickle.dump((method, arguments), self._process.stdin)
             self._process.stdin.flush()
+            if not select.select([self._process.stdout], [], [], self._patience)[0]:
+                self._process.kill()
+                raise ContenderError(f"no answer within {self._patience:g} s")
             answer, fault = pickle.load(self._process.stdout)
         except (EOFError, BrokenPipeError):
             raise ContenderError(f"its process ended with {self._process.wait()}") from None

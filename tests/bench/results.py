@@ -74,13 +74,26 @@ class Run:
     """One run's settings and findings. A rehearsal does every step, and keeps no figure."""
 
     def __init__(
-        self, build, device, only, machine, *, folder=None, peers_python=None, is_rehearsal=False
+        self,
+        build,
+        device,
+        only,
+        machine,
+        *,
+        folder=None,
+        peers_python=None,
+        is_rehearsal=False,
+        options=None,
     ):
         self.build, self.device, self._only, self.machine = build, device, only, machine
         self.peers_python, self.is_rehearsal = peers_python, is_rehearsal
         self.folder = folder or build / "bench"
         self.folder.mkdir(exist_ok=True)
+        # What the command line says to single groups.
+        self.options = options
         self.groups = {}
+        # The cases that arrayd got wrong, in the groups that go on after that.
+        self.wrong = []
         self._verdicts = []
 
     def chosen(self, cases):

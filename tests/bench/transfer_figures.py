@@ -24,7 +24,7 @@ FIGURES = {
     f"{direction} 256 MiB, {route}": peer
     for route, peer in zip(
         ROUTES,
-        [("`ndarray.copy()`", 1 / 0.7), (f"Arrow Flight {pa.__version__}", 1.0)],
+        [("`ndarray.copy()`", 1 / 0.9), (f"Arrow Flight {pa.__version__}", 1.0)],
         strict=True,
     )
     for direction in ("upload", "download")

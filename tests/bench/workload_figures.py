@@ -17,7 +17,8 @@ from workloads import WORKLOADS
 OPENERS = {"PyTorch": libraries.open_torch, "jax.jit": libraries.open_jax}
 # The least geometric mean of arrayd's speed over each peer's.
 MEANS = {"NumPy": 4, "jax.jit": 1.25}
-SMALL_STEPS_FLOOR = 0.5
+# The least speed over NumPy of the workloads that are held to more than FLOOR.
+OWN_FLOORS = {"small_steps": 2, "power_iteration": 1}
 # These need no array but their inputs and outputs.
 LEAN = ("chain", "black_scholes", "haversine", "rms_error", "nearest_centre")
 MOST_MEMORY = 1.1
@@ -78,9 +79,11 @@ def judge(run, group, figures):
         found = (f"{mean:.2f}x", mean >= least) if mean else (f"{peer} did not run them all", None)
         run.judge(what, f"at least {least:g}x", *found)
     ratios = speeds(figures, "arrayd", "NumPy")
-    small = {name: ratios.pop(name) for name in ["small_steps"] if name in ratios}
     run.judge_each(f"`{group}`: speed of each over NumPy", ratios, least=FLOOR)
-    run.judge_each(f"`{group}`: the same, for tiny arrays", small, least=SMALL_STEPS_FLOOR)
+    for name, least in OWN_FLOORS.items():
+        if group == "workloads" and name in ratios:
+            what, ratio = f"`{group}`: speed of `{name}` over NumPy", ratios[name]
+            run.judge(what, f"at least {least:g}x", f"{ratio:.2f}x", ratio >= least)
     peaks = {
         name: figure["contenders"]["arrayd"]["peak_bytes"] / figure["input_and_output_bytes"]
         for name, figure in figures.items()

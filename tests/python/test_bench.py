@@ -45,16 +45,16 @@ def test_a_miss_is_named_and_a_missing_peer_is_not_a_pass(tmp_path):
         return {"contenders": contenders, "input_and_output_bytes": 100}
 
     run = Run(tmp_path, "cpu", re.compile(""), "A machine")
-    figures = {"chain": figure(0.001, 120), "heat": figure(2, 300), "small_steps": figure(1.6, 100)}
+    figures = {"chain": figure(0.001, 120), "heat": figure(2, 300), "small_steps": figure(0.8, 100)}
 
     judge(run, "workloads", figures)
     run.finish()
 
     verdicts = json.loads((run.folder / "results.json").read_text())["verdicts"]
     assert [(verdict["figure"], verdict["met"]) for verdict in verdicts] == [
-        ("6.79x", True),
+        ("8.55x", True),
         ("jax.jit did not run them all", None),
         ("`heat` 0.50x", False),
-        ("worst: `small_steps` 0.62x", True),
+        ("1.25x", False),
         ("`chain` 1.20x", False),
     ]
