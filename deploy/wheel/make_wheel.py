@@ -14,7 +14,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 OPENBLAS_PACKAGE, OPENBLAS = "libopenblas0-pthread", "libopenblas.so.0"
 # Their code is compiled into the programs, where auditwheel does not see it.
-HEADER_ONLY_PACKAGES = ("libcli11-dev", "nlohmann-json3-dev")
+HEADER_ONLY_PACKAGES = ("libcli11-dev", "libxbyak-dev", "nlohmann-json3-dev")
 COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/([\w.-]*\w)")
 
 

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "kernels/cpu/program/evaluator.h"
+#include "kernels/cpu/program/nest.h"
 #include "kernels/cpu/runtime/kernel.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -39,17 +40,47 @@ int TransposedAxis(const Schedule& schedule, const Arguments& arguments) {
   return -1;
 }
 
-Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
-  const model::Dims& shape = arguments.shape;
-  const int rank = static_cast<int>(shape.size());
-  Traversal traversal = {.tile = model::Dims(rank, 1)};
-  model::Dims& tile = traversal.tile;
-  const int64_t points = Product(shape, {0, rank});
+bool StreamsStores(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
   int64_t stored_size = 0;
   for (const Schedule::Port& store : schedule.stores)
     stored_size += schedule.values[store.value].size;
-  traversal.streams_stores =
-      stored_size > 0 && points * crew.bands >= kStreamingBytes / stored_size;
+  return stored_size > 0 && PointsOf(arguments) * crew.bands >= kStreamingBytes / stored_size;
+}
+
+// Machine code needs no registers in memory, so a tile is a whole task. Returns whether there is
+// any for this run.
+bool RunCompiled(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
+  if (schedule.code == nullptr || TransposedAxis(schedule, arguments) >= 0) return false;
+  const int rank = static_cast<int>(arguments.shape.size());
+  Traversal traversal = {.tile = arguments.shape,
+                         .streams_stores = StreamsStores(schedule, arguments, crew)};
+  int64_t points = PointsOf(arguments);
+  const int64_t capacity = PointsPerTask(schedule, arguments, crew);
+  for (int axis = 0; points > capacity; ++axis) {
+    const int64_t parts = DivideRoundingUp(points, capacity);
+    points /= arguments.shape[axis];
+    traversal.tile[axis] = DivideRoundingUp(arguments.shape[axis], parts);
+    if (parts <= arguments.shape[axis]) break;
+  }
+  const std::optional<Nest> nest = Nest::For(schedule, arguments, traversal);
+  if (!nest) return false;
+
+  const Grid grid(arguments.shape, traversal.tile, {0, rank});
+  crew.Run(grid.count(), [&](int64_t task) {
+    Box box(rank);
+    grid.Seek(task, box);
+    nest->Run(box);
+    if (traversal.streams_stores) FinishStreaming();
+  });
+  return true;
+}
+
+Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
+  const model::Dims& shape = arguments.shape;
+  const int rank = static_cast<int>(shape.size());
+  Traversal traversal = {.tile = model::Dims(rank, 1),
+                         .streams_stores = StreamsStores(schedule, arguments, crew)};
+  model::Dims& tile = traversal.tile;
 
   if (const int axis = TransposedAxis(schedule, arguments); axis >= 0) {
     const bool longer = schedule.RegisterBytes() * kLongTransposedRows * kLongTransposedColumns <=
@@ -75,12 +106,13 @@ Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments, 
 }  // namespace
 
 void RunElementwise(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
+  if (RunCompiled(schedule, arguments, crew)) return;
   const int rank = static_cast<int>(arguments.shape.size());
   const Traversal traversal = ChooseTraversal(schedule, arguments, crew);
   const Grid grid(arguments.shape, traversal.tile, {0, rank});
   const int64_t tiles = grid.count();
-  const int64_t tiles_per_task =
-      DivideRoundingUp(PointsPerTask(schedule), Product(traversal.tile, {0, rank}));
+  const int64_t tiles_per_task = DivideRoundingUp(PointsPerTask(schedule, arguments, crew),
+                                                  Product(traversal.tile, {0, rank}));
 
   crew.Run(DivideRoundingUp(tiles, tiles_per_task), [&](int64_t task) {
     Scratch scratch;

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/program/accumulator.h"
 #include "kernels/cpu/program/evaluator.h"
+#include "kernels/cpu/program/nest.h"
 #include "kernels/cpu/runtime/kernel.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -16,6 +17,37 @@ constexpr int64_t kMinGroupPoints = 512;
 constexpr int64_t kRoundBytes = 512 << 10;
 // A piece folds at least this many items, so that little is left for one thread to do afterwards.
 constexpr int64_t kMinPieceLength = 64;
+
+// In a fold that stays in the cache, so many bytes of results are taken side by side wherever they
+// lie, which fills the vectors that combine them.
+constexpr int64_t kCachedGroupBytes = 256;
+
+// The values that a task is to fold, from machine code if there is any.
+class Feed {
+ public:
+  Feed(const Schedule& schedule, const Arguments& arguments, const Traversal& traversal,
+       const std::optional<Nest>& nest, Scratch& scratch)
+      : nest_(nest) {
+    if (nest) {
+      const int rank = static_cast<int>(traversal.tile.size());
+      values_ = scratch.Take(Product(traversal.tile, {0, rank}) * schedule.fold->value_size);
+    } else {
+      evaluator_.emplace(schedule, arguments, traversal, scratch);
+    }
+  }
+
+  // In row-major order, and valid until the next call.
+  const std::byte* Values(const Box& box) {
+    if (evaluator_) return evaluator_->Values(box);
+    nest_->Run(box, values_);
+    return values_;
+  }
+
+ private:
+  const std::optional<Nest>& nest_;
+  std::optional<Evaluator> evaluator_;
+  std::byte* values_ = nullptr;
+};
 
 // The results are cut into groups, each a box of the kept axes. A group is folded by one task, or
 // if it is long, in pieces by many.
@@ -38,6 +70,7 @@ class FoldRun {
     result_tile_ = traversal_.tile;
     for (int axis = reduced_.begin; axis < reduced_.end; ++axis) result_tile_[axis] = 1;
     max_width_ = Product(traversal_.tile, kept_);
+    nest_ = Nest::For(schedule, arguments, traversal_);
     if (!IsBrief(schedule, arguments)) {
       for (const AxisRange axes : {kept_, reduced_}) {
         for (int axis = axes.begin; axis < axes.end; ++axis) {
@@ -48,7 +81,8 @@ class FoldRun {
   }
 
   void Run(const Crew& crew) const {
-    const int64_t items_per_task = DivideRoundingUp(PointsPerTask(schedule_), max_width_);
+    const int64_t items_per_task =
+        DivideRoundingUp(PointsPerTask(schedule_, arguments_, crew), max_width_);
     const int64_t piece_length = std::bit_ceil<uint64_t>(std::max(items_per_task, kMinPieceLength));
     if (whole_rows_ || length_ <= piece_length) {
       RunWholeGroups(crew, DivideRoundingUp(items_per_task, length_));
@@ -77,7 +111,8 @@ class FoldRun {
     kept_ = {reduced_.end, rank_};
 
     const int64_t capacity = schedule_.tile_points;
-    const int64_t neighbours = std::min(NeighbouringResults(), capacity);
+    const int64_t least = IsBrief(schedule_, arguments) ? kCachedGroupBytes / fold_.value_size : 1;
+    const int64_t neighbours = std::min(std::max(NeighbouringResults(), least), capacity);
     const bool too_few = length_ < kMinGroupPoints && length_ * neighbours < kMinGroupPoints;
     FitTile(arguments.shape, kept_, too_few ? std::max(capacity / length_, neighbours) : neighbours,
             1, traversal_.tile);
@@ -108,11 +143,11 @@ class FoldRun {
     return {fold_, Product(traversal_.tile, {0, rank_}), max_width_, scratch};
   }
 
-  void Accumulate(Box& box, int64_t begin, int64_t end, Evaluator& evaluator,
+  void Accumulate(Box& box, int64_t begin, int64_t end, Feed& feed,
                   Accumulator& accumulator) const {
     accumulator.Start(Product(box.extent, kept_), begin);
     Sweep sweep(arguments_.shape, traversal_.tile, reduced_, begin, end, box);
-    while (const int64_t count = sweep.Next()) accumulator.Add(evaluator.Values(box), count);
+    while (const int64_t count = sweep.Next()) accumulator.Add(feed.Values(box), count);
   }
 
   void SetReducedExtents(const model::Dims& extents, Box& box) const {
@@ -125,7 +160,7 @@ class FoldRun {
     const int64_t count = groups.count();
     crew.Run(DivideRoundingUp(count, groups_per_task), [&](int64_t task) {
       Scratch scratch;
-      Evaluator evaluator(schedule_, arguments_, traversal_, scratch);
+      Feed feed(schedule_, arguments_, traversal_, nest_, scratch);
       Accumulator accumulator = MakeAccumulator(scratch);
       Box box(rank_);
       const int64_t first = task * groups_per_task;
@@ -134,9 +169,9 @@ class FoldRun {
         const std::byte* folded = nullptr;
         if (whole_rows_) {
           SetReducedExtents(arguments_.shape, box);
-          folded = accumulator.FoldRows(evaluator.Values(box), Product(box.extent, kept_), length_);
+          folded = accumulator.FoldRows(feed.Values(box), Product(box.extent, kept_), length_);
         } else {
-          Accumulate(box, 0, length_, evaluator, accumulator);
+          Accumulate(box, 0, length_, feed, accumulator);
           folded = accumulator.Finish();
         }
         SetReducedExtents(result_tile_, box);
@@ -165,13 +200,12 @@ class FoldRun {
       const int64_t in_round = std::min(round_size, count - first);
       crew.Run(in_round, [&](int64_t task) {
         Scratch scratch;
-        Evaluator evaluator(schedule_, arguments_, traversal_, scratch);
+        Feed feed(schedule_, arguments_, traversal_, nest_, scratch);
         Accumulator accumulator = MakeAccumulator(scratch);
         Box box(rank_);
         groups.Seek((first + task) / pieces_per_group, box);
         const int64_t begin = (first + task) % pieces_per_group * piece_length;
-        Accumulate(box, begin, begin + std::min(piece_length, length_ - begin), evaluator,
-                   accumulator);
+        Accumulate(box, begin, begin + std::min(piece_length, length_ - begin), feed, accumulator);
         accumulator.SavePiece(pieces + task * piece_bytes);
       });
       if (crew.cancelled) return;
@@ -196,6 +230,7 @@ class FoldRun {
   AxisRange reduced_;
   int64_t length_;  // How many points each result folds.
   Traversal traversal_;
+  std::optional<Nest> nest_;
   model::Dims result_tile_;
   int64_t max_width_ = 0;    // The most results in a group.
   bool whole_rows_ = false;  // Whether a tile holds each of its folds as one dense row.

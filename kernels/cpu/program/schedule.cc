@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/cpu/compiled/code_cache.h"
 #include "kernels/cpu/program/passes.h"
 #include "proto/model/error.h"
 
@@ -45,6 +46,7 @@ class Builder {
 
     schedule_.is_copy = program_.steps.size() == 1 && program_.stores.size() == 1 &&
                         schedule_.loads.size() == 1 && program_.steps[0].dtype != DType::kBool;
+    if (!schedule_.is_copy) schedule_.code = std::make_shared<CodeCache>(program_);
     schedule_.passes = GroupIntoPasses(schedule_);
     AssignRegisters();
     schedule_.tile_points = TilePoints();

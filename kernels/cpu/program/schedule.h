@@ -15,6 +15,8 @@
 
 namespace arrayd::kernels::cpu {
 
+class CodeCache;
+
 // A Program with its loops chosen and its values given registers. A register holds one value for
 // each point of a tile.
 struct Schedule {
@@ -73,6 +75,9 @@ struct Schedule {
   std::vector<Scalar> scalars;
   std::optional<Folding> fold;
 
+  // Null for a program that the loops run as well as any code could.
+  std::shared_ptr<CodeCache> code;
+
   // The program only passes one load on, unchanged, to its one store.
   bool is_copy = false;
   // The most points whose registers fit the first-level cache; a multiple of kBlock.
@@ -82,6 +87,12 @@ struct Schedule {
 
   int64_t RegisterBytes() const;  // Of all of them, for one point.
 };
+
+inline int64_t PointsOf(const Arguments& arguments) {
+  int64_t points = 1;
+  for (const int64_t extent : arguments.shape) points *= extent;
+  return points;
+}
 
 // Keeps the schedules of recent programs. Thread-safe.
 class ScheduleCache {

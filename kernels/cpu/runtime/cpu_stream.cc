@@ -32,6 +32,9 @@ constexpr int64_t kBriefCopyBytes = 512 << 10;
 // Queued work wakes the stream's thread and then whoever waits for it, which is a good part of the
 // time of this much. More would keep the caller from its other streams for too long.
 constexpr Effort kLentEffort = 24;
+// A caller that runs this much itself, lent or not, ends about as soon as it could have handed it
+// over and heard of its end, and leaves a core to its client.
+constexpr Effort kCallerEffort = 6;
 
 // In a copy from another device, that device fills one piece while the host empties the other.
 constexpr int64_t kFetchPieceBytes = 4 << 20;
@@ -268,19 +271,21 @@ class CpuStream final : public Stream {
 
   template <class Work>
   absl::Status Compute(Effort effort, Work work) {
-    const bool brief = effort <= kBriefEffort;
-    if (!brief) caller_may_spend_ -= effort;
-    if (Idle() && (brief || (caller_may_spend_ >= 0 && pool_.IsFreeFor(*share_)))) {
-      RunHere(brief, work);
+    if (effort > kBriefEffort) caller_may_spend_ -= effort;
+    const bool for_caller = effort <= kCallerEffort || caller_may_spend_ >= 0;
+    if (Idle() && (effort <= kBriefEffort || (for_caller && pool_.IsFreeFor(*share_)))) {
+      RunHere(effort, work);
       return absl::OkStatus();
     }
-    return Enqueue([this, brief, work = std::move(work)]() mutable { RunHere(brief, work); });
+    return Enqueue([this, effort, work = std::move(work)]() mutable { RunHere(effort, work); });
   }
 
   template <class Work>
-  void RunHere(bool brief, Work& work) {
+  void RunHere(Effort effort, Work& work) {
     if (cancelled_) return;
-    if (!brief) return work(Crew{&pool_, *share_, cancelled_});
+    if (effort > kBriefEffort || (effort > kUnsharedEffort && pool_.IsFreeFor(*share_))) {
+      return work(Crew{&pool_, *share_, cancelled_});
+    }
     pool_.RunBrief({*share_, cancelled_}, [&] { work(Crew{nullptr, *share_, cancelled_}); });
   }
 

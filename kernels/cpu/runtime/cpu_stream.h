@@ -14,7 +14,7 @@ namespace arrayd::kernels::cpu {
 inline constexpr int kMaxQueuedTasks = 256;
 inline constexpr int64_t kMaxQueuedUploadBytes = 16 << 20;
 
-// Brief work runs in the caller while the stream is idle. The rest goes to a thread of the stream's
+// Short work runs in the caller while the stream is idle. The rest goes to a thread of the stream's
 // own, started when first needed. `blas` may be null.
 std::unique_ptr<Stream> MakeStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
                                    std::shared_ptr<Share> share);

@@ -8,6 +8,8 @@ namespace arrayd::kernels::cpu {
 namespace {
 
 constexpr int64_t kTaskPicoseconds = 120'000'000;
+// A shorter task would take as long to hand to another thread.
+constexpr int64_t kMostPartsOfATask = 8;
 
 }  // namespace
 
@@ -29,9 +31,16 @@ int64_t PointsPerTask(const Schedule& schedule) {
   return DivideRoundingUp(kTaskPicoseconds, schedule.picoseconds);
 }
 
+int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
+  const int64_t most = PointsPerTask(schedule);
+  if (crew.seats() == 1) return most;
+  const int64_t each = DivideRoundingUp(PointsOf(arguments), crew.seats());
+  return std::max(DivideRoundingUp(each, DivideRoundingUp(each, most)),
+                  DivideRoundingUp(most, kMostPartsOfATask));
+}
+
 Effort EffortOf(const Schedule& schedule, const Arguments& arguments) {
-  const int rank = static_cast<int>(arguments.shape.size());
-  return EffortOf(Product(arguments.shape, {0, rank}), PointsPerTask(schedule));
+  return EffortOf(PointsOf(arguments), PointsPerTask(schedule));
 }
 
 void RunKernel(const Schedule& schedule, Arguments& arguments, const Crew& crew) {

@@ -31,9 +31,13 @@ struct Crew {
 // How many points make a task: long enough to be worth setting up, and short enough that threads
 // finish together, streams take turns and a cancellation is noticed.
 int64_t PointsPerTask(const Schedule& schedule);
+// The same for one run, whose tasks are shortened so that each of the crew gets as many.
+int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments, const Crew& crew);
 
-// An estimate of work. Up to kBriefEffort ends before another thread could be woken to do it.
+// An estimate of work. Up to kBriefEffort ends before another thread could be woken to do it, and
+// up to kUnsharedEffort gains nothing even from one that is awake.
 using Effort = double;
+inline constexpr Effort kUnsharedEffort = 0.3;
 inline constexpr Effort kBriefEffort = 1;
 inline Effort EffortOf(double amount, double brief_amount) { return amount / brief_amount; }
 

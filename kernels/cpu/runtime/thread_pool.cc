@@ -6,6 +6,7 @@
 #include <system_error>
 #include <tuple>
 
+#include "hwy/cache_control.h"
 #include "kernels/cpu/loops/loops.h"
 
 namespace arrayd::kernels::cpu {
@@ -13,10 +14,36 @@ namespace {
 
 // About one task. A helper's last task ends sooner than a sleeping caller would wake.
 constexpr std::chrono::microseconds kPatience(150);
+// Longer than a client takes between the kernels of a loop, and about twice what waking takes.
+constexpr std::chrono::microseconds kLinger(80);
+// The pool's lock is held for far less.
+constexpr std::chrono::microseconds kLockPatience(5);
 // Long beside handing a seat to another thread.
 constexpr std::chrono::milliseconds kTurn(2);
 // Longer than a task, so that a busy share is never taken for gone.
 constexpr std::chrono::milliseconds kContestLasts(50);
+
+// Whether `condition` came to hold in time. Any thread that wants the core gets it within
+// microseconds.
+template <class Condition>
+bool SpinUntil(std::chrono::microseconds patience, Condition condition) {
+  constexpr int kLooksBetweenYields = 128;
+  if (condition()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  do {
+    for (int look = 0; look < kLooksBetweenYields; ++look) {
+      hwy::Pause();
+      if (condition()) return true;
+    }
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+// Sleeping on a mutex would take longer than a short job.
+void Acquire(std::unique_lock<std::mutex>& lock) {
+  if (!SpinUntil(kLockPatience, [&] { return lock.try_lock(); })) lock.lock();
+}
 
 // Linux may wake a thread on its waker's core, and leave both there for milliseconds while another
 // core idles. Narrowing the thread's affinity for a moment moves it at once.
@@ -82,9 +109,11 @@ ThreadPool::~ThreadPool() {
 void ThreadPool::Run(const Owner& owner, int64_t count, Task task, Direction direction) {
   if (count <= 0) return;
   Job job(owner, count, static_cast<int>(std::min<int64_t>(seats_, count)), task, direction);
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  Acquire(lock);
   if (owner.cancelled) return;
   StartHelpers(job.parts() - 1);
+  last_caller_core_ = job.caller_core;
   job.ticket = next_ticket_++;
   jobs_.push_back(&job);
   FillSeats();
@@ -95,21 +124,23 @@ void ThreadPool::Run(const Owner& owner, int64_t count, Task task, Direction dir
     lock.unlock();
     job.caller_core = sched_getcpu();
     Work(job, 0);
-    lock.lock();
+    // A helper is likely to need the lock just now, and to be the last to need it.
+    if (job.exhausted) SpinUntil(kLockPatience, [&] { return job.helpers == 0; });
+    Acquire(lock);
     job.caller_seated = false;
     LeaveSeat(job);
   }
   std::erase(jobs_, &job);
   const auto unused = static_cast<int>(std::erase(kept_seats_, &job));
+  if (unused > 0) has_kept_seats_ = !kept_seats_.empty();
   seats_taken_ -= unused;
   helpers_seated_ -= unused;
   FillSeats();
   if (job.helpers == 0) return;
   lock.unlock();
 
-  const auto deadline = Clock::now() + kPatience;
-  while (job.helpers > 0 && Clock::now() < deadline) std::this_thread::yield();
-  lock.lock();
+  SpinUntil(kPatience, [&] { return job.helpers == 0; });
+  Acquire(lock);
   job.changed.wait(lock, [&] { return job.helpers == 0; });
 }
 
@@ -129,7 +160,8 @@ void ThreadPool::RunBrief(const Owner& owner, absl::FunctionRef<void()> task) {
 
 bool ThreadPool::IsFreeFor(const Share& share) {
   if (NoteUse(share, Clock::now())) return false;
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  Acquire(lock);
   return jobs_.empty();
 }
 
@@ -168,20 +200,39 @@ void ThreadPool::Work(Job& job, int home) {
   FairClock::Charge(job.owner.share, Clock::now() - start);
 }
 
-void ThreadPool::Help() {
+void ThreadPool::Linger(std::unique_lock<std::mutex>& lock) {
+  ++helpers_lingering_;
+  lock.unlock();
+  if (!SpinUntil(kLinger, [&] { return has_kept_seats_ && lock.try_lock(); })) lock.lock();
+  --helpers_lingering_;
+}
+
+void ThreadPool::Help(int number) {
   std::unique_lock lock(mutex_);
   while (true) {
-    help_wanted_.wait(lock, [&] { return stopping_ || !kept_seats_.empty(); });
+    if (kept_seats_.empty()) Linger(lock);
     if (stopping_) return;
+    if (kept_seats_.empty()) {
+      // One that is woken too late for a short job lingers for the next.
+      help_wanted_.wait(lock);
+      const int core = last_caller_core_;
+      lock.unlock();
+      LeaveCore(core);
+      Acquire(lock);
+      continue;
+    }
     Job& job = *kept_seats_.back();
     kept_seats_.pop_back();
+    has_kept_seats_ = !kept_seats_.empty();
     ++job.helpers;
-    // The first stretch is the caller's.
-    const int home = job.last_home = job.last_home % (job.parts() - 1) + 1;
+    // The first stretch is the caller's. If each helper has one, it is the same in every job, and
+    // so is likely to be in its cache.
+    job.last_home = job.last_home % (job.parts() - 1) + 1;
+    const int home = job.parts() == seats_ ? number + 1 : job.last_home;
     lock.unlock();
     LeaveCore(job.caller_core);
     Work(job, home);
-    lock.lock();
+    Acquire(lock);
     --helpers_seated_;
     LeaveSeat(job);
     --job.helpers;
@@ -191,7 +242,9 @@ void ThreadPool::Help() {
 
 void ThreadPool::StartHelpers(int64_t wanted) {
   try {
-    while (std::ssize(helpers_) < wanted) helpers_.emplace_back([this] { Help(); });
+    while (std::ssize(helpers_) < wanted) {
+      helpers_.emplace_back([this, number = static_cast<int>(helpers_.size())] { Help(number); });
+    }
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
   }
 }
@@ -226,7 +279,8 @@ void ThreadPool::FillSeats() {
     if (job->caller_seated) {
       ++helpers_seated_;
       kept_seats_.push_back(job);
-      help_wanted_.notify_one();
+      has_kept_seats_ = true;
+      if (std::ssize(kept_seats_) > helpers_lingering_) help_wanted_.notify_one();
     } else {
       job->caller_seated = true;
       job->changed.notify_one();

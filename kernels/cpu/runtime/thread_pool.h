@@ -15,7 +15,8 @@ namespace arrayd::kernels::cpu {
 
 // A fixed number of seats, one of which a thread must hold to compute. A free seat goes to the
 // share that FairClock puts first, and within a share to each job in turn. A job's caller takes its
-// first seat, and the pool's own threads the rest. Nobody spins when idle. Thread-safe.
+// first seat, and the pool's own threads the rest. A helper looks out for the next job
+// for a moment before it sleeps, so a loop of short jobs wakes nobody. Thread-safe.
 class ThreadPool {
  public:
   using Task = absl::FunctionRef<void(int64_t index)>;
@@ -56,7 +57,9 @@ class ThreadPool {
   bool NoteUse(const Share& share, Clock::time_point now);
   // Runs tasks until none is left or the seat is to be given out anew.
   void Work(Job& job, int home);
-  void Help();
+  // `number` counts the helpers from 0.
+  void Help(int number);
+  void Linger(std::unique_lock<std::mutex>& lock);
 
   // These need the lock.
   void StartHelpers(int64_t wanted);
@@ -75,11 +78,15 @@ class ThreadPool {
   std::condition_variable help_wanted_;
   int seats_taken_ = 0;
   int helpers_seated_ = 0;
+  int helpers_lingering_ = 0;
+  int last_caller_core_ = -1;
   uint64_t next_ticket_ = 0;
   bool stopping_ = false;
   std::vector<Job*> jobs_;
   std::vector<Job*> kept_seats_;  // Each for the next helper that wakes.
   std::vector<std::thread> helpers_;
+  // Whether any seat is kept, for those who linger without the lock.
+  alignas(64) std::atomic<bool> has_kept_seats_ = false;
 };
 
 }  // namespace arrayd::kernels::cpu

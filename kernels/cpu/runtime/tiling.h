@@ -21,14 +21,16 @@ inline int64_t Product(const model::Dims& dims, AxisRange axes) {
   return product;
 }
 
+inline int64_t Offset(const model::Dims& index, const model::Dims& strides) {
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < index.size(); ++axis) offset += index[axis] * strides[axis];
+  return offset;
+}
+
 struct Box {
   explicit Box(int rank) : start(rank, 0), extent(rank, 1) {}
 
-  int64_t Offset(const model::Dims& strides) const {
-    int64_t offset = 0;
-    for (size_t axis = 0; axis < start.size(); ++axis) offset += start[axis] * strides[axis];
-    return offset;
-  }
+  int64_t Offset(const model::Dims& strides) const { return cpu::Offset(start, strides); }
 
   model::Dims start;
   model::Dims extent;

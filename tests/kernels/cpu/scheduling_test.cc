@@ -43,6 +43,18 @@ TEST(CpuStream, BriefWorkOnAnIdleStreamHasEndedOnReturn) {
   EXPECT_TRUE(Must(stream->Record(Timing::kUntimed))->Ready());
 }
 
+TEST(CpuStream, WorkOfAFewTasksOnAFreeDeviceHasEndedOnReturn) {
+  const auto device = Must(Open({.threads = 3}));
+  const auto stream = Must(device->OpenStream());
+  Count count;
+
+  for (int turn = 0; turn < 100; ++turn) {
+    count.Launch(*stream, 1'000'000 + turn);
+
+    ASSERT_EQ(count.totals[0], 1'000'000 + turn);
+  }
+}
+
 TEST(CpuStream, ALentCallerRunsShortWorkButQueuesLongWork) {
   const auto device = Must(Open({.threads = 3}));
   const auto stream = Must(device->OpenStream());
@@ -50,8 +62,8 @@ TEST(CpuStream, ALentCallerRunsShortWorkButQueuesLongWork) {
   Count endless;
 
   stream->LendCaller(true);
-  modest.Launch(*stream, 2'000'000);
-  EXPECT_EQ(modest.totals[0], 2'000'000);
+  modest.Launch(*stream, 6'000'000);
+  EXPECT_EQ(modest.totals[0], 6'000'000);
 
   stream->LendCaller(true);
   endless.Launch(*stream, kEndless);
