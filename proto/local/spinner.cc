@@ -48,9 +48,7 @@ Spinner::Next Spinner::SpinBriefly(const RingReader& reader, uint32_t heard) con
 Spinner::Next Spinner::SpinYielding(RingReader& reader, uint32_t heard) {
   Clock::time_point now = began_ = Clock::now();
   Next next = reader.Peek(heard);
-  if (next != Next::kNowhere || misses_ == kMissesBeforeGivingUp || now < crowded_until_) {
-    return next;
-  }
+  if (next != Next::kNowhere || Rests(now)) return next;
   reader.BeginYielding();
   while (next == Next::kNowhere && now - began_ < kLongestSpin) {
     sched_yield();
@@ -66,6 +64,10 @@ Spinner::Next Spinner::SpinYielding(RingReader& reader, uint32_t heard) {
 
 void Spinner::NoteWoken() {
   if (misses_ > 0 && Clock::now() - began_ < kLongestSpin) misses_ = 0;
+}
+
+bool Spinner::Rests(Clock::time_point now) const {
+  return misses_ == kMissesBeforeGivingUp || now < crowded_until_;
 }
 
 void Spinner::BackOff(Clock::time_point now) {

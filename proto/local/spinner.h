@@ -20,6 +20,8 @@ class Spinner {
   Next SpinYielding(RingReader& reader, uint32_t heard);
   // The sleep that followed a fruitless SpinYielding has ended with a message.
   void NoteWoken();
+  // Whether SpinYielding would return at once.
+  bool Rests(Clock::time_point now) const;
 
  private:
   void BackOff(Clock::time_point now);

@@ -128,6 +128,7 @@ void Transfers::OfferDescriptor(uint64_t id, const BlockPtr& block) {
 }
 
 void Transfers::AddStats(std::map<std::string, int64_t>& stats) const {
+  stats["batches_shared"] = shared_batches_;
   stats["bytes_uploaded_shared"] = shared_.up;
   stats["bytes_downloaded_shared"] = shared_.down;
   stats["bytes_uploaded_streamed"] = streamed_.up;

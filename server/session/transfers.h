@@ -63,7 +63,8 @@ class Transfers {
   bool uploading();
   // Whether any bytes are still to come or to go.
   bool Owes();
-  // Adds the bytes that each route has carried.
+  void NoteSharedBatch() { shared_batches_.fetch_add(1, std::memory_order_relaxed); }
+  // Adds what each route has carried.
   void AddStats(std::map<std::string, int64_t>& stats) const;
 
   // For the side socket.
@@ -148,6 +149,7 @@ class Transfers {
   const bool resumable_;
   Carried streamed_;
   Carried shared_;
+  std::atomic<int64_t> shared_batches_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

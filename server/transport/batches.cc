@@ -83,6 +83,7 @@ absl::StatusOr<Ending> ServeBatches(session::Session& session, Link& link, Carri
           "after the Hello, every message must hold a batch or a Goodbye");
     }
     on_batch();
+    if (carrier.came_by_ring()) session.transfers().NoteSharedBatch();
     const v1::Batch& batch = request.batch();
     if (batch.received() != std::exchange(confirmed, batch.received())) link.Confirm(confirmed);
     ARRAYD_RETURN_IF_ERROR(ApplyBatch(session, batch, progress, [] {}, operations));

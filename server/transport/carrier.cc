@@ -27,7 +27,8 @@ std::string_view ViewOf(const grpc::Slice& slice) {
 absl::StatusOr<std::optional<std::string_view>> Carrier::Read() {
   while (true) {
     local::MessageRings* const rings = attached_.load(std::memory_order_acquire);
-    if (rings != nullptr && Await(rings->reader) == Next::kInRing) {
+    came_by_ring_ = rings != nullptr && Await(rings->reader) == Next::kInRing;
+    if (came_by_ring_) {
       if (const std::chrono::nanoseconds now = CoarseNow(); now >= next_check_) {
         if (IsCancelled()) return std::nullopt;
         next_check_ = now + kCancellationPoll;
@@ -64,7 +65,7 @@ void Carrier::ReadFromCall() {
                                                message.DumpToSingleSlice(&from_call_).ok());
   held_ = came ? Held::kMessage : Held::kEnd;
   spinner_.NoteWoken();
-  if (came) on_grpc_();
+  if (came && (attached_ == nullptr || spinner_.Rests(local::Spinner::Clock::now()))) on_grpc_();
 }
 
 bool Carrier::Write(const grpc::Slice& message) {

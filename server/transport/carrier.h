@@ -24,12 +24,14 @@ class Carrier {
  public:
   using Stream = grpc::ServerReaderWriterInterface<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-  // `on_grpc` is called for each message that gRPC brings.
+  // `on_grpc` is called for each message that gRPC brings, if the next will be awaited there too.
   Carrier(grpc::ServerContext& context, Stream& stream, std::function<void()> on_grpc)
       : context_(context), stream_(stream), on_grpc_(std::move(on_grpc)) {}
 
   // The next message, which lasts until the next Read; nothing if no more come.
   absl::StatusOr<std::optional<std::string_view>> Read();
+  // Whether that came through the ring.
+  bool came_by_ring() const { return came_by_ring_; }
   // Blocks while the client does not read. False if the call is over.
   bool Write(const grpc::Slice& message);
 
@@ -61,6 +63,7 @@ class Carrier {
   enum class Held : uint8_t { kNothing, kMessage, kEnd } held_ = Held::kNothing;
   grpc::Slice from_call_;
   std::string from_ring_;
+  bool came_by_ring_ = false;
   std::chrono::nanoseconds next_check_{};
 
   // The writer's.

@@ -4,6 +4,7 @@
 
 #include "proto/codec/codec.h"
 #include "proto/codec/direct.h"
+#include "proto/codec/envelope.h"
 #include "tests/fuzz/target.h"
 
 namespace arrayd::fuzz {
@@ -32,7 +33,7 @@ bool Try(std::string_view input) {
   const google::protobuf::LogSilencer quiet;
   v1::SessionRequest request;
   std::vector<std::string_view> operations;
-  if (!codec::ParseAroundOperations(input, request, operations)) return false;
+  if (!codec::ParseRequest(input, request, operations)) return false;
   bool all_direct = !operations.empty();
   for (const std::string_view operation : operations) all_direct &= DecodesDirectly(operation);
 

@@ -1,13 +1,14 @@
 """The side socket with no client library."""
 
 import fcntl
+import mmap
 import os
 import socket
 import struct
 
 from wire import PATIENCE
 
-ATTACH_RING, FETCH_DESCRIPTOR, FETCH_TICKET = 1, 2, 3
+ATTACH_RING, FETCH_DESCRIPTOR, FETCH_TICKET, ATTACH_MESSAGE_RINGS = 1, 2, 3, 4
 RING_BYTES = 4096
 _HEADER = struct.Struct("=4sHHQ")
 
@@ -46,11 +47,13 @@ def ticket(daemon):
     return ask(daemon, FETCH_TICKET)
 
 
-def attach_ring(daemon, claim, size=RING_BYTES):
+def attach_ring(daemon, claim, size=RING_BYTES, kind=ATTACH_RING):
+    """Returns the memory."""
     memory = os.memfd_create("ring", os.MFD_ALLOW_SEALING)
     try:
         os.ftruncate(memory, size)
         fcntl.fcntl(memory, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-        ask(daemon, ATTACH_RING, size, claim, [memory])
+        ask(daemon, kind, size, claim, [memory])
+        return mmap.mmap(memory, size)
     finally:
         os.close(memory)

@@ -43,6 +43,11 @@ def is_remote(slot):
     return slot % 2 == 1
 
 
+def route_of(slot):
+    """Connections are cut on the first two routes."""
+    return "tcp" if is_remote(slot) else "unix" if slot % 4 == 2 else "direct"
+
+
 class Scoreboard:
     """How many steps of each kind each slot has checked, in a file that all the processes map."""
 
@@ -197,7 +202,7 @@ def _connect(orders):
             )
         except ConnectionError:
             # A cut during the handshake leaves no session to resume.
-            if not is_remote(orders.slot):
+            if route_of(orders.slot) == "direct":
                 raise
             time.sleep(0.05)
 
@@ -214,6 +219,9 @@ def _run_session(orders, rng, scores, report):
         faulthandler.dump_traceback_later(orders.patience, exit=True, file=report)
         if orders.stop_sign.exists():
             break
+    # A cut may have come before the rings were attached.
+    if route_of(orders.slot) == "direct":
+        assert session.stats()["batches_shared"] > 0
     xp.set_default_session(None)
 
 

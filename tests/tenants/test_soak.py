@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import soak_client
 from daemons import eventually
-from soak_client import CLIENTS, STEPS, TENANTS, Orders, Scoreboard, is_remote, tenant_of
+from soak_client import CLIENTS, STEPS, TENANTS, Orders, Scoreboard, is_remote, route_of, tenant_of
 from wire import PATIENCE
 
 SECONDS = float(os.environ.get("ARRAYD_SOAK_SECONDS", 4))
@@ -28,6 +28,7 @@ TROUBLES = (
     "remote kills",
     "cuts",
     "cuts in mid-message",
+    "local cuts",
     "resumes",
     "sessions in grace",
 )
@@ -74,8 +75,8 @@ def use_of(admin):
 class Crowd:
     """Keeps a client process in each slot."""
 
-    def __init__(self, daemon, proxy, rng):
-        self.daemon, self.proxy, self.rng = daemon, proxy, rng
+    def __init__(self, daemon, proxies, rng):
+        self.daemon, self.proxies, self.rng = daemon, proxies, rng
         self.scores = Scoreboard(daemon.folder, "w+")
         self.orders, self.processes = {}, {}
         self._checked = np.zeros(CLIENTS)
@@ -94,10 +95,11 @@ class Crowd:
             process.join()
 
     def _start(self, slot):
+        proxy = self.proxies.get(route_of(slot))
         self.orders[slot] = Orders(
             slot=slot,
             seed=self.rng.getrandbits(64),
-            address=self.proxy.address if is_remote(slot) else self.daemon.unix,
+            address=proxy.address if proxy else self.daemon.unix,
             token=self.daemon.tokens[tenant_of(slot)],
             folder=self.daemon.folder,
             patience=PATIENCE,
@@ -153,8 +155,9 @@ class Troublemaker:
             self.crowd.replace(slot)
             self.seen["remote kills" if is_remote(slot) else "local kills"] += 1
 
-        proxy = self.crowd.proxy
-        self.seen["cuts"] += proxy.cut(lambda links: self.rng.sample(links, min(len(links), 1)))
+        self.seen["local cuts"] += self.crowd.proxies["unix"].cut(self._one_of)
+        proxy = self.crowd.proxies["tcp"]
+        self.seen["cuts"] += proxy.cut(self._one_of)
         # Most bytes are those of bulk transfers, so this mostly cuts one short.
         proxy.cut_after(self.rng.randrange(2 << 20), self.rng.choice(["up", "down"]))
         self.seen["cuts in mid-message"] = proxy.cuts - self.seen["cuts"]
@@ -165,6 +168,9 @@ class Troublemaker:
                 self._in_grace.add(session.number)
         self.seen["resumes"] = sum(self._resumes.values())
         self.seen["sessions in grace"] = len(self._in_grace)
+
+    def _one_of(self, links):
+        return self.rng.sample(links, min(len(links), 1))
 
     def has_done_enough(self):
         return all(self.seen[trouble] >= ENOUGH for trouble in TROUBLES)
@@ -177,7 +183,8 @@ def test_clients_get_right_answers_through_kills_and_cuts(start, proxy_to, monke
     assert not use_of(admin)
     at_rest, samples = footprint(daemon.process.pid), []
 
-    with Crowd(daemon, proxy_to(daemon.tcp), rng) as crowd:
+    proxies = {"tcp": proxy_to(daemon.tcp), "unix": proxy_to(daemon.unix)}
+    with Crowd(daemon, proxies, rng) as crowd:
         trouble = Troublemaker(crowd, admin, rng)
         end = time.monotonic() + SECONDS
         while time.monotonic() < end or not (trouble.has_done_enough() and crowd.all_have_worked()):

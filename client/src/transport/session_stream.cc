@@ -56,6 +56,7 @@ class SessionStream::SessionCall final : public Call {
   void OnReceived(const Message& message) override { stream_.OnReceived(message); }
 
   void OnFinished(const absl::Status& status) override {
+    if (!stream_.DrainRing()) return;
     stream_.handlers_.ended(
         status.ok() ? model::Error(ErrorKind::kConnection, "it ended the session") : status);
   }
@@ -158,11 +159,15 @@ bool SessionStream::TakeFromRing() {
   return true;
 }
 
-void SessionStream::OnReceived(const Message& message) {
+bool SessionStream::DrainRing() {
   const uint64_t breaks = breaks_;
   while (TakeFromRing()) {
-    if (breaks_ != breaks) return;
   }
+  return breaks_ == breaks;
+}
+
+void SessionStream::OnReceived(const Message& message) {
+  if (!DrainRing()) return;
   ++heard_;
   if (message.size() == 0) return;  // It only wakes.
   v1::SessionResponse response;

@@ -105,6 +105,8 @@ class SessionStream {
 
   void WriteNext();
   void WriteToCall(const Slice& message);
+  // Takes what is older than the call's next message, or its end. False if that breaks the call.
+  bool DrainRing();
   void OnReceived(const Message& message);
   void OnResponse(v1::SessionResponse& response);
   // False if it is out of turn, which ends the call.
