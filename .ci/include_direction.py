@@ -14,7 +14,7 @@ GOVERNED = "|".join((WIRE, ABSEIL, CUDA, PUBLIC, r"(client|kernels|proto|server|
 MODEL = (ABSEIL, "proto/model/")
 PROGRAMS = (*MODEL, "proto/ir/", "proto/scalar/")
 DEVICE = (*MODEL, r"kernels/\w+\.h$")  # The interface, and no back end.
-VERBS = (r"server/engine/(buffer|engine|step)\.h$", r"server/plan/recipes\.h$")
+VERBS = (r"server/engine/(buffer|engine|short_path|step)\.h$", r"server/plan/recipes\.h$")
 CLIENT = (*MODEL, PUBLIC, "client/src/", "proto/local/", "proto/npy/")
 
 # What a folder may include beside its own files, by the first folder that holds the file.
@@ -41,7 +41,7 @@ ROOMS = {
     "server": (ABSEIL, WIRE, "kernels/", "proto/"),
     "client/include": (PUBLIC,),
     "client/src/transport": (ABSEIL, WIRE, "proto/", r"arrayd/(connect_options|error|stream)\.h$"),
-    "client/src": CLIENT,
+    "client/src": (*CLIENT, "proto/scalar/"),
     "client/python": (*MODEL, PUBLIC, "client/src/(array/|exchange/|ops/|transport/at_exit)"),
     "client/cli": (ABSEIL, WIRE, PUBLIC, "client/src/", "proto/"),
     "client": (PUBLIC,),

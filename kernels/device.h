@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -39,6 +40,7 @@ class Event {
 };
 
 class Device;
+class Immediate;
 class Share;
 
 enum class Timing : uint8_t { kUntimed, kTimed };
@@ -171,6 +173,12 @@ class Device {
   // draw on the device's own.
   absl::StatusOr<std::unique_ptr<Stream>> OpenStream() { return OpenStreamFor(nullptr); }
   virtual absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) = 0;
+
+  // Null unless the caller's thread can do the device's work. Both arguments outlive the result.
+  virtual std::shared_ptr<Immediate> OpenImmediate(Share& /*share*/,
+                                                   const std::atomic<bool>& /*cancelled*/) {
+    return nullptr;
+  }
 
   // Brings Share::device_time up to date with the work that has ended. Does not wait for any.
   virtual void SettleShares() {}

@@ -194,6 +194,7 @@ absl::Status Run(const Options& options) {
   if (state) ARRAYD_RETURN_IF_ERROR(resources.catalog.Restore(state->archive()));
   resources.grace = options.session_grace;
   resources.injects_faults = std::getenv("ARRAYD_INJECT_FAULTS") != nullptr;
+  resources.plans_everything = std::getenv("ARRAYD_PLAN_EVERYTHING") != nullptr;
   session::Saver saver(resources);
   std::unique_ptr<metrics::Endpoint> endpoint;
   if (options.metrics_listen) {

@@ -12,6 +12,7 @@
 #include "kernels/cpu/loops/loops.h"
 #include "kernels/cpu/program/schedule.h"
 #include "kernels/cpu/routines/blas.h"
+#include "kernels/cpu/runtime/cpu_immediate.h"
 #include "kernels/cpu/runtime/cpu_stream.h"
 #include "kernels/cpu/runtime/machine.h"
 #include "kernels/cpu/runtime/shared_memory.h"
@@ -101,6 +102,11 @@ class CpuDevice final : public Device {
   absl::StatusOr<std::unique_ptr<Stream>> OpenStreamFor(std::shared_ptr<Share> share) override {
     if (share == nullptr) share = own_share_;
     return MakeStream(schedules_, pool_, blas_.ok() ? &*blas_ : nullptr, std::move(share));
+  }
+
+  std::shared_ptr<Immediate> OpenImmediate(Share& share,
+                                           const std::atomic<bool>& cancelled) override {
+    return MakeImmediate(pool_, blas_.ok() ? &*blas_ : nullptr, share, cancelled);
   }
 
   absl::Status Health() const override { return absl::OkStatus(); }

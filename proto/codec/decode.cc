@@ -308,6 +308,8 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kDownload: {
       action::Download& download = action.emplace<action::Download>();
       download.transfer = wire.download().transfer();
+      download.peek = wire.download().peek();
+      if (download.peek && download.transfer != 0) return Refusal("a peek takes no transfer");
       return GetCOrFortran(wire.download().order(), download.order);
     }
     case v1::Operation::kWait:

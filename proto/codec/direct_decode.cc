@@ -8,6 +8,7 @@
 #include "proto/codec/direct.h"
 #include "proto/codec/direct_tags.h"
 #include "proto/codec/signature.h"
+#include "proto/model/protocol.h"
 
 namespace arrayd::codec {
 namespace {
@@ -32,8 +33,11 @@ class Reader {
   }
 
   bool Varint(uint64_t& value) {
-    value = 0;
-    for (int shift = 0; shift < 64 && !done(); shift += 7) {
+    if (done()) return false;
+    value = Byte();
+    if (value < 0x80) return true;
+    value &= 0x7f;
+    for (int shift = 7; shift < 64 && !done(); shift += 7) {
       const uint64_t byte = Byte();
       value |= (byte & 0x7f) << shift;
       if (byte < 0x80) return true;
@@ -54,7 +58,7 @@ class Reader {
   bool Sized(std::string_view& bytes) {
     uint64_t size = 0;
     if (!Varint(size) || size > rest_.size()) return false;
-    bytes = rest_.substr(0, size);
+    bytes = {rest_.data(), size};
     rest_.remove_prefix(size);
     return true;
   }
@@ -68,7 +72,31 @@ class Reader {
     return true;
   }
 
+  bool Order(model::Order last, model::Order& order) {
+    return Enum(static_cast<uint64_t>(last), order);
+  }
   bool DType(model::DType& dtype) { return Enum(model::kDTypes.size(), dtype); }
+
+  // Takes the next byte if it is `tag`.
+  bool Has(uint8_t tag) {
+    if (done() || static_cast<uint8_t>(rest_.front()) != tag) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  bool Flag(bool& flag) {
+    uint64_t number = 0;
+    if (!Varint(number)) return false;
+    flag = number != 0;
+    return true;
+  }
+
+  bool Signed(int64_t& value) {
+    uint64_t number = 0;
+    if (!Varint(number)) return false;
+    value = WireFormatLite::ZigZagDecode64(number);
+    return true;
+  }
 
   template <class Numbers>
   bool Element(Numbers& numbers) {
@@ -82,52 +110,62 @@ class Reader {
   std::string_view rest_;
 };
 
-// `layout` is new.
+// These fill in new objects. Within a message, they take the fields only in the encoder's order.
+
 bool Get(Reader in, model::Layout& layout) {
-  if (in.done() || in.Byte() != VarintTag(v1::Layout::kDtypeFieldNumber) ||
-      !in.DType(layout.dtype)) {
-    return false;
+  if (!in.Has(VarintTag(v1::Layout::kDtypeFieldNumber)) || !in.DType(layout.dtype)) return false;
+  while (in.Has(VarintTag(v1::Layout::kShapeFieldNumber))) {
+    if (!in.Element(layout.shape)) return false;
   }
-  while (!in.done()) {
-    const uint8_t tag = in.Byte();
-    uint64_t value = 0;
-    if (!in.Varint(value)) return false;
-    if (tag == VarintTag(v1::Layout::kShapeFieldNumber)) {
-      layout.shape.push_back(static_cast<int64_t>(value));
-    } else if (tag == VarintTag(v1::Layout::kStridesFieldNumber)) {
-      layout.strides.push_back(WireFormatLite::ZigZagDecode64(value));
-    } else if (tag == VarintTag(v1::Layout::kOffsetFieldNumber)) {
-      layout.offset = static_cast<int64_t>(value);
-    } else {
-      return false;
-    }
+  while (in.Has(VarintTag(v1::Layout::kStridesFieldNumber))) {
+    if (!in.Signed(layout.strides.emplace_back())) return false;
   }
-  return layout.shape.size() == layout.strides.size() &&
-         model::CheckShape(layout.shape, layout.dtype).ok();
+  uint64_t offset = 0;
+  if (in.Has(VarintTag(v1::Layout::kOffsetFieldNumber)) && !in.Varint(offset)) return false;
+  layout.offset = static_cast<int64_t>(offset);
+  return in.done() && layout.shape.size() == layout.strides.size() &&
+         (layout.shape.empty() || model::CheckShape(layout.shape, layout.dtype).ok());
 }
 
 bool Get(Reader in, model::ArrayOperand& array) {
-  if (in.done() || in.Byte() != VarintTag(v1::Operand::kHandleFieldNumber) ||
-      !in.Varint(array.handle)) {
-    return false;
-  }
+  if (!in.Has(VarintTag(v1::Operand::kHandleFieldNumber)) || !in.Varint(array.handle)) return false;
   if (in.done()) return true;
   std::string_view layout;
-  return in.Byte() == SizedTag(v1::Operand::kLayoutFieldNumber) && in.Sized(layout) && in.done() &&
+  return in.Has(SizedTag(v1::Operand::kLayoutFieldNumber)) && in.Sized(layout) && in.done() &&
          Get(Reader(layout), array.layout.emplace());
 }
 
+bool Get(Reader in, std::complex<double>& number) {
+  double real = 0;
+  double imag = 0;
+  const bool whole = in.Has(DoubleTag(v1::Complex::kRealFieldNumber)) && in.Double(real) &&
+                     in.Has(DoubleTag(v1::Complex::kImagFieldNumber)) && in.Double(imag);
+  number = {real, imag};
+  return whole && in.done();
+}
+
 // `in` is not done.
-bool Get(Reader in, model::Scalar& scalar) {
-  const uint8_t tag = in.Byte();
-  uint64_t whole = 0;
-  if (tag == VarintTag(v1::Operand::kIntValueFieldNumber) && in.Varint(whole)) {
-    scalar.value = WireFormatLite::ZigZagDecode64(whole);
-  } else if (tag != DoubleTag(v1::Operand::kFloatValueFieldNumber) ||
-             !in.Double(scalar.value.emplace<double>())) {
-    return false;
+bool GetValue(Reader& in, decltype(model::Scalar::value)& value) {
+  std::string_view bytes;
+  switch (in.Byte()) {
+    case DoubleTag(v1::Operand::kFloatValueFieldNumber):
+      return in.Double(value.emplace<double>());
+    case VarintTag(v1::Operand::kIntValueFieldNumber):
+      return in.Signed(value.emplace<int64_t>());
+    case VarintTag(v1::Operand::kUintValueFieldNumber):
+      return in.Varint(value.emplace<uint64_t>());
+    case VarintTag(v1::Operand::kBoolValueFieldNumber):
+      return in.Flag(value.emplace<bool>());
+    case SizedTag(v1::Operand::kComplexValueFieldNumber):
+      return in.Sized(bytes) && Get(Reader(bytes), value.emplace<std::complex<double>>());
+    default:
+      return false;
   }
-  return in.done() || (in.Byte() == VarintTag(v1::Operand::kDtypeFieldNumber) &&
+}
+
+bool Get(Reader in, model::Scalar& scalar) {
+  if (!GetValue(in, scalar.value)) return false;
+  return in.done() || (in.Has(VarintTag(v1::Operand::kDtypeFieldNumber)) &&
                        in.DType(scalar.dtype.emplace()) && in.done());
 }
 
@@ -141,47 +179,126 @@ bool AddOperand(std::string_view bytes, model::Operation& operation) {
 }
 
 bool Get(Reader in, action::Copy& copy) {
-  while (!in.done()) {
-    const uint8_t tag = in.Byte();
-    const bool known = tag == VarintTag(v1::Copy::kDtypeFieldNumber)
-                           ? in.DType(copy.dtype.emplace())
-                           : tag == VarintTag(v1::Copy::kOrderFieldNumber) &&
-                                 in.Enum(static_cast<uint64_t>(model::Order::kAny), copy.order);
-    if (!known) return false;
+  if (in.Has(VarintTag(v1::Copy::kDtypeFieldNumber)) && !in.DType(copy.dtype.emplace()))
+    return false;
+  return in.done() || (in.Has(VarintTag(v1::Copy::kOrderFieldNumber)) &&
+                       in.Order(model::Order::kAny, copy.order) && in.done());
+}
+
+bool Get(Reader in, action::Reduce& reduce) {
+  if (!in.Has(VarintTag(v1::Reduce::kOpFieldNumber)) ||
+      !in.Enum(model::kReduceOpNames.size(), reduce.op)) {
+    return false;
   }
-  return true;
+  if (std::string_view bytes; in.Has(SizedTag(v1::Reduce::kAxesFieldNumber))) {
+    if (!in.Sized(bytes)) return false;
+    reduce.axes.emplace();
+    for (Reader axes(bytes); !axes.done();) {
+      if (!axes.Has(VarintTag(v1::Axes::kAxesFieldNumber)) ||
+          !axes.Signed(reduce.axes->emplace_back()))
+        return false;
+    }
+  }
+  return (!in.Has(VarintTag(v1::Reduce::kKeepdimsFieldNumber)) || in.Flag(reduce.keepdims)) &&
+         (!in.Has(VarintTag(v1::Reduce::kDtypeFieldNumber)) || in.DType(reduce.dtype.emplace())) &&
+         in.Has(DoubleTag(v1::Reduce::kDdofFieldNumber)) && in.Double(reduce.ddof) && in.done();
+}
+
+bool GetSpec(Reader& outer, uint8_t tag, model::ArraySpec& array) {
+  std::string_view bytes;
+  if (!outer.Has(tag) || !outer.Sized(bytes)) return false;
+  Reader in(bytes);
+  if (!in.Has(VarintTag(v1::ArraySpec::kDtypeFieldNumber)) || !in.DType(array.dtype)) return false;
+  while (in.Has(VarintTag(v1::ArraySpec::kShapeFieldNumber))) {
+    if (!in.Element(array.shape)) return false;
+  }
+  return in.Has(VarintTag(v1::ArraySpec::kOrderFieldNumber)) &&
+         in.Order(model::Order::kFortran, array.order) && in.done() &&
+         model::CheckShape(array.shape, array.dtype).ok();
+}
+
+bool Get(Reader in, action::Upload& upload) {
+  return GetSpec(in, SizedTag(v1::Upload::kArrayFieldNumber), upload.array) &&
+         in.Has(SizedTag(v1::Upload::kDataFieldNumber)) && in.Sized(upload.data) && in.done() &&
+         std::ssize(upload.data) <= model::kMaxInlineBytes &&
+         std::ssize(upload.data) == model::Layout{upload.array.dtype, upload.array.shape}.bytes();
+}
+
+bool Get(Reader in, action::Download& download) {
+  return in.Has(VarintTag(v1::Download::kOrderFieldNumber)) &&
+         in.Order(model::Order::kFortran, download.order) &&
+         (!in.Has(VarintTag(v1::Download::kPeekFieldNumber)) || in.Flag(download.peek)) &&
+         in.done();
+}
+
+// For the actions that are messages.
+[[gnu::noinline]] bool GetAction(int tag, Reader in, model::Action& any) {
+  using Wire = v1::Operation;
+  switch (tag) {
+    case SizedTag(Wire::kCopyFieldNumber):
+      return Get(in, any.emplace<action::Copy>());
+    case SizedTag(Wire::kReduceFieldNumber):
+      return Get(in, any.emplace<action::Reduce>());
+    case LongSizedTag(Wire::kFillFieldNumber):
+      return GetSpec(in, SizedTag(v1::Fill::kArrayFieldNumber),
+                     any.emplace<action::Fill>().array) &&
+             in.done();
+    case LongSizedTag(Wire::kUploadFieldNumber):
+      return Get(in, any.emplace<action::Upload>());
+    case LongSizedTag(Wire::kDownloadFieldNumber):
+      return Get(in, any.emplace<action::Download>());
+    case LongSizedTag(Wire::kMatmulFieldNumber):
+      any.emplace<action::Matmul>();
+      return in.done();
+    case LongSizedTag(Wire::kTakeFieldNumber):
+      any.emplace<action::Take>();
+      return in.done();
+    case LongSizedTag(Wire::kPutFieldNumber):
+      any.emplace<action::Put>();
+      return in.done();
+    case LongSizedTag(Wire::kWaitFieldNumber):
+      any.emplace<action::Wait>();
+      return in.done();
+    default:
+      return false;
+  }
 }
 
 // Protobuf would merge a message that comes twice, so that is refused.
-bool GetField(Reader& in, model::Operation& operation) {
+bool GetField(Reader& in, model::Operation& operation, bool& has_action) {
+  using Wire = v1::Operation;
   std::string_view bytes;
   uint64_t number = 0;
-  switch (in.Byte()) {
-    case VarintTag(v1::Operation::kResultsFieldNumber):
+  switch (int tag = in.Byte()) {
+    case VarintTag(Wire::kResultsFieldNumber):
       return in.Element(operation.results);
-    case VarintTag(v1::Operation::kReleaseFieldNumber):
+    case VarintTag(Wire::kReleaseFieldNumber):
       return in.Element(operation.release);
-    case SizedTag(v1::Operation::kOperandsFieldNumber):
+    case SizedTag(Wire::kOperandsFieldNumber):
       return in.Sized(bytes) && AddOperand(bytes, operation);
-    case SizedTag(v1::Operation::kOutFieldNumber):
+    case SizedTag(Wire::kOutFieldNumber):
       return !operation.out && in.Sized(bytes) && Get(Reader(bytes), operation.out.emplace());
-    case VarintTag(v1::Operation::kStreamFieldNumber):
+    case VarintTag(Wire::kStreamFieldNumber):
       return in.Varint(operation.stream);
-    case VarintTag(v1::Operation::kFillsFieldNumber):
-      if (!in.Varint(number)) return false;
-      operation.fills = number != 0;
-      return true;
-    case VarintTag(v1::Operation::kDeviceFieldNumber):
+    case VarintTag(Wire::kCompletionFieldNumber):
+      return in.Varint(operation.completion);
+    case VarintTag(Wire::kFillsFieldNumber):
+      return in.Flag(operation.fills);
+    case VarintTag(Wire::kDeviceFieldNumber):
       if (!in.Varint(number)) return false;
       operation.device = static_cast<uint32_t>(number);
       return true;
-    case VarintTag(v1::Operation::kElementwiseFieldNumber):
-      return in.Enum(model::kOps.size(), operation.action.emplace<action::Elementwise>().op);
-    case SizedTag(v1::Operation::kCopyFieldNumber):
-      return std::holds_alternative<action::Release>(operation.action) && in.Sized(bytes) &&
-             Get(Reader(bytes), operation.action.emplace<action::Copy>());
+    case VarintTag(Wire::kElementwiseFieldNumber):
+      return !std::exchange(has_action, true) &&
+             in.Enum(model::kOps.size(), operation.action.emplace<action::Elementwise>().op);
     default:
-      return false;
+      if (tag >= 0x80) {
+        if (in.done()) return false;
+        tag += (in.Byte() - 1) * 0x80;
+        if (tag < 0x80) return false;
+      }
+      return !std::exchange(has_action, true) && in.Sized(bytes) &&
+             GetAction(tag, Reader(bytes), operation.action);
   }
 }
 
@@ -217,8 +334,7 @@ bool SplitBatch(Reader request, std::vector<std::string_view>& operations, std::
 
 }  // namespace
 
-bool DecodeDirectly(std::string_view bytes, model::Operation& operation) {
-  operation.action.emplace<action::Release>();
+[[gnu::flatten]] bool DecodeDirectly(std::string_view bytes, model::Operation& operation) {
   operation.operands.clear();
   operation.out.reset();
   operation.results.clear();
@@ -226,9 +342,11 @@ bool DecodeDirectly(std::string_view bytes, model::Operation& operation) {
   operation.stream = operation.completion = operation.pool = 0;
   operation.device.reset();
   operation.fills = false;
+  bool has_action = false;
   for (Reader in(bytes); !in.done();) {
-    if (!GetField(in, operation)) return false;
+    if (!GetField(in, operation, has_action)) return false;
   }
+  if (!has_action) operation.action.emplace<action::Release>();
   return CheckSignature(operation).ok();
 }
 

@@ -111,6 +111,7 @@ void Put(const action::Upload& upload, v1::Operation& wire) {
 void Put(const action::Download& download, v1::Operation& wire) {
   wire.mutable_download()->set_order(ToWire(download.order));
   wire.mutable_download()->set_transfer(download.transfer);
+  wire.mutable_download()->set_peek(download.peek);
 }
 
 void Put(action::Wait wait, v1::Operation& wire) {

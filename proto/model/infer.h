@@ -35,6 +35,9 @@ struct ElementwiseTyping {
 // same-kind cast. An integer to a negative scalar power is a value error.
 absl::StatusOr<ElementwiseTyping> InferElementwise(Op op, std::span<const Argument> operands,
                                                    const Layout* out = nullptr);
+// The same into a new `typing`, which saves moving it.
+absl::Status InferElementwise(Op op, std::span<const Argument> operands, const Layout* out,
+                              ElementwiseTyping& typing);
 
 // The dense result of `astype` or `copy`.
 absl::StatusOr<Layout> InferCopy(const Layout& source, const action::Copy& copy);

@@ -7,6 +7,7 @@
 #include "proto/model/error.h"
 #include "proto/model/infer.h"
 #include "proto/model/overlap.h"
+#include "proto/model/plain.h"
 
 namespace arrayd::model {
 namespace {
@@ -101,6 +102,51 @@ absl::StatusOr<DTypePair> ChooseLoop(const OpInfo& info, Arguments operands) {
   return DTypePair{*loop, *loop};
 }
 
+bool HasPlainTypes(Op op, Arguments operands, ElementwiseTyping& typing) {
+  const Layout* array = operands[0].array != nullptr ? operands[0].array : operands.back().array;
+  if (array == nullptr || !ComputesIn(op, array->dtype)) return false;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const bool is_plain = operands[i].array != nullptr
+                              ? operands[i].array->dtype == array->dtype
+                              : TakesType(*operands[i].scalar, array->dtype, typing.scalars[i]);
+    if (!is_plain) return false;
+  }
+  typing.inputs = {array->dtype, operands.size() > 1 ? array->dtype : DType::kBool, DType::kBool};
+  typing.result.dtype = ResultType(op, array->dtype);
+  return true;
+}
+
+// Whether the arrays that have axes share one shape, and all nest them in C order. If so, `result`
+// gets its layout. Its elements must be no wider than theirs.
+bool HasPlainLayout(Arguments operands, const Layout* out, Layout& result) {
+  const Layout* first = out;
+  const auto is_plain = [&first](const Layout& array) {
+    if (first == nullptr) first = &array;
+    const int rank = array.rank();
+    if (rank != first->rank()) return false;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (array.shape[axis] != first->shape[axis] || array.shape[axis] == 0) return false;
+      if (axis > 0 && Magnitude(array.strides[axis - 1]) < Magnitude(array.strides[axis]))
+        return false;
+    }
+    return true;
+  };
+  if (out != nullptr && (!is_plain(*out) || MayOverlapItself(*out))) return false;
+  for (const Argument operand : operands) {
+    if (operand.array != nullptr && operand.array->rank() > 0 && !is_plain(*operand.array))
+      return false;
+  }
+  if (first == nullptr) return true;
+  for (const int64_t extent : first->shape) {
+    result.shape.push_back(extent);
+    result.strides.push_back(SizeOf(result.dtype));
+  }
+  for (int axis = result.rank() - 1; axis > 0; --axis) {
+    result.strides[axis - 1] = result.strides[axis] * result.shape[axis];
+  }
+  return true;
+}
+
 absl::Status InferTypes(const OpInfo& info, Arguments operands, ElementwiseTyping& typing) {
   const bool selects = info.typing == Typing::kSelect;
   const size_t first = selects ? 1 : 0;
@@ -190,7 +236,8 @@ absl::Status CheckExponent(Argument exponent, const ElementwiseTyping& typing) {
                            Name(dtype), power));
 }
 
-absl::Status Infer(Op op, Arguments operands, const Layout* out, ElementwiseTyping& typing) {
+[[gnu::noinline]] absl::Status Infer(Op op, Arguments operands, const Layout* out,
+                                     ElementwiseTyping& typing) {
   const OpInfo& info = Info(op);
   if (std::ssize(operands) != info.arity) {
     return Error(ErrorKind::kType,
@@ -218,9 +265,19 @@ absl::Status Infer(Op op, Arguments operands, const Layout* out, ElementwiseTypi
 
 }  // namespace
 
+absl::Status InferElementwise(Op op, Arguments operands, const Layout* out,
+                              ElementwiseTyping& typing) {
+  const bool is_plain = std::ssize(operands) == Info(op).arity &&
+                        HasPlainTypes(op, operands, typing) &&
+                        (out == nullptr || out->dtype == typing.result.dtype) &&
+                        HasPlainLayout(operands, out, typing.result);
+  if (!is_plain) return Infer(op, operands, out, typing);
+  return op == Op::kPow ? CheckExponent(operands[1], typing) : absl::OkStatus();
+}
+
 absl::StatusOr<ElementwiseTyping> InferElementwise(Op op, Arguments operands, const Layout* out) {
   absl::StatusOr<ElementwiseTyping> typing(absl::in_place);
-  if (absl::Status status = Infer(op, operands, out, *typing); !status.ok()) {
+  if (absl::Status status = InferElementwise(op, operands, out, *typing); !status.ok()) {
     typing = std::move(status);
   }
   return typing;

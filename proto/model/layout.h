@@ -12,8 +12,8 @@ namespace arrayd::model {
 
 inline constexpr int kMaxRank = 32;
 
-using Dims = absl::InlinedVector<int64_t, 4>;
-using Axes = absl::InlinedVector<int, 4>;
+using Dims = absl::InlinedVector<int64_t, 5>;
+using Axes = absl::InlinedVector<int, 6>;
 
 // NumPy's memory orders "C", "F", "K" and "A". The values are the wire's.
 enum class Order : uint8_t { kC = 1, kFortran, kKeep, kAny };

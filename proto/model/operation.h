@@ -84,6 +84,7 @@ struct Upload {
 struct Download {
   Order order = Order::kC;
   uint64_t transfer = 0;
+  bool peek = false;
 };
 struct Wait {
   bool writes_only = false;

@@ -125,6 +125,9 @@ bool MayOverlap(const Layout& a, const Layout& b) {
 }
 
 bool MayOverlapItself(const Layout& layout) {
+  if (layout.rank() == 1) {
+    return layout.shape[0] > 1 && Magnitude(layout.strides[0]) < Magnitude(SizeOf(layout.dtype));
+  }
   if (IsCContiguous(layout)) return false;
   Terms terms;
   AppendTerms(layout, terms);

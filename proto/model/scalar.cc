@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "proto/model/error.h"
+#include "proto/model/plain.h"
 
 namespace arrayd::model {
 namespace {
@@ -177,6 +178,7 @@ DType DefaultType(const Scalar& scalar) {
 bool Fits(const Scalar& scalar, DType dtype) { return FitsInteger(scalar.value, dtype); }
 
 absl::StatusOr<Element> ToElement(const Scalar& scalar, DType dtype) {
+  if (Element plain; TakesType(scalar, dtype, plain)) return plain;
   // A typed scalar's value is any number from the wire until it has been stored in its own dtype.
   const DType own = scalar.dtype.value_or(dtype);
   absl::StatusOr<Element> element = WeakToElement(scalar.value, own);

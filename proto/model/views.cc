@@ -139,10 +139,17 @@ bool CutIntoAxes(const Runs& runs, Order order, Layout& view) {
 }  // namespace
 
 absl::StatusOr<Layout> Sliced(const Layout& layout, std::span<const Index> indices) {
+  Layout view;
+  ARRAYD_RETURN_IF_ERROR(Sliced(layout, indices, view));
+  return view;
+}
+
+absl::Status Sliced(const Layout& layout, std::span<const Index> indices, Layout& view) {
   ARRAYD_ASSIGN_OR_RETURN(const int unindexed, CountUnindexedAxes(layout.rank(), indices));
   // An empty array's strides were never held to its buffer, so they must not move the offset.
   const bool empty = layout.size() == 0;
-  Layout view{.dtype = layout.dtype, .offset = layout.offset};
+  view.dtype = layout.dtype;
+  view.offset = layout.offset;
   int axis = 0;
   const auto keep_until = [&](int end) {
     for (; axis < end; ++axis) AppendAxis(view, layout.shape[axis], layout.strides[axis]);
@@ -159,7 +166,7 @@ absl::StatusOr<Layout> Sliced(const Layout& layout, std::span<const Index> indic
       consume_from(selection.first);
     } else if (const auto* at = std::get_if<int64_t>(&index)) {
       const int64_t extent = layout.shape[axis];
-      ARRAYD_RETURN_IF_ERROR(CheckIndex(*at, axis, extent));
+      if (*at < -extent || *at >= extent) return CheckIndex(*at, axis, extent);
       consume_from(*at < 0 ? *at + extent : *at);
     } else if (std::holds_alternative<NewAxis>(index)) {
       AppendAxis(view, 1, 0);
@@ -168,7 +175,7 @@ absl::StatusOr<Layout> Sliced(const Layout& layout, std::span<const Index> indic
     }
   }
   keep_until(layout.rank());
-  return view;
+  return absl::OkStatus();
 }
 
 bool PicksOneElement(const Layout& layout, std::span<const Index> indices) {

@@ -25,6 +25,9 @@ using Index = std::variant<int64_t, Slice, NewAxis, Ellipsis>;
 // NumPy's basic indexing.
 absl::StatusOr<Layout> Sliced(const Layout& layout, std::span<const Index> indices);
 
+// The same into `view`, which has no axes yet.
+absl::Status Sliced(const Layout& layout, std::span<const Index> indices, Layout& view);
+
 // Whether `indices` is one integer for each axis, for which NumPy gives a snapshot and not a view.
 bool PicksOneElement(const Layout& layout, std::span<const Index> indices);
 

@@ -18,7 +18,11 @@ Engine::Engine(memory::Places& places, tenant::Tenant& tenant, memory::Allocator
       evaluator_(launcher_, tenant.queued(), tenant.memory().Limit(0)),
       copies_(evaluator_, queues_, places.spares(), counts),
       versions_(evaluator_, launcher_, copies_, queues_, tenant.memory(), session),
-      writer_(evaluator_, launcher_, places.spares()) {}
+      writer_(evaluator_, launcher_, places.spares()),
+      short_path_(*this, static_cast<int>(places.size())),
+      counts_(counts) {
+  evaluator_.OnShortage([this] { short_path_.DropKept(); });
+}
 
 BufferPtr Engine::Attach(std::shared_ptr<memory::NamedBuffer> named, int64_t bytes, int place) {
   auto buffer =
@@ -62,13 +66,14 @@ Outcome Engine::OutcomeOfWrites(std::optional<int> stream) {
 }
 
 void Engine::StartBacklog() {
+  short_path_.DropKept();
   writer_.ForgetAll();
   doubts_.Tidy();
   evaluator_.StartAll();
 }
 
 void Engine::AddStats(std::map<std::string, int64_t>& stats) const {
-  stats["kernels_launched"] = launcher_.kernels_launched();
+  stats["kernels_launched"] = launcher_.kernels_launched() + short_path_.runs();
   stats["device_copies"] = copies_.moves();
   stats["bytes_copied_between_devices"] = copies_.bytes_moved();
   stats["faults_injected"] = launcher_.faults_injected();

@@ -10,6 +10,7 @@
 #include "server/engine/doubts.h"
 #include "server/engine/evaluator.h"
 #include "server/engine/launcher.h"
+#include "server/engine/short_path.h"
 #include "server/engine/versions.h"
 #include "server/engine/writer.h"
 
@@ -34,6 +35,7 @@ class Engine {
          tenant::Counts& counts, uint64_t session);
 
   schedule::Queues& queues() { return queues_; }
+  ShortPath& short_path() { return short_path_; }
 
   // The session's own buffer over a named one. That is null if it has no bytes.
   static BufferPtr Attach(std::shared_ptr<memory::NamedBuffer> named, int64_t bytes, int place);
@@ -49,7 +51,8 @@ class Engine {
 
   // Whether there is anything to do when the session falls idle.
   bool has_backlog() const {
-    return evaluator_.has_backlog() || doubts_.has_words() || writer_.keeps_any();
+    return evaluator_.has_backlog() || doubts_.has_words() || writer_.keeps_any() ||
+           short_path_.keeps_any();
   }
   void StartBacklog();
 
@@ -57,6 +60,7 @@ class Engine {
   void InjectFault(int64_t allocations) { launcher_.InjectFault(allocations); }
 
  private:
+  friend class ShortPath;
   friend class Step;
 
   // The streams' notifiers judge doubts until the streams are gone.
@@ -67,6 +71,8 @@ class Engine {
   Copies copies_;
   Versions versions_;
   Writer writer_;
+  ShortPath short_path_;
+  tenant::Counts& counts_;
   uint64_t last_buffer_number_ = 0;
 };
 

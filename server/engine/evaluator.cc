@@ -231,6 +231,7 @@ absl::Status Evaluator::WithRoom(absl::FunctionRef<absl::Status()> attempt) {
   absl::Status status = attempt();
   if (!absl::IsResourceExhausted(status)) return status;
   effort_ = Effort::kSpill;
+  if (on_shortage_) on_shortage_();
   Reclaim();
   launcher_.TakeCrowded();
   status = attempt();

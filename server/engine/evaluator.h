@@ -45,6 +45,9 @@ class Evaluator {
     return effort_ == Effort::kFreeMemoryOnly ? Spilling::kNo : Spilling::kYes;
   }
 
+  // `free_memory` is called before an attempt is repeated.
+  void OnShortage(std::function<void()> free_memory) { on_shortage_ = std::move(free_memory); }
+
   // Stores the values that keep released memory or old versions alive, where they are smaller.
   void Reclaim();
   // Another session has written the named buffer of which `node` is a version.
@@ -81,6 +84,7 @@ class Evaluator {
   absl::Status StoreStages(std::span<const plan::Stage> stages, int rank, plan::Reason reason);
 
   Launcher& launcher_;
+  std::function<void()> on_shortage_;
   Effort effort_ = Effort::kFreeMemoryOnly;  // More only within WithRoom.
   int64_t pending_ = 0;
   tenant::Holding charged_;  // Lags behind `pending_`.

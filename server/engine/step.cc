@@ -379,6 +379,16 @@ absl::StatusOr<Outcome> Step::Await(std::span<const NodePtr> values) {
   return outcome;
 }
 
+bool Step::CanPeek(const View& view) {
+  constexpr int64_t kMostBytesStarted = 1 << 20;
+  const Node& node = *view.node;
+  if (doubt_ != nullptr || node.mapped || node.lease != nullptr || node.arrival) return false;
+  if (node.pending() && node.layout().bytes() <= kMostBytesStarted) {
+    engine_.evaluator_.TryStore({view.node, Reason::kWanted}).IgnoreError();
+  }
+  return node.block() != nullptr;
+}
+
 absl::StatusOr<std::pair<std::shared_ptr<const std::byte>, Outcome>> Step::Fetch(
     const View& view, model::Order order) {
   ARRAYD_ASSIGN_OR_RETURN(const View packed, Packed(view, order, /*copied=*/false));

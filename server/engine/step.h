@@ -92,6 +92,9 @@ class Step {
 
   // Starts computing the values. For a mapped one, the outcome covers the work that reads it too.
   absl::StatusOr<Outcome> Await(std::span<const plan::NodePtr> values);
+  // Whether a read of `view` would soon succeed, and show what only this session can change. A
+  // small value is started for it.
+  bool CanPeek(const plan::View& view);
   // A copy on the host, for a few bytes.
   absl::StatusOr<std::pair<std::shared_ptr<const std::byte>, Outcome>> Fetch(const plan::View& view,
                                                                              model::Order order);

@@ -138,6 +138,22 @@ std::unique_lock<std::mutex> Block::Guard() const {
   return contended() ? std::unique_lock(mutex_) : std::unique_lock<std::mutex>();
 }
 
+// Forgets the uses that have ended, if all have.
+bool Block::ComeToRest() {
+  if (ever_leased_) {
+    const std::lock_guard lock(mutex_);
+    if (std::ranges::any_of(readers_, &Leases::count)) return false;
+    ForgetFinishedReaders();
+    ever_leased_ = !readers_.empty();
+  }
+  if (!HaveEnded(allocation_.fences)) return false;
+  // The event of a write that failed must stay, to say so.
+  if (last_write_.event != nullptr && !last_write_.event->Wait().ok()) return false;
+  allocation_.fences.clear();
+  last_write_ = {};
+  return true;
+}
+
 void Block::AddUse(const Fence& fence) {
   Fences& uses = allocation_.fences;
   if (auto* same = std::ranges::find(uses, fence.stream, &Fence::stream); same != uses.end()) {

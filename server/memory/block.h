@@ -57,6 +57,16 @@ class Block {
   void NoteRead(const Fence& fence);
   void NoteWrite(const Fence& fence);
 
+  // Whether it is its session's alone, stays where it is, and has no queued work or reader. That
+  // session's thread may then read and write it directly.
+  bool IsAtRest() {
+    if (contended()) return false;
+    return (allocation_.fences.empty() && !ever_leased_.load(std::memory_order_relaxed)) ||
+           ComeToRest();
+  }
+  // At least what was asked for.
+  int64_t capacity() const { return allocation_.bytes; }
+
   // One that has a lease or a queued read, and is not of `session`; by preference one that does not
   // end soon.
   std::optional<Reader> ReaderBesides(uint64_t session);
@@ -82,6 +92,7 @@ class Block {
   // Whether other threads may use or move it. If not, nothing is locked or counted.
   bool contended() const { return listed_ || published_; }
   std::unique_lock<std::mutex> Guard() const;
+  bool ComeToRest();
   void AddUse(const Fence& fence);
   void CountLease(const Reader& reader, int change);
   void ChargeAReader();

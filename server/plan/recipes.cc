@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "proto/model/error.h"
+#include "proto/model/plain.h"
 
 namespace arrayd::plan {
 namespace {
@@ -35,17 +36,18 @@ std::optional<double> RealValue(const Source& source) {
   return std::nullopt;
 }
 
-// As in NumPy, the common scalar powers are exact operations. Null if this is not one of them.
+// Null unless model::ExactPower has an op for it.
 absl::StatusOr<NodePtr> SimplePower(Origin origin, std::span<const Source> sources,
                                     ElementwiseTyping typing, const model::Layout& layout) {
   const DType loop = typing.inputs[0];
-  const std::optional<double> exponent = RealValue(sources[1]);
-  if (!exponent || model::KindOf(loop) == model::Kind::kComplex) return nullptr;
+  const Scalar* exponent = std::get_if<Scalar>(&sources[1]);
+  const std::optional<Op> op =
+      exponent != nullptr ? model::ExactPower(loop, *exponent) : std::nullopt;
+  if (!op) return nullptr;
   const Source& base = sources[0];
   typing.scalars[1] = typing.scalars[0];
-  if (*exponent == 2) return Apply(origin, Op::kMultiply, std::array{base, base}, typing, layout);
-  if (*exponent == 0.5) return Apply(origin, Op::kSqrt, {&base, 1}, typing, layout);
-  if (*exponent != -1) return nullptr;
+  if (op == Op::kMultiply) return Apply(origin, *op, std::array{base, base}, typing, layout);
+  if (op == Op::kSqrt) return Apply(origin, *op, {&base, 1}, typing, layout);
   const Scalar one{int64_t{1}};
   ARRAYD_ASSIGN_OR_RETURN(typing.scalars[0], model::ToElement(one, loop));
   return Apply(origin, Op::kDivide, std::array{Source(one), base}, typing, layout);

@@ -43,6 +43,11 @@ class Queues {
     return {.stream = at(stream, place).id(), .cancelled = &cancelled_, .place = place};
   }
 
+  // As Device::OpenImmediate, on a place that has been reached.
+  std::shared_ptr<kernels::Immediate> OpenImmediate(int place) {
+    return places_.pool(place).device().OpenImmediate(*shares_[place], cancelled_);
+  }
+
   Notifier& notifier(int stream) { return at(stream, 0).notifier(); }
 
   absl::StatusOr<Milestone> Record(int stream, kernels::Timing timing);

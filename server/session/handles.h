@@ -24,6 +24,7 @@ class Handles {
  public:
   // Whether the client may pick `handle` for a result, after `earlier` for the same operation.
   absl::Status CheckUnused(model::Handle handle, model::Handle earlier = 0) const;
+  bool IsUnused(model::Handle handle) const { return handle > greatest_; }
   absl::Status CheckLive(model::Handle handle) const { return Find(handle).status(); }
 
   // `handle` has passed CheckUnused.
@@ -54,6 +55,11 @@ class Handles {
 
   // The handle's array. Checks the operand's own layout, if it has one, against its buffer.
   absl::StatusOr<const engine::Array*> Array(const model::ArrayOperand& operand) const;
+  // The same without the check or a reason: null unless the handle is an array's.
+  engine::Array* FindArray(model::Handle handle) {
+    const auto found = entries_.find(handle);
+    return found != entries_.end() ? std::get_if<engine::Array>(&found->second) : nullptr;
+  }
   absl::StatusOr<int> Stream(model::Handle handle) const;
   absl::StatusOr<EventPtr> Event(model::Handle handle) const;
   absl::StatusOr<memory::Account*> Pool(model::Handle handle) const;

@@ -8,6 +8,7 @@
 #include "proto/model/error.h"
 #include "server/session/computing.h"
 #include "server/session/naming.h"
+#include "server/session/short_steps.h"
 #include "server/session/transferring.h"
 #include "server/session/waiting.h"
 
@@ -43,6 +44,16 @@ bool BringsOperands(const model::Operation& operation) {
 }  // namespace
 
 absl::Status Interpreter::Apply(const model::Operation& operation) {
+  const bool only_releases = std::holds_alternative<model::action::Release>(operation.action);
+  if (session_.resources.plans_everything || !TryShortPath(session_, handles_charged_, operation)) {
+    if (!only_releases) session_.engine.short_path().EndRun();
+    return ApplyInFull(operation);
+  }
+  if (!only_releases) ++session_.operations;
+  return absl::OkStatus();
+}
+
+absl::Status Interpreter::ApplyInFull(const model::Operation& operation) {
   Handles& handles = session_.handles;
   // Like exhausted memory, a limit that is met lies in the result or the target, and is no
   // rejection.

@@ -17,6 +17,7 @@ class Interpreter {
   void Reject(const model::Operation& operation, const absl::Status& error);
 
  private:
+  absl::Status ApplyInFull(const model::Operation& operation);
   absl::Status Resolve(Call& call) const;
   absl::Status Place(Call& call) const;
   static absl::Status Open(Call& call);

@@ -24,6 +24,8 @@ struct Resources {
   std::chrono::milliseconds grace{};
   // For tests: whether a session may have its own allocations fail. See docs/testing.md.
   bool injects_faults = false;
+  // For tests: whether even the smallest operations go through the planner.
+  bool plans_everything = false;
   std::atomic<int64_t> sessions = 0;
   std::atomic<uint64_t> last_session_number = 0;
   store::Catalog catalog{tenants, places};

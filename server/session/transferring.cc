@@ -119,8 +119,11 @@ absl::Status Run(Call& call, const action::Download& action) {
                                     "operation a transfer id",
                                     bytes, model::kMaxInlineBytes));
   }
-  if (absl::Status status = StartDownload(call, action); !status.ok())
+  if (action.peek && !call.step.CanPeek(call.array())) {
+    call.Complete({});
+  } else if (absl::Status status = StartDownload(call, action); !status.ok()) {
     call.Complete({std::move(status)});
+  }
   return absl::OkStatus();
 }
 

@@ -1,0 +1,375 @@
+#include "server/engine/short_path.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "proto/model/plain.h"
+#include "server/engine/engine.h"
+
+namespace arrayd::engine {
+namespace {
+
+using kernels::kMaxImmediateBytes;
+using kernels::Patch;
+using kernels::PatchMap;
+using model::DType;
+using model::Layout;
+using model::Op;
+using Operand = ShortPath::Operand;
+
+constexpr size_t kMaxKept = 32;
+constexpr int64_t kMaxReadBytes = 64 << 10;
+
+bool IsSmall(int64_t elements, DType dtype) {
+  return elements <= kMaxImmediateBytes && elements * SizeOf(dtype) <= kMaxImmediateBytes;
+}
+
+bool AreEqual(const Layout& a, const Layout& b) {
+  const int rank = a.rank();
+  if (a.dtype != b.dtype || a.offset != b.offset || rank != b.rank()) return false;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (a.shape[axis] != b.shape[axis] || a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+std::byte* DataOf(const Operand& array) {
+  return array.buffer->value->block()->data() + array.argument.array->offset;
+}
+
+// The stride with which `layout` is broadcast along the axis that is `depth` from the last.
+int64_t StrideFromEnd(const Layout* layout, int depth) {
+  const int axis = layout != nullptr ? layout->rank() - 1 - depth : -1;
+  return axis >= 0 && layout->shape[axis] > 1 ? layout->strides[axis] : 0;
+}
+
+// Sets the extents and strides of `map`, by merging the axes that every operand steps through
+// evenly. False if more than two are left.
+bool Flatten(const Layout& out, std::span<const Operand> operands, PatchMap& map) {
+  map.rows = map.columns = 1;
+  const auto each = [&](auto visit) {
+    bool holds = visit(map.out, &out);
+    for (size_t i = 0; i < operands.size(); ++i)
+      holds &= visit(map.in[i], operands[i].argument.array);
+    return holds;
+  };
+  const int rank = out.rank();
+  for (int depth = 0; depth < rank; ++depth) {
+    const int64_t extent = out.shape[rank - 1 - depth];
+    if (extent == 1) continue;
+    // Adds this axis to the columns or to the rows, if it can.
+    const auto extend = [&](int64_t& length, int64_t Patch::* stride) {
+      const bool fits = each([&](Patch& patch, const Layout* layout) {
+        if (length == 1) patch.*stride = StrideFromEnd(layout, depth);
+        return StrideFromEnd(layout, depth) == patch.*stride * length;
+      });
+      if (fits) length *= extent;
+      return fits;
+    };
+    if (map.rows == 1 && extend(map.columns, &Patch::column_stride)) continue;
+    if (!extend(map.rows, &Patch::row_stride)) return false;
+  }
+  if (map.rows > 1 && std::abs(map.out.row_stride) < std::abs(map.out.column_stride)) {
+    std::swap(map.rows, map.columns);
+    each([](Patch& patch, const Layout* /*layout*/) {
+      std::swap(patch.row_stride, patch.column_stride);
+      return true;
+    });
+  }
+  return true;
+}
+
+template <class Item>
+void Pick(std::byte* to, const std::byte* from, int64_t stride,
+          std::span<const int64_t> positions) {
+  for (const int64_t position : positions) {
+    std::memcpy(to, from + position * stride, sizeof(Item));
+    to += sizeof(Item);
+  }
+}
+
+}  // namespace
+
+bool ShortPath::Elementwise(Op op, std::span<const Operand> operands, const Operand* out,
+                            Array& result) {
+  std::array<model::Argument, model::kMaxArity> arguments;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Operand& operand = operands[i];
+    arguments[i] = operand.argument;
+    if (operand.buffer == nullptr) continue;
+    const Layout& layout = *operand.argument.array;
+    if (!IsSmall(layout.size(), layout.dtype) || !IsReady(*operand.buffer)) return false;
+  }
+  model::ElementwiseTyping typing;
+  if (!InferElementwise(op, std::span(arguments).first(operands.size()),
+                        out != nullptr ? out->argument.array : nullptr, typing)
+           .ok()) {
+    return false;
+  }
+  // Integers of both signs compare in several steps.
+  if (Info(op).typing == model::Typing::kCompare && typing.inputs[0] != typing.inputs[1])
+    return false;
+
+  std::array<Operand, 2> rewritten;
+  if (op == Op::kPow) {
+    const DType loop = typing.inputs[0];
+    const model::Scalar* exponent = operands[1].argument.scalar;
+    // An array of integer exponents has to be checked.
+    if (exponent == nullptr && model::IsInteger(loop)) return false;
+    if (const auto exact = exponent != nullptr ? ExactPower(loop, *exponent) : std::nullopt) {
+      op = *exact;
+      typing.scalars[1] = typing.scalars[0];
+      rewritten = {op == Op::kDivide ? operands[1] : operands[0], operands[0]};
+      if (op == Op::kDivide && !TakesType(model::Scalar{1.0}, loop, typing.scalars[0]))
+        return false;
+      operands = std::span(rewritten).first(Info(op).arity);
+    }
+  }
+  PatchMap map;
+  map.op = op;
+  map.loop = typing.inputs;
+  if (out != nullptr) return MapTo(map, operands, typing.scalars, *out);
+  result.layout = std::move(typing.result);
+  return MapToNew(map, operands, typing.scalars, result);
+}
+
+bool ShortPath::Copy(const Operand& source, const model::action::Copy& copy, Array& result) {
+  const Layout& layout = *source.argument.array;
+  if (!IsSmall(layout.size(), layout.dtype) || !IsReady(*source.buffer)) return false;
+  result.layout.dtype = copy.dtype.value_or(layout.dtype);
+  if (layout.rank() > 0) {
+    absl::StatusOr<Layout> dense = InferCopy(layout, copy);
+    if (!dense.ok()) return false;
+    result.layout = *std::move(dense);
+  }
+  PatchMap map;
+  map.loop[0] = result.layout.dtype;
+  return MapToNew(map, {&source, 1}, {}, result);
+}
+
+bool ShortPath::Assign(const Operand& target, const Operand& source) {
+  const Layout& layout = *target.argument.array;
+  if (!IsSmall(layout.size(), layout.dtype)) return false;
+  const model::Scalar* number = source.argument.scalar;
+  const bool is_one_element =
+      layout.rank() == 0 && (number != nullptr || source.argument.array->rank() == 0);
+  if (!is_one_element && !CheckAssignment(layout, source.argument).ok()) return false;
+  model::Element element;
+  if (number == nullptr) {
+    if (!IsReady(*source.buffer)) return false;
+  } else if (!TakesType(*number, layout.dtype, element)) {
+    const absl::StatusOr<model::Element> converted = ToElement(*number, layout.dtype);
+    if (!converted.ok()) return false;
+    element = *converted;
+  }
+  if (source.buffer == target.buffer && AreEqual(*source.argument.array, layout)) return true;
+  PatchMap map;
+  map.loop[0] = layout.dtype;
+  return MapTo(map, {&source, 1}, {&element, 1}, target);
+}
+
+bool ShortPath::Fill(const model::ArraySpec& spec, const model::Scalar& value, Array& result) {
+  result.layout = {spec.dtype, spec.shape};
+  const absl::StatusOr<model::Element> element = ToElement(value, spec.dtype);
+  if (!element.ok() || !MakeDense(result.layout, spec.order).ok()) return false;
+  const Operand number{.argument = {.scalar = &value}};
+  PatchMap map;
+  map.loop[0] = spec.dtype;
+  return MapToNew(map, {&number, 1}, {&*element, 1}, result);
+}
+
+bool ShortPath::Upload(const model::ArraySpec& spec, std::string_view bytes, Array& result) {
+  result.layout = {spec.dtype, spec.shape};
+  if (!MakeDense(result.layout, spec.order).ok() || !Provide(result)) return false;
+  std::memcpy(result.buffer->value->block()->data(), bytes.data(), bytes.size());
+  return true;
+}
+
+bool ShortPath::Multiply(const Operand& a, const Operand& b, Array& result) {
+  const Layout& left = *a.argument.array;
+  const Layout& right = *b.argument.array;
+  if (!IsPlainProduct(left, right, result.layout)) return false;
+  if (right.shape[0] == 0) {
+    const model::Scalar zero{false};
+    return IsReady(*a.buffer) && IsReady(*b.buffer) &&
+           Fill({left.dtype, result.layout.shape}, zero, result);
+  }
+  if (!IsReady(*a.buffer) || !IsReady(*b.buffer) || !Provide(result)) return false;
+  const bool has_columns = right.rank() == 2;
+  const kernels::Matmul matmul{.dtype = left.dtype,
+                               .rows = left.rank() == 2 ? left.shape[0] : 1,
+                               .depth = right.shape[0],
+                               .columns = has_columns ? right.shape[1] : 1,
+                               .a = {DataOf(a), {StrideFromEnd(&left, 1), StrideFromEnd(&left, 0)}},
+                               .b = {DataOf(b),
+                                     {StrideFromEnd(&right, has_columns ? 1 : 0),
+                                      has_columns ? StrideFromEnd(&right, 0) : 0}},
+                               .c = result.buffer->value->block()->data()};
+  if (!immediate_->Multiply(matmul)) {
+    Release(std::move(result.buffer));
+    return false;
+  }
+  Count();
+  return true;
+}
+
+bool ShortPath::Take(const Operand& source, const Operand& indices, Array& result) {
+  const Layout& from = *source.argument.array;
+  const Layout& list = *indices.argument.array;
+  if (from.rank() != 1 || list.rank() != 1 || !model::IsInteger(list.dtype) ||
+      !IsSmall(list.shape[0], DType::kInt64) || !IsReady(*source.buffer) ||
+      !IsReady(*indices.buffer)) {
+    return false;
+  }
+  alignas(64) std::array<int64_t, kMaxImmediateBytes / sizeof(int64_t)> storage;
+  const std::span positions(storage.data(), list.shape[0]);
+  const PatchMap widen{.rows = 1,
+                       .columns = list.shape[0],
+                       .in = {Patch{DataOf(indices), 0, StrideFromEnd(&list, 0), list.dtype, 0}},
+                       .out = {reinterpret_cast<std::byte*>(storage.data()), 0, sizeof(int64_t),
+                               DType::kInt64, sizeof storage}};
+  if (positions.empty() || !immediate_->Map(widen)) return false;
+  const int64_t extent = from.shape[0];
+  for (int64_t& position : positions) {
+    if (position < -extent || position >= extent) return false;
+    if (position < 0) position += extent;
+  }
+  const int size = SizeOf(from.dtype);
+  result.layout = {from.dtype, {list.shape[0]}, {size}};
+  if (!Provide(result)) return false;
+  static constexpr std::array kBySize = {Pick<uint8_t>, Pick<uint16_t>, Pick<uint32_t>,
+                                         Pick<uint64_t>, Pick<model::Element>};
+  kBySize[std::countr_zero(static_cast<unsigned>(size))](
+      result.buffer->value->block()->data(), DataOf(source), StrideFromEnd(&from, 0), positions);
+  Count();
+  return true;
+}
+
+bool ShortPath::Read(const Operand& source, std::string& bytes) {
+  const Layout& layout = *source.argument.array;
+  const int64_t count = layout.bytes();
+  if (count == 0 || count > kMaxReadBytes || !IsCContiguous(layout) || !IsReady(*source.buffer))
+    return false;
+  bytes.assign(reinterpret_cast<const char*>(DataOf(source)), count);
+  engine_.queues_.NoteWait(0);
+  EndRun();
+  return true;
+}
+
+void ShortPath::Release(BufferPtr buffer) {
+  const bool is_unused = buffer.use_count() == 1 && buffer->bytes <= kMaxImmediateBytes &&
+                         immediate_ != nullptr && IsReady(*buffer) &&
+                         buffer->value.use_count() == 1 &&
+                         buffer->value->block().use_count() == 1 && IsReadyToChange(*buffer);
+  if (!is_unused) return engine_.Release(*buffer);
+  if (kept_.size() == kMaxKept) kept_.erase(kept_.begin(), kept_.begin() + kMaxKept / 4);
+  kept_.push_back(std::move(buffer));
+}
+
+void ShortPath::Settle() {
+  DropKept();
+  if (immediate_ != nullptr) immediate_->Settle();
+}
+
+bool ShortPath::Reach(int place) {
+  if (!immediates_[place]) {
+    if (!engine_.queues_.Reach(0, place).ok()) return false;
+    immediates_[place] = engine_.queues_.OpenImmediate(place);
+  }
+  // On a daemon with a GPU, the host's buffers stay kept while other operations pass.
+  if (*immediates_[place] == nullptr) return false;
+  place_ = place;
+  immediate_ = immediates_[place]->get();
+  return true;
+}
+
+bool ShortPath::IsReady(Buffer& buffer) {
+  if (buffer.named != nullptr || buffer.place != place_) return false;
+  if (buffer.doubt != nullptr) {
+    engine_.doubts_.Tidy();
+    buffer.doubt = engine_.doubts_.Merge(std::move(buffer.doubt), nullptr);
+    if (buffer.doubt != nullptr) return false;
+  }
+  const plan::Node& node = *buffer.value;
+  return node.block() != nullptr && !node.mapped && !node.arrival && node.origin.pool == nullptr &&
+         node.block()->IsAtRest();
+}
+
+// Also drops what was derived from the buffer's present contents.
+bool ShortPath::IsReadyToChange(Buffer& buffer) {
+  if (!IsReady(buffer) || !buffer.value->readers().empty()) return false;
+  plan::Node& node = *buffer.value;
+  engine_.copies_.Forget(node);
+  if (engine_.writer_.keeps_any()) engine_.writer_.Forget(node);
+  node.known_sum.reset();
+  return true;
+}
+
+bool ShortPath::Provide(Array& result) {
+  const Layout& layout = result.layout;
+  for (auto kept = kept_.rbegin(); kept != kept_.rend(); ++kept) {
+    if (!AreEqual((*kept)->value->layout(), layout)) continue;
+    result.buffer = std::move(*kept);
+    kept_.erase(kept.base() - 1);
+    return true;
+  }
+  const int64_t bytes = layout.bytes();
+  if (bytes == 0 || bytes > kMaxImmediateBytes) return false;
+  const plan::Origin origin{.name = "a small step", .place = place_};
+  auto node = std::make_shared<plan::Node>(origin, layout);
+  auto block = engine_.launcher_.Allocate(*node, origin, Spilling::kNo);
+  if (!block.ok() || !(*block)->IsAtRest()) return false;
+  node->Store(*std::move(block));
+  result.buffer = std::make_shared<Buffer>(Buffer{std::move(node), bytes, place_});
+  Engine::Retain(*result.buffer);
+  return true;
+}
+
+bool ShortPath::MapToNew(PatchMap& map, std::span<const Operand> operands,
+                         std::span<const model::Element> numbers, Array& result) {
+  if (!Provide(result)) return false;
+  if (MapTo(map, operands, numbers, {result.buffer.get(), {&result.layout}})) return true;
+  Release(std::move(result.buffer));
+  return false;
+}
+
+// The operands are ready. `numbers` has the element, in its loop's dtype, of each that is no array.
+bool ShortPath::MapTo(PatchMap& map, std::span<const Operand> operands,
+                      std::span<const model::Element> numbers, const Operand& target) {
+  const Layout& layout = *target.argument.array;
+  const int64_t count = layout.size();
+  if (count == 0 || !IsSmall(count, layout.dtype) || !IsReadyToChange(*target.buffer)) return false;
+  const auto room = [](const Operand& array) {
+    return array.buffer->value->block()->capacity() - array.argument.array->offset;
+  };
+  map.overlaps = false;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Operand& operand = operands[i];
+    const Layout* array = operand.argument.array;
+    if (array == nullptr) {
+      map.in[i] = {const_cast<std::byte*>(numbers[i].bytes.data()), 0, 0, map.loop[i], 0};
+    } else {
+      map.in[i] = {DataOf(operand), 0, 0, array->dtype, room(operand)};
+      map.overlaps |= operand.buffer == target.buffer && !AreEqual(*array, layout);
+    }
+    if (!IsSmall(count, map.in[i].dtype) || !IsSmall(count, map.loop[i])) return false;
+  }
+  // Beyond the end of its buffer, nothing is lost by an overrun.
+  const bool is_at_end = layout.offset + count * SizeOf(layout.dtype) == target.buffer->bytes;
+  map.out = {DataOf(target), 0, 0, layout.dtype, is_at_end ? room(target) : 0};
+  if (!Flatten(layout, operands, map) || !immediate_->Map(map)) return false;
+  Count();
+  return true;
+}
+
+void ShortPath::Count() {
+  auto& counts = engine_.counts_.devices[place_];
+  if (std::exchange(running_, true)) {
+    counts.fused_operations += 1;
+  } else {
+    counts.kernels += 1;
+    ++runs_;
+  }
+}
+
+}  // namespace arrayd::engine

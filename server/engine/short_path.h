@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/immediate.h"
+#include "proto/model/infer.h"
+#include "server/engine/buffer.h"
+
+namespace arrayd::engine {
+
+class Engine;
+
+// Does a small operation at once, on the session's thread, with no recipe, plan, event or new
+// memory. That is possible if its device is the host, and its buffers are stored, private, free of
+// doubt and not used by queued work.
+//
+// A method that returns false has changed nothing, and leaves the operation and its errors to a
+// Step. One that makes an array puts it in `result`, which is new, with one handle.
+class ShortPath {
+ public:
+  // An array, whose layout has been checked against its buffer, or else a number.
+  struct Operand {
+    Buffer* buffer = nullptr;
+    model::Argument argument;
+  };
+
+  ShortPath(Engine& engine, int places) : engine_(engine), immediates_(places) {}
+
+  // Comes first, and says where the next operation runs.
+  bool Enter(int place) { return (place == place_ || Reach(place)) && immediate_ != nullptr; }
+
+  bool Elementwise(model::Op op, std::span<const Operand> operands, const Operand* out,
+                   Array& result);
+  bool Copy(const Operand& source, const model::action::Copy& copy, Array& result);
+  bool Assign(const Operand& target, const Operand& source);
+  bool Fill(const model::ArraySpec& spec, const model::Scalar& value, Array& result);
+  bool Upload(const model::ArraySpec& spec, std::string_view bytes, Array& result);
+  bool Multiply(const Operand& a, const Operand& b, Array& result);
+  bool Take(const Operand& source, const Operand& indices, Array& result);
+  bool Read(const Operand& source, std::string& bytes);
+
+  // Engine::Release, but a small buffer that this leaves unused is kept for the next result.
+  void Release(BufferPtr buffer);
+  bool keeps_any() const { return !kept_.empty(); }
+  void DropKept() { kept_.clear(); }
+
+  // Consecutive steps count as one kernel, as a fused chain of them would.
+  void EndRun() { running_ = false; }
+  int64_t runs() const { return runs_; }
+  // Brings the session's memory and its tenant's device time up to date.
+  void Settle();
+
+ private:
+  bool Reach(int place);
+  bool IsReady(Buffer& buffer);
+  bool IsReadyToChange(Buffer& buffer);
+  // Gives `result` a buffer for its layout.
+  bool Provide(Array& result);
+  bool MapToNew(kernels::PatchMap& map, std::span<const Operand> operands,
+                std::span<const model::Element> numbers, Array& result);
+  bool MapTo(kernels::PatchMap& map, std::span<const Operand> operands,
+             std::span<const model::Element> numbers, const Operand& target);
+  void Count();
+
+  Engine& engine_;
+  // By place, once it has been reached.
+  std::vector<std::optional<std::shared_ptr<kernels::Immediate>>> immediates_;
+  int place_ = -1;
+  kernels::Immediate* immediate_ = nullptr;
+  std::vector<BufferPtr> kept_;  // The last released is last.
+  bool running_ = false;
+  int64_t runs_ = 0;
+};
+
+}  // namespace arrayd::engine
