@@ -36,10 +36,10 @@ endforeach()
 set(generated ${PROJECT_BINARY_DIR}/client/python/generated)
 file(CONFIGURE OUTPUT ${generated}/declared_functions.inc CONTENT "${bindings}")
 
-set(hot array.cc convert.cc gil.cc subscript.cc ufunc.cc)
+set(hot array.cc convert.cc gil.cc instance.cc scalars.cc steps.cc subscript.cc ufunc.cc)
 file(GLOB glue RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
 list(REMOVE_ITEM glue ${hot})
-nanobind_add_module(arrayd_python NOMINSIZE NB_SUPPRESS_WARNINGS ${hot} ${glue})
+nanobind_add_module(arrayd_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${hot} ${glue})
 target_include_directories(arrayd_python PRIVATE ${PROJECT_SOURCE_DIR} ${generated})
 target_link_libraries(arrayd_python PRIVATE arrayd::client)
 # Other extensions may bring their own gRPC and protobuf code, which ours must not mix with.

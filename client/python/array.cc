@@ -8,12 +8,16 @@
 #include "arrayd/routines.h"
 #include "arrayd/type_info.h"
 #include "client/python/convert.h"
+#include "client/python/instance.h"
+#include "client/python/steps.h"
 #include "client/python/subscript.h"
 #include "client/python/ufunc.h"
 #include "client/src/array/places.h"
 
 namespace arrayd::python {
 namespace {
+
+using model::Op;
 
 // A snapshot stands for a NumPy scalar, which `x += y` rebinds.
 nb::handle InPlaceTarget(nb::handle a) { return ToArray(a).is_snapshot() ? Py_None : a; }
@@ -42,29 +46,45 @@ PyObject* Operate(const Ufunc& ufunc, nb::handle a, nb::handle b, bool in_place)
   });
 }
 
-// A function's name as a template argument.
-struct Name {
-  // NOLINTNEXTLINE(google-explicit-constructor)
-  constexpr Name(const char* name) {
-    std::copy_n(name, std::char_traits<char>::length(name), text.begin());
-  }
-  std::array<char, 24> text{};
-};
-
-template <Name kName>
-const Ufunc& Named() {
-  static const Ufunc ufunc(kName.text.data());
+template <Op kOp>
+const Ufunc& UfuncOf() {
+  static const Ufunc ufunc(Info(kOp).name);
   return ufunc;
 }
 
-template <Name kName>
-PyObject* Unary(PyObject* a) {
-  return Slot([a] { return Apply(Named<kName>(), std::array{nb::handle(a)}, Py_None); });
+// What `attempt` gives or throws, and else what `otherwise` does.
+template <class Attempt, class Otherwise>
+PyObject* Either(const Attempt& attempt, const Otherwise& otherwise) {
+  return Slot([&] {
+    nb::object result = attempt();
+    return result.is_valid() ? std::move(result) : nb::steal(otherwise());
+  });
 }
 
-template <Name kName, bool kInPlace = false>
+template <Op kOp>
+PyObject* Unary(PyObject* a) {
+  return Either(
+      [a] { return TryApply(kOp, {&a, 1}); },
+      [a] { return Apply(UfuncOf<kOp>(), std::array{nb::handle(a)}, Py_None).release(); });
+}
+
+PyObject* Positive(PyObject* a) {
+  static const Ufunc ufunc("positive");
+  return Slot([a] { return Apply(ufunc, std::array{nb::handle(a)}, Py_None); });
+}
+
+template <Op kOp, bool kInPlace = false>
 PyObject* Binary(PyObject* a, PyObject* b) {
-  return Operate(Named<kName>(), a, b, kInPlace);
+  return Either([=] { return kInPlace ? TryUpdate(kOp, a, b) : TryApply(kOp, std::array{a, b}); },
+                [=] { return Operate(UfuncOf<kOp>(), a, b, kInPlace); });
+}
+
+PyObject* MatrixMultiply(PyObject* a, PyObject* b) {
+  return Slot([=]() -> nb::object {
+    if (IsArray(a) && IsArray(b)) return Wrap(matmul(ToArray(a), ToArray(b)));
+    if (!IsOperand(a) || !IsOperand(b)) return nb::not_implemented();
+    return nb::module_::import_("arrayd").attr("matmul")(nb::handle(a), nb::handle(b));
+  });
 }
 
 // As a NumPy integer does, a snapshot of one repeats a list or tuple: `[0] * counts.max()`.
@@ -77,33 +97,35 @@ bool Repeats(nb::handle sequence, nb::handle count) {
 PyObject* Multiply(PyObject* a, PyObject* b) {
   return Slot([=]() -> nb::object {
     if (Repeats(a, b) || Repeats(b, a)) return nb::not_implemented();
-    return nb::steal(Binary<"multiply">(a, b));
+    return nb::steal(Binary<Op::kMultiply>(a, b));
   });
 }
 
 template <bool kInPlace>
 PyObject* Power(PyObject* a, PyObject* b, PyObject* modulus) {
   if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
-  return Binary<"pow", kInPlace>(a, b);
+  return Binary<Op::kPow, kInPlace>(a, b);
 }
 
 bool IsNoneOrText(PyObject* object) {
   return object == Py_None || PyUnicode_Check(object) || PyBytes_Check(object);
 }
 
-PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
-  if (IsNoneOrText(b) && (comparison == Py_EQ || comparison == Py_NE) && nb::inst_ready(a)) {
+bool HoldsVectors(PyObject* a) { return !InstanceOf(a).array.valid() && !InstanceOf(a).is_known(); }
+
+// In the order of Py_LT to Py_GE.
+constexpr std::array kComparisons{Op::kLess,     Op::kLessEqual, Op::kEqual,
+                                  Op::kNotEqual, Op::kGreater,   Op::kGreaterEqual};
+
+PyObject* CompareInFull(PyObject* a, PyObject* b, int comparison) {
+  if (IsNoneOrText(b) && (comparison == Py_EQ || comparison == Py_NE) && !HoldsVectors(a)) {
     return Slot([=]() -> nb::object {
       if (ToArray(a).ndim() == 0) return nb::not_implemented();
       return Wrap(full_like(ToArray(a), comparison == Py_NE, {.dtype = DType::bool_}));
     });
   }
-  // In the order of Py_LT to Py_GE.
-  static const std::array kComparisons{Ufunc("less"),    Ufunc("less_equal"),
-                                       Ufunc("equal"),   Ufunc("not_equal"),
-                                       Ufunc("greater"), Ufunc("greater_equal")};
-  PyObject* const result = Operate(kComparisons[comparison], a, b, false);
-  if (result != Py_NotImplemented || !nb::inst_ready(a)) return result;
+  PyObject* const result = Operate(Ufunc(Info(kComparisons[comparison]).name), a, b, false);
+  if (result != Py_NotImplemented || HoldsVectors(a)) return result;
   return Slot([=] {
     nb::object declined = nb::steal(result);
     // Python would go on to compare identities, and call a Fraction unequal to every element.
@@ -117,8 +139,35 @@ PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
   });
 }
 
+PyObject* Compare(PyObject* a, PyObject* b, int comparison) {
+  return Either([=] { return TryApply(kComparisons[comparison], std::array{a, b}); },
+                [=] { return CompareInFull(a, b, comparison); });
+}
+
+// NumPy's scalars come this way in `alpha * x`.
+PyObject* ArrayUfunc(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                     PyObject* keywords) {
+  const auto attempt = [=]() -> nb::object {
+    if (keywords != nullptr || count < 2 || PyUnicode_Check(arguments[1]) == 0 ||
+        PyUnicode_CompareWithASCIIString(arguments[1], "__call__") != 0) {
+      return {};
+    }
+    PyObject* number = PyDict_GetItem(ThePackage().ops_of_numpy.ptr(), arguments[0]);
+    if (number == nullptr) return {};
+    const auto op = static_cast<Op>(PyLong_AsLong(number));
+    return count - 2 == Info(op).arity ? TryApply(op, {arguments + 2, arguments + count})
+                                       : nb::object();
+  };
+  return Either(attempt, [=] {
+    const nb::object method = nb::steal(PyMethod_New(ThePackage().array_ufunc.ptr(), self));
+    return method.is_valid() ? PyObject_Vectorcall(method.ptr(), arguments, count, keywords)
+                             : nullptr;
+  });
+}
+
 PyObject* GetItem(PyObject* self, PyObject* key) {
-  return Slot([=] {
+  return Slot([=]() -> nb::object {
+    if (nb::object item = TryGetItem(self, key); item.is_valid()) return item;
     const Array& array = ToArray(self);
     return Wrap(array.slice(std::span<const Index>(ToSubscript(key, array, array.ndim()))));
   });
@@ -146,6 +195,7 @@ int RefuseBuffer(PyObject* /*self*/, Py_buffer* view, int /*flags*/) {
 int SetItem(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object done = nb::steal(Slot([=]() -> nb::object {
     if (value == nullptr) Raise(PyExc_ValueError, "an array's elements cannot be deleted");
+    if (TrySetItem(self, key, value)) return nb::none();
     const Array& array = ToArray(self);
     const client::RunsOn guard(array);
     const Subscript indices = ToSubscript(key, array, array.ndim());
@@ -159,84 +209,124 @@ int SetItem(PyObject* self, PyObject* key, PyObject* value) {
 // Makes the object `self` name another array.
 void Rebind(H self, H other) {
   ToArray(self);  // Raises unless it holds one already.
-  *nb::inst_ptr<Array>(self) = ToArray(other);
+  InstanceOf(self).array = ToArray(other);
 }
 
 void InstallTypes(H array_type, H vectors_type, H scalar_types) {
   Package& package = ThePackage();
   package.array_type = array_type.inc_ref();
+  MakeRecyclable(array_type);
   package.vectors_type = vectors_type.inc_ref();
   for (int i = 0; i < kDTypeCount; ++i) {
     const nb::object type = scalar_types[FromDType(static_cast<DType>(i + 1))];
     package.scalar_types[i] = type.inc_ref();
+    MakeRecyclable(type);
     // Python would iterate by subscripts. Unlike `__iter__ = None`, this leaves no attribute to
     // find.
     reinterpret_cast<PyTypeObject*>(type.ptr())->tp_iter = RefuseIteration;
   }
 }
 
+void InstallDispatch(H array_ufunc, H counterparts) {
+  nb::dict ops;
+  for (const auto [numpys, ours] : nb::borrow<nb::dict>(counterparts)) {
+    if (const auto op = client::Access::OpOf(nb::cast<const Ufunc&>(ours)))
+      ops[numpys] = static_cast<int>(*op);
+  }
+  ThePackage().array_ufunc = array_ufunc.inc_ref();
+  ThePackage().ops_of_numpy = ops.release();
+}
+
 ArrayObject AsVectors(H components, H dtype) {
-  auto vectors = nb::steal<ArrayObject>(nb::inst_alloc(ThePackage().vectors_type).release());
+  auto vectors = NewEmpty(ThePackage().vectors_type);
   nb::setattr(vectors, "_components", components);
   nb::setattr(vectors, "_dtype", dtype);
   return vectors;
 }
 
-template <class Function>
-PyType_Slot Entry(int slot, Function* function) {
-  return {slot, reinterpret_cast<void*>(function)};
+template <auto kGet>
+PyObject* Property(PyObject* self, void* /*closure*/) {
+  return Slot([self]() -> nb::object { return kGet(client::LayoutOf("", ToArray(self))); });
 }
 
-const PyType_Slot* Slots() {
-#define ARRAYD_OPERATOR(slot, name) \
-  Entry(Py_nb_##slot, Binary<name>), Entry(Py_nb_inplace_##slot, Binary<name, true>)
-  static const std::array kSlots{
-      ARRAYD_OPERATOR(add, "add"),
-      ARRAYD_OPERATOR(subtract, "subtract"),
-      ARRAYD_OPERATOR(true_divide, "divide"),
-      ARRAYD_OPERATOR(floor_divide, "floor_divide"),
-      ARRAYD_OPERATOR(remainder, "remainder"),
-      ARRAYD_OPERATOR(and, "bitwise_and"),
-      ARRAYD_OPERATOR(or, "bitwise_or"),
-      ARRAYD_OPERATOR(xor, "bitwise_xor"),
-      ARRAYD_OPERATOR(lshift, "bitwise_left_shift"),
-      ARRAYD_OPERATOR(rshift, "bitwise_right_shift"),
+nb::object ToTuple(const model::Dims& dims) {
+  auto tuple = nb::steal(PyTuple_New(std::ssize(dims)));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (size_t i = 0; i < dims.size(); ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(dims[i]).release().ptr());
+  return tuple;
+}
+
+nb::object ShapeOf(const model::Layout& layout) { return ToTuple(layout.shape); }
+nb::object StridesOf(const model::Layout& layout) { return ToTuple(layout.strides); }
+nb::object DTypeOf(const model::Layout& layout) {
+  return FromDType(static_cast<DType>(layout.dtype));
+}
+nb::object RankOf(const model::Layout& layout) { return nb::int_(layout.rank()); }
+nb::object SizeOf(const model::Layout& layout) { return nb::int_(layout.size()); }
+
+int SetShape(PyObject* self, PyObject* shape, void* /*closure*/) {
+  const nb::object done = nb::steal(Slot([=] {
+    if (shape == nullptr || !nb::hasattr(self, "_view_for_shape")) {
+      Raise(PyExc_AttributeError, "this shape cannot be changed");
+    }
+    Rebind(self, nb::handle(self).attr("_view_for_shape")(nb::handle(shape)));
+    return nb::none();
+  }));
+  return done.is_valid() ? 0 : -1;
+}
+
+std::vector<PyType_Slot> Slots() {
+  static std::array properties{
+      PyGetSetDef{"shape", Property<ShapeOf>, SetShape,
+                  "The length of each axis. Setting it reshapes an array, if that needs no copy."},
+      PyGetSetDef{"strides", Property<StridesOf>, nullptr,
+                  "The bytes from one element to the next along each axis."},
+      PyGetSetDef{"dtype", Property<DTypeOf>, nullptr, "The NumPy dtype of the elements."},
+      PyGetSetDef{"ndim", Property<RankOf>, nullptr, "The number of axes."},
+      PyGetSetDef{"size", Property<SizeOf>, nullptr, "The number of elements."},
+      PyGetSetDef{}};
+  static std::array methods{PyMethodDef{"__array_ufunc__", _PyCFunction_CAST(ArrayUfunc),
+                                        METH_FASTCALL | METH_KEYWORDS, nullptr},
+                            PyMethodDef{}};
+#define ARRAYD_OPERATOR(slot, op) \
+  Entry(Py_nb_##slot, Binary<Op::op>), Entry(Py_nb_inplace_##slot, Binary<Op::op, true>)
+  return {
+      ARRAYD_OPERATOR(add, kAdd),
+      ARRAYD_OPERATOR(subtract, kSubtract),
+      ARRAYD_OPERATOR(true_divide, kDivide),
+      ARRAYD_OPERATOR(floor_divide, kFloorDivide),
+      ARRAYD_OPERATOR(remainder, kRemainder),
+      ARRAYD_OPERATOR(and, kBitwiseAnd),
+      ARRAYD_OPERATOR(or, kBitwiseOr),
+      ARRAYD_OPERATOR(xor, kBitwiseXor),
+      ARRAYD_OPERATOR(lshift, kBitwiseLeftShift),
+      ARRAYD_OPERATOR(rshift, kBitwiseRightShift),
       Entry(Py_nb_multiply, Multiply),
-      Entry(Py_nb_inplace_multiply, Binary<"multiply", true>),
+      Entry(Py_nb_inplace_multiply, Binary<Op::kMultiply, true>),
+      Entry(Py_nb_matrix_multiply, MatrixMultiply),
       Entry(Py_nb_power, Power<false>),
       Entry(Py_nb_inplace_power, Power<true>),
-      Entry(Py_nb_negative, Unary<"negative">),
-      Entry(Py_nb_absolute, Unary<"abs">),
-      Entry(Py_nb_invert, Unary<"bitwise_invert">),
-      Entry(Py_nb_positive, Unary<"positive">),
+      Entry(Py_nb_negative, Unary<Op::kNegative>),
+      Entry(Py_nb_absolute, Unary<Op::kAbs>),
+      Entry(Py_nb_invert, Unary<Op::kBitwiseInvert>),
+      Entry(Py_nb_positive, Positive),
       Entry(Py_tp_richcompare, Compare),
       Entry(Py_mp_subscript, GetItem),
       Entry(Py_mp_ass_subscript, SetItem),
       Entry(Py_sq_item, GetEntry),
       Entry(Py_bf_getbuffer, RefuseBuffer),
-      PyType_Slot{0, nullptr},
+      {Py_tp_getset, properties.data()},
+      {Py_tp_methods, methods.data()},
   };
 #undef ARRAYD_OPERATOR
-  return kSlots.data();
 }
 
 }  // namespace
 
 void BindArray(nb::module_& module) {
-  ThePackage().native_type =
-      nb::class_<Array>(module, "Array", nb::type_slots(Slots()))
-          .def_prop_ro(
-              "shape", [](H a) { return FromShape(ToArray(a).shape()); },
-              "The length of each axis.")
-          .def_prop_ro(
-              "strides", [](H a) { return FromShape(ToArray(a).strides()); },
-              "The bytes from one element to the next along each axis.")
-          .def_prop_ro(
-              "dtype", [](H a) { return FromDType(ToArray(a).dtype()); },
-              "The NumPy dtype of the elements.")
-          .def_prop_ro(
-              "ndim", [](H a) -> std::int64_t { return ToArray(a).ndim(); }, "The number of axes.")
-          .def_prop_ro("size", [](H a) { return ToArray(a).size(); }, "The number of elements.");
+  ThePackage().native_type = AddType(module, "arrayd._core.Array", nb::handle(), Slots());
+  Define(module, "install_dispatch", InstallDispatch);
   module.def("is_operand", IsOperand, nb::arg().none());
   Define(module, "is_snapshot", +[](H a) { return ToArray(a).is_snapshot(); });
   Define(module, "rebind", Rebind);

@@ -16,19 +16,11 @@ struct Numpy {
   nb::handle ndarray;
   nb::handle axis_error;
   std::array<nb::handle, kDTypeCount> dtypes;
+  std::array<nb::handle, kDTypeCount> scalar_types;
 } numpy;
 
 bool IsInstance(nb::handle object, nb::handle type) {
   return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
-}
-
-// The commonest operands are told without a walk through their bases: ours by a slot that they
-// share.
-bool IsArray(nb::handle object) {
-  const auto* native = reinterpret_cast<PyTypeObject*>(ThePackage().native_type.ptr());
-  if (Py_TYPE(object.ptr())->tp_richcompare == native->tp_richcompare) return true;
-  return !PyFloat_CheckExact(object.ptr()) && !PyLong_CheckExact(object.ptr()) &&
-         IsInstance(object, ThePackage().native_type);
 }
 
 std::string TypeName(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
@@ -83,6 +75,7 @@ void ImportNumpy() {
   for (int i = 0; i < kDTypeCount; ++i) {
     const std::string_view name = dtype_name(static_cast<DType>(i + 1));
     numpy.dtypes[i] = kept(module.attr("dtype")(nb::str(name.data(), name.size())));
+    numpy.scalar_types[i] = kept(numpy.dtypes[i].attr("type"));
   }
 }
 
@@ -116,28 +109,6 @@ void SetPythonError(const std::exception_ptr& thrown) {
     errno = error.code().value();
     PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
   }
-}
-
-ArrayObject Wrap(Array array) {
-  const Package& package = ThePackage();
-  const nb::handle type = array.is_snapshot()
-                              ? package.scalar_types[static_cast<int>(array.dtype()) - 1]
-                              : package.array_type;
-  auto object = nb::steal<ArrayObject>(nb::inst_alloc(type).release());
-  if (!object.is_valid()) throw nb::python_error();
-  new (nb::inst_ptr<Array>(object)) Array(std::move(array));
-  nb::inst_mark_ready(object);
-  return object;
-}
-
-const Array* AsArray(nb::handle object) {
-  if (!IsArray(object)) return nullptr;
-  const Array* array = nb::inst_ptr<Array>(object);
-  // An array of vectors leaves its native part unmade, and keeps an array of components instead.
-  if (!nb::inst_ready(object)) {
-    Raise(PyExc_TypeError, R"(not defined for an array of vectors: use a component, as in a["x"])");
-  }
-  return array;
 }
 
 const Array& ToArray(nb::handle object) {
@@ -264,9 +235,25 @@ bool IsOperand(nb::handle object) {
 
 bool IsInexact(DType dtype) { return dtype >= DType::float16; }
 
+bool ReadNumpyScalar(nb::handle object, model::Scalar& number) {
+  // The widest dtypes are the commonest.
+  for (int i = kDTypeCount - 1; i >= 0; --i) {
+    if (!object.type().is(numpy.scalar_types[i])) continue;
+    // NumPy's ABI has the value right after the object's header.
+    number = FromElement(reinterpret_cast<const std::byte*>(object.ptr() + 1),
+                         static_cast<model::DType>(i + 1));
+    return true;
+  }
+  return false;
+}
+
 Scalar ToScalar(nb::handle number, std::optional<DType> target) {
   PyObject* object = number.ptr();
   if (!IsWeakNumber(number)) {
+    if (model::Scalar typed; ReadNumpyScalar(number, typed)) {
+      return {std::visit([](auto value) { return Scalar(value); }, typed.value),
+              static_cast<DType>(*typed.dtype)};
+    }
     if (!IsNumber(number)) Raise(PyExc_TypeError, "expected a number, not " + TypeName(number));
     const DType dtype = ToDType(number.attr("dtype"));
     return {ToScalar(number.attr("item")()), dtype};

@@ -11,6 +11,7 @@
 
 #include "arrayd/array.h"
 #include "arrayd/session.h"
+#include "proto/model/scalar.h"
 
 namespace arrayd::python {
 
@@ -37,6 +38,8 @@ struct Package {
   nb::handle array_type;
   nb::handle vectors_type;
   std::array<nb::handle, kDTypeCount> scalar_types;
+  nb::handle array_ufunc;     // Answers NumPy's ufuncs.
+  nb::handle ops_of_numpy;    // A dict from some of those to the numbers of their ops.
   nb::handle upload;          // (value, session or None, dtype or None) -> array
   nb::handle upload_indices;  // (value, session) -> (array, its integers on the host or None)
 };
@@ -52,6 +55,7 @@ void SetPythonError(const std::exception_ptr& thrown);
 
 // A snapshot becomes a scalar.
 ArrayObject Wrap(Array array);
+bool IsArray(nb::handle object);
 // Null unless `object` is one of our arrays or scalars.
 const Array* AsArray(nb::handle object);
 const Array& ToArray(nb::handle object);
@@ -88,6 +92,8 @@ bool IsHugeInteger(nb::handle object);
 bool IsOperand(nb::handle object);
 bool IsInexact(DType dtype);
 
+// False unless `object` is a NumPy scalar of one of our dtypes.
+bool ReadNumpyScalar(nb::handle object, model::Scalar& number);
 // A huge integer is an overflow error, unless it is bound for a `target` that is no integer.
 Scalar ToScalar(nb::handle number, std::optional<DType> target = {});
 
@@ -123,6 +129,7 @@ void Define(nb::module_& module, const char* name, Result (*function)(Handles...
 
 // The parts of the module.
 void BindArray(nb::module_& module);
+void BindScalars(nb::module_& module);
 void BindRoutines(nb::module_& module);
 void BindFunctions(nb::module_& module);
 void BindRandom(nb::module_& module);

@@ -168,6 +168,7 @@ NB_MODULE(_core, module) {
   module.def("install_uploads", InstallUploads);
   BindSession(module);
   BindArray(module);
+  BindScalars(module);
   BindUfunc(module);
   BindTransfers(module);
   BindRoutines(module);

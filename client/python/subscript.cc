@@ -16,8 +16,12 @@ using HostPositions = std::vector<std::pair<size_t, nb::object>>;
 // Like Python's own sequences, clamps a bound that is too large.
 std::optional<std::int64_t> SliceBound(PyObject* bound) {
   if (bound == Py_None) return std::nullopt;
+  if (int overflow = 0; PyLong_CheckExact(bound)) {
+    const std::int64_t value = PyLong_AsLongLongAndOverflow(bound, &overflow);
+    if (overflow == 0) return value;
+  }
   const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
-  ThrowIfFailed();
+  if (value == -1) ThrowIfFailed();
   return value;
 }
 
@@ -29,11 +33,7 @@ Index ToPosition(PyObject* integer) {
 
 Index ToIndex(H entry, size_t place, const Array& array, HostPositions& from_host) {
   PyObject* object = entry.ptr();
-  if (PySlice_Check(object)) {
-    const auto* slice = reinterpret_cast<PySliceObject*>(object);
-    return Slice{SliceBound(slice->start), SliceBound(slice->stop),
-                 SliceBound(slice->step).value_or(1)};
-  }
+  if (PySlice_Check(object)) return ToSlice(object);
   if (PyLong_CheckExact(object)) return ToPosition(object);
   if (object == Py_None) return newaxis;
   if (object == Py_Ellipsis) return ellipsis;
@@ -84,6 +84,11 @@ void Check(const HostPositions& from_host, std::span<const Index> indices, const
 }
 
 }  // namespace
+
+Slice ToSlice(PyObject* slice) {
+  const auto& bounds = *reinterpret_cast<PySliceObject*>(slice);
+  return {SliceBound(bounds.start), SliceBound(bounds.stop), SliceBound(bounds.step).value_or(1)};
+}
 
 Subscript ToSubscript(H key, const Array& array, int rank) {
   HostPositions from_host;

@@ -11,6 +11,8 @@ namespace arrayd::python {
 
 using Subscript = absl::InlinedVector<Index, 4>;
 
+Slice ToSlice(PyObject* slice);
+
 // The indices for the first `rank` axes of `array`. Raises for a position in a list or a host array
 // that is out of range.
 Subscript ToSubscript(H key, const Array& array, int rank);

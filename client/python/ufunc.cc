@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "client/python/steps.h"
+#include "client/src/array/access.h"
 #include "client/src/array/places.h"
 
 namespace arrayd::python {
@@ -101,10 +103,20 @@ PyObject* Call(PyObject* self, PyObject* positional, PyObject* keywords) {
   return Slot([=] {
     const Ufunc& ufunc = ToUfunc(self);
     PyObject* out = PlainOut(keywords);
-    if (out != nullptr && ufunc.result_count() == 1 &&
-        PyTuple_GET_SIZE(positional) == ufunc.arity()) {
-      const auto objects = Entries(ufunc, positional);
-      return Apply(ufunc, Objects(objects).first(ufunc.arity()), out);
+    const std::span given(reinterpret_cast<PyTupleObject*>(positional)->ob_item,
+                          PyTuple_GET_SIZE(positional));
+    const size_t arity = ufunc.arity();
+    const bool ends_with_out =
+        keywords == nullptr && given.size() == arity + 1 && IsArray(given.back());
+    if (ends_with_out) out = given.back();
+    if (out != nullptr && ufunc.result_count() == 1 && (ends_with_out || given.size() == arity)) {
+      if (const std::optional<model::Op> op = client::Access::OpOf(ufunc)) {
+        if (nb::object result = TryApply(*op, given.first(arity), out); result.is_valid())
+          return result;
+      }
+      std::array<nb::handle, kMaxOperands> objects;
+      std::ranges::copy(given.first(arity), objects.begin());
+      return Apply(ufunc, Objects(objects).first(arity), out);
     }
     return nb::steal(PyObject_Call(nb::getattr(self, "_call").ptr(), positional, keywords));
   });

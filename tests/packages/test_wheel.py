@@ -51,7 +51,15 @@ def test_it_carries_the_licences_of_what_it_bundles():
     with zipfile.ZipFile(package("*.whl")) as archive:
         licences = " ".join(name for name in archive.namelist() if ".dist-info/licenses/" in name)
 
-    for name in "libgrpc", "libopenblas", "libquadmath", "libcli11", "libxbyak", "nanobind", "Apache-2.0":
+    for name in (
+        "libgrpc",
+        "libopenblas",
+        "libquadmath",
+        "libcli11",
+        "libxbyak",
+        "nanobind",
+        "Apache-2.0",
+    ):
         assert f"/{name}" in licences
 
 

@@ -82,6 +82,8 @@ class Ufunc {
                    const Array& out = {}) const;
 
  private:
+  friend struct client::Access;
+
   const client::UfuncRow* row_;
 };
 

@@ -23,7 +23,7 @@ class GPUArray(Methods):
     whose elements are unspecified.
     """
 
-    __slots__ = ("_unprotected",)
+    __slots__ = ()
     __module__ = "arrayd"
     # By this mark pandas knows an array that `to_numpy` unwraps, and so takes a mask for a mask.
     _typ = "npy_extension"
@@ -43,15 +43,6 @@ class GPUArray(Methods):
     def from_array(cls, ary: ArrayLike, allocator: MemoryPool | None = None) -> "GPUArray":
         """A copy of `ary` on the device."""
         return _creation.to_gpu(ary, allocator)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The length of each axis. Setting it reshapes this array, if that needs no copy."""
-        return super().shape
-
-    @shape.setter
-    def shape(self, shape: Integers) -> None:
-        _core.rebind(self, self._view_for_shape(shape))
 
     def _view_for_shape(self, shape: Integers) -> "GPUArray":
         reshaped = self.reshape(shape)

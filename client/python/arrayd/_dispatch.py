@@ -20,6 +20,8 @@ _ours: dict[str, Any] = {}
 def answer_with(namespace: Mapping[str, Any]) -> None:
     """The package gives its functions, once it has them all."""
     _ours.update(namespace)
+    ufuncs = {name: ours for name, ours in namespace.items() if isinstance(ours, _core.ufunc)}
+    _core.install_dispatch(array_ufunc, {getattr(np, name): ours for name, ours in ufuncs.items()})
 
 
 @functools.cache
@@ -43,7 +45,7 @@ def is_foreign(kind: type) -> bool:
 
 
 def _is_ours(value: object) -> bool:
-    return getattr(type(value), "__array_ufunc__", None) is array_ufunc
+    return getattr(type(value), "__array_function__", None) is array_function
 
 
 def _is_for_host(arguments: tuple[Any, ...]) -> bool:

@@ -44,8 +44,7 @@ from ._vectors import view_as_vectors
 class Methods(Reductions, Mappable, ArrowExportable, Publishable):
     """The base of GPUArray and Scalar."""
 
-    __slots__ = ("__weakref__",)
-    __array_ufunc__ = _dispatch.array_ufunc
+    __slots__ = ()
     __array_function__ = _dispatch.array_function
     __array_priority__ = 10.0  # Above NumPy's arrays, and below Dask's, which wrap ours.
 
@@ -286,14 +285,6 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
     def dot(self, other: ArrayLike, out: Array | None = None) -> Array:
         """NumPy's dot product: a sum over this array's last axis and the other's last but one."""
         return _functions.dot(self, other, out)
-
-    def __matmul__(self, other: ArrayLike) -> Array:
-        if isinstance(other, Array):
-            return _core.matmul(self, other, None)
-        return _functions.matmul(self, other) if _core.is_operand(other) else NotImplemented
-
-    def __rmatmul__(self, other: ArrayLike) -> Array:
-        return _functions.matmul(other, self) if _core.is_operand(other) else NotImplemented
 
     def __divmod__(self, other: ArrayLike) -> tuple[Array, Array]:
         return self // other, self % other

@@ -13,19 +13,18 @@ from ._creation import asarray
 from ._methods import Methods
 
 
-class Scalar(Methods):
+class Scalar(_core.Scalar, Methods):
     """One number that never changes, such as a sum or an element.
 
     It is pending, like any result, until Python needs its value. From then on it is known, and
     asking again costs nothing. Each dtype has a subclass.
     """
 
-    __slots__ = ("_known",)
+    __slots__ = ()
     __module__ = "arrayd"
     # Above pandas' extension arrays, which would find that a category never equals a Scalar.
     __pandas_priority__ = 1500
     _numpy_type: ClassVar[type[np.generic]]
-    _known: Any
 
     def __new__(cls, value: Any = 0) -> Self:
         if not hasattr(cls, "_numpy_type"):
@@ -34,11 +33,13 @@ class Scalar(Methods):
 
     def _lone(self) -> Any:
         """NumPy's scalar of the same value."""
-        if not hasattr(self, "_known"):
-            element = np.empty((), self._numpy_type)
-            _core.get(self, element, "C")
-            self._known = element[()]
-        return self._known
+        element = np.empty((), self._numpy_type)
+        _core.get(self, element, "C")
+        return element[()]
+
+    def item(self, *index: Any) -> Any:
+        """Its value, as a Python number."""
+        return super().item(*index) if index else self._number()
 
     def _beside_foreign(self, name: str, left: object, right: object) -> Any:
         """The operator of that ufunc. Other numbers, and pandas, get the value to work with."""
@@ -67,7 +68,9 @@ class Scalar(Methods):
             raise TypeError("a scalar cannot be changed: arrayd.asarray(x) makes an array of it")
 
     def __hash__(self) -> int:
-        return hash(self._lone())
+        number = self._number()
+        # A NaN equals nothing, so Python hashes it by its identity.
+        return hash(number) if number == number else object.__hash__(self)
 
     def __copy__(self) -> Self:
         return self
@@ -110,7 +113,7 @@ class _Real(Scalar):
         return math.ceil(cast(float, self.item()))
 
 
-class _Integer(_Real):
+class _Integer(_Real, _core.Integer):
     __slots__ = ()
     denominator = 1
 
@@ -122,9 +125,6 @@ class _Integer(_Real):
     def bit_count(self) -> int:
         """The number of ones in its absolute value."""
         return int(self).bit_count()
-
-    def __index__(self) -> int:
-        return int(self)
 
 
 class _Floating(_Real):

@@ -28,19 +28,18 @@ void Access::ThrowInvalid(std::string_view caller, std::string_view type) {
         fmt::format("the {} is default-constructed or moved from", type));
 }
 
-void CheckSameSession(std::string_view caller, const Connection& a, const Connection& b) {
-  if (&a == &b) return;
+void RefuseOtherSession(std::string_view caller) {
   Throw(caller, model::ErrorKind::kValue,
         "the arguments belong to different sessions, which share no arrays, streams or events");
 }
 
 namespace {
 
-std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout layout) {
+std::shared_ptr<ArrayState> ViewState(const Array& array, model::Layout&& layout) {
   const auto& base = Access::State("view", array);
   auto view = std::make_shared<ArrayState>(base->connection, std::move(layout));
   view->owner = base->owner ? base->owner : base;
-  view->handle = base->handle;
+  view->handle.store(base->handle, std::memory_order_relaxed);
   view->read_only = base->read_only;
   view->write_denied = base->write_denied;
   view->device = base->device;
@@ -56,14 +55,14 @@ Array ViewOf(const Array& base, model::Layout layout) {
 }
 
 Array AsSnapshot(const Array& fresh) {
-  auto view = ViewState(fresh, LayoutOf("view", fresh));
+  auto view = ViewState(fresh, model::Layout(LayoutOf("view", fresh)));
   view->snapshot = true;
   return Access::Wrap<Array>(std::move(view));
 }
 
 Array AsScalarIfZeroDimensional(Array fresh) {
-  const auto& state = Access::State("ndim", fresh);
-  if (state->layout.rank() != 0) return fresh;
+  const auto& state = Access::Peek("ndim", fresh);
+  if (state->layout.rank() != 0 || state->snapshot) return fresh;
   if (state.use_count() > 1) return AsSnapshot(fresh);
   // A view would cost an allocation, and a layout in every operation that reads it.
   const_cast<ArrayState&>(*state).snapshot = true;
@@ -71,14 +70,15 @@ Array AsScalarIfZeroDimensional(Array fresh) {
 }
 
 Array AsReadOnly(const Array& fresh) {
-  auto view = ViewState(fresh, LayoutOf("view", fresh));
+  auto view = ViewState(fresh, model::Layout(LayoutOf("view", fresh)));
   view->read_only = true;
   return Access::Wrap<Array>(std::move(view));
 }
 
 Array AsWritable(const Array& fresh) {
-  return fresh.is_snapshot() ? Access::Wrap<Array>(ViewState(fresh, LayoutOf("view", fresh)))
-                             : fresh;
+  return fresh.is_snapshot()
+             ? Access::Wrap<Array>(ViewState(fresh, model::Layout(LayoutOf("view", fresh))))
+             : fresh;
 }
 
 const ArrayState& WritableState(std::string_view caller, const Array& array) {
@@ -139,7 +139,7 @@ std::shared_ptr<ArrayState> MakeState(const Placement& placement, model::Operati
   auto state = std::make_shared<ArrayState>(connection, std::move(layout));
   state->device = placement.Apply(operation);
   operation.stream = CurrentStream(*connection);
-  state->handle = connection->Make(operation);
+  state->handle.store(connection->Make(operation), std::memory_order_relaxed);
   return state;
 }
 

@@ -7,8 +7,9 @@
 #include <string_view>
 #include <utility>
 
+#include "arrayd/functions.h"
 #include "arrayd/session.h"
-#include "proto/model/operation.h"
+#include "proto/model/borrowed.h"
 
 // What lies behind the public handles.
 namespace arrayd::client {
@@ -16,12 +17,20 @@ namespace arrayd::client {
 struct Origin;
 struct Reply;
 
+// Where an array or a scalar lives.
+struct Home {
+  std::shared_ptr<Connection> connection;
+  uint32_t device = 0;  // A position in the connection's devices.
+};
+
 // Each of these releases a nonzero handle that it owns. It gets the handle after it is allocated,
 // so that no exception can leak one.
 
-struct ArrayState {
+struct ArrayState : Home {
+  enum class Knowledge : uint8_t { kNone, kComing, kKnown };
+
   ArrayState(std::shared_ptr<Connection> connection, model::Layout&& layout)
-      : connection(std::move(connection)), layout(std::move(layout)) {}
+      : Home{std::move(connection)}, layout(std::move(layout)) {}
   ~ArrayState();
 
   // A view sends its layout; the daemon knows the owner's.
@@ -29,14 +38,25 @@ struct ArrayState {
     if (owner) return {handle, layout};
     return {handle};
   }
-
+  model::BorrowedOperand borrowed() const { return {handle, owner ? &layout : nullptr}; }
   // The state that owns the handle.
   const ArrayState& root() const { return owner ? *owner : *this; }
   // What every handle over its buffer has in common.
-  model::Handle buffer() const { return root().first_handle != 0 ? root().first_handle : handle; }
+  model::Handle buffer() const {
+    return root().first_handle != 0 ? root().first_handle : handle.load();
+  }
+  // The value of a snapshot, if the client has it.
+  const model::Element* known() const {
+    return knowledge.load(std::memory_order_acquire) == Knowledge::kKnown ? &element : nullptr;
+  }
 
-  std::shared_ptr<Connection> connection;
-  model::Handle handle = 0;
+  // The library is about to write to a snapshot that it has just made.
+  void Forget() const {
+    if (known() != nullptr) knowledge = Knowledge::kNone;
+  }
+
+  // Zero for a known snapshot that the daemon has not needed yet: see Access::State.
+  mutable std::atomic<model::Handle> handle = 0;
   model::Layout layout;
   std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
   bool snapshot = false;
@@ -44,12 +64,16 @@ struct ArrayState {
   bool write_denied = false;                 // Read-only because the handle has no right to write.
   mutable bool draft = false;                // On the owner: see Draft.
   mutable std::atomic<bool> shared = false;  // On the owner: published, attached or mapped.
+  mutable std::atomic<Knowledge> knowledge = Knowledge::kNone;
+  mutable model::Element element;
   // On the owner of an attached array: the session's first handle over its buffer.
   model::Handle first_handle = 0;
-  uint32_t device = 0;                           // A position in the connection's devices.
   mutable std::shared_ptr<void> mapping;         // On the owner: its buffer in this process.
   mutable std::shared_ptr<const Origin> origin;  // For a copy that stands for part of an array.
 };
+
+// Gives a state without a handle one, by sending the daemon what it lacks.
+void Settle(const ArrayState& state);
 
 struct PoolState {
   ~PoolState();
@@ -83,12 +107,23 @@ struct Access {
     return wrapper;
   }
 
-  // Throws in the name of `caller` if the object is default-constructed or moved from.
+  // These throw in the name of `caller` if the object is default-constructed or moved from. Only
+  // State sees to it that an array has a handle.
   template <class Public>
-  static const auto& State(std::string_view caller, const Public& wrapper) {
+  static const auto& Peek(std::string_view caller, const Public& wrapper) {
     if (!wrapper.state_) ThrowInvalid(caller, TypeName(wrapper));
     return wrapper.state_;
   }
+  template <class Public>
+  static const auto& State(std::string_view caller, const Public& wrapper) {
+    const auto& state = Peek(caller, wrapper);
+    if constexpr (std::same_as<Public, Array>) {
+      if (state->handle == 0) Settle(*state);
+    }
+    return state;
+  }
+  // The daemon's op that a function is, unless the client composes it.
+  static std::optional<model::Op> OpOf(const Ufunc& ufunc);
 
   // The stream of this thread's innermost guard on `connection`, if any.
   static const Stream* GuardedStream(const Connection& connection);
@@ -111,10 +146,13 @@ struct Access {
   [[noreturn]] static void ThrowInvalid(std::string_view caller, std::string_view type);
 };
 
-void CheckSameSession(std::string_view caller, const Connection& a, const Connection& b);
+[[noreturn]] void RefuseOtherSession(std::string_view caller);
+inline void CheckSameSession(std::string_view caller, const Connection& a, const Connection& b) {
+  if (&a != &b) RefuseOtherSession(caller);
+}
 
 inline const model::Layout& LayoutOf(std::string_view caller, const Array& array) {
-  return Access::State(caller, array)->layout;
+  return Access::Peek(caller, array)->layout;
 }
 
 // Another layout over the buffer of `base`, which must be valid.
@@ -146,11 +184,11 @@ class Placement {
   // For an operation without array operands.
   Placement(std::string_view caller, const Session& session);
   // For one that has some, of which this is the first.
-  explicit Placement(const ArrayState& first)
+  explicit Placement(const Home& first)
       : connection_(first.connection), implied_(first.device), chosen_(first.device) {}
 
   const std::shared_ptr<Connection>& connection() const { return connection_; }
-  void Add(const ArrayState& operand);
+  void Add(const Home& operand);
   uint32_t device() const;
   // Returns `device()`, and names it in `operation` unless the daemon would choose it anyway.
   uint32_t Apply(model::Operation& operation) const;
@@ -176,13 +214,13 @@ inline Array MakeArray(const Placement& placement, model::Operation& operation,
   return Access::Wrap<Array>(MakeState(placement, operation, std::move(layout)));
 }
 
-// With `reply`, the event is ready when that is, and not when the stream gets there.
 // Whether another session may write it between two operations. A function that reads its operand
 // more than once then starts from a copy, which is of one version and usually fuses.
 inline bool IsShared(const Array& array) {
-  return array.valid() && Access::State("", array)->root().shared;
+  return array.valid() && Access::Peek("", array)->root().shared;
 }
 
+// With `reply`, the event is ready when that is, and not when the stream gets there.
 Event RecordEvent(const std::shared_ptr<Connection>& connection, model::Handle stream,
                   std::shared_ptr<Reply> reply = nullptr);
 

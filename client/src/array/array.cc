@@ -86,11 +86,11 @@ bool Array::is_f_contiguous() const {
 }
 
 bool Array::is_snapshot() const {
-  return Access::State("is_snapshot", *this)->snapshot && ndim() == 0;
+  return Access::Peek("is_snapshot", *this)->snapshot && ndim() == 0;
 }
 
 bool Array::is_writable() const {
-  const ArrayState& state = *Access::State("is_writable", *this);
+  const ArrayState& state = *Access::Peek("is_writable", *this);
   return !state.snapshot && !state.read_only &&
          model::CheckAssignment(state.layout, {.array = &state.layout}).ok();
 }

@@ -7,6 +7,7 @@
 
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/steps.h"
 #include "client/src/array/writes.h"
 #include "client/src/ops/apply.h"
 #include "client/src/transport/errors.h"
@@ -16,7 +17,6 @@ namespace arrayd {
 namespace {
 
 using client::Access;
-using client::ArrayState;
 using client::Throw;
 using model::Op;
 
@@ -27,41 +27,20 @@ Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
     Throw(name, model::ErrorKind::kType,
           fmt::format("takes {} operands, not {}", Info(op).arity, operands.size()));
   }
-  const ArrayState* target = out != nullptr ? &client::WritableState(name, *out) : nullptr;
-  std::optional<client::Placement> placement;
-  if (target != nullptr) placement.emplace(*target);
+  std::array<model::Scalar, model::kMaxArity> numbers;
+  std::array<client::Term, model::kMaxArity> all;
+  const std::span terms(all.data(), operands.size());
+  for (size_t i = 0; i < operands.size(); ++i)
+    terms[i] = client::ToTerm(name, operands[i], numbers[i]);
 
-  // The operands stay inline, so the pointers to them hold.
-  model::Operation operation;
-  operation.action = model::action::Elementwise{op};
-  std::array<model::Argument, model::kMaxArity> arguments;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    if (const Scalar* scalar = operands[i].scalar()) {
-      arguments[i].scalar =
-          &std::get<model::Scalar>(operation.operands.emplace_back(client::ToModel(*scalar)));
-      continue;
-    }
-    const ArrayState& array = *Access::State(name, *operands[i].array());
-    if (!placement) placement.emplace(array);
-    CheckSameSession(name, *placement->connection(), *array.connection);
-    placement->Add(array);
-    arguments[i].array = &array.layout;
-    operation.operands.emplace_back(array.operand());
+  if (out != nullptr) {
+    SendElementwise(op, terms, client::WritableState(name, *out));
+    return {};
   }
-  if (!placement) Throw(name, model::ErrorKind::kType, "at least one operand must be an array");
-
-  auto typing = InferElementwise(op, std::span(arguments).first(operands.size()),
-                                 target != nullptr ? &target->layout : nullptr);
-  client::Check(name, typing.status());
-  if (target == nullptr) {
-    Array result = MakeArray(*placement, operation, std::move(typing->result));
-    // numpy.where is no ufunc, and always gives an array.
-    if (op == Op::kWhere) return result;
-    return client::AsScalarIfZeroDimensional(std::move(result));
+  if (client::Known known; ComputeKnown(op, terms, known)) {
+    return ToSnapshot(known.home, known.dtype, known.element);
   }
-
-  SendWrite(*target, operation);
-  return {};
+  return SendElementwise(op, terms);
 }
 
 Array Unary(Op op, const Operand& a) { return Apply(op, {&a, 1}, nullptr); }
@@ -71,7 +50,7 @@ Array Binary(Op op, const Operand& a, const Operand& b, const Array* out = nullp
 }
 
 void UpdateVariable(Op op, Array& a, const Operand& b) {
-  if (Access::State(Info(op).name, a)->snapshot) {
+  if (Access::Peek(Info(op).name, a)->snapshot) {
     a = Binary(op, a, b);
   } else {
     Binary(op, a, b, &a);
@@ -84,8 +63,9 @@ Array UpdateTemporary(Op op, const Array& a, const Operand& b) {
     return a;
   }
   // As a draft, a copy whose update fails is not written back as if that were the result.
-  const client::Draft copy(a);
-  Array updated = a.is_snapshot() ? Binary(op, a, b) : client::ApplyOp(op, {a, b}, a);
+  std::optional<client::Draft> copy;
+  if (!a.is_snapshot()) copy.emplace(a);
+  Array updated = copy ? client::ApplyOp(op, {a, b}, a) : Binary(op, a, b);
   client::WriteBack(a, updated);
   return updated;
 }

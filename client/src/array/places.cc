@@ -34,7 +34,7 @@ bool IsHost(const Connection& connection, uint32_t position) {
 }
 
 // Whether `later`, an operand, draws an operation away from the device chosen so far.
-bool Outranks(const ArrayState& later, const Connection& connection, uint32_t chosen) {
+bool Outranks(const client::Home& later, const Connection& connection, uint32_t chosen) {
   return later.device != chosen && IsHost(connection, chosen);
 }
 
@@ -88,7 +88,7 @@ std::optional<uint32_t> Access::GuardedDevice(const Connection& connection) {
 Placement::Placement(std::string_view caller, const Session& session)
     : connection_(Access::State(caller, session)), fixed_(Access::Position(session)) {}
 
-void Placement::Add(const ArrayState& operand) {
+void Placement::Add(const Home& operand) {
   if (Outranks(operand, *connection_, chosen_)) chosen_ = operand.device;
 }
 
@@ -103,13 +103,13 @@ uint32_t Placement::Apply(model::Operation& operation) const {
 }
 
 const Array& Leading(const Array& a, const Array& b) {
-  const ArrayState& first = *Access::State("device", a);
+  const ArrayState& first = *Access::Peek("device", a);
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it chooses, as std::max does.
-  return Outranks(*Access::State("device", b), *first.connection, first.device) ? b : a;
+  return Outranks(*Access::Peek("device", b), *first.connection, first.device) ? b : a;
 }
 
 Session SessionBeside(const Array& a) {
-  const ArrayState& state = *Access::State("session", a);
+  const ArrayState& state = *Access::Peek("session", a);
   return Access::SessionOn(state.connection, Placement(state).device());
 }
 
@@ -171,12 +171,12 @@ Device Session::device() const {
 }
 
 Device Array::device() const {
-  const ArrayState& state = *Access::State("device", *this);
+  const ArrayState& state = *Access::Peek("device", *this);
   return Access::DeviceAt(state.connection, state.device);
 }
 
 Session Array::session() const {
-  const ArrayState& state = *Access::State("session", *this);
+  const ArrayState& state = *Access::Peek("session", *this);
   return Access::SessionOn(state.connection, state.device);
 }
 

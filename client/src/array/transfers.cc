@@ -4,6 +4,7 @@
 #include "arrayd/session.h"
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/known.h"
 #include "client/src/array/writes.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
@@ -107,9 +108,16 @@ Event Array::set_async(std::span<const std::byte> source, std::shared_ptr<const 
 }
 
 void Array::get(std::span<std::byte> destination, Order order) const {
+  const ArrayState& peeked = *Access::Peek("get", *this);
+  if (const model::Element* known = peeked.known()) {
+    CheckHostMemory("get", peeked.layout, destination);
+    std::ranges::copy_n(known->bytes.begin(), std::ssize(destination), destination.begin());
+    return;
+  }
   const ArrayState& source = *Access::State("get", *this);
   model::Operation operation = DownloadOf("get", source, destination, order, {});
   source.connection->Download(operation, source.buffer(), destination);
+  Remember(source, destination);
 }
 
 Event Array::get_async(std::span<std::byte> destination, std::shared_ptr<void> owner, Order order,
@@ -122,7 +130,7 @@ Event Array::get_async(std::span<std::byte> destination, std::shared_ptr<void> o
 }
 
 void Array::require_dtype(std::string_view caller, DType dtype) const {
-  const model::DType own = Access::State(caller, *this)->layout.dtype;
+  const model::DType own = Access::Peek(caller, *this)->layout.dtype;
   if (own == ToModel(dtype)) return;
   Throw(caller, model::ErrorKind::kType,
         fmt::format("the array holds {}, not {}; convert it with astype first", Name(own),
@@ -149,6 +157,7 @@ bool Array::wait_for(std::chrono::nanoseconds timeout) const {
 }
 
 bool Array::wait_until(Deadline deadline) const {
+  if (Access::Peek("wait", *this)->known() != nullptr) return true;
   const ArrayState& state = *Access::State("wait", *this);
   model::Operation operation{.action = model::action::Wait{},
                              .operands = {state.operand()},

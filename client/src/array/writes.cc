@@ -5,6 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/steps.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -29,7 +30,7 @@ Origin& NewOrigin(const Array& base, const Array& copy) {
   auto origin = std::make_shared<Origin>();
   Origin& fields = *origin;
   fields.base = Access::State(kWrite, base);
-  Access::State(kWrite, copy)->origin = std::move(origin);
+  Access::Peek(kWrite, copy)->origin = std::move(origin);
   return fields;
 }
 
@@ -74,6 +75,7 @@ void SendWrite(const ArrayState& target, model::Operation& operation,
   operation.out = target.operand();
   operation.fills = target.root().draft;
   operation.stream = stream ? *stream : CurrentStream(*target.connection);
+  target.root().Forget();
   target.connection->Send(operation, target.root().shared);
 }
 
@@ -96,12 +98,12 @@ Array ReshapedFrom(const Array& base, Order order, Array copy) {
 
 // A copy that a variable holds too is an array in its own right.
 bool StandsForAnother(const Array& temporary) {
-  const auto& state = Access::State(kWrite, temporary);
+  const auto& state = Access::Peek(kWrite, temporary);
   return state->origin != nullptr && state.use_count() == 1;
 }
 
 void WriteBack(const Array& temporary, const Operand& values) {
-  const Origin& origin = *Access::State(kWrite, temporary)->origin;
+  const Origin& origin = *Access::Peek(kWrite, temporary)->origin;
   const Array base = Revived(origin.base);
   if (origin.reshaped_in) {
     return base.copy_from(values.array()->reshape(base.shape(), *origin.reshaped_in));
@@ -119,17 +121,8 @@ void WriteBack(const Array& temporary, const Operand& values) {
 void Array::copy_from(const Operand& source) const& {
   constexpr std::string_view kCaller = "copy_from";
   const client::ArrayState& target = client::WritableState(kCaller, *this);
-  model::Operation operation{.action = model::action::Copy{}};
-  if (const Scalar* number = source.scalar()) {
-    const model::Scalar scalar = client::ToModel(*number);
-    client::Check(kCaller, model::CheckAssignment(target.layout, {.scalar = &scalar}));
-    operation.operands.emplace_back(scalar);
-  } else {
-    const model::Layout& layout =
-        AddOperand(kCaller, *target.connection, *source.array(), operation);
-    client::Check(kCaller, model::CheckAssignment(target.layout, {.array = &layout}));
-  }
-  SendWrite(target, operation);
+  model::Scalar number;
+  SendAssignment(kCaller, target, nullptr, client::ToTerm(kCaller, source, number));
 }
 
 void Array::copy_from(const Operand& source) const&& {

@@ -9,6 +9,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/array/steps.h"
 #include "client/src/ops/out.h"
 #include "client/src/ops/selection.h"
 #include "client/src/transport/errors.h"
@@ -77,6 +78,9 @@ Array Dot(const Array& a, const Array& b) {
 }  // namespace
 
 Array matmul(const Array& a, const Array& b, const Array& out) {
+  if (!out.valid()) {
+    if (Array product = client::MultiplyIfPlain(a, b); product.valid()) return product;
+  }
   const client::RunsOn guard(out);
   return Multiplied("matmul", a, b, out);
 }
@@ -85,6 +89,10 @@ Array dot(const Operand& a, const Operand& b, const Array& out) {
   const Array* any = a.array() != nullptr ? a.array() : b.array();
   if (any == nullptr)
     Throw("dot", model::ErrorKind::kType, "at least one operand must be an array");
+  if (!out.valid() && a.array() != nullptr && b.array() != nullptr) {
+    if (Array product = client::MultiplyIfPlain(*a.array(), *b.array()); product.valid())
+      return product;
+  }
   const client::RunsOn guard(out);
   const auto as_array = [any](const Operand& operand) {
     const Scalar* number = operand.scalar();

@@ -8,6 +8,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/array/steps.h"
 #include "client/src/array/writes.h"
 #include "client/src/ops/selection.h"
 #include "client/src/transport/errors.h"
@@ -84,11 +85,11 @@ Array BasicView(std::string_view caller, const Array& array, Indices indices) {
 // The snapshot of what an integer for each axis picks.
 Array OneElement(const Array& array, Indices indices) {
   const client::ArrayState& source = *client::Access::State(kRead, array);
-  model::Operation operation{.action = model::action::Copy{}};
-  operation.operands.emplace_back(
-      model::ArrayOperand{source.handle, BasicLayout(kRead, array, indices)});
-  return client::AsScalarIfZeroDimensional(
-      MakeArray(client::Placement(source), operation, {.dtype = source.layout.dtype}));
+  const int64_t offset = BasicLayout(kRead, array, indices).offset;
+  if (client::Known known; ReadKnown(source, offset, known)) {
+    return ToSnapshot(known.home, known.dtype, known.element);
+  }
+  return SendElementRead(source, offset);
 }
 
 bool IsBasicOnceKnown(const Index& index) {
@@ -270,6 +271,9 @@ Dims CommonShape(const Selection& selection, const Pickers& pickers) {
 
 // The copy that a subscript with arrays in it gives.
 Array Picked(const Array& array, Indices indices) {
+  if (const Array* list = indices.size() == 1 ? ArrayIn(indices[0]) : nullptr) {
+    if (Array taken = client::TakeIfPlain(array, *list); taken.valid()) return taken;
+  }
   Selection selection = Select(kRead, array, indices);
   const Array* mask = SoleMask(selection);
   if (mask != nullptr && mask->ndim() == selection.view.ndim() && MergeMaskedAxes(selection)) {
@@ -283,8 +287,13 @@ Array Picked(const Array& array, Indices indices) {
 
 }  // namespace
 
-Index::Index(const Array& array) : value_(std::make_shared<const Array>(array)) {
-  client::Access::State("Index", array);
+Index::Index(const Array& array) {
+  const client::Term term(*client::Access::Peek("Index", array));
+  if (const std::optional<int64_t> position = KnownPosition(term)) {
+    value_ = *position;
+  } else {
+    value_ = std::make_shared<const Array>(array);
+  }
 }
 
 Array::Part Array::slice(Indices indices) const {

@@ -165,8 +165,8 @@ Array Anchor(std::string_view caller, const Inputs& inputs, const Results& outs,
   const auto consider = [&](const Array& array) {
     if (!array.valid()) return;
     if (!anchor.valid()) anchor = array;
-    CheckSameSession(caller, *client::Access::State(caller, anchor)->connection,
-                     *client::Access::State(caller, array)->connection);
+    CheckSameSession(caller, *client::Access::Peek(caller, anchor)->connection,
+                     *client::Access::Peek(caller, array)->connection);
   };
   for (const Input& input : inputs) consider(input.array());
   for (const Array& out : outs) consider(out);
@@ -307,6 +307,10 @@ void client::CheckMask(std::string_view caller, const Array& where) {
 void client::RefuseLoop(std::string_view caller, DType dtype) {
   Throw(caller, model::ErrorKind::kType,
         fmt::format("has no form that gives {} for these operands", dtype_name(dtype)));
+}
+
+std::optional<model::Op> client::Access::OpOf(const Ufunc& ufunc) {
+  return ufunc.row_->formula == nullptr ? std::optional(ufunc.row_->op) : std::nullopt;
 }
 
 Ufunc::Ufunc(std::string_view name) : row_(&FindRow(name)) {}

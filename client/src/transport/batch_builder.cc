@@ -36,19 +36,30 @@ void EncodeThroughMessage(const model::Operation& operation, std::string& bytes)
 
 }  // namespace
 
-void BatchBuilder::Add(const model::Operation& operation) {
+template <class Encoder>
+void BatchBuilder::AddBy(const Encoder& encode) {
   CloseNewest();
   // Memory may run out half way.
   absl::Cleanup undo = [this] { entries_.resize(closed_bytes_); };
   entries_.append(kEntryHeader.data(), kEntryHeader.size());
-  if (!codec::EncodeDirectly(operation, entries_)) EncodeThroughMessage(operation, entries_);
+  encode();
   std::move(undo).Cancel();
   newest_releases_ = 0;
   ++operations_added_;
 }
 
+void BatchBuilder::Add(const model::Operation& operation) {
+  AddBy([&] {
+    if (!codec::EncodeDirectly(operation, entries_)) EncodeThroughMessage(operation, entries_);
+  });
+}
+
+void BatchBuilder::Add(const model::BorrowedOperation& operation) {
+  AddBy([&] { codec::EncodeDirectly(operation, entries_); });
+}
+
 void BatchBuilder::Release(model::Handle handle) {
-  if (!has_newest() || newest_releases_ >= kMaxReleases) Add({});
+  if (!has_newest() || newest_releases_ >= kMaxReleases) AddBy([] {});
   codec::AppendRelease(handle, entries_);
   ++newest_releases_;
 }

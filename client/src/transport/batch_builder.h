@@ -4,7 +4,7 @@
 #include <string>
 
 #include "client/src/transport/message.h"
-#include "proto/model/operation.h"
+#include "proto/model/borrowed.h"
 
 namespace arrayd::client {
 
@@ -27,6 +27,7 @@ class BatchBuilder {
   };
 
   void Add(const model::Operation& operation);
+  void Add(const model::BorrowedOperation& operation);
   void Release(model::Handle handle);
   void FinishTransfer(uint64_t transfer);
 
@@ -45,6 +46,8 @@ class BatchBuilder {
 
  private:
   bool has_newest() const { return entries_.size() > closed_bytes_; }
+  template <class Encoder>
+  void AddBy(const Encoder& encode);
   void CloseNewest();
 
   // Serialized entries of Batch.operations: the closed ones, and the newest without its size.

@@ -15,6 +15,10 @@ class Batcher {
   explicit Batcher(Link& link) : link_(link) {}
 
   void Add(const model::Operation& operation);
+  void AddBorrowed(const model::BorrowedOperation& operation) {
+    batch_.Add(operation);
+    Added();
+  }
   void Release(model::Handle handle);
   // Tells the daemon that it need not keep the transfer for a resume.
   void FinishTransfer(uint64_t transfer);

@@ -119,8 +119,25 @@ absl::Status Connection::CheckCanShare() const {
 
 void Connection::Send(Operation& operation, bool writes_shared_array) {
   const Lock lock = EnterToQueue();
-  writes_.Note(operation, writes_shared_array);
   batcher_.Add(operation);
+  if (!operation.out) return;
+  NoteWrite(operation.action, Borrow(*operation.out),
+            std::get_if<model::Scalar>(operation.operands.data()), operation.fills,
+            writes_shared_array);
+}
+
+void Connection::Send(const model::BorrowedOperation& operation, bool writes_shared_array) {
+  const Lock lock = EnterToQueue();
+  batcher_.AddBorrowed(operation);
+  NoteWrite(operation.action, *operation.out, operation.operands[0].scalar, operation.fills,
+            writes_shared_array);
+}
+
+Handle Connection::Make(model::BorrowedOperation& operation) {
+  const Lock lock = EnterToQueue();
+  operation.result = ++last_handle_;
+  batcher_.AddBorrowed(operation);
+  return last_handle_;
 }
 
 Handle Connection::Make(Operation& operation) {
@@ -187,7 +204,7 @@ ReplyPtr Connection::Ask(Operation& operation, Handle buffer, Clock::time_point 
   return Conclude(lock, *reply, deadline) ? reply : nullptr;
 }
 
-ReplyPtr Connection::AskFor(Operation& operation, Handle& result) {
+ReplyPtr Connection::AskFor(Operation& operation, std::atomic<Handle>& result) {
   Lock lock = EnterToAsk();
   operation.results.push_back(++last_handle_);
   ReplyPtr reply = Request(operation);
@@ -258,7 +275,9 @@ void Connection::Download(Operation& operation, Handle buffer, std::span<std::by
   Lock lock = EnterToAsk();
   const ReplyPtr reply = RequestDownload(operation, buffer, destination, std::ssize(destination));
   const absl::Cleanup withdraw = [&] { Withdraw(*reply); };
+  const Clock::time_point start = Clock::now();
   Conclude(lock, *reply);
+  if (destination.size() <= sizeof(model::Element)) pages_.NoteWait(Clock::now() - start);
 }
 
 ReplyPtr Connection::DownloadAsync(Operation& operation, Handle buffer,
@@ -294,6 +313,16 @@ void Connection::DownloadTo(Operation& operation, Handle buffer, int64_t bytes, 
     link_.channel().ResumeReading();
   }
   Conclude(lock, *reply);
+}
+
+bool Connection::ReadElement(const ElementAddress& address, const model::Layout& buffer,
+                             model::Element& element) {
+  Lock lock = EnterToAsk();
+  if (pages_.awaited() != nullptr) pages_.Collect();
+  if (pages_.Read(address, element)) return true;
+  if (pages_.awaited() != nullptr || !pages_.WantsFetch(address)) return false;
+  FetchPage(lock, address, buffer.bytes());
+  return pages_.Read(address, element);
 }
 
 SharedBuffer Connection::Map(Operation& operation, Handle buffer) {
@@ -418,6 +447,27 @@ bool Connection::Await(Lock& lock, const Reply& reply, Clock::time_point deadlin
   if (reply.done) return true;
   batcher_.SendAll();
   return link_.Block(lock, [&reply] { return reply.done; }, deadline);
+}
+
+void Connection::NoteWrite(const model::Action& action, const model::BorrowedOperand& target,
+                           const model::Scalar* first, bool fills, bool others_see_it) {
+  if (!fills) writes_.Note(others_see_it);
+  pages_.NoteWrite(target,
+                   !fills && std::holds_alternative<action::Copy>(action) ? first : nullptr);
+}
+
+void Connection::FetchPage(Lock& lock, const ElementAddress& address, int64_t buffer_bytes) {
+  if (!replies_.has_room()) return;
+  Operation operation{.action = action::Download{.peek = true}};
+  operation.operands.emplace_back(
+      model::ArrayOperand{address.buffer, pages_.PageOf(address, buffer_bytes)});
+  const ReplyPtr reply = Request(operation);
+  pages_.Expect(address, reply);
+  const absl::Cleanup collect = [&] {
+    if (!reply->done) replies_.LeaveUnattended(*reply);
+    pages_.Collect();
+  };
+  Await(lock, *reply, Clock::now() + pages_.patience());
 }
 
 // Takes the caller's memory back from a transfer that it no longer waits for.

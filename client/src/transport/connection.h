@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -13,6 +14,7 @@
 #include "client/src/transport/at_exit.h"
 #include "client/src/transport/batcher.h"
 #include "client/src/transport/link.h"
+#include "client/src/transport/pages.h"
 #include "client/src/transport/replies.h"
 #include "client/src/transport/resumer.h"
 #include "client/src/transport/transfers.h"
@@ -48,6 +50,8 @@ class Connection {
   // These queue an operation, and block only while the daemon is pushing back.
   void Send(model::Operation& operation, bool writes_shared_array = false);
   model::Handle Make(model::Operation& operation);
+  void Send(const model::BorrowedOperation& operation, bool writes_shared_array);
+  model::Handle Make(model::BorrowedOperation& operation);
   model::Handle OpenStream();
   std::pair<model::Handle, ReplyPtr> RecordEvent(model::Handle stream, bool may_block);
 
@@ -59,7 +63,7 @@ class Connection {
   ReplyPtr Ask(model::Operation& operation, model::Handle buffer = 0,
                Clock::time_point deadline = kNever);
   // The same, for one with a result, which the caller must release even if this throws.
-  ReplyPtr AskFor(model::Operation& operation, model::Handle& result);
+  ReplyPtr AskFor(model::Operation& operation, std::atomic<model::Handle>& result);
   // Sends a Wait for a write that `upload` feeds, which Progress and Cancel then find in the reply.
   ReplyPtr AskAfterUpload(model::Operation& operation, model::Handle buffer, ReplyPtr upload);
 
@@ -75,6 +79,11 @@ class Connection {
                          std::span<std::byte> destination, std::shared_ptr<const void> owner);
   // Passes `bytes` to `sink` in order, on this thread, and holds only a few MiB of them at a time.
   void DownloadTo(model::Operation& operation, model::Handle buffer, int64_t bytes, ByteSink sink);
+
+  // From a kept page, which it may fetch, waiting no longer than a round trip takes. False leaves
+  // the element to the daemon.
+  bool ReadElement(const ElementAddress& address, const model::Layout& buffer,
+                   model::Element& element);
 
   // Sends a Map, waits for it, and fetches its descriptor.
   SharedBuffer Map(model::Operation& operation, model::Handle buffer);
@@ -112,6 +121,9 @@ class Connection {
                            std::span<std::byte> destination, int64_t bytes);
   bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
   void Withdraw(Reply& reply);
+  void NoteWrite(const model::Action& action, const model::BorrowedOperand& target,
+                 const model::Scalar* first, bool fills, bool others_see_it);
+  void FetchPage(Lock& lock, const ElementAddress& address, int64_t buffer_bytes);
   bool Conclude(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
   bool RaiseUnseen(Lock& lock, model::Handle buffer, uint64_t before = UINT64_MAX,
                    Clock::time_point deadline = kNever);
@@ -125,6 +137,7 @@ class Connection {
                        }};
   WriteLedger writes_{link_, batcher_, replies_};
 
+  Pages pages_{!link_.endpoint().socket_path.empty()};
   model::Handle last_handle_ = 0;
   std::set<model::Handle> streams_ = {0};
   std::unordered_map<model::Handle, ReplyPtr> async_uploads_;  // Until their arrays go.

@@ -16,8 +16,7 @@ class WriteLedger {
   WriteLedger(Link& link, Batcher& batcher, Replies& replies)
       : link_(link), batcher_(batcher), replies_(replies) {}
 
-  void Note(const model::Operation& operation, bool others_see_it) {
-    if (!operation.out || operation.fills) return;
+  void Note(bool others_see_it) {
     ++sent_;
     if (others_see_it) last_seen_by_others_ = sent_;
   }

@@ -1,0 +1,127 @@
+#include "client/python/instance.h"
+
+#include <structmember.h>
+
+#include <array>
+#include <cstddef>
+#include <memory>
+
+namespace arrayd::python {
+namespace {
+
+// Dead objects, under the GIL. All recyclable types have one size.
+std::array<PyObject*, 64> spares;
+size_t spare_count = 0;
+
+Instance& Construct(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  Instance& instance = InstanceOf(object);
+  std::construct_at(&instance.array);
+  std::construct_at(&instance.known);
+  instance.weak_references = instance.unprotected = nullptr;
+  return instance;
+}
+
+Instance& New(nb::handle kind) {
+  auto* type = reinterpret_cast<PyTypeObject*>(kind.ptr());
+  return Construct(spare_count > 0 ? PyObject_Init(spares[--spare_count], type)
+                                   : PyObject_GC_New(PyObject, type));
+}
+
+nb::handle ScalarType(model::DType dtype) {
+  return ThePackage().scalar_types[static_cast<int>(dtype) - 1];
+}
+
+int Traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  return 0;
+}
+
+// Ours are told by a slot that they share, without a walk through their bases.
+bool HasInstance(nb::handle object) {
+  auto* native = reinterpret_cast<PyTypeObject*>(ThePackage().native_type.ptr());
+  if (Py_TYPE(object.ptr())->tp_richcompare == native->tp_richcompare) return true;
+  return !PyFloat_CheckExact(object.ptr()) && !PyLong_CheckExact(object.ptr()) &&
+         PyObject_TypeCheck(object.ptr(), native) != 0;
+}
+
+}  // namespace
+
+void Deallocate(PyObject* self) {
+  PyTypeObject* const type = Py_TYPE(self);
+  const bool is_recyclable = IsRecyclable(self);
+  Instance& instance = InstanceOf(self);
+  if (!is_recyclable) PyObject_GC_UnTrack(self);
+  if (instance.weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  Py_XDECREF(instance.unprotected);
+  std::destroy_at(&instance.known);
+  std::destroy_at(&instance.array);
+  if (is_recyclable && spare_count < spares.size()) {
+    spares[spare_count++] = self;
+  } else {
+    type->tp_free(self);
+  }
+  Py_DECREF(type);
+}
+
+nb::handle AddType(nb::module_& module, const char* name, nb::handle base,
+                   std::vector<PyType_Slot> slots) {
+  static std::array members{
+      PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(Instance, weak_references), READONLY,
+                  nullptr},
+      PyMemberDef{"_unprotected", T_OBJECT_EX, offsetof(Instance, unprotected), 0, nullptr},
+      PyMemberDef{}};
+  if (!base.is_valid()) slots.push_back({Py_tp_members, members.data()});
+  slots.insert(slots.end(),
+               {Entry(Py_tp_dealloc, Deallocate), Entry(Py_tp_traverse, Traverse), {}});
+  PyType_Spec spec{name, sizeof(Instance), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC |
+                       Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                   slots.data()};
+  const nb::handle type = PyType_FromSpecWithBases(&spec, base.ptr());
+  if (!type.is_valid()) throw nb::python_error();
+  nb::setattr(module, type.attr("__name__"), type);
+  return type;
+}
+
+void MakeRecyclable(nb::handle type) {
+  auto* native = reinterpret_cast<PyTypeObject*>(type.ptr());
+  if (native->tp_basicsize != sizeof(Instance) || native->tp_dictoffset != 0) {
+    Raise(PyExc_TypeError, std::string(native->tp_name) + " must have empty __slots__");
+  }
+  native->tp_dealloc = Deallocate;
+}
+
+ArrayObject Wrap(Array array) {
+  const client::ArrayState& state = *client::Access::Peek("wrap", array);
+  const bool is_scalar = state.snapshot && state.layout.rank() == 0;
+  Instance& instance = New(is_scalar ? ScalarType(state.layout.dtype) : ThePackage().array_type);
+  instance.array = std::move(array);
+  return nb::steal<ArrayObject>(&instance.base);
+}
+
+ArrayObject WrapKnown(client::Known&& known) {
+  Instance& instance = New(ScalarType(known.dtype));
+  instance.known = std::move(known);
+  return nb::steal<ArrayObject>(&instance.base);
+}
+
+ArrayObject NewEmpty(nb::handle type) {
+  return nb::steal<ArrayObject>(
+      &Construct(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0)).base);
+}
+
+bool IsArray(nb::handle object) { return IsRecyclable(object.ptr()) || HasInstance(object); }
+
+const Array* AsArray(nb::handle object) {
+  if (!IsArray(object)) return nullptr;
+  Instance& instance = InstanceOf(object);
+  if (instance.array.valid()) return &instance.array;
+  if (!instance.is_known()) {
+    Raise(PyExc_TypeError, R"(not defined for an array of vectors: use a component, as in a["x"])");
+  }
+  instance.array = ToSnapshot(instance.known.home, instance.known.dtype, instance.known.element);
+  return &instance.array;
+}
+
+}  // namespace arrayd::python
