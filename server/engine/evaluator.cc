@@ -7,6 +7,7 @@
 
 #include "proto/model/error.h"
 #include "server/plan/orphans.h"
+#include "server/plan/slices.h"
 
 namespace arrayd::engine {
 namespace {
@@ -131,6 +132,9 @@ void Evaluator::LimitBacklog(const NodePtr& node) {
 // On a GPU, a kernel with more than the device can hold at once gives way to two smaller ones.
 plan::Plan Evaluator::PlanToFit(const Task& task, Outputs outputs, int64_t result_bytes) {
   plan::Plan plan = plan::PlanKernel(*task.node, task.reason, outputs);
+  if (!plan.first.empty() && effort_ == Effort::kFreeMemoryOnly && plan::FuseSlices(*task.node)) {
+    plan = plan::PlanKernel(*task.node, task.reason, outputs);
+  }
   const memory::Room& room = launcher_.room(task.node->origin.place);
   if (!room.spills() || !plan.error.ok() || !plan.first.empty()) return plan;
   const int64_t bytes = effort_ == Effort::kSpillAndFuseNothing ? 0 : room.capacity();

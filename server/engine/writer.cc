@@ -86,7 +86,8 @@ bool Writer::WriteToOtherBlock(const plan::View& target, const plan::Stage& stag
   Node& node = *target.node;
   const plan::Origin origin = stage.node->origin;
   const int64_t bytes = node.layout().bytes();
-  if (node.block()->exposed() || bytes < kMinBytesForOtherBlock ||
+  const bool has_border = target.layout.bytes() < bytes;
+  if (node.block()->exposed() || (has_border && bytes < kMinBytesForOtherBlock) ||
       target.layout.bytes() < bytes - bytes / 4) {
     return false;
   }
@@ -96,10 +97,12 @@ bool Writer::WriteToOtherBlock(const plan::View& target, const plan::Stage& stag
   }
   Forget(node);
   std::vector<model::Layout> border;
-  if (block == nullptr) {
+  if (block == nullptr && has_border) {
     std::optional<std::vector<model::Layout>> parts = plan::Border(target.layout, bytes);
     if (!parts) return false;
     border = *std::move(parts);
+  }
+  if (block == nullptr) {
     block = launcher_.Allocate(node, origin, Spilling::kNo).value_or(nullptr);
     if (block == nullptr) return false;
   }
@@ -114,7 +117,7 @@ bool Writer::WriteToOtherBlock(const plan::View& target, const plan::Stage& stag
       return false;
   }
   // A named pool frees no spare to stay within its limit.
-  if (node.origin.pool == nullptr && node.handles > 0) {
+  if (has_border && node.origin.pool == nullptr && node.handles > 0) {
     if (previous_.size() == kMaxPrevious) previous_.pop_front();
     previous_.emplace_back(&node, target.layout, spares_, node.block());
   }

@@ -100,6 +100,16 @@ void Node::ReadFolded(const NodePtr& value, Folding folding) {
   depth_ = value->depth() + 1;
 }
 
+void Node::Replace(const Input& input, NodePtr same) {
+  Input& own = inputs_[&input - inputs_.data()];
+  StopReading(own);
+  own.layout = same->layout_;
+  own.aligned = true;
+  own.place = same->readers_.size();
+  same->readers_.push_back(&own);
+  own.node = std::move(same);
+}
+
 void Node::Store(std::shared_ptr<memory::Block> block) {
   LeavePending(State::kStored);
   block_ = std::move(block);
@@ -126,13 +136,17 @@ Input& Node::NextInput(model::DType cast_to) {
   return input;
 }
 
+void Node::StopReading(const Input& input) {
+  auto& readers = input.node->readers_;
+  readers[input.place] = readers.back();
+  readers[input.place]->place = input.place;
+  readers.pop_back();
+}
+
 void Node::Unlink(absl::InlinedVector<NodePtr, 8>& sources) {
   for (Input& input : std::span(inputs_.data(), input_count_)) {
     if (input.node == nullptr) continue;
-    auto& readers = input.node->readers_;
-    readers[input.place] = readers.back();
-    readers[input.place]->place = input.place;
-    readers.pop_back();
+    StopReading(input);
     sources.push_back(std::move(input.node));
   }
   input_count_ = 0;

@@ -98,6 +98,9 @@ class Node : public std::enable_shared_from_this<Node> {
   // The input of a fold. `value` is pending or failed, and has no other reader.
   void ReadFolded(const NodePtr& value, Folding folding);
 
+  // Has one of its inputs read all of `same` instead, which has those elements and is no deeper.
+  void Replace(const Input& input, NodePtr same);
+
   // These drop the recipe, and with it whatever only the recipe kept alive.
   void Store(std::shared_ptr<memory::Block> block);
   void Fail(absl::Status error);
@@ -141,6 +144,7 @@ class Node : public std::enable_shared_from_this<Node> {
 
  private:
   Input& NextInput(model::DType cast_to);
+  static void StopReading(const Input& input);
   void Unlink(absl::InlinedVector<NodePtr, 8>& sources);
   void DropRecipe();
   void LeavePending(State state);
