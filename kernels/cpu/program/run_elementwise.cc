@@ -17,8 +17,6 @@ constexpr int64_t kTransposedSide = 64;
 constexpr int64_t kLongTransposedRows = 128;
 constexpr int64_t kLongTransposedColumns = 256;
 constexpr int64_t kMaxTransposedBytes = 1 << 20;
-// Stores that add up to this would only push everything else out of the caches.
-constexpr int64_t kStreamingBytes = 16 << 20;
 
 // The outer axis along which some operand has neighbours in memory, though it takes a new cache
 // line for each step along the last; or -1.
@@ -40,20 +38,13 @@ int TransposedAxis(const Schedule& schedule, const Arguments& arguments) {
   return -1;
 }
 
-bool StreamsStores(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
-  int64_t stored_size = 0;
-  for (const Schedule::Port& store : schedule.stores)
-    stored_size += schedule.values[store.value].size;
-  return stored_size > 0 && PointsOf(arguments) * crew.bands >= kStreamingBytes / stored_size;
-}
-
 // Machine code needs no registers in memory, so a tile is a whole task. Returns whether there is
 // any for this run.
 bool RunCompiled(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
   if (schedule.code == nullptr || TransposedAxis(schedule, arguments) >= 0) return false;
   const int rank = static_cast<int>(arguments.shape.size());
   Traversal traversal = {.tile = arguments.shape,
-                         .streams_stores = StreamsStores(schedule, arguments, crew)};
+                         .streams_stores = StreamsStores(schedule, arguments, crew.bands)};
   int64_t points = PointsOf(arguments);
   const int64_t capacity = PointsPerTask(schedule, arguments, crew);
   for (int axis = 0; points > capacity; ++axis) {
@@ -79,7 +70,7 @@ Traversal ChooseTraversal(const Schedule& schedule, const Arguments& arguments, 
   const model::Dims& shape = arguments.shape;
   const int rank = static_cast<int>(shape.size());
   Traversal traversal = {.tile = model::Dims(rank, 1),
-                         .streams_stores = StreamsStores(schedule, arguments, crew)};
+                         .streams_stores = StreamsStores(schedule, arguments, crew.bands)};
   model::Dims& tile = traversal.tile;
 
   if (const int axis = TransposedAxis(schedule, arguments); axis >= 0) {

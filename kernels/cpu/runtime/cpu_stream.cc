@@ -17,6 +17,7 @@
 #include <variant>
 
 #include "kernels/cpu/program/run_bands.h"
+#include "kernels/cpu/program/series.h"
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/runtime/kernel.h"
 #include "proto/model/error.h"
@@ -36,6 +37,9 @@ constexpr Effort kLentEffort = 24;
 // over and heard of its end, and leaves a core to its client.
 constexpr Effort kCallerEffort = 6;
 
+// After so many kernels over columns with no wait between, the next are queued, to run as a Series.
+constexpr int kColumnsBeforeSeries = 4;
+constexpr Effort kLeastColumnEffort = 0.03;
 // In a copy from another device, that device fills one piece while the host empties the other.
 constexpr int64_t kFetchPieceBytes = 4 << 20;
 constexpr size_t kFetchPiecesInFlight = 2;
@@ -54,9 +58,9 @@ class Progress {
     }
   }
 
-  void Advance() {
+  void Advance(int64_t count) {
     std::unique_lock lock(mutex_);
-    if (++ended_ < soonest_awaited_) return;
+    if ((ended_ += count) < soonest_awaited_) return;
     soonest_awaited_ = kNever;
     lock.unlock();
     advanced_.notify_all();
@@ -171,9 +175,14 @@ class CpuStream final : public Stream {
   absl::Status Launch(const Program& program, Arguments arguments) override {
     ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Schedule> schedule, schedules_.Get(program));
     const Effort effort = EffortOf(*schedule, arguments);
-    return Compute(effort,
-                   [schedule = std::move(schedule), arguments = std::move(arguments)](
-                       const Crew& crew) mutable { RunKernel(*schedule, arguments, crew); });
+    const bool is_column =
+        effort >= kLeastColumnEffort && ScatteredOperands(*schedule, arguments) > 0;
+    columns_in_a_row_ = is_column ? columns_in_a_row_ + 1 : 0;
+    if (columns_in_a_row_ > kColumnsBeforeSeries || !IsForCaller(effort)) {
+      return Enqueue(Launched{std::move(schedule), std::move(arguments)});
+    }
+    RunHere(effort, [&](const Crew& crew) { RunKernel(*schedule, arguments, crew); });
+    return absl::OkStatus();
   }
 
   absl::Status LaunchBands(const Bands& bands) override {
@@ -259,7 +268,10 @@ class CpuStream final : public Stream {
     });
   }
 
-  void LendCaller(bool lent) override { caller_may_spend_ = lent ? kLentEffort : 0; }
+  void LendCaller(bool lent) override {
+    caller_may_spend_ = lent ? kLentEffort : 0;
+    columns_in_a_row_ = 0;
+  }
 
   void Cancel() override {
     cancelled_ = true;
@@ -267,21 +279,27 @@ class CpuStream final : public Stream {
   }
 
  private:
+  using Task = std::variant<std::function<void()>, Launched>;
+
   bool Idle() const { return progress_->Reached(submitted_); }
 
-  template <class Work>
-  absl::Status Compute(Effort effort, Work work) {
-    if (effort > kBriefEffort) caller_may_spend_ -= effort;
-    const bool for_caller = effort <= kCallerEffort || caller_may_spend_ >= 0;
-    if (Idle() && (effort <= kBriefEffort || (for_caller && pool_.IsFreeFor(*share_)))) {
-      RunHere(effort, work);
-      return absl::OkStatus();
-    }
-    return Enqueue([this, effort, work = std::move(work)]() mutable { RunHere(effort, work); });
+  bool IsForCaller(Effort effort) {
+    if (effort <= kBriefEffort) return Idle();
+    caller_may_spend_ -= effort;
+    return (effort <= kCallerEffort || caller_may_spend_ >= 0) && Idle() &&
+           pool_.IsFreeFor(*share_);
   }
 
   template <class Work>
-  void RunHere(Effort effort, Work& work) {
+  absl::Status Compute(Effort effort, Work work) {
+    if (IsForCaller(effort)) {
+      RunHere(effort, work);
+      return absl::OkStatus();
+    }
+    return Enqueue([this, effort, work = std::move(work)] { RunHere(effort, work); });
+  }
+
+  void RunHere(Effort effort, absl::FunctionRef<void(const Crew&)> work) {
     if (cancelled_) return;
     if (effort > kBriefEffort || (effort > kUnsharedEffort && pool_.IsFreeFor(*share_))) {
       return work(Crew{&pool_, *share_, cancelled_});
@@ -301,7 +319,7 @@ class CpuStream final : public Stream {
         routine);
   }
 
-  absl::Status Enqueue(std::function<void()> task) {
+  absl::Status Enqueue(Task task) {
     if (!worker_.joinable()) {
       try {
         worker_ = std::thread([this] { Serve(); });
@@ -328,12 +346,35 @@ class CpuStream final : public Stream {
       std::unique_lock lock(mutex_);
       queued_.wait(lock, [&] { return closing_ || !queue_.empty(); });
       if (queue_.empty()) return;
-      const std::function<void()> task = std::move(queue_.front());
+      Task task = std::move(queue_.front());
       queue_.pop_front();
       lock.unlock();
-      task();
-      progress_->Advance();
+      if (auto* kernel = std::get_if<Launched>(&task)) {
+        progress_->Advance(RunWithFollowers(*kernel));
+      } else {
+        std::get<std::function<void()>>(task)();
+        progress_->Advance(1);
+      }
     }
+  }
+
+  // Runs `first`, with the kernels from the head of the queue that make a series with it. Returns
+  // how many it has run.
+  int64_t RunWithFollowers(Launched& first) {
+    Series series;
+    if (!series.Add(first)) {
+      RunHere(EffortOf(*first.schedule, first.arguments),
+              [&](const Crew& crew) { RunKernel(*first.schedule, first.arguments, crew); });
+      return 1;
+    }
+    for (std::unique_lock lock(mutex_); !queue_.empty(); queue_.pop_front()) {
+      auto* next = std::get_if<Launched>(&queue_.front());
+      lock.unlock();
+      if (next == nullptr || !series.Add(*next)) break;
+      lock.lock();
+    }
+    RunHere(series.effort(), [&](const Crew& crew) { series.Run(crew); });
+    return static_cast<int64_t>(series.size());
   }
 
   ScheduleCache& schedules_;
@@ -344,13 +385,14 @@ class CpuStream final : public Stream {
   const std::shared_ptr<const Event> always_ready_ =
       std::make_shared<const CpuEvent>(progress_, 0, Timing::kUntimed);
   Effort caller_may_spend_ = 0;
+  int64_t columns_in_a_row_ = 0;
   int64_t submitted_ = 0;  // Tasks ever queued. Only the stream's user touches it.
   std::atomic<int64_t> queued_upload_bytes_ = 0;
   std::atomic<bool> cancelled_ = false;
 
   std::mutex mutex_;
   std::condition_variable queued_;
-  std::deque<std::function<void()>> queue_;
+  std::deque<Task> queue_;
   bool closing_ = false;
   std::thread worker_;
 };

@@ -10,6 +10,14 @@ namespace {
 constexpr int64_t kTaskPicoseconds = 120'000'000;
 // A shorter task would take as long to hand to another thread.
 constexpr int64_t kMostPartsOfATask = 8;
+constexpr int64_t kCacheLinePicoseconds = 600;
+constexpr int64_t kStreamingBytes = 16 << 20;
+
+int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments) {
+  return DivideRoundingUp(
+      kTaskPicoseconds,
+      schedule.picoseconds + kCacheLinePicoseconds * ScatteredOperands(schedule, arguments));
+}
 
 }  // namespace
 
@@ -32,7 +40,7 @@ int64_t PointsPerTask(const Schedule& schedule) {
 }
 
 int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
-  const int64_t most = PointsPerTask(schedule);
+  const int64_t most = PointsPerTask(schedule, arguments);
   if (crew.seats() == 1) return most;
   const int64_t each = DivideRoundingUp(PointsOf(arguments), crew.seats());
   return std::max(DivideRoundingUp(each, DivideRoundingUp(each, most)),
@@ -40,7 +48,27 @@ int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments, cons
 }
 
 Effort EffortOf(const Schedule& schedule, const Arguments& arguments) {
-  return EffortOf(PointsOf(arguments), PointsPerTask(schedule));
+  return EffortOf(PointsOf(arguments), PointsPerTask(schedule, arguments));
+}
+
+int ScatteredOperands(const Schedule& schedule, const Arguments& arguments) {
+  if (schedule.fold || !schedule.positions.empty() || arguments.shape.empty()) return 0;
+  int axis = static_cast<int>(arguments.shape.size()) - 1;
+  while (axis > 0 && arguments.shape[axis] == 1) --axis;
+  const auto is_far = [](int64_t stride) { return model::Magnitude(stride) >= kLineBytes; };
+  return std::ranges::count_if(arguments.operands, [&](const Operand& operand) {
+    // A transposed one has neighbours along another axis.
+    return is_far(operand.strides[axis]) && std::ranges::all_of(operand.strides, [&](int64_t any) {
+             return any == 0 || is_far(any);
+           });
+  });
+}
+
+bool StreamsStores(const Schedule& schedule, const Arguments& arguments, int64_t bands) {
+  int64_t stored_size = 0;
+  for (const Schedule::Port& store : schedule.stores)
+    stored_size += schedule.values[store.value].size;
+  return stored_size > 0 && PointsOf(arguments) * bands >= kStreamingBytes / stored_size;
 }
 
 void RunKernel(const Schedule& schedule, Arguments& arguments, const Crew& crew) {

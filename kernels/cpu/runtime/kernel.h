@@ -46,6 +46,11 @@ inline bool IsBrief(const Schedule& schedule, const Arguments& arguments) {
   return EffortOf(schedule, arguments) <= kBriefEffort;
 }
 
+// How many operands of an elementwise kernel take a cache line for each element.
+int ScatteredOperands(const Schedule& schedule, const Arguments& arguments);
+// Whether the stores of so many such kernels would only push everything else out of the caches.
+bool StreamsStores(const Schedule& schedule, const Arguments& arguments, int64_t bands);
+
 void RunKernel(const Schedule& schedule, Arguments& arguments, const Crew& crew);
 
 // The two halves of RunKernel, which take collapsed axes.
