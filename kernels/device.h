@@ -130,6 +130,7 @@ struct DeviceInfo {
   BandLimits bands;  // What its streams' LaunchBands takes.
   // If positive, Allocate takes whole pages of this size, and Free may stall every stream.
   int64_t page_bytes = 0;
+  bool scales_products = false;  // Whether it heeds Matmul::scale.
 };
 
 // An allocation of its own that other processes can map, and which lasts until the last of them

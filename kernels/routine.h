@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -103,6 +104,26 @@ inline Compress Bind(const model::action::Compress& action, Bounds in, Bounds ou
           source.strides[0]};
 }
 
+// The sum of the elements of `source` at the mask's nonzero bytes, with the bits that a fold of
+// their list would have. Without a source, the int64 number of those bytes.
+struct MaskedSum {
+  const std::byte* mask = nullptr;  // Must hold still.
+  int64_t length = 1;
+  model::DType dtype = model::DType::kInt64;  // Of at least four bytes.
+  const std::byte* source = nullptr;
+  int64_t stride = 0;  // In bytes; any value.
+  std::byte* target = nullptr;
+};
+
+inline MaskedSum Bind(const model::action::MaskedSum& /*action*/, Bounds in, Bounds out) {
+  return {in[0].data,
+          in[0].layout->size(),
+          out[0].layout->dtype,
+          in.size() > 1 ? in[1].data : nullptr,
+          in.back().layout->strides[0],
+          out[0].data};
+}
+
 // c = a @ b for each point of `batch`, in any dtype: float16 accumulates in float32, integers wrap,
 // and bool is an `or` of `and`s. Every size is positive.
 struct Matmul {
@@ -115,12 +136,38 @@ struct Matmul {
   Operand a;
   Operand b;
   std::byte* c = nullptr;  // Dense and row-major: [batch..., rows, columns].
+  // Each element of the matrix is multiplied by this, and rounded, before it meets the vector. It
+  // is 1 unless the product MayScale and the device `scales_products`.
+  double scale = 1;
+
+  // Whether it is one large matrix of floats, with dense rows or columns, and a vector.
+  bool MayScale() const {
+    constexpr int64_t kLeastElements = 1 << 16;
+    if (dtype != model::DType::kFloat32 && dtype != model::DType::kFloat64) return false;
+    if (!batch.empty() || depth == 1 || (rows == 1) == (columns == 1)) return false;
+    const model::Dims& strides = (rows > 1 ? a : b).strides;
+    const int64_t size = model::SizeOf(dtype);
+    return rows * columns >= kLeastElements / depth &&
+           (strides[0] == size) != (strides[1] == size) &&
+           std::min(model::Magnitude(strides[0]), model::Magnitude(strides[1])) ==
+               uint64_t{1} * size;
+  }
 };
 
 inline Matmul Bind(const model::action::Matmul& /*action*/, Bounds in, Bounds out) {
   using Action = model::action::Matmul;
   const model::Layout& a = *in[0].layout;
   const model::Layout& b = *in[1].layout;
+  if (a.rank() == 2 && b.rank() == 2) {
+    return {a.dtype,
+            {},
+            a.shape[0],
+            a.shape[1],
+            b.shape[1],
+            {in[0].data, a.strides},
+            {in[1].data, b.strides},
+            out[0].data};
+  }
   const model::Dims batch = *Action::Batch(a, b);
   return {.dtype = a.dtype,
           .batch = batch,
@@ -150,6 +197,46 @@ inline Sort Bind(const model::action::Sort& action, Bounds in, Bounds out) {
   const int64_t length = rows.shape.back();
   return {rows.dtype,       rows.size() / length, length,     action.descending,
           action.positions, in[0].data,           out[0].data};
+}
+
+// For each row of a dense [rows, length] array, the elements that a sort would put at `count`
+// ranks. Each comes out as the one element that stands for all that sort equal to it.
+struct Select {
+  enum class Output : uint8_t {
+    kRanked,  // [rows, count].
+    // [rows, length]: the row in groups, of what is less than the least of those elements, what
+    // equals it, and so on. A group keeps its order.
+    kElements,
+    kPositions,  // The same, with each element's int64 position in its row.
+  };
+
+  model::DType dtype = model::DType::kInt64;  // Real, of four or eight bytes.
+  int64_t rows = 1;
+  int64_t length = 1;
+  const std::byte* source = nullptr;  // Must hold still.
+  // Dense int64 values, in any order. One outside a row means its nearer end.
+  const std::byte* ranks = nullptr;
+  int64_t count = 1;  // At most model::action::Select::kMaxRanks.
+  bool ranks_for_each_row = false;
+  Output output = Output::kRanked;
+  std::byte* target = nullptr;
+};
+
+inline Select Bind(const model::action::Select& action, Bounds in, Bounds out) {
+  using enum Select::Output;
+  const model::Layout& rows = *in[0].layout;
+  const int64_t length = rows.shape.back();
+  return {.dtype = rows.dtype,
+          .rows = rows.size() / length,
+          .length = length,
+          .source = in[0].data,
+          .ranks = in[1].data,
+          .count = in[1].layout->shape.back(),
+          .ranks_for_each_row = in[1].layout->rank() > 1,
+          .output = !action.partitions ? kRanked
+                    : action.positions ? kPositions
+                                       : kElements,
+          .target = out[0].data};
 }
 
 // For each of `count` keys, the int64 number of the `length` elements of `sorted` that sort before
@@ -186,7 +273,25 @@ inline Bincount Bind(const model::action::Bincount& action, Bounds in, Bounds ou
           out[0].data};
 }
 
-using Routine =
-    std::variant<Gather, Scatter, Scan, Nonzero, Compress, Matmul, Sort, Search, Bincount>;
+// A Bincount of the bins in which `count` dense real elements lie, between `bins` + 1 dense edges.
+// A bin holds its left edge, and the last holds both. If the edges do not rise, the bins are
+// arbitrary.
+struct Histogram {
+  model::DType dtype = model::DType::kFloat64;
+  const std::byte* elements = nullptr;
+  const std::byte* edges = nullptr;
+  Bincount counting;  // Without indices.
+};
+
+inline Histogram Bind(const model::action::Histogram& /*action*/, Bounds in, Bounds out) {
+  return {in[0].layout->dtype,
+          in[0].data,
+          in[1].data,
+          {nullptr, in.size() > 2 ? in[2].data : nullptr, in[0].layout->size(),
+           out[0].layout->size(), out[0].data}};
+}
+
+using Routine = std::variant<Gather, Scatter, Scan, Nonzero, Compress, MaskedSum, Matmul, Sort,
+                             Select, Search, Bincount, Histogram>;
 
 }  // namespace arrayd::kernels

@@ -12,6 +12,7 @@
 #include "kernels/cpu/loops/loops.h"
 #include "kernels/cpu/program/schedule.h"
 #include "kernels/cpu/routines/blas.h"
+#include "kernels/cpu/routines/float_product.h"
 #include "kernels/cpu/runtime/cpu_immediate.h"
 #include "kernels/cpu/runtime/cpu_stream.h"
 #include "kernels/cpu/runtime/machine.h"
@@ -69,6 +70,7 @@ class CpuDevice final : public Device {
     // The rest is for clients on this machine, and for the daemon's own needs.
     info_.memory_bytes = usable_bytes_ / 4 * 3;
     info_.uuid = "CPU-" + BootId();
+    info_.scales_products = FindFloatProductLoop(model::DType::kFloat64) != nullptr;
   }
 
   const DeviceInfo& info() const override { return info_; }

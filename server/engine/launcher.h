@@ -43,9 +43,8 @@ class Launcher {
   // they are to store is stored. On failure nothing has changed.
   absl::Status Launch(std::span<const plan::Stage> stages, int rank, plan::Reason reason,
                       Spilling spilling, const Destination* destination = nullptr);
-  const kernels::BandLimits& band_limits(int place) const {
-    return places_.pool(place).device().info().bands;
-  }
+  const kernels::DeviceInfo& device(int place) const { return places_.pool(place).device().info(); }
+  const kernels::BandLimits& band_limits(int place) const { return device(place).bands; }
 
   // Addresses are good only within `describe`, which may be called more than once.
   absl::Status Run(plan::Origin origin, std::span<memory::Block* const> reads,

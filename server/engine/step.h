@@ -44,6 +44,8 @@ class Step {
     return own;
   }
 
+  const kernels::DeviceInfo& device() const { return engine_.launcher_.device(origin.place); }
+
   // Gives each buffer its `value` until Close. They outlive that. `written` may be null.
   absl::Status Open(std::span<Buffer* const> reads, Buffer* written);
   void Close();

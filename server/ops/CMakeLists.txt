@@ -1,1 +1,2 @@
-arrayd_library(server_ops SOURCES elementwise.cc indexing.cc reductions.cc DEPS server_engine)
+arrayd_library(server_ops SOURCES elementwise.cc indexing.cc products.cc reductions.cc
+               DEPS server_engine)

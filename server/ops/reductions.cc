@@ -21,6 +21,7 @@ using plan::Whole;
 
 // A sum of fewer elements costs too little to be worth remembering.
 constexpr int64_t kMinSharedSum = 1 << 14;
+constexpr int64_t kMinCountedMask = 1 << 14;
 
 // The steps of one reduction, over one set of axes.
 class Reducer {
@@ -157,6 +158,13 @@ class Reducer {
   const model::Axes axes_;
 };
 
+// A routine counts bytes several times as fast as a fold widens and adds them.
+bool IsCountOfStoredMask(const View& source, const model::ReduceTyping& typing) {
+  return source.layout.dtype == DType::kBool && typing.result.dtype == DType::kInt64 &&
+         typing.result.size() == 1 && source.layout.size() >= kMinCountedMask &&
+         !source.node->pending() && !source.node->mapped && model::IsCContiguous(source.layout);
+}
+
 absl::StatusOr<NodePtr> Compute(Reducer& reducer, plan::Origin origin, const View& source,
                                 const model::action::Reduce& reduce,
                                 const model::ReduceTyping& typing) {
@@ -176,6 +184,13 @@ absl::StatusOr<NodePtr> Reduce(engine::Step& step, plan::Origin origin, const Vi
                                const model::action::Reduce& reduce) {
   ARRAYD_ASSIGN_OR_RETURN(const model::ReduceTyping typing,
                           model::InferReduce(source.layout, reduce));
+  if (reduce.op == ReduceOp::kSum && IsCountOfStoredMask(source, typing)) {
+    const Layout mask = {DType::kBool, {source.layout.size()}, {1}, source.layout.offset};
+    return step.Call({{{mask, DType::kBool, model::Packing::kMask}}, {typing.result}},
+                     {&source.node, 1}, [](kernels::Bounds in, kernels::Bounds out) {
+                       return kernels::Bind(model::action::MaskedSum{}, in, out);
+                     })[0];
+  }
   Reducer reducer(step, origin, typing.axes);
   ARRAYD_ASSIGN_OR_RETURN(const NodePtr result, Compute(reducer, origin, source, reduce, typing));
   return reducer.Arranged(result, typing.result);

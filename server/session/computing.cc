@@ -6,6 +6,7 @@
 #include "proto/model/infer.h"
 #include "server/ops/elementwise.h"
 #include "server/ops/indexing.h"
+#include "server/ops/products.h"
 #include "server/ops/reductions.h"
 
 namespace arrayd::session {
@@ -113,6 +114,10 @@ absl::Status Run(Call& call, const action::Subscript& action) {
   if (!model::PicksOneElement(source.layout, action.indices))
     return YieldView(call, std::move(layout));
   return Yield(call, plan::Copy(call.step.origin, {source.node, layout}, {.dtype = layout.dtype}));
+}
+
+absl::Status Run(Call& call, const action::Matmul& /*action*/) {
+  return Yield(call, ops::Matmul(call.step, call.array(), std::get<View>(call.operands[1])));
 }
 
 absl::Status Run(Call& call, const action::Take& /*action*/) {

@@ -186,6 +186,8 @@ void SurfaceCases::AddCases() {
   GIVES("corrcoef(A)", corrcoef(a));
   SAME(sort(v));
   SAME(argsort(v));
+  GIVES("partition(v, n // 2)", partition(v, n / 2));
+  SAME(argpartition(v, n - 10));
   SAME(median(v));
   SAME(nanmedian(gaps));
   SAME(quantile(v, 0.3));

@@ -11,7 +11,7 @@
 #include <tuple>
 #include <vector>
 
-#include "tests/kernels/device_fixture.h"
+#include "tests/kernels/routine_trial.h"
 #include "tests/reference/gtest_support.h"
 #include "tests/reference/samples.h"
 
@@ -21,53 +21,21 @@ namespace {
 using model::DType;
 using reference::Random;
 using reference::Value;
-using Bytes = std::vector<std::byte>;
-using Ints = std::vector<int64_t>;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// The sizes at which the CPU shares out work are too slow for the CUDA stand-in.
-bool OnCpu() { return TestDevice().info().name == "cpu"; }
-
-template <class T>
-Bytes BytesOf(const std::vector<T>& elements) {
-  const auto* first = reinterpret_cast<const std::byte*>(elements.data());
-  return {first, first + elements.size() * sizeof(T)};
+work.target = Upload(Bytes(bytes + 2 * kGuard, kFiller)) + kGuard;
+Must(stream_->Run(work));
+const Bytes all = buffers_.back()->Read(*stream_);
+EXPECT_EQ(std::count(all.begin(), all.begin() + kGuard, kFiller), kGuard);
+EXPECT_EQ(std::count(all.end() - kGuard, all.end(), kFiller), kGuard);
+return {all.begin() + kGuard, all.end() - kGuard};
 }
 
-template <class T>
-std::vector<T> ElementsOf(const Bytes& bytes) {
-  std::vector<T> elements(bytes.size() / sizeof(T));
-  std::memcpy(elements.data(), bytes.data(), bytes.size());
-  return elements;
-}
-
-// The memory and the stream of one routine.
-class Trial {
- public:
-  std::byte* Upload(const Bytes& bytes) {
-    buffers_.push_back(std::make_unique<DeviceBuffer>(TestDevice(), std::ssize(bytes)));
-    Must(stream_->CopyToDevice(buffers_.back()->data(), bytes));
-    return buffers_.back()->data();
-  }
-
-  // Gives `work` a target of that size, runs it, and returns what it wrote.
-  template <class Work>
-  Bytes Run(Work work, int64_t bytes) {
-    constexpr int64_t kGuard = 64;
-    constexpr std::byte kFiller{0xa5};
-    work.target = Upload(Bytes(bytes + 2 * kGuard, kFiller)) + kGuard;
-    Must(stream_->Run(work));
-    const Bytes all = buffers_.back()->Read(*stream_);
-    EXPECT_EQ(std::count(all.begin(), all.begin() + kGuard, kFiller), kGuard);
-    EXPECT_EQ(std::count(all.end() - kGuard, all.end(), kFiller), kGuard);
-    return {all.begin() + kGuard, all.end() - kGuard};
-  }
-
- private:
-  std::vector<std::unique_ptr<DeviceBuffer>> buffers_;
-  std::unique_ptr<Stream> stream_ = Must(TestDevice().OpenStream());
+private:
+std::vector<std::unique_ptr<DeviceBuffer>> buffers_;
+std::unique_ptr<Stream> stream_ = Must(TestDevice().OpenStream());
 };
 
 // NumPy's order, as something that compares like a word in a dictionary.

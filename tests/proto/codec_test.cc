@@ -135,6 +135,11 @@ TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
       {"searchsorted",
        "results: 3 operands: [{ handle: 1 }, { handle: 2 }] search { right: true }"},
       {"bincount", "results: 3 operands: [{ handle: 1 }, { handle: 2 }] bincount { bins: 9 }"},
+      {"histogram", "results: 3 operands: [{ handle: 1 }, { handle: 2 }] histogram {}"},
+      {"masked sum", "results: 2 operands { handle: 1 } masked_sum {}"},
+      {"argpartition",
+       "results: 3 operands: [{ handle: 1 }, { handle: 2 }] "
+       "select { partitions: true positions: true }"},
       {"open_pool", "results: 1 open_pool { name: 'scratch' limit_bytes: 0 }"},
       {"address", "operands { handle: 1 } address {} completion: 1"},
       {"map", "operands { handle: 1 } map { transfer: 3 } completion: 1"},

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from backend import DEVICE
 
 import arrayd as xp
 
@@ -74,3 +75,42 @@ def test_a_repeated_product_rounds_alike(layout):
     first, second = matrix @ vector, matrix @ vector
 
     np.testing.assert_array_equal(first.get(), second.get())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("scale", [0.3, np.inf])
+def test_a_multiple_of_a_matrix_rounds_as_if_it_were_stored(dtype, layout, scale):
+    random = np.random.default_rng(2)
+    matrix = placed(random.random((19, 3701), dtype), layout)[1:, 2:]
+    row, column = (xp.asarray(random.random(length, dtype)) for length in matrix.shape)
+    stored = (scale * matrix).wait()
+
+    np.testing.assert_array_equal((scale * matrix @ column).get(), (stored @ column).get())
+    np.testing.assert_array_equal((row @ (matrix * scale)).get(), (row @ stored).get())
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="cuBLAS would round differently")
+def test_a_multiple_of_a_matrix_is_not_stored_for_a_product_with_a_vector(session):
+    if "AVX" not in session.devices()[0].description:
+        pytest.skip("OpenBLAS would round differently")
+    matrix = session.asarray(whole_numbers((300, 301), np.float64))
+    vector = session.asarray(whole_numbers((301,), np.float64))
+
+    (1.5 * matrix @ vector).wait()
+
+    assert session.stats()["kernels_launched"] == 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+@pytest.mark.parametrize("length", [3, 50, 6001])
+def test_a_short_dot_rounds_alike_at_any_stride(dtype, length):
+    if DEVICE != "cpu" or "AVX" not in xp.devices()[0].description:
+        pytest.skip("a library chooses the order")
+    random = np.random.default_rng(3)
+    a, b = random.random((2, 1, length)).astype(dtype) * (1 + 2j if dtype is np.complex128 else 1)
+
+    def views(host):
+        return [placed(host, "rows"), placed(host, "steps"), xp.asarray(host[:, ::-1])[:, ::-1]]
+
+    assert len({(x[0] @ y[0]).item() for x in views(a) for y in views(b)}) == 1

@@ -109,6 +109,22 @@ std::vector<BadOperation> BadOperations() {
       {"results: 9 bincount { bins: 2 } operands { handle: 1 } "
        "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 2 strides: 4 } }",
        kInvalid, "weights of shape [2] must match indices of shape [6]"},
+      {"results: 9 histogram {} operands { handle: 1 } "
+       "operands { handle: 1 layout { dtype: DTYPE_COMPLEX64 shape: 2 strides: 8 } }",
+       kInvalid, "must be real, not complex128"},
+      {"results: 9 masked_sum {} operands { handle: 1 }", kInvalid, "bools, not int32"},
+      {"results: 9 masked_sum {} operands { handle: 1 layout { dtype: DTYPE_BOOL shape: 6 strides: "
+       "1 } } "
+       "operands { handle: 1 layout { dtype: DTYPE_INT8 shape: 6 strides: 1 } }",
+       kInvalid, "int8, which is too narrow"},
+      {"results: 9 select { positions: true } operands: [{ handle: 1 }, { handle: 1 }]", kInvalid,
+       "only a partition has positions"},
+      {"results: 9 select {} operands { handle: 1 } "
+       "operands { handle: 1 layout { dtype: DTYPE_INT32 shape: 17 strides: 0 } }",
+       kInvalid, "1 to 16 ranks"},
+      {"results: 9 select {} operands { handle: 1 layout { dtype: DTYPE_INT32 } } operands { "
+       "handle: 1 }",
+       kInvalid, "rows of shape []"},
       {"results: 9 open_pool { limit_bytes: -5 }", kInvalid, "-5"},
       {"results: 9 pool: 1 copy {} operands { handle: 1 }", kInvalid, "handle 1 is not a pool"},
       {"completion: 5 download {} "

@@ -7,6 +7,7 @@
 
 #include "arrayd/array.h"
 #include "arrayd/operand.h"
+#include "arrayd/shape.h"
 
 namespace arrayd {
 
@@ -19,6 +20,12 @@ struct SortOptions {
 Array sort(const Array& a, std::optional<std::int64_t> axis = -1, const SortOptions& options = {});
 Array argsort(const Array& a, std::optional<std::int64_t> axis = -1,
               const SortOptions& options = {});
+
+// A copy in which the element at each of `kth` along the axis is the one that a sort would put
+// there, with none greater before it and none less after it; or the positions that give this copy.
+// Long lines take linear time, and the order of their other elements may differ between devices.
+Array partition(const Array& a, const Shape& kth, std::optional<std::int64_t> axis = -1);
+Array argpartition(const Array& a, const Shape& kth, std::optional<std::int64_t> axis = -1);
 
 // Where a key goes among the elements that equal it: before or after them.
 enum class Side : std::uint8_t { left, right };

@@ -3,11 +3,10 @@
 from typing import Any, Literal, NamedTuple, SupportsIndex
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import Array, Integers, integer, integers, one_axis
+from ._arguments import Array, Integers, integers, one_axis
 from ._operands import as_array
 from ._upload import holds_arrays
 
@@ -67,13 +66,10 @@ def argsort(
     return _core.argsort(as_array(a), one_axis(axis), (bool(descending),))
 
 
-def _check_partition(a: Array, kth: Integers, axis: SupportsIndex | None, kind: str) -> None:
+def _check_selection(kind: str, order: None) -> None:
     if kind != "introselect":
         raise ValueError(f"kind must be 'introselect', not {kind!r}")
-    length = a.size if axis is None else a.shape[normalize_axis_index(integer(axis), a.ndim)]
-    for position in integers(kth):
-        if a.size and not -length <= position < length:
-            raise ValueError(f"kth {position} is out of bounds for {length} elements")
+    _check_method(None, order, None)
 
 
 def partition(
@@ -83,10 +79,9 @@ def partition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """A copy with the elements at `kth` in their sorted places. It sorts the others too."""
-    a = as_array(a)
-    _check_partition(a, kth, axis, kind)
-    return sort(a, axis, order=order)
+    """A copy with the elements at `kth` in their sorted places, and the lesser ones before them."""
+    _check_selection(kind, order)
+    return _core.partition(as_array(a), integers(kth), one_axis(axis))
 
 
 def argpartition(
@@ -96,10 +91,9 @@ def argpartition(
     kind: str = "introselect",
     order: None = None,
 ) -> Array:
-    """The positions that give `partition`, which are those of `argsort`."""
-    a = as_array(a)
-    _check_partition(a, kth, axis, kind)
-    return argsort(a, axis, order=order)
+    """The positions that give `partition`."""
+    _check_selection(kind, order)
+    return _core.argpartition(as_array(a), integers(kth), one_axis(axis))
 
 
 def searchsorted(

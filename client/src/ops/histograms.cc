@@ -5,7 +5,6 @@
 
 #include "arrayd/creation.h"
 #include "arrayd/functions.h"
-#include "arrayd/sorting.h"
 #include "arrayd/statistics.h"
 #include "arrayd/type_info.h"
 #include "client/src/array/access.h"
@@ -26,32 +25,34 @@ using client::Throw;
 
 constexpr std::string_view kHistogram = "histogram";
 
-// An index outside the bins counts nowhere.
-Array Counted(std::string_view caller, const Array& indices, const Array& weights, int64_t bins) {
-  const client::ArrayState& state = *client::Access::State(caller, indices);
-  const model::action::Bincount action{bins};
-  model::Operation operation{.action = action, .operands = {state.operand()}};
-  client::Placement placement(state);
-  const model::Layouts layouts =
-      weights.valid()
-          ? model::Layouts{&state.layout, &AddOperand(caller, placement, weights, operation)}
-          : model::Layouts{&state.layout};
+// A Bincount or a Histogram, whose last operand is `weights` if that is valid.
+Array Counted(std::string_view caller, const auto& action, std::vector<Array> operands,
+              const Array& weights) {
+  if (weights.valid()) operands.push_back(weights);
+  model::Operation operation{.action = action};
+  client::Placement placement(*client::Access::State(caller, operands[0]));
+  model::Layouts layouts;
+  for (const Array& operand : operands)
+    layouts.push_back(&AddOperand(caller, placement, operand, operation));
   return MakeArray(placement, operation,
                    std::move(client::Check(caller, action.Infer(layouts)).results[0]));
 }
 
-// Counted, in the dtype of the weights.
-Array Weighed(const Array& indices, const Array& weights, int64_t bins) {
+Array Binned(const Array& elements, const Array& edges, const Array& weights) {
+  return Counted(kHistogram, model::action::Histogram{}, {elements, edges}, weights);
+}
+
+// Binned, in the dtype of the weights.
+Array Weighed(const Array& elements, const Array& edges, const Array& weights) {
   if (!client::IsComplex(kHistogram, weights)) {
-    const Array sums = Counted(kHistogram, indices, weights, bins);
+    const Array sums = Binned(elements, edges, weights);
     // Sums of integers wrap, whereas a cast straight from floats would saturate.
     const bool wraps =
         isdtype(weights.dtype(), DTypeKind::integral) && weights.dtype() != DType::uint64;
     return client::Converted(wraps ? sums.astype(DType::int64) : sums, weights.dtype());
   }
-  const client::Draft sums(
-      Counted(kHistogram, indices, weights.real(), bins).astype(weights.dtype()));
-  sums.Write(sums.array().imag(), Counted(kHistogram, indices, weights.imag(), bins));
+  const client::Draft sums(Binned(elements, edges, weights.real()).astype(weights.dtype()));
+  sums.Write(sums.array().imag(), Binned(elements, edges, weights.imag()));
   return sums.array();
 }
 
@@ -110,12 +111,6 @@ Array CheckedEdges(const Array& edges) {
   return edges;
 }
 
-// Searching the edges, unlike dividing by a width, cannot round an element across one.
-Array BinsOf(const Array& elements, const Array& edges) {
-  const Array bins = searchsorted(edges.slice(kButLast), elements, Side::right) - 1;
-  return edges.size() == 0 ? bins : where(elements <= edges.slice(-1), bins, -1);
-}
-
 }  // namespace
 
 Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
@@ -141,8 +136,8 @@ Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
     Throw(kCaller, model::ErrorKind::kValue,
           "no element may be negative, and the length must fit int64");
   }
-  return Counted(kCaller, indices, weights,
-                 std::max(static_cast<int64_t>(greatest) + 1, minlength));
+  const model::action::Bincount action{std::max(static_cast<int64_t>(greatest) + 1, minlength)};
+  return Counted(kCaller, action, {indices}, weights);
 }
 
 HistogramResult histogram(const Array& a, const Operand& bins, const HistogramOptions& options) {
@@ -160,10 +155,8 @@ HistogramResult histogram(const Array& a, const Operand& bins, const HistogramOp
   const Array edges = equal_bins ? EqualEdges(elements, BinCount(a, bins), options.range)
                                  : CheckedEdges(*bins.array());
 
-  const int64_t count = std::max<int64_t>(edges.size() - 1, 0);
-  const Array indices = BinsOf(elements, edges);
-  const Array counts = weights.valid() ? Weighed(indices, weights.reshape(a.size()), count)
-                                       : Counted(kHistogram, indices, {}, count);
+  const Array counts = weights.valid() ? Weighed(elements, edges, weights.reshape(a.size()))
+                                       : Binned(elements, edges, {});
   if (!options.density) return {counts, edges};
   return {counts / diff(edges).astype(DType::float64) / counts.sum(), edges};
 }

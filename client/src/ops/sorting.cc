@@ -8,6 +8,7 @@
 #include "client/src/array/places.h"
 #include "client/src/array/writes.h"
 #include "client/src/ops/lines.h"
+#include "client/src/ops/ranks.h"
 #include "client/src/ops/selection.h"
 #include "client/src/ops/ufunc_row.h"
 #include "client/src/transport/errors.h"
@@ -35,6 +36,32 @@ Array Sorted(std::string_view caller, const Array& a, const model::action::Sort&
   model::Operation operation{.action = action, .operands = {state.operand()}};
   return MakeArray(client::Placement(state), operation,
                    std::move(Check(caller, action.Infer({&state.layout})).results[0]));
+}
+
+// With the axis innermost in memory.
+Array Partitioned(std::string_view caller, const Array& a, const Shape& kth, int64_t given_axis,
+                  bool positions) {
+  const int axis = Check(caller, model::NormalizeAxis(given_axis, LayoutOf(caller, a).rank()));
+  const int64_t length = a.shape()[axis];
+  std::vector<int64_t> ranks;
+  for (const int64_t rank : kth) {
+    if (a.size() > 0 && (rank < -length || rank >= length)) {
+      Throw(caller, model::ErrorKind::kValue,
+            fmt::format("kth {} is out of bounds for {} elements", rank, length));
+    }
+    ranks.push_back(rank < 0 ? rank + length : rank);
+  }
+
+  const int last = a.ndim() - 1;
+  Array lines = client::MoveAxes(a, axis, 1, last);
+  // Narrow elements are sorted by counting, but their positions are not.
+  if (positions && SizeOf(LayoutOf(caller, a).dtype) < 4) lines = lines.astype(DType::float32);
+  if (!client::IsWorthSelecting(lines, std::ssize(ranks))) {
+    return Sorted(caller, a, {.axis = axis, .positions = positions});
+  }
+  const Array parts =
+      client::Selected(caller, lines, client::SessionBeside(a).from_host(ranks), {true, positions});
+  return client::MoveAxes(parts, last, 1, axis);
 }
 
 Array Searched(std::string_view caller, const Array& sorted, const Array& keys, bool right) {
@@ -90,6 +117,21 @@ Array argsort(const Array& a, std::optional<std::int64_t> axis, const SortOption
   constexpr std::string_view kCaller = "argsort";
   const Array source = axis && LayoutOf(kCaller, a).rank() > 0 ? a : Flat(kCaller, a);
   return Sorted(kCaller, source, {axis.value_or(0), options.descending, /*positions=*/true})
+      .astype(DType::int64, Order::c, /*copy=*/false);
+}
+
+Array partition(const Array& a, const Shape& kth, std::optional<std::int64_t> axis) {
+  constexpr std::string_view kCaller = "partition";
+  const Array source = axis ? a : Flat(kCaller, a);
+  const Array parts = Partitioned(kCaller, source, kth, axis.value_or(0), /*positions=*/false);
+  return client::LaidOutLike(kCaller, parts,
+                             Check(kCaller, InferCopy(LayoutOf(kCaller, source), {})));
+}
+
+Array argpartition(const Array& a, const Shape& kth, std::optional<std::int64_t> axis) {
+  constexpr std::string_view kCaller = "argpartition";
+  const Array source = axis && LayoutOf(kCaller, a).rank() > 0 ? a : Flat(kCaller, a);
+  return Partitioned(kCaller, source, kth, axis.value_or(0), /*positions=*/true)
       .astype(DType::int64, Order::c, /*copy=*/false);
 }
 

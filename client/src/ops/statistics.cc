@@ -16,6 +16,7 @@
 #include "client/src/array/places.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/parts.h"
+#include "client/src/ops/ranks.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/ops/selection.h"
 #include "client/src/transport/errors.h"
@@ -40,9 +41,9 @@ std::vector<int64_t> ReducedAxes(std::string_view caller, const Array& a, const 
   return every;
 }
 
-// The elements that each result of a reduction depends on, sorted along a new first axis. The other
+// The elements that each result of a reduction depends on, along a new last axis. The other
 // axes have the result's shape.
-Array SortedLines(std::string_view caller, const Array& a, const Axes& axes, bool keepdims) {
+Array LinesOf(std::string_view caller, const Array& a, const Axes& axes, bool keepdims) {
   const std::vector<int64_t> reduced = ReducedAxes(caller, a, axes);
   const Shape extents = a.shape();
   std::vector<int64_t> order;
@@ -59,20 +60,62 @@ Array SortedLines(std::string_view caller, const Array& a, const Axes& axes, boo
   }
   order.insert(order.end(), reduced.begin(), reduced.end());
   kept.push_back(count);
-  const Array lines = a.transpose(std::move(order)).reshape(kept);
-  return client::MoveAxes(sort(lines), lines.ndim() - 1, 1, 0);
+  return (client::IsShared(a) ? a.copy(Order::keep) : a).transpose(std::move(order)).reshape(kept);
 }
 
-// NaN sorts last, and makes any rank of its line NaN.
-Array NanWhereLineHasOne(const Array& sorted, const Array& result) {
-  if (!IsInexact("sort", sorted) || sorted.size() == 0) return result;
-  const Array last = sorted.slice(-1, ellipsis);
-  return where(isnan(last), last, result);
-}
+// Gives the elements of lines by their ranks, with the ranks' axes first.
+class Ranking {
+ public:
+  // No call asks for more than `ranks` of a line.
+  Ranking(std::string_view caller, Array lines, int64_t ranks)
+      : caller_(caller), lines_(std::move(lines)) {
+    if (!client::IsWorthSelecting(lines_, ranks)) sorted_ = LastFirst(sort(lines_));
+  }
 
-Array Median(const Array& sorted) {
-  const int64_t count = sorted.shape()[0];
-  return NanWhereLineHasOne(sorted, sorted.slice(Slice{(count - 1) / 2, count / 2 + 1}).mean(0));
+  int64_t count() const { return lines_.shape().back(); }
+
+  // A rank beyond the last means the last.
+  Array At(const Array& ranks) const {
+    if (sorted_.valid()) return sorted_.take(ranks, 0, IndexMode::clip);
+    Shape shape = ranks.shape();
+    const Shape lines = lines_.shape();
+    shape.insert(shape.end(), lines.begin(), lines.end() - 1);
+    return LastFirst(client::Selected(caller_, lines_, ranks.reshape(ranks.size())))
+        .copy(Order::c)
+        .reshape(shape);
+  }
+
+  // The one or two in the middle.
+  Array Middle() const {
+    const int64_t first = (count() - 1) / 2;
+    const int64_t end = count() / 2 + 1;
+    return sorted_.valid() ? sorted_.slice(Slice{first, end})
+                           : At(client::SessionBeside(lines_).arange(first, end));
+  }
+
+  // Each line has ranks of its own, along their last axis.
+  Array AtOwn(const Array& ranks) const {
+    if (sorted_.valid()) return take_along_axis(sorted_, LastFirst(ranks), 0);
+    return LastFirst(client::Selected(caller_, lines_, ranks));
+  }
+
+  // NaN sorts last, and makes any rank of its line NaN.
+  Array NanWhereLineHasOne(const Array& result) const {
+    if (!IsInexact(caller_, lines_) || lines_.size() == 0) return result;
+    const Array last = sorted_.valid() ? sorted_.slice(-1, ellipsis) : lines_.max(-1);
+    return where(isnan(last), last, result);
+  }
+
+ private:
+  static Array LastFirst(const Array& a) { return client::MoveAxes(a, a.ndim() - 1, 1, 0); }
+
+  std::string_view caller_;
+  Array lines_;
+  Array sorted_;  // Unless they are selected from.
+};
+
+Array Median(const Ranking& ranking) {
+  return ranking.NanWhereLineHasOne(ranking.Middle().mean(0));
 }
 
 // `q` as a share of `whole`. Integers stay so, for they pick an element as it is.
@@ -92,11 +135,14 @@ Array Shares(std::string_view caller, const Array& a, const Operand& q, int whol
 }
 
 // The elements at fractional `ranks`. From the nearer end, so that both ends are met exactly.
-Array Interpolated(const Array& sorted, const Array& ranks, DType fraction_dtype) {
+Array Interpolated(const Ranking& ranking, const Array& ranks, DType fraction_dtype) {
   const Array below = floor(ranks);
   const Array positions = below.astype(DType::int64);
-  const Array low = sorted.take(positions, 0, IndexMode::clip);
-  const Array high = sorted.take(positions + 1, 0, IndexMode::clip);
+  const Array steps =
+      client::LineAlong(client::SessionBeside(ranks).arange(2), 0, ranks.ndim() + 1);
+  const Array both = ranking.At(positions + steps);
+  const Array low = both.slice(0, ellipsis);
+  const Array high = both.slice(1, ellipsis);
   Shape spread = ranks.shape();
   spread.resize(low.ndim(), 1);
   const Array fraction = (ranks - below).reshape(spread);
@@ -109,16 +155,16 @@ Array Quantile(std::string_view caller, const Array& a, const Operand& q, int wh
                const Axes& axes, bool keepdims, const Array& out) {
   client::RequireReal(caller, "the array", a);
   const Array shares = Shares(caller, a, q, whole);
-  const Array sorted = SortedLines(caller, a, axes, keepdims);
-  const int64_t last_rank = sorted.shape()[0] - 1;
+  const Ranking ranking(caller, LinesOf(caller, a, axes, keepdims), 2 * shares.size());
+  const int64_t last_rank = ranking.count() - 1;
   if (last_rank < 0) Throw(caller, model::ErrorKind::kIndex, "an empty axis has no quantiles");
 
   const bool weak = q.scalar() != nullptr && !q.scalar()->dtype();
   const DType fraction_dtype = weak && IsInexact(caller, a) ? a.dtype() : shares.dtype();
   const Array result = IsInexact(caller, shares)
-                           ? Interpolated(sorted, shares * last_rank, fraction_dtype)
-                           : sorted.take(Converted(shares, DType::int64) * last_rank, 0);
-  return DeliverExactly(caller, NanWhereLineHasOne(sorted, result), out);
+                           ? Interpolated(ranking, shares * last_rank, fraction_dtype)
+                           : ranking.At(Converted(shares, DType::int64) * last_rank);
+  return DeliverExactly(caller, ranking.NanWhereLineHasOne(result), out);
 }
 
 // Weights along the `reduced` axes, in that order, as an array that broadcasts to `a`.
@@ -226,21 +272,21 @@ Array ptp(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
 
 Array median(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
   const client::RunsOn guard(out);
-  return DeliverExactly("median", Median(SortedLines("median", a, axes, keepdims)), out);
+  return DeliverExactly("median", Median({"median", LinesOf("median", a, axes, keepdims), 2}), out);
 }
 
 Array nanmedian(const Array& a, const Axes& axes, bool keepdims, const Array& out) {
-  if (client::IsShared(a)) return nanmedian(a.copy(Order::keep), axes, keepdims, out);
   const client::RunsOn guard(out);
   constexpr std::string_view kCaller = "nanmedian";
-  const Array sorted = SortedLines(kCaller, a, axes, keepdims);
-  if (!IsInexact(kCaller, a) || a.size() == 0) return DeliverExactly(kCaller, Median(sorted), out);
+  const Array lines = LinesOf(kCaller, a, axes, keepdims);
+  const Ranking ranking(kCaller, lines, 2);
+  if (!IsInexact(kCaller, a) || a.size() == 0) return DeliverExactly(kCaller, Median(ranking), out);
 
-  const Array counts = (!isnan(sorted)).sum(0, {.keepdims = true});
-  // With a count of 0 these are the last element and the first, which are NaN.
-  const Array ranks = floor_divide(concat({counts - 1, counts}, 0), 2);
-  const Array middle = take_along_axis(sorted, ranks, 0);
-  const Array odd = counts.squeeze(0) % 2;
+  const Array counts = (!isnan(lines)).sum(-1, {.keepdims = true});
+  // With a count of 0 every element is NaN, whichever these pick.
+  const Array ranks = floor_divide(concat({counts - 1, counts}, -1), 2);
+  const Array middle = ranking.AtOwn(ranks);
+  const Array odd = counts.squeeze(-1) % 2;
   return DeliverExactly(kCaller, where(odd, middle.slice(0, ellipsis), middle.mean(0)), out);
 }
 

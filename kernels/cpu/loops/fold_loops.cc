@@ -195,18 +195,41 @@ HWY_INLINE bool Matches(T x, T extreme) {
   return scalar::Isnan::Apply(x) || scalar::Equal::Apply(x, extreme);
 }
 
+// Passes over whole blocks that do not hold `extreme`, but not over the row's last.
+template <class T>
+HWY_INLINE int64_t SkipBlocksWithout(T extreme, const std::byte* in, int64_t length) {
+  int64_t start = 0;
+  if constexpr (!scalar::kIsComplex<T>) {
+    // A row whose extreme is a number has no NaN.
+    if (!scalar::Isnan::Apply(extreme)) {
+      namespace hn = hwy::HWY_NAMESPACE;
+      const hn::ScalableTag<T> tag;
+      for (; start + kBlock < length; start += kBlock) {
+        const T* const block = reinterpret_cast<const T*>(in) + start;
+        auto found = hn::LoadU(tag, block) == hn::Set(tag, extreme);
+        for (size_t i = hn::Lanes(tag); i < kBlock; i += hn::Lanes(tag)) {
+          found = hn::Or(found, hn::LoadU(tag, block + i) == hn::Set(tag, extreme));
+        }
+        if (!hn::AllFalse(tag, found)) break;
+      }
+      return start;
+    }
+  }
+  for (; start + kBlock < length; start += kBlock) {
+    Bits<std::min<int>(sizeof(T), 8)> found = 0;
+    for (int i = 0; i < kBlock; ++i) found |= Matches(Read<T>(in, start + i), extreme) ? 1 : 0;
+    if (found != 0) break;
+  }
+  return start;
+}
+
 template <class T>
 void Locate(int64_t* indices, const std::byte* in, const std::byte* extremes, int64_t rows,
             int64_t length) {
   using Index = Bits<std::min<int>(sizeof(T), 8)>;
   for (int64_t row = 0; row < rows; ++row, in += length * sizeof(T)) {
     const T extreme = Read<T>(extremes, row);
-    int64_t start = 0;
-    for (; start + kBlock < length; start += kBlock) {
-      Index found = 0;
-      for (int i = 0; i < kBlock; ++i) found |= Matches(Read<T>(in, start + i), extreme) ? 1 : 0;
-      if (found != 0) break;
-    }
+    const int64_t start = SkipBlocksWithout(extreme, in, length);
     // Without a branch, which short rows would mispredict.
     Index first = kBlock;
     const int count = std::min(kBlock, length - start);

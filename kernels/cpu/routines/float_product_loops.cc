@@ -34,7 +34,8 @@ class Loops {
   static void Multiply(const PartialProduct& p, int64_t band) {
     const bool dense_rows = p.a.column_stride == kSize || p.depth == 1;
     if (p.columns == 1 && p.rows > 1 && p.a.row_stride == kSize && p.c.row_stride == kSize) {
-      return p.rows > kPatchColumns ? AddColumns(p) : Blocks(Transposed(p), kNoBand);
+      if (p.scale != nullptr) return AddColumns<true>(p);
+      return p.rows > kPatchColumns ? AddColumns<false>(p) : Blocks(Transposed(p), kNoBand);
     }
     const bool deep = p.depth >= 2 * kLanes;
     const bool few_rows = p.rows <= 8 && p.b.row_stride == kSize;
@@ -58,6 +59,11 @@ class Loops {
   }
   static HWY_INLINE V Spread(std::byte* data) { return hn::Set(D(), *At(data)); }
 
+  template <bool kScaled>
+  static HWY_INLINE V Scaled(V x, T scale) {
+    return kScaled ? hn::Mul(x, hn::Set(D(), scale)) : x;
+  }
+
   static HWY_INLINE std::byte* Element(const Plane& dense_rows, int64_t row, int64_t column) {
     return dense_rows.data + row * dense_rows.row_stride + column * kSize;
   }
@@ -71,8 +77,9 @@ class Loops {
   }
 
   // Each element as the dot product of a row of `left` and a row of `right`.
-  template <int kRows, int kColumns>
-  static HWY_INLINE void DotPatch(Plane left, Plane right, Plane c, int64_t depth, bool adds) {
+  template <int kRows, int kColumns, bool kScaled = false>
+  static HWY_INLINE void DotPatch(Plane left, Plane right, Plane c, int64_t depth, bool adds,
+                                  T scale = 1) {
     // Enough sums to hide the latency of an addition.
     constexpr int kChains = kRows * kColumns < 4 ? 4 : 1;
     constexpr int kSums = kRows * kColumns;
@@ -84,7 +91,7 @@ class Loops {
 #pragma GCC unroll 16
       for (int i = 0; i < kChains * kSums; ++i) {
         const int64_t at = k + i / kSums * kLanes;
-        sums[i] = hn::MulAdd(Load(Element(left, i % kSums / kColumns, at)),
+        sums[i] = hn::MulAdd(Scaled<kScaled>(Load(Element(left, i % kSums / kColumns, at)), scale),
                              Load(Element(right, i % kColumns, at)), sums[i]);
       }
     }
@@ -92,7 +99,9 @@ class Loops {
       const auto lanes = hn::FirstN(D(), std::min(kLanes, depth - k));
 #pragma GCC unroll 16
       for (int i = 0; i < kSums; ++i) {
-        sums[i] = hn::MulAdd(Load(Element(left, i / kColumns, k), lanes),
+        // An infinite scale must not reach the lanes that are left out.
+        const V x = Scaled<kScaled>(Load(Element(left, i / kColumns, k), lanes), scale);
+        sums[i] = hn::MulAdd(kScaled ? hn::IfThenElseZero(lanes, x) : x,
                              Load(Element(right, i % kColumns, k), lanes), sums[i]);
       }
     }
@@ -109,7 +118,9 @@ class Loops {
 
   template <int kRows>
   static HWY_INLINE void DotRows(Plane left, Plane right, Plane c, int64_t depth, int64_t columns,
-                                 bool adds) {
+                                 bool adds, const double* scale) {
+    if (scale != nullptr)
+      return DotPatch<kRows, 1, true>(left, right, c, depth, adds, static_cast<T>(*scale));
     constexpr int kColumns = kWide ? 4 : 2;
     int64_t j = 0;
     for (; j + kColumns <= columns; j += kColumns) {
@@ -139,24 +150,24 @@ class Loops {
         Plane c = From(p.c, row, 0);
         rows.row_stride *= quarter;
         c.row_stride *= quarter;
-        DotRows<4>(rows, right, c, depth, p.columns, adds);
+        DotRows<4>(rows, right, c, depth, p.columns, adds, p.scale);
       }
       for (int64_t row = 4 * quarter; row < p.rows; ++row) {
-        DotRows<1>(From(left, row, 0), right, From(p.c, row, 0), depth, p.columns, adds);
+        DotRows<1>(From(left, row, 0), right, From(p.c, row, 0), depth, p.columns, adds, p.scale);
       }
     }
   }
 
   // Adds kCount dense columns of a, each times its factor, to the dense column c.
-  template <int kCount>
-  static void AddSomeColumns(Plane a, Plane factors, std::byte* c, int64_t rows) {
+  template <int kCount, bool kScaled>
+  static void AddSomeColumns(Plane a, Plane factors, std::byte* c, int64_t rows, T scale) {
     V factor[kCount];
     for (int j = 0; j < kCount; ++j) factor[j] = Spread(From(factors, j, 0).data);
     const auto sum_at = [&](int64_t row, auto... lanes) HWY_ATTR {
       V sum = Load(c + row * kSize, lanes...);
       for (int j = 0; j < kCount; ++j) {
         const V column = Load(a.data + j * a.column_stride + row * kSize, lanes...);
-        sum = hn::MulAdd(column, factor[j], sum);
+        sum = hn::MulAdd(Scaled<kScaled>(column, scale), factor[j], sum);
       }
       return sum;
     };
@@ -167,19 +178,17 @@ class Loops {
     hn::BlendedStore(sum_at(row, lanes), lanes, D(), At(c) + row);
   }
 
-  // A matrix with dense columns times a vector. The columns are taken as Dots takes rows.
+  // A matrix with dense columns times a vector.
+  template <bool kScaled>
   static void AddColumns(const PartialProduct& p) {
+    const T scale = kScaled ? static_cast<T>(*p.scale) : 1;
     if (!p.adds) std::memset(p.c.data, 0, p.rows * kSize);
-    const int64_t quarter = p.depth / 4;
-    for (int64_t k = 0; k < quarter; ++k) {
-      Plane a = From(p.a, 0, k);
-      Plane factors = From(p.b, k, 0);
-      a.column_stride *= quarter;
-      factors.row_stride *= quarter;
-      AddSomeColumns<4>(a, factors, p.c.data, p.rows);
+    int64_t k = 0;
+    for (; k + kStreams <= p.depth; k += kStreams) {
+      AddSomeColumns<kStreams, kScaled>(From(p.a, 0, k), From(p.b, k, 0), p.c.data, p.rows, scale);
     }
-    for (int64_t k = 4 * quarter; k < p.depth; ++k) {
-      AddSomeColumns<1>(From(p.a, 0, k), From(p.b, k, 0), p.c.data, p.rows);
+    for (; k < p.depth; ++k) {
+      AddSomeColumns<1, kScaled>(From(p.a, 0, k), From(p.b, k, 0), p.c.data, p.rows, scale);
     }
   }
 
@@ -298,6 +307,71 @@ class Loops {
     }
   }
 
+  // Adds a few dense rows of b into each of kRows rows of c, which stay in registers a strip at a
+  // time. Returns the first column that is left.
+  template <int kRows = kFewRows>
+  static int64_t AddSomeRows(const PartialProduct& p, int64_t to_next_row) {
+    if constexpr (kRows > 1) {
+      if (p.rows < kRows) return AddSomeRows<kRows - 1>(p, to_next_row);
+    }
+    constexpr int kVectors = kRows * 2 <= kPatchRows * kPatchVectors ? 2 : 1;
+    constexpr int64_t kAheadBytes = 512;
+    T factors[kStreams][kRows];
+    for (int64_t k = 0; k < p.depth; ++k) {
+      for (int i = 0; i < kRows; ++i) factors[k][i] = *At(From(p.a, i, k).data);
+    }
+    // Copies, which the compiler can see that no store changes.
+    const Plane b = p.b;
+    const Plane c = p.c;
+    const int64_t depth = p.depth;
+    const int64_t columns = p.columns;
+    const bool adds = p.adds;
+    int64_t column = 0;
+    for (; column + kVectors * kLanes <= columns; column += kVectors * kLanes) {
+      V sums[kRows * kVectors];
+#pragma GCC unroll 24
+      for (int i = 0; i < kRows * kVectors; ++i) {
+        sums[i] =
+            adds ? Load(Element(c, i / kVectors, column + i % kVectors * kLanes)) : hn::Zero(D());
+      }
+      const int64_t ahead =
+          kAheadBytes + ((columns - column) * kSize <= kAheadBytes ? to_next_row : 0);
+      std::byte* row = Element(b, 0, column);
+#pragma GCC unroll 1
+      for (int64_t k = 0; k < depth; ++k, row += b.row_stride) {
+#pragma GCC unroll 2
+        for (int j = 0; j < kVectors; ++j) __builtin_prefetch(row + ahead + j * kVectorBytes);
+#pragma GCC unroll 24
+        for (int i = 0; i < kRows * kVectors; ++i) {
+          sums[i] = hn::MulAdd(hn::Set(D(), factors[k][i / kVectors]),
+                               Load(row + i % kVectors * kVectorBytes), sums[i]);
+        }
+      }
+#pragma GCC unroll 24
+      for (int i = 0; i < kRows * kVectors; ++i) {
+        hn::StoreU(sums[i], D(), At(Element(c, i / kVectors, column + i % kVectors * kLanes)));
+      }
+    }
+    return column;
+  }
+
+  // For a few rows of a and long dense rows of b, each of which is read once. Those of a step lie
+  // far apart, so that the next step carries on the same streams.
+  static void StreamRows(const PartialProduct& whole) {
+    const int64_t steps = (whole.depth + kStreams - 1) / kStreams;
+    for (int64_t k = 0; k < steps; ++k) {
+      PartialProduct p = whole;
+      p.depth = (whole.depth - k + steps - 1) / steps;
+      p.a = {From(whole.a, 0, k).data, whole.a.row_stride, whole.a.column_stride * steps};
+      p.b = {From(whole.b, k, 0).data, whole.b.row_stride * steps, kSize};
+      p.adds = whole.adds || k > 0;
+      const int64_t done = AddSomeRows(p, whole.b.row_stride - whole.columns * kSize);
+      p.columns -= done;
+      p.c = From(p.c, 0, done);
+      Patches(p, p.a, {From(p.b, 0, done), kPatchColumns * kSize}, kNoBand);
+    }
+  }
+
   // A block of b stays in the second-level cache while all of a's rows pass. Those are read where
   // they lie, so that a narrow tile costs no more packing than a wide one.
   static void Blocks(const PartialProduct& whole, int64_t band) {
@@ -307,12 +381,11 @@ class Loops {
     const bool dense_b = whole.b.column_stride == kSize || whole.columns == 1;
     const bool streams_b = dense_b && whole.rows <= kFewRows;
     const bool near_b = dense_b && is_near(whole.b.row_stride);
+    if (streams_b && !near_b && whole.columns > kPatchColumns) return StreamRows(whole);
     const bool packs_a = whole.a.row_stride == kSize && !is_near(whole.a.column_stride) &&
                          model::Magnitude(whole.a.column_stride) > 2 * kLineBytes;
     const int64_t width = std::max(whole.columns, kPatchColumns);
-    const int64_t most = streams_b && !near_b && whole.columns > kPatchColumns
-                             ? 2 * kStreams
-                             : std::clamp(kBlockBytes / kSize / width, kStreams, kMaxBlockDepth);
+    const int64_t most = std::clamp(kBlockBytes / kSize / width, kStreams, kMaxBlockDepth);
     const int64_t blocks = (whole.depth + most - 1) / most;
     const int64_t step = (whole.depth + blocks - 1) / blocks;
     for (int64_t k = 0; k < whole.depth; k += step) {

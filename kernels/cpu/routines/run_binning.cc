@@ -1,8 +1,14 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cmath>
 #include <cstring>
+#include <functional>
+#include <optional>
+#include <utility>
 
 #include "kernels/cpu/loops/loops.h"
+#include "kernels/cpu/routines/even_bins.h"
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/routines/sort_key.h"
 #include "kernels/cpu/runtime/scratch.h"
@@ -20,12 +26,11 @@ constexpr int64_t kIndicesAhead = 48;
 constexpr int64_t kMaxTallies = 32;
 constexpr int64_t kMaxTallyBytes = 8 << 20;
 
-// Sets places[i] to the number of leading entries, out of `length`, for which precedes(entry, i)
-// holds. All `count` searches take each step together and without branching, so their cache misses
-// overlap. Whatever `precedes` answers, every entry asked about and every place is in range.
+// Moves places[i] past the leading entries, out of the `length` from there on, for which
+// precedes(entry, i) holds. All `count` searches take each step together and without branching, so
+// their cache misses overlap. Whatever `precedes` answers, they stay within those entries.
 template <class Predicate>
 void Bisect(int64_t length, int64_t count, int64_t* __restrict places, Predicate precedes) {
-  std::fill_n(places, count, 0);
   for (int64_t candidates = length + 1; candidates > 1; candidates -= candidates / 2) {
     const int64_t half = candidates / 2;
 #pragma GCC unroll 4
@@ -35,40 +40,136 @@ void Bisect(int64_t length, int64_t count, int64_t* __restrict places, Predicate
   }
 }
 
-// `key_at(array, index)` gives an unsigned integer that follows the sorting order.
+// A sorted array that is searched in full. `key_at(array, index)` gives an unsigned integer that
+// follows the sorting order.
 template <class KeyAt>
-void SearchRange(const Search search, int64_t begin, int64_t end, KeyAt key_at) {
-  std::array<decltype(key_at(nullptr, 0)), kSearchBatch> keys;
-  std::array<int64_t, kSearchBatch> places;
-  for (int64_t first = begin; first < end; first += kSearchBatch) {
-    const int64_t count = std::min(kSearchBatch, end - first);
-    for (int64_t i = 0; i < count; ++i) keys[i] = key_at(search.keys, first + i);
-    if (search.right) {
-      Bisect(search.length, count, places.data(),
-             [&](int64_t entry, int64_t i) { return key_at(search.sorted, entry) <= keys[i]; });
-    } else {
-      Bisect(search.length, count, places.data(),
-             [&](int64_t entry, int64_t i) { return key_at(search.sorted, entry) < keys[i]; });
+struct Plain {
+  auto Entry(int64_t index) const { return key_at(sorted, index); }
+  static int64_t FirstCandidate(auto /*key*/) { return 0; }
+
+  KeyAt key_at;
+  const std::byte* sorted;
+  int64_t candidates;
+};
+
+// A short sorted array that is searched often: its keys, and for each cell of an even grid over
+// those, where the cell's own begin.
+template <class U>
+struct Indexed {
+  static bool Pays(const Search& search) {
+    return search.length <= std::min(search.count / 4, kCachedBins) &&
+           model::KindOf(search.dtype) != model::Kind::kComplex;
+  }
+
+  Indexed(const Search& search, Scratch& scratch) : keys(scratch.TakeArray<U>(search.length)) {
+    std::get<KeyLoops<U>>(FindKeyLoops())
+        .encode(KeyCode<U>(search.dtype), search.sorted, keys, search.length);
+    // An end at zero or infinity would stretch the grid over every exponent.
+    const int64_t inset = search.length > 2 ? 1 : 0;
+    low = keys[inset];
+    high = std::max(low, keys[search.length - 1 - inset]);
+    const int64_t most_cells = std::min({16 * search.length, search.count / 2, kCachedBins});
+    while (std::cmp_greater_equal(CellOf(high), most_cells)) ++shift;
+    const auto cells = static_cast<int64_t>(CellOf(high)) + 1;
+    starts = scratch.TakeArray<int32_t>(cells);
+    std::fill_n(starts, cells, 0);
+    for (int64_t i = 0; i < search.length; ++i)
+      candidates = std::max<int64_t>(candidates, ++starts[CellOf(keys[i])]);
+    for (int64_t cell = 0, before = 0; cell < cells; ++cell) {
+      before += std::exchange(starts[cell], std::min(before, search.length - candidates));
     }
-    std::memcpy(search.target + first * sizeof(int64_t), places.data(), count * sizeof(int64_t));
+  }
+
+  uint64_t CellOf(U key) const {
+    return static_cast<uint64_t>(std::min(std::max(key, low), high) - low) >> shift;
+  }
+  U Entry(int64_t index) const { return keys[index]; }
+  int64_t FirstCandidate(U key) const { return starts[CellOf(key)]; }
+
+  U* keys;
+  U low = 0;
+  U high = 0;
+  int shift = 0;
+  int32_t* starts = nullptr;
+  int64_t candidates = 0;
+};
+
+// For at most kSearchBatch keys.
+void SearchBatch(const auto sorted, const auto* keys, int64_t count, bool right,
+                 int64_t* __restrict places) {
+  for (int64_t i = 0; i < count; ++i) places[i] = sorted.FirstCandidate(keys[i]);
+  if (right) {
+    Bisect(sorted.candidates, count, places,
+           [&](int64_t entry, int64_t i) { return sorted.Entry(entry) <= keys[i]; });
+  } else {
+    Bisect(sorted.candidates, count, places,
+           [&](int64_t entry, int64_t i) { return sorted.Entry(entry) < keys[i]; });
   }
 }
 
+// Gives each of `count` elements, at most kSearchBatch, a number.
+using Finder = absl::FunctionRef<void(const std::byte* elements, int64_t* found, int64_t count)>;
+
+// Calls `use` with what finds the places of some of the search's keys. With `finds_bins`, the
+// sorted array has one more element, and it finds the bin between two, or else -1.
 template <class U>
-void SearchRange(const Search& search, int64_t begin, int64_t end) {
+void WithFinder(const Search& search, bool finds_bins, absl::FunctionRef<void(Finder)> use) {
   const KeyCode<U> code(search.dtype);
   if constexpr (sizeof(U) >= 4) {
     if (model::KindOf(search.dtype) == model::Kind::kComplex) {
-      return SearchRange(search, begin, end, [code](const std::byte* array, int64_t index) {
+      const auto key_at = [code](const std::byte* array, int64_t index) {
         const U re = Read<U>(array, 2 * index);
         const U im = Read<U>(array, 2 * index + 1);
         return __uint128_t{code.MajorKey(re, im)} << 64 | code.MinorKey(re, im);
+      };
+      return use([&](const std::byte* elements, int64_t* found, int64_t count) {
+        std::array<__uint128_t, kSearchBatch> keys;
+        for (int64_t i = 0; i < count; ++i) keys[i] = key_at(elements, i);
+        SearchBatch(Plain<decltype(key_at)>{key_at, search.sorted, search.length}, keys.data(),
+                    count, search.right, found);
       });
     }
   }
-  SearchRange(search, begin, end, [code](const std::byte* array, int64_t index) {
+  const auto use_over = [&](const auto& sorted) {
+    use([&](const std::byte* elements, int64_t* found, int64_t count) {
+      std::array<U, kSearchBatch> keys;
+      std::get<KeyLoops<U>>(FindKeyLoops()).encode(code, elements, keys.data(), count);
+      SearchBatch(sorted, keys.data(), count, search.right, found);
+      if (!finds_bins) return;
+      const U last = Read<U>(search.sorted, search.length);
+      const U last_key = code.Key(last);
+      const bool is_number = !code.IsNan(last);
+      for (int64_t i = 0; i < count; ++i)
+        found[i] = found[i] * (is_number && keys[i] <= last_key) - 1;
+    });
+  };
+  Scratch scratch;
+  if (Indexed<U>::Pays(search)) return use_over(Indexed<U>(search, scratch));
+  const auto key_at = [code](const std::byte* array, int64_t index) {
     return code.Key(Read<U>(array, index));
+  };
+  use_over(Plain<decltype(key_at)>{key_at, search.sorted, search.length});
+}
+
+std::optional<EvenBins> AsEvenBins(const Histogram& histogram, const Crew& crew) {
+  const bool is_single = histogram.dtype == model::DType::kFloat32;
+  const int64_t bins = histogram.counting.bins;
+  if ((!is_single && histogram.dtype != model::DType::kFloat64) ||
+      bins > std::min<int64_t>(histogram.counting.count, INT32_MAX)) {
+    return std::nullopt;
+  }
+  const auto edge = [&](int64_t i) -> double {
+    return is_single ? Read<float>(histogram.edges, i) : Read<double>(histogram.edges, i);
+  };
+  const auto count = static_cast<double>(bins);
+  const EvenBins even = {histogram.edges, edge(0), count / (edge(bins) - edge(0)), count};
+  std::atomic<bool> fits = even.per_unit > 0;
+  crew.RunRanges(bins + 1, kIndicesPerTask, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end && fits; ++i) {
+      if (even.Nearest(edge(i)) != i || std::isnan(edge(i))) fits = false;
+    }
   });
+  return fits ? std::optional(even) : std::nullopt;
 }
 
 template <class T>
@@ -98,9 +199,9 @@ int64_t TalliesFor(const Bincount& bincount) {
 }
 
 // Tasks go round several tallies, which are added up at the end. Their number depends on the sizes
-// alone, and so does the order of every sum.
+// alone, and so does the order of every sum. `add(begin, end, tally)` deals with those indices.
 template <class T>
-void Count(const Bincount& bincount, const Crew& crew) {
+void Count(const Bincount& bincount, const Crew& crew, auto add) {
   constexpr int64_t kSize = sizeof(T);
   const int64_t pitch = TallyBytes(bincount);
   const int64_t tallies = TalliesFor(bincount);
@@ -120,7 +221,7 @@ void Count(const Bincount& bincount, const Crew& crew) {
   for (int64_t first = 0; first < bincount.count && !crew.cancelled; first += wave) {
     const int64_t count = std::min(wave, bincount.count - first);
     crew.RunRanges(count, kIndicesPerTask, [&](int64_t begin, int64_t end) {
-      Tally<T>(bincount, first + begin, first + end, tally_at(begin / kIndicesPerTask));
+      add(first + begin, first + end, tally_at(begin / kIndicesPerTask));
     });
   }
   if (tallies == 1) return;
@@ -131,6 +232,30 @@ void Count(const Bincount& bincount, const Crew& crew) {
       for (int64_t bin = begin; bin < end; ++bin) {
         Write<T>(total, bin, Read<T>(total, bin) + Read<T>(tally, bin));
       }
+    }
+  });
+}
+
+template <class T>
+void CountIndices(const Bincount& bincount, const Crew& crew) {
+  Count<T>(bincount, crew, [&](int64_t begin, int64_t end, std::byte* tally) {
+    Tally<T>(bincount, begin, end, tally);
+  });
+}
+
+// The indices exist only a batch at a time.
+template <class T>
+void CountElements(const Histogram& histogram, const Crew& crew, Finder find) {
+  Count<T>(histogram.counting, crew, [&](int64_t begin, int64_t end, std::byte* tally) {
+    std::array<int64_t, kSearchBatch> found;
+    Bincount batch = histogram.counting;
+    batch.indices = reinterpret_cast<const std::byte*>(found.data());
+    for (int64_t first = begin; first < end; first += kSearchBatch) {
+      const int64_t count = std::min(kSearchBatch, end - first);
+      find(histogram.elements + first * model::SizeOf(histogram.dtype), found.data(), count);
+      if constexpr (scalar::kIsFloat<T>)
+        batch.weights = histogram.counting.weights + first * sizeof(T);
+      Tally<T>(batch, 0, count, tally);
     }
   });
 }
@@ -148,16 +273,44 @@ Effort EffortOf(const Bincount& bincount) {
 }
 
 template <>
+Effort EffortOf(const Histogram& histogram) {
+  return 4 * EffortOf(histogram.counting);
+}
+
+template <>
 void RunRoutine(const Search& search, const Crew& crew) {
-  crew.RunRanges(search.count, kKeysPerTask, [&](int64_t begin, int64_t end) {
-    VisitKeyType(search.dtype, [&]<class U>() { SearchRange<U>(search, begin, end); });
-  });
+  const auto search_with = [&](Finder find) {
+    crew.RunRanges(search.count, kKeysPerTask, [&](int64_t begin, int64_t end) {
+      for (int64_t first = begin; first < end; first += kSearchBatch) {
+        find(search.keys + first * model::SizeOf(search.dtype),
+             reinterpret_cast<int64_t*>(search.target) + first,
+             std::min(kSearchBatch, end - first));
+      }
+    });
+  };
+  VisitKeyType(search.dtype,
+               [&]<class U>() { WithFinder<U>(search, /*finds_bins=*/false, search_with); });
 }
 
 template <>
 void RunRoutine(const Bincount& bincount, const Crew& crew) {
-  return bincount.weights != nullptr ? Count<double>(bincount, crew)
-                                     : Count<int64_t>(bincount, crew);
+  return bincount.weights != nullptr ? CountIndices<double>(bincount, crew)
+                                     : CountIndices<int64_t>(bincount, crew);
+}
+
+template <>
+void RunRoutine(const Histogram& histogram, const Crew& crew) {
+  const auto count_with = [&](Finder find) {
+    return histogram.counting.weights != nullptr ? CountElements<double>(histogram, crew, find)
+                                                 : CountElements<int64_t>(histogram, crew, find);
+  };
+  if (const std::optional<EvenBins> even = AsEvenBins(histogram, crew)) {
+    return count_with(std::bind_front(FindEvenBinsLoop(histogram.dtype), *even));
+  }
+  const Search search = {histogram.dtype,         /*right=*/true,     histogram.edges,
+                         histogram.counting.bins, histogram.elements, histogram.counting.count};
+  VisitKeyType(search.dtype,
+               [&]<class U>() { WithFinder<U>(search, /*finds_bins=*/true, count_with); });
 }
 
 }  // namespace arrayd::kernels::cpu

@@ -23,6 +23,7 @@ constexpr int64_t kMinCachedTile = 32;
 constexpr int64_t kManyRows = 16;
 constexpr int64_t kRowsAcross = 1024;
 constexpr int64_t kRowsAhead = 32;
+constexpr int64_t kFewElements = 2048;
 
 enum class Direction : uint8_t { kGather, kScatter };
 
@@ -69,6 +70,28 @@ void Pick(std::byte* to, const std::byte* from, RowOffsets offsets, int64_t firs
     __builtin_prefetch(element + ahead);
     std::memcpy(to + i * kSize, element, kSize);
   }
+}
+
+// For few enough single elements that setting up a RowMover would show.
+bool AreFewElements(const IndexedRows& rows) {
+  return rows.row_shape.empty() && rows.count <= kFewElements;
+}
+
+template <Direction kDirection>
+void MoveElements(const IndexedRows& rows) {
+  VisitDType(rows.dtype, [&]<class T, model::DType>() {
+    const RowOffsets offsets(rows);
+    std::byte* const indexed = rows.indexed.data;
+    std::byte* listed = rows.listed.data;
+    const int64_t step = rows.count > 1 ? rows.listed.strides[0] : 0;
+    for (int64_t i = 0, count = rows.count; i < count; ++i, listed += step) {
+      if constexpr (kDirection == Direction::kGather) {
+        std::memcpy(listed, indexed + offsets[i], sizeof(T));
+      } else {
+        std::memcpy(indexed + offsets[i], listed, sizeof(T));
+      }
+    }
+  });
 }
 
 // Moves rows, or tiles of them where one row is more than a task.
@@ -261,12 +284,14 @@ Effort EffortOf(const Scatter& scatter) {
 
 template <>
 void RunRoutine(const Gather& gather, const Crew& crew) {
+  if (AreFewElements(gather)) return MoveElements<Direction::kGather>(gather);
   RowMover(gather, Direction::kGather).MoveInAnyOrder(crew);
 }
 
 template <>
 void RunRoutine(const Scatter& scatter, const Crew& crew) {
   if (scatter.veto != nullptr && *scatter.veto != std::byte{0}) return;
+  if (AreFewElements(scatter)) return MoveElements<Direction::kScatter>(scatter);
   const RowMover mover(scatter, Direction::kScatter);
   if (crew.seats() > 1 && OffsetsAscend(scatter, crew)) return mover.MoveInAnyOrder(crew);
 

@@ -1,175 +1,156 @@
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstring>
+#include <memory>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "kernels/cpu/loops/elements.h"
+#include "kernels/cpu/loops/loops.h"
+#include "kernels/cpu/routines/mask_loops.h"
 #include "kernels/cpu/routines/routines.h"
+#include "kernels/cpu/runtime/scratch.h"
+#include "kernels/cpu/runtime/tiling.h"
 
 namespace arrayd::kernels::cpu {
 namespace {
 
-constexpr int64_t kMaskBytesPerTask = 128 << 10;
-constexpr int64_t kMaskTasksPerWave = 256;
+constexpr int64_t kMaskBytesPerTask = 64 << 10;
+constexpr int64_t kMaskTasksPerWave = 512;
+constexpr int64_t kMaskBytesPerCount = 512 << 10;
+constexpr int64_t kMaskBytesPerBriefList = 128 << 10;
 constexpr int64_t kElementsPerBriefPick = 32 << 10;
 
-// Bit i says whether byte i is nonzero, for the first `length` bytes or the first 64.
-uint64_t NonzeroBits(const std::byte* mask, int64_t length) {
-  static_assert(std::endian::native == std::endian::little);
-  uint64_t bits = 0;
-  if (length < 64) {
-    for (int i = 0; i < length; ++i) bits |= uint64_t{Read<bool>(mask, i)} << i;
-    return bits;
+// Calls `each(task, part)` for the parts that hold the first `most` nonzero bytes, and after each
+// wave of tasks `then(tasks)`. Returns how many it found, which may be more.
+int64_t ForEachPart(const std::byte* mask, int64_t length, int64_t most, const Crew& crew,
+                    absl::FunctionRef<void(int64_t, MaskPart)> each,
+                    absl::FunctionRef<void(int64_t)> then) {
+  constexpr int64_t kWaveBytes = kMaskTasksPerWave * kMaskBytesPerTask;
+  int64_t found = 0;
+  for (int64_t first = 0; first < length && found < most; first += kWaveBytes) {
+    const int64_t bytes = std::min(kWaveBytes, length - first);
+    const int64_t tasks = DivideRoundingUp(bytes, kMaskBytesPerTask);
+    // Each task's count, and then the count of all before it.
+    absl::InlinedVector<int64_t, 16> counts(tasks + 1);
+    crew.RunRanges(bytes, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
+      counts[begin / kMaskBytesPerTask] = FindMaskLoops().count(mask + first + begin, end - begin);
+    });
+    for (int64_t& count : counts) found += std::exchange(count, found);
+    crew.RunRanges(bytes, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
+      const int64_t task = begin / kMaskBytesPerTask;
+      each(task, {first + begin, first + end, counts[task], std::min(counts[task + 1], most)});
+    });
+    if (crew.cancelled) break;
+    then(tasks);
   }
-#ifdef __SSE2__
-  for (int64_t i = 0; i < 64; i += 16) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(mask + i));
-    const uint64_t zeros = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_setzero_si128()));
-    bits |= (zeros ^ 0xffff) << i;
-  }
-#else
-  constexpr uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
-  for (int i = 0; i < 8; ++i) {
-    const auto word = Read<uint64_t>(mask, i);
-    const uint64_t top_bits = (((word & kLow) + kLow) | word) & ~kLow;
-    // The product lines the eight bits up in its highest byte.
-    bits |= top_bits * 0x0002040810204081 >> 56 << 8 * i;
-  }
-#endif
-  return bits;
-}
-
-int64_t CountNonzero(const std::byte* mask, int64_t begin, int64_t end) {
-  int64_t count = 0;
-  // Runs short enough to count in a byte, which fills vectors best.
-  constexpr int64_t kRun = 240;
-  for (; begin + kRun <= end; begin += kRun) {
-    uint8_t run = 0;
-    for (int64_t i = 0; i < kRun; ++i) run += Read<bool>(mask, begin + i);
-    count += run;
-  }
-  for (; begin < end; ++begin) count += Read<bool>(mask, begin);
-  return count;
-}
-
-// For each byte, the places of its set bits, and how many they are.
-struct SetBits {
-  std::array<std::array<int64_t, 8>, 256> places;
-  std::array<uint8_t, 256> counts;
-};
-
-constexpr SetBits kSetBits = [] {
-  SetBits table{};
-  for (int byte = 0; byte < 256; ++byte) {
-    for (int bit = 0; bit < 8; ++bit) {
-      if ((byte >> bit & 1) != 0) table.places[byte][table.counts[byte]++] = bit;
-    }
-  }
-  return table;
-}();
-
-// A task's part: the mask's bytes `begin` to `end` - 1 make the entries `found` to `limit` - 1.
-struct Part {
-  int64_t begin;
-  int64_t end;
-  int64_t found;
-  int64_t limit;
-};
-
-// `one(entry, position)` writes an entry. Where the mask is dense, `many(entry, position, bits)`
-// writes those of 64 bytes and gives the next; it may spoil all 64 entries from `entry` on.
-void ListPart(const std::byte* mask, Part part, auto one, auto many) {
-  auto [at, end, found, limit] = part;
-  if ((limit - found) * 4 > end - at) {
-    for (; at + 64 <= end && found + 64 <= limit; at += 64) {
-      found = many(found, at, NonzeroBits(mask + at, 64));
-    }
-  }
-  // Positions are found ahead of their use, so that the cache misses of many entries overlap.
-  constexpr int kAhead = 256;
-  std::array<int64_t, kAhead + 64> positions{};
-  while (at < end && found < limit) {
-    int count = 0;
-    for (; at < end && count < kAhead; at += 64) {
-      for (uint64_t bits = NonzeroBits(mask + at, end - at); bits != 0; bits &= bits - 1) {
-        positions[count++] = at + std::countr_zero(bits);
-      }
-    }
-    for (int i = 0; i < count && found < limit; ++i) one(found++, positions[i]);
-  }
-}
-
-void ListPositions(const Nonzero& nonzero, Part part) {
-  std::byte* const entries = nonzero.entries;
-  const auto one = [=](int64_t entry, int64_t position) { Write(entries, entry, position); };
-  const auto many = [=](int64_t entry, int64_t at, uint64_t bits) {
-    // Eight at a time, of which the next eight overwrite any too many.
-    for (int64_t first = at; first < at + 64; first += 8, bits >>= 8) {
-      const std::array<int64_t, 8> places = kSetBits.places[bits & 0xff];
-#pragma GCC unroll 8
-      for (int i = 0; i < 8; ++i) one(entry + i, first + places[i]);
-      entry += kSetBits.counts[bits & 0xff];
-    }
-    return entry;
-  };
-  ListPart(nonzero.mask, part, one, many);
-}
-
-template <int kSize>
-void ListElements(const Compress& compress, Part part) {
-  std::byte* const entries = compress.entries;
-  const std::byte* const source = compress.source;
-  const int64_t stride = compress.stride;
-  const auto one = [=](int64_t entry, int64_t position) {
-    std::memcpy(entries + entry * kSize, source + position * stride, kSize);
-  };
-  const auto many = [=](int64_t entry, int64_t at, uint64_t bits) {
-    if (bits == 0) return entry;
-    if (~bits == 0 && stride == kSize) {
-      std::memcpy(entries + entry * kSize, source + at * kSize, size_t{64} * kSize);
-      return entry + 64;
-    }
-    // The next element overwrites one that is not wanted, which leaves no branch to mispredict.
-#pragma GCC unroll 8
-    for (int i = 0; i < 64; ++i, bits >>= 1) {
-      one(entry, at + i);
-      entry += static_cast<int64_t>(bits & 1);
-    }
-    return entry;
-  };
-  ListPart(compress.mask, part, one, many);
+  return found;
 }
 
 void FillList(const MaskedList& list, int64_t entry_bytes, const Crew& crew,
-              absl::FunctionRef<void(Part)> list_part) {
-  constexpr int64_t kWaveBytes = kMaskTasksPerWave * kMaskBytesPerTask;
-  int64_t found = 0;
-  for (int64_t first = 0; first < list.length && found < list.count; first += kWaveBytes) {
-    if (crew.cancelled) return;
-    const int64_t length = std::min(kWaveBytes, list.length - first);
-    // Each task's count, and then the count of all before it.
-    std::array<int64_t, kMaskTasksPerWave + 1> counts{};
-    crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
-      counts[begin / kMaskBytesPerTask] = CountNonzero(list.mask, first + begin, first + end);
-    });
-    for (int64_t& count : counts) found += std::exchange(count, found);
-    crew.RunRanges(length, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
-      const int64_t task = begin / kMaskBytesPerTask;
-      list_part({first + begin, first + end, counts[task], std::min(counts[task + 1], list.count)});
-    });
-  }
+              absl::FunctionRef<void(MaskPart)> list_part) {
+  const int64_t found = ForEachPart(
+      list.mask, list.length, list.count, crew, [&](int64_t, MaskPart part) { list_part(part); },
+      [](int64_t) {});
   crew.RunRanges(list.count - found, kMaskBytesPerTask, [&](int64_t begin, int64_t end) {
     std::memset(list.entries + (found + begin) * entry_bytes, 0, (end - begin) * entry_bytes);
   });
 }
 
 Effort EffortToList(const MaskedList& list) {
-  return EffortOf(std::max(list.length, list.count), kMaskBytesPerTask);
+  return EffortOf(std::max(list.length, list.count), kMaskBytesPerBriefList);
+}
+
+// A stretch of a list, as the roots of the largest whole subtrees that a fold of the list has
+// there.
+template <class T>
+class Subtrees {
+ public:
+  explicit Subtrees(int64_t first) : next_(first) {}
+
+  // Each `spare` has room for half of the values, and may be overrun.
+  void Add(const PairLoops& loops, const std::byte* values, int64_t count,
+           std::array<std::byte*, 2> spare) {
+    while (count > 0) {
+      const int level =
+          std::countr_zero(static_cast<uint64_t>(next_) | std::bit_floor<uint64_t>(count));
+      const int64_t leaves = int64_t{1} << level;
+      const std::byte* sums = values;
+      for (int64_t length = leaves; length > 1; length /= 2, std::swap(spare[0], spare[1])) {
+        loops.along_rows(spare[0], sums, 1, length);
+        sums = spare[0];
+      }
+      Push({Read<T>(sums, 0), level});
+      values += leaves * sizeof(T);
+      count -= leaves;
+    }
+  }
+
+  void Add(const Subtrees& following) {
+    for (int i = 0; i < following.count_; ++i) Push(following.roots_[i]);
+  }
+
+  // Of a stretch that is the whole list.
+  T Total() const {
+    if (count_ == 0) return {};
+    T total = roots_[count_ - 1].sum;
+    for (int i = count_ - 2; i >= 0; --i) total = scalar::Add::Apply(roots_[i].sum, total);
+    return total;
+  }
+
+ private:
+  struct Root {
+    T sum;
+    int level;
+  };
+
+  void Push(Root root) {
+    next_ += int64_t{1} << root.level;
+    while (count_ > 0 && roots_[count_ - 1].level == root.level && (next_ >> root.level) % 2 == 0) {
+      root = {scalar::Add::Apply(roots_[--count_].sum, root.sum), root.level + 1};
+    }
+    roots_[count_++] = root;
+  }
+
+  int64_t next_;
+  int count_ = 0;
+  // A task's stretch has at most two of each level, and one that begins the list has one.
+  std::array<Root, 64> roots_;
+};
+
+template <class T>
+void SumPicked(const MaskedSum& sum, const Crew& crew) {
+  const PairLoops loops = FindPairLoops(Fold::kSum, sum.dtype);
+  Scratch outer;
+  auto* const stretches = outer.TakeArray<Subtrees<T>>(
+      std::min(DivideRoundingUp(sum.length, kMaskBytesPerTask), kMaskTasksPerWave));
+  Subtrees<T> whole(0);
+  const auto sum_part = [&](int64_t task, MaskPart part) {
+    const int64_t count = part.limit - part.found;
+    Scratch scratch;
+    std::byte* const picked = scratch.Take(count * sizeof(T));
+    FindMaskLoops().list_elements(
+        {{sum.mask, sum.length, picked, count}, sum.dtype, sum.source, sum.stride},
+        {part.begin, part.end, 0, count});
+    std::construct_at(stretches + task, part.found)
+        ->Add(loops, picked, count,
+              {scratch.Take(count / 2 * sizeof(T)), scratch.Take(count / 2 * sizeof(T))});
+  };
+  ForEachPart(sum.mask, sum.length, sum.length, crew, sum_part, [&](int64_t tasks) {
+    for (int64_t task = 0; task < tasks; ++task) whole.Add(stretches[task]);
+  });
+  const T total = whole.Total();
+  loops.settle(sum.target, reinterpret_cast<const std::byte*>(&total), 1);
+}
+
+void CountPicked(const MaskedSum& sum, const Crew& crew) {
+  std::atomic<int64_t> count = 0;
+  crew.RunRanges(sum.length, kMaskBytesPerCount, [&](int64_t begin, int64_t end) {
+    count += FindMaskLoops().count(sum.mask + begin, end - begin);
+  });
+  Write<int64_t>(sum.target, 0, count);
 }
 
 }  // namespace
@@ -183,17 +164,29 @@ template <>
 Effort EffortOf(const Compress& compress) {
   return EffortToList(compress) + EffortOf(compress.count, kElementsPerBriefPick);
 }
+template <>
+Effort EffortOf(const MaskedSum& sum) {
+  return EffortOf(sum.length, sum.source != nullptr ? kMaskBytesPerTask : 2 * kMaskBytesPerCount);
+}
 
 template <>
 void RunRoutine(const Nonzero& nonzero, const Crew& crew) {
-  FillList(nonzero, sizeof(int64_t), crew, [&](Part part) { ListPositions(nonzero, part); });
+  FillList(nonzero, sizeof(int64_t), crew,
+           [&](MaskPart part) { FindMaskLoops().list_positions(nonzero, part); });
 }
 
 template <>
 void RunRoutine(const Compress& compress, const Crew& crew) {
-  const auto list =
-      VisitDType(compress.dtype, []<class T, model::DType>() { return &ListElements<sizeof(T)>; });
-  FillList(compress, model::SizeOf(compress.dtype), crew, [&](Part part) { list(compress, part); });
+  FillList(compress, model::SizeOf(compress.dtype), crew,
+           [&](MaskPart part) { FindMaskLoops().list_elements(compress, part); });
+}
+
+template <>
+void RunRoutine(const MaskedSum& sum, const Crew& crew) {
+  if (sum.source == nullptr) return CountPicked(sum, crew);
+  VisitDType(sum.dtype, [&]<class T, model::DType>() {
+    if constexpr (sizeof(T) >= 4) SumPicked<Signless<T>>(sum, crew);
+  });
 }
 
 }  // namespace arrayd::kernels::cpu

@@ -23,12 +23,16 @@ constexpr double kUnitCost = 2048;
 constexpr int64_t kEnoughUnits = 16;
 constexpr int64_t kMaxSide = 512;
 constexpr int64_t kMaxThinSide = 4096;
+constexpr int64_t kMaxColumnLength = 16 << 10;
 constexpr int64_t kThin = 16;  // Fewer rows or columns than this do not fill vectors.
 constexpr int64_t kMinSliceDepth = 128;
 constexpr int64_t kMinSymmetricSide = 32;
 constexpr int64_t kPanelDepth = 256;  // Keeps a column of patches in the first-level cache.
 constexpr int64_t kTinyVolume =
     512;  // Up to this, packing or calling BLAS costs more than it saves.
+// Up to this volume, cutting one product into tiles costs a good part of its time.
+constexpr int64_t kSmallVolume = 32 << 10;
+constexpr int64_t kShallowSide = 8;
 constexpr int64_t kMaxPackBytes = 512 << 10;
 constexpr int64_t kMaxSumsBytes = 4 << 20;
 
@@ -65,6 +69,47 @@ ThreadPool::Direction NextDirection() {
   return backward ? ThreadPool::Direction::kBackward : ThreadPool::Direction::kForward;
 }
 
+// The loop that takes a tile of such a product whole and where it lies, if that is quickest.
+ProductLoop DirectLoop(DType dtype, int64_t rows, int64_t depth, int64_t columns) {
+  if (dtype == DType::kFloat16) return nullptr;
+  const SmallProductLoops small = FindSmallProductLoops(dtype);
+  if (rows == 1 && columns == 1) {
+    if (depth > kSmallVolume) return nullptr;
+    if (small.dot != nullptr) return small.dot;
+  }
+  const bool tiny = depth <= kTinyVolume && rows * columns <= kTinyVolume &&
+                    rows * columns * depth <= kTinyVolume;
+  const bool shallow =
+      depth <= kShallowSide && columns > 1 && std::min(rows, columns) <= kShallowSide;
+  if (small.shallow != nullptr && (tiny || shallow)) return small.shallow;
+  return tiny ? FindProductLoop(dtype) : nullptr;
+}
+
+// Runs one small product with no set-up, unless it needs some.
+bool RunIfSmall(const Matmul& matmul) {
+  if (!matmul.batch.empty() || matmul.depth > kSmallVolume ||
+      matmul.rows * matmul.columns > kSmallVolume ||
+      matmul.rows * matmul.columns * matmul.depth > kSmallVolume) {
+    return false;
+  }
+  const int64_t size = model::SizeOf(matmul.dtype);
+  PartialProduct p = {matmul.rows,
+                      matmul.depth,
+                      matmul.columns,
+                      MatrixOf(matmul.a, matmul.rows, matmul.depth),
+                      MatrixOf(matmul.b, matmul.depth, matmul.columns),
+                      {matmul.c, matmul.columns * size, size},
+                      false};
+  if (p.rows == 1 && p.columns > 1) p = Transposed(p);
+  if (const ProductLoop loop = DirectLoop(matmul.dtype, p.rows, p.depth, p.columns)) {
+    loop(p);
+    return true;
+  }
+  const FloatProductLoop loop = FindFloatProductLoop(matmul.dtype);
+  if (loop != nullptr) loop(p, kNoBand);
+  return loop != nullptr;
+}
+
 class Multiplication {
  public:
   Multiplication(const Matmul& matmul, const Blas* blas)
@@ -79,9 +124,12 @@ class Multiplication {
         columns_(matmul.columns),
         a_(MatrixOf(matmul.a, rows_, depth_)),
         b_(MatrixOf(matmul.b, depth_, columns_)),
-        c_(matmul.c) {
+        c_(matmul.c),
+        // The same loops run whether or not it is 1, so that storing the matrix changes no bit.
+        scale_(matmul.MayScale() ? &matmul.scale : nullptr) {
     Simplify(matmul);
-    tiny_ = depth_ <= kTinyVolume / (rows_ * columns_);
+    direct_loop_ = DirectLoop(dtype_, rows_, depth_, columns_);
+    tiny_ = direct_loop_ != nullptr || depth_ <= kTinyVolume / (rows_ * columns_);
     if (!tiny_) float_loop_ = FindFloatProductLoop(sum_dtype_);
     if (!tiny_ && float_loop_ == nullptr && Blas::Handles(sum_dtype_)) blas_ = blas;
     symmetric_ = matrices_ == 1 && rows_ == columns_ && rows_ >= kMinSymmetricSide &&
@@ -95,7 +143,7 @@ class Multiplication {
     if (crew.pool != nullptr) crew.direction = NextDirection();
     const bool backward = crew.direction == ThreadPool::Direction::kBackward;
     const double cost = Cost(tile_rows_, slice_depth_, tile_columns_);
-    const auto group = static_cast<int64_t>(std::max(kTaskCost / cost, 1.0));
+    const auto group = static_cast<int64_t>(std::max(TaskCost() / cost, 1.0));
     const auto rounds = static_cast<int64_t>(std::min<double>(cost / kMaxTaskCost, 1e15)) + 1;
     const int64_t round_depth = DivideRoundingUp(slice_depth_, rounds);
     const bool in_place = InPlace();
@@ -178,8 +226,11 @@ class Multiplication {
     const int64_t side = sum_dtype_ == dtype_ ? kMaxSide : kMaxSide / 2;
     tile_rows_ = EvenSide(rows_, columns_ < kThin ? kMaxThinSide : side);
     tile_columns_ = EvenSide(columns_, rows_ < kThin ? kMaxThinSide : side);
-    // Reading a matrix once, by columns, is quick only if they stay long.
-    if (columns_ == 1 && IsByColumns(a_)) return;
+    if (columns_ == 1 && IsByColumns(a_)) {
+      // Reading a matrix once, by columns, is quick only if they stay long.
+      if (depth_ >= kEnoughUnits * kMinSliceDepth) tile_rows_ = EvenSide(rows_, kMaxColumnLength);
+      return;
+    }
     // A task's worth or less, so that the next product finds the last few in the cache.
     while (columns_ == 1 && tile_rows_ > kThin && Cost(tile_rows_, depth_, 1) > kTaskCost / 2) {
       tile_rows_ = EvenSide(rows_, DivideRoundingUp(tile_rows_, 2));
@@ -217,7 +268,9 @@ class Multiplication {
   }
 
   void ChooseSlices() {
-    const double worthwhile = Cost(tile_rows_, depth_, tile_columns_) / kTaskCost;
+    slice_depth_ = depth_;
+    if (direct_loop_ != nullptr) return;
+    const double worthwhile = Cost(tile_rows_, depth_, tile_columns_) / TaskCost();
     // Adding up the slices must cost little beside computing them.
     const int64_t min_depth = std::max(kMinSliceDepth, 4 * std::min(tile_rows_, tile_columns_));
     const int64_t slices =
@@ -226,6 +279,9 @@ class Multiplication {
     slice_depth_ = DivideRoundingUp(depth_, std::max<int64_t>(slices, 1));
     slices_ = DivideRoundingUp(depth_, slice_depth_);
   }
+
+  // A product with a vector packs nothing, so it loses little by smaller tasks.
+  double TaskCost() const { return columns_ == 1 && rows_ > 1 ? kTaskCost / 4 : kTaskCost; }
 
   double Cost(int64_t rows, int64_t depth, int64_t columns) const {
     return CostOf(dtype_, rows, depth, columns);
@@ -262,7 +318,8 @@ class Multiplication {
                            .a = From(a_, row, 0),
                            .b = From(b_, 0, column),
                            .c = From(c, row, column),
-                           .adds = false};
+                           .adds = false,
+                           .scale = scale_};
     for (size_t axis = batch_.shape.size(); axis-- > 0;) {
       const int64_t position = axis == 0 ? index : next_start(batch_.shape[axis], 1);
       tile.a.data += position * batch_.operands[0].strides[axis];
@@ -332,7 +389,7 @@ class Multiplication {
 
   // Works through the depths from `begin` to `end` - 1 of a tile.
   void Accumulate(const PartialProduct& tile, int64_t band, int64_t begin, int64_t end) const {
-    if (tiny_ && sum_dtype_ == dtype_) return loop_(tile);
+    if (direct_loop_ != nullptr) return direct_loop_(tile);
     const bool thin = tile.columns < kThin;
     int64_t step = float_loop_ == nullptr && blas_ == nullptr && !thin ? kPanelDepth : end - begin;
     const Packing left = PackingOf(tile.a, tile.rows, end - begin, Packing::kByRows);
@@ -382,6 +439,7 @@ class Multiplication {
   ProductLoop loop_;
   const MoveLoops& moves_;
   // At most one of these is set, and serves in place of `loop_`.
+  ProductLoop direct_loop_ = nullptr;
   FloatProductLoop float_loop_ = nullptr;
   const Blas* blas_ = nullptr;
   bool tiny_ = false;
@@ -393,6 +451,7 @@ class Multiplication {
   Plane a_;
   Plane b_;
   std::byte* c_;
+  const double* scale_;
   Arguments batch_;  // Its operands have only strides.
   int64_t matrices_ = 1;
 
@@ -412,7 +471,7 @@ Effort EffortOf(const Matmul& matmul) {
 }
 
 void RunRoutine(const Matmul& matmul, const Crew& crew, const Blas* blas) {
-  Multiplication(matmul, blas).Run(crew);
+  if (!RunIfSmall(matmul)) Multiplication(matmul, blas).Run(crew);
 }
 
 }  // namespace arrayd::kernels::cpu

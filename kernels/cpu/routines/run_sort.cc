@@ -178,7 +178,7 @@ class Sorter {
     loops_.sort_columns(keys, positions, length_, width);
     if (sort_.positions) {
       move.copy(as_rows(keys), as_columns(positions), rows, length_);
-      return loops_.widen(keys, all.target, count);
+      return loops_.widen(keys, 0, all.target, count);
     }
     move.copy(as_rows(dense), as_columns(keys), rows, length_);
     loops_.decode(code_, dense, count);
@@ -203,13 +203,10 @@ class Sorter {
     loops_.decode(code_, keys, count);
   }
 
-  struct KeyRange {
-    U low = KeyCode<U>::kAll;
-    U high = 0;
-  };
+  static constexpr KeyRange<U> kNoKeys = {KeyCode<U>::kAll, 0};
 
-  KeyRange CoverKeys(Row row, const uint64_t* tickets, int64_t count, Part part,
-                     KeyRange range) const {
+  KeyRange<U> CoverKeys(Row row, const uint64_t* tickets, int64_t count, Part part,
+                        KeyRange<U> range) const {
     for (int64_t i = 0; i < count; ++i) {
       const U key = KeyAt(row, PositionOf(tickets[i]), part);
       range.low = std::min(range.low, key);
@@ -238,7 +235,7 @@ class Sorter {
 
   // Sorts tickets, whose positions ascend, by that part of their keys and any after it.
   void Reissue(Row row, uint64_t* tickets, int64_t count, Part part) const {
-    const KeyRange range = CoverKeys(row, tickets, count, part, KeyRange());
+    const KeyRange<U> range = CoverKeys(row, tickets, count, part, kNoKeys);
     const Issuer issuer(range.low, range.high, position_bits_);
     Issue(row, tickets, count, part, issuer);
     SortTickets(row, tickets, count, issuer, part);
@@ -256,7 +253,7 @@ class Sorter {
   }
 
   Sliced ReissueInSlices(Row row, uint64_t* tickets, int64_t count, Part part) const {
-    KeyRange range;
+    KeyRange<U> range = kNoKeys;
     for (int64_t at = 0; at < count; at += kSliceWords) {
       range = CoverKeys(row, tickets + at, std::min(kSliceWords, count - at), part, range);
       co_await Pause();

@@ -69,6 +69,21 @@ class KeyCode {
   U infinity_ = 0;
 };
 
+// The keys from `low` to `high`.
+template <class U>
+struct KeyRange {
+  U low;
+  U high;
+};
+
+// How many keys lie below a range, and within it.
+struct KeyCounts {
+  int64_t below = 0;
+  int64_t within = 0;
+};
+
+inline constexpr int64_t kFewKeys = 64;
+
 // The SIMD loops over keys of one width.
 template <class U>
 struct KeyLoops {
@@ -82,7 +97,15 @@ struct KeyLoops {
   // power of two of buckets. Reads up to a cache line beyond the heap. Null for keys under four
   // bytes.
   void (*descend)(const U* heap, size_t buckets, const U* keys, uint16_t* found, int64_t count);
-  void (*widen)(const U* positions, std::byte* int64s, int64_t count);
+  // Adds `first` to each.
+  void (*widen)(const U* positions, int64_t first, std::byte* int64s, int64_t count);
+  // Unless `cargo` is null, lists its words for the keys within the range in `kept`, which it may
+  // overrun. This and the rest are null for keys under four bytes.
+  KeyCounts (*sift)(const U* keys, int64_t count, KeyRange<U> range, const U* cargo, U* kept);
+  // For up to kFewKeys, without the branches that would mispredict.
+  void (*sort_few)(U* keys, int64_t count);
+  // The least range that holds `range` and the keys.
+  KeyRange<U> (*cover)(const U* keys, int64_t count, KeyRange<U> range);
 };
 
 using KeyLoopsByWidth =

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
 
 #include "kernels/cpu/routines/sort_key.h"
 
@@ -130,20 +132,88 @@ void Descend(const U* heap, size_t buckets, const U* keys, uint16_t* found, int6
 }
 
 template <class U>
-constexpr auto DescendIfWide() -> decltype(KeyLoops<U>::descend) {
-  if constexpr (sizeof(U) >= 4) return Descend<U>;
-  return nullptr;
-}
-
-template <class U>
-void Widen(const U* positions, std::byte* int64s, int64_t count) {
+void Widen(const U* positions, int64_t first, std::byte* int64s, int64_t count) {
   ARRAYD_VECTORIZE
-  for (int64_t i = 0; i < count; ++i) Write<uint64_t>(int64s, i, positions[i]);
+  for (int64_t i = 0; i < count; ++i) Write<uint64_t>(int64s, i, first + positions[i]);
 }
 
 template <class U>
-constexpr KeyLoops<U> kLoopsOf = {Encode<U>, Decode<U>, SortColumns<U>, DescendIfWide<U>(),
-                                  Widen<U>};
+KeyCounts Sift(const U* keys, int64_t count, KeyRange<U> range, const U* cargo, U* kept) {
+  const U span = range.high - range.low;
+  int64_t below = 0;
+  int64_t within = 0;
+  int64_t i = 0;
+  if (cargo == nullptr) {
+    for (; i < count; ++i) {
+      below += keys[i] < range.low ? 1 : 0;
+      within += static_cast<U>(keys[i] - range.low) <= span ? 1 : 0;
+    }
+    return {below, within};
+  }
+#if HWY_TARGET == HWY_AVX3
+  namespace hn = hwy::HWY_NAMESPACE;
+  const hn::ScalableTag<U> tag;
+  const auto low = hn::Set(tag, range.low);
+  for (; i + kLanes<U> <= count; i += kLanes<U>) {
+    const auto some = hn::LoadU(tag, keys + i);
+    const auto inside = hn::Not(hn::Set(tag, span) < some - low);
+    // Highway 1.0's Compress copies a table of 2 KiB each time.
+    const __m512i all = _mm512_loadu_si512(cargo + i);
+    _mm512_storeu_si512(kept + within, sizeof(U) == 4
+                                           ? _mm512_mask_compress_epi32(all, inside.raw, all)
+                                           : _mm512_mask_compress_epi64(all, inside.raw, all));
+    below += hn::CountTrue(tag, some < low);
+    within += hn::CountTrue(tag, inside);
+  }
+#endif
+  for (; i < count; ++i) {
+    kept[within] = cargo[i];
+    below += keys[i] < range.low ? 1 : 0;
+    within += static_cast<U>(keys[i] - range.low) <= span ? 1 : 0;
+  }
+  return {below, within};
+}
+
+// Each key goes to the place that the number of lesser ones gives. Equal keys leave gaps after
+// theirs.
+template <class U>
+void SortFew(U* keys, int64_t count) {
+  std::array<U, kFewKeys> given{};
+  std::array<U, kFewKeys> places;
+  std::copy_n(keys, count, given.begin());
+  for (int64_t first = 0; first < count; first += 2 * kLanes<U>) {
+    Vector<U> some[2];
+    Vector<U> lesser[2] = {};
+    std::memcpy(some, &given[first], sizeof(some));
+    for (int64_t i = 0; i < count; ++i) {
+      for (int j = 0; j < 2; ++j) lesser[j] = given[i] < some[j] ? lesser[j] + 1 : lesser[j];
+    }
+    std::memcpy(&places[first], lesser, sizeof(lesser));
+  }
+  std::fill_n(keys, count, 0);
+  for (int64_t i = 0; i < count; ++i) keys[places[i]] = given[i];
+  std::inclusive_scan(keys, keys + count, keys, [](U a, U b) { return std::max(a, b); });
+}
+
+template <class U>
+KeyRange<U> Cover(const U* keys, int64_t count, KeyRange<U> range) {
+  for (int64_t i = 0; i < count; ++i)
+    range = {std::min(range.low, keys[i]), std::max(range.high, keys[i])};
+  return range;
+}
+
+template <class U>
+constexpr KeyLoops<U> kLoopsOf = [] {
+  KeyLoops<U> loops = {
+      .encode = Encode<U>, .decode = Decode<U>, .sort_columns = SortColumns<U>, .widen = Widen<U>};
+  if constexpr (sizeof(U) >= 4) {
+    loops.descend = Descend<U>;
+    loops.sift = Sift<U>;
+    loops.sort_few = SortFew<U>;
+    loops.cover = Cover<U>;
+  }
+  return loops;
+}();
 
 }  // namespace
 

@@ -27,6 +27,9 @@ FoldPass RowPass(int64_t length, int run_length = kRunLength);
 //
 // No pass is more than a few roundings deeper than a balanced tree, whereas NumPy's pairwise sum
 // is eleven deeper.
+//
+// skeleton/sum_list.cuh follows the same order for one result, where only the device has the
+// length.
 absl::InlinedVector<FoldPass, 3> OrderFold(bool fold_is_inner, int value_size, int partial_size,
                                            int64_t results, int64_t length);
 

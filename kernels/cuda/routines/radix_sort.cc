@@ -5,8 +5,14 @@
 
 namespace arrayd::kernels::cuda {
 
-std::vector<std::string> RadixSources(model::DType dtype) {
-  const std::string element = Alias("Element", WithoutSign(dtype));
+KeyRule KeyRuleOf(model::DType dtype, bool descending) {
+  const Field sign = IsSigned(dtype) ? Field{1} << (8 * model::SizeOf(dtype) - 1) : 0;
+  return {.ceiling = ~Field{0}, .flip = descending ? ~sign : sign};
+}
+
+std::vector<std::string> RadixSources(model::DType dtype, bool partitions) {
+  const std::string element = fmt::format("{} constexpr bool kPartitions = {};",
+                                          Alias("Element", WithoutSign(dtype)), partitions);
   return {ScanSource(Fold::kSum, model::DType::kInt64), SourceOf("radix_count", element),
           SourceOf("radix_scatter", element)};
 }
@@ -24,8 +30,11 @@ Segments SegmentsOf(int64_t rows, int64_t length) {
 absl::Status SortByDigits(const Launcher& launcher, const RadixSort& sort) {
   const int64_t segments = sort.rows * sort.segments.per_row;
   const int64_t moved_bytes = sort.element_bytes + (sort.result.cargo != 0 ? kWordBytes : 0);
-  const Tasks counting{segments, sort.segments.length * CostOf(sort.element_bytes, 30), 1};
-  const Tasks scattering{segments, sort.segments.length * CostOf(2 * moved_bytes, 120), 1};
+  const auto comparing = static_cast<int64_t>(10 * sort.pivot_count);
+  const Tasks counting{segments, sort.segments.length * CostOf(sort.element_bytes, 30 + comparing),
+                       1};
+  const Tasks scattering{segments,
+                         sort.segments.length * CostOf(2 * moved_bytes, 120 + 2 * comparing), 1};
   Buffers from = sort.source;
   for (int pass = 0; pass < sort.passes; ++pass) {
     const int later_passes = sort.passes - 1 - pass;
@@ -39,7 +48,9 @@ absl::Status SortByDigits(const Launcher& launcher, const RadixSort& sort) {
                          .source = from.elements,
                          .target = later_passes == 0 && sort.wants_only_cargo ? 0 : to.elements,
                          .cargo_source = from.cargo,
-                         .cargo_target = to.cargo};
+                         .cargo_target = to.cargo,
+                         .pivots = sort.pivots,
+                         .pivot_count = sort.pivot_count};
     ARRAYD_RETURN_IF_ERROR(launcher.InSlices(kCountDigits, work, counting));
     if (sort.segments.per_row > 1) {
       ARRAYD_RETURN_IF_ERROR(ScanInPlace(launcher, std::bit_cast<std::byte*>(sort.counts),

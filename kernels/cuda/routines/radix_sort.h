@@ -15,7 +15,9 @@ namespace arrayd::kernels::cuda {
 enum RadixKernel : uint8_t { kCountDigits = kScanKernel + 1, kScatterDigits, kAfterRadixKernels };
 
 // The first of a plan's sources.
-std::vector<std::string> RadixSources(model::DType dtype);
+std::vector<std::string> RadixSources(model::DType dtype, bool partitions = false);
+
+KeyRule KeyRuleOf(model::DType dtype, bool descending);
 
 struct Segments {
   int64_t length = 0;
@@ -45,6 +47,9 @@ struct RadixSort {
   Buffers result;
   Buffers spare;
   bool wants_only_cargo = false;
+  // For the one pass of a partition.
+  Field pivots = 0;
+  Field pivot_count = 0;
 };
 
 absl::Status SortByDigits(const Launcher& launcher, const RadixSort& sort);

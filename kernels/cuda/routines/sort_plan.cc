@@ -7,17 +7,10 @@
 namespace arrayd::kernels::cuda {
 namespace {
 
-constexpr Field kAllBits = ~Field{0};
-
-KeyRule KeyRuleOf(const Sort& sort) {
-  const Field sign = IsSigned(sort.dtype) ? Field{1} << (8 * model::SizeOf(sort.dtype) - 1) : 0;
-  return {.ceiling = kAllBits, .flip = sort.descending ? ~sign : sign};
-}
-
 RoutinePlan PlanShortRows(const Sort& sort, LaunchLimits limits) {
   const int64_t points = sort.rows * sort.length;
   const int64_t tile_points = kSortTile / sort.length * sort.length;
-  const ShortSortWork work{.rule = KeyRuleOf(sort),
+  const ShortSortWork work{.rule = KeyRuleOf(sort.dtype, sort.descending),
                            .source = FieldOf(sort.source),
                            .target = FieldOf(sort.target),
                            .positions = sort.positions,
@@ -57,7 +50,7 @@ RoutinePlan PlanLongRows(const Sort& sort, LaunchLimits limits) {
       const int64_t first = row * sort.length;
       const Field target = FieldOf(sort.target) + first * (sort.positions ? kWordBytes : size);
       const RadixSort rows{
-          .rule = KeyRuleOf(sort),
+          .rule = KeyRuleOf(sort.dtype, sort.descending),
           .element_bytes = static_cast<int>(size),
           .passes = passes,
           .rows = std::min(batch, sort.rows - row),

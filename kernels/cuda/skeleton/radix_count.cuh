@@ -26,7 +26,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Radi
 #pragma unroll
       for (int i = 0; i < kSortedPerThread; ++i) {
         const UInt32 at = threadIdx.x + i * kBlockThreads;
-        if (at < live) atomicAdd(&counts[DigitOf(work, elements[i])], 1U);
+        if (at < live) atomicAdd(&counts[DigitOf(work, segment, elements[i])], 1U);
       }
     }
     __syncthreads();

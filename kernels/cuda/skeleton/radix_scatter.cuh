@@ -87,7 +87,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Radi
 #pragma unroll
       for (int i = 0; i < kSortedPerThread; ++i) {
         // What lies beyond the row takes the last slots, which are not stored.
-        digits[i] = read_at(i) < live ? DigitOf(work, elements[i]) : kDigits - 1;
+        digits[i] = read_at(i) < live ? DigitOf(work, segment, elements[i]) : kDigits - 1;
         slots[i] = RankInWarp(digits[i], tallies[warp]);
       }
       __syncthreads();
@@ -117,7 +117,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Radi
 #pragma unroll
       for (int i = 0; i < kSortedPerThread; ++i) {
         const Element element = staged.elements[written_slot(i)];
-        places[i] = slot_to_place[DigitOf(work, element)] + written_slot(i);
+        places[i] = slot_to_place[DigitOf(work, segment, element)] + written_slot(i);
         if (work.target != 0 && written_slot(i) < live) {
           At<Element>(work.target)[places[i]] = element;
         }

@@ -107,6 +107,17 @@ struct NonzeroWork {
   Field stride;
 };
 
+// One pass of the sum of a dense list. A task is a chunk, and those beyond the list do nothing.
+struct SumListWork {
+  TaskRange tasks;
+  Field values;
+  Field length;          // Of the list in the first pass,
+  Field length_address;  // or unless none, where the device holds that.
+  Field pass;
+  Field is_last;
+  Field sums;  // One for each chunk.
+};
+
 // A matrix that is multiplied. Its side is the axis that the product keeps.
 struct Factor {
   Field data;

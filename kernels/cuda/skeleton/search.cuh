@@ -22,6 +22,10 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, 1) Kernel(const Sear
         high = middle;
       }
     }
+    if (work.finds_bins != 0) {
+      const Compared last = Cast<Compared>(Read(At<Element>(work.sorted) + work.length));
+      low = (LessEqual::Apply(key, last) ? low : 0) - 1;
+    }
     At<Field>(work.target)[i] = low;
   }
 }

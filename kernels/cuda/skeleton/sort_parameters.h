@@ -51,6 +51,32 @@ struct RadixWork {
   // is the element's position in its row.
   Field cargo_source;
   Field cargo_target;
+  // In kernels that partition: the keys, `pivot_count` for each row, whose order decides the digit.
+  Field pivots;
+  Field pivot_count;
+};
+
+inline constexpr int kMaxSelectedRanks = 16;
+
+// Finding one more digit of the keys at some ranks, from the highest down, for both of its kernels.
+// A task is a segment of a row when digits are counted, and a rank of a row when one is chosen.
+struct SelectWork {
+  TaskRange tasks;
+  KeyRule rule;
+  Field shift;  // Of the digit within a key.
+  Field length;
+  Field segment_length;
+  Divider segments;
+  Field source;
+  Divider ranks_per_row;
+  Field ranks;  // For the highest digit; else none.
+  Field ranks_for_each_row;
+  // For each rank of each row: its key so far, its rank among the keys that begin so, and their
+  // number for each next digit. All start as zeros.
+  Field keys;
+  Field places;
+  Field counts;
+  Field target;  // Unless none, takes the elements that the keys stand for.
 };
 
 // A task is a key.
@@ -61,6 +87,8 @@ struct SearchWork {
   Field keys;
   Field right;
   Field target;
+  // Whether `sorted` has one more element, and the answer is the bin between two, or else -1.
+  Field finds_bins;
 };
 
 // A task is an index.

@@ -15,7 +15,10 @@ struct Bincount {
   static std::string_view name() { return "bincount"; }
 
   absl::StatusOr<RoutineTyping> Infer(const Layouts& operands) const {
-    const Layout& indices = *operands[0];
+    return Infer(*operands[0], operands.size() > 1 ? operands[1] : nullptr);
+  }
+
+  absl::StatusOr<RoutineTyping> Infer(const Layout& indices, const Layout* given_weights) const {
     ARRAYD_RETURN_IF_ERROR(CheckVector("the indices", indices));
     if (!IsInteger(indices.dtype) && indices.dtype != DType::kBool) {
       return Error(ErrorKind::kType,
@@ -24,8 +27,8 @@ struct Bincount {
     ARRAYD_RETURN_IF_ERROR(CheckShape(indices.shape, DType::kInt64));
     // A uint64 that wraps around is outside the bins before and after.
     RoutineTyping typing{{{indices, DType::kInt64, Packing::kSteady}}};
-    if (operands.size() > 1) {
-      const Layout& weights = *operands[1];
+    if (given_weights != nullptr) {
+      const Layout& weights = *given_weights;
       if (weights.shape != indices.shape) {
         return Error(ErrorKind::kValue,
                      fmt::format("weights of shape {} must match indices of shape {}",

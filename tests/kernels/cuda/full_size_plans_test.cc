@@ -164,7 +164,11 @@ TEST(FullSize, NoRoutineHasALongSlice) {
            Sort{.dtype = DType::kComplex128, .rows = kMi, .length = 1024},
            Sort{.dtype = DType::kComplex128, .length = kCount, .positions = true},
            Search{.length = kCount, .count = kCount}, Bincount{.count = kCount, .bins = kCount},
-           Bincount{.weights = &weights, .count = kCount, .bins = kCount}}) {
+           Bincount{.weights = &weights, .count = kCount, .bins = kCount},
+           Histogram{.counting = {.count = kCount, .bins = kCount}},
+           MaskedSum{.length = kCount, .dtype = DType::kComplex128, .source = &weights},
+           Select{.length = kCount, .count = 16, .output = Select::Output::kPositions},
+           Select{.rows = kMi, .length = 1024}}) {
     SCOPED_TRACE(routine.index());
     const Launches launches = LaunchesOf(routine);
 

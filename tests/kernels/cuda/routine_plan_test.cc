@@ -44,12 +44,14 @@ TEST_P(RoutineMachineCode, OfEverySkeletonSpillsNoRegisters) {
            Matmul{.dtype = DType::kComplex128, .a = matrix, .b = matrix},
            Sort{.dtype = DType::kComplex128, .length = kSortTile},
            Sort{.dtype = DType::kComplex128, .length = kSortTile + 1},
-           Search{.dtype = DType::kComplex128}, Bincount{}, Bincount{.weights = &weights}}) {
+           Search{.dtype = DType::kComplex128}, Bincount{}, Bincount{.weights = &weights},
+           Select{.dtype = DType::kFloat64, .output = Select::Output::kPositions},
+           MaskedSum{.dtype = DType::kComplex128, .source = &weights}}) {
     const RoutinePlan plan = PlanRoutine(routine, LimitsFor(132, 8 << 20));
     sources.insert(plan.sources.begin(), plan.sources.end());
   }
 
-  ASSERT_EQ(sources.size(), 17U);
+  ASSERT_EQ(sources.size(), 22U);
   for (const std::string& source : sources) {
     const std::string log = Must(compiler.Compile(source, {"--ptxas-options=-v"})).log;
 
