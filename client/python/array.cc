@@ -249,16 +249,8 @@ PyObject* Property(PyObject* self, void* /*closure*/) {
   return Slot([self]() -> nb::object { return kGet(client::LayoutOf("", ToArray(self))); });
 }
 
-nb::object ToTuple(const model::Dims& dims) {
-  auto tuple = nb::steal(PyTuple_New(std::ssize(dims)));
-  if (!tuple.is_valid()) throw nb::python_error();
-  for (size_t i = 0; i < dims.size(); ++i)
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(dims[i]).release().ptr());
-  return tuple;
-}
-
-nb::object ShapeOf(const model::Layout& layout) { return ToTuple(layout.shape); }
-nb::object StridesOf(const model::Layout& layout) { return ToTuple(layout.strides); }
+nb::object ShapeOf(const model::Layout& layout) { return FromShape(layout.shape); }
+nb::object StridesOf(const model::Layout& layout) { return FromShape(layout.strides); }
 nb::object DTypeOf(const model::Layout& layout) {
   return FromDType(static_cast<DType>(layout.dtype));
 }

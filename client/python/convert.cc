@@ -173,14 +173,6 @@ Order ToOrder(nb::handle order) {
   Raise(PyExc_ValueError, "order must be 'C', 'F', 'K' or 'A', not '" + text + "'");
 }
 
-Shape ToShape(nb::handle integers) {
-  Shape shape;
-  for (const nb::handle integer : integers) shape.push_back(nb::cast<std::int64_t>(integer));
-  return shape;
-}
-
-Axes ToAxes(nb::handle integers) { return integers.is_none() ? Axes() : Axes(ToShape(integers)); }
-
 std::int64_t ToInteger(nb::handle integer) {
   const std::int64_t value = PyLong_AsLongLong(integer.ptr());
   ThrowIfFailed();
@@ -191,10 +183,12 @@ std::optional<std::int64_t> ToOptionalInteger(nb::handle integer) {
   return integer.is_none() ? std::nullopt : std::optional(ToInteger(integer));
 }
 
-TupleOf<std::int64_t> FromShape(const Shape& shape) {
-  nb::list extents;
-  for (const std::int64_t extent : shape) extents.append(extent);
-  return nb::tuple(extents);
+TupleOf<std::int64_t> FromShape(std::span<const std::int64_t> shape) {
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (size_t i = 0; i < shape.size(); ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(shape[i]).release().ptr());
+  return tuple;
 }
 
 std::span<std::byte> BytesOf(nb::handle host, int access) {

@@ -68,11 +68,9 @@ DType ToDType(nb::handle numpy_dtype);
 std::optional<DType> ToOptionalDType(nb::handle numpy_dtype);
 DTypeObject FromDType(DType dtype);
 Order ToOrder(nb::handle order);
-Shape ToShape(nb::handle integers);
-Axes ToAxes(nb::handle integers);
 std::int64_t ToInteger(nb::handle integer);
 std::optional<std::int64_t> ToOptionalInteger(nb::handle integer);
-TupleOf<std::int64_t> FromShape(const Shape& shape);
+TupleOf<std::int64_t> FromShape(std::span<const std::int64_t> shape);
 // The memory of a contiguous NumPy array, valid while that lives.
 std::span<std::byte> BytesOf(nb::handle host, int access = 0);
 

@@ -6,6 +6,7 @@
 #include "arrayd/dlpack.h"
 #include "arrayd/error.h"
 #include "client/python/convert.h"
+#include "client/python/spellings.h"
 #include "client/src/exchange/foreign.h"
 
 namespace arrayd::python {

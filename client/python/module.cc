@@ -8,7 +8,9 @@
 #include <cmath>
 
 #include "client/python/convert.h"
+#include "client/python/front.h"
 #include "client/python/gil.h"
+#include "client/python/spellings.h"
 #include "client/python/ufunc.h"
 #include "client/src/transport/at_exit.h"
 
@@ -175,6 +177,9 @@ NB_MODULE(_core, module) {
   BindFunctions(module);
   BindRandom(module);
   BindPlaces(module);
+  BindSpellings(module);
+  BindFront(module);
+  BindPlainCalls(module);
   BindMapping(module);
   BindArrow(module);
   BindNamed(module);

@@ -43,7 +43,6 @@ void BindPlaces(nb::module_& module) {
                                     device.uuid());
            })
       .def("session", &Device::session);
-  nb::class_<DeviceGuard>(module, "DeviceGuard").def(nb::init<Device>());
   module.def("devices", &Session::devices);
   Define(module, "find_device", FindDevice);
   Define(module, "device_of", +[](H a) { return ToArray(a).device(); });

@@ -2,6 +2,7 @@
 #include "arrayd/random.h"
 
 #include "client/python/convert.h"
+#include "client/python/spellings.h"
 
 namespace arrayd::python {
 namespace {

@@ -6,6 +6,7 @@
 #include "arrayd/npy.h"
 #include "arrayd/vec.h"
 #include "client/python/convert.h"
+#include "client/python/spellings.h"
 #include "client/python/subscript.h"
 #include "client/src/array/access.h"
 #include "client/src/array/writes.h"

@@ -12,6 +12,7 @@
 
 #include "arrayd/manipulation.h"
 #include "client/python/convert.h"
+#include "client/python/spellings.h"
 
 namespace arrayd::python {
 

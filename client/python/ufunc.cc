@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "client/python/spellings.h"
 #include "client/python/steps.h"
 #include "client/src/array/access.h"
 #include "client/src/array/places.h"

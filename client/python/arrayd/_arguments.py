@@ -1,12 +1,11 @@
 """NumPy's many spellings of shapes, axes, orders and dtypes, each brought to one."""
 
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from . import _core
 
@@ -24,28 +23,12 @@ Order: TypeAlias = Literal["C", "F", "K", "A"]
 Mode: TypeAlias = Literal["raise", "wrap", "clip"]
 
 
-def integers(value: Integers) -> tuple[int, ...]:
-    """A shape or a list of axes, of which a lone integer is one."""
-    if isinstance(value, Iterable) and getattr(value, "ndim", 1) != 0:
-        return tuple(map(integer, value))
-    return (integer(value),)
-
-
-def integer(value: Any) -> int:
-    if isinstance(value, bool):
-        raise TypeError("a shape or an axis takes integers, not booleans")
-    number = operator.index(value)
-    if not -(2**63) <= number < 2**63:
-        raise ValueError(f"{number} is too large for a shape or an axis")
-    return number
-
-
-def axes(value: Integers | None) -> tuple[int, ...] | None:
-    return None if value is None else integers(value)
-
-
-def one_axis(value: SupportsIndex | None) -> int | None:
-    return None if value is None else integer(value)
+# A shape or a list of axes, of which a lone integer is one; and one extent or axis.
+integers, integer = _core.integers, _core.integer
+# The same, but None stays.
+axes, one_axis = _core.axes, _core.one_axis
+# The dtype in this machine's byte order, which is the only one that a device holds.
+native_dtype, optional_dtype = _core.native_dtype, _core.optional_dtype
 
 
 def ddof_or_correction(ddof: float, correction: float | None) -> float:
@@ -57,16 +40,6 @@ def ddof_or_correction(ddof: float, correction: float | None) -> float:
 def host_number(value: object) -> Any:
     """For an argument that the client has to know: a 0-d array is read."""
     return np.asarray(value)[()] if getattr(value, "ndim", None) == 0 else value
-
-
-def native_dtype(dtype: DTypeLike | None) -> np.dtype[Any]:
-    """The dtype in this machine's byte order, which is the only one that a device holds."""
-    result: np.dtype[Any] = np.dtype(dtype)
-    return result if result.isnative else result.newbyteorder("=")
-
-
-def optional_dtype(dtype: DTypeLike | None) -> np.dtype[Any] | None:
-    return None if dtype is None else native_dtype(dtype)
 
 
 def dense(host: Host, order: Order | None = "K") -> tuple[Host, Order]:

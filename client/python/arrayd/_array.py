@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core, _creation, _pickling
 from ._arguments import Host, Integers, Order
+from ._front import plain
 from ._functions import matmul
 from ._methods import Methods
 from ._operands import as_array
@@ -30,6 +31,8 @@ class GPUArray(Methods):
     # While the writeable flag is cleared, the array as it was before.
     _unprotected: "GPUArray"
 
+    @staticmethod
+    @plain("ndarray")
     def __new__(
         cls,
         shape: Integers,
@@ -63,6 +66,7 @@ class GPUArray(Methods):
         else:
             super().setflags(write)
 
+    @plain("to_numpy")
     def to_numpy(self) -> Host:
         """`get`, under the name by which pandas and Matplotlib ask for it."""
         return self.get()
@@ -82,6 +86,7 @@ class GPUArray(Methods):
         operator.index(self._blank())
         return int(self)
 
+    @plain("len")
     def __len__(self) -> int:
         if self.ndim == 0:
             raise TypeError("a 0-d array has no length")

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _core
 from ._arguments import Array, Integers, Number, Order, axes, native_dtype
 from ._devices import DeviceLike, session_for
+from ._front import plain
 from ._making import native_pool
 from ._named import NamedArray
 from ._operands import refuse_richer_array
@@ -43,7 +44,7 @@ __all__ = [
 
 
 def _session(device: DeviceLike | None, *arguments: object) -> Session:
-    owners = (each.session for each in arguments if isinstance(each, MemoryPool | Stream))
+    owners = (each.session for each in arguments if isinstance(each, (MemoryPool, Stream)))
     return session_for(device, arguments, next(owners, None))
 
 
@@ -59,6 +60,7 @@ def _prototype(session: Session, a: ArrayLike) -> Array:
     return dense.transpose([outermost_first.index(axis) for axis in range(a.ndim)])
 
 
+@plain("empty")
 def empty(
     shape: Integers,
     dtype: DTypeLike | None = None,
@@ -71,6 +73,7 @@ def empty(
     return _session(device, allocator).empty(shape, dtype, order, allocator=allocator)
 
 
+@plain("zeros")
 def zeros(
     shape: Integers,
     dtype: DTypeLike | None = None,
@@ -83,6 +86,7 @@ def zeros(
     return _session(device, allocator).zeros(shape, dtype, order, allocator=allocator)
 
 
+@plain("ones")
 def ones(
     shape: Integers,
     dtype: DTypeLike | None = None,
@@ -95,6 +99,7 @@ def ones(
     return _session(device, allocator).ones(shape, dtype, order, allocator=allocator)
 
 
+@plain("full")
 def full(
     shape: Integers,
     fill_value: ArrayLike,
@@ -114,6 +119,7 @@ def shared_array(shape: Integers, dtype: DTypeLike | None = None, order: Order =
     return current_session().shared_array(shape, dtype, order)
 
 
+@plain("arange")
 def arange(
     start: Number | None = None,
     stop: Number | None = None,
@@ -130,6 +136,7 @@ def arange(
     return _session(device, allocator).arange(first, stop, step, dtype, allocator=allocator)
 
 
+@plain("asarray")
 def asarray(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -151,6 +158,7 @@ def asarray(
     return session.asarray(a, dtype, order, copy=copy, allocator=allocator)
 
 
+@plain("asarray")
 def asanyarray(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -166,6 +174,7 @@ def asanyarray(
     return asarray(a, dtype, order, copy=copy, device=device, allocator=allocator)
 
 
+@plain("array")
 def array(
     object: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -181,6 +190,7 @@ def array(
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
+@plain("ascontiguousarray")
 def ascontiguousarray(
     a: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
 ) -> Array:
@@ -188,6 +198,7 @@ def ascontiguousarray(
     return array(a, dtype, copy=None, order="C", ndmin=1, device=device)
 
 
+@plain("asfortranarray")
 def asfortranarray(
     a: ArrayLike, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
 ) -> Array:
@@ -195,6 +206,7 @@ def asfortranarray(
     return array(a, dtype, copy=None, order="F", ndmin=1, device=device)
 
 
+@plain("to_gpu")
 def to_gpu(ary: ArrayLike, allocator: MemoryPool | None = None) -> Array:
     """A copy of `ary` on the device."""
     return _session(None, allocator, ary).to_gpu(ary, allocator)
@@ -207,6 +219,7 @@ def to_gpu_async(
     return _session(None, allocator, stream, ary).to_gpu_async(ary, allocator, stream)
 
 
+@plain("empty_like")
 def empty_like(
     prototype: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -229,6 +242,7 @@ def empty_like(
         return _core.empty_like(like, (element, order or "K", axes(shape), native_pool(allocator)))
 
 
+@plain("full_like")
 def full_like(
     a: ArrayLike,
     fill_value: ArrayLike,
@@ -253,6 +267,7 @@ def full_like(
         return _core.full_like(like, fill_value, (element, order or "K", axes(shape), pool))
 
 
+@plain("zeros_like")
 def zeros_like(
     a: ArrayLike,
     dtype: DTypeLike | None = None,
@@ -266,6 +281,7 @@ def zeros_like(
     return full_like(a, False, dtype, order, shape=shape, device=device, allocator=allocator)
 
 
+@plain("ones_like")
 def ones_like(
     a: ArrayLike,
     dtype: DTypeLike | None = None,

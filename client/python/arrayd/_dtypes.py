@@ -53,6 +53,7 @@ from numpy import (
 from numpy.typing import ArrayLike, DTypeLike
 
 from ._arguments import Array
+from ._front import plain
 
 # fmt: off
 __all__ = [
@@ -67,7 +68,7 @@ __all__ = [
 
 
 def _dtype_if_array(value: Any) -> Any:
-    return value.dtype if isinstance(value, Array | np.ndarray) else value
+    return value.dtype if isinstance(value, (Array, np.ndarray)) else value
 
 
 def can_cast(
@@ -79,6 +80,7 @@ def can_cast(
     return np.can_cast(_dtype_if_array(from_), to, casting)
 
 
+@plain("result_type")
 def result_type(*arrays_and_dtypes: DTypeLike | ArrayLike) -> dtype[Any]:
     """The dtype to which all promote. A Python number counts only by its kind."""
     return np.result_type(*map(_dtype_if_array, arrays_and_dtypes))

@@ -28,9 +28,11 @@ class FlatIterator:
         if self.index == len(self):
             raise StopIteration
         self.index += 1
-        return self.base.take(self.index - 1)
+        return self[self.index - 1]
 
     def __getitem__(self, key: Any) -> Array:
+        if type(key) is int and self.base.dtype.names is None:
+            return self.base[self._coordinates(key)]  # Which can come from a kept page.
         return self.base.take(self._positions(key))
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
@@ -51,6 +53,14 @@ class FlatIterator:
     def copy(self) -> Array:
         """The elements along one axis."""
         return self.base.flatten()
+
+    def _coordinates(self, position: int) -> tuple[int, ...]:
+        rest = range(self.base.size)[position]
+        coordinates: tuple[int, ...] = ()
+        for extent in reversed(self.base.shape):
+            rest, coordinate = divmod(rest, extent)
+            coordinates = (coordinate, *coordinates)
+        return coordinates
 
     def _positions(self, key: Any) -> ArrayLike:
         everything = range(len(self))

@@ -8,6 +8,7 @@ from . import _core
 from ._arguments import Array, Integers, Mode, Number, Order, ddof_or_correction, integers
 from ._arguments import axes as to_axes
 from ._devices import DeviceLike, device_for
+from ._front import plain
 from ._operands import as_array
 from ._ufunc import ufunc
 
@@ -55,6 +56,7 @@ def where(condition: ArrayLike, /) -> tuple[Array, ...]: ...
 def where(
     condition: ArrayLike, x: ArrayLike, y: ArrayLike, /, out: Array | None = None
 ) -> Array: ...
+@plain("where")
 def where(
     condition: ArrayLike,
     x: ArrayLike | None = None,
@@ -70,11 +72,13 @@ def where(
     return _where(condition, x, y, out=out)
 
 
+@plain("real")
 def real(val: ArrayLike, out: Array | None = None) -> Array:
     """The real parts: a view, unless they are written to `out`."""
     return as_array(val).real if out is None else _real(val, out=out)
 
 
+@plain("imag")
 def imag(val: ArrayLike, out: Array | None = None) -> Array:
     """The imaginary parts: a view, unless they are written to `out`."""
     return as_array(val).imag if out is None else _imag(val, out=out)
@@ -90,6 +94,7 @@ def dot(a: ArrayLike, b: ArrayLike, out: Array | None = None) -> Array:
     return _core.dot(as_array(a, b, out), as_array(b, a, out), out)
 
 
+@plain("astype")
 def astype(
     x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike | None = None
 ) -> Array:
@@ -100,6 +105,7 @@ def astype(
         return as_array(x).astype(dtype, copy=copy).to_device(target)
 
 
+@plain("reshape")
 def reshape(
     a: ArrayLike, /, shape: Integers, order: Order = "C", *, copy: bool | None = None
 ) -> Array:
@@ -110,11 +116,13 @@ def reshape(
     return as_array(a).reshape(shape, order=order, copy=copy)
 
 
+@plain("transpose")
 def transpose(a: ArrayLike, axes: Integers | None = None) -> Array:
     """A view with the axes permuted, by default reversed."""
     return as_array(a).transpose(axes)
 
 
+@plain("squeeze")
 def squeeze(a: ArrayLike, axis: Integers | None = None) -> Array:
     """A view without the given axes of length 1, by default without all of them."""
     return as_array(a).squeeze(axis)
@@ -130,17 +138,20 @@ def broadcast_to(array: ArrayLike, shape: Integers) -> Array:
     return _core.broadcast_to(as_array(array), integers(shape))
 
 
+@plain("flip")
 def flip(m: ArrayLike, axis: Integers | None = None) -> Array:
     """A view with the given axes reversed, by default all."""
     array = as_array(m)
     return array._like(_core.flip(array, to_axes(axis)))
 
 
+@plain("ravel")
 def ravel(a: ArrayLike, order: Order = "C") -> Array:
     """The elements along one axis: a view if they lie in that order, or else a copy."""
     return as_array(a).ravel(order)
 
 
+@plain("copy")
 def copy(a: ArrayLike, order: Order = "K") -> Array:
     """A copy, laid out in `order`."""
     array = as_array(a)
@@ -157,6 +168,7 @@ def repeat(a: ArrayLike, repeats: ArrayLike, axis: SupportsIndex | None = None) 
     return as_array(a, repeats).repeat(repeats, axis)
 
 
+@plain("take")
 def take(
     a: ArrayLike,
     indices: ArrayLike,
@@ -168,6 +180,7 @@ def take(
     return as_array(a, indices, out).take(indices, axis, out, mode)
 
 
+@plain("put")
 def put(a: Array, ind: ArrayLike, v: ArrayLike, mode: Mode = "raise") -> None:
     """Writes `v`, repeated if too few, to the elements of `a` counted in C order."""
     if not isinstance(a, Array):
@@ -180,6 +193,7 @@ def nonzero(a: ArrayLike) -> tuple[Array, ...]:
     return as_array(a).nonzero()
 
 
+@plain("sum")
 def sum(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -193,6 +207,7 @@ def sum(
     return as_array(a, out).sum(axis, dtype, out, keepdims=keepdims, initial=initial, where=where)
 
 
+@plain("prod")
 def prod(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -206,6 +221,7 @@ def prod(
     return as_array(a, out).prod(axis, dtype, out, keepdims=keepdims, initial=initial, where=where)
 
 
+@plain("mean")
 def mean(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -217,6 +233,7 @@ def mean(
     return as_array(a, out).mean(axis, dtype, out, keepdims=keepdims)
 
 
+@plain("var")
 def var(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -233,6 +250,7 @@ def var(
     )
 
 
+@plain("std")
 def std(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -249,6 +267,7 @@ def std(
     )
 
 
+@plain("min")
 def min(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -261,6 +280,7 @@ def min(
     return as_array(a, out).min(axis, out, keepdims=keepdims, initial=initial, where=where)
 
 
+@plain("max")
 def max(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -276,6 +296,7 @@ def max(
 amin, amax = min, max
 
 
+@plain("any")
 def any(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -288,6 +309,7 @@ def any(
     return as_array(a, out).any(axis, out, keepdims=keepdims, where=where)
 
 
+@plain("all")
 def all(
     a: ArrayLike,
     axis: Integers | None = None,
@@ -300,6 +322,7 @@ def all(
     return as_array(a, out).all(axis, out, keepdims=keepdims, where=where)
 
 
+@plain("argmin")
 def argmin(
     a: ArrayLike,
     axis: SupportsIndex | None = None,
@@ -311,6 +334,7 @@ def argmin(
     return as_array(a, out).argmin(axis, out, keepdims=keepdims)
 
 
+@plain("argmax")
 def argmax(
     a: ArrayLike,
     axis: SupportsIndex | None = None,

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arguments import Array
 from ._devices import DeviceLike, session_for
+from ._front import plain
 from ._operands import as_array
 from ._session import Device
 from ._upload import holds_arrays
@@ -23,21 +24,25 @@ def _described(a: ArrayLike) -> Any:
     return as_array(a)._blank() if holds_arrays(a) else a
 
 
+@plain("shape")
 def shape(a: ArrayLike) -> tuple[int, ...]:
     """The length of each axis."""
     return tuple(np.shape(_described(a)))
 
 
+@plain("ndim")
 def ndim(a: ArrayLike) -> int:
     """The number of axes."""
     return len(shape(a))
 
 
+@plain("size")
 def size(a: ArrayLike, axis: int | None = None) -> int:
     """The number of elements, in all or along `axis`."""
     return np.size(_described(a), axis)
 
 
+@plain("iscomplexobj")
 def iscomplexobj(x: ArrayLike) -> bool:
     """Whether the dtype is complex, whatever the values."""
     return np.iscomplexobj(_described(x))

@@ -94,7 +94,7 @@ class ArrayMaker:
     ) -> Array:
         """A new array of `fill_value`, which broadcasts, by default in that value's dtype."""
         element = optional_dtype(dtype)
-        is_number = isinstance(fill_value, int | float | complex | np.number | np.bool_)
+        is_number = isinstance(fill_value, (int, float, complex, np.number, np.bool_))
         if is_number and (element is None or element.names is None):
             pool = native_pool(allocator)
             return self._native.full(integers(shape), fill_value, element, order, pool)

@@ -1,6 +1,6 @@
 """Joining, splitting and rearranging arrays. Each function takes host data too."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, SupportsIndex, TypeAlias, cast, get_args, overload
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arguments import Array, Integers, integer, integers, one_axis, optional_dtype
+from ._front import plain
 from ._functions import transpose
 from ._operands import as_array, as_indices, as_mask, upload
 from ._upload import holds_arrays, session_within
@@ -26,17 +27,18 @@ Arrays: TypeAlias = Sequence[ArrayLike] | Array | np.ndarray[Any, Any]
 # These two are in the order of their C++ enumerators, but for "equiv".
 Casting: TypeAlias = Literal["no", "safe", "same_kind", "unsafe", "equiv"]
 PadMode: TypeAlias = Literal["constant", "edge", "wrap", "reflect", "symmetric"]
+_CASTINGS, _PAD_MODES = get_args(Casting), get_args(PadMode)
 
 
-def _position(name: str, word: str, words: Any) -> int:
-    if word not in get_args(words):
-        raise ValueError(f"{name} must be one of {get_args(words)}, not {word!r}")
-    return get_args(words).index(word)
+def _position(name: str, word: str, words: tuple[str, ...]) -> int:
+    if word not in words:
+        raise ValueError(f"{name} must be one of {words}, not {word!r}")
+    return words.index(word)
 
 
 def _casting(casting: Casting) -> int:
     # "equiv" adds only changes of byte order, and a device has one.
-    return _position("casting", "no" if casting == "equiv" else casting, Casting)
+    return _position("casting", "no" if casting == "equiv" else casting, _CASTINGS)
 
 
 def _joining(dtype: DTypeLike | None, casting: Casting) -> tuple[np.dtype[Any] | None, int]:
@@ -65,6 +67,7 @@ def _target(caller: str, value: object) -> Array:
 permute_dims = transpose
 
 
+@plain("matrix_transpose")
 def matrix_transpose(x: ArrayLike, /) -> Array:
     """A view with the last two axes exchanged."""
     return _core.matrix_transpose(as_array(x))
@@ -76,6 +79,7 @@ def moveaxis(a: ArrayLike, source: Integers, destination: Integers) -> Array:
     return array._like(_core.moveaxis(array, integers(source), integers(destination)))
 
 
+@plain("swapaxes")
 def swapaxes(a: ArrayLike, axis1: SupportsIndex, axis2: SupportsIndex) -> Array:
     """A view with two axes exchanged."""
     return _core.swapaxes(as_array(a), integer(axis1), integer(axis2))
@@ -96,9 +100,10 @@ def rot90(m: ArrayLike, k: SupportsIndex = 1, axes: Integers = (0, 1)) -> Array:
     return _core.rot90(as_array(m), integer(k), integers(axes))
 
 
-def _one_or_all(arrays: Iterable[Array]) -> Array | tuple[Array, ...]:
-    results = tuple(arrays)
-    return results[0] if len(results) == 1 else results
+def _one_or_all(
+    view: Callable[[Array], Array], values: tuple[ArrayLike, ...]
+) -> Array | tuple[Array, ...]:
+    return view(as_array(values[0])) if len(values) == 1 else tuple(map(view, as_arrays(values)))
 
 
 @overload
@@ -107,7 +112,7 @@ def atleast_1d(a: ArrayLike, /) -> Array: ...
 def atleast_1d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[Array, ...]: ...
 def atleast_1d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     """A view of each array with one axis or more."""
-    return _one_or_all(map(_core.atleast_1d, as_arrays(arys)))
+    return _one_or_all(_core.atleast_1d, arys)
 
 
 @overload
@@ -116,7 +121,7 @@ def atleast_2d(a: ArrayLike, /) -> Array: ...
 def atleast_2d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[Array, ...]: ...
 def atleast_2d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     """A view of each array with two axes or more. A vector becomes a row."""
-    return _one_or_all(map(_core.atleast_2d, as_arrays(arys)))
+    return _one_or_all(_core.atleast_2d, arys)
 
 
 @overload
@@ -125,9 +130,10 @@ def atleast_3d(a: ArrayLike, /) -> Array: ...
 def atleast_3d(a: ArrayLike, b: ArrayLike, /, *arys: ArrayLike) -> tuple[Array, ...]: ...
 def atleast_3d(*arys: ArrayLike) -> Array | tuple[Array, ...]:
     """A view of each array with three axes or more. A row or a matrix gets a new last axis."""
-    return _one_or_all(map(_core.atleast_3d, as_arrays(arys)))
+    return _one_or_all(_core.atleast_3d, arys)
 
 
+@plain("diagonal")
 def diagonal(
     a: ArrayLike, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
 ) -> Array:
@@ -157,7 +163,7 @@ def broadcast_arrays(*args: ArrayLike) -> tuple[Array, ...]:
 
 
 def _cuts(value: Integers) -> int | tuple[int, ...]:
-    if isinstance(value, float | np.floating):  # As in `split(a, len(a) / 2)`.
+    if isinstance(value, (float, np.floating)):  # As in `split(a, len(a) / 2)`.
         return int(value)
     lone = not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0
     return integer(value) if lone else integers(value)
@@ -193,6 +199,7 @@ def unstack(x: ArrayLike, /, *, axis: SupportsIndex = 0) -> tuple[Array, ...]:
 # New arrays
 
 
+@plain("concatenate")
 def concatenate(
     arrays: Arrays,
     /,
@@ -215,6 +222,7 @@ def append(arr: ArrayLike, values: ArrayLike, axis: SupportsIndex | None = None)
     return concatenate((arr, values), axis)
 
 
+@plain("stack")
 def stack(
     arrays: Arrays,
     axis: SupportsIndex = 0,
@@ -228,21 +236,25 @@ def stack(
     return _core.stack(parts, integer(axis), _joining(dtype, casting), out)
 
 
+@plain("hstack")
 def hstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """The arrays joined along the second axis, or the only one."""
     return _core.hstack(as_arrays(tup), _joining(dtype, casting))
 
 
+@plain("vstack")
 def vstack(tup: Arrays, *, dtype: DTypeLike | None = None, casting: Casting = "same_kind") -> Array:
     """The arrays joined along the first axis, vectors as rows."""
     return _core.vstack(as_arrays(tup), _joining(dtype, casting))
 
 
+@plain("dstack")
 def dstack(tup: Arrays) -> Array:
     """The arrays joined along the third axis, after `atleast_3d`."""
     return _core.dstack(as_arrays(tup))
 
 
+@plain("column_stack")
 def column_stack(tup: Arrays) -> Array:
     """The arrays joined along the second axis, vectors as columns."""
     return _core.column_stack(as_arrays(tup))
@@ -260,6 +272,8 @@ def _pairs(widths: ArrayLike | Mapping[int, Any], rank: int) -> list[list[int]]:
         for axis, width in widths.items():
             pairs[axis] = integers(width)
         widths = pairs
+    elif type(widths) is int:
+        return [[integer(widths)] * 2]
     given = np.asarray(widths)
     if given.dtype.kind not in "iu":
         raise TypeError(f"pad_width must hold integers, not {given.dtype}")
@@ -278,7 +292,7 @@ def pad(
 
     `pad_width` and `constant_values` broadcast to a (before, after) pair for each axis.
     """
-    chosen = _position("mode", mode, PadMode)
+    chosen = _position("mode", mode, _PAD_MODES)
     if constant_values is not None and mode != "constant":
         raise ValueError(f"mode {mode!r} takes no constant_values")
     if reflect_type is not None and (
@@ -307,6 +321,7 @@ def put_along_axis(
     _core.put_along_axis(target, as_indices(indices, target, along), values, along)
 
 
+@plain("copyto")
 def copyto(
     dst: Array, src: ArrayLike, casting: Casting = "same_kind", where: ArrayLike = True
 ) -> None:

@@ -32,6 +32,7 @@ from ._arguments import axes as to_axes
 from ._arrow import ArrowExportable
 from ._devices import DeviceLike, device_for
 from ._flat import FlatIterator
+from ._front import plain
 from ._mapping import Mappable
 from ._named import Publishable
 from ._printing import describe
@@ -63,16 +64,19 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
         self.flat[:] = values
 
     @property
+    @plain("matrix_transpose")
     def mT(self) -> Array:  # noqa: N802
         """A view with the last two axes swapped."""
         return _manipulation.matrix_transpose(self)
 
     @property
+    @plain("transpose method")
     def T(self) -> Array:  # noqa: N802
         """A view with the axes reversed."""
         return self.transpose()
 
     @property
+    @plain("real")
     def real(self) -> Array:
         """A view of the real parts."""
         return self._like(_core.real(self))
@@ -82,6 +86,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
         self.real[...] = value
 
     @property
+    @plain("imag")
     def imag(self) -> Array:
         """A view of the imaginary parts, or read-only zeros if the array is not complex."""
         return self._like(_core.imag(self))
@@ -100,6 +105,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
         with self._on(stream):
             return cast(Array, self) if target == self.device else self.clone(target)
 
+    @plain("clone")
     def clone(self, device: DeviceLike | None = None, /) -> Array:
         """A copy on `device`, or on this array's own, with its axes in the same order in memory."""
         return self._placed(_core.clone, self.device if device is None else device)
@@ -115,6 +121,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
         """The array or scalar of this kind whose `_storage` is `components`."""
         return components
 
+    @plain("reshape method")
     def reshape(
         self, shape: Integers, *extents: SupportsIndex, order: Order = "C", copy: bool | None = None
     ) -> Array:
@@ -137,6 +144,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
     def _reshape(self, shape: tuple[int, ...], order: Order) -> Array:
         return _core.reshape(self, shape, order)
 
+    @plain("transpose method")
     def transpose(self, axes: Integers | None = None, *more: SupportsIndex) -> Array:
         """A view with the axes permuted, by default reversed."""
         given: Any = (axes, *more) if more else axes
@@ -145,20 +153,24 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
     def _transpose(self, axes: tuple[int, ...] | None) -> Array:
         return _core.transpose(self, axes)
 
+    @plain("swapaxes")
     def swapaxes(self, axis1: SupportsIndex, axis2: SupportsIndex, /) -> Array:
         """A view with two axes swapped."""
         return _manipulation.swapaxes(self, axis1, axis2)
 
+    @plain("diagonal")
     def diagonal(
         self, offset: SupportsIndex = 0, axis1: SupportsIndex = 0, axis2: SupportsIndex = 1
     ) -> Array:
         """A read-only view of the diagonals over two axes, along a new last axis."""
         return _manipulation.diagonal(self, offset, axis1, axis2)
 
+    @plain("squeeze")
     def squeeze(self, axis: Integers | None = None) -> Array:
         """A view without the given axes of length 1, by default without all of them."""
         return _core.squeeze(self, to_axes(axis))
 
+    @plain("ravel")
     def ravel(self, order: Order = "C") -> Array:
         """The elements along one axis: a view if they lie in that order, or else a copy."""
         return _core.ravel(self, order)
@@ -167,6 +179,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
         """A copy of the elements along one axis."""
         return _core.flatten(self, order)
 
+    @plain("view")
     def view(self, dtype: DTypeLike | None = None) -> Array:
         """The same memory, as another dtype if one is given."""
         target: np.dtype[Any] = self.dtype if dtype is None else np.dtype(dtype)
@@ -174,13 +187,15 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
             return view_as_vectors(self._storage, target)
         return _core.view(self, target)
 
+    @plain("copy method")
     def copy(self, order: Order = "C") -> Array:
         """A copy, laid out in `order`."""
         return _core.copy(self, order)
 
+    @plain("astype")
     def astype(self, dtype: DTypeLike, order: Order = "K", copy: bool = True) -> Array:
         """The elements in another dtype. Without `copy`, this array if it already fits."""
-        if not isinstance(copy, bool | np.bool_ | int):
+        if not isinstance(copy, (bool, np.bool_, int)):
             raise TypeError(f"copy must be a bool, not {copy!r}; casts are always unsafe")
         return _core.astype(self, native_dtype(dtype), order or "K", bool(copy))
 
@@ -188,6 +203,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
         """Each element, or slice along `axis`, repeated. An array of counts waits for its sum."""
         return _core.repeat(self, _positions(repeats), one_axis(axis))
 
+    @plain("take")
     def take(
         self,
         indices: ArrayLike,
@@ -213,6 +229,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
             source = source.astype(self.dtype, copy=False)
         self[...] = source
 
+    @plain("put")
     def put(self, indices: ArrayLike, values: ArrayLike, mode: Mode = "raise") -> None:
         """Writes `values`, repeated if too few, to the elements counted in C order."""
         positions = _positions(indices)
@@ -220,6 +237,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
             check_positions(positions, self._storage, None)
         _core.put(self, positions, values, mode)
 
+    @plain("fill")
     def fill(self, value: ArrayLike) -> None:
         """Sets every element to the scalar `value`."""
         if _inspection.ndim(value) != 0:
@@ -299,6 +317,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
             raise ValueError(f"version {api_version!r} of the array API standard is not supported")
         return sys.modules[__name__.partition(".")[0]]
 
+    @plain("item")
     def item(self, *index: Any) -> Any:
         """The only element, or the one at a flat or full index, as a Python number."""
         if not index:
@@ -319,6 +338,6 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
 
 def _positions(value: ArrayLike) -> ArrayLike:
     """Unlike an array, a Python number or list is converted to integers, even if it is empty."""
-    if isinstance(value, int | Array | np.ndarray):
+    if isinstance(value, (int, Array, np.ndarray)):
         return value
     return value if holds_arrays(value) else np.asarray(value, np.intp)

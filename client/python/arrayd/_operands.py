@@ -9,6 +9,7 @@ from . import _core
 from ._arguments import Array, Host, check_positions
 from ._dispatch import is_foreign
 from ._flat import FlatIterator
+from ._front import plain
 from ._session import current_session
 from ._upload import holds_arrays, send, session_within
 
@@ -46,6 +47,7 @@ def upload(value: Any, session: _core.Session | None, dtype: np.dtype[Any] | Non
     return send(value, session, dtype)
 
 
+@plain("as_array")
 def as_array(value: ArrayLike, *beside: object) -> Array:
     """`value` as an array, where an operation on the arrays `beside` it runs."""
     if isinstance(value, Array):
@@ -60,7 +62,7 @@ def as_mask(where: ArrayLike, *beside: object) -> Array | None:
         return None
     mask = as_array(where, *beside)
     # As in NumPy, only what has no dtype of its own is taken for its truth.
-    return mask if isinstance(where, Array | np.ndarray) else mask.astype(bool, copy=False)
+    return mask if isinstance(where, (Array, np.ndarray)) else mask.astype(bool, copy=False)
 
 
 def as_indices(value: ArrayLike, array: Array, axis: int | None) -> Array:

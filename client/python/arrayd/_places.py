@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arguments import Array, Host
 from ._devices import DeviceLike, device_for
+from ._front import plain
 from ._operands import as_array
 from ._session import Device, current_session
 
@@ -51,6 +52,7 @@ def _device_of(value: Array | DeviceLike, other: Array | DeviceLike) -> Device:
     return device_for(value, other)
 
 
+@plain("to_numpy")
 def to_numpy(a: ArrayLike, /) -> Host:
     """The elements in a new NumPy array, from whichever device they are on."""
     return as_array(a).get()

@@ -89,7 +89,7 @@ def _operand(session: Session, value: ArrayLike) -> ArrayLike:
     """A number stays one, and so keeps its weak dtype."""
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         return float(value)
-    if isinstance(value, int | float | complex | np.number | np.bool_):
+    if isinstance(value, (int, float, complex, np.number, np.bool_)):
         return value
     refuse_richer_array(value)
     return session.asarray(value)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _contractions, _core, _elementwise, _statistics
 from ._arguments import Array, Integers, Number, axes, one_axis, optional_dtype
+from ._front import plain
 from ._storage import Storage
 
 # The elementwise function that each reduction folds with.
@@ -46,6 +47,7 @@ class Reductions(Storage):
             self, axes(axis), (bool(keepdims), optional_dtype(dtype), float(ddof)), out
         )
 
+    @plain("sum")
     def sum(
         self,
         axis: Integers | None = None,
@@ -58,6 +60,7 @@ class Reductions(Storage):
         """The sum along `axis`."""
         return self._reduce(_core.sum, axis, out, keepdims, dtype, initial=initial, where=where)
 
+    @plain("prod")
     def prod(
         self,
         axis: Integers | None = None,
@@ -70,6 +73,7 @@ class Reductions(Storage):
         """The product along `axis`."""
         return self._reduce(_core.prod, axis, out, keepdims, dtype, initial=initial, where=where)
 
+    @plain("mean")
     def mean(
         self,
         axis: Integers | None = None,
@@ -80,6 +84,7 @@ class Reductions(Storage):
         """The mean along `axis`."""
         return self._reduce(_core.mean, axis, out, keepdims, dtype)
 
+    @plain("var")
     def var(
         self,
         axis: Integers | None = None,
@@ -91,6 +96,7 @@ class Reductions(Storage):
         """The variance along `axis`, dividing by the count less `ddof`."""
         return self._reduce(_core.var, axis, out, keepdims, dtype, ddof)
 
+    @plain("std")
     def std(
         self,
         axis: Integers | None = None,
@@ -102,6 +108,7 @@ class Reductions(Storage):
         """The standard deviation along `axis`, dividing by the count less `ddof`."""
         return self._reduce(_core.std, axis, out, keepdims, dtype, ddof)
 
+    @plain("min")
     def min(
         self,
         axis: Integers | None = None,
@@ -113,6 +120,7 @@ class Reductions(Storage):
         """The least element along `axis`, or NaN if there is one."""
         return self._reduce(_core.min, axis, out, keepdims, initial=initial, where=where)
 
+    @plain("max")
     def max(
         self,
         axis: Integers | None = None,
@@ -124,6 +132,7 @@ class Reductions(Storage):
         """The greatest element along `axis`, or NaN if there is one."""
         return self._reduce(_core.max, axis, out, keepdims, initial=initial, where=where)
 
+    @plain("any")
     def any(
         self,
         axis: Integers | None = None,
@@ -135,6 +144,7 @@ class Reductions(Storage):
         """Whether any element along `axis` is nonzero."""
         return self._reduce(_core.any, axis, out, keepdims, where=where)
 
+    @plain("all")
     def all(
         self,
         axis: Integers | None = None,
@@ -146,6 +156,7 @@ class Reductions(Storage):
         """Whether every element along `axis` is nonzero."""
         return self._reduce(_core.all, axis, out, keepdims, where=where)
 
+    @plain("argmin")
     def argmin(
         self,
         axis: SupportsIndex | None = None,
@@ -156,6 +167,7 @@ class Reductions(Storage):
         """The first position of the minimum along `axis`, or else in C order."""
         return self._reduce(_core.argmin, one_axis(axis), out, keepdims)
 
+    @plain("argmax")
     def argmax(
         self,
         axis: SupportsIndex | None = None,

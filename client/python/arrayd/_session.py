@@ -327,8 +327,8 @@ def default_session() -> Session:
     if (session := _default) is not None:
         return session
     with _opening:
-        _default = _default or connect()
-        return _default
+        set_default_session(session := _default or connect())
+        return session
 
 
 def current_session() -> Session:
@@ -342,6 +342,7 @@ def set_default_session(session: Session | None) -> None:
     if session is not None and not isinstance(session, Session):
         raise TypeError(f"expected an arrayd.Session, not {type(session).__name__}")
     _default = session
+    _core.set_default_session(session and session._native)
 
 
 def _forget_lock() -> None:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arguments import Array, Host, Order, dense, native_dtype
+from ._front import plain
 from ._session import Device, Session, Stream
 from ._transfers import Queue, Transfer, downloads, native_stream
 
@@ -101,11 +102,13 @@ class Storage(_core.Array):
         return Device(_core.device_of(self._storage))
 
     @property
+    @plain("itemsize")
     def itemsize(self) -> int:
         """The bytes in one element."""
         return self.dtype.itemsize
 
     @property
+    @plain("nbytes")
     def nbytes(self) -> int:
         """The bytes in all the elements."""
         return self.size * self.itemsize
@@ -143,6 +146,7 @@ class Storage(_core.Array):
         _core.wait(self._storage, timeout)
         return self
 
+    @plain("get")
     def get(
         self, ary: Host | None = None, async_: bool = False, stream: Stream | None = None
     ) -> Host:
@@ -173,6 +177,7 @@ class Storage(_core.Array):
         """`get` with `async_`. It delivers the elements as they are now, whatever follows."""
         return self.get(ary, True, stream)
 
+    @plain("set")
     def set(self, ary: ArrayLike, async_: bool = False, stream: Stream | None = None) -> None:
         """Overwrites the elements with those of `ary`, which has this shape and dtype.
 
@@ -186,7 +191,7 @@ class Storage(_core.Array):
 
     def _set(self, ary: ArrayLike, async_: bool, stream: Stream | None) -> _core.Event | None:
         native = native_stream(stream)
-        source = ary if isinstance(ary, np.ndarray | Storage) else np.asarray(ary, self.dtype)
+        source = ary if isinstance(ary, (np.ndarray, Storage)) else np.asarray(ary, self.dtype)
         self._check_match(source)
         if isinstance(source, Storage):
             with self._on(stream):
@@ -241,6 +246,7 @@ class Storage(_core.Array):
         """The elements as nested lists of Python numbers."""
         return self.get().tolist()
 
+    @plain("tobytes")
     def tobytes(self, order: Order = "C") -> bytes:
         """The elements' bytes in that order."""
         return self.get().tobytes(order)

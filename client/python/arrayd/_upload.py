@@ -8,11 +8,13 @@ import numpy as np
 
 from . import _core
 from ._arguments import Array, Order, dense
+from ._front import plain
 from ._vectors import upload_vectors
 
 _SEQUENCES = (list, tuple, deque)
 
 
+@plain("holds_arrays")
 def holds_arrays(value: object) -> bool:
     """Whether nested sequences hold one of our arrays, which NumPy would fetch."""
     if not isinstance(value, _SEQUENCES):
@@ -121,6 +123,7 @@ def _arrays_within(value: object) -> Iterator[Array]:
             yield from _arrays_within(item)
 
 
+@plain("session_within")
 def session_within(value: object) -> _core.Session | None:
     """A session whose new arrays lie where an operation on the arrays in nested sequences runs."""
     arrays = list(_arrays_within(value))

@@ -39,6 +39,8 @@ __all__ = [
 ]
 
 _Seed: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+# What a parameter may be without an upload.
+_READY = (float, int, Array, complex, np.generic)
 
 
 def _words(seed: _Seed) -> tuple[int, ...]:
@@ -55,7 +57,7 @@ def _words(seed: _Seed) -> tuple[int, ...]:
 
 def _population(a: Any) -> Any:
     """An integer, which stands for its range, or else `a` itself."""
-    if isinstance(a, list | tuple | range) or getattr(a, "ndim", 0) > 0:
+    if isinstance(a, (list, tuple, range)) or getattr(a, "ndim", 0) > 0:
         return a
     try:
         return operator.index(a)
@@ -65,7 +67,7 @@ def _population(a: Any) -> Any:
 
 def _scale(scale: ArrayLike) -> ArrayLike:
     """The library checks a number, and cannot check an array without waiting for it."""
-    is_on_host = isinstance(scale, list | tuple | np.ndarray) and not holds_arrays(scale)
+    is_on_host = isinstance(scale, (list, tuple, np.ndarray)) and not holds_arrays(scale)
     if is_on_host and np.less(scale, 0).any():
         raise ValueError("no scale may be negative")
     return scale
@@ -93,16 +95,13 @@ class Generator:
         self._native = _core.seeded_generator(self._seed)
         self._native.advance(position)
 
-    def _bind(self, *parameters: Any) -> tuple[Any, ...]:
+    def _bind(self, *parameters: Any) -> list[Any]:
         """The client's generator in the right session, and the parameters as numbers or arrays."""
         session = session_for(self._device, parameters)._native
-        ready = (
-            each
-            if isinstance(each, Array | int | float | complex | np.generic)
-            else upload(each, session, None)
-            for each in parameters
-        )
-        return self._native.on(session), *ready
+        bound: list[Any] = [self._native.on(session)]
+        for each in parameters:
+            bound.append(each if isinstance(each, _READY) else upload(each, session, None))
+        return bound
 
     def _standard(
         self,

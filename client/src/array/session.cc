@@ -141,6 +141,7 @@ Pool Session::pool(std::string_view name, std::optional<std::int64_t> limit_byte
   state->limit_bytes = limit_bytes;
   model::Operation operation{.action = open};
   state->handle = state_->Make(operation);
+  state_->NotePool();
   return Access::Wrap<Pool>(std::move(state));
 }
 

@@ -9,6 +9,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
+#include "client/src/ops/blank.h"
 #include "client/src/ops/out.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/transport/errors.h"
@@ -16,6 +17,7 @@
 namespace arrayd {
 namespace {
 
+using client::Blank;
 using client::Check;
 using client::LayoutOf;
 using client::SliceAlong;
@@ -25,20 +27,6 @@ using client::ViewOf;
 using model::Dims;
 using model::Layout;
 using Arrays = std::vector<Array>;
-
-// A new array with the dense `layout`, to be overwritten with `pieces`. Writes alone would not give
-// it their pool, or an error that one of them holds, so it is computed from an empty view of each.
-Array Blank(const Arrays& pieces, Layout layout) {
-  Array nothing;
-  for (const Array& piece : pieces) {
-    const Array none =
-        ViewOf(piece, {.dtype = ToModel(piece.dtype()), .shape = {0}, .strides = {0}});
-    nothing = nothing.valid() ? logical_or(nothing, none) : none;
-  }
-  const Array zeros = nothing.any().broadcast_to(layout.size());
-  const auto dtype = static_cast<DType>(layout.dtype);
-  return ViewOf(zeros.astype(dtype), std::move(layout));
-}
 
 int64_t Longer(std::string_view caller, int64_t extent, int64_t more) {
   if (more <= INT64_MAX - extent) return extent + more;
@@ -302,8 +290,11 @@ Array pad(const Array& a, const std::vector<PadWidth>& widths, PadMode mode,
   }
   const model::Order order = ResolveAny(model::Order::kAny, layout);
   const Array* given = mode == PadMode::constant ? constant_values.array() : nullptr;
-  const client::Draft padded(Blank(given != nullptr ? Arrays{a, *given} : Arrays{a},
-                                   Check(kCaller, DenseLayout(layout.dtype, shape, order))));
+  // A constant that no margin takes is never written, so it stands here as an empty piece.
+  const Arrays pieces =
+      given != nullptr ? Arrays{a, SliceAlong(atleast_1d(*given), 0, {0, 0})} : Arrays{a};
+  const client::Draft padded(
+      Blank(pieces, Check(kCaller, DenseLayout(layout.dtype, shape, order))));
   padded.Write(padded.array().slice(interior), a);
 
   const Array constants = given != nullptr ? given->broadcast_to({layout.rank(), 2}) : Array();

@@ -10,6 +10,7 @@
 #include "client/src/array/arguments.h"
 #include "client/src/array/places.h"
 #include "client/src/array/writes.h"
+#include "client/src/ops/blank.h"
 #include "client/src/ops/rearranging.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -86,8 +87,7 @@ Array FilledLike(std::string_view caller, const Array& prototype, const Scalar& 
 
 // `shift` is in [1, extent).
 Array RolledAlong(const Array& source, int axis, int64_t shift) {
-  // A copy, unlike a new array, is in the source's pool.
-  const client::Draft result(source.copy(Order::keep));
+  const client::Draft result(client::Blank({&source, 1}, LayoutLike("roll", source, {})));
   result.Write(SliceAlong(result.array(), axis, {.start = shift}),
                SliceAlong(source, axis, {.stop = -shift}));
   result.Write(SliceAlong(result.array(), axis, {.stop = shift}),

@@ -46,6 +46,9 @@ class Connection {
   const Welcome& welcome() const { return link_.welcome(); }
   // Whether descriptors can pass between this process and the daemon.
   absl::Status CheckCanShare() const;
+  // Whether any of its arrays can be in a pool.
+  bool has_pools() const { return has_pools_; }
+  void NotePool() { has_pools_ = true; }
 
   // These queue an operation, and block only while the daemon is pushing back.
   void Send(model::Operation& operation, bool writes_shared_array = false);
@@ -141,6 +144,8 @@ class Connection {
   model::Handle last_handle_ = 0;
   std::set<model::Handle> streams_ = {0};
   std::unordered_map<model::Handle, ReplyPtr> async_uploads_;  // Until their arrays go.
+
+  std::atomic<bool> has_pools_ = false;
 
   std::thread flusher_;
   std::thread watcher_;

@@ -1,0 +1,125 @@
+#include "client/python/front.h"
+
+#include <nanobind/stl/string_view.h>
+#include <structmember.h>
+
+#include <algorithm>
+#include <array>
+
+#include "client/python/ufunc.h"
+
+namespace arrayd::python {
+namespace {
+
+using Slots = std::array<H, PlainCall::kMostParameters>;
+
+// It keeps what it refers to for the life of the process.
+struct Front {
+  PyObject base;
+  vectorcallfunc call;
+  PyObject* attributes;
+  PyObject* function;
+  PlainCall plain;
+  // For each parameter of the plain call. Null if it has no keyword, or no default.
+  Slots keywords;
+  Slots defaults;
+};
+
+Front& ToFront(PyObject* self) { return *reinterpret_cast<Front*>(self); }
+
+// Whether the call gives the plain call's parameters and no others.
+bool Assign(const Front& front, Arguments given, PyObject* keywords, Slots& slots) {
+  const size_t count = front.plain.parameters;
+  if (given.size() > count) return false;
+  slots = front.defaults;
+  std::ranges::copy(given, slots.begin());
+  for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    // Keywords in source text are interned. The function gets any other.
+    size_t place = given.size();
+    while (place < count && !front.keywords[place].is(PyTuple_GET_ITEM(keywords, i))) ++place;
+    if (place == count) return false;
+    slots[place] = given.data()[given.size() + i];  // NOLINT(readability-simplify-subscript-expr)
+  }
+  return std::all_of(slots.begin(), slots.begin() + count, [](H slot) { return slot.is_valid(); });
+}
+
+PyObject* Call(PyObject* self, PyObject* const* arguments, size_t flagged, PyObject* keywords) {
+  const Front& front = ToFront(self);
+  const Arguments given(reinterpret_cast<const H*>(arguments), PyVectorcall_NARGS(flagged));
+  return Slot([&] {
+    nb::object answer;
+    if (front.plain.parameters == PlainCall::kAsGiven) {
+      if (keywords == nullptr && !given.empty()) answer = front.plain.answer(given);
+    } else if (Slots slots; Assign(front, given, keywords, slots)) {
+      answer = front.plain.answer(Arguments(slots).first(front.plain.parameters));
+    }
+    if (answer.is_valid()) return answer;
+    return nb::steal(PyObject_Vectorcall(front.function, arguments, flagged, keywords));
+  });
+}
+
+PyObject* Bound(PyObject* self, PyObject* instance, PyObject* /*type*/) {
+  return instance == nullptr ? Py_NewRef(self) : PyMethod_New(self, instance);
+}
+
+PyObject* Describe(PyObject* self) { return PyObject_Repr(ToFront(self).function); }
+
+// Pickle and copy take it for a function, which is known by its name.
+PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
+  return PyObject_GetAttrString(self, "__qualname__");
+}
+
+PyTypeObject* NewFrontType() {
+  static std::array members{
+      PyMemberDef{"__vectorcalloffset__", T_PYSSIZET, offsetof(Front, call), READONLY, nullptr},
+      PyMemberDef{"__dictoffset__", T_PYSSIZET, offsetof(Front, attributes), READONLY, nullptr},
+      PyMemberDef{}};
+  static std::array properties{
+      PyGetSetDef{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, PyGetSetDef{}};
+  static std::array methods{PyMethodDef{"__reduce__", Reduce, METH_NOARGS, nullptr}, PyMethodDef{}};
+  std::array slots{PyType_Slot{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                   PyType_Slot{Py_tp_descr_get, reinterpret_cast<void*>(Bound)},
+                   PyType_Slot{Py_tp_repr, reinterpret_cast<void*>(Describe)},
+                   PyType_Slot{Py_tp_members, members.data()},
+                   PyType_Slot{Py_tp_getset, properties.data()},
+                   PyType_Slot{Py_tp_methods, methods.data()},
+                   PyType_Slot{}};
+  PyType_Spec spec{"arrayd._core.function", sizeof(Front), 0,
+                   Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR |
+                       Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                   slots.data()};
+  PyObject* type = PyType_FromSpec(&spec);
+  if (type == nullptr) throw nb::python_error();
+  return reinterpret_cast<PyTypeObject*>(type);
+}
+
+nb::object NewFront(H name, H function) {
+  static PyTypeObject* const type = NewFrontType();
+  const PlainCall plain = FindPlainCall(nb::cast<std::string_view>(name));
+  const nb::object code = function.attr("__code__");
+  const nb::tuple names(code.attr("co_varnames"));
+  const nb::object given = function.attr("__defaults__");
+  const nb::tuple defaults = given.is_none() ? nb::tuple() : nb::tuple(given);
+  const auto positional = nb::cast<size_t>(code.attr("co_argcount"));
+  const auto unnamed = nb::cast<size_t>(code.attr("co_posonlyargcount"));
+  if (plain.parameters > positional) Raise(PyExc_TypeError, "the function has too few parameters");
+
+  nb::object object = nb::steal(PyType_GenericAlloc(type, 0));
+  if (!object.is_valid()) throw nb::python_error();
+  Front& front = ToFront(object.ptr());
+  front.call = Call;
+  front.function = function.inc_ref().ptr();
+  front.plain = plain;
+  const size_t required = positional - defaults.size();
+  for (size_t i = 0; i < plain.parameters; ++i) {
+    if (i >= unnamed) front.keywords[i] = H(names[i]).inc_ref();
+    if (i >= required) front.defaults[i] = H(defaults[i - required]).inc_ref();
+  }
+  return object;
+}
+
+}  // namespace
+
+void BindFront(nb::module_& module) { Define(module, "front", NewFront); }
+
+}  // namespace arrayd::python
