@@ -36,6 +36,10 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 # Results must not depend on how operations are fused, so a*b+c is never contracted.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
                     -fno-semantic-interposition)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # g++ would clear a struct with `rep stos`, which takes 20 ns to start: a sixth of a small step.
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 if(ARRAYD_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG")
   add_compile_options(-fsanitize=${ARRAYD_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -15,7 +15,7 @@ COMMON = (
 # Only for the files that name them.
 LARGE = ("gtest/gtest.h", "gmock/gmock.h")
 # Clang refuses a header that was compiled with other such flags.
-DIALECT = ("-O", "-f", "-m", "-std", "-pthread", "-DNDEBUG")
+DIALECT = ("-O", "-f", "-march", "-std", "-pthread", "-DNDEBUG")
 
 
 class Headers:

@@ -44,6 +44,9 @@ class Immediate {
   virtual ~Immediate() = default;
 
   virtual bool Map(const PatchMap& map) = 0;
+  // Casts the one input of `map` to its loop's dtype, cuts it into equal runs in row-major order,
+  // and folds each into an element of the dense `out`.
+  virtual bool Fold(ir::Fold fold, const PatchMap& map, int64_t runs) = 0;
   virtual bool Multiply(const Matmul& matmul) = 0;
   // The share is charged every few microseconds of work. This charges it for the rest.
   virtual void Settle() = 0;

@@ -13,6 +13,35 @@ namespace {
 std::array<PyObject*, 64> spares;
 size_t spare_count = 0;
 
+// Known scalars keep their session alive through one of these. Its count is under the GIL, whereas
+// that of a shared pointer would cost a quarter of an operation on them.
+struct HeldHome : client::Home {
+  size_t holders = 0;
+  HeldHome* next = nullptr;
+};
+HeldHome* homes = nullptr;  // They are used again, and never freed.
+
+const client::Home* Hold(const client::Home& home) {
+  HeldHome* vacant = nullptr;
+  for (HeldHome* held = homes; held != nullptr; held = held->next) {
+    if (held->connection == home.connection && held->device == home.device) {
+      ++held->holders;
+      return held;
+    }
+    if (held->holders == 0) vacant = held;
+  }
+  if (vacant == nullptr) vacant = homes = new HeldHome{{}, 0, homes};
+  static_cast<client::Home&>(*vacant) = home;
+  vacant->holders = 1;
+  return vacant;
+}
+
+void LetGo(const client::Home& home) {
+  auto& held = const_cast<HeldHome&>(static_cast<const HeldHome&>(home));
+  // Closing a session lets other threads run, so the entry is vacant by then.
+  if (--held.holders == 0) held.connection.reset();
+}
+
 Instance& Construct(PyObject* object) {
   if (object == nullptr) throw nb::python_error();
   Instance& instance = InstanceOf(object);
@@ -54,7 +83,7 @@ void Deallocate(PyObject* self) {
   if (!is_recyclable) PyObject_GC_UnTrack(self);
   if (instance.weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Py_XDECREF(instance.unprotected);
-  std::destroy_at(&instance.known);
+  if (instance.is_known()) LetGo(*instance.known.home);
   std::destroy_at(&instance.array);
   if (is_recyclable && spare_count < spares.size()) {
     spares[spare_count++] = self;
@@ -100,10 +129,11 @@ ArrayObject Wrap(Array array) {
   return nb::steal<ArrayObject>(&instance.base);
 }
 
-ArrayObject WrapKnown(client::Known&& known) {
+ArrayObject WrapKnown(const client::Known& known) {
   Instance& instance = New(ScalarType(known.dtype));
-  instance.known = std::move(known);
-  return nb::steal<ArrayObject>(&instance.base);
+  auto object = nb::steal<ArrayObject>(&instance.base);
+  instance.known = {Hold(*known.home), known.dtype, known.element};
+  return object;
 }
 
 ArrayObject NewEmpty(nb::handle type) {
@@ -120,7 +150,7 @@ const Array* AsArray(nb::handle object) {
   if (!instance.is_known()) {
     Raise(PyExc_TypeError, R"(not defined for an array of vectors: use a component, as in a["x"])");
   }
-  instance.array = ToSnapshot(instance.known.home, instance.known.dtype, instance.known.element);
+  instance.array = ToSnapshot(*instance.known.home, instance.known.dtype, instance.known.element);
   return &instance.array;
 }
 

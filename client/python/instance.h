@@ -17,7 +17,7 @@ struct Instance {
   PyObject* weak_references;
   PyObject* unprotected;  // See GPUArray.setflags.
 
-  bool is_known() const { return known.home.connection != nullptr; }
+  bool is_known() const { return known.home != nullptr; }
 };
 
 inline Instance& InstanceOf(nb::handle object) {
@@ -40,7 +40,7 @@ void MakeRecyclable(nb::handle type);
 // Whether it is a GPUArray or a scalar, and of no further subclass.
 inline bool IsRecyclable(PyObject* object) { return Py_TYPE(object)->tp_dealloc == Deallocate; }
 
-ArrayObject WrapKnown(client::Known&& known);
+ArrayObject WrapKnown(const client::Known& known);
 // An object of `type` that holds no array.
 ArrayObject NewEmpty(nb::handle type);
 

@@ -129,7 +129,7 @@ nb::object TryApply(model::Op op, std::span<PyObject* const> operands, PyObject*
     SendElementwise(op, terms, client::WritableState(Info(op).name, *target));
     return nb::borrow(out);
   }
-  if (client::Known known; ComputeKnown(op, terms, known)) return WrapKnown(std::move(known));
+  if (client::Known known; ComputeKnown(op, terms, known)) return WrapKnown(known);
   return Wrap(SendElementwise(op, terms));
 }
 
@@ -140,12 +140,11 @@ nb::object TryUpdate(model::Op op, PyObject* a, PyObject* b) {
 nb::object TryGetItem(PyObject* array, PyObject* key) {
   const Array* plain = PlainArray(array);
   if (plain == nullptr) return {};
-  // Another thread may rebind the object during a wait.
-  const Array source = *plain;
+  const Array& source = *plain;
   const ArrayState& state = *client::Access::State("slice", source);
   const std::span<PyObject* const> entries = EntriesOf(key);
   if (std::int64_t offset = 0; PicksElement(state.layout, entries, offset)) {
-    if (client::Known known; ReadKnown(state, offset, known)) return WrapKnown(std::move(known));
+    if (client::Known known; ReadKnown(state, offset, known)) return WrapKnown(known);
     return Wrap(SendElementRead(state, offset));
   }
   if (model::Layout view; PicksView(state.layout, entries, view)) {
@@ -162,8 +161,7 @@ bool TrySetItem(PyObject* array, PyObject* key, PyObject* value) {
   Term term;
   model::Scalar number;
   if (plain == nullptr || !ToTerm(value, term, number)) return false;
-  const Array target = *plain;
-  const ArrayState& state = client::WritableState("assign", target);
+  const ArrayState& state = client::WritableState("assign", *plain);
   const model::DType dtype = state.layout.dtype;
   const bool has_axes = term.array != nullptr && term.array->layout.rank() > 0;
   // See AsStored.

@@ -117,7 +117,11 @@ absl::Status CheckOperands(const model::Operation& operation, const Signature& s
 
 absl::Status CheckSignature(const model::Operation& operation) {
   const bool has_out = operation.out.has_value();
-  const Signature signature = std::visit(SignatureOf{has_out}, operation.action);
+  const auto* elementwise = std::get_if<action::Elementwise>(&operation.action);
+  // The commonest is worth sparing a visit.
+  const Signature signature = elementwise != nullptr
+                                  ? SignatureOf{has_out}(*elementwise)
+                                  : std::visit(SignatureOf{has_out}, operation.action);
   ARRAYD_RETURN_IF_ERROR(CheckOperands(operation, signature));
   if (has_out && signature.out == Need::kRefused) return Refusal("takes no `out`");
   if (!has_out && (signature.out == Need::kRequired || operation.fills))

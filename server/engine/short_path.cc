@@ -37,8 +37,15 @@ std::byte* DataOf(const Operand& array) {
   return array.buffer->value->block()->data() + array.argument.array->offset;
 }
 
+// Without its strides.
+Patch PatchOf(const Operand& array) {
+  const Layout& layout = *array.argument.array;
+  const memory::Block& block = *array.buffer->value->block();
+  return {block.data() + layout.offset, 0, 0, layout.dtype, block.capacity() - layout.offset};
+}
+
 // The stride with which `layout` is broadcast along the axis that is `depth` from the last.
-int64_t StrideFromEnd(const Layout* layout, int depth) {
+[[gnu::always_inline]] inline int64_t StrideFromEnd(const Layout* layout, int depth) {
   const int axis = layout != nullptr ? layout->rank() - 1 - depth : -1;
   return axis >= 0 && layout->shape[axis] > 1 ? layout->strides[axis] : 0;
 }
@@ -54,6 +61,13 @@ bool Flatten(const Layout& out, std::span<const Operand> operands, PatchMap& map
     return holds;
   };
   const int rank = out.rank();
+  if (rank == 1) {
+    map.columns = out.shape[0];
+    return each([](Patch& patch, const Layout* layout) {
+      patch.column_stride = StrideFromEnd(layout, 0);
+      return true;
+    });
+  }
   for (int depth = 0; depth < rank; ++depth) {
     const int64_t extent = out.shape[rank - 1 - depth];
     if (extent == 1) continue;
@@ -213,6 +227,38 @@ bool ShortPath::Multiply(const Operand& a, const Operand& b, Array& result) {
   return true;
 }
 
+bool ShortPath::Reduce(const Operand& source, const model::action::Reduce& reduce, Array& result) {
+  using enum model::ReduceOp;
+  const Layout& layout = *source.argument.array;
+  const int64_t count = layout.size();
+  if (reduce.op == kMean || reduce.op == kVar || reduce.op == kStd || count == 0 ||
+      !IsSmall(count, layout.dtype) || !IsReady(*source.buffer)) {
+    return false;
+  }
+  absl::StatusOr<model::ReduceTyping> typing = InferReduce(layout, reduce);
+  if (!typing.ok() || typing->axes.empty() || !IsSmall(count, typing->accumulator)) return false;
+  // A fold follows its operand's order in memory, and here it runs along rows in C order.
+  const bool folds_rows = typing->axes.front() + std::ssize(typing->axes) == layout.rank();
+  if (!folds_rows || !std::ranges::is_sorted(layout.strides, std::greater(), model::Magnitude) ||
+      !IsCContiguous(typing->result)) {
+    return false;
+  }
+  result.layout = std::move(typing->result);
+  PatchMap map;
+  map.loop[0] = typing->accumulator;
+  map.in[0] = PatchOf(source);
+  map.out = {};
+  const int64_t results = result.layout.size();
+  if (!Flatten(layout, {&source, 1}, map) || !Provide(result)) return false;
+  map.out.data = result.buffer->value->block()->data();
+  if (!immediate_->Fold(ir::FoldOf(reduce.op), map, results)) {
+    Release(std::move(result.buffer));
+    return false;
+  }
+  Count();
+  return true;
+}
+
 bool ShortPath::Take(const Operand& source, const Operand& indices, Array& result) {
   const Layout& from = *source.argument.array;
   const Layout& list = *indices.argument.array;
@@ -285,14 +331,16 @@ bool ShortPath::Reach(int place) {
 
 bool ShortPath::IsReady(Buffer& buffer) {
   if (buffer.named != nullptr || buffer.place != place_) return false;
-  if (buffer.doubt != nullptr) {
-    engine_.doubts_.Tidy();
-    buffer.doubt = engine_.doubts_.Merge(std::move(buffer.doubt), nullptr);
-    if (buffer.doubt != nullptr) return false;
-  }
+  if (buffer.doubt != nullptr && !LosesDoubt(buffer)) return false;
   const plan::Node& node = *buffer.value;
   return node.block() != nullptr && !node.mapped && !node.arrival && node.origin.pool == nullptr &&
          node.block()->IsAtRest();
+}
+
+[[gnu::noinline]] bool ShortPath::LosesDoubt(Buffer& buffer) {
+  engine_.doubts_.Tidy();
+  buffer.doubt = engine_.doubts_.Merge(std::move(buffer.doubt), nullptr);
+  return buffer.doubt == nullptr;
 }
 
 // Also drops what was derived from the buffer's present contents.
@@ -334,14 +382,12 @@ bool ShortPath::MapToNew(PatchMap& map, std::span<const Operand> operands,
 }
 
 // The operands are ready. `numbers` has the element, in its loop's dtype, of each that is no array.
-bool ShortPath::MapTo(PatchMap& map, std::span<const Operand> operands,
-                      std::span<const model::Element> numbers, const Operand& target) {
+[[gnu::flatten]] bool ShortPath::MapTo(PatchMap& map, std::span<const Operand> operands,
+                                       std::span<const model::Element> numbers,
+                                       const Operand& target) {
   const Layout& layout = *target.argument.array;
   const int64_t count = layout.size();
   if (count == 0 || !IsSmall(count, layout.dtype) || !IsReadyToChange(*target.buffer)) return false;
-  const auto room = [](const Operand& array) {
-    return array.buffer->value->block()->capacity() - array.argument.array->offset;
-  };
   map.overlaps = false;
   for (size_t i = 0; i < operands.size(); ++i) {
     const Operand& operand = operands[i];
@@ -349,27 +395,28 @@ bool ShortPath::MapTo(PatchMap& map, std::span<const Operand> operands,
     if (array == nullptr) {
       map.in[i] = {const_cast<std::byte*>(numbers[i].bytes.data()), 0, 0, map.loop[i], 0};
     } else {
-      map.in[i] = {DataOf(operand), 0, 0, array->dtype, room(operand)};
+      map.in[i] = PatchOf(operand);
       map.overlaps |= operand.buffer == target.buffer && !AreEqual(*array, layout);
     }
     if (!IsSmall(count, map.in[i].dtype) || !IsSmall(count, map.loop[i])) return false;
   }
   // Beyond the end of its buffer, nothing is lost by an overrun.
-  const bool is_at_end = layout.offset + count * SizeOf(layout.dtype) == target.buffer->bytes;
-  map.out = {DataOf(target), 0, 0, layout.dtype, is_at_end ? room(target) : 0};
+  map.out = PatchOf(target);
+  if (layout.offset + count * SizeOf(layout.dtype) != target.buffer->bytes) map.out.room = 0;
   if (!Flatten(layout, operands, map) || !immediate_->Map(map)) return false;
   Count();
   return true;
 }
 
 void ShortPath::Count() {
-  auto& counts = engine_.counts_.devices[place_];
-  if (std::exchange(running_, true)) {
-    counts.fused_operations += 1;
-  } else {
-    counts.kernels += 1;
-    ++runs_;
-  }
+  if (++run_steps_ > 1) return;
+  engine_.counts_.devices[place_].kernels += 1;
+  ++runs_;
+}
+
+void ShortPath::EndRun() {
+  if (run_steps_ > 1) engine_.counts_.devices[place_].fused_operations += run_steps_ - 1;
+  run_steps_ = 0;
 }
 
 }  // namespace arrayd::engine

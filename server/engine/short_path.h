@@ -40,6 +40,7 @@ class ShortPath {
   bool Fill(const model::ArraySpec& spec, const model::Scalar& value, Array& result);
   bool Upload(const model::ArraySpec& spec, std::string_view bytes, Array& result);
   bool Multiply(const Operand& a, const Operand& b, Array& result);
+  bool Reduce(const Operand& source, const model::action::Reduce& reduce, Array& result);
   bool Take(const Operand& source, const Operand& indices, Array& result);
   bool Read(const Operand& source, std::string& bytes);
 
@@ -49,7 +50,7 @@ class ShortPath {
   void DropKept() { kept_.clear(); }
 
   // Consecutive steps count as one kernel, as a fused chain of them would.
-  void EndRun() { running_ = false; }
+  void EndRun();
   int64_t runs() const { return runs_; }
   // Brings the session's memory and its tenant's device time up to date.
   void Settle();
@@ -57,6 +58,7 @@ class ShortPath {
  private:
   bool Reach(int place);
   bool IsReady(Buffer& buffer);
+  bool LosesDoubt(Buffer& buffer);
   bool IsReadyToChange(Buffer& buffer);
   // Gives `result` a buffer for its layout.
   bool Provide(Array& result);
@@ -72,7 +74,7 @@ class ShortPath {
   int place_ = -1;
   kernels::Immediate* immediate_ = nullptr;
   std::vector<BufferPtr> kept_;  // The last released is last.
-  bool running_ = false;
+  int64_t run_steps_ = 0;
   int64_t runs_ = 0;
 };
 

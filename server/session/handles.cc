@@ -31,15 +31,18 @@ absl::Status Handles::CheckUnused(model::Handle handle, model::Handle earlier) c
                                   handle, greatest));
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): it is moved, through try_emplace's tuple.
-void Handles::Add(model::Handle handle, Entry entry) {
-  greatest_ = handle;
-  entries_.try_emplace(handle, std::move(entry));
+Entry& Handles::Claim(model::Handle handle) {
+  Recent& recent = RecentFor(handle);
+  if (recent.handle != 0) older_.try_emplace(recent.handle, std::move(recent.entry));
+  greatest_ = recent.handle = handle;
+  ++size_;
+  return recent.entry;
 }
 
+void Handles::Add(model::Handle handle, Entry entry) { Claim(handle) = std::move(entry); }
+
 void Handles::AddArray(model::Handle handle, engine::Array&& array) {
-  greatest_ = handle;
-  entries_.try_emplace(handle, std::move(array));
+  Claim(handle).emplace<engine::Array>(std::move(array));
 }
 
 void Handles::AddError(model::Handle handle, absl::Status error) {
@@ -70,8 +73,7 @@ engine::BufferPtr* Handles::MappedCopy(model::Handle handle) {
 }
 
 absl::StatusOr<const Entry*> Handles::Find(model::Handle handle) const {
-  const auto found = entries_.find(handle);
-  if (found != entries_.end()) return &found->second;
+  if (const Entry* entry = Lookup(handle)) return entry;
   if (handle != 0 && first_refused_ <= handle && handle <= last_refused_) return &refusal_;
   return Unknown(handle);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <variant>
 
@@ -37,10 +38,22 @@ class Handles {
   // Shows `last_look` the entry first, if there is one.
   template <class Look>
   void Remove(model::Handle handle, Look last_look) {
-    const auto found = entries_.find(handle);
-    if (found == entries_.end()) return;
-    last_look(found->second);
-    entries_.erase(found);
+    if (Recent& recent = RecentFor(handle); recent.handle == handle && handle != 0) {
+      last_look(recent.entry);
+      recent.handle = 0;
+      // An array's place is kept for the next, so only what it holds goes.
+      if (auto* array = std::get_if<engine::Array>(&recent.entry)) {
+        array->buffer.reset();
+      } else {
+        recent.entry.emplace<engine::Array>();
+      }
+    } else if (const auto found = older_.find(handle); found != older_.end()) {
+      last_look(found->second);
+      older_.erase(found);
+    } else {
+      return;
+    }
+    --size_;
     if (!read_only_.empty()) read_only_.erase(handle);
   }
 
@@ -57,8 +70,7 @@ class Handles {
   absl::StatusOr<const engine::Array*> Array(const model::ArrayOperand& operand) const;
   // The same without the check or a reason: null unless the handle is an array's.
   engine::Array* FindArray(model::Handle handle) {
-    const auto found = entries_.find(handle);
-    return found != entries_.end() ? std::get_if<engine::Array>(&found->second) : nullptr;
+    return std::get_if<engine::Array>(const_cast<Entry*>(Lookup(handle)));
   }
   absl::StatusOr<int> Stream(model::Handle handle) const;
   absl::StatusOr<EventPtr> Event(model::Handle handle) const;
@@ -67,14 +79,31 @@ class Handles {
   // Whether `error` came out of a handle, and so names its operation already.
   static bool IsHeldError(const absl::Status& error);
 
-  int64_t size() const { return static_cast<int64_t>(entries_.size()); }
+  int64_t size() const { return size_; }
 
  private:
+  // Most handles are temporaries, which go before another needs their place in a small table.
+  struct Recent {
+    model::Handle handle = 0;
+    Entry entry;
+  };
+
+  Recent& RecentFor(model::Handle handle) { return recent_[handle % recent_.size()]; }
+  const Entry* Lookup(model::Handle handle) const {
+    const Recent& recent = recent_[handle % recent_.size()];
+    if (recent.handle == handle) return handle != 0 ? &recent.entry : nullptr;
+    const auto found = older_.find(handle);
+    return found != older_.end() ? &found->second : nullptr;
+  }
+  // The place of a new handle, which holds no buffer.
+  Entry& Claim(model::Handle handle);
   absl::StatusOr<const Entry*> Find(model::Handle handle) const;
   template <class T>
   absl::StatusOr<const T*> FindAs(model::Handle handle, std::string_view expected) const;
 
-  absl::flat_hash_map<model::Handle, Entry> entries_;
+  std::array<Recent, 32> recent_;
+  absl::flat_hash_map<model::Handle, Entry> older_;
+  int64_t size_ = 0;
   absl::flat_hash_map<model::Handle, engine::BufferPtr> read_only_;
   model::Handle greatest_ = 0;
   model::Handle first_refused_ = 0;

@@ -46,6 +46,8 @@ bool Run(State& session, const model::Operation& operation, int place,
   if (std::holds_alternative<action::Take>(any)) {
     return operands.size() == 2 && path.Take(operands[0], operands[1], result);
   }
+  if (const auto* reduce = std::get_if<action::Reduce>(&any))
+    return path.Reduce(operands[0], *reduce, result);
   if (const auto* fill = std::get_if<action::Fill>(&any)) {
     return path.Fill(fill->array,
                      operands.empty() ? model::Scalar{false} : *operands[0].argument.scalar,

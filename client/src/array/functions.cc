@@ -38,7 +38,7 @@ Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
     return {};
   }
   if (client::Known known; ComputeKnown(op, terms, known)) {
-    return ToSnapshot(known.home, known.dtype, known.element);
+    return ToSnapshot(*known.home, known.dtype, known.element);
   }
   return SendElementwise(op, terms);
 }

@@ -151,9 +151,9 @@ bool ComputeKnown(Op op, std::span<const Term> operands, Known& result) {
 
   Placement placement(*first.home);
   if (b.home != nullptr && b.home->device != first.home->device) placement.Add(*b.home);
-  result.home.connection = first.home->connection;
-  result.home.device = placement.device();
-  return true;
+  const uint32_t device = placement.device();
+  result.home = device == first.home->device || b.home == nullptr ? first.home : b.home;
+  return result.home->device == device;
 }
 
 std::optional<int64_t> KnownPosition(const Term& term) {

@@ -8,9 +8,9 @@
 // as numbers. No result depends on whether a scalar was known.
 namespace arrayd::client {
 
-// A known scalar, without the cost of an Array.
+// A known scalar, without the cost of an Array. A result has the home of one of its operands.
 struct Known {
-  Home home;
+  const Home* home = nullptr;
   model::DType dtype = model::DType::kBool;
   model::Element element;
 };
@@ -21,7 +21,7 @@ struct Term {
   explicit Term(const ArrayState& state)
       : home(&state), array(&state), element(state.known()), dtype(state.layout.dtype) {}
   explicit Term(const Known& known)
-      : home(&known.home), element(&known.element), dtype(known.dtype) {}
+      : home(known.home), element(&known.element), dtype(known.dtype) {}
   Term() = default;
 
   const model::Scalar* number = nullptr;  // If set, nothing else is.

@@ -177,10 +177,9 @@ bool ReadKnown(const ArrayState& source, int64_t offset, Known& element) {
   }
   std::byte& first = element.element.bytes[0];
   if (dtype == model::DType::kBool) first = std::byte{first != std::byte{0}};
-  element.home.connection = source.connection;
-  element.home.device = Placement(source).device();
+  element.home = &source;
   element.dtype = dtype;
-  return true;
+  return Placement(source).device() == source.device;
 }
 
 Array SendElementRead(const ArrayState& source, int64_t offset) {

@@ -87,7 +87,7 @@ Array OneElement(const Array& array, Indices indices) {
   const client::ArrayState& source = *client::Access::State(kRead, array);
   const int64_t offset = BasicLayout(kRead, array, indices).offset;
   if (client::Known known; ReadKnown(source, offset, known)) {
-    return ToSnapshot(known.home, known.dtype, known.element);
+    return ToSnapshot(*known.home, known.dtype, known.element);
   }
   return SendElementRead(source, offset);
 }

@@ -64,7 +64,7 @@ Slice::Slice(std::initializer_list<std::string_view> parts) {
   for (const std::string_view part : parts) size += part.size();
   slice_ = grpc_slice_malloc(size);
   char* next = reinterpret_cast<char*>(GRPC_SLICE_START_PTR(slice_));
-  for (const std::string_view part : parts) next = std::ranges::copy(part, next).out;
+  for (const std::string_view part : parts) next += part.copy(next, part.size());
 }
 
 Message::Message(const Slice& slice)

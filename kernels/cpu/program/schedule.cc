@@ -136,16 +136,8 @@ class Builder {
   }
 
   void AddFold(Fold fold, DType dtype) {
-    Schedule::Folding& folding = schedule_.fold.emplace(Schedule::Folding{});
-    folding.pairs = FindPairLoops(fold, dtype);
-    lacks_loop_ |= folding.pairs.along_rows == nullptr;
-    if (fold == Fold::kProduct) folding.range = FindProductRangeLoops(dtype);
-    folding.value_size = folding.result_size = model::SizeOf(dtype);
-    if (fold == Fold::kArgMin || fold == Fold::kArgMax) {
-      folding.search = FindSearchLoops(fold, dtype);
-      folding.result_size = sizeof(int64_t);
-    }
-    folding.result_moves = &FindMoveLoops(folding.result_size);
+    schedule_.fold = FindFolding(fold, dtype);
+    lacks_loop_ |= schedule_.fold->pairs.along_rows == nullptr;
   }
 
   int AddRegister(int size) {
@@ -208,6 +200,18 @@ class Builder {
 };
 
 }  // namespace
+
+Schedule::Folding FindFolding(Fold fold, DType dtype) {
+  Schedule::Folding folding{.pairs = FindPairLoops(fold, dtype)};
+  if (fold == Fold::kProduct) folding.range = FindProductRangeLoops(dtype);
+  folding.value_size = folding.result_size = model::SizeOf(dtype);
+  if (fold == Fold::kArgMin || fold == Fold::kArgMax) {
+    folding.search = FindSearchLoops(fold, dtype);
+    folding.result_size = sizeof(int64_t);
+  }
+  folding.result_moves = &FindMoveLoops(folding.result_size);
+  return folding;
+}
 
 int64_t Schedule::RegisterBytes() const {
   return std::accumulate(register_sizes.begin(), register_sizes.end(), int64_t{0});

@@ -88,6 +88,9 @@ struct Schedule {
   int64_t RegisterBytes() const;  // Of all of them, for one point.
 };
 
+// Its pair loops are null if the dtype has none.
+Schedule::Folding FindFolding(Fold fold, model::DType dtype);
+
 inline int64_t PointsOf(const Arguments& arguments) {
   int64_t points = 1;
   for (const int64_t extent : arguments.shape) points *= extent;

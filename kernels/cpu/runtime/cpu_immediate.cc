@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "kernels/cpu/loops/loops.h"
+#include "kernels/cpu/program/accumulator.h"
 #include "kernels/cpu/routines/routines.h"
 
 namespace arrayd::kernels::cpu {
@@ -100,6 +101,20 @@ class MapRun {
     }
   }
 
+  void Fold(const Schedule::Folding& folding, int64_t runs) {
+    const DType dtype = map_.loop[0];
+    Source in = Load(map_.in[0], dtype, registers_[0]);
+    // A fold needs every element, and true bytes that are 1.
+    if (in.block_step == 0 || dtype == DType::kBool || in.data == map_.in[0].data) {
+      Cast(dtype, dtype)(count_, staging_.bytes.data(), in, in, in);
+      in.data = staging_.bytes.data();
+    }
+    Scratch scratch;
+    Accumulator accumulator(folding, padded_, runs, scratch);
+    std::memcpy(map_.out.data, accumulator.FoldRows(in.data, runs, count_ / runs),
+                runs * folding.result_size);
+  }
+
  private:
   static Plane PlaneOf(const Patch& patch) {
     return {patch.data, patch.row_stride, patch.column_stride};
@@ -172,7 +187,7 @@ class CpuImmediate final : public Immediate {
   CpuImmediate(ThreadPool& pool, const Blas* blas, Share& share, const std::atomic<bool>& cancelled)
       : pool_(pool), blas_(blas), crew_{nullptr, share, cancelled} {}
 
-  bool Map(const PatchMap& map) override {
+  [[gnu::flatten]] bool Map(const PatchMap& map) override {
     MapRun run(loops_, map);
     if (!map.op) {
       run.Copy();
@@ -187,6 +202,15 @@ class CpuImmediate final : public Immediate {
     return true;
   }
 
+  bool Fold(ir::Fold fold, const PatchMap& map, int64_t runs) override {
+    if (map.loop[0] == DType::kFloat16) return false;
+    const Schedule::Folding folding = FindFolding(fold, map.loop[0]);
+    if (folding.pairs.along_rows == nullptr) return false;
+    MapRun(loops_, map).Fold(folding, runs);
+    Spend(map.rows * map.columns * folding.value_size * kMoveCostPerByte);
+    return true;
+  }
+
   bool Multiply(const Matmul& matmul) override {
     const Effort effort = EffortOf(matmul);
     if (effort > kBriefEffort) return false;
@@ -196,7 +220,7 @@ class CpuImmediate final : public Immediate {
   }
 
   // This is also where a share that is ahead of its part lets the others go first.
-  void Settle() override {
+  [[gnu::noinline]] void Settle() override {
     if (uncharged_ == 0) return;
     const std::chrono::nanoseconds time(std::exchange(uncharged_, 0) / 1000);
     pool_.RunBrief({crew_.share, crew_.cancelled}, [&] { FairClock::Charge(crew_.share, time); });
