@@ -1,1 +1,2 @@
-arrayd_library(local SOURCES message_ring.cc messages.cc ring.cc spinner.cc DEPS model absl::cleanup)
+arrayd_library(local SOURCES conveyor.cc message_ring.cc messages.cc ring.cc spinner.cc
+  DEPS model absl::cleanup absl::function_ref)

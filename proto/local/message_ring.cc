@@ -1,7 +1,5 @@
 #include "proto/local/message_ring.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,8 +7,6 @@
 
 namespace arrayd::local {
 namespace {
-
-constexpr auto kRelaxed = std::memory_order_relaxed;
 
 // A record is a header and a message, and starts a cache line. The header has the message's size
 // in its low half, and the count of those sent by the call in its high half. It is zero until the
@@ -54,28 +50,14 @@ bool RingWriter::HasRoom(size_t message_bytes) {
 bool RingWriter::Write(std::string_view message, uint32_t sent_by_call) {
   if (message.empty() || !HasRoom(message.size())) return false;
   const uint64_t next = written_ + RecordBytes(message.size());
-  HeaderAt(data_, next).store(0, kRelaxed);
-  if (const int core = sched_getcpu(); control_.writers_core.load(kRelaxed) != core) {
-    control_.writers_core.store(core, kRelaxed);
-  }
-  if (control_.state.load(kRelaxed) == RingControl::kYielding &&
-      control_.written_at.load(kRelaxed) == 0) {
-    const std::chrono::nanoseconds now = RingReader::Clock::now().time_since_epoch();
-    control_.written_at.store(now.count(), kRelaxed);
-  }
+  HeaderAt(data_, next).store(0, std::memory_order_relaxed);
+  control_.bell.Announce();
   const auto [start, first] = FirstPart(written_, message.size());
   std::memcpy(data_ + start, message.data(), first);
   if (first < message.size()) std::memcpy(data_, message.data() + first, message.size() - first);
-  // Sequentially consistent, as in Sleep: either the reader sees this, or the writer sees it sleep.
   HeaderAt(data_, written_).store(uint64_t{sent_by_call} << 32 | message.size());
   written_ = next;
   return true;
-}
-
-bool RingWriter::TakeWakeRequest() {
-  uint32_t asleep = RingControl::kAsleep;
-  return control_.state == asleep &&
-         control_.state.compare_exchange_strong(asleep, RingControl::kAwake);
 }
 
 void RingWriter::NoteSentByCall(uint32_t sent_by_call) {
@@ -105,28 +87,12 @@ bool RingReader::Take(std::string& message) {
 }
 
 bool RingReader::Sleep(uint32_t heard) {
-  // What is on its way will wake it.
-  if (Peek(heard) == Next::kOnCall) return true;
-  control_.state = RingControl::kAsleep;
+  // What is on the call will wake it.
+  if (const Next next = Peek(heard); next != Next::kNowhere) return next == Next::kOnCall;
+  bell().Sleep();
   if (Peek(heard) != Next::kInRing) return true;
-  Wake();
+  bell().Wake();
   return false;
-}
-
-void RingReader::Wake() { control_.state.store(RingControl::kAwake, kRelaxed); }
-
-void RingReader::BeginYielding() {
-  control_.written_at.store(0, kRelaxed);
-  control_.state.store(RingControl::kYielding, kRelaxed);
-}
-
-RingReader::Clock::duration RingReader::Lateness(Clock::time_point now) const {
-  const std::chrono::nanoseconds written_at(control_.written_at.load(kRelaxed));
-  return written_at.count() > 0 ? now.time_since_epoch() - written_at : Clock::duration::zero();
-}
-
-bool RingReader::SharesCore() const {
-  return control_.writers_core.load(kRelaxed) == sched_getcpu();
 }
 
 absl::StatusOr<std::shared_ptr<MessageRings>> MessageRings::Map(const model::Descriptor& memory,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "proto/local/bell.h"
 #include "proto/local/ring.h"
 
 // A short cut for the messages of one Session call: a ring in shared memory for each direction.
@@ -26,16 +26,11 @@ inline constexpr size_t kMessageRingBytes = 1 << 20;
 
 // What the two ends of a ring tell each other. Words that change at different times lie apart.
 struct RingControl {
-  enum State : uint32_t { kAsleep = 0, kAwake = 1, kYielding = 2 };
-
-  // The reader's, but the writer that will wake it sets kAwake.
-  alignas(128) std::atomic<uint32_t> state;
+  Bell bell;
   // The reader's: the bytes that it has passed.
   alignas(128) std::atomic<uint64_t> taken;
   // The writer's.
   alignas(128) std::atomic<uint32_t> sent_by_call;
-  std::atomic<int32_t> writers_core;
-  std::atomic<int64_t> written_at;  // Of the first message since the reader began to yield.
 };
 
 // One thread at a time.
@@ -47,7 +42,7 @@ class RingWriter {
   // False if there is no room. `sent_by_call` counts the call's messages so far, from its first.
   bool Write(std::string_view message, uint32_t sent_by_call);
   // After Write. If true, the reader sleeps until something is sent by the call.
-  bool TakeWakeRequest();
+  bool TakeWakeRequest() { return control_.bell.TakeWakeRequest(); }
   // Before each message that goes by the call, with the count that includes it.
   void NoteSentByCall(uint32_t sent_by_call);
 
@@ -61,25 +56,19 @@ class RingWriter {
 // One thread at a time. `heard` counts the messages that have been taken from the call.
 class RingReader {
  public:
-  using Clock = std::chrono::steady_clock;
   // Where the next message is.
   enum class Next : uint8_t { kNowhere, kInRing, kOnCall };
 
   RingReader(RingControl& control, std::byte* data) : control_(control), data_(data) {}
 
   Next Peek(uint32_t heard) const;
+  bool HasNews(uint32_t heard) const { return Peek(heard) != Next::kNowhere; }
   // Copies out the message that Peek has found. False if the ring holds none that is well formed.
   bool Take(std::string& message);
 
   // Before waiting for the call: asks to be woken. False if a message is in the ring after all.
   bool Sleep(uint32_t heard);
-  void Wake();
-
-  // Until Wake, the writer notes when its first message came, which Lateness then counts from.
-  void BeginYielding();
-  Clock::duration Lateness(Clock::time_point now) const;
-  // Whether the writer last ran where this thread runs.
-  bool SharesCore() const;
+  Bell& bell() const { return control_.bell; }
 
  private:
   RingControl& control_;

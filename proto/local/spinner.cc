@@ -15,7 +15,7 @@ constexpr int kLooksForEachClockRead = 32;
 // After a longer wait, what the sleep adds is under a tenth.
 constexpr microseconds kLongestSpin{300};
 constexpr int kMissesBeforeGivingUp = 4;
-// A message that has waited so long shows that a yield lost the core for somebody's whole turn.
+// News that has waited so long shows that a yield lost the core for somebody's whole turn.
 constexpr microseconds kLate{500};
 constexpr milliseconds kShortestBackOff{2};
 constexpr milliseconds kLongestBackOff{256};
@@ -30,36 +30,35 @@ void Pause() {
 
 }  // namespace
 
-Spinner::Next Spinner::SpinBriefly(const RingReader& reader, uint32_t heard) const {
-  Next next = reader.Peek(heard);
-  if (next != Next::kNowhere || reader.SharesCore()) return next;
+bool Spinner::SpinBriefly(const Bell& bell, HasNews has_news) const {
+  if (has_news()) return true;
   const Clock::time_point start = Clock::now();
-  if (start < crowded_until_) return next;
+  if (start < crowded_until_ || bell.SharesCore()) return false;
   do {
     for (int look = 0; look < kLooksForEachClockRead; ++look) {
-      next = reader.Peek(heard);
-      if (next != Next::kNowhere) return next;
+      if (has_news()) return true;
       Pause();
     }
   } while (Clock::now() - start < kBriefSpin);
-  return next;
+  return false;
 }
 
-Spinner::Next Spinner::SpinYielding(RingReader& reader, uint32_t heard) {
+bool Spinner::SpinYielding(Bell& bell, HasNews has_news) {
+  if (has_news()) return true;
   Clock::time_point now = began_ = Clock::now();
-  Next next = reader.Peek(heard);
-  if (next != Next::kNowhere || Rests(now)) return next;
-  reader.BeginYielding();
-  while (next == Next::kNowhere && now - began_ < kLongestSpin) {
+  if (Rests(now)) return false;
+  bell.BeginYielding();
+  bool came = false;
+  while (!came && now - began_ < kLongestSpin) {
     sched_yield();
-    next = reader.Peek(heard);
+    came = has_news();
     now = Clock::now();
   }
-  reader.Wake();
+  bell.Wake();
   const bool in_time = now - began_ < kLongestSpin;
   misses_ = in_time ? 0 : misses_ + 1;
-  if (!in_time && reader.Lateness(now) > kLate) BackOff(now);
-  return next;
+  if (!in_time && bell.Lateness(now) > kLate) BackOff(now);
+  return came;
 }
 
 void Spinner::NoteWoken() {

@@ -1,24 +1,24 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
 
-#include "proto/local/message_ring.h"
+#include "absl/functional/function_ref.h"
+#include "proto/local/bell.h"
 
 namespace arrayd::local {
 
-// Waits for a ring's next message without sleeping, for as long as that has lately paid. Waking a
+// Waits for news in shared memory without sleeping, for as long as that has lately paid. Waking a
 // sleeper costs as much as thirty round trips between two ends that spin.
 class Spinner {
  public:
   using Clock = std::chrono::steady_clock;
-  using Next = RingReader::Next;
+  using HasNews = absl::FunctionRef<bool()>;
 
-  // Holds on to the core, for a few microseconds at most.
-  Next SpinBriefly(const RingReader& reader, uint32_t heard) const;
+  // These say whether news has come. This one holds on to the core, for a few microseconds at most.
+  bool SpinBriefly(const Bell& bell, HasNews has_news) const;
   // For much longer, but any other thread that wants the core has it first.
-  Next SpinYielding(RingReader& reader, uint32_t heard);
-  // The sleep that followed a fruitless SpinYielding has ended with a message.
+  bool SpinYielding(Bell& bell, HasNews has_news);
+  // The sleep that followed a fruitless SpinYielding has ended with news.
   void NoteWoken();
   // Whether SpinYielding would return at once.
   bool Rests(Clock::time_point now) const;

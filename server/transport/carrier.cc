@@ -40,7 +40,7 @@ absl::StatusOr<std::optional<std::string_view>> Carrier::Read() {
     }
     if (held_ == Held::kNothing) {
       ReadFromCall();
-      if (local::MessageRings* const now_attached = attached_) now_attached->reader.Wake();
+      if (local::MessageRings* const now_attached = attached_) now_attached->reader.bell().Wake();
       continue;
     }
     if (held_ == Held::kEnd) return std::nullopt;
@@ -53,9 +53,10 @@ absl::StatusOr<std::optional<std::string_view>> Carrier::Read() {
 
 Carrier::Next Carrier::Await(local::RingReader& reader) {
   if (held_ != Held::kNothing) return reader.Peek(heard_);
-  Next next = spinner_.SpinBriefly(reader, heard_);
-  if (next == Next::kNowhere) next = spinner_.SpinYielding(reader, heard_);
-  return next != Next::kInRing && reader.Sleep(heard_) ? Next::kOnCall : Next::kInRing;
+  const auto has_news = [&] { return reader.HasNews(heard_); };
+  if (!spinner_.SpinBriefly(reader.bell(), has_news))
+    spinner_.SpinYielding(reader.bell(), has_news);
+  return reader.Sleep(heard_) ? Next::kOnCall : Next::kInRing;
 }
 
 void Carrier::ReadFromCall() {

@@ -7,14 +7,13 @@
 
 #include <algorithm>
 #include <array>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "proto/codec/grpc_status.h"
-#include "proto/local/ring.h"
 #include "proto/model/error.h"
 #include "server/auth/authenticator.h"
+#include "server/transport/pieces.h"
 #include "server/transport/service.h"
 
 namespace arrayd::transport {
@@ -27,10 +26,6 @@ using session::Transfers;
 using Bytes = std::span<const std::byte>;
 
 constexpr WireFormatLite::WireType kSized = WireFormatLite::WIRETYPE_LENGTH_DELIMITED;
-
-absl::Status CancelledByClient() {
-  return model::Error(model::ErrorKind::kCancelled, "the client cancelled it");
-}
 
 absl::Status ClientGone() { return absl::CancelledError("the client stopped reading"); }
 
@@ -87,21 +82,6 @@ grpc::ByteBuffer DownloadChunkOf(int64_t offset, Bytes data) {
   const std::array slices = {grpc::Slice(head.data(), static_cast<size_t>(end - head.data())),
                              grpc::Slice(data.data(), data.size())};
   return {slices.data(), slices.size()};
-}
-
-absl::StatusOr<std::span<std::byte>> Locate(Transfers& transfers, const v1::RingPiece& piece) {
-  if (piece.cancel()) return CancelledByClient();
-  ARRAYD_ASSIGN_OR_RETURN(const local::Ring* ring, transfers.ring());
-  return ring->Piece(piece.position(), piece.size());
-}
-
-// If the client has gone, the next read says so.
-template <class Stream>
-Transfers::PieceDone Answering(Stream& stream, std::mutex& writing) {
-  return [&] {
-    const std::lock_guard lock(writing);
-    stream.Write(v1::RingPieceDone());
-  };
 }
 
 }  // namespace
@@ -194,17 +174,17 @@ absl::Status Service::ServeUploadShared(grpc::ServerContext& context, RingStream
   ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(piece.session_id(), *tenant, &context));
   Transfers& transfers = entry->session->transfers();
 
+  Pieces pieces(context, stream, transfers, piece);
   int64_t offset = 0;
-  Bytes data;  // Empty until the first piece is taken.
+  Bytes data;
   const auto next = [&]() -> absl::StatusOr<std::optional<Transfers::Chunk>> {
-    if (!data.empty() && !stream.Read(&piece)) return std::nullopt;
-    offset += std::ssize(data);
-    ARRAYD_ASSIGN_OR_RETURN(data, Locate(transfers, piece));
+    ARRAYD_ASSIGN_OR_RETURN(const Pieces::Piece filled, pieces.Next());
+    if (!filled) return std::nullopt;
+    offset += std::ssize(std::exchange(data, *filled));
     return Transfers::Chunk{offset, {&data, 1}};
   };
-  std::mutex writing;
   return transfers.Upload(piece.transfer(), next, UploadPatience(context, *entry->session),
-                          Answering(stream, writing));
+                          [&] { pieces.Done(); });
 }
 
 absl::Status Service::ServeDownloadShared(grpc::ServerContext& context, RingStream& stream) {
@@ -215,13 +195,13 @@ absl::Status Service::ServeDownloadShared(grpc::ServerContext& context, RingStre
   ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(piece.session_id(), *tenant, &context));
   Transfers& transfers = entry->session->transfers();
 
-  bool first = true;
+  Pieces pieces(context, stream, transfers, piece);
   const auto next = [&]() -> absl::StatusOr<std::span<std::byte>> {
-    if (!std::exchange(first, false) && !stream.Read(&piece)) return ClientGone();
-    return Locate(transfers, piece);
+    ARRAYD_ASSIGN_OR_RETURN(const Pieces::Piece room, pieces.Next());
+    if (!room) return ClientGone();
+    return *room;
   };
-  std::mutex writing;
-  return transfers.DownloadShared(piece.transfer(), next, Answering(stream, writing));
+  return transfers.DownloadShared(piece.transfer(), next, [&] { pieces.Done(); });
 }
 
 }  // namespace arrayd::transport

@@ -55,7 +55,8 @@ TEST_F(MessageRing, MessagesOfAllSizesCrossBetweenThreadsWholeAndInOrder) {
   Spinner spinner;
   int right = 0;
   for (int i = 0; i < kCount; ++i) {
-    while (spinner.SpinYielding(reader_, 0) != Next::kInRing) std::this_thread::yield();
+    while (!spinner.SpinYielding(reader_.bell(), [&] { return reader_.HasNews(0); }))
+      std::this_thread::yield();
     right += reader_.Take(message_) && message_ == next(random) ? 1 : 0;
   }
 
@@ -88,7 +89,7 @@ TEST_F(MessageRing, AMessageWaitsForThoseThatWentByTheCallBeforeIt) {
 }
 
 TEST_F(MessageRing, OnlyASleeperIsWokenAndOnlyOnce) {
-  reader_.Wake();
+  reader_.bell().Wake();
   ASSERT_TRUE(writer_.Write("first", 0));
   EXPECT_FALSE(writer_.TakeWakeRequest());
   EXPECT_FALSE(reader_.Sleep(0));
@@ -116,7 +117,8 @@ TEST_F(MessageRing, SpinningStopsOnceItHasFailedAFewTimes) {
   Spinner spinner;
   EXPECT_FALSE(spinner.Rests(Spinner::Clock::now()));
 
-  for (int i = 0; i < 4; ++i) EXPECT_EQ(spinner.SpinYielding(reader_, 0), Next::kNowhere);
+  for (int i = 0; i < 4; ++i)
+    EXPECT_FALSE(spinner.SpinYielding(reader_.bell(), [] { return false; }));
 
   EXPECT_TRUE(spinner.Rests(Spinner::Clock::now()));
 }

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "proto/local/conveyor.h"
 #include "proto/local/messages.h"
 #include "proto/local/ring.h"
 #include "tests/harness/daemon.h"
@@ -231,6 +232,79 @@ TEST_F(SideSocket, APieceOutsideTheRingOrTheArrayLeavesAnError) {
   EXPECT_TRUE(Mentions(refusal(INT64_MAX, INT64_MAX), "outside the ring"));
   EXPECT_TRUE(Mentions(refusal(0, 0), "empty"));
   EXPECT_TRUE(Mentions(refusal(0, 9), "does not continue"));
+}
+
+class Conveyor : public SideSocket {
+ protected:
+  static constexpr int kBytes = 2 * local::Conveyor::kTalliesBytes;
+
+  Conveyor() {
+    Descriptor memory = Sealed(kBytes);
+    ring_ = local::Ring::Map(memory, kBytes).value();
+    EXPECT_EQ(Attach(std::move(memory), kBytes), "");
+  }
+
+  // Starts an upload of eight bytes.
+  std::unique_ptr<Call> Start(int id, const local::Conveyor::Shape& shape) {
+    ExpectUpload(id);
+    v1::RingPiece first;
+    first.set_session_id(session_.welcome().session_id());
+    first.set_transfer(id);
+    first.mutable_conveyor()->set_position(shape.position);
+    first.mutable_conveyor()->set_piece_bytes(shape.piece_bytes);
+    first.mutable_conveyor()->set_slots(shape.slots);
+    first.mutable_conveyor()->set_total_bytes(shape.total_bytes);
+    auto call = session_.stub().UploadShared(contexts_.emplace_back(Patient()).get());
+    EXPECT_TRUE(call->Write(first));
+    return call;
+  }
+
+  static grpc::Status Finish(Call& call) {
+    call.WritesDone();
+    for (v1::RingPieceDone wake; call.Read(&wake);) {
+    }
+    return call.Finish();
+  }
+
+  std::shared_ptr<const local::Ring> ring_;
+  std::vector<std::unique_ptr<grpc::ClientContext>> contexts_;
+};
+
+TEST_F(Conveyor, PiecesGoRoundItsSlotsAndEachEndWakesTheOther) {
+  const auto conveyor = local::Conveyor::In(*ring_, {0, 3, 2, 8}).value();
+  const auto call = Start(1, conveyor.shape());
+
+  for (int number = 0; number < 3; ++number) {
+    const std::span<std::byte> piece = conveyor.Piece(number);
+    std::memcpy(piece.data(), &"abcdefgh"[3 * number], piece.size());
+    conveyor.copied().bell.Sleep();
+    if (conveyor.offered().Raise()) call->Write({});
+    v1::RingPieceDone wake;
+    ASSERT_TRUE(call->Read(&wake));
+    EXPECT_EQ(conveyor.copied().count, number + 1);
+  }
+
+  EXPECT_TRUE(Finish(*call).ok());
+  EXPECT_EQ(session_.Download(1).data(), "abcdefgh");
+}
+
+TEST_F(Conveyor, ABadShapeOrCountLeavesAnError) {
+  int id = 0;
+  const auto refusal = [&](const local::Conveyor::Shape& shape, int64_t offered = INT64_MAX) {
+    local::Conveyor::In(*ring_, {0, 1, 1, 1})->offered().count = offered;
+    EXPECT_FALSE(Finish(*Start(++id, shape)).ok());
+    return session_.Download(id).error().message();
+  };
+
+  EXPECT_TRUE(Mentions(refusal({0, 0, 1, 8}), "is empty"));
+  EXPECT_TRUE(Mentions(refusal({0, 8, 1, 0}), "is empty"));
+  EXPECT_TRUE(Mentions(refusal({0, INT64_MAX, INT64_MAX, 8}), "too long"));
+  EXPECT_TRUE(Mentions(refusal({8, 8, 1, 8}), "multiple of 4096"));
+  EXPECT_TRUE(Mentions(refusal({-4096, 8, 1, 8}), "outside the ring"));
+  EXPECT_TRUE(Mentions(refusal({0, 2049, 2, 8}), "outside the ring"));
+  EXPECT_TRUE(Mentions(refusal({0, 4, 2, INT64_MAX}), "does not continue"));
+  EXPECT_TRUE(Mentions(refusal({0, 4, 2, 7}), "cut off after 7 of 8 bytes"));
+  EXPECT_TRUE(Mentions(refusal({0, 4, 2, 8}, -1), "cut off after 0 of 8 bytes"));
 }
 
 TEST_F(SideSocket, AnUploadWhoseCallIsDroppedHalfWayLeavesAnError) {

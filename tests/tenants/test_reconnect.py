@@ -125,18 +125,21 @@ def test_large_transfers_carry_on_where_they_were_cut(proxy, session):
 @pytest.mark.parametrize("direction", ["up", "down"])
 def test_a_transfer_that_is_cut_in_the_ring_carries_on_in_messages(daemon, proxy_to, direction):
     proxy = proxy_to(daemon.unix)
-    host = np.arange(4 * MIB + 5, dtype=np.int64)
+    host = np.arange(16 * MIB + 5, dtype=np.int64)
     counter = "bytes_uploaded" if direction == "up" else "bytes_downloaded"
     cut_midway = 0
-    # Only a few bytes for each piece pass the proxy, and how many is gRPC's affair.
-    for fuse in range(200, 1000, 100):
+    # The transfer may end before the cut is noticed.
+    for _ in range(50):
         session = daemon.connect("alice", proxy.address)
-        if direction == "down":
-            a = session.to_gpu(host)
-            session.synchronize()
-        proxy.cut_after(fuse, "up")
-        back = (session.to_gpu(host) if direction == "up" else a).get()
-        proxy.cut_after(1 << 60, "up")
+        moving = (
+            session.to_gpu_async(host) if direction == "up" else session.to_gpu(host).get_async()
+        )
+        transfer = xp.transfer_to(moving)
+        while transfer.progress()[0] == 0:
+            pass
+        proxy.cut()
+        transfer.wait()
+        back = moving.get() if direction == "up" else moving
 
         np.testing.assert_array_equal(back, host)
         stats = session.stats()

@@ -191,7 +191,25 @@ void Channel::Abort() {
   }
 }
 
+bool Channel::Pump() {
+  bool pumped = false;
+  for (const auto& [call, owner] : calls_) pumped |= !call->muted_ && call->Pump();
+  return pumped;
+}
+
+absl::InlinedVector<Awaited, 4> Channel::awaited(bool all) const {
+  absl::InlinedVector<Awaited, 4> list;
+  for (const auto& [call, owner] : calls_) {
+    if (call->muted_ || (!all && call->sending_.in_flight)) continue;
+    if (const std::optional<Awaited> awaited = call->awaited()) list.push_back(*awaited);
+  }
+  return list;
+}
+
 void Channel::ResumeReading() {
+  for (const auto& [call, owner] : calls_) {
+    if (!call->muted_) call->OfferRoom();
+  }
   std::erase_if(paused_, [](Call* call) {
     const bool reads = call->muted_ || call->HasRoom();
     if (reads) call->Receive();

@@ -9,9 +9,11 @@
 #include <unordered_map>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "client/src/transport/credentials.h"
 #include "client/src/transport/message.h"
+#include "proto/local/conveyor.h"
 
 // Calls as state machines on one completion queue, over gRPC's core API. The C++ API does part of
 // its work in headers on whichever thread polls, ordered only by locks inside the library, which
@@ -19,6 +21,14 @@
 namespace arrayd::client {
 
 class Channel;
+
+// A count in shared memory that a call waits on, and how much of it the call has dealt with.
+struct Awaited {
+  bool has_news() const { return tally->count > seen; }
+
+  local::Tally* tally = nullptr;
+  int64_t seen = 0;
+};
 
 // One call. It reads every message that comes, once it has room.
 class Call {
@@ -47,6 +57,11 @@ class Call {
   virtual void OnReceived(const Message& /*message*/) {}
   // While this is false, the next message waits, and so in the end does its sender.
   virtual bool HasRoom() const { return true; }
+  // These three are for a call whose work goes through shared memory. Pump does a little of it, and
+  // says whether there was any.
+  virtual bool Pump() { return false; }
+  virtual void OfferRoom() {}
+  virtual std::optional<Awaited> awaited() const { return std::nullopt; }
   // The last handler to run. A failure that the daemon did not describe has the kind kConnection.
   virtual void OnFinished(const absl::Status& status) = 0;
 
@@ -95,8 +110,11 @@ class Channel {
   // Cancels every call. None of their handlers runs again.
   void Abort();
 
-  // Whether any call but one is under way.
-  bool has_several_calls() const { return calls_.size() > 1; }
+  size_t calls() const { return calls_.size(); }
+  // Pumps each call once, and says whether any had work.
+  bool Pump();
+  // What the calls wait on in shared memory. Those that are sending are left out unless `all`.
+  absl::InlinedVector<Awaited, 4> awaited(bool all) const;
 
   // Must come before each Poll, and after making room. A call asks for its next message only now,
   // because gRPC would answer an earlier request with a window update of its own, which could have

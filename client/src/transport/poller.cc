@@ -9,13 +9,41 @@
 namespace arrayd::client {
 namespace {
 
-using Next = local::RingReader::Next;
-
 // WakeSatisfied cannot reach the leader, so it looks at its condition at least this often.
 constexpr std::chrono::milliseconds kLongestPoll{250};
 
 // Enough to send a request and take in an answer, without a busy transfer holding a late caller.
 constexpr int kPollsPastDeadline = 8;
+
+// The places in shared memory where news may come. The leader may use them without the lock.
+struct Sources {
+  Sources(const SessionStream& stream, const Channel& channel)
+      : rings(stream.rings()), heard(stream.heard()), transfers(channel.awaited(/*all=*/true)) {}
+
+  // Of the likeliest; null if there is none.
+  local::Bell* main_bell() const {
+    if (!transfers.empty()) return &transfers.front().tally->bell;
+    return rings ? &rings->reader.bell() : nullptr;
+  }
+
+  bool HaveNews() const { return (rings && rings->reader.HasNews(heard)) || TransfersHaveNews(); }
+  bool TransfersHaveNews() const { return std::ranges::any_of(transfers, &Awaited::has_news); }
+
+  // Asks to be woken by the channel. False if there is news to take first.
+  bool Sleep() const {
+    for (const Awaited& transfer : transfers) transfer.tally->bell.Sleep();
+    return !TransfersHaveNews() && (!rings || rings->reader.Sleep(heard));
+  }
+
+  void Wake() const {
+    for (const Awaited& transfer : transfers) transfer.tally->bell.Wake();
+    if (rings) rings->reader.bell().Wake();
+  }
+
+  const std::shared_ptr<local::MessageRings> rings;
+  const uint32_t heard;
+  const absl::InlinedVector<Awaited, 4> transfers;
+};
 
 }  // namespace
 
@@ -34,9 +62,10 @@ bool Poller::Await(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()>
 
 bool Poller::AwaitBriefly(absl::FunctionRef<bool()> done) {
   if (leader_ || !followers_.empty()) return false;
-  while (OnlyRingMatters() &&
-         spinner_.SpinBriefly(stream_.rings()->reader, stream_.heard()) == Next::kInRing) {
-    stream_.TakeFromRing();
+  while (stream_.has_rings() && NeedsNoChannel(0)) {
+    const local::RingReader& reader = stream_.rings()->reader;
+    const auto has_news = [&, heard = stream_.heard()] { return reader.HasNews(heard); };
+    if (!spinner_.SpinBriefly(reader.bell(), has_news) || !stream_.TakeFromRing()) break;
     if (done()) return true;
   }
   return false;
@@ -74,31 +103,34 @@ void Poller::Lead(std::unique_lock<std::mutex>& lock, absl::FunctionRef<bool()> 
 }
 
 bool Poller::Step(std::unique_lock<std::mutex>& lock, Clock::duration timeout) {
-  // Another thread may break the call while this one is without the lock.
-  const std::shared_ptr<local::MessageRings> rings = stream_.rings();
-  if (!rings) return PollChannel(lock, timeout);
-  const bool only_ring = OnlyRingMatters() && !channel_is_due_;
-  if (stream_.TakeFromRing()) {
-    if (channel_is_due_ || channel_.has_several_calls()) PollChannel(lock, {});
+  if (TakeFromMemory()) {
+    if (channel_is_due_ || channel_.calls() > 1) PollChannel(lock, {});
     return true;
   }
   if (timeout == Clock::duration::zero()) return PollChannel(lock, timeout);
 
-  const uint32_t heard = stream_.heard();
-  if (only_ring) {
-    lock.unlock();
-    const Next next = spinner_.SpinYielding(rings->reader, heard);
-    lock.lock();
-    if (next == Next::kInRing || rings != stream_.rings()) {
-      stream_.TakeFromRing();
-      return true;
+  const bool spins = !channel_is_due_ && NeedsNoChannel(channel_.awaited(/*all=*/false).size());
+  if (spins) {
+    // Other threads may break the call or start more while this one is without the lock.
+    const Sources sources(stream_, channel_);
+    if (local::Bell* bell = sources.main_bell()) {
+      lock.unlock();
+      spinner_.SpinYielding(*bell, [&] { return sources.HaveNews(); });
+      lock.lock();
+      // Nothing wakes the leader for what those threads have done.
+      if (TakeFromMemory() || sources.rings != stream_.rings()) return true;
     }
   }
-  if (!rings->reader.Sleep(heard)) return stream_.TakeFromRing();
-  const bool happened = PollChannel(lock, timeout);
-  rings->reader.Wake();
-  if (only_ring) spinner_.NoteWoken();
+  const Sources sources(stream_, channel_);
+  const bool happened = !sources.Sleep() || PollChannel(lock, timeout);
+  sources.Wake();
+  if (spins) spinner_.NoteWoken();
   return happened;
+}
+
+bool Poller::TakeFromMemory() {
+  const bool took = stream_.TakeFromRing();
+  return channel_.Pump() || took;
 }
 
 bool Poller::PollChannel(std::unique_lock<std::mutex>& lock, Clock::duration timeout) {
@@ -111,8 +143,8 @@ bool Poller::PollChannel(std::unique_lock<std::mutex>& lock, Clock::duration tim
   return event.has_value();
 }
 
-bool Poller::OnlyRingMatters() const {
-  return stream_.has_rings() && stream_.all_written() && !channel_.has_several_calls();
+bool Poller::NeedsNoChannel(size_t sharing_calls) const {
+  return stream_.all_written() && channel_.calls() == 1 + sharing_calls;
 }
 
 }  // namespace arrayd::client

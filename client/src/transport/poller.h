@@ -54,9 +54,10 @@ class Poller {
             Clock::time_point deadline);
   // These say whether anything happened.
   bool Step(std::unique_lock<std::mutex>& lock, Clock::duration timeout);
+  bool TakeFromMemory();
   bool PollChannel(std::unique_lock<std::mutex>& lock, Clock::duration timeout);
-  // Whether all that may come next is an answer in the ring.
-  bool OnlyRingMatters() const;
+  // Whether all that may come next would be in shared memory, given that so many calls wait there.
+  bool NeedsNoChannel(size_t sharing_calls) const;
 
   Channel& channel_;
   SessionStream& stream_;

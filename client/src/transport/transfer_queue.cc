@@ -18,9 +18,11 @@ using google::protobuf::io::CodedInputStream;
 
 constexpr size_t kMaxStreamedTransfers = 16;
 // More than one, so that a short transfer can pass a long one.
-constexpr size_t kMaxSharedTransfers = 2;
-constexpr int64_t kPieceBytes = 2 << 20;
-static_assert(Transfer::kWindowBytes % kPieceBytes == 0 && kPieceBytes <= model::kMaxMessageBytes);
+constexpr int64_t kMaxSharedTransfers = 2;
+constexpr int64_t kLaneBytes = TransferQueue::kRingBytes / kMaxSharedTransfers;
+constexpr int64_t kPieceBytes = 1 << 20;
+constexpr int64_t kSlots = (kLaneBytes - local::Conveyor::kTalliesBytes) / kPieceBytes;
+static_assert(Transfer::kWindowBytes % kPieceBytes == 0);
 
 class TransferCall : public Call {
  protected:
@@ -47,19 +49,14 @@ class TransferCall : public Call {
     return window.subspan(start, std::min(most, std::ssize(window) - start));
   }
 
-  const Transfer transfer_;
-  Transit& transit_;
-
- private:
-  bool HasRoom() const final {
+  // Whether a download may go on up to that byte.
+  bool HasRoomUpTo(int64_t end) const {
     const auto* window = std::get_if<Transfer::Destination>(&transfer_.host);
-    const int64_t next_end =
-        std::min(transit_.moved_bytes + model::kMaxMessageBytes, transit_.total_bytes);
     return window == nullptr || transit_.withdrawn ||
-           next_end <= transit_.consumed_bytes + std::ssize(*window);
+           std::min(end, transit_.total_bytes) <= transit_.consumed_bytes + std::ssize(*window);
   }
 
-  void OnFinished(const absl::Status& status) final {
+  void OnFinished(const absl::Status& status) override {
     if (malformed_ || (status.ok() && transit_.moved_bytes != transit_.total_bytes)) {
       transfer_.finished(model::Error(model::ErrorKind::kInternal, absl::StatusCode::kDataLoss,
                                       "the daemon's chunks do not add up to the array"));
@@ -68,6 +65,10 @@ class TransferCall : public Call {
     }
   }
 
+  const Transfer transfer_;
+  Transit& transit_;
+
+ private:
   bool malformed_ = false;
 };
 
@@ -148,6 +149,10 @@ class DownloadCall final : public TransferCall {
     Send(Message(request.SerializeAsString()), /*last=*/true);
   }
 
+  bool HasRoom() const override {
+    return HasRoomUpTo(transit_.moved_bytes + model::kMaxMessageBytes);
+  }
+
   void OnReceived(const Message& message) override {
     if (transit_.withdrawn) return Cancel();
     if (!message.Read([this](CodedInputStream& input) { return ReadChunk(input); })) RefuseAnswer();
@@ -192,10 +197,11 @@ class DownloadCall final : public TransferCall {
 // client copies another.
 class SharedCall final : public TransferCall {
  public:
-  SharedCall(Transfer transfer, std::span<std::byte> lane, int64_t lane_position)
+  SharedCall(Transfer transfer, std::shared_ptr<const local::Ring> ring, int64_t lane)
       : TransferCall{MethodFor(transfer), std::move(transfer)},
-        lane_(lane),
-        lane_position_(lane_position) {}
+        ring_(std::move(ring)),
+        conveyor_(*local::Conveyor::In(*ring_, {lane, kPieceBytes, kSlots, transit_.total_bytes})),
+        source_(std::get_if<Transfer::Source>(&transfer_.host)) {}
 
  private:
   static const char* MethodFor(const Transfer& transfer) {
@@ -204,58 +210,95 @@ class SharedCall final : public TransferCall {
                : "/arrayd.v1.ArrayService/DownloadShared";
   }
 
-  void OnStarted() override { OfferNext(FirstMessage<v1::RingPiece>()); }
+  void OnStarted() override {
+    conveyor_.Clear();
+    auto message = FirstMessage<v1::RingPiece>();
+    v1::Conveyor& wire = *message.mutable_conveyor();
+    wire.set_position(conveyor_.shape().position);
+    wire.set_piece_bytes(kPieceBytes);
+    wire.set_slots(kSlots);
+    wire.set_total_bytes(transit_.total_bytes);
+    if (source_ == nullptr) Offer();
+    Tell(std::move(message));
+  }
 
   void OnSent() override {
     sending_ = false;
-    OfferNext({});
+    TellIfDue();
   }
 
-  void OnReceived(const Message& /*done*/) override {
-    if (transit_.moved_bytes == offered_) return RefuseAnswer();
-    if (!transit_.withdrawn) {
-      const std::span<std::byte> piece = PieceAt(transit_.moved_bytes);
-      if (std::holds_alternative<Transfer::Destination>(transfer_.host)) {
-        std::copy_n(piece.data(), piece.size(), NextPart(std::ssize(piece)).data());
-      }
-      transit_.moved_bytes += std::ssize(piece);
-    }
-    OfferNext({});
+  bool Pump() override {
+    const bool collected = Collect();
+    const bool offered = Offer();
+    TellIfDue();
+    return collected || offered;
   }
 
-  void OfferNext(v1::RingPiece message) {
-    if (sending_ || closed_) return;
-    if (transit_.withdrawn) {
-      // The call goes on to its status, which is how we know that the daemon has left the lane.
-      message.set_cancel(true);
-      closed_ = true;
-    } else if (offered_ - transit_.moved_bytes < std::ssize(lane_)) {
-      const std::span<std::byte> piece = PieceAt(offered_);
-      message.set_position(lane_position_ + (piece.data() - lane_.data()));
-      message.set_size(std::ssize(piece));
-      closed_ = offered_ + std::ssize(piece) == transit_.total_bytes;
-      if (const auto* source = std::get_if<Transfer::Source>(&transfer_.host)) {
-        std::copy_n(source->data() + offered_, piece.size(), piece.data());
-        transit_.committed = closed_;
-      }
-      offered_ += std::ssize(piece);
-    } else {
-      return;
+  void OfferRoom() override {
+    if (source_ == nullptr && Offer()) TellIfDue();
+  }
+
+  std::optional<Awaited> awaited() const override {
+    if (collected_ == conveyor_.pieces()) return std::nullopt;
+    return Awaited{&conveyor_.copied(), collected_};
+  }
+
+  void OnFinished(const absl::Status& status) override {
+    while (Collect()) {
     }
+    TransferCall::OnFinished(status);
+  }
+
+  // Deals with the next piece that the daemon has copied.
+  bool Collect() {
+    if (collected_ == offered_ || conveyor_.copied().count <= collected_) return false;
+    const std::span<std::byte> piece = conveyor_.Piece(collected_++);
+    if (transit_.withdrawn) return true;
+    if (source_ == nullptr) std::ranges::copy(piece, NextPart(std::ssize(piece)).data());
+    transit_.moved_bytes += std::ssize(piece);
+    return true;
+  }
+
+  // Fills one slot of an upload, or offers every free one to a download.
+  bool Offer() {
+    const int64_t before = offered_;
+    while (!transit_.withdrawn && offered_ < std::min(collected_ + kSlots, conveyor_.pieces()) &&
+           HasRoomUpTo((offered_ + 1) * kPieceBytes) &&
+           (source_ == nullptr || offered_ == before)) {
+      if (source_ != nullptr) {
+        const std::span<std::byte> piece = conveyor_.Piece(offered_);
+        std::copy_n(source_->data() + offered_ * kPieceBytes, piece.size(), piece.data());
+        transit_.committed = offered_ + 1 == conveyor_.pieces();
+      }
+      ++offered_;
+      owes_wake_ |= conveyor_.offered().Raise();
+    }
+    return offered_ > before;
+  }
+
+  bool cancels() const { return transit_.withdrawn && offered_ < conveyor_.pieces(); }
+
+  void TellIfDue() {
+    if (!sending_ && !cancelled_ && (owes_wake_ || cancels())) Tell({});
+  }
+
+  // After a cancel the call goes on to its status, which shows that the daemon has left the lane.
+  void Tell(v1::RingPiece message) {
+    cancelled_ = cancels();
+    message.set_cancel(cancelled_);
     sending_ = true;
-    Send(Message(message.SerializeAsString()), /*last=*/closed_);
+    owes_wake_ = false;
+    Send(Message(message.SerializeAsString()), /*last=*/cancelled_);
   }
 
-  std::span<std::byte> PieceAt(int64_t offset) const {
-    return lane_.subspan(offset % std::ssize(lane_),
-                         std::min(kPieceBytes, transit_.total_bytes - offset));
-  }
-
-  const std::span<std::byte> lane_;
-  const int64_t lane_position_;
+  const std::shared_ptr<const local::Ring> ring_;
+  const local::Conveyor conveyor_;
+  const Transfer::Source* const source_;  // Null for a download.
   int64_t offered_ = 0;
+  int64_t collected_ = 0;
   bool sending_ = false;
-  bool closed_ = false;
+  bool owes_wake_ = false;
+  bool cancelled_ = false;
 };
 
 }  // namespace
@@ -263,13 +306,11 @@ class SharedCall final : public TransferCall {
 TransferQueue::TransferQueue(Channel& channel, Interrupts interrupts)
     : channel_(channel), interrupts_(std::move(interrupts)), free_lanes_(kMaxStreamedTransfers) {}
 
-void TransferQueue::Share(std::span<std::byte> ring, size_t position) {
-  constexpr size_t kLaneBytes = kRingBytes / kMaxSharedTransfers;
-  static_assert(kLaneBytes % kPieceBytes == 0);
-  ring_ = ring;
+void TransferQueue::Share(std::shared_ptr<const local::Ring> ring, int64_t position) {
+  ring_ = std::move(ring);
   free_lanes_.clear();
-  for (size_t lane = 0; lane < kMaxSharedTransfers; ++lane) {
-    free_lanes_.push_back(ring.subspan(position + lane * kLaneBytes, kLaneBytes));
+  for (int64_t lane = 0; lane < kMaxSharedTransfers; ++lane) {
+    free_lanes_.emplace_back(position + lane * kLaneBytes);
   }
 }
 
@@ -294,7 +335,7 @@ void TransferQueue::Resume() {
 // The lane freed last is taken first, so that transfers which come one by one touch no other.
 void TransferQueue::StartWaiting() {
   for (; !free_lanes_.empty() && !waiting_.empty(); waiting_.pop_front()) {
-    const std::span<std::byte> lane = free_lanes_.back();
+    const std::optional<int64_t> lane = free_lanes_.back();
     free_lanes_.pop_back();
     Transfer next = std::move(waiting_.front());
     const auto running = running_.insert(running_.end(), next);
@@ -309,9 +350,8 @@ void TransferQueue::StartWaiting() {
       StartWaiting();
       finished(status);
     };
-    if (!lane.empty()) {
-      channel_.Start(
-          std::make_unique<SharedCall>(std::move(next), lane, lane.data() - ring_.data()));
+    if (lane) {
+      channel_.Start(std::make_unique<SharedCall>(std::move(next), ring_, *lane));
     } else if (std::holds_alternative<Transfer::Destination>(next.host)) {
       channel_.Start(std::make_unique<DownloadCall>(std::move(next)));
     } else if (next.interrupted) {

@@ -6,12 +6,14 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "client/src/transport/calls.h"
+#include "proto/local/ring.h"
 
 namespace arrayd::client {
 
@@ -49,7 +51,7 @@ struct Transfer {
 class TransferQueue {
  public:
   // How much of the ring one queue takes.
-  static constexpr size_t kRingBytes = 16 << 20;
+  static constexpr int64_t kRingBytes = 16 << 20;
 
   // Asked about each failed call. If it says yes it has called Suspend, and the transfer goes on.
   using Interrupts = std::function<bool(const absl::Status&)>;
@@ -57,7 +59,7 @@ class TransferQueue {
   TransferQueue(Channel& channel, Interrupts interrupts);
 
   // Before the first transfer: sends all through the ring's bytes from `position` on.
-  void Share(std::span<std::byte> ring, size_t position);
+  void Share(std::shared_ptr<const local::Ring> ring, int64_t position);
 
   void Add(Transfer transfer);
 
@@ -72,11 +74,11 @@ class TransferQueue {
 
   Channel& channel_;
   const Interrupts interrupts_;
-  std::span<std::byte> ring_;
+  std::shared_ptr<const local::Ring> ring_;
   std::list<Transfer> running_;  // In the order in which they started.
   std::deque<Transfer> waiting_;
-  // A running transfer holds one of these: its part of the ring, or else an empty span.
-  std::vector<std::span<std::byte>> free_lanes_;
+  // A running transfer holds one of these: the position of its part of the ring, if any.
+  std::vector<std::optional<int64_t>> free_lanes_;
 };
 
 }  // namespace arrayd::client

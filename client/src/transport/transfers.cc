@@ -37,8 +37,8 @@ void Transfers::ShareMemory() {
     ring_ = side_socket.AttachRing(2 * TransferQueue::kRingBytes).value_or(nullptr);
   });
   if (!ring_ || !link_.stream().open()) return;
-  uploads_.Share(ring_->bytes(), 0);
-  downloads_.Share(ring_->bytes(), TransferQueue::kRingBytes);
+  uploads_.Share(ring_, 0);
+  downloads_.Share(ring_, TransferQueue::kRingBytes);
 }
 
 bool Transfers::FitsInline(int64_t bytes) { return bytes <= model::kMaxInlineBytes; }
