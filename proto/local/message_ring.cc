@@ -66,6 +66,8 @@ void RingWriter::NoteSentByCall(uint32_t sent_by_call) {
 }
 
 RingReader::Next RingReader::Peek(uint32_t heard) const {
+  // So that a record of two lines takes no longer to arrive than one.
+  __builtin_prefetch(data_ + (taken_ + kLineBytes) % kMessageRingBytes);
   // In this order, because a message in the ring may be older than one on the call.
   const uint32_t sent_by_call = control_.sent_by_call;
   if (const uint64_t header = HeaderAt(data_, taken_); header != 0) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "proto/model/cores.h"
+
 namespace arrayd::local {
 namespace {
 
@@ -33,7 +35,7 @@ void Pause() {
 bool Spinner::SpinBriefly(const Bell& bell, HasNews has_news) const {
   if (has_news()) return true;
   const Clock::time_point start = Clock::now();
-  if (start < crowded_until_ || bell.SharesCore()) return false;
+  if (crowded_.Lasts(start) || bell.SharesCore()) return false;
   do {
     for (int look = 0; look < kLooksForEachClockRead; ++look) {
       if (has_news()) return true;
@@ -57,7 +59,7 @@ bool Spinner::SpinYielding(Bell& bell, HasNews has_news) {
   bell.Wake();
   const bool in_time = now - began_ < kLongestSpin;
   misses_ = in_time ? 0 : misses_ + 1;
-  if (!in_time && bell.Lateness(now) > kLate) BackOff(now);
+  if (!in_time && bell.Lateness(now) > kLate) crowded_.Begin(began_, now);
   return came;
 }
 
@@ -66,13 +68,21 @@ void Spinner::NoteWoken() {
 }
 
 bool Spinner::Rests(Clock::time_point now) const {
-  return misses_ == kMissesBeforeGivingUp || now < crowded_until_;
+  return misses_ == kMissesBeforeGivingUp || crowded_.Lasts(now);
 }
 
-void Spinner::BackOff(Clock::time_point now) {
-  const bool again = began_ - crowded_until_ < std::max<Clock::duration>(back_off_, kLongestSpin);
-  back_off_ = again ? std::min<Clock::duration>(4 * back_off_, kLongestBackOff) : kShortestBackOff;
-  crowded_until_ = now + back_off_;
+void Spinner::MoveAway() {
+  times_together_ = 0;
+  const Clock::time_point now = Clock::now();
+  if (crowded_.Lasts(now) || moved_.Lasts(now)) return;
+  moved_.Begin(now, now);
+  model::LeaveCore(sched_getcpu());
+}
+
+void Spinner::BackOff::Begin(Clock::time_point cause_began, Clock::time_point now) {
+  const bool again = cause_began - end_ < length_;
+  length_ = again ? std::min<Clock::duration>(4 * length_, kLongestBackOff) : kShortestBackOff;
+  end_ = now + length_;
 }
 
 }  // namespace arrayd::local

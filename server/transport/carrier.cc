@@ -25,15 +25,15 @@ std::string_view ViewOf(const grpc::Slice& slice) {
 }  // namespace
 
 absl::StatusOr<std::optional<std::string_view>> Carrier::Read() {
+  if (const std::chrono::nanoseconds now = CoarseNow(); came_by_ring_ && now >= next_check_) {
+    if (IsCancelled()) return std::nullopt;
+    next_check_ = now + kCancellationPoll;
+  }
   while (true) {
     local::MessageRings* const rings = attached_.load(std::memory_order_acquire);
     came_by_ring_ = rings != nullptr && Await(rings->reader) == Next::kInRing;
     if (came_by_ring_) {
-      if (const std::chrono::nanoseconds now = CoarseNow(); now >= next_check_) {
-        if (IsCancelled()) return std::nullopt;
-        next_check_ = now + kCancellationPoll;
-        in_use_.store(rings, std::memory_order_release);
-      }
+      in_use_.store(rings, std::memory_order_release);
       if (rings->reader.Take(from_ring_)) return std::string_view(from_ring_);
       return model::Error(model::ErrorKind::kValue,
                           "the message ring is damaged: a record has an impossible size");
@@ -53,6 +53,7 @@ absl::StatusOr<std::optional<std::string_view>> Carrier::Read() {
 
 Carrier::Next Carrier::Await(local::RingReader& reader) {
   if (held_ != Held::kNothing) return reader.Peek(heard_);
+  spinner_.KeepApart(reader.bell());
   const auto has_news = [&] { return reader.HasNews(heard_); };
   if (!spinner_.SpinBriefly(reader.bell(), has_news))
     spinner_.SpinYielding(reader.bell(), has_news);

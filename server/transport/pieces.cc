@@ -38,6 +38,7 @@ absl::StatusOr<Pieces::Piece> Pieces::NextOnConveyor() {
     return std::nullopt;
   }
   local::Tally& offered = conveyor_->offered();
+  spinner_.KeepApart(offered.bell);
   const auto has_come = [&] { return offered.count > taken_; };
   while (!spinner_.SpinYielding(offered.bell, has_come)) {
     if (ended_) return std::nullopt;
