@@ -110,26 +110,35 @@ def weights_row(connect, kind, work, minor_sessions):
     return f"| {kind} | 1 and {minor_sessions} | {ratio:.2f} to 1 | within 15% of 3 to 1: {met} |"
 
 
-def throughput_row(connect, each=6, rounds=5):
+def throughput_rows(connect, each=6, rounds=5):
+    """One client's only array may stay in a cache that cannot hold those of sixteen."""
     host = np.random.default_rng(7).random(8 << 20, np.float32)
     arrays = [connect(tenant).to_gpu(host) for tenant in CLIENTS]
+    lone = connect(CLIENTS[0])
+    own = [lone.to_gpu(host) for _ in CLIENTS]
     total = each * len(arrays)
 
-    def compute(x, count=each):
-        for _ in range(count):
+    def compute(inputs):
+        for x in inputs:
             xp.sqrt(x * x + 1).wait()
 
     if not np.array_equal(xp.sqrt(arrays[0] * arrays[0] + 1).get(), np.sqrt(host * host + 1)):
         sys.exit("throughput: wrong answer")
-    alone, together = [], []
     with ThreadPoolExecutor(len(arrays)) as threads:
-        list(threads.map(compute, arrays))
-        for _ in range(rounds):
-            alone.append(total / seconds_of(lambda: compute(arrays[0], total)))
-            together.append(total / seconds_of(lambda: list(threads.map(compute, arrays))))
-    one, many = statistics.median(alone), statistics.median(together)
-    met = verdict(many >= 0.9 * one)
-    return f"| 8 Mi `float32` | {one:.0f} | {many:.0f} | {many / one:.0%} | 90%: {met} |"
+        runs = [
+            lambda: list(threads.map(compute, [[x] * each for x in arrays])),
+            lambda: compute(own[:1] * total),
+            lambda: compute(own * each),
+        ]
+        for run in runs:
+            run()
+        rates = [[total / seconds_of(run) for run in runs] for _ in range(rounds)]
+    many, *alone = np.median(rates, axis=0)
+    return [
+        f"| 8 Mi `float32`, {case} | {one:.0f} | {many:.0f} | {many / one:.0%} "
+        f"| 90%: {verdict(many >= 0.9 * one)} |"
+        for case, one in zip(("one array alone", "16 arrays in both"), alone, strict=True)
+    ]
 
 
 def print_figures(build):
@@ -145,4 +154,4 @@ def print_figures(build):
                 print(weights_row(connect, kind, work, minor_sessions))
         print("\n| Operations a second | 1 client | 16 clients | Ratio | Target |")
         print("|---|---|---|---|---|")
-        print(throughput_row(connect))
+        print(*throughput_rows(connect), sep="\n")

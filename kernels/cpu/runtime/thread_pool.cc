@@ -8,6 +8,7 @@
 
 #include "hwy/cache_control.h"
 #include "kernels/cpu/loops/loops.h"
+#include "proto/model/cores.h"
 
 namespace arrayd::kernels::cpu {
 namespace {
@@ -43,18 +44,6 @@ bool SpinUntil(std::chrono::microseconds patience, Condition condition) {
 // Sleeping on a mutex would take longer than a short job.
 void Acquire(std::unique_lock<std::mutex>& lock) {
   if (!SpinUntil(kLockPatience, [&] { return lock.try_lock(); })) lock.lock();
-}
-
-// Linux may wake a thread on its waker's core, and leave both there for milliseconds while another
-// core idles. Narrowing the thread's affinity for a moment moves it at once.
-void LeaveCore(int core) {
-  cpu_set_t allowed;
-  if (core < 0 || sched_getcpu() != core) return;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(core, &others);
-  if (sched_setaffinity(0, sizeof(others), &others) != 0) return;
-  sched_setaffinity(0, sizeof(allowed), &allowed);
 }
 
 }  // namespace
@@ -217,7 +206,7 @@ void ThreadPool::Help(int number) {
       help_wanted_.wait(lock);
       const int core = last_caller_core_;
       lock.unlock();
-      LeaveCore(core);
+      model::LeaveCore(core);
       Acquire(lock);
       continue;
     }
@@ -230,7 +219,7 @@ void ThreadPool::Help(int number) {
     job.last_home = job.last_home % (job.parts() - 1) + 1;
     const int home = job.parts() == seats_ ? number + 1 : job.last_home;
     lock.unlock();
-    LeaveCore(job.caller_core);
+    model::LeaveCore(job.caller_core);
     Work(job, home);
     Acquire(lock);
     --helpers_seated_;
