@@ -23,22 +23,39 @@ struct Front {
   // For each parameter of the plain call. Null if it has no keyword, or no default.
   Slots keywords;
   Slots defaults;
+  // Of the function's other parameters: a tuple for the positional ones, and a dict for them all.
+  PyObject* later_defaults;
+  PyObject* named_defaults;
 };
 
 Front& ToFront(PyObject* self) { return *reinterpret_cast<Front*>(self); }
 
-// Whether the call gives the plain call's parameters and no others.
+// Whether the call gives the plain call's parameters, and leaves the others at their defaults.
 bool Assign(const Front& front, Arguments given, PyObject* keywords, Slots& slots) {
   const size_t count = front.plain.parameters;
-  if (given.size() > count) return false;
   slots = front.defaults;
-  std::ranges::copy(given, slots.begin());
+  std::copy_n(given.begin(), std::min(given.size(), count), slots.begin());
+  if (given.size() > count) {
+    const Arguments rest = given.subspan(count);
+    const Arguments later(reinterpret_cast<const H*>(PySequence_Fast_ITEMS(front.later_defaults)),
+                          PyTuple_GET_SIZE(front.later_defaults));
+    // With keywords too, a parameter could come twice.
+    if (keywords != nullptr || rest.size() > later.size() ||
+        !std::ranges::equal(rest, later.first(rest.size()), &H::is)) {
+      return false;
+    }
+  }
   for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
     // Keywords in source text are interned. The function gets any other.
+    PyObject* const name = PyTuple_GET_ITEM(keywords, i);
+    const H value = *(given.data() + given.size() + i);
     size_t place = given.size();
-    while (place < count && !front.keywords[place].is(PyTuple_GET_ITEM(keywords, i))) ++place;
-    if (place == count) return false;
-    slots[place] = given.data()[given.size() + i];  // NOLINT(readability-simplify-subscript-expr)
+    while (place < count && !front.keywords[place].is(name)) ++place;
+    if (place < count) {
+      slots[place] = value;
+    } else if (!value.is(PyDict_GetItem(front.named_defaults, name))) {
+      return false;
+    }
   }
   return std::all_of(slots.begin(), slots.begin() + count, [](H slot) { return slot.is_valid(); });
 }
@@ -115,6 +132,16 @@ nb::object NewFront(H name, H function) {
     if (i >= unnamed) front.keywords[i] = H(names[i]).inc_ref();
     if (i >= required) front.defaults[i] = H(defaults[i - required]).inc_ref();
   }
+  const nb::object keyword_only = function.attr("__kwdefaults__");
+  nb::dict named;
+  if (!keyword_only.is_none()) named.update(keyword_only);
+  nb::list later;
+  for (size_t i = plain.parameters; i >= required && i < positional; ++i) {
+    later.append(defaults[i - required]);
+    if (i >= unnamed) named[names[i]] = defaults[i - required];
+  }
+  front.later_defaults = nb::tuple(later).release().ptr();
+  front.named_defaults = named.release().ptr();
   return object;
 }
 

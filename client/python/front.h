@@ -21,7 +21,7 @@ struct PlainCall {
   static constexpr size_t kAsGiven = 0;
 
   // How many of the function's first parameters it gets, with their defaults filled in. A call
-  // that gives any other goes to the function.
+  // that gives any other a value of its own goes to the function.
   size_t parameters;
   // Declines by returning no object, before it has had any effect.
   nb::object (*answer)(Arguments arguments);

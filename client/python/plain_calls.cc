@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "arrayd/contractions.h"
 #include "arrayd/manipulation.h"
 #include "arrayd/routines.h"
 #include "arrayd/session.h"
@@ -362,6 +363,13 @@ nb::object Fill(const Array& a, H value) {
   return nb::none();
 }
 
+// Of two arrays, either of which may be a scalar.
+template <auto kFunction>
+nb::object Product(Arguments given) {
+  if (!IsArray(given[0]) || !IsArray(given[1])) return {};
+  return Wrap(kFunction(ToArray(given[0]), ToArray(given[1]), {}));
+}
+
 nb::object Take(const Array& a, H indices) {
   const Array* positions = PlainArray(indices);
   return positions != nullptr ? Wrap(a.take(*positions)) : nb::object();
@@ -461,6 +469,9 @@ std::map<std::string_view, PlainCall> AllPlainCalls() {
       {"where", {3, Where}},
       {"result_type", {PlainCall::kAsGiven, ResultType}},
       {"tobytes", OnArray<ToBytes>()},
+      {"dot", {2, Product<dot>}},
+      {"matmul", {2, Product<matmul>}},
+      {"outer", {2, Product<outer>}},
       {"fill", OnArray<Fill>()},
       {"take", OnArray<Take>()},
       {"put", OnArray<Put>()},

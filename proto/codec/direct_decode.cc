@@ -8,6 +8,7 @@
 #include "proto/codec/direct.h"
 #include "proto/codec/direct_tags.h"
 #include "proto/codec/signature.h"
+#include "proto/model/infer.h"
 #include "proto/model/protocol.h"
 
 namespace arrayd::codec {
@@ -217,6 +218,14 @@ bool GetSpec(Reader& outer, uint8_t tag, model::ArraySpec& array) {
          model::CheckShape(array.shape, array.dtype).ok();
 }
 
+bool Get(Reader in, action::Range& range) {
+  uint64_t count = 0;
+  const bool whole = in.Has(VarintTag(v1::Range::kDtypeFieldNumber)) && in.DType(range.dtype) &&
+                     in.Has(VarintTag(v1::Range::kCountFieldNumber)) && in.Varint(count);
+  range.count = static_cast<int64_t>(count);
+  return whole && in.done() && model::CheckRange(range).ok();
+}
+
 bool Get(Reader in, action::Upload& upload) {
   return GetSpec(in, SizedTag(v1::Upload::kArrayFieldNumber), upload.array) &&
          in.Has(SizedTag(v1::Upload::kDataFieldNumber)) && in.Sized(upload.data) && in.done() &&
@@ -243,6 +252,8 @@ bool Get(Reader in, action::Download& download) {
       return GetSpec(in, SizedTag(v1::Fill::kArrayFieldNumber),
                      any.emplace<action::Fill>().array) &&
              in.done();
+    case LongSizedTag(Wire::kRangeFieldNumber):
+      return Get(in, any.emplace<action::Range>());
     case LongSizedTag(Wire::kUploadFieldNumber):
       return Get(in, any.emplace<action::Upload>());
     case LongSizedTag(Wire::kDownloadFieldNumber):

@@ -150,6 +150,11 @@ void Put(const action::Reduce& reduce, Writer& out) {
     if (!fits(fill->array.shape)) return false;
     out.Sized(LongSizedTag(Wire::kFillFieldNumber), true,
               [&] { Put(SizedTag(v1::Fill::kArrayFieldNumber), fill->array, out); });
+  } else if (const auto* range = std::get_if<action::Range>(&any)) {
+    out.Sized(LongSizedTag(Wire::kRangeFieldNumber), false, [&] {
+      out.Field(VarintTag(v1::Range::kDtypeFieldNumber), Number(range->dtype));
+      out.Field(VarintTag(v1::Range::kCountFieldNumber), range->count);
+    });
   } else if (const auto* upload = std::get_if<action::Upload>(&any)) {
     const size_t bytes = upload->data.size();
     if (!fits(upload->array.shape) || upload->transfer != 0 || bytes > kMaxUploadBytes)

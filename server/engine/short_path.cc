@@ -102,7 +102,22 @@ void Pick(std::byte* to, const std::byte* from, int64_t stride,
   }
 }
 
+template <class Item>
+void Place(std::byte* to, int64_t stride, std::span<const int64_t> positions, const std::byte* from,
+           int64_t step) {
+  for (const int64_t position : positions) {
+    std::memcpy(to + position * stride, from, sizeof(Item));
+    from += step;
+  }
+}
+
 }  // namespace
+
+struct alignas(64) ShortPath::Staged {
+  std::byte* bytes() { return reinterpret_cast<std::byte*>(words.data()); }
+
+  std::array<int64_t, kMaxImmediateBytes / sizeof(int64_t)> words;
+};
 
 bool ShortPath::Elementwise(Op op, std::span<const Operand> operands, const Operand* out,
                             Array& result) {
@@ -259,29 +274,91 @@ bool ShortPath::Reduce(const Operand& source, const model::action::Reduce& reduc
   return true;
 }
 
-bool ShortPath::Take(const Operand& source, const Operand& indices, Array& result) {
-  const Layout& from = *source.argument.array;
-  const Layout& list = *indices.argument.array;
-  if (from.rank() != 1 || list.rank() != 1 || !model::IsInteger(list.dtype) ||
-      !IsSmall(list.shape[0], DType::kInt64) || !IsReady(*source.buffer) ||
-      !IsReady(*indices.buffer)) {
+bool ShortPath::Range(const model::action::Range& range, const model::Scalar& first,
+                      const model::Scalar& second, Array& result) {
+  const auto* start = std::get_if<int64_t>(&first.value);
+  const auto* next = std::get_if<int64_t>(&second.value);
+  const auto is_exact = [](const model::Scalar& end) {
+    return end.dtype.value_or(DType::kInt64) == DType::kInt64;
+  };
+  if (range.dtype != DType::kInt64 || start == nullptr || next == nullptr || !is_exact(first) ||
+      !is_exact(second) || !IsSmall(range.count, range.dtype)) {
     return false;
   }
-  alignas(64) std::array<int64_t, kMaxImmediateBytes / sizeof(int64_t)> storage;
-  const std::span positions(storage.data(), list.shape[0]);
-  const PatchMap widen{.rows = 1,
-                       .columns = list.shape[0],
-                       .in = {Patch{DataOf(indices), 0, StrideFromEnd(&list, 0), list.dtype, 0}},
-                       .out = {reinterpret_cast<std::byte*>(storage.data()), 0, sizeof(int64_t),
-                               DType::kInt64, sizeof storage}};
-  if (positions.empty() || !immediate_->Map(widen)) return false;
-  const int64_t extent = from.shape[0];
+  result.layout = {range.dtype, {range.count}, {sizeof(int64_t)}};
+  if (!Provide(result)) return false;
+  // Unsigned, so that it wraps as a kernel does.
+  auto* const elements = reinterpret_cast<uint64_t*>(result.buffer->value->block()->data());
+  const uint64_t step = static_cast<uint64_t>(*next) - *start;
+  for (int64_t i = 0; i < range.count; ++i) elements[i] = *start + i * step;
+  Count();
+  return true;
+}
+
+// Packs the elements of a ready vector as `dtype`.
+bool ShortPath::Stage(const Operand& vector, DType dtype, Staged& staged) {
+  const Layout& list = *vector.argument.array;
+  if (list.rank() != 1 || list.shape[0] == 0 || !IsSmall(list.shape[0], dtype) ||
+      !IsSmall(list.shape[0], list.dtype) || !IsReady(*vector.buffer)) {
+    return false;
+  }
+  return immediate_->Map({.loop = {dtype},
+                          .rows = 1,
+                          .columns = list.shape[0],
+                          .in = {Patch{DataOf(vector), 0, StrideFromEnd(&list, 0), list.dtype, 0}},
+                          .out = {staged.bytes(), 0, SizeOf(dtype), dtype, sizeof staged}});
+}
+
+// Empty unless `indices` is a ready list of positions within the vector `within`.
+std::span<const int64_t> ShortPath::Positions(const Operand& indices, const Layout& within,
+                                              Staged& staged) {
+  const Layout& list = *indices.argument.array;
+  if (within.rank() != 1 || !model::IsInteger(list.dtype) || !Stage(indices, DType::kInt64, staged))
+    return {};
+  const std::span positions(staged.words.data(), list.shape[0]);
+  const int64_t extent = within.shape[0];
   for (int64_t& position : positions) {
-    if (position < -extent || position >= extent) return false;
+    if (position < -extent || position >= extent) return {};
     if (position < 0) position += extent;
   }
+  return positions;
+}
+
+bool ShortPath::Put(const Operand& target, const Operand& values, const Operand& indices) {
+  const Layout& to = *target.argument.array;
+  Staged places;
+  const std::span<const int64_t> positions = Positions(indices, to, places);
+  if (positions.empty() || (to.strides[0] == 0 && to.shape[0] > 1)) return false;
+
+  // Staging the values lets them overlap the target.
+  Staged items;
+  const int size = SizeOf(to.dtype);
+  const model::Scalar* number = values.argument.scalar;
+  if (number != nullptr) {
+    model::Element element;
+    if (!TakesType(*number, to.dtype, element)) return false;
+    std::memcpy(items.bytes(), element.bytes.data(), size);
+  } else if (values.argument.array->size() != std::ssize(positions) ||
+             !Stage(values, to.dtype, items)) {
+    return false;
+  }
+  if (!IsReadyToChange(*target.buffer)) return false;
+  static constexpr std::array kBySize = {Place<uint8_t>, Place<uint16_t>, Place<uint32_t>,
+                                         Place<uint64_t>, Place<model::Element>};
+  kBySize[std::countr_zero(static_cast<unsigned>(size))](
+      DataOf(target), to.strides[0], positions, items.bytes(), number != nullptr ? 0 : size);
+  Count();
+  return true;
+}
+
+bool ShortPath::Take(const Operand& source, const Operand& indices, Array& result) {
+  const Layout& from = *source.argument.array;
+  Staged places;
+  const std::span<const int64_t> positions = Positions(indices, from, places);
+  if (positions.empty() || !IsReady(*source.buffer)) return false;
+
   const int size = SizeOf(from.dtype);
-  result.layout = {from.dtype, {list.shape[0]}, {size}};
+  result.layout = {from.dtype, {std::ssize(positions)}, {size}};
   if (!Provide(result)) return false;
   static constexpr std::array kBySize = {Pick<uint8_t>, Pick<uint16_t>, Pick<uint32_t>,
                                          Pick<uint64_t>, Pick<model::Element>};

@@ -42,6 +42,9 @@ class ShortPath {
   bool Multiply(const Operand& a, const Operand& b, Array& result);
   bool Reduce(const Operand& source, const model::action::Reduce& reduce, Array& result);
   bool Take(const Operand& source, const Operand& indices, Array& result);
+  bool Put(const Operand& target, const Operand& values, const Operand& indices);
+  bool Range(const model::action::Range& range, const model::Scalar& first,
+             const model::Scalar& second, Array& result);
   bool Read(const Operand& source, std::string& bytes);
 
   // Engine::Release, but a small buffer that this leaves unused is kept for the next result.
@@ -56,6 +59,9 @@ class ShortPath {
   void Settle();
 
  private:
+  // Room for the elements of a small vector.
+  struct Staged;
+
   bool Reach(int place);
   bool IsReady(Buffer& buffer);
   bool LosesDoubt(Buffer& buffer);
@@ -66,6 +72,9 @@ class ShortPath {
                 std::span<const model::Element> numbers, Array& result);
   bool MapTo(kernels::PatchMap& map, std::span<const Operand> operands,
              std::span<const model::Element> numbers, const Operand& target);
+  bool Stage(const Operand& vector, model::DType dtype, Staged& staged);
+  std::span<const int64_t> Positions(const Operand& indices, const model::Layout& within,
+                                     Staged& staged);
   void Count();
 
   Engine& engine_;

@@ -48,6 +48,11 @@ bool Run(State& session, const model::Operation& operation, int place,
   }
   if (const auto* reduce = std::get_if<action::Reduce>(&any))
     return path.Reduce(operands[0], *reduce, result);
+  if (std::holds_alternative<action::Put>(any))
+    return operands.size() == 2 && path.Put(*out, operands[0], operands[1]);
+  if (const auto* range = std::get_if<action::Range>(&any)) {
+    return path.Range(*range, *operands[0].argument.scalar, *operands[1].argument.scalar, result);
+  }
   if (const auto* fill = std::get_if<action::Fill>(&any)) {
     return path.Fill(fill->array,
                      operands.empty() ? model::Scalar{false} : *operands[0].argument.scalar,

@@ -133,7 +133,7 @@ def time_turns(contenders, is_tiny):
                 guess = sample(contender, MOST_CALLS // 10 if is_tiny else 1)
                 count = min(max(int(SAMPLE_SECONDS / guess), 1), MOST_CALLS)
                 samples[label].append(guess if guess > ENOUGH_SECONDS else sample(contender, count))
-                if label == "NumPy" and not is_tiny:
+                if label == "NumPy":
                     processes.wait_until_asleep("self")
     return {label: statistics.median(seconds) for label, seconds in samples.items()}
 

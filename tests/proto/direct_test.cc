@@ -22,6 +22,8 @@ const std::vector<std::string>& CommonOperations() {
        "offset: 300 } }"),
       "copy { dtype: DTYPE_COMPLEX128 order: ORDER_ANY } results: 2 operands { handle: 1 }",
       "copy { order: ORDER_KEEP } operands { float_value: 2.5 } out { handle: 1 } device: 3",
+      ("range { dtype: DTYPE_INT64 count: 300 } results: 2 operands { int_value: -1 } "
+       "operands { int_value: 4 }"),
   };
   return texts;
 }

@@ -69,6 +69,7 @@ GRIDS = {
     "ndarray.item": ([*OURS, POSITIONS[0]], [0, -2, 2, True, (1,)]),
     "copyto result_type": (OURS, OURS + NUMBERS[:4]),
     "where": (OURS[3:6] + HOSTS[:1], OURS[:3] + NUMBERS, [OURS[5], 1, None]),
+    "dot matmul outer ndarray.dot": (OURS, OURS + HOSTS[:2] + NUMBERS[:2]),
     "ndarray.fill": (OURS, NUMBERS),
     "take ndarray.take": (OURS, POSITIONS),
     "put ndarray.put": (OURS, POSITIONS, [OURS[4], 1]),
@@ -131,7 +132,9 @@ def test_every_public_front_is_compared_with_its_function():
     """zeros(3); ones((2, 3), float32); empty(shape=3, dtype=int); full(3, 1.5); arange(4)
     zeros_like(a); asarray(a); asarray([[1.0, 2]]); array(host, float64)
     concatenate((a, a), axis=1); hstack([a, a]); sum(a, axis=0); a.max(); a.reshape(3, 2); a.T
-    reshape(a, -1); flip(a); a.copy(); a.astype(int8); len(a); a.shape; a.nbytes; a.get()
+    reshape(a, -1); flip(a); a.copy(); a.astype(int8); len(a); a.shape; dot(a, a.T)
+    sum(a, 0, None, None, False); to_gpu(a, None); zeros(2, device=None); a.max(keepdims=False)
+    a.nbytes; a.get()
     """.replace("\n", ";").split(";")[:-1],
 )
 def test_a_plain_call_enters_no_python_function(text):
@@ -159,6 +162,14 @@ def test_a_plain_call_enters_no_python_function(text):
 def test_a_malformed_call_gets_pythons_own_error(arguments, keywords, error):
     with pytest.raises(TypeError, match=error):
         xp.zeros(*arguments, **keywords)
+
+
+def test_a_later_parameter_counts_unless_it_has_its_default():
+    a = xp.ones((2, 3))
+
+    assert xp.sum(a, 0, None, None, True).shape == a.sum(0, keepdims=True).shape == (1, 3)
+    with pytest.raises(TypeError, match="multiple values"):
+        xp.sum(a, 0, None, dtype=None)
 
 
 def test_a_parameter_that_has_no_keyword_takes_none():

@@ -1,5 +1,6 @@
 """GPUArray: what an array has beyond the methods that it shares with scalars."""
 
+import itertools
 import numbers
 import operator
 from collections.abc import Iterator
@@ -93,10 +94,10 @@ class GPUArray(Methods):
         return self.shape[0]
 
     def __iter__(self) -> Iterator["GPUArray"]:
-        return map(self.__getitem__, range(len(self)))
+        return map(operator.getitem, itertools.repeat(self), range(len(self)))
 
     def __reversed__(self) -> Iterator["GPUArray"]:
-        return map(self.__getitem__, reversed(range(len(self))))
+        return map(operator.getitem, itertools.repeat(self), reversed(range(len(self))))
 
     def __contains__(self, value: ArrayLike) -> bool:
         comparable = _core.is_operand(value) or isinstance(value, numbers.Number)

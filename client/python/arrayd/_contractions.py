@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from ._arguments import Array, Integers, integer, integers, optional_dtype
+from ._front import plain
 from ._operands import as_array
 
 __all__ = ["inner", "kron", "outer", "tensordot", "trace", "vdot", "vecdot"]
@@ -41,6 +42,7 @@ def vdot(a: ArrayLike, b: ArrayLike, /) -> Array:
     return _core.vdot(*_pair(a, b))
 
 
+@plain("outer")
 def outer(a: ArrayLike, b: ArrayLike, out: Array | None = None) -> Array:
     """The matrix of each element of `a` times each of `b`."""
     return _core.outer(*_pair(a, b, out), out)

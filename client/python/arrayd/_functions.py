@@ -84,11 +84,13 @@ def imag(val: ArrayLike, out: Array | None = None) -> Array:
     return as_array(val).imag if out is None else _imag(val, out=out)
 
 
+@plain("matmul")
 def matmul(x1: ArrayLike, x2: ArrayLike, /, out: Array | None = None) -> Array:
     """The matrix product over the last two axes. The axes before them broadcast."""
     return _core.matmul(as_array(x1, x2, out), as_array(x2, x1, out), out)
 
 
+@plain("dot")
 def dot(a: ArrayLike, b: ArrayLike, out: Array | None = None) -> Array:
     """The sum of products over the last axis of `a` and the last but one of `b`."""
     return _core.dot(as_array(a, b, out), as_array(b, a, out), out)

@@ -300,6 +300,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
 
     conjugate = conj
 
+    @plain("dot")
     def dot(self, other: ArrayLike, out: Array | None = None) -> Array:
         """NumPy's dot product: a sum over this array's last axis and the other's last but one."""
         return _functions.dot(self, other, out)
