@@ -23,7 +23,7 @@ LANGUAGES = {"python": "Python", "c++": "C++"}
 ROUTES = dict(zip(("socket", "tcp"), processes.ROUTES, strict=True))
 LEAST = {"tiny": 0.3, "large": FLOOR}
 
-ROUNDS = 3
+ROUNDS = {"tiny": 9, "cache": 5, "large": 3}
 # A sample has as many calls as fit these seconds.
 SAMPLE_SECONDS = 0.001
 MOST_CALLS = 500
@@ -119,14 +119,15 @@ def fault_of(case, answer, expected):
     return next(filter(None, map(difference, answer, expected)), "")
 
 
-def time_turns(contenders, is_tiny):
+def time_turns(contenders, size):
     """The median seconds of a call. Tiny ones share a wait, and each other has its own."""
+    is_tiny = size == "tiny"
 
     def sample(contender, count):
         return contender.time(*((1, count) if is_tiny else (count, 1))) / count
 
     samples = {label: [] for label in contenders}
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS[size]):
         for label, contender in contenders.items():
             if sum(samples[label]) < ENOUGH_SECONDS:
                 # This also wakes the threads and brings back the memory that the last turn used.
@@ -149,7 +150,7 @@ def time_case(run, case, size, contenders):
                 run.wrong.append(f"`{case.text}`")
             else:
                 right[label] = contender
-    return time_turns(right, size == "tiny")
+    return time_turns(right, size)
 
 
 def measure_size(run, size, contenders):

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from backend import DEVICE
 from npbench_runner import JaxRunner
 from npbench_suite import Program
 
 import arrayd
+
+pytestmark = pytest.mark.skipif(DEVICE != "cpu", reason="this group measures only the CPU")
 
 REPORT = Path(__file__).parents[1] / "bench/report.py"
 BUILD = Path(arrayd.__file__).with_name("arrayd").resolve().parents[1]

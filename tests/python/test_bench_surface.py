@@ -5,11 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from backend import DEVICE
 from surface_cases import CASES, UNTIMED, make_inputs
 from surface_figures import SIDES, InPython, fault_of
 from test_surface import public, uncovered
 
 import arrayd
+
+pytestmark = pytest.mark.skipif(DEVICE != "cpu", reason="this group measures only the CPU")
 
 ROOT = Path(__file__).parents[2]
 EXCUSED = {name for names in UNTIMED.values() for name in names.split()}

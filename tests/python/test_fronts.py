@@ -8,8 +8,11 @@ import sys
 
 import numpy as np
 import pytest
+from backend import DEVICE
 
 import arrayd as xp
+
+pytestmark = pytest.mark.skipif(DEVICE != "cpu", reason="a front is the same for every device")
 
 SHAPES = [3, (2, 3), [6], (), np.int8(2), range(2, 4), -1, (3, -1), True, 2.0, None, 2**70, "2"]
 DTYPES = [None, float, bool, np.int8, np.dtype("c8"), "f4", ">i2", np.longlong, xp.vec.int2, object]

@@ -333,7 +333,7 @@ def default_session() -> Session:
 
 def current_session() -> Session:
     """That of this thread's innermost `with device:`, or else the default one."""
-    return _guards.stack[-1][0].session if _guards.stack else default_session()
+    return _guards.stack[-1][0].session if _guards.stack else _default or default_session()
 
 
 def set_default_session(session: Session | None) -> None:
