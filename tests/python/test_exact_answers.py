@@ -259,3 +259,17 @@ def test_the_logarithm_of_a_power_of_e_is_whole():
         pytest.skip("without AVX2, the logarithm is SLEEF's and may be a place off")
 
     assert arrayd.log(powers).tolist() == k.tolist()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_ldexp_is_exact_on_both_sides_of_the_normal_powers(dtype):
+    """Rising exponents make blocks that are all moderate, all extreme, and mixed."""
+    reach = 3 * np.finfo(dtype).maxexp
+    exponents = np.arange(-reach, reach, dtype=np.int32)
+    limits = np.finfo(dtype)
+    values = np.array([[0.7], [-limits.max], [limits.smallest_subnormal * 3]], dtype)
+
+    with np.errstate(all="ignore"):
+        expected = np.ldexp(values, exponents)
+
+    assert np.array_equal(arrayd.ldexp(arrayd.asarray(values), exponents).get(), expected)

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "kernels/cpu/loops/elements.h"
 #include "kernels/cpu/loops/loops.h"
 
@@ -29,6 +31,31 @@ struct WhereOfBytes {
   }
 };
 
+// ldexp, for an exponent whose power of two is a normal number.
+struct ScaleOnce {
+  template <class T>
+  static ARRAYD_HD T Apply(T x, T exponent) {
+    return x * scalar::PowerOfTwo<T>(static_cast<int32_t>(exponent));
+  }
+};
+
+// The steps that extreme exponents need do not vectorise, so only blocks that have one take them.
+template <class T>
+void Scale(int64_t count, std::byte* out, const Source& first, const Source& second,
+           const Source& unused) {
+  Source values = first;
+  Source exponents = second;
+  for (; count > 0; count -= kBlock, out += kBlock * sizeof(T)) {
+    int moderate = 0;
+    for (int i = 0; i < kBlock; ++i)
+      moderate += std::fabs(Read<T>(exponents.data, i)) <= -scalar::kLowestExponent<T> ? 1 : 0;
+    const Loop loop = moderate == kBlock ? Map<ScaleOnce, T, T> : Map<scalar::Ldexp, T, T>;
+    loop(kBlock, out, values, exponents, unused);
+    values.data += values.block_step;
+    exponents.data += exponents.block_step;
+  }
+}
+
 struct Choose {
   template <class Functor, model::Op kOp, class Given>
   Loop operator()() const {
@@ -39,6 +66,8 @@ struct Choose {
       using Chosen = Bits<sizeof(T)>;
       return Map<std::conditional_t<scalar::kIsBool<T>, WhereOfBytes, Functor>, bool, Chosen,
                  Chosen>;
+    } else if constexpr (kOp == model::Op::kLdexp && std::is_floating_point_v<T>) {
+      return Scale<T>;
     } else if constexpr (kOp == model::Op::kGreater) {
       return Swapped<Map<scalar::Less, T, T>>;
     } else if constexpr (kOp == model::Op::kGreaterEqual) {
