@@ -31,6 +31,9 @@ std::vector<T> ElementsOf(const Bytes& bytes) {
   return elements;
 }
 
+inline std::byte*& TargetOf(Histogram& work) { return work.counting.target; }
+std::byte*& TargetOf(auto& work) { return work.target; }
+
 // The memory and the stream of one routine.
 class Trial {
  public:
@@ -47,5 +50,17 @@ class Trial {
   Bytes Run(Work work, int64_t bytes) {
     constexpr int64_t kGuard = 64;
     constexpr std::byte kFiller{0xa5};
+    TargetOf(work) = Upload(Bytes(bytes + 2 * kGuard, kFiller)) + kGuard;
+    Must(stream_->Run(work));
+    const Bytes all = buffers_.back()->Read(*stream_);
+    EXPECT_EQ(std::count(all.begin(), all.begin() + kGuard, kFiller), kGuard);
+    EXPECT_EQ(std::count(all.end() - kGuard, all.end(), kFiller), kGuard);
+    return {all.begin() + kGuard, all.end() - kGuard};
+  }
 
-  }  // namespace arrayd::kernels
+ private:
+  std::vector<std::unique_ptr<DeviceBuffer>> buffers_;
+  std::unique_ptr<Stream> stream_ = Must(TestDevice().OpenStream());
+};
+
+}  // namespace arrayd::kernels

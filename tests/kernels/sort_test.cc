@@ -25,19 +25,6 @@ using reference::Value;
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-work.target = Upload(Bytes(bytes + 2 * kGuard, kFiller)) + kGuard;
-Must(stream_->Run(work));
-const Bytes all = buffers_.back()->Read(*stream_);
-EXPECT_EQ(std::count(all.begin(), all.begin() + kGuard, kFiller), kGuard);
-EXPECT_EQ(std::count(all.end() - kGuard, all.end(), kFiller), kGuard);
-return {all.begin() + kGuard, all.end() - kGuard};
-}
-
-private:
-std::vector<std::unique_ptr<DeviceBuffer>> buffers_;
-std::unique_ptr<Stream> stream_ = Must(TestDevice().OpenStream());
-};
-
 // NumPy's order, as something that compares like a word in a dictionary.
 using Rank = std::tuple<bool, bool, double, double, reference::Wide>;
 
