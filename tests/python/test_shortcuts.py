@@ -10,6 +10,7 @@ FLOATS = [np.float32, np.float64]
 INTEGERS = [f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)]
 DIVISIONS = ["floor_divide", "remainder", "fmod"]
 FUNCTIONS = ["exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "pow"]
+FUNCTIONS += ["asinh", "acosh", "atanh", "cbrt"]
 
 
 @pytest.fixture

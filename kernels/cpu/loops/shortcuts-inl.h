@@ -177,6 +177,11 @@ struct Series : Constants<T> {
     return hn::MulAdd(exponent, All(C::kLn2[0]), rest);
   }
 
+  static HWY_INLINE V LogOfOnePlus(V x) {
+    const V sum = x + All(1);
+    return Log(sum) + (x - (sum - All(1))) / sum;
+  }
+
   // sin(r), with the opposite sign where the lowest bit of `rounded` is set. At the peak the series
   // could round to either side of 1.
   static HWY_INLINE V Sine(V r, V rounded) {
@@ -250,10 +255,33 @@ ARRAYD_SHORTCUT(Tanh, hn::Abs(x) >= S::All(0), {
 
 ARRAYD_SHORTCUT(Log, S::IsPositiveNormal(x), { return S::Log(x); })
 
-ARRAYD_SHORTCUT(Log1p, hn::And(x > S::All(-1), x < S::All(0x1p100)), {
-  const V sum = x + S::All(1);
-  return hn::CopySign(S::Log(sum) + (x - (sum - S::All(1))) / sum, x);
+ARRAYD_SHORTCUT(Log1p, hn::And(x > S::All(-1), x < S::All(0x1p100)),
+                { return hn::CopySign(S::LogOfOnePlus(x), x); })
+
+ARRAYD_SHORTCUT(Asinh, hn::Abs(x) < S::All(S::kMaxSide), {
+  const V rise = x * x / (hn::Sqrt(hn::MulAdd(x, x, S::All(1))) + S::All(1));
+  return hn::CopySign(S::LogOfOnePlus(hn::Abs(x) + rise), x);
 })
+
+ARRAYD_SHORTCUT(Acosh, hn::And(x >= S::All(1), x < S::All(S::kMaxSide)), {
+  const V above = x - S::All(1);
+  return S::LogOfOnePlus(above + hn::Sqrt(hn::MulAdd(above, above, above + above)));
+})
+
+ARRAYD_SHORTCUT(Atanh, hn::Abs(x) < S::All(1), {
+  const V size = hn::Abs(x);
+  return hn::CopySign(S::LogOfOnePlus((size + size) / (S::All(1) - size)) * S::All(0.5), x);
+})
+
+// A step of Newton's method, whose residual does not round, makes the root of a cube exact.
+ARRAYD_SHORTCUT(Cbrt,
+                hn::And(hn::Abs(x) > S::All(1 / S::kMaxSide), hn::Abs(x) < S::All(S::kMaxSide)), {
+                  const V root = S::Exp(S::Log(hn::Abs(x)) * S::All(T{1} / 3)).Value();
+                  const V square = root * root;
+                  const V excess = hn::MulAdd(hn::MulSub(root, root, square), root,
+                                              hn::MulSub(square, root, hn::Abs(x)));
+                  return hn::CopySign(root - excess / (square * S::All(3)), x);
+                })
 
 ARRAYD_SHORTCUT(Sin, hn::Abs(x) < S::All(S::kMaxAngle), {
   const V rounded = hn::MulAdd(hn::Abs(x), S::All(std::numbers::inv_pi_v<T>), S::All(S::kRounder));
