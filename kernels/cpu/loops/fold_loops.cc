@@ -66,6 +66,31 @@ void AcrossRows(std::byte* out, const std::byte* first, const std::byte* second,
   }
 }
 
+template <class Op, class T, int kRows>
+HWY_INLINE T FoldColumn(const std::byte* in, int64_t stride, int column) {
+  if constexpr (kRows == 1) {
+    return Read<T>(in, column);
+  } else {
+    const T first = FoldColumn<Op, T, kRows / 2>(in, stride, column);
+    return Op::Apply(first, FoldColumn<Op, T, kRows / 2>(in + kRows / 2 * stride, stride, column));
+  }
+}
+
+// The last vector of a row may overlap the one before.
+template <class Op, class T>
+void AcrossRuns(std::byte* out, const std::byte* in, int64_t stride, int64_t count, int64_t width) {
+  constexpr int kRows = 1 << kAcrossLevels;
+  for (; count > 0; --count, in += kRows * stride, out += width * sizeof(T)) {
+    for (int64_t next = 0; next < width; next += kLanes<T>) {
+      const int64_t at = std::min(next, width - kLanes<T>) * sizeof(T);
+      ARRAYD_VECTORIZE_LANES
+      for (int lane = 0; lane < kLanes<T>; ++lane) {
+        Write(out + at, lane, FoldColumn<Op, T, kRows>(in + at, stride, lane));
+      }
+    }
+  }
+}
+
 // Combines the lanes that are kStep apart: those of `a` into the lower of each two, and those of
 // `b` into the upper.
 template <class Op, int kStep, class V, size_t... kLane>
@@ -184,6 +209,9 @@ PairLoops PairLoopsOf() {
   if constexpr (kHasRuns && kLanes<T> > 2) {
     loops.along_runs = AlongRuns<Op, T>;
     loops.run_levels = std::countr_zero(unsigned{kLanes<T>});
+  }
+  if constexpr (!kIsProduct && !scalar::kIsComplex<T> && sizeof(T) >= 4) {
+    loops.across_runs = AcrossRuns<Op, T>;
   }
   constexpr bool kIsExtreme = !kIsSum && !kIsProduct;
   if constexpr (kIsExtreme && !scalar::kIsComplex<T>) loops.in_any_order = InAnyOrder<Op, T>;

@@ -96,6 +96,8 @@ struct MoveLoops {
 const MoveLoops& FindMoveLoops(int element_size);
 void FinishStreaming();
 
+inline constexpr int kAcrossLevels = 3;
+
 // One level of a pairwise fold. Bools must be 0 or 1. Both may overrun `out`, which overlaps no
 // input.
 struct PairLoops {
@@ -115,6 +117,11 @@ struct PairLoops {
   // many runs.
   void (*along_runs)(std::byte* out, const std::byte* in, int64_t count);
   int run_levels;
+  // Null but for sums and extremes of wide real numbers. Does kAcrossLevels levels at once: it
+  // folds each of `count` runs of rows, which are `stride` bytes apart and at least a cache line
+  // wide.
+  void (*across_runs)(std::byte* out, const std::byte* in, int64_t stride, int64_t count,
+                      int64_t width);
 };
 // For kArgMin and kArgMax, those of kMin and kMax.
 PairLoops FindPairLoops(Fold fold, model::DType dtype);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/cpu/runtime/tiling.h"
 #include "proto/scalar/types.h"
 
 namespace arrayd::kernels::cpu {
@@ -21,6 +22,7 @@ PairwiseTree::PairwiseTree(const Schedule::Folding& fold, int64_t max_points, in
     : loops_(fold.pairs),
       scratch_(scratch),
       size_(fold.value_size),
+      max_points_(max_points),
       // A level holds less than kFlushBytes or one item when half of a full level joins it.
       level_bytes_(2 * kFlushBytes + (max_points + 4 * max_width) * size_),
       row_buffers_{scratch.Take(max_points * size_), scratch.Take(max_points * size_)},
@@ -48,6 +50,7 @@ void PairwiseTree::Start(int64_t width) {
   width_ = width;
   item_bytes_ = width * size_;
   flush_count_ = std::max<int64_t>(2, kFlushBytes / item_bytes_);
+  added_ = 0;
   top_ = -1;
   EndOf(0);
   if (range_) range_->Start(width);
@@ -101,6 +104,36 @@ void PairwiseTree::FlushFrom(int level) {
 }
 
 void PairwiseTree::Add(const std::byte* items, int64_t count) {
+  if (item_bytes_ >= kLineBytes) return AddSpaced(items, item_bytes_, count);
+  AddInPairs(items, count);
+}
+
+void PairwiseTree::AddSpaced(const std::byte* items, int64_t stride, int64_t count) {
+  constexpr int64_t kRun = 1 << kAcrossLevels;
+  const bool has_runs = loops_.across_runs != nullptr && item_bytes_ >= kLineBytes;
+  const int64_t most = max_points_ / width_;
+  while (count > 0) {
+    int64_t taken = stride == item_bytes_ ? std::min(count, most) : 1;
+    if (has_runs && added_ % kRun == 0 && count >= kRun) {
+      // All that waits below makes whole runs too.
+      EndOf(kAcrossLevels);
+      for (int level = 0; level < kAcrossLevels; ++level) Flush(level);
+      const int64_t runs = std::min(count / kRun, DivideRoundingUp(most, kRun));
+      loops_.across_runs(EndOf(kAcrossLevels), items, stride, runs, width_);
+      levels_[kAcrossLevels].count += runs;
+      FlushFrom(kAcrossLevels);
+      taken = runs * kRun;
+    } else {
+      if (has_runs) taken = std::min(taken, kRun - added_ % kRun);
+      AddInPairs(items, taken);
+    }
+    added_ += taken;
+    items += taken * stride;
+    count -= taken;
+  }
+}
+
+void PairwiseTree::AddInPairs(const std::byte* items, int64_t count) {
   const int64_t taken = AddRuns(items, count);
   if (taken == count) return;
   items += taken * item_bytes_;

@@ -23,6 +23,8 @@ class PairwiseTree {
 
   void Start(int64_t width);
   void Add(const std::byte* items, int64_t count);
+  // Any number of items that are `stride` bytes apart.
+  void AddSpaced(const std::byte* items, int64_t stride, int64_t count);
   // The root, once at least one item has been added.
   const std::byte* Finish();
 
@@ -52,6 +54,7 @@ class PairwiseTree {
   // Takes the whole runs among single items straight to their level, if nothing waits below it.
   // Returns how many items that was.
   int64_t AddRuns(const std::byte* items, int64_t count);
+  void AddInPairs(const std::byte* items, int64_t count);
   std::byte* EndOf(int level);
   void PairInto(int level, const std::byte* items, int64_t pairs);
   void Flush(int level);
@@ -60,12 +63,14 @@ class PairwiseTree {
   const PairLoops& loops_;
   Scratch& scratch_;
   int size_;
+  int64_t max_points_;
   int64_t level_bytes_;
   std::array<std::byte*, 2> row_buffers_;
   std::byte* roots_;
   int64_t width_ = 0;
   int64_t item_bytes_ = 0;
   int64_t flush_count_ = 0;
+  int64_t added_ = 0;
   int allocated_ = 0;
   int top_ = 0;  // No higher level holds anything.
   std::array<Level, 64> levels_;
@@ -84,6 +89,10 @@ class Accumulator {
   // Begins `width` folds side by side, whose first item is at `position`.
   void Start(int64_t width, int64_t position);
   void Add(const std::byte* items, int64_t count);
+  // As PairwiseTree::AddSpaced. Not for a search.
+  void AddSpaced(const std::byte* items, int64_t stride, int64_t count) {
+    tree_.AddSpaced(items, stride, count);
+  }
   const std::byte* Finish();
 
   // A piece is saved in place of Finish, and later added in order to a fold of pieces. All but the

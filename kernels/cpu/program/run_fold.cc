@@ -118,6 +118,10 @@ class FoldRun {
             1, traversal_.tile);
     const int64_t width = Product(traversal_.tile, kept_);
     FitTile(arguments.shape, reduced_, capacity / width, width, traversal_.tile);
+    folds_in_place_ =
+        schedule_.is_copy && !fold_.search && fold_.pairs.across_runs != nullptr &&
+        reduced_.end == 1 && width == traversal_.tile.back() && width >= kBlock &&
+        arguments.operands[schedule_.loads[0].operand].strides.back() == fold_.value_size;
   }
 
   // How many results lie between two folded elements in memory, as the 4 do in [2,3,4] over axis 1.
@@ -146,6 +150,12 @@ class FoldRun {
   void Accumulate(Box& box, int64_t begin, int64_t end, Feed& feed,
                   Accumulator& accumulator) const {
     accumulator.Start(Product(box.extent, kept_), begin);
+    if (folds_in_place_) {
+      const Operand& rows = arguments_.operands[schedule_.loads[0].operand];
+      box.start[0] = begin;
+      return accumulator.AddSpaced(rows.data + box.Offset(rows.strides), rows.strides[0],
+                                   end - begin);
+    }
     Sweep sweep(arguments_.shape, traversal_.tile, reduced_, begin, end, box);
     while (const int64_t count = sweep.Next()) accumulator.Add(feed.Values(box), count);
   }
@@ -234,6 +244,8 @@ class FoldRun {
   model::Dims result_tile_;
   int64_t max_width_ = 0;    // The most results in a group.
   bool whole_rows_ = false;  // Whether a tile holds each of its folds as one dense row.
+  // Whether a group's items are dense rows of the one operand, which need no tile.
+  bool folds_in_place_ = false;
 };
 
 }  // namespace

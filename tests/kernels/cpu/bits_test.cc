@@ -104,6 +104,9 @@ TEST_P(EachThreadCount, ASumIsExactlyThePairwiseTreeInEitherTraversal) {
                                        {4999, 300},
                                        {1001, 1024},
                                        {9001, 48},
+                                       {17, 80'001},
+                                       {100, 14'999},
+                                       {700, 2003},
                                        {100'003, 13}}) {
     for (const bool inner : {true, false}) {
       const Dims strides = inner ? Dims{length, 1} : Dims{1, results};
