@@ -18,6 +18,8 @@ using model::Op;
 
 constexpr int64_t kMinTilePoints = 256;
 constexpr int64_t kMaxTilePoints = 2048;
+// Narrow values get more points, or a tile would take longer to set up than to compute.
+constexpr int64_t kNarrowTileBytes = 8 << 10;
 // A copy has no instructions, so nothing needs to stay in the cache between them.
 constexpr int64_t kCopyTileBytes = 16 << 10;
 
@@ -46,7 +48,9 @@ class Builder {
 
     schedule_.is_copy = program_.steps.size() == 1 && program_.stores.size() == 1 &&
                         schedule_.loads.size() == 1 && program_.steps[0].dtype != DType::kBool;
-    if (!schedule_.is_copy) schedule_.code = std::make_shared<CodeCache>(program_);
+    // Machine code takes 16 points at a time, and the loops take 64 bools.
+    if (!schedule_.is_copy && WidestSize() > 1)
+      schedule_.code = std::make_shared<CodeCache>(program_);
     schedule_.passes = GroupIntoPasses(schedule_);
     AssignRegisters();
     schedule_.tile_points = TilePoints();
@@ -183,6 +187,10 @@ class Builder {
     }
   }
 
+  int WidestSize() const {
+    return std::ranges::max(schedule_.values, {}, &Schedule::Value::size).size;
+  }
+
   int64_t TilePoints() const {
     if (schedule_.is_copy) return kCopyTileBytes / schedule_.values[0].size;
     int64_t bytes = schedule_.RegisterBytes();
@@ -190,7 +198,7 @@ class Builder {
     for (const Schedule::Port& load : schedule_.loads) bytes += schedule_.values[load.value].size;
     return std::clamp(
         RegisterBudgetBytes() / std::max<int64_t>(bytes, 1) / kMinTilePoints * kMinTilePoints,
-        kMinTilePoints, kMaxTilePoints);
+        kMinTilePoints, std::max(kMaxTilePoints, kNarrowTileBytes / WidestSize()));
   }
 
   const Program& program_;

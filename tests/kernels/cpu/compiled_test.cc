@@ -195,6 +195,7 @@ TEST_F(CpuMachineCode, GivesTheBitsOfTheInterpreterAndWritesNothingElse) {
     const Case trial(seed);
     Schedule schedule = *Must(ScheduleCache().Get(trial.program()));
     const bool streams = seed % 2 == 0;
+    if (schedule.code == nullptr) continue;
 
     const Bytes actual = trial.Run(schedule, streams);
     ASSERT_TRUE(schedule.code->may_compile()) << ToString(trial.program());
@@ -204,7 +205,7 @@ TEST_F(CpuMachineCode, GivesTheBitsOfTheInterpreterAndWritesNothingElse) {
     ASSERT_TRUE(actual == trial.Run(schedule, streams))
         << "seed " << seed << ": " << ToString(trial.program());
   }
-  EXPECT_GT(compiled, kCases * 9 / 10);
+  EXPECT_GT(compiled, kCases * 3 / 4);
 }
 
 TEST_F(CpuMachineCode, IsMadeOnlyOnceAProgramHasDoneEnoughWork) {
@@ -234,6 +235,12 @@ TEST_F(CpuMachineCode, IsKeptForTheFewFormsUsedLast) {
   EXPECT_FALSE(used.expired());
   EXPECT_TRUE(unused.expired());
   EXPECT_EQ(cache.size(), CodeCache::kMostForms);
+}
+
+TEST_F(CpuMachineCode, IsNotMadeForBoolsAlone) {
+  const Program negation = {{{.dtype = kBool}, {Step::Kind::kApply, kBool, kLogicalNot}}, {{1, 1}}};
+
+  EXPECT_EQ(Must(ScheduleCache().Get(negation))->code, nullptr);
 }
 
 TEST_F(CpuMachineCode, IsNotTriedAgainForAStepWithoutInstructions) {
