@@ -209,7 +209,7 @@ absl::Status Evaluator::StoreStages(std::span<const plan::Stage> stages, int ran
 }
 
 absl::Status Evaluator::Direct(const Task& task, int64_t result_bytes,
-                               absl::FunctionRef<absl::Status(plan::Kernel)> launch) {
+                               absl::FunctionRef<absl::Status(plan::Kernel&&)> launch) {
   ARRAYD_RETURN_IF_ERROR(task.node->error());
   Outputs outputs = Outputs::kAny;
   while (true) {

@@ -37,7 +37,7 @@ class Evaluator {
   // with all that it reads stored. `result_bytes` is what that memory adds to the
   // kernel's needs.
   absl::Status Direct(const plan::Task& task, int64_t result_bytes,
-                      absl::FunctionRef<absl::Status(plan::Kernel)> launch);
+                      absl::FunctionRef<absl::Status(plan::Kernel&&)> launch);
 
   // Repeats an attempt that runs out of memory, after freeing some and with leave to spill.
   absl::Status WithRoom(absl::FunctionRef<absl::Status()> attempt);

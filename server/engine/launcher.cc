@@ -40,7 +40,9 @@ class Binder {
     std::vector<kernels::Operand>& operands = arguments.operands;
     operands.reserve(stage.kernel.reads.size() + stage.kernel.program.stores.size());
     const auto add = [&](std::byte* data, const model::Dims& strides) {
-      operands.push_back({data, Arrange(iteration, strides)});
+      kernels::Operand& operand = operands.emplace_back();
+      operand.data = data;
+      for (const int axis : iteration.outer_to_inner) operand.strides.push_back(strides[axis]);
     };
     const auto locate = [&](const plan::Node& value, int64_t offset) -> std::byte* {
       if (!value.pending()) return value.block()->data() + offset;

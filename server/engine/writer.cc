@@ -17,6 +17,7 @@ using plan::Reason;
 
 // Below this, the launches that carry a border over cost more than copying a temporary back.
 constexpr int64_t kMinBytesForOtherBlock = 1 << 20;
+constexpr int64_t kLongRowBytes = 256;
 constexpr size_t kMaxPrevious = 4;
 
 bool SameElements(const model::Layout& a, const model::Layout& b) {
@@ -36,6 +37,29 @@ bool ReadsOwnOutput(const plan::Kernel& kernel, const plan::View& target) {
   });
 }
 
+// What a write leaves of a large array that is still to be filled with one number. Empty if it is
+// better to fill all of the array first.
+std::vector<model::Layout> LeftToFill(const plan::View& target) {
+  const Node& node = *target.node;
+  const int64_t bytes = node.layout().bytes();
+  if (!node.pending() || !node.readers().empty() || bytes < kMinBytesForOtherBlock ||
+      target.layout.bytes() < bytes / 3) {
+    return {};
+  }
+  const int size = model::SizeOf(node.layout().dtype);
+  auto parts = plan::Border(target.layout, bytes).value_or(std::vector<model::Layout>());
+  for (model::Layout& part : parts) {
+    const int64_t row_bytes = part.shape.back() * model::SizeOf(part.dtype);
+    if (row_bytes % size != 0 || (row_bytes < kLongRowBytes && part.bytes() > bytes / 16))
+      return {};
+    part.dtype = node.layout().dtype;
+    part.shape.back() = row_bytes / size;
+    part.strides.back() = size;
+    if (!plan::IsConstant({target.node, part})) return {};
+  }
+  return parts;
+}
+
 }  // namespace
 
 absl::Status Writer::Write(const plan::View& target, NodePtr& value) {
@@ -45,14 +69,15 @@ absl::Status Writer::Write(const plan::View& target, NodePtr& value) {
 absl::Status Writer::TryWrite(const plan::View& target, NodePtr& value) {
   Node& node = *target.node;
   const plan::Origin origin = value->origin;
-  if (target.layout.bytes() < node.layout().bytes()) {
+  const std::vector<model::Layout> unfilled = LeftToFill(target);
+  if (target.layout.bytes() < node.layout().bytes() && unfilled.empty()) {
     ARRAYD_RETURN_IF_ERROR(evaluator_.TryStore({target.node, Reason::kPartlyOverwritten}));
     ARRAYD_RETURN_IF_ERROR(node.error());
   }
   // A target that is read counts among the reads.
   const int64_t bytes = node.mapped || !node.readers().empty() ? 0 : node.layout().bytes();
   bool overlaps = false;
-  const auto launch = [&](plan::Kernel kernel) {
+  const auto launch = [&](plan::Kernel&& kernel) {
     overlaps = ReadsOwnOutput(kernel, target);
     const plan::Stage stage{value, std::move(kernel), plan::ForStore(target.layout)};
     if (overlaps) {
@@ -66,6 +91,7 @@ absl::Status Writer::TryWrite(const plan::View& target, NodePtr& value) {
     }
     ARRAYD_RETURN_IF_ERROR(
         Launch(stage, Reason::kWrite, {*block, target.layout}, evaluator_.spilling()));
+    ARRAYD_RETURN_IF_ERROR(CarryOver(target.node, unfilled, *block, origin, evaluator_.spilling()));
     node.Store(std::move(block));
     return absl::OkStatus();
   };
@@ -76,6 +102,19 @@ absl::Status Writer::TryWrite(const plan::View& target, NodePtr& value) {
     ARRAYD_RETURN_IF_ERROR(evaluator_.Direct({value, Reason::kWrite}, bytes, launch));
   }
   node.origin.stream = origin.stream;
+  return absl::OkStatus();
+}
+
+absl::Status Writer::CarryOver(const NodePtr& node, std::span<const model::Layout> parts,
+                               memory::Block& block, plan::Origin origin, Spilling spilling) {
+  for (const model::Layout& part : parts) {
+    const NodePtr copy =
+        plan::Copy(origin, {node, part}, *model::DenseLayout(part.dtype, part.shape));
+    const plan::Stage carry{
+        copy, plan::PlanKernel(*copy, Reason::kWrite, plan::Outputs::kRootOnly).kernel,
+        plan::ForStore(part)};
+    ARRAYD_RETURN_IF_ERROR(Launch(carry, Reason::kPartlyOverwritten, {block, part}, spilling));
+  }
   return absl::OkStatus();
 }
 
@@ -107,15 +146,7 @@ bool Writer::WriteToOtherBlock(const plan::View& target, const plan::Stage& stag
     if (block == nullptr) return false;
   }
   if (!Launch(stage, Reason::kWrite, {*block, target.layout}, Spilling::kNo).ok()) return false;
-  for (const model::Layout& part : border) {
-    const NodePtr copy =
-        plan::Copy(origin, {target.node, part}, *model::DenseLayout(part.dtype, part.shape));
-    const plan::Stage carry{
-        copy, plan::PlanKernel(*copy, Reason::kWrite, plan::Outputs::kRootOnly).kernel,
-        plan::ForStore(part)};
-    if (!Launch(carry, Reason::kPartlyOverwritten, {*block, part}, Spilling::kNo).ok())
-      return false;
-  }
+  if (!CarryOver(target.node, border, *block, origin, Spilling::kNo).ok()) return false;
   // A named pool frees no spare to stay within its limit.
   if (has_border && node.origin.pool == nullptr && node.handles > 0) {
     if (previous_.size() == kMaxPrevious) previous_.pop_front();

@@ -40,6 +40,9 @@ class Writer {
 
   absl::Status TryWrite(const plan::View& target, plan::NodePtr& value);
   bool WriteToOtherBlock(const plan::View& target, const plan::Stage& stage);
+  // Copies parts of a node that is stored or constant to the same places in `block`.
+  absl::Status CarryOver(const plan::NodePtr& node, std::span<const model::Layout> parts,
+                         memory::Block& block, plan::Origin origin, Spilling spilling);
   absl::Status Launch(const plan::Stage& stage, plan::Reason reason, Launcher::Destination to,
                       Spilling spilling) {
     return launcher_.Launch({&stage, 1}, 0, reason, spilling, &to);

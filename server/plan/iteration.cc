@@ -5,6 +5,11 @@
 namespace arrayd::plan {
 
 Iteration ForStore(const model::Layout& target) {
+  if (std::ranges::is_sorted(target.strides, std::ranges::greater(), model::Magnitude)) {
+    Iteration as_given;
+    for (int axis = 0; axis < target.rank(); ++axis) as_given.outer_to_inner.push_back(axis);
+    return as_given;
+  }
   const model::Dims* strides = &target.strides;
   return {.outer_to_inner = model::MemoryOrder(target.shape, {&strides, 1})};
 }
@@ -16,9 +21,13 @@ Iteration ForFold(const model::Layout& source, const model::Axes& reduced, ir::F
   for (const int axis : axes) {
     if (source.shape[axis] > 1) iteration.fold_is_inner = !is_kept(axis);
   }
-  const auto folded = std::ranges::stable_partition(axes, is_kept);
+  // Stable, and unlike std::stable_partition it needs no memory.
+  auto* folded = axes.begin();
+  for (auto* axis = axes.begin(); axis != axes.end(); ++axis) {
+    if (is_kept(*axis)) std::rotate(folded++, axis, axis + 1);
+  }
   // A position counts in row-major order, however the elements lie.
-  if (fold == ir::Fold::kArgMin || fold == ir::Fold::kArgMax) std::ranges::sort(folded);
+  if (fold == ir::Fold::kArgMin || fold == ir::Fold::kArgMax) std::sort(folded, axes.end());
   iteration.reduced_rank = static_cast<int>(reduced.size());
   return iteration;
 }

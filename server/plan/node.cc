@@ -9,7 +9,33 @@
 namespace arrayd::plan {
 namespace {
 
-// Whether every element of the view is the scalar with which its node is still to be filled.
+// The operator calls memcmp, which takes longer than these few comparisons.
+bool AreEqual(const model::Dims& a, const model::Dims& b) {
+  return std::ranges::equal(a, b, std::equal_to<int64_t>());
+}
+
+// Whether the view gives another shape to positions that are still to be counted.
+bool IsReshapedCount(const View& view) {
+  const Node& node = *view.node;
+  return node.pending() && node.recipe() == Node::Recipe::kPosition &&
+         view.layout.shape != node.layout().shape && view.layout.dtype == node.layout().dtype &&
+         view.layout.offset == 0 && model::IsCContiguous(view.layout);
+}
+
+// A recipe for just the elements of a view of a pending node, or null.
+NodePtr RecipeOf(const View& view) {
+  if (!IsReshapedCount(view)) return TransposedRecipe(view);
+  return std::make_shared<Node>(view.node->origin, view.layout, Node::Recipe::kPosition);
+}
+
+// Whether the node is computed by a kernel of its own if it is computed at all.
+bool IsBoundary(const Node& node) {
+  return node.folding() != nullptr ||
+         std::ranges::any_of(node.readers(), [](const Input* read) { return !read->aligned; });
+}
+
+}  // namespace
+
 bool IsConstant(const View& view) {
   const Node& node = *view.node;
   if (!node.pending() || node.recipe() != Node::Recipe::kCopy) return false;
@@ -21,22 +47,6 @@ bool IsConstant(const View& view) {
   return view.layout.dtype == dtype && whole_elements(view.layout.offset) &&
          std::ranges::all_of(view.layout.strides, whole_elements);
 }
-
-// Whether the view gives another shape to positions that are still to be counted.
-bool IsReshapedCount(const View& view) {
-  const Node& node = *view.node;
-  return node.pending() && node.recipe() == Node::Recipe::kPosition &&
-         view.layout.shape != node.layout().shape && view.layout.dtype == node.layout().dtype &&
-         view.layout.offset == 0 && model::IsCContiguous(view.layout);
-}
-
-// Whether the node is computed by a kernel of its own if it is computed at all.
-bool IsBoundary(const Node& node) {
-  return node.folding() != nullptr ||
-         std::ranges::any_of(node.readers(), [](const Input* read) { return !read->aligned; });
-}
-
-}  // namespace
 
 Node::Node(Origin origin, model::Layout layout, Recipe recipe, model::Op op)
     : origin(origin),
@@ -56,27 +66,28 @@ void Node::Read(const View& source, model::DType cast_to) {
   Node& producer = *source.node;
   if (!producer.error_.ok() && error_.ok()) Fail(producer.error_);
   if (!pending()) return;
-  if (IsConstant(source)) {
-    Read(producer.inputs_[0].scalar, source.layout.dtype, cast_to);
-    return;
-  }
-  if (source.layout.shape == layout_.shape && IsReshapedCount(source)) {
-    Read(Whole(std::make_shared<Node>(producer.origin, source.layout, Recipe::kPosition)), cast_to);
-    return;
-  }
-  const bool same_shape = source.layout.shape == layout_.shape;
-  const bool aligned = same_shape && source.layout == producer.layout_;
-  if (const NodePtr transposed = same_shape && !aligned ? TransposedRecipe(source) : nullptr) {
-    Read(Whole(transposed), cast_to);
-    return;
+  const model::Layout& view = source.layout;
+  const bool same_shape = AreEqual(view.shape, layout_.shape);
+  const bool aligned = same_shape && view.offset == 0 && view.dtype == producer.layout_.dtype &&
+                       AreEqual(view.shape, producer.layout_.shape) &&
+                       AreEqual(view.strides, producer.layout_.strides);
+  if (producer.pending()) {
+    if (IsConstant(source)) return Read(producer.inputs_[0].scalar, view.dtype, cast_to);
+    if (const NodePtr fused = same_shape && !aligned ? RecipeOf(source) : nullptr) {
+      return Read(Whole(fused), cast_to);
+    }
   }
 
   Input& input = NextInput(cast_to);
   input.node = source.node;
-  input.layout.dtype = source.layout.dtype;
-  input.layout.shape = layout_.shape;
-  input.layout.strides = model::BroadcastStrides(source.layout, layout_.shape);
-  input.layout.offset = source.layout.offset;
+  input.layout.dtype = view.dtype;
+  const int added = layout_.rank() - view.rank();
+  for (int axis = 0; axis < layout_.rank(); ++axis) {
+    input.layout.shape.push_back(layout_.shape[axis]);
+    const bool repeats = axis < added || view.shape[axis - added] == 1;
+    input.layout.strides.push_back(repeats ? 0 : view.strides[axis - added]);
+  }
+  input.layout.offset = view.offset;
   input.aligned = aligned;
   input.place = producer.readers_.size();
   producer.readers_.push_back(&input);

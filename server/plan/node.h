@@ -165,6 +165,9 @@ class Node : public std::enable_shared_from_this<Node> {
 // All of a node's buffer, in its own layout.
 inline View Whole(const NodePtr& node) { return {node, node->layout()}; }
 
+// Whether every element of the view is the scalar with which its node is still to be filled.
+bool IsConstant(const View& view);
+
 // The nearest pending nodes through which the client can still see the present contents of
 // `source`. Once these are stored, nothing that the client holds depends on it.
 std::vector<NodePtr> Dependents(const Node& source);

@@ -11,6 +11,7 @@ namespace {
 
 using ir::Step;
 using model::DType;
+using Args = std::array<uint16_t, model::kMaxArity>;
 
 constexpr int kMaxAlsoStored = 8;
 constexpr int kMaxReads = ir::kMaxOperands - 1 - kMaxAlsoStored;
@@ -21,7 +22,8 @@ bool CanFuse(const Input& input) {
   return input.aligned && input.node->pending() && input.node->folding() == nullptr;
 }
 
-// Appends steps to a kernel.
+// Appends steps to a kernel. Here and in Walk, small structs are filled where they lie, as copying
+// one that has just been made would stall the processor.
 class Emitter {
  public:
   explicit Emitter(Kernel& kernel) : kernel_(kernel), steps_(kernel.program.steps) {}
@@ -41,7 +43,8 @@ class Emitter {
     }
     for (size_t i = 0; i < kernel_.reads.size(); ++i) {
       const Input* read = kernel_.reads[i];
-      if (read != nullptr && read->node == input.node && read->layout == input.layout) {
+      if (read != nullptr && read->node == input.node &&
+          read->layout.offset == input.layout.offset && read->layout == input.layout) {
         return read_steps_[i];
       }
     }
@@ -49,7 +52,7 @@ class Emitter {
   }
 
   // The node's value, given those of its inputs.
-  uint16_t Compute(const Node& node, std::array<uint16_t, model::kMaxArity> args) {
+  uint16_t Compute(const Node& node, Args& args) {
     for (size_t i = 0; i < node.inputs().size(); ++i) {
       args[i] = Cast(args[i], node.inputs()[i].cast_to);
     }
@@ -64,7 +67,10 @@ class Emitter {
 
  private:
   uint16_t Add(Step::Kind kind, DType dtype, size_t arg) {
-    steps_.push_back({.kind = kind, .dtype = dtype, .args = {static_cast<uint16_t>(arg)}});
+    Step& step = steps_.emplace_back();
+    step.kind = kind;
+    step.dtype = dtype;
+    step.args[0] = static_cast<uint16_t>(arg);
     return size() - 1;
   }
 
@@ -77,15 +83,17 @@ class Emitter {
     return steps_[value].dtype == dtype ? value : Add(Step::Kind::kCast, dtype, value);
   }
 
-  uint16_t Apply(model::Op op, std::array<uint16_t, model::kMaxArity> args) {
+  uint16_t Apply(model::Op op, Args& args) {
     const int arity = model::Info(op).arity;
     const DType loop = steps_[args[arity - 1]].dtype;
     const DType arithmetic = model::WorkingType(op, loop);
     if (arithmetic != loop) {
       for (int i = 0; i < arity; ++i) args[i] = Cast(args[i], arithmetic);
     }
-    steps_.push_back({Step::Kind::kApply, model::ResultType(op, arithmetic), op, args});
-    return Cast(size() - 1, model::ResultType(op, loop));
+    const uint16_t value = Add(Step::Kind::kApply, model::ResultType(op, arithmetic), args[0]);
+    steps_[value].op = op;
+    for (int i = 1; i < arity; ++i) steps_[value].args[i] = args[i];
+    return Cast(value, model::ResultType(op, loop));
   }
 
   Kernel& kernel_;
@@ -102,17 +110,19 @@ class Walk {
   // Whether the plan's kernel now computes `root`. If not, the plan says why.
   bool Run(Node& root) {
     struct Frame {
+      Frame(Node* node, int steps_before) : node(node), steps_before(steps_before) {}
       Node* node;
       int steps_before;
     };
-    Reserve(2 * static_cast<size_t>(root.depth()));
-    absl::InlinedVector<Frame, 32> stack = {{&root, 0}};
+    Reserve(2 * static_cast<size_t>(root.depth()) + 8);
+    absl::InlinedVector<Frame, 32> stack;
+    stack.emplace_back(&root, 0);
     Node* largest = nullptr;
     int largest_steps = 0;
     while (!stack.empty() && plan_.error.ok()) {
       const Frame frame = stack.back();
       if (Node* input = DeepestUnvisitedInput(*frame.node)) {
-        stack.push_back({input, emitter_.size()});
+        stack.emplace_back(input, emitter_.size());
         continue;
       }
       if (!emitter_.HasRoomForNode()) {
@@ -150,9 +160,10 @@ class Walk {
 
   // For small arrays, growing these would cost as much as filling them.
   void Reserve(size_t nodes) {
-    visits_.reserve(nodes);
+    plan_.kernel.reads.reserve(nodes);
     plan_.kernel.computed.reserve(nodes);
     plan_.kernel.program.steps.reserve(2 * nodes);
+    plan_.kernel.scalars.reserve(nodes);
   }
 
   bool IsStaged(const NodePtr& node) const {
@@ -172,10 +183,11 @@ class Walk {
   }
 
   void Emit(Node& node) {
-    std::array<uint16_t, model::kMaxArity> args{};
+    Args args{};
     for (size_t i = 0; i < node.inputs().size(); ++i) args[i] = ValueOf(node.inputs()[i]);
     node.last_position = static_cast<uint32_t>(visits_.size());
-    visits_.push_back({emitter_.Compute(node, args)});
+    const uint16_t step = emitter_.Compute(node, args);
+    visits_.emplace_back().step = step;
     plan_.kernel.computed.push_back(&node);
   }
 
@@ -197,7 +209,7 @@ class Walk {
   Plan& plan_;
   std::span<const NodePtr> staged_;
   Emitter emitter_;
-  absl::InlinedVector<Visit, 16> visits_;  // Of the nodes computed so far, in their order.
+  absl::InlinedVector<Visit, 64> visits_;  // Of the nodes computed so far, in their order.
 };
 
 // How far back along the chain its operations look, leaving aside values from long before.

@@ -1,4 +1,4 @@
-"""Slices of large pending values, which fuse into their readers, and writes over their operands."""
+"""Slices of large pending values, which fuse into their readers, and writes that spare a pass."""
 
 import numpy as np
 import pytest
@@ -117,3 +117,22 @@ def test_a_write_over_all_of_its_operand_is_one_kernel(session):
 
     assert kernels == 5
     np.testing.assert_array_equal(result.get(), relax(np, host))
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [(np.s_[:300], 2), (np.s_[50:300], 3), (np.s_[1:-1, 2:-1], 4), (np.s_[:, ::2], 2)],
+    ids=["start", "middle", "interior", "interleaved"],
+)
+def test_a_large_first_write_fills_only_what_it_leaves(session, index, expected):
+    host, x = grid(session)
+
+    def padded(xp, x):
+        result = xp.full(SHAPE, 7.0)
+        result[index] = x[index] + result[index]
+        return result
+
+    result, kernels = launches(session, lambda: padded(session, x))
+
+    assert kernels == expected
+    np.testing.assert_array_equal(result.get(), padded(np, host))

@@ -156,6 +156,33 @@ absl::Status Fetch(std::byte* target, Stream& reader, const std::byte* source, i
   return absl::OkStatus();
 }
 
+// The schedules of a stream's last few programs, which a loop finds again with no key or lock.
+class RecentSchedules {
+ public:
+  absl::Status Find(const Program& program, ScheduleCache& cache) {
+    for (found_ = 0; found_ < entries_.size(); ++found_) {
+      if (found() != nullptr && entries_[found_].program == program) return absl::OkStatus();
+    }
+    found_ = ++misses_ % entries_.size();
+    ARRAYD_ASSIGN_OR_RETURN(entries_[found_].schedule, cache.Get(program));
+    entries_[found_].program = program;
+    return absl::OkStatus();
+  }
+
+  // By the last Find, if that succeeded.
+  const std::shared_ptr<const Schedule>& found() const { return entries_[found_].schedule; }
+
+ private:
+  struct Entry {
+    Program program;
+    std::shared_ptr<const Schedule> schedule;
+  };
+
+  std::array<Entry, 8> entries_;
+  size_t found_ = 0;
+  size_t misses_ = 0;
+};
+
 class CpuStream final : public Stream {
  public:
   CpuStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
@@ -173,13 +200,14 @@ class CpuStream final : public Stream {
   }
 
   absl::Status Launch(const Program& program, Arguments arguments) override {
-    ARRAYD_ASSIGN_OR_RETURN(std::shared_ptr<const Schedule> schedule, schedules_.Get(program));
+    ARRAYD_RETURN_IF_ERROR(recent_.Find(program, schedules_));
+    const std::shared_ptr<const Schedule>& schedule = recent_.found();
     const Effort effort = EffortOf(*schedule, arguments);
     const bool is_column =
         effort >= kLeastColumnEffort && ScatteredOperands(*schedule, arguments) > 0;
     columns_in_a_row_ = is_column ? columns_in_a_row_ + 1 : 0;
     if (columns_in_a_row_ > kColumnsBeforeSeries || !IsForCaller(effort)) {
-      return Enqueue(Launched{std::move(schedule), std::move(arguments)});
+      return Enqueue(Launched{schedule, std::move(arguments)});
     }
     RunHere(effort, [&](const Crew& crew) { RunKernel(*schedule, arguments, crew); });
     return absl::OkStatus();
@@ -378,6 +406,7 @@ class CpuStream final : public Stream {
   }
 
   ScheduleCache& schedules_;
+  RecentSchedules recent_;
   ThreadPool& pool_;
   const Blas* blas_;
   const std::shared_ptr<Share> share_;

@@ -13,10 +13,8 @@ constexpr int64_t kMostPartsOfATask = 8;
 constexpr int64_t kCacheLinePicoseconds = 600;
 constexpr int64_t kStreamingBytes = 16 << 20;
 
-int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments) {
-  return DivideRoundingUp(
-      kTaskPicoseconds,
-      schedule.picoseconds + kCacheLinePicoseconds * ScatteredOperands(schedule, arguments));
+int64_t PicosecondsPerPoint(const Schedule& schedule, const Arguments& arguments) {
+  return schedule.picoseconds + kCacheLinePicoseconds * ScatteredOperands(schedule, arguments);
 }
 
 }  // namespace
@@ -40,7 +38,7 @@ int64_t PointsPerTask(const Schedule& schedule) {
 }
 
 int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments, const Crew& crew) {
-  const int64_t most = PointsPerTask(schedule, arguments);
+  const int64_t most = DivideRoundingUp(kTaskPicoseconds, PicosecondsPerPoint(schedule, arguments));
   if (crew.seats() == 1) return most;
   const int64_t each = DivideRoundingUp(PointsOf(arguments), crew.seats());
   return std::max(DivideRoundingUp(each, DivideRoundingUp(each, most)),
@@ -48,7 +46,9 @@ int64_t PointsPerTask(const Schedule& schedule, const Arguments& arguments, cons
 }
 
 Effort EffortOf(const Schedule& schedule, const Arguments& arguments) {
-  return EffortOf(PointsOf(arguments), PointsPerTask(schedule, arguments));
+  return EffortOf(static_cast<double>(PointsOf(arguments)) *
+                      static_cast<double>(PicosecondsPerPoint(schedule, arguments)),
+                  kTaskPicoseconds);
 }
 
 int ScatteredOperands(const Schedule& schedule, const Arguments& arguments) {

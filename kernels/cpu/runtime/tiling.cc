@@ -25,17 +25,20 @@ void FitTile(const model::Dims& shape, AxisRange axes, int64_t capacity, int64_t
 int64_t Grid::count() const {
   int64_t count = 1;
   for (int axis = axes_.begin; axis < axes_.end; ++axis) {
-    count *= DivideRoundingUp(shape_[axis], tile_[axis]);
+    if (tile_[axis] < shape_[axis]) count *= DivideRoundingUp(shape_[axis], tile_[axis]);
   }
   return count;
 }
 
 void Grid::Seek(int64_t index, Box& box) const {
   for (int axis = axes_.end - 1; axis >= axes_.begin; --axis) {
-    const int64_t count = DivideRoundingUp(shape_[axis], tile_[axis]);
-    box.start[axis] = index % count * tile_[axis];
+    box.start[axis] = 0;
+    if (index > 0) {
+      const int64_t count = DivideRoundingUp(shape_[axis], tile_[axis]);
+      box.start[axis] = index % count * tile_[axis];
+      index /= count;
+    }
     box.extent[axis] = std::min(tile_[axis], shape_[axis] - box.start[axis]);
-    index /= count;
   }
 }
 
