@@ -63,7 +63,6 @@ inline bool IsPlainProduct(const Layout& a, const Layout& b, Layout& result) {
 // As in NumPy, the common powers by a number are exact operations. This gives kMultiply for
 // base * base, kSqrt, or kDivide for 1 / base.
 inline std::optional<Op> ExactPower(DType loop, const Scalar& exponent) {
-  if (KindOf(loop) == Kind::kComplex) return std::nullopt;
   double power = 0;
   if (const auto* value = std::get_if<double>(&exponent.value)) power = *value;
   if (const auto* value = std::get_if<int64_t>(&exponent.value))
@@ -71,6 +70,7 @@ inline std::optional<Op> ExactPower(DType loop, const Scalar& exponent) {
   if (const auto* value = std::get_if<uint64_t>(&exponent.value))
     power = static_cast<double>(*value);
   if (power == 2) return Op::kMultiply;
+  if (KindOf(loop) == Kind::kComplex) return std::nullopt;
   if (power == 0.5) return Op::kSqrt;
   return power == -1 ? std::optional(Op::kDivide) : std::nullopt;
 }
