@@ -244,9 +244,14 @@ ArrayObject AsVectors(H components, H dtype) {
   return vectors;
 }
 
-template <auto kGet>
+// Without `kNeedsSize`, it does not wait for a selection's count.
+template <auto kGet, bool kNeedsSize = true>
 PyObject* Property(PyObject* self, void* /*closure*/) {
-  return Slot([self]() -> nb::object { return kGet(client::LayoutOf("", ToArray(self))); });
+  return Slot([self]() -> nb::object {
+    const Array& array = ToArray(self);
+    return kGet(kNeedsSize ? client::LayoutOf("", array)
+                           : client::Access::Glance("", array)->layout);
+  });
 }
 
 nb::object ShapeOf(const model::Layout& layout) { return FromShape(layout.shape); }
@@ -274,8 +279,8 @@ std::vector<PyType_Slot> Slots() {
                   "The length of each axis. Setting it reshapes an array, if that needs no copy."},
       PyGetSetDef{"strides", Property<StridesOf>, nullptr,
                   "The bytes from one element to the next along each axis."},
-      PyGetSetDef{"dtype", Property<DTypeOf>, nullptr, "The NumPy dtype of the elements."},
-      PyGetSetDef{"ndim", Property<RankOf>, nullptr, "The number of axes."},
+      PyGetSetDef{"dtype", Property<DTypeOf, false>, nullptr, "The NumPy dtype of the elements."},
+      PyGetSetDef{"ndim", Property<RankOf, false>, nullptr, "The number of axes."},
       PyGetSetDef{"size", Property<SizeOf>, nullptr, "The number of elements."},
       PyGetSetDef{}};
   static std::array methods{PyMethodDef{"__array_ufunc__", _PyCFunction_CAST(ArrayUfunc),

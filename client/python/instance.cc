@@ -122,7 +122,7 @@ void MakeRecyclable(nb::handle type) {
 }
 
 ArrayObject Wrap(Array array) {
-  const client::ArrayState& state = *client::Access::Peek("wrap", array);
+  const client::ArrayState& state = *client::Access::Glance("wrap", array);
   const bool is_scalar = state.snapshot && state.layout.rank() == 0;
   Instance& instance = New(is_scalar ? ScalarType(state.layout.dtype) : ThePackage().array_type);
   instance.array = std::move(array);

@@ -29,7 +29,7 @@ constexpr size_t kMaxIndices = 8;
 bool ToTerm(PyObject* object, Term& term, model::Scalar& number) {
   if (IsRecyclable(object)) {
     const Instance& instance = InstanceOf(object);
-    term = instance.array.valid() ? Term(*client::Access::Peek("", instance.array))
+    term = instance.array.valid() ? Term(*client::Access::Glance("", instance.array))
                                   : Term(instance.known);
     return true;
   }
@@ -126,7 +126,7 @@ nb::object TryApply(model::Op op, std::span<PyObject* const> operands, PyObject*
   if (out != nullptr && out != Py_None) {
     const Array* target = PlainArray(out);
     if (target == nullptr) return {};
-    SendElementwise(op, terms, client::WritableState(Info(op).name, *target));
+    SendElementwise(op, terms, *target);
     return nb::borrow(out);
   }
   if (client::Known known; ComputeKnown(op, terms, known)) return WrapKnown(known);

@@ -88,8 +88,9 @@ TEST_F(Routines, AStoredMaskIsReadWhereItLies) {
 
   const Array picked = a.slice(mask);
   const Array positions = flatnonzero(mask);
+  picked.wait();
 
-  EXPECT_EQ(session_.stats().at("buffers_allocated") - before, 4) << "two counts and two results";
+  EXPECT_EQ(session_.stats().at("buffers_allocated") - before, 3) << "one count and two results";
   mask.assign({0}, false);
   EXPECT_TRUE(Is(picked, 2, {4, 6}));
   EXPECT_TRUE(Is(positions, 2, {0, 2}));

@@ -38,6 +38,25 @@ TEST_F(Statistics, SortsRunAlongTheLastAxisAndAreStable) {
   EXPECT_EQ(Of(argsort(grid_, std::nullopt, {.descending = true})), (Values{3, 0, 2, 1}));
 }
 
+TEST_F(Statistics, PartitionsPutTheKthElementsInTheirPlaces) {
+  const Array falling = session_.arange(3000, 0, -1);
+
+  EXPECT_EQ(Of(partition(falling, 10).slice(10)), Values{11});
+  EXPECT_EQ(Of(argpartition(falling, {0, -1}).slice(Slice{.step = 2999})), (Values{2999, 0}));
+  EXPECT_THROW(partition(falling, 3000), Error);
+}
+
+TEST_F(Statistics, UpdatingAndSummingThroughAMaskReadsNothingBack) {
+  const Array mask = x_ > 2;
+
+  x_.slice(mask) += 1;
+  x_.assign({mask}, x_.slice(mask) * x_.slice(mask));
+  const Array total = x_.slice(mask).sum();
+
+  EXPECT_EQ(session_.stats().at("bytes_downloaded"), 0);
+  EXPECT_EQ(Of(total), Values{68});
+}
+
 TEST_F(Statistics, SearchesTakeNumbersAndArrays) {
   EXPECT_EQ(Of(searchsorted(sort(x_), 3)), Values{1});
   EXPECT_EQ(Of(searchsorted(x_, 3, Side::right, argsort(x_))), Values{3});

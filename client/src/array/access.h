@@ -14,6 +14,8 @@
 // What lies behind the public handles.
 namespace arrayd::client {
 
+struct Formula;
+struct MaskFacts;
 struct Origin;
 struct Reply;
 
@@ -45,6 +47,8 @@ struct ArrayState : Home {
   model::Handle buffer() const {
     return root().first_handle != 0 ? root().first_handle : handle.load();
   }
+  // Whether it is a selection whose size is not known yet: see pending.h.
+  bool is_pending() const { return selected && handle == 0; }
   // The value of a snapshot, if the client has it.
   const model::Element* known() const {
     return knowledge.load(std::memory_order_acquire) == Knowledge::kKnown ? &element : nullptr;
@@ -55,11 +59,12 @@ struct ArrayState : Home {
     if (known() != nullptr) knowledge = Knowledge::kNone;
   }
 
-  // Zero for a known snapshot that the daemon has not needed yet: see Access::State.
+  // Zero for a known snapshot or a selection that the daemon has not needed yet: see Access::State.
   mutable std::atomic<model::Handle> handle = 0;
   model::Layout layout;
   std::shared_ptr<const ArrayState> owner;  // For a view: who owns the handle.
   bool snapshot = false;
+  bool selected = false;
   bool read_only = false;
   bool write_denied = false;                 // Read-only because the handle has no right to write.
   mutable bool draft = false;                // On the owner: see Draft.
@@ -68,8 +73,14 @@ struct ArrayState : Home {
   mutable model::Element element;
   // On the owner of an attached array: the session's first handle over its buffer.
   model::Handle first_handle = 0;
-  mutable std::shared_ptr<void> mapping;         // On the owner: its buffer in this process.
-  mutable std::shared_ptr<const Origin> origin;  // For a copy that stands for part of an array.
+  mutable std::shared_ptr<void> mapping;           // On the owner: its buffer in this process.
+  mutable std::shared_ptr<const Origin> origin;    // For a copy that stands for part of an array.
+  mutable std::shared_ptr<const Formula> formula;  // While it is pending.
+  mutable std::shared_ptr<MaskFacts> facts;
+  // On the owner: whether a pending selection or a mask's key names its present contents, and how
+  // often such contents have been written.
+  mutable std::atomic<bool> watched = false;
+  mutable std::atomic<uint64_t> writes = 0;
 };
 
 // Gives a state without a handle one, by sending the daemon what it lacks.
@@ -108,15 +119,20 @@ struct Access {
   }
 
   // These throw in the name of `caller` if the object is default-constructed or moved from. Only
-  // State sees to it that an array has a handle.
+  // State sees to it that an array has a handle, and Glance not even that it has its size.
   template <class Public>
-  static const auto& Peek(std::string_view caller, const Public& wrapper) {
+  static const auto& Glance(std::string_view caller, const Public& wrapper) {
     if (!wrapper.state_) ThrowInvalid(caller, TypeName(wrapper));
     return wrapper.state_;
   }
+  static const auto& Peek(std::string_view caller, const Array& array) {
+    const auto& state = Glance(caller, array);
+    if (state->is_pending()) Settle(*state);
+    return state;
+  }
   template <class Public>
   static const auto& State(std::string_view caller, const Public& wrapper) {
-    const auto& state = Peek(caller, wrapper);
+    const auto& state = Glance(caller, wrapper);
     if constexpr (std::same_as<Public, Array>) {
       if (state->handle == 0) Settle(*state);
     }
@@ -217,7 +233,7 @@ inline Array MakeArray(const Placement& placement, model::Operation& operation,
 // Whether another session may write it between two operations. A function that reads its operand
 // more than once then starts from a copy, which is of one version and usually fuses.
 inline bool IsShared(const Array& array) {
-  return array.valid() && Access::Peek("", array)->root().shared;
+  return array.valid() && Access::Glance("", array)->root().shared;
 }
 
 // With `reply`, the event is ready when that is, and not when the stream gets there.

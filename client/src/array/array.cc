@@ -7,6 +7,7 @@
 
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/pending.h"
 #include "client/src/array/places.h"
 #include "client/src/ops/out.h"
 #include "client/src/transport/connection.h"
@@ -46,6 +47,11 @@ model::ReduceOp FindReduction(std::string_view name) {
   return static_cast<model::ReduceOp>(found - model::kReduceOpNames.begin() + 1);
 }
 
+bool IsPlainOverOneAxis(const model::action::Reduce& reduction) {
+  return !reduction.keepdims && !reduction.dtype &&
+         (!reduction.axes || reduction.axes == model::Dims{0} || reduction.axes == model::Dims{-1});
+}
+
 bool HasOrder(const Layout& layout, Order order) {
   if (order == Order::keep) return true;
   return (order != Order::fortran && IsCContiguous(layout)) ||
@@ -71,8 +77,10 @@ void CheckReductionOut(std::string_view name, ReduceOp op, const Layout& result,
 
 }  // namespace
 
-DType Array::dtype() const { return static_cast<DType>(LayoutOf("dtype", *this).dtype); }
-int Array::ndim() const { return LayoutOf("ndim", *this).rank(); }
+DType Array::dtype() const {
+  return static_cast<DType>(Access::Glance("dtype", *this)->layout.dtype);
+}
+int Array::ndim() const { return Access::Glance("ndim", *this)->layout.rank(); }
 Shape Array::shape() const { return ToShape(LayoutOf("shape", *this).shape); }
 Strides Array::strides() const { return ToShape(LayoutOf("strides", *this).strides); }
 std::int64_t Array::offset() const { return LayoutOf("offset", *this).offset; }
@@ -86,7 +94,7 @@ bool Array::is_f_contiguous() const {
 }
 
 bool Array::is_snapshot() const {
-  return Access::Peek("is_snapshot", *this)->snapshot && ndim() == 0;
+  return Access::Glance("is_snapshot", *this)->snapshot && ndim() == 0;
 }
 
 bool Array::is_writable() const {
@@ -139,6 +147,10 @@ Array::Part Array::view(DType dtype) const {
 Array Array::copy(Order order) const { return CopyOf("copy", *this, {.order = ToModel(order)}); }
 
 Array Array::astype(DType dtype, Order order, bool copy) const {
+  if (const ArrayState& state = *Access::Glance("astype", *this); state.is_pending()) {
+    if (!copy && dtype == this->dtype()) return *this;
+    if (Array cast = CastLater(state, ToModel(dtype)); cast.valid()) return cast;
+  }
   const Layout& layout = LayoutOf("astype", *this);
   if (!copy && layout.dtype == ToModel(dtype) && HasOrder(layout, order)) return *this;
   return CopyOf("astype", *this, {ToModel(dtype), ToModel(order)});
@@ -148,6 +160,10 @@ Array Array::reduce(std::string_view name, const Axes& axes, const ReduceOptions
                     const Array& out) const {
   model::action::Reduce reduction{FindReduction(name), ToModel(axes), options.keepdims,
                                   ToModel(options.dtype), options.ddof};
+  if (const ArrayState& state = *Access::Glance(name, *this);
+      state.is_pending() && !out.valid() && IsPlainOverOneAxis(reduction)) {
+    if (Array result = ReducePending(state, reduction.op); result.valid()) return result;
+  }
   const ArrayState& source = *Access::State(name, *this);
   const Layout* target = out.valid() ? &client::WritableState(name, out).layout : nullptr;
   if (target != nullptr && !reduction.dtype) {

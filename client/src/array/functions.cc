@@ -7,6 +7,7 @@
 
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/pending.h"
 #include "client/src/array/steps.h"
 #include "client/src/array/writes.h"
 #include "client/src/ops/apply.h"
@@ -34,7 +35,7 @@ Array Apply(Op op, std::span<const Operand> operands, const Array* out) {
     terms[i] = client::ToTerm(name, operands[i], numbers[i]);
 
   if (out != nullptr) {
-    SendElementwise(op, terms, client::WritableState(name, *out));
+    SendElementwise(op, terms, *out);
     return {};
   }
   if (client::Known known; ComputeKnown(op, terms, known)) {
@@ -50,7 +51,7 @@ Array Binary(Op op, const Operand& a, const Operand& b, const Array* out = nullp
 }
 
 void UpdateVariable(Op op, Array& a, const Operand& b) {
-  if (Access::Peek(Info(op).name, a)->snapshot) {
+  if (Access::Glance(Info(op).name, a)->snapshot) {
     a = Binary(op, a, b);
   } else {
     Binary(op, a, b, &a);
@@ -61,6 +62,14 @@ Array UpdateTemporary(Op op, const Array& a, const Operand& b) {
   if (!client::StandsForAnother(a)) {
     Binary(op, a, b, &a);
     return a;
+  }
+  if (const client::ArrayState& state = *Access::Glance(Info(op).name, a); state.is_pending()) {
+    model::Scalar number;
+    const std::array terms{client::Term(state), client::ToTerm(Info(op).name, b, number)};
+    if (UpdateLater(op, terms, state)) {
+      client::WriteBack(a, a);
+      return a;
+    }
   }
   // As a draft, a copy whose update fails is not written back as if that were the result.
   std::optional<client::Draft> copy;

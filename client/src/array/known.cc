@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "client/src/array/pending.h"
 #include "client/src/transport/connection.h"
 #include "proto/model/infer.h"
 #include "proto/model/plain.h"
@@ -189,6 +190,7 @@ void Remember(const ArrayState& state, std::span<const std::byte> element) {
 }
 
 void Settle(const ArrayState& state) {
+  if (state.selected) return SettlePending(state);
   const DType dtype = state.layout.dtype;
   model::Operation operation{.stream = CurrentStream(*state.connection)};
   operation.action.emplace<model::action::Upload>().array.dtype = dtype;

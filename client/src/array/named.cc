@@ -6,6 +6,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/named.h"
+#include "client/src/array/pending.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/naming.h"
@@ -67,6 +68,7 @@ void Array::publish(std::string_view name, const PublishOptions& options) const 
   model::Operation operation{
       .action = publish, .operands = {state.operand()}, .stream = CurrentStream(*state.connection)};
   state.root().shared = true;
+  NoteChange(state.root());
   state.connection->Ask(operation, state.buffer());
 }
 

@@ -103,13 +103,13 @@ uint32_t Placement::Apply(model::Operation& operation) const {
 }
 
 const Array& Leading(const Array& a, const Array& b) {
-  const ArrayState& first = *Access::Peek("device", a);
+  const ArrayState& first = *Access::Glance("device", a);
   // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): it chooses, as std::max does.
-  return Outranks(*Access::Peek("device", b), *first.connection, first.device) ? b : a;
+  return Outranks(*Access::Glance("device", b), *first.connection, first.device) ? b : a;
 }
 
 Session SessionBeside(const Array& a) {
-  const ArrayState& state = *Access::Peek("session", a);
+  const ArrayState& state = *Access::Glance("session", a);
   return Access::SessionOn(state.connection, Placement(state).device());
 }
 
@@ -171,12 +171,12 @@ Device Session::device() const {
 }
 
 Device Array::device() const {
-  const ArrayState& state = *Access::Peek("device", *this);
+  const ArrayState& state = *Access::Glance("device", *this);
   return Access::DeviceAt(state.connection, state.device);
 }
 
 Session Array::session() const {
-  const ArrayState& state = *Access::Peek("session", *this);
+  const ArrayState& state = *Access::Glance("session", *this);
   return Access::SessionOn(state.connection, state.device);
 }
 

@@ -6,6 +6,7 @@
 
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/pending.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/credentials.h"
 #include "client/src/transport/default_address.h"
@@ -175,7 +176,8 @@ Stream Session::current_stream() const {
 void Session::flush() const { Access::State("flush", *this)->Flush(); }
 
 void Session::synchronize() const {
-  Access::State("synchronize", *this)->Synchronize(std::nullopt);
+  SettleAllPending(*Access::State("synchronize", *this));
+  state_->Synchronize(std::nullopt);
 }
 
 std::map<std::string, std::int64_t> Session::stats() const {

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "client/src/array/arguments.h"
+#include "client/src/array/masks.h"
+#include "client/src/array/pending.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -59,6 +61,7 @@ class Outgoing {
 std::shared_ptr<ArrayState> Make(const Placement& placement, uint32_t implied,
                                  BorrowedOperation& operation, Layout&& layout) {
   Connection& connection = *placement.connection();
+  FreeOrphans(connection);
   auto state = std::make_shared<ArrayState>(placement.connection(), std::move(layout));
   state->device = placement.device();
   if (state->device != implied) operation.device = state->device;
@@ -82,7 +85,9 @@ void Write(const ArrayState& target, BorrowedOperation& operation) {
   operation.fills = root.draft;
   operation.stream = CurrentStream(*target.connection);
   root.Forget();
+  NoteChange(root);
   target.connection->Send(operation, root.shared);
+  NoteChange(root);
 }
 
 // The operands of an elementwise operation, and what it makes of them.
@@ -122,7 +127,7 @@ class Elementwise {
 
 Term ToTerm(std::string_view caller, const Operand& operand, model::Scalar& storage) {
   if (const Scalar* number = operand.scalar()) return Term(storage = ToModel(*number));
-  return Term(*Access::Peek(caller, *operand.array()));
+  return Term(*Access::Glance(caller, *operand.array()));
 }
 
 Array SendElementwise(Op op, std::span<const Term> operands) {
@@ -130,15 +135,23 @@ Array SendElementwise(Op op, std::span<const Term> operands) {
   if (first == operands.end()) {
     Throw(Info(op).name, model::ErrorKind::kType, "at least one operand must be an array");
   }
+  if (AnyIsPending(operands)) {
+    if (Array later = ApplyLater(op, operands); later.valid()) return later;
+  }
   Elementwise call(op, operands, *first->home, nullptr);
   BorrowedOperation operation = call.operation();
   auto state = Make(call.placement, call.implied, operation, std::move(call.typing.result));
   // numpy.where is no ufunc, and always gives an array.
   state->snapshot = state->layout.rank() == 0 && op != Op::kWhere;
+  if (state->layout.dtype == model::DType::kBool && state->layout.rank() > 0)
+    NoteRecipe(op, operands, *state);
   return Access::Wrap<Array>(std::move(state));
 }
 
-void SendElementwise(Op op, std::span<const Term> operands, const ArrayState& target) {
+void SendElementwise(Op op, std::span<const Term> operands, const Array& array) {
+  const ArrayState& glanced = *Access::Glance(Info(op).name, array);
+  if (glanced.is_pending() && UpdateLater(op, operands, glanced)) return;
+  const ArrayState& target = WritableState(Info(op).name, array);
   const Elementwise call(op, operands, target, &target.layout);
   const BorrowedOperand out = target.borrowed();
   BorrowedOperation operation = call.operation();

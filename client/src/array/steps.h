@@ -13,9 +13,9 @@ namespace arrayd::client {
 Term ToTerm(std::string_view caller, const Operand& operand, model::Scalar& storage);
 
 // There are as many operands as `op` takes. The result of the first is a snapshot if NumPy's is a
-// scalar; `target` is writable.
+// scalar; the second writes to `array`.
 Array SendElementwise(model::Op op, std::span<const Term> operands);
-void SendElementwise(model::Op op, std::span<const Term> operands, const ArrayState& target);
+void SendElementwise(model::Op op, std::span<const Term> operands, const Array& array);
 
 // Copies `value` to `part`, which is a view of the writable `target`; if null, to all of that.
 void SendAssignment(std::string_view caller, const ArrayState& target, const model::Layout* part,

@@ -5,6 +5,7 @@
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
 #include "client/src/array/known.h"
+#include "client/src/array/pending.h"
 #include "client/src/array/writes.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
@@ -87,6 +88,7 @@ Array Session::from_host_async(std::span<const std::byte> bytes, std::shared_ptr
                                const Pool& pool) const {
   constexpr std::string_view kCaller = "from_host";
   const auto& connection = Access::State(kCaller, *this);
+  FreeOrphans(*connection);
   const model::ArraySpec spec{ToModel(dtype), ToModel(shape), DenseOrder(kCaller, order)};
   return Access::Wrap<Array>(Upload(kCaller, *this, spec, bytes, std::move(owner),
                                     ChosenStream(kCaller, *connection, stream),

@@ -5,6 +5,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/pending.h"
 #include "client/src/array/steps.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
@@ -30,7 +31,7 @@ Origin& NewOrigin(const Array& base, const Array& copy) {
   auto origin = std::make_shared<Origin>();
   Origin& fields = *origin;
   fields.base = Access::State(kWrite, base);
-  Access::Peek(kWrite, copy)->origin = std::move(origin);
+  Access::Glance(kWrite, copy)->origin = std::move(origin);
   return fields;
 }
 
@@ -76,7 +77,9 @@ void SendWrite(const ArrayState& target, model::Operation& operation,
   operation.fills = target.root().draft;
   operation.stream = stream ? *stream : CurrentStream(*target.connection);
   target.root().Forget();
+  NoteChange(target.root());
   target.connection->Send(operation, target.root().shared);
+  NoteChange(target.root());
 }
 
 Array PickedFrom(const Array& base, std::span<const Index> indices, Array copy) {
@@ -98,12 +101,12 @@ Array ReshapedFrom(const Array& base, Order order, Array copy) {
 
 // A copy that a variable holds too is an array in its own right.
 bool StandsForAnother(const Array& temporary) {
-  const auto& state = Access::Peek(kWrite, temporary);
+  const auto& state = Access::Glance(kWrite, temporary);
   return state->origin != nullptr && state.use_count() == 1;
 }
 
 void WriteBack(const Array& temporary, const Operand& values) {
-  const Origin& origin = *Access::Peek(kWrite, temporary)->origin;
+  const Origin& origin = *Access::Glance(kWrite, temporary)->origin;
   const Array base = Revived(origin.base);
   if (origin.reshaped_in) {
     return base.copy_from(values.array()->reshape(base.shape(), *origin.reshaped_in));

@@ -10,6 +10,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "client/src/array/access.h"
+#include "client/src/array/pending.h"
 #include "client/src/exchange/cuda_driver.h"
 #include "client/src/exchange/mapping.h"
 #include "client/src/transport/connection.h"
@@ -113,6 +114,7 @@ Mapping Array::map() const {
                              .operands = {state.operand()},
                              .stream = CurrentStream(*state.connection)};
   state.root().shared = true;
+  NoteChange(state.root());
   const SharedBuffer shared = state.connection->Map(operation, state.buffer());
   mapping.data_ = MapOnce(state.root(), shared, mapping.cuda_ordinal_) + state.layout.offset;
   return mapping;

@@ -11,6 +11,7 @@
 #include "client/src/array/places.h"
 #include "client/src/array/writes.h"
 #include "client/src/ops/lines.h"
+#include "client/src/ops/routine_call.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
@@ -25,21 +26,8 @@ using client::Throw;
 
 constexpr std::string_view kHistogram = "histogram";
 
-// A Bincount or a Histogram, whose last operand is `weights` if that is valid.
-Array Counted(std::string_view caller, const auto& action, std::vector<Array> operands,
-              const Array& weights) {
-  if (weights.valid()) operands.push_back(weights);
-  model::Operation operation{.action = action};
-  client::Placement placement(*client::Access::State(caller, operands[0]));
-  model::Layouts layouts;
-  for (const Array& operand : operands)
-    layouts.push_back(&AddOperand(caller, placement, operand, operation));
-  return MakeArray(placement, operation,
-                   std::move(client::Check(caller, action.Infer(layouts)).results[0]));
-}
-
 Array Binned(const Array& elements, const Array& edges, const Array& weights) {
-  return Counted(kHistogram, model::action::Histogram{}, {elements, edges}, weights);
+  return client::CallRoutine(kHistogram, model::action::Histogram{}, elements, {edges, weights});
 }
 
 // Binned, in the dtype of the weights.
@@ -137,7 +125,7 @@ Array bincount(const Array& x, const Array& weights, std::int64_t minlength) {
           "no element may be negative, and the length must fit int64");
   }
   const model::action::Bincount action{std::max(static_cast<int64_t>(greatest) + 1, minlength)};
-  return Counted(kCaller, action, {indices}, weights);
+  return client::CallRoutine(kCaller, action, indices, {weights});
 }
 
 HistogramResult histogram(const Array& a, const Operand& bins, const HistogramOptions& options) {

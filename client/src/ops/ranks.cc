@@ -2,7 +2,7 @@
 
 #include "arrayd/device.h"
 #include "client/src/array/access.h"
-#include "client/src/transport/errors.h"
+#include "client/src/ops/routine_call.h"
 
 namespace arrayd::client {
 
@@ -21,12 +21,7 @@ bool IsWorthSelecting(const Array& lines, int64_t ranks) {
 
 Array Selected(std::string_view caller, const Array& lines, const Array& ranks,
                const Select& action) {
-  const ArrayState& state = *Access::State(caller, lines);
-  model::Operation operation{.action = action, .operands = {state.operand()}};
-  Placement placement(state);
-  const model::Layout& wanted = AddOperand(caller, placement, ranks, operation);
-  return MakeArray(placement, operation,
-                   std::move(Check(caller, action.Infer({&state.layout, &wanted})).results[0]));
+  return CallRoutine(caller, action, lines, {ranks});
 }
 
 }  // namespace arrayd::client

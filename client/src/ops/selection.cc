@@ -6,13 +6,16 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/functional/function_ref.h"
 #include "arrayd/functions.h"
 #include "arrayd/routines.h"
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/masks.h"
 #include "client/src/array/places.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/out.h"
+#include "client/src/ops/routine_call.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
 
@@ -50,14 +53,31 @@ IndexLayouts AddIndices(std::string_view caller, Placement& placement,
   return layouts;
 }
 
-struct CountedMask {
-  Array bools;  // A copy, so that no other thread's write comes between counting and using it.
-  int64_t count;
-};
+// Waits for the count of a mask's nonzero elements unless it is known, and gives what `use` makes
+// of the two.
+Array WithCount(const Array& mask,
+                absl::FunctionRef<Array(const Array& bools, int64_t count)> use) {
+  const auto count_of = [](const Array& bools) {
+    return bools.size() == 0 ? 0 : MaskedSum(bools).item<int64_t>();
+  };
+  const ArrayState& state = *Access::State("nonzero", mask);
+  if (const std::shared_ptr<MaskFacts> facts = FactsOf(state)) {
+    const Array bools = mask.astype(DType::bool_, Order::c, /*copy=*/false);
+    const int64_t count =
+        facts->count != MaskFacts::kUncounted ? facts->count.load() : count_of(bools);
+    Array result = use(bools, count);
+    if (facts == FactsOf(state)) {
+      facts->count = count;
+      return result;
+    }
+  }
+  // Somebody else may write the mask, which must not come between counting and using it.
+  const Array copy = mask.astype(DType::bool_, Order::c);
+  return use(copy, count_of(copy));
+}
 
-CountedMask Counted(const Array& mask) {
-  const Array bools = mask.astype(DType::bool_, Order::c);
-  return {bools, bools.size() == 0 ? 0 : bools.sum().item<int64_t>()};
+Array Flat(const Array& array) {
+  return array.ndim() == 1 ? array : Array(array.reshape(array.size()));
 }
 
 }  // namespace
@@ -92,24 +112,29 @@ void Scatter(std::string_view caller, const Array& target, const Pickers& picker
 }
 
 Array FlatNonzero(const Array& mask) {
-  const CountedMask counted = Counted(mask);
-  const model::action::Nonzero nonzero{counted.count};
-  const ArrayState& state = *Access::State("nonzero", counted.bools);
-  model::Operation operation{.action = nonzero, .operands = {state.operand()}};
-  return MakeArray(Placement(state), operation,
-                   std::move(Check("nonzero", nonzero.Infer({&state.layout})).results[0]));
+  return WithCount(mask, [](const Array& bools, int64_t count) {
+    return CallRoutine("nonzero", model::action::Nonzero{count}, bools);
+  });
 }
 
-Array Compressed(std::string_view caller, const Array& source, const Array& mask) {
-  const ArrayState& state = *Access::State(caller, source);
-  const CountedMask counted = Counted(mask);
-  const Array flat = counted.bools.reshape(source.size());
-  const model::action::Compress compress{counted.count};
-  model::Operation operation{.action = compress, .operands = {state.operand()}};
-  Placement placement(state);
-  const Layout& bools = AddOperand(caller, placement, flat, operation);
-  return MakeArray(placement, operation,
-                   std::move(Check(caller, compress.Infer({&state.layout, &bools})).results[0]));
+Array Compressed(const Array& source, const Array& mask, int64_t count) {
+  constexpr std::string_view kCaller = "slice";
+  if (!Check(kCaller, Reshaped(LayoutOf(kCaller, source), {source.size()}, model::Order::kC))
+           .copy_first) {
+    return CallRoutine(kCaller, model::action::Compress{count}, Flat(source), {Flat(mask)});
+  }
+  return Gather(kCaller, source,
+                Unravel(CallRoutine(kCaller, model::action::Nonzero{count}, mask), source.shape()));
+}
+
+Array Compressed(const Array& source, const Array& mask) {
+  return WithCount(
+      mask, [&](const Array& bools, int64_t count) { return Compressed(source, bools, count); });
+}
+
+Array MaskedSum(const Array& mask, const Array& source) {
+  return AsScalarIfZeroDimensional(CallRoutine("sum", model::action::MaskedSum{}, Flat(mask),
+                                               {source.valid() ? Flat(source) : source}));
 }
 
 Pickers Unravel(const Array& flat, const Shape& shape) {

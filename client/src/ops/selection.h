@@ -25,8 +25,12 @@ ARRAYD_WRITES void Scatter(std::string_view caller, const Array& target, const P
 // The positions, in C order, of the nonzero elements. Waits for their count.
 Array FlatNonzero(const Array& mask);
 
-// `source[mask.ravel()]`, for a source of one axis. Waits for the count.
-Array Compressed(std::string_view caller, const Array& source, const Array& mask);
+// `source[mask]`, for a source of the mask's shape. Without the count, it waits for that.
+Array Compressed(const Array& source, const Array& mask);
+Array Compressed(const Array& source, const Array& mask, int64_t count);
+
+// `source[mask].sum()`, or without a source the mask's count. Neither waits.
+Array MaskedSum(const Array& mask, const Array& source = {});
 
 // Turns positions in C order, which are in range, into positions along each axis of `shape`.
 Pickers Unravel(const Array& flat, const Shape& shape);

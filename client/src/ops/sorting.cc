@@ -9,6 +9,7 @@
 #include "client/src/array/writes.h"
 #include "client/src/ops/lines.h"
 #include "client/src/ops/ranks.h"
+#include "client/src/ops/routine_call.h"
 #include "client/src/ops/selection.h"
 #include "client/src/ops/ufunc_row.h"
 #include "client/src/transport/errors.h"
@@ -32,10 +33,7 @@ bool HoldsIntegers(std::string_view caller, const Array& a) {
 }
 
 Array Sorted(std::string_view caller, const Array& a, const model::action::Sort& action) {
-  const client::ArrayState& state = *client::Access::State(caller, a);
-  model::Operation operation{.action = action, .operands = {state.operand()}};
-  return MakeArray(client::Placement(state), operation,
-                   std::move(Check(caller, action.Infer({&state.layout})).results[0]));
+  return client::CallRoutine(caller, action, a);
 }
 
 // With the axis innermost in memory.
@@ -65,13 +63,9 @@ Array Partitioned(std::string_view caller, const Array& a, const Shape& kth, int
 }
 
 Array Searched(std::string_view caller, const Array& sorted, const Array& keys, bool right) {
-  const client::ArrayState& state = *client::Access::State(caller, sorted);
-  model::Operation operation{.action = model::action::Search{right}, .operands = {state.operand()}};
-  client::Placement placement(state);
-  const model::Layout& sought = AddOperand(caller, placement, keys, operation);
-  model::Layout result = std::move(
-      Check(caller, model::action::Search{right}.Infer({&state.layout, &sought})).results[0]);
-  return client::AsScalarIfZeroDimensional(MakeArray(placement, operation, std::move(result)));
+  client::Access::State(caller, keys);
+  return client::AsScalarIfZeroDimensional(
+      client::CallRoutine(caller, model::action::Search{right}, sorted, {keys}));
 }
 
 Array InOrderOf(const Array& sorter, const Array& a) {

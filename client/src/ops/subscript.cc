@@ -7,6 +7,7 @@
 #include "arrayd/functions.h"
 #include "client/src/array/access.h"
 #include "client/src/array/arguments.h"
+#include "client/src/array/pending.h"
 #include "client/src/array/places.h"
 #include "client/src/array/steps.h"
 #include "client/src/array/writes.h"
@@ -276,8 +277,9 @@ Array Picked(const Array& array, Indices indices) {
   }
   Selection selection = Select(kRead, array, indices);
   const Array* mask = SoleMask(selection);
-  if (mask != nullptr && mask->ndim() == selection.view.ndim() && MergeMaskedAxes(selection)) {
-    return client::Compressed(kRead, selection.view, *mask);
+  if (mask != nullptr && mask->ndim() == selection.view.ndim()) {
+    Array later = client::SelectLater(selection.view, *mask);
+    return later.valid() ? later : client::Compressed(selection.view, *mask);
   }
   const Pickers pickers = Resolve(selection);
   const Array picked = client::Gather(kRead, selection.view, pickers);
@@ -312,7 +314,9 @@ Array::Part Array::slice(Indices indices) const {
 
 void Array::assign(Indices indices, const Operand& value) const {
   const Layout& layout = client::WritableState(kWrite, *this).layout;
-  const int value_rank = value.array() != nullptr ? LayoutOf(kWrite, *value.array()).rank() : 0;
+  const client::ArrayState* given =
+      value.array() != nullptr ? client::Access::Glance(kWrite, *value.array()).get() : nullptr;
+  const int value_rank = given != nullptr ? given->layout.rank() : 0;
   if (std::ranges::none_of(indices, IsAdvanced) &&
       (value_rank == 0 || !PicksOneElement(layout, indices))) {
     return BasicView(kWrite, *this, indices).copy_from(value);
@@ -329,6 +333,10 @@ void Array::assign(Indices indices, const Operand& value) const {
       Throw(
           kWrite, model::ErrorKind::kType,
           fmt::format("a mask of every axis takes a value of at most 1 axis, not {}", value_rank));
+    }
+    if (given != nullptr && given->is_pending() && mask->ndim() == selection.view.ndim() &&
+        client::AssignPending(selection.view, *mask, *given)) {
+      return;
     }
     if (AssignWhere(selection, *mask, value)) return;
   }
