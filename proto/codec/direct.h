@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "arrayd/v1/service.pb.h"
 #include "proto/model/borrowed.h"
@@ -23,10 +22,5 @@ void AppendRelease(model::Handle handle, std::string& bytes);
 
 // True only if parsing `bytes` and Decode would succeed, and give the same `operation`.
 bool DecodeDirectly(std::string_view bytes, model::Operation& operation);
-
-// Parses a request, but where it can, leaves a batch's operations in `bytes` and lists them in
-// `operations` instead. Both must be empty. False if the request is malformed.
-bool ParseAroundOperations(std::string_view bytes, v1::SessionRequest& request,
-                           std::vector<std::string_view>& operations);
 
 }  // namespace arrayd::codec

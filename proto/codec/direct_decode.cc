@@ -24,7 +24,6 @@ class Reader {
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
 
   bool done() const { return rest_.empty(); }
-  std::string_view rest() const { return rest_; }
 
   // Requires that it is not done.
   uint8_t Byte() {
@@ -313,36 +312,6 @@ bool GetField(Reader& in, model::Operation& operation, bool& has_action) {
   }
 }
 
-// Parts a request that is just one batch into its operations and its other fields.
-bool SplitBatch(Reader request, std::vector<std::string_view>& operations, std::string& others) {
-  std::string_view bytes;
-  if (request.done() || request.Byte() != SizedTag(v1::SessionRequest::kBatchFieldNumber) ||
-      !request.Sized(bytes) || !request.done()) {
-    return false;
-  }
-  for (Reader in(bytes); !in.done();) {
-    const std::string_view field = in.rest();
-    uint64_t number = 0;
-    switch (in.Byte()) {
-      case SizedTag(v1::Batch::kOperationsFieldNumber):
-        if (!in.Sized(operations.emplace_back())) return false;
-        continue;
-      case SizedTag(v1::Batch::kFinishedTransfersFieldNumber):
-        if (!in.Sized(bytes)) return false;
-        break;
-      case VarintTag(v1::Batch::kSequenceFieldNumber):
-      case VarintTag(v1::Batch::kAcknowledgeFieldNumber):
-      case VarintTag(v1::Batch::kReceivedFieldNumber):
-        if (!in.Varint(number)) return false;
-        break;
-      default:
-        return false;
-    }
-    others += field.substr(0, field.size() - in.rest().size());
-  }
-  return true;
-}
-
 }  // namespace
 
 [[gnu::flatten]] bool DecodeDirectly(std::string_view bytes, model::Operation& operation) {
@@ -359,15 +328,6 @@ bool SplitBatch(Reader request, std::vector<std::string_view>& operations, std::
   }
   if (!has_action) operation.action.emplace<action::Release>();
   return CheckSignature(operation).ok();
-}
-
-bool ParseAroundOperations(std::string_view bytes, v1::SessionRequest& request,
-                           std::vector<std::string_view>& operations) {
-  if (std::string others; SplitBatch(Reader(bytes), operations, others)) {
-    return request.mutable_batch()->ParseFromString(others);
-  }
-  operations.clear();
-  return request.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
 }  // namespace arrayd::codec

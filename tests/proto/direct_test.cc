@@ -113,31 +113,5 @@ TEST(DirectCodec, WritesNothingOfWhatItCannotEncode) {
   }
 }
 
-TEST(DirectCodec, ARequestParsedAroundItsOperationsIsWhatProtobufParses) {
-  v1::SessionRequest sent;
-  ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(
-      "batch { sequence: 300 acknowledge: true received: 2 finished_transfers: [1, 2] "
-      "operations { release: 1 } operations {} }",
-      &sent));
-  int split = 0;
-
-  for (const std::string& bytes : Damaged(sent.SerializeAsString())) {
-    v1::SessionRequest request;
-    std::vector<std::string_view> operations;
-    bool parsed = ParseAroundOperations(bytes, request, operations);
-    for (const std::string_view operation : operations) {
-      parsed &= request.mutable_batch()->add_operations()->ParseFromString(std::string(operation));
-    }
-    split += operations.empty() ? 0 : 1;
-
-    v1::SessionRequest expected;
-    ASSERT_EQ(parsed, expected.ParseFromString(bytes)) << testing::PrintToString(bytes);
-    if (!parsed) continue;
-    EXPECT_EQ(request.SerializeAsString(), expected.SerializeAsString());
-  }
-
-  EXPECT_GT(split, 0);
-}
-
 }  // namespace
 }  // namespace arrayd::codec

@@ -27,7 +27,7 @@ namespace arrayd::client {
 class Slice {
  public:
   Slice() = default;
-  explicit Slice(std::initializer_list<std::string_view> parts);
+  Slice(std::initializer_list<std::string_view> parts);
   Slice(Slice&& other) noexcept : slice_(std::exchange(other.slice_, {})) {}
   Slice& operator=(Slice&&) = delete;
   ~Slice() {

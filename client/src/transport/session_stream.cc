@@ -145,13 +145,12 @@ void SessionStream::WriteToCall(const Slice& message) {
 
 bool SessionStream::TakeFromRing() {
   if (!rings_ || rings_->reader.Peek(heard_) != local::RingReader::Next::kInRing) return false;
-  if (!rings_->reader.Take(from_ring_)) {
-    handlers_.ended(Garbled());
-  } else if (const auto answer = codec::ParsePlainAnswer(from_ring_)) {
+  const bool taken = rings_->reader.Take(from_ring_);
+  if (const auto answer = taken ? codec::ParsePlainAnswer(from_ring_) : std::nullopt) {
     if (OnProgress(answer->header)) {
       handlers_.completed({.id = answer->id, .data = std::string(answer->data)});
     }
-  } else if (v1::SessionResponse response; response.ParseFromString(from_ring_)) {
+  } else if (v1::SessionResponse response; taken && response.ParseFromString(from_ring_)) {
     OnResponse(response);
   } else {
     handlers_.ended(Garbled());

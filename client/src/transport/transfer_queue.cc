@@ -20,9 +20,14 @@ constexpr size_t kMaxStreamedTransfers = 16;
 // More than one, so that a short transfer can pass a long one.
 constexpr int64_t kMaxSharedTransfers = 2;
 constexpr int64_t kLaneBytes = TransferQueue::kRingBytes / kMaxSharedTransfers;
-constexpr int64_t kPieceBytes = 1 << 20;
-constexpr int64_t kSlots = (kLaneBytes - local::Conveyor::kTalliesBytes) / kPieceBytes;
-static_assert(Transfer::kWindowBytes % kPieceBytes == 0);
+constexpr int64_t kLongPieceBytes = 2 << 20;
+static_assert(Transfer::kWindowBytes % kLongPieceBytes == 0);
+
+// Each piece costs a GPU a copy of its own, and nothing overlaps the first one or the last.
+local::Conveyor::Shape ShapeFor(int64_t lane, int64_t total_bytes) {
+  const int64_t piece = total_bytes > 8 * kLongPieceBytes ? kLongPieceBytes : kLongPieceBytes / 2;
+  return {lane, piece, (kLaneBytes - local::Conveyor::kTalliesBytes) / piece, total_bytes};
+}
 
 class TransferCall : public Call {
  protected:
@@ -200,7 +205,7 @@ class SharedCall final : public TransferCall {
   SharedCall(Transfer transfer, std::shared_ptr<const local::Ring> ring, int64_t lane)
       : TransferCall{MethodFor(transfer), std::move(transfer)},
         ring_(std::move(ring)),
-        conveyor_(*local::Conveyor::In(*ring_, {lane, kPieceBytes, kSlots, transit_.total_bytes})),
+        conveyor_(*local::Conveyor::In(*ring_, ShapeFor(lane, transit_.total_bytes))),
         source_(std::get_if<Transfer::Source>(&transfer_.host)) {}
 
  private:
@@ -214,9 +219,9 @@ class SharedCall final : public TransferCall {
     conveyor_.Clear();
     auto message = FirstMessage<v1::RingPiece>();
     v1::Conveyor& wire = *message.mutable_conveyor();
-    wire.set_position(conveyor_.shape().position);
-    wire.set_piece_bytes(kPieceBytes);
-    wire.set_slots(kSlots);
+    wire.set_position(shape().position);
+    wire.set_piece_bytes(shape().piece_bytes);
+    wire.set_slots(shape().slots);
     wire.set_total_bytes(transit_.total_bytes);
     if (source_ == nullptr) Offer();
     Tell(std::move(message));
@@ -262,12 +267,13 @@ class SharedCall final : public TransferCall {
   // Fills one slot of an upload, or offers every free one to a download.
   bool Offer() {
     const int64_t before = offered_;
-    while (!transit_.withdrawn && offered_ < std::min(collected_ + kSlots, conveyor_.pieces()) &&
-           HasRoomUpTo((offered_ + 1) * kPieceBytes) &&
+    while (!transit_.withdrawn &&
+           offered_ < std::min(collected_ + shape().slots, conveyor_.pieces()) &&
+           HasRoomUpTo((offered_ + 1) * shape().piece_bytes) &&
            (source_ == nullptr || offered_ == before)) {
       if (source_ != nullptr) {
         const std::span<std::byte> piece = conveyor_.Piece(offered_);
-        std::copy_n(source_->data() + offered_ * kPieceBytes, piece.size(), piece.data());
+        std::copy_n(source_->data() + offered_ * shape().piece_bytes, piece.size(), piece.data());
         transit_.committed = offered_ + 1 == conveyor_.pieces();
       }
       ++offered_;
@@ -276,6 +282,7 @@ class SharedCall final : public TransferCall {
     return offered_ > before;
   }
 
+  const local::Conveyor::Shape& shape() const { return conveyor_.shape(); }
   bool cancels() const { return transit_.withdrawn && offered_ < conveyor_.pieces(); }
 
   void TellIfDue() {
