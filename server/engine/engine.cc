@@ -19,8 +19,8 @@ Engine::Engine(memory::Places& places, tenant::Tenant& tenant, memory::Allocator
       copies_(evaluator_, queues_, places.spares(), counts),
       versions_(evaluator_, launcher_, copies_, queues_, tenant.memory(), session),
       writer_(evaluator_, launcher_, places.spares()),
-      short_path_(*this, static_cast<int>(places.size())),
-      counts_(counts) {
+      counts_(counts),
+      short_path_(*this, static_cast<int>(places.size())) {
   evaluator_.OnShortage([this] { short_path_.DropKept(); });
 }
 

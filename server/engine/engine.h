@@ -71,8 +71,8 @@ class Engine {
   Copies copies_;
   Versions versions_;
   Writer writer_;
-  ShortPath short_path_;
   tenant::Counts& counts_;
+  ShortPath short_path_;
   uint64_t last_buffer_number_ = 0;
 };
 

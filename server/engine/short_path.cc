@@ -389,11 +389,6 @@ void ShortPath::Release(BufferPtr buffer) {
   kept_.push_back(std::move(buffer));
 }
 
-void ShortPath::Settle() {
-  DropKept();
-  if (immediate_ != nullptr) immediate_->Settle();
-}
-
 bool ShortPath::Reach(int place) {
   if (!immediates_[place]) {
     if (!engine_.queues_.Reach(0, place).ok()) return false;
@@ -492,7 +487,9 @@ void ShortPath::Count() {
 }
 
 void ShortPath::EndRun() {
-  if (run_steps_ > 1) engine_.counts_.devices[place_].fused_operations += run_steps_ - 1;
+  if (run_steps_ == 0) return;
+  immediate_->Settle();
+  engine_.counts_.devices[place_].fused_operations += run_steps_ - 1;
   run_steps_ = 0;
 }
 

@@ -30,6 +30,10 @@ class ShortPath {
 
   ShortPath(Engine& engine, int places) : engine_(engine), immediates_(places) {}
 
+  ShortPath(const ShortPath&) = delete;
+  ShortPath& operator=(const ShortPath&) = delete;
+  ~ShortPath() { EndRun(); }
+
   // Comes first, and says where the next operation runs.
   bool Enter(int place) { return (place == place_ || Reach(place)) && immediate_ != nullptr; }
 
@@ -52,11 +56,10 @@ class ShortPath {
   bool keeps_any() const { return !kept_.empty(); }
   void DropKept() { kept_.clear(); }
 
-  // Consecutive steps count as one kernel, as a fused chain of them would.
+  // Consecutive steps count as one kernel, as a fused chain of them would. This ends such a run,
+  // and brings the counters up to date.
   void EndRun();
   int64_t runs() const { return runs_; }
-  // Brings the session's memory and its tenant's device time up to date.
-  void Settle();
 
  private:
   // Room for the elements of a small vector.

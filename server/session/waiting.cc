@@ -80,7 +80,7 @@ absl::Status Run(Call& call, const action::Elapsed& /*action*/) {
 }
 
 absl::Status Run(Call& call, const action::Stats& /*action*/) {
-  call.session.engine.short_path().Settle();
+  call.session.engine.short_path().DropKept();
   const memory::Pool& device = call.session.resources.places.pool(call.step.origin.place);
   if (const memory::Account* pool = call.step.origin.pool) {
     call.Answer([&](model::Completion& completion) {

@@ -1,6 +1,6 @@
 #include "tests/ops/ops_fixture.h"
 
-#include <memory>
+#include <map>
 
 #include "tests/reference/samples.h"
 
@@ -13,9 +13,9 @@ using harness::Transport;
 constexpr int kPeriodOfLongestLists = 60;
 
 struct SharedDaemon : testing::Environment {
-  void TearDown() override { daemon.reset(); }
+  void TearDown() override { daemons.clear(); }
 
-  std::unique_ptr<harness::Daemon> daemon;
+  std::map<Transport, harness::Daemon> daemons;
 };
 
 auto* const kShared =
@@ -28,11 +28,12 @@ std::string Name(Transport transport) { return transport == Transport::kUnix ? "
 bool OnCuda() { return harness::TestDevice().starts_with("cuda"); }
 
 Session Connect(Transport transport) {
-  if (!kShared->daemon) {
-    kShared->daemon =
-        std::make_unique<harness::Daemon>(std::vector<std::string>{"--idle-delay", "60000"});
-  }
-  return connect(kShared->daemon->address(transport));
+  // So each case meets both the short path and the planner.
+  harness::Environment environment;
+  if (transport == Transport::kTcp) environment["ARRAYD_PLAN_EVERYTHING"] = "1";
+  const std::vector<std::string> flags = {"--idle-delay", "60000"};
+  return connect(
+      kShared->daemons.try_emplace(transport, flags, environment).first->second.address(transport));
 }
 
 bool OverEachDType::Sampled(int period) {

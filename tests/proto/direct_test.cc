@@ -24,6 +24,21 @@ const std::vector<std::string>& CommonOperations() {
       "copy { order: ORDER_KEEP } operands { float_value: 2.5 } out { handle: 1 } device: 3",
       ("range { dtype: DTYPE_INT64 count: 300 } results: 2 operands { int_value: -1 } "
        "operands { int_value: 4 }"),
+      "copy {} operands { bool_value: true dtype: DTYPE_BOOL } out { handle: 1 } fills: true",
+      ("elementwise: OP_ADD results: 2 operands { uint_value: 18446744073709551615 } "
+       "operands { complex_value { real: 1.5 imag: -2 } }"),
+      ("copy {} results: 2 operands { handle: 1 layout { dtype: DTYPE_INT8 "
+       "shape: [1, 2, 1, 2, 3] strides: [12, 6, 6, 3, 1] } }"),
+      "matmul {} results: 2 operands { handle: 1 } operands { handle: 1 }",
+      "take {} results: 3 operands { handle: 1 } operands { handle: 2 }",
+      "put {} operands { int_value: 1 } operands { handle: 2 } out { handle: 1 }",
+      ("reduce { op: REDUCE_OP_VAR axes { axes: [0, -1] } keepdims: true dtype: DTYPE_FLOAT32 "
+       "ddof: 1 } results: 2 operands { handle: 1 }"),
+      "reduce { op: REDUCE_OP_SUM axes {} } results: 2 operands { handle: 1 }",
+      "fill { array { dtype: DTYPE_INT8 shape: [2, 300] order: ORDER_FORTRAN } } results: 2",
+      "upload { array { dtype: DTYPE_INT16 shape: 2 } data: 'abcd' } results: 2 release: 1",
+      "download { order: ORDER_FORTRAN peek: true } operands { handle: 1 } completion: 300",
+      "wait {} operands { handle: 1 } completion: 1",
   };
   return texts;
 }
@@ -93,19 +108,28 @@ TEST(DirectCodec, TakesDamagedBytesOnlyIfProtobufAgrees) {
   }
 }
 
-TEST(DirectCodec, WritesNothingOfWhatItCannotEncode) {
-  const auto over = [](int rank, int64_t value) {
+TEST(DirectCodec, EncodesTheLongestLayouts) {
+  for (const int rank : {4, 5, model::kMaxRank}) {
     model::Operation operation = FromText("copy {} results: 2 operands { handle: 1 }");
-    std::get<model::ArrayOperand>(operation.operands[0]).layout = {
-        .shape = model::Dims(rank, value), .strides = model::Dims(rank, value)};
-    return operation;
-  };
+    operation.operands[0] =
+        model::ArrayOperand{UINT64_MAX, model::Layout{.shape = model::Dims(rank, INT64_MAX),
+                                                      .strides = model::Dims(rank, INT64_MIN),
+                                                      .offset = INT64_MAX}};
+    std::string bytes;
+    v1::Operation wire;
+
+    ASSERT_TRUE(EncodeDirectly(operation, bytes) && wire.ParseFromString(bytes));
+
+    EXPECT_EQ(wire.SerializeAsString(), Canonical(operation));
+  }
+}
+
+TEST(DirectCodec, WritesNothingOfWhatItCannotEncode) {
   for (const model::Operation& operation : {
-           over(model::kMaxRank, 8),
-           over(8, INT64_MAX),
            FromText("copy {} results: 2 operands { handle: 1 } pool: 3"),
-           FromText("copy {} operands { bool_value: true } out { handle: 1 }"),
-           FromText("matmul {} results: 2 operands { handle: 1 } operands { handle: 1 }"),
+           FromText("download { transfer: 1 } operands { handle: 1 } completion: 1"),
+           FromText("wait { writes_only: true } completion: 1"),
+           FromText("nonzero {} results: 2 operands { handle: 1 }"),
        }) {
     std::string bytes;
     EXPECT_FALSE(EncodeDirectly(operation, bytes));

@@ -78,5 +78,7 @@ def default_session(connect):
 
 @pytest.fixture
 def session(connect):
-    """One whose counters start at zero, and which starts no work unasked."""
-    return connect("--idle-delay", "60000")
+    """One whose counters start at zero, which plans even small work, and starts none unasked."""
+    with pytest.MonkeyPatch.context() as environment:
+        environment.setenv("ARRAYD_PLAN_EVERYTHING", "1")
+        return connect("--idle-delay", "60000")

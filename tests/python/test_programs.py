@@ -154,14 +154,20 @@ def test_an_expression_over_600_arrays_is_linear(session):
     assert after["session_peak_bytes"] <= 606 * total.nbytes
 
 
-def test_no_operation_fetches_its_operands():
-    a = arrayd.arange(1000.0).reshape(10, 100)
-    before = arrayd.stats()["bytes_downloaded"]
+def test_no_operation_fetches_its_operands(session):
+    a = arrayd.arange(1000.0, device=session.device).reshape(10, 100)
+    before = session.stats()["bytes_downloaded"]
 
-    results = [a[a > 3], a.repeat(arrayd.arange(10), 0), a @ a.T, a.take([5]), arrayd.roll(a, 3)]
-    a.put(arrayd.arange(500), a[0])
+    results = [
+        a[a > 3],
+        a.repeat(arrayd.arange(10, device=a.device), 0),
+        a @ a.T,
+        a.take([5]),
+        arrayd.roll(a, 3),
+    ]
+    a.put(arrayd.arange(500, device=a.device), a[0])
     for result in results:
         result.wait()
 
-    # A count for the mask, and the total and the least of the repeats.
-    assert arrayd.stats()["bytes_downloaded"] - before <= 3 * 8
+    # A count for the mask, the least of the repeats, and their total, perhaps with its neighbours.
+    assert session.stats()["bytes_downloaded"] - before <= (2 + 10) * 8

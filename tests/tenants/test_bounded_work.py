@@ -46,7 +46,9 @@ def read_each_turn(x, v, total):
 )
 def test_a_loop_does_not_recompute_its_history(start, turn):
     turns = 60
-    daemon = start("--idle-delay", "60000", "--log-level", "debug")
+    daemon = start(
+        "--idle-delay", "60000", "--log-level", "debug", env={"ARRAYD_PLAN_EVERYTHING": "1"}
+    )
     session = daemon.connect("alice")
     host = np.linspace(0, 0.5, 64), np.zeros(64), np.zeros(64)
 

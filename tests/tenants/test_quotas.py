@@ -108,7 +108,9 @@ def test_refused_handles_take_no_room_and_can_be_released(start):
 
 
 def test_beyond_the_queued_quota_values_are_computed_at_once(start):
-    daemon = start(*PATIENT, config="[tenant.alice]\nqueued = 8\n")
+    daemon = start(
+        *PATIENT, config="[tenant.alice]\nqueued = 8\n", env={"ARRAYD_PLAN_EVERYTHING": "1"}
+    )
     launched = {}
 
     for tenant in ("alice", "bob"):

@@ -26,6 +26,9 @@ static_assert(BatchBuilder::kFullBytes + 2 * kMaxOperationBytes < model::kMaxMes
 constexpr std::array<char, 4> kEntryHeader = {codec::SizedTag(v1::Batch::kOperationsFieldNumber)};
 static_assert(kMaxOperationBytes < 1 << 21);
 
+// With one writer, that needs no locked instruction.
+void CountOne(std::atomic<uint64_t>& count) { count.store(count + 1, std::memory_order_relaxed); }
+
 void EncodeThroughMessage(const model::Operation& operation, std::string& bytes) {
   alignas(8) std::array<char, 2048> block;
   google::protobuf::Arena arena(block.data(), block.size());
@@ -45,7 +48,7 @@ void BatchBuilder::AddBy(const Encoder& encode) {
   encode();
   std::move(undo).Cancel();
   newest_releases_ = 0;
-  ++operations_added_;
+  CountOne(operations_added_);
 }
 
 void BatchBuilder::Add(const model::Operation& operation) {
@@ -81,7 +84,7 @@ Slice BatchBuilder::Seal(Take take, Header header) {
                        finished_transfers_.size() + closed_bytes_);
   Slice message({head.bytes(), finished_transfers_, {entries_.data(), closed_bytes_}});
 
-  ++batches_sealed_;
+  CountOne(batches_sealed_);
   entries_.erase(0, std::exchange(closed_bytes_, 0));
   finished_transfers_.clear();
   closed_count_ = 0;

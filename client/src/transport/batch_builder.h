@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <string>
 
@@ -41,6 +42,7 @@ class BatchBuilder {
   // The next SessionRequest; no bytes if there is nothing to take.
   Slice Seal(Take take, Header header);
 
+  // Any thread may ask for these two.
   uint64_t operations_added() const { return operations_added_; }
   uint64_t batches_sealed() const { return batches_sealed_; }
 
@@ -56,8 +58,8 @@ class BatchBuilder {
   int newest_releases_ = 0;
   int closed_count_ = 0;
   std::string finished_transfers_;  // Serialized too.
-  uint64_t operations_added_ = 0;
-  uint64_t batches_sealed_ = 0;
+  std::atomic<uint64_t> operations_added_ = 0;
+  std::atomic<uint64_t> batches_sealed_ = 0;
 };
 
 }  // namespace arrayd::client

@@ -1,6 +1,7 @@
 #include "client/src/transport/batcher.h"
 
 #include <algorithm>
+#include <thread>
 
 namespace arrayd::client {
 namespace {
@@ -56,9 +57,16 @@ void Batcher::Seal(Take take) {
 void Batcher::FlushUntilFailure(Lock& lock) {
   for (int idle_periods = 0; !link_.failed();) {
     wake_.wait(lock, [this] { return !asleep_ || link_.failed(); });
-    const uint64_t operations = batch_.operations_added();
-    const uint64_t batches = batch_.batches_sealed();
-    wake_.wait_for(lock, kFlushPeriod, [this] { return link_.failed(); });
+    uint64_t operations = 0;
+    uint64_t batches = 0;
+    // While callers send batches themselves, asking for the lock would only put them to sleep.
+    lock.unlock();
+    do {
+      operations = batch_.operations_added();
+      batches = batch_.batches_sealed();
+      std::this_thread::sleep_for(kFlushPeriod);
+    } while (batch_.operations_added() != operations && batch_.batches_sealed() != batches);
+    lock.lock();
 
     if (batch_.operations_added() == operations) {
       Seal(Take::kAll);

@@ -119,18 +119,23 @@ absl::Status Connection::CheckCanShare() const {
 
 void Connection::Send(Operation& operation, bool writes_shared_array) {
   const Lock lock = EnterToQueue();
+  if (operation.out) {
+    pages_.NoteWrite(Borrow(*operation.out), nullptr);
+    if (!operation.fills) writes_.Note(writes_shared_array);
+  }
   batcher_.Add(operation);
-  if (!operation.out) return;
-  NoteWrite(operation.action, Borrow(*operation.out),
-            std::get_if<model::Scalar>(operation.operands.data()), operation.fills,
-            writes_shared_array);
 }
 
 void Connection::Send(const model::BorrowedOperation& operation, bool writes_shared_array) {
   const Lock lock = EnterToQueue();
+  const bool is_plain_copy = std::holds_alternative<action::Copy>(operation.action) &&
+                             !operation.fills && !writes_shared_array;
+  if (!pages_.NoteWrite(*operation.out, is_plain_copy ? operation.operands[0].scalar : nullptr))
+    return;
+  absl::Cleanup if_unsent = [&] { pages_.NoteWrite(*operation.out, nullptr); };
   batcher_.AddBorrowed(operation);
-  NoteWrite(operation.action, *operation.out, operation.operands[0].scalar, operation.fills,
-            writes_shared_array);
+  std::move(if_unsent).Cancel();
+  if (!operation.fills) writes_.Note(writes_shared_array);
 }
 
 Handle Connection::Make(model::BorrowedOperation& operation) {
@@ -447,13 +452,6 @@ bool Connection::Await(Lock& lock, const Reply& reply, Clock::time_point deadlin
   if (reply.done) return true;
   batcher_.SendAll();
   return link_.Block(lock, [&reply] { return reply.done; }, deadline);
-}
-
-void Connection::NoteWrite(const model::Action& action, const model::BorrowedOperand& target,
-                           const model::Scalar* first, bool fills, bool others_see_it) {
-  if (!fills) writes_.Note(others_see_it);
-  pages_.NoteWrite(target,
-                   !fills && std::holds_alternative<action::Copy>(action) ? first : nullptr);
 }
 
 void Connection::FetchPage(Lock& lock, const ElementAddress& address, int64_t buffer_bytes) {

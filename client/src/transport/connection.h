@@ -124,8 +124,6 @@ class Connection {
                            std::span<std::byte> destination, int64_t bytes);
   bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
   void Withdraw(Reply& reply);
-  void NoteWrite(const model::Action& action, const model::BorrowedOperand& target,
-                 const model::Scalar* first, bool fills, bool others_see_it);
   void FetchPage(Lock& lock, const ElementAddress& address, int64_t buffer_bytes);
   bool Conclude(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
   bool RaiseUnseen(Lock& lock, model::Handle buffer, uint64_t before = UINT64_MAX,

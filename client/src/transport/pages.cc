@@ -3,17 +3,20 @@
 #include <algorithm>
 #include <cstring>
 
+#include "proto/model/plain.h"
+
 namespace arrayd::client {
 namespace {
 
 constexpr int64_t kKeptBytes = 4 << 20;
 
-// On one host a fetch costs about as much as 25 misses, and a hit saves about two.
-constexpr int kFetchCost = 256;
+// A fetch also waits for the daemon to catch up, so it costs as much as some tens of misses.
+constexpr int kLeastPrice = 256;
+constexpr int kHighestPrice = 64 * kLeastPrice;
 constexpr int kMissCredit = 1;
-constexpr int kHitCredit = 16;
-constexpr int kWaitCredit = kFetchCost / 2;
-constexpr int kMostCredit = 16 * kFetchCost;
+constexpr int kHitCredit = 4;
+constexpr int kMostSavedFetches = 16;
+constexpr int kMostCredit = 2 * kHighestPrice;
 
 constexpr std::chrono::microseconds kLeastPatience{100};
 // The quickest wait so far may have been for a long computation.
@@ -30,49 +33,62 @@ void CopyElement(void* to, const void* from, model::DType dtype) {
   }
 }
 
+bool Convert(const model::Scalar& number, model::DType dtype, model::Element& element) {
+  if (TakesType(number, dtype, element)) return true;
+  const absl::StatusOr<model::Element> converted = ToElement(number, dtype);
+  if (converted.ok()) element = *converted;
+  return converted.ok();
+}
+
 }  // namespace
+
+Pages::Pages(bool is_near) : page_bits_(is_near ? 12 : 15), price_(kLeastPrice) {}
 
 bool Pages::Read(const ElementAddress& address, model::Element& element) {
   const char* bytes = Find(address);
   if (bytes == nullptr) return false;
   CopyElement(element.bytes.data(), bytes, address.dtype);
   Earn(kHitCredit);
+  if (address.buffer == newest_.buffer && address.offset >> page_bits_ == newest_.page) {
+    saved_ = std::min(saved_ + kHitCredit, kLeastPrice);
+  }
   return true;
 }
 
-void Pages::NoteWrite(const model::BorrowedOperand& target, const model::Scalar* number) {
+bool Pages::NoteWrite(const model::BorrowedOperand& target, const model::Scalar* number) {
   if (awaited_tag_.buffer == target.handle) awaited_tag_ = {};
-  if (slots_.empty()) return;
-  if (target.layout != nullptr && target.layout->rank() == 0) {
-    const ElementAddress address{target.handle, target.layout->offset, target.layout->dtype};
-    const Tag tag = TagOf(address.buffer, address.offset);
-    // Only a complex number can lie across two pages.
-    if (tag == TagOf(address.buffer, address.offset + SizeOf(address.dtype) - 1)) {
-      char* bytes = Find(address);
-      if (bytes == nullptr) return;
-      if (number != nullptr) {
-        if (const auto element = ToElement(*number, address.dtype); element.ok()) {
-          return CopyElement(bytes, element->bytes.data(), address.dtype);
-        }
-      }
-      SlotFor(tag).tag = {};
-      return;
-    }
+  if (slots_.empty()) return true;
+  const model::Layout* layout = target.layout;
+  if (layout == nullptr || layout->rank() > 0 || Straddles(layout->offset, layout->dtype)) {
+    ++generations_[target.handle % generations_.size()];
+    return true;
   }
-  ++generations_[target.handle % generations_.size()];
+  char* bytes = Find({target.handle, layout->offset, layout->dtype});
+  if (bytes == nullptr) return true;
+  model::Element element;
+  if (number == nullptr || !Convert(*number, layout->dtype, element)) {
+    SlotFor(TagOf(target.handle, layout->offset)).tag = {};
+    return true;
+  }
+  model::Element before;
+  CopyElement(before.bytes.data(), bytes, layout->dtype);
+  CopyElement(bytes, element.bytes.data(), layout->dtype);
+  return before.bytes != element.bytes;
 }
 
 void Pages::NoteWait(Duration time) {
-  Earn(kWaitCredit);
+  price_ = saved_ = kLeastPrice;
+  Earn(kLeastPrice / 2);
   quickest_wait_ = std::min(quickest_wait_.value_or(time), time);
 }
 
 bool Pages::WantsFetch(const ElementAddress& address) {
   Earn(kMissCredit);
-  if (credit_ < kFetchCost) return false;
-  credit_ -= kFetchCost;
-  return TagOf(address.buffer, address.offset) ==
-         TagOf(address.buffer, address.offset + SizeOf(address.dtype) - 1);
+  if (credit_ < price_) return false;
+  credit_ = std::min(credit_ - price_, kMostSavedFetches * kLeastPrice);
+  price_ =
+      std::exchange(saved_, 0) == kLeastPrice ? kLeastPrice : std::min(2 * price_, kHighestPrice);
+  return !Straddles(address.offset, address.dtype);
 }
 
 model::Layout Pages::PageOf(const ElementAddress& address, int64_t buffer_bytes) const {
@@ -83,7 +99,7 @@ model::Layout Pages::PageOf(const ElementAddress& address, int64_t buffer_bytes)
 
 void Pages::Expect(const ElementAddress& address, ReplyPtr reply) {
   awaited_ = std::move(reply);
-  awaited_tag_ = TagOf(address.buffer, address.offset);
+  newest_ = awaited_tag_ = TagOf(address.buffer, address.offset);
 }
 
 void Pages::Collect() {
@@ -98,6 +114,11 @@ void Pages::Collect() {
 Pages::Duration Pages::patience() const {
   return kLeastPatience +
          std::min<Duration>(2 * quickest_wait_.value_or(Duration()), kMostPatience);
+}
+
+// Only a complex number can lie across two pages.
+bool Pages::Straddles(int64_t offset, model::DType dtype) const {
+  return offset >> page_bits_ != (offset + SizeOf(dtype) - 1) >> page_bits_;
 }
 
 Pages::Tag Pages::TagOf(model::Handle buffer, int64_t offset) const {

@@ -23,17 +23,18 @@ struct ElementAddress {
 // sees every write of the session, and belongs to its connection's lock.
 //
 // A page is fetched on credit, which reads earn: little for one that missed, and more for one that
-// a page served or that the caller then waited for. So pages that do not pay cost a few percent.
+// a page served or that the caller then waited for. The price doubles while fetches do not pay.
 class Pages {
  public:
   using Duration = std::chrono::steady_clock::duration;
 
   // Pages are larger for a daemon that is far away.
-  explicit Pages(bool is_near) : page_bits_(is_near ? 12 : 15) {}
+  explicit Pages(bool is_near);
 
   bool Read(const ElementAddress& address, model::Element& element);
-  // `number` is what a write to one element stores there, if that is known.
-  void NoteWrite(const model::BorrowedOperand& target, const model::Scalar* number);
+  // Comes before each write. `number` is what one to a single element stores there, if that is
+  // known. False if the element has that value already, so that the daemon need not hear of it.
+  bool NoteWrite(const model::BorrowedOperand& target, const model::Scalar* number);
   // The caller has waited so long for one element.
   void NoteWait(Duration time);
 
@@ -60,6 +61,7 @@ class Pages {
     std::string bytes;
   };
 
+  bool Straddles(int64_t offset, model::DType dtype) const;
   Tag TagOf(model::Handle buffer, int64_t offset) const;
   Slot& SlotFor(const Tag& tag);
   // Where a page has the element, or null.
@@ -71,6 +73,9 @@ class Pages {
   // Raising one drops the pages of all the buffers that share it.
   std::array<uint64_t, 256> generations_{};
   int credit_ = 0;
+  int price_;
+  Tag newest_;     // The page last asked for,
+  int saved_ = 0;  // and what it has earned, up to the least price.
   std::optional<Duration> quickest_wait_;
   ReplyPtr awaited_;
   Tag awaited_tag_;  // Without a buffer once it is out of date.

@@ -19,17 +19,36 @@ using model::Op;
 constexpr int64_t kStepCost = 10'000;
 constexpr int64_t kMoveCostPerByte = 10;
 constexpr int64_t kCostPerEffort = 100'000'000;
-constexpr int64_t kChargedEvery = 50'000'000;
+constexpr int64_t kTurn = 50'000'000;
 
 struct CostedLoop {
   Loop loop = nullptr;
   int64_t cost_per_byte = 0;
 };
 
+template <Link::Kind kKind, DType kDType>
+void Chained(int64_t count, std::byte* out, const Source& a, const Source& b, const Source& /*c*/) {
+  static const ChainLoop chain = FindChainLoop(kDType);
+  static constexpr std::array<Link, 3> kLinks = {
+      {{Link::Kind::kLoad, 0}, {kKind, 1}, {Link::Kind::kStore, 2}}};
+  const std::array sources{a, b, Source{out, kBlock * SizeOf(kDType)}};
+  chain(kLinks, sources.data(), 0, count);
+}
+
+// A kernel adds and multiplies floats in chains, which alone fix which of two NaNs survives.
+Loop FindChained(Op op, DType dtype) {
+  using enum Link::Kind;
+  if ((op != Op::kAdd && op != Op::kMultiply) || FindChainLoop(dtype) == nullptr) return nullptr;
+  if (dtype == DType::kFloat32)
+    return op == Op::kAdd ? Chained<kAdd, DType::kFloat32> : Chained<kMultiply, DType::kFloat32>;
+  return op == Op::kAdd ? Chained<kAdd, DType::kFloat64> : Chained<kMultiply, DType::kFloat64>;
+}
+
 CostedLoop FindLoop(Op op, DType dtype) {
   // A kernel spells out the magnitude of a complex number, and widens float16 around each op.
   if (dtype == DType::kFloat16 || (op == Op::kAbs && KindOf(dtype) == model::Kind::kComplex))
     return {};
+  if (const Loop loop = FindChained(op, dtype)) return {loop, 3 * kMoveCostPerByte};
   if (const Loop loop = FindVectorLoop(op, dtype)) return {loop, 3 * kMoveCostPerByte};
   if (const Loop loop = FindMathLoop(op, dtype)) return {loop, 100};
   if (const Loop loop = FindDivisionLoop(op, dtype)) return {loop, 100};
@@ -213,17 +232,14 @@ class CpuImmediate final : public Immediate {
 
   bool Multiply(const Matmul& matmul) override {
     const Effort effort = EffortOf(matmul);
-    if (effort > kBriefEffort) return false;
+    if (effort > kUnsharedEffort) return false;
     RunRoutine(matmul, crew_, blas_);
     Spend(static_cast<int64_t>(effort * kCostPerEffort));
     return true;
   }
 
-  // This is also where a share that is ahead of its part lets the others go first.
-  [[gnu::noinline]] void Settle() override {
-    if (uncharged_ == 0) return;
-    const std::chrono::nanoseconds time(std::exchange(uncharged_, 0) / 1000);
-    pool_.RunBrief({crew_.share, crew_.cancelled}, [&] { FairClock::Charge(crew_.share, time); });
+  void Settle() override {
+    FairClock::Charge(crew_.share, std::chrono::nanoseconds(std::exchange(uncharged_, 0) / 1000));
   }
 
  private:
@@ -234,7 +250,14 @@ class CpuImmediate final : public Immediate {
 
   void Spend(int64_t picoseconds) {
     uncharged_ += kStepCost + picoseconds;
-    if (uncharged_ >= kChargedEvery) Settle();
+    since_turn_ += kStepCost + picoseconds;
+    if (since_turn_ >= kTurn) TakeTurn();
+  }
+
+  // Here a share that is ahead of its part lets the others go first.
+  [[gnu::noinline]] void TakeTurn() {
+    since_turn_ = 0;
+    pool_.RunBrief({crew_.share, crew_.cancelled}, [this] { Settle(); });
   }
 
   const LoopTable& loops_ = Loops();
@@ -242,6 +265,7 @@ class CpuImmediate final : public Immediate {
   const Blas* blas_;
   const Crew crew_;
   int64_t uncharged_ = 0;
+  int64_t since_turn_ = 0;
 };
 
 }  // namespace
