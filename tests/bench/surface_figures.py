@@ -23,7 +23,7 @@ LANGUAGES = {"python": "Python", "c++": "C++"}
 ROUTES = dict(zip(("socket", "tcp"), processes.ROUTES, strict=True))
 LEAST = {"tiny": 0.3, "large": FLOOR}
 
-ROUNDS = {"tiny": 9, "cache": 5, "large": 3}
+ROUNDS = {"tiny": 5, "cache": 3, "large": 3}
 # A sample has as many calls as fit these seconds.
 SAMPLE_SECONDS = 0.001
 MOST_CALLS = 500
@@ -126,14 +126,19 @@ def time_turns(contenders, size):
     def sample(contender, count):
         return contender.time(*((1, count) if is_tiny else (count, 1))) / count
 
+    def turn(contender):
+        """Early calls wake threads, and bring back the memory and caches that others have used."""
+        seconds = sample(contender, MOST_CALLS // 10 if is_tiny else 1)
+        repeats = 0 if seconds > ENOUGH_SECONDS else 1 if seconds > 2 * SAMPLE_SECONDS else 3
+        for _ in range(repeats):
+            seconds = sample(contender, min(max(int(SAMPLE_SECONDS / seconds), 1), MOST_CALLS))
+        return seconds
+
     samples = {label: [] for label in contenders}
     for _ in range(ROUNDS[size]):
         for label, contender in contenders.items():
             if sum(samples[label]) < ENOUGH_SECONDS:
-                # This also wakes the threads and brings back the memory that the last turn used.
-                guess = sample(contender, MOST_CALLS // 10 if is_tiny else 1)
-                count = min(max(int(SAMPLE_SECONDS / guess), 1), MOST_CALLS)
-                samples[label].append(guess if guess > ENOUGH_SECONDS else sample(contender, count))
+                samples[label].append(turn(contender))
                 if label == "NumPy":
                     processes.wait_until_asleep("self")
     return {label: statistics.median(seconds) for label, seconds in samples.items()}
