@@ -21,9 +21,10 @@ constexpr double kPrefetchedBytes = 16 << 20;
 
 // The last axis before `end` that tiles span, or -1.
 int SpannedBefore(const model::Dims& tile, int end) {
-  while (--end >= 0 && tile[end] == 1) {
+  for (int axis = end - 1; axis >= 0; --axis) {
+    if (tile[axis] > 1) return axis;
   }
-  return std::max(end, -1);
+  return -1;
 }
 
 bool IsAliased(const Schedule& schedule, const Arguments& arguments, int operand) {

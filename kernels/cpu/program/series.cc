@@ -27,7 +27,8 @@ bool SuitsBands(const Launched& kernel) {
   return !arguments.shape.empty() && arguments.shape[0] >= kLeastRows &&
          std::ranges::all_of(arguments.operands, [&](const Operand& operand) {
            const uint64_t outer = model::Magnitude(operand.strides[0]);
-           for (size_t axis = 1; axis < arguments.shape.size() && outer != 0; ++axis) {
+           if (outer == 0) return true;
+           for (size_t axis = 1; axis < arguments.shape.size(); ++axis) {
              if (arguments.shape[axis] > 1 && model::Magnitude(operand.strides[axis]) > outer)
                return false;
            }

@@ -60,7 +60,8 @@ class Progress {
 
   void Advance(int64_t count) {
     std::unique_lock lock(mutex_);
-    if ((ended_ += count) < soonest_awaited_) return;
+    ended_ += count;
+    if (ended_ < soonest_awaited_) return;
     soonest_awaited_ = kNever;
     lock.unlock();
     advanced_.notify_all();
