@@ -128,7 +128,9 @@ void Connection::Send(Operation& operation, bool writes_shared_array) {
 
 void Connection::Send(const model::BorrowedOperation& operation, bool writes_shared_array) {
   const Lock lock = EnterToQueue();
-  const bool is_plain_copy = std::holds_alternative<action::Copy>(operation.action) &&
+  // Beside a download the write may need a new version, and fail for want of memory.
+  const bool is_plain_copy = replies_.empty() &&
+                             std::holds_alternative<action::Copy>(operation.action) &&
                              !operation.fills && !writes_shared_array;
   if (!pages_.NoteWrite(*operation.out, is_plain_copy ? operation.operands[0].scalar : nullptr))
     return;
