@@ -9,6 +9,12 @@ import arrayd as xp
 on_cpu = pytest.mark.skipif(DEVICE != "cpu", reason="only the host runs small steps at once")
 
 
+@pytest.fixture
+def session(connect):
+    """Unlike the usual one, it takes the short path."""
+    return connect("--idle-delay", "60000")
+
+
 def rise(session, counter, work):
     session.synchronize()
     before = session.stats()[counter]
