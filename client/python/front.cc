@@ -18,6 +18,7 @@ struct Front {
   PyObject base;
   vectorcallfunc call;
   PyObject* attributes;
+  PyObject* weak_references;
   PyObject* function;
   PlainCall plain;
   // For each parameter of the plain call. Null if it has no keyword, or no default.
@@ -81,6 +82,25 @@ PyObject* Bound(PyObject* self, PyObject* instance, PyObject* /*type*/) {
 
 PyObject* Describe(PyObject* self) { return PyObject_Repr(ToFront(self).function); }
 
+// With these two, `inspect` and `help` see the function.
+PyObject* ClassOf(PyObject* self, void* /*closure*/) {
+  return PyObject_Type(ToFront(self).function);
+}
+
+PyObject* Attribute(PyObject* self, PyObject* name) {
+  PyObject* own = PyObject_GenericGetAttr(self, name);
+  if (own != nullptr || PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return own;
+  PyErr_Clear();
+  return PyObject_GetAttr(ToFront(self).function, name);
+}
+
+void Forget(PyObject* self) {
+  PyTypeObject* const type = Py_TYPE(self);
+  PyObject_ClearWeakRefs(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
 // Pickle and copy take it for a function, which is known by its name.
 PyObject* Reduce(PyObject* self, PyObject* /*unused*/) {
   return PyObject_GetAttrString(self, "__qualname__");
@@ -90,13 +110,18 @@ PyTypeObject* NewFrontType() {
   static std::array members{
       PyMemberDef{"__vectorcalloffset__", T_PYSSIZET, offsetof(Front, call), READONLY, nullptr},
       PyMemberDef{"__dictoffset__", T_PYSSIZET, offsetof(Front, attributes), READONLY, nullptr},
+      PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(Front, weak_references), READONLY,
+                  nullptr},
       PyMemberDef{}};
   static std::array properties{
-      PyGetSetDef{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, PyGetSetDef{}};
+      PyGetSetDef{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
+      PyGetSetDef{"__class__", ClassOf, nullptr, nullptr, nullptr}, PyGetSetDef{}};
   static std::array methods{PyMethodDef{"__reduce__", Reduce, METH_NOARGS, nullptr}, PyMethodDef{}};
   std::array slots{PyType_Slot{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
                    PyType_Slot{Py_tp_descr_get, reinterpret_cast<void*>(Bound)},
+                   PyType_Slot{Py_tp_dealloc, reinterpret_cast<void*>(Forget)},
                    PyType_Slot{Py_tp_repr, reinterpret_cast<void*>(Describe)},
+                   PyType_Slot{Py_tp_getattro, reinterpret_cast<void*>(Attribute)},
                    PyType_Slot{Py_tp_members, members.data()},
                    PyType_Slot{Py_tp_getset, properties.data()},
                    PyType_Slot{Py_tp_methods, methods.data()},

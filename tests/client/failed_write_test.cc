@@ -119,7 +119,7 @@ TEST_P(FailedWrite, ThatFillsAResultSpoilsItForGood) {
 TEST_P(FailedWrite, IsThrownByFunctionsThatWaitForACountOrAFlag) {
   const std::vector<std::function<void()>> functions = {
       [&] { target_.nonzero(); },
-      [&] { target_.slice(target_ > 0); },
+      [&] { target_.slice(target_ > 0).size(); },
       [&] { unique(target_); },
       [&] { bincount(target_); },
       [&] { session_.ones(2).repeat(target_); },

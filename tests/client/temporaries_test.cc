@@ -68,7 +68,8 @@ TEST_F(Temporaries, ACopyThatAVariableHoldsIsAnArrayOfItsOwn) {
 
 TEST_F(Temporaries, ACopyKeepsNeitherItsSourceNorItsIndicesAlive) {
   const auto pick = [&] { return grid_.slice(grid_ > 3); };
-  EXPECT_TRUE(Fails(ErrorKind::value, "would be lost", [&] { pick().fill(0); }));
+  const auto first_row = [&] { return grid_.slice(session_.arange(1)); };
+  EXPECT_TRUE(Fails(ErrorKind::value, "would be lost", [&] { first_row().fill(0); }));
 
   const Array picked = pick();
   grid_ = {};

@@ -44,7 +44,7 @@ const std::vector<std::string>& CommonOperations() {
 }
 
 model::Operation FromText(const std::string& text) {
-  v1::Operation wire;
+  static v1::Operation wire;  // An upload's data stays in it.
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &wire)) << text;
   model::Operation operation;
   EXPECT_TRUE(Decode(wire, operation).ok()) << text;
@@ -110,7 +110,8 @@ TEST(DirectCodec, TakesDamagedBytesOnlyIfProtobufAgrees) {
 
 TEST(DirectCodec, EncodesTheLongestLayouts) {
   for (const int rank : {4, 5, model::kMaxRank}) {
-    model::Operation operation = FromText("copy {} results: 2 operands { handle: 1 }");
+    model::Operation operation =
+        FromText("copy { order: ORDER_C } results: 2 operands { handle: 1 }");
     operation.operands[0] =
         model::ArrayOperand{UINT64_MAX, model::Layout{.shape = model::Dims(rank, INT64_MAX),
                                                       .strides = model::Dims(rank, INT64_MIN),

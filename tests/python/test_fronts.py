@@ -4,7 +4,9 @@ import copy
 import inspect
 import itertools
 import pickle
+import pydoc
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -190,6 +192,14 @@ def test_a_front_passes_for_its_function():
     assert pickle.loads(pickle.dumps(xp.sum)) is copy.deepcopy(xp.sum) is xp.sum
     assert pickle.loads(pickle.dumps(xp.ndarray.sum)) is xp.ndarray.sum
     assert pickle.loads(pickle.dumps(method))() == 0
+
+
+def test_a_front_can_be_inspected_and_weakly_referred_to():
+    assert inspect.getfullargspec(xp.zeros).args[:2] == ["shape", "dtype"]
+    assert inspect.getfile(xp.zeros).endswith("_creation.py")
+    assert "zeros(shape" in pydoc.render_doc(xp.zeros, renderer=pydoc.plaintext)
+    a = xp.ones(3)
+    assert weakref.ref(xp.sum)()(a) == weakref.WeakMethod(a.sum)()() == 3
 
 
 def test_new_arrays_follow_the_default_session_and_the_innermost_device(session):

@@ -270,3 +270,25 @@ def test_any_order_of_selecting_and_writing_means_what_it_does_in_numpy(programs
 
     for steps in programs:
         assert run(xp, steps) == run(np, steps), steps
+
+
+def test_a_write_of_scalars_alone_fills_a_selection():
+    a = xp.arange(10.0)
+    selection = a[a > 3]
+
+    xp.add(a[0], 3, out=selection)
+
+    assert selection.sum() == 6 * 3
+
+
+def test_selections_take_no_room_from_arrays_that_come_and_go():
+    host = np.arange(100_000, dtype="f4")
+    pool = xp.MemoryPool("filtering", limit=3 * host.nbytes)
+    kept = []
+
+    for _ in range(20):
+        a = xp.to_gpu(host, allocator=pool)
+        kept.append(a[a < 10])
+    a[0] = 5
+
+    assert [each.tolist() for each in kept] == [list(range(10))] * 20

@@ -137,7 +137,7 @@ const model::Layout& AddOperand(std::string_view caller, Placement& placement, c
 std::shared_ptr<ArrayState> MakeState(const Placement& placement, model::Operation& operation,
                                       model::Layout&& layout) {
   const auto& connection = placement.connection();
-  FreeOrphans(*connection);
+  FreeOrphans(*connection, layout.bytes());
   auto state = std::make_shared<ArrayState>(connection, std::move(layout));
   state->device = placement.Apply(operation);
   operation.stream = CurrentStream(*connection);

@@ -1,5 +1,6 @@
 #include "client/src/array/formula.h"
 
+#include <algorithm>
 #include <array>
 
 #include "client/src/array/pending.h"
@@ -12,7 +13,9 @@ namespace {
 using model::Op;
 
 constexpr int kMostNodes = 48;
-constexpr int64_t kLargeBytes = 16 << 20;
+constexpr int64_t kLargeBytes = 64 << 10;
+
+int64_t BufferBytes(const Array& array) { return Access::Glance("", array)->root().layout.bytes(); }
 
 int CostOf(Op op, model::DType loop, std::span<const Term> operands) {
   constexpr int kDivision = 4;
@@ -47,12 +50,12 @@ bool Include(const Formula& below, Formula& formula) {
 Picking::Picking(Array source, Array mask)
     : source(std::move(source)),
       mask(std::move(mask)),
-      is_large(Access::Peek("", this->source)->root().layout.bytes() >= kLargeBytes) {
-  if (is_large) ++large_pending_sources;
+      is_large(BufferBytes(this->source) >= kLargeBytes) {
+  if (is_large) large_source_bytes += BufferBytes(this->source);
 }
 
 Picking::~Picking() {
-  if (is_large) --large_pending_sources;
+  if (is_large) large_source_bytes -= BufferBytes(source);
 }
 
 FormulaPtr Applied(Op op, std::span<const Term> operands, std::span<const FormulaPtr> formulas,
@@ -77,6 +80,10 @@ FormulaPtr Applied(Op op, std::span<const Term> operands, std::span<const Formul
     layouts[i] = formulas[i] != nullptr ? some_of(term.dtype) : model::Layout{term.dtype};
     arguments[i].array = &layouts[i];
   }
+
+  // Scalars alone say nothing of the shape.
+  if (std::ranges::all_of(formulas, [](const FormulaPtr& one) { return one == nullptr; }))
+    return nullptr;
 
   // The ordinary way has the words for an error.
   const model::Layout out = updated != nullptr ? some_of(updated->dtype) : model::Layout{};

@@ -167,10 +167,7 @@ FormulaPtr FormulaFor(model::Op op, std::span<const Term> operands, const Home& 
     if (term.home != nullptr && !AreTogether(*term.home, home)) return nullptr;
     if (term.array != nullptr && term.array->is_pending()) formulas[i] = FormulaOf(*term.array);
   }
-  const bool any = updated != nullptr || std::ranges::any_of(formulas, [](const FormulaPtr& one) {
-                     return one != nullptr;
-                   });
-  return any && MayPutOff(home) ? Applied(op, operands, formulas, std::move(updated)) : nullptr;
+  return MayPutOff(home) ? Applied(op, operands, formulas, std::move(updated)) : nullptr;
 }
 
 // A formula computed for every element, whether the mask selects it or not.
@@ -229,7 +226,7 @@ Array Reduced(const Home& home, const Formula& formula, ReduceOp op) {
 
 }  // namespace
 
-std::atomic<int> large_pending_sources = 0;
+std::atomic<int64_t> large_source_bytes = 0;
 
 Array SelectLater(const Array& source, const Array& mask) {
   const ArrayState& from = *Access::State("slice", source);

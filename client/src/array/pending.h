@@ -39,11 +39,15 @@ inline void NoteChange(const ArrayState& root) {
   if (root.watched.load(std::memory_order_relaxed)) DetachFrom(root);
 }
 
-// Before an array is made: settles the selections that alone keep a large buffer alive.
-extern std::atomic<int> large_pending_sources;
+// Before an array of so many bytes is made: settles the selections that alone keep a large buffer
+// alive. A small step looks for them only if much may be kept.
+extern std::atomic<int64_t> large_source_bytes;
 void SettleOrphans(const Connection& connection);
-inline void FreeOrphans(const Connection& connection) {
-  if (large_pending_sources.load(std::memory_order_relaxed) > 0) SettleOrphans(connection);
+inline void FreeOrphans(const Connection& connection, int64_t bytes) {
+  constexpr int64_t kSmallStepBytes = 16 << 10;
+  constexpr int64_t kWorthASmallStep = 16 << 20;
+  const int64_t kept = large_source_bytes.load(std::memory_order_relaxed);
+  if (kept > (bytes > kSmallStepBytes ? 0 : kWorthASmallStep)) SettleOrphans(connection);
 }
 
 }  // namespace arrayd::client

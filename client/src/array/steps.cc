@@ -61,7 +61,7 @@ class Outgoing {
 std::shared_ptr<ArrayState> Make(const Placement& placement, uint32_t implied,
                                  BorrowedOperation& operation, Layout&& layout) {
   Connection& connection = *placement.connection();
-  FreeOrphans(connection);
+  FreeOrphans(connection, layout.bytes());
   auto state = std::make_shared<ArrayState>(placement.connection(), std::move(layout));
   state->device = placement.device();
   if (state->device != implied) operation.device = state->device;

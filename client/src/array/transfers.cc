@@ -88,7 +88,7 @@ Array Session::from_host_async(std::span<const std::byte> bytes, std::shared_ptr
                                const Pool& pool) const {
   constexpr std::string_view kCaller = "from_host";
   const auto& connection = Access::State(kCaller, *this);
-  FreeOrphans(*connection);
+  FreeOrphans(*connection, std::ssize(bytes));
   const model::ArraySpec spec{ToModel(dtype), ToModel(shape), DenseOrder(kCaller, order)};
   return Access::Wrap<Array>(Upload(kCaller, *this, spec, bytes, std::move(owner),
                                     ChosenStream(kCaller, *connection, stream),
