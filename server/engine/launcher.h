@@ -60,6 +60,8 @@ class Launcher {
   void EndStep() { faulting_ = false; }
   int64_t faults_injected() const { return faults_injected_; }
 
+  void LogPlan(int place, std::string_view plan) const;
+
   int64_t kernels_launched() const { return kernels_launched_; }
   // How many operations the tenant's count of queued ones may lag behind.
   int64_t counting_step() const { return counting_step_; }
@@ -74,7 +76,6 @@ class Launcher {
                                        size_t reads, Spilling spilling,
                                        absl::FunctionRef<absl::Status(kernels::Stream&)> enqueue);
   void Count(plan::Origin origin, memory::Fence end);
-  void LogPlan(int place, std::string_view plan) const;
 
   memory::Allocator& allocator_;
   tenant::Tenant& tenant_;

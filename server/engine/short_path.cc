@@ -1,5 +1,7 @@
 #include "server/engine/short_path.h"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -489,6 +491,10 @@ void ShortPath::Count() {
 void ShortPath::EndRun() {
   if (run_steps_ == 0) return;
   immediate_->Settle();
+  if (spdlog::should_log(spdlog::level::debug)) {
+    engine_.launcher_.LogPlan(place_,
+                              fmt::format("small steps: {} (ends: each runs at once)", run_steps_));
+  }
   engine_.counts_.devices[place_].fused_operations += run_steps_ - 1;
   run_steps_ = 0;
 }

@@ -26,11 +26,12 @@ def entries_of(log):
 def test_debug_shows_each_plan_whose_it_is_and_why_it_ended(start, form):
     daemon = start(*DEBUG, "--log-format", form)
     _first, session = daemon.connect("bob"), daemon.connect("alice")
-    x = session.asarray(np.arange(4.0))
+    x = session.asarray(np.arange(4000.0))
 
     (x * x).sum().get()
     (x + x).get()
     x.cumsum().get()
+    (x[:4] * 2 + 1).get()
 
     listed = daemon.wire("admin").call("ListSessions").sessions
     number = next(each.number for each in listed if each.tenant == "alice")
@@ -38,9 +39,12 @@ def test_debug_shows_each_plan_whose_it_is_and_why_it_ended(start, form):
     if form == "json":
         log = "\n".join(entry["message"] for entry in entries_of(log))
     assert re.findall(f'session {number} of tenant "alice" on {DEVICE}: (.*)', log) == [
-        "kernel over [4]: load multiply sum store (ends: it is reduced)",
-        "kernel over [4]: load add store (ends: the client wants it)",
+        "kernel over [4000]: load multiply sum store (ends: it is reduced)",
+        "kernel over [4000]: load add store (ends: the client wants it)",
         "routine for accumulate (ends: it does not fuse)",
+        "small steps: 2 (ends: each runs at once)"
+        if DEVICE == "cpu"
+        else "kernel over [4]: load scalar multiply scalar add store (ends: the client wants it)",
     ]
 
 

@@ -159,7 +159,7 @@ def test_released_memory_shows_as_cached(start):
 def test_queue_depth_rises_with_pending_work_and_falls_when_it_is_done(start):
     daemon = start(*METRICS, *NEVER_IDLE, "--tenant-queued", "200")
     session = daemon.connect("alice")
-    x = session.asarray([1.0])
+    x = session.asarray([1.0] * 4000)
 
     pending = [x + i for i in range(20)]
     session.stats()

@@ -292,3 +292,13 @@ def test_selections_take_no_room_from_arrays_that_come_and_go():
     a[0] = 5
 
     assert [each.tolist() for each in kept] == [list(range(10))] * 20
+
+
+def test_a_source_that_fills_the_device_is_never_copied_for_a_selection(connect):
+    a = connect("--device-memory", "16MiB").asarray(np.arange(1_200_000.0))
+    m = a < 4
+
+    picked = a[m]
+    a[m] = picked * 2
+
+    assert (picked.tolist(), (a[m] * 2).sum()) == ([0, 1, 2, 3], 24)

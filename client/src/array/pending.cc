@@ -155,6 +155,14 @@ bool MayPutOff(const Home& home) {
          Access::GuardedDevice(*home.connection).value_or(home.device) == home.device;
 }
 
+// Putting a selection off may take a copy of its source, or all of that in a wider dtype.
+bool HasRoomForCopies(const ArrayState& source) {
+  constexpr int64_t kShare = 8;
+  const int64_t room = Access::DeviceAt(source.connection, source.device).memory_bytes() / kShare;
+  return source.root().layout.bytes() <= room &&
+         source.layout.size() <= room / SizeOf(model::DType::kFloat64);
+}
+
 bool AreTogether(const Home& a, const Home& b) {
   return a.connection == b.connection && a.device == b.device;
 }
@@ -231,7 +239,9 @@ std::atomic<int64_t> large_source_bytes = 0;
 Array SelectLater(const Array& source, const Array& mask) {
   const ArrayState& from = *Access::State("slice", source);
   const ArrayState& bools = *Access::State("slice", mask);
-  if (from.root().shared || !AreTogether(from, bools) || !MayPutOff(from)) return {};
+  if (from.root().shared || !AreTogether(from, bools) || !MayPutOff(from) ||
+      !HasRoomForCopies(from))
+    return {};
   auto leaf = std::make_shared<Formula>();
   leaf->mask = FactsOf(bools);
   if (leaf->mask == nullptr) return {};
