@@ -302,3 +302,14 @@ def test_a_source_that_fills_the_device_is_never_copied_for_a_selection(connect)
     a[m] = picked * 2
 
     assert (picked.tolist(), (a[m] * 2).sum()) == ([0, 1, 2, 3], 24)
+
+
+def test_a_selection_that_outlives_a_masked_write_costs_no_copy_of_its_source(session):
+    a = session.asarray(np.arange(100_000.0))
+    m = a < 4
+
+    picked = a[m]
+    a[m] = picked * 2
+
+    assert (picked.tolist(), a[3]) == ([0, 1, 2, 3], 6)
+    assert session.stats()["session_peak_bytes"] < 1.5 * a.nbytes

@@ -87,6 +87,14 @@ void ForEachPicking(const ArrayState& array,
   });
 }
 
+bool ReadsLarge(const ArrayState& array, const ArrayState& root) {
+  bool found = false;
+  ForEachPicking(array, [&](const Formula&, const PickingPtr& picking) {
+    found |= picking->is_large && &RootOf(picking->source) == &root;
+  });
+  return found;
+}
+
 // Waits, unless it is known.
 int64_t CountOf(const Formula& leaf) {
   while (leaf.mask->count == MaskFacts::kUncounted) {
@@ -297,6 +305,11 @@ bool AssignPending(const Array& target, const Array& mask, const ArrayState& val
   const std::shared_ptr<MaskFacts> facts = FactsOf(bools);
   if (facts == nullptr || facts->key != formula->mask->key) return false;
 
+  // One that the caller still holds would need a copy of all that is about to be written.
+  for (const StatePtr& other : PendingIn(*into.connection)) {
+    if (other.get() != &value && ReadsLarge(*other, into.root())) SettleInPassing(other);
+  }
+
   const OwnWork work(value);
   const uint64_t before = replacements;
   std::optional<Whole> whole = WholeOf(value, *formula, 0);
@@ -340,12 +353,7 @@ void SettleAllPending(const Connection& connection) {
 void DetachFrom(const ArrayState& root) {
   for (const StatePtr& state : PendingIn(*root.connection)) {
     // Picking costs less than a copy, but for the wait.
-    bool is_better_settled = false;
-    ForEachPicking(*state, [&](const Formula&, const PickingPtr& picking) {
-      is_better_settled |= picking->is_large && &RootOf(picking->source) == &root;
-    });
-    if (is_better_settled && !OwnWork::IsUnderWay()) SettleInPassing(state);
-
+    if (ReadsLarge(*state, root) && !OwnWork::IsUnderWay()) SettleInPassing(state);
     ForEachPicking(*state, [&](const Formula& leaf, const PickingPtr& picking) {
       if (&RootOf(picking->source) != &root && &RootOf(picking->mask) != &root) return;
       const OwnWork work(*state);

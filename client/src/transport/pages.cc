@@ -8,7 +8,7 @@
 namespace arrayd::client {
 namespace {
 
-constexpr int64_t kKeptBytes = 4 << 20;
+constexpr int64_t kKeptBytes = 32 << 20;
 
 // A fetch also waits for the daemon to catch up, so it costs as much as some tens of misses.
 constexpr int kLeastPrice = 256;
@@ -128,7 +128,7 @@ Pages::Tag Pages::TagOf(model::Handle buffer, int64_t offset) const {
 // A buffer's pages take neighbouring slots, from a place that depends on its handle.
 Pages::Slot& Pages::SlotFor(const Tag& tag) {
   constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  return slots_[((tag.buffer * kGoldenRatio >> 54) + tag.page) & ((kKeptBytes >> page_bits_) - 1)];
+  return slots_[((tag.buffer * kGoldenRatio >> 48) + tag.page) & ((kKeptBytes >> page_bits_) - 1)];
 }
 
 char* Pages::Find(const ElementAddress& address) {
