@@ -214,6 +214,9 @@ nb::object AsArrayOf(Arguments given) {
     if (!kCopies) return dtype == array->dtype() ? nb::borrow(given[0]) : nb::object();
     return dtype && open_guards == 0 ? Wrap(array->astype(*dtype)) : nb::object();
   }
+  if (spelled.is_none() && open_guards == 0) {
+    if (nb::object list = TryList(given[0].ptr()); list.is_valid()) return list;
+  }
   const Session session = UsualSession();
   if (!session.valid()) return {};
   if (given[0].type().is(numpy.ndarray)) return Uploaded(session, given[0], spelled);

@@ -1,6 +1,7 @@
 #include "client/python/steps.h"
 
 #include <array>
+#include <vector>
 
 #include "client/python/instance.h"
 #include "client/python/subscript.h"
@@ -135,6 +136,24 @@ nb::object TryApply(model::Op op, std::span<PyObject* const> operands, PyObject*
 
 nb::object TryUpdate(model::Op op, PyObject* a, PyObject* b) {
   return TryApply(op, std::array{a, b}, PlainArray(a) != nullptr ? a : nullptr);
+}
+
+nb::object TryList(PyObject* sequence) {
+  const bool is_sequence = PyList_CheckExact(sequence) || PyTuple_CheckExact(sequence);
+  if (!is_sequence || PySequence_Fast_GET_SIZE(sequence) == 0 ||
+      !IsRecyclable(PySequence_Fast_GET_ITEM(sequence, 0)))
+    return {};
+  // Another thread may change a list during a wait.
+  const nb::tuple items(nb::borrow(sequence));
+  std::vector<Term> terms(items.size());
+  for (size_t i = 0; i < terms.size(); ++i) {
+    PyObject* item = PyTuple_GET_ITEM(items.ptr(), i);
+    model::Scalar unused;
+    if (!IsRecyclable(item) || PlainArray(item) != nullptr || !ToTerm(item, terms[i], unused))
+      return {};
+  }
+  Array list = client::ListIfPlain(terms);
+  return list.valid() ? Wrap(std::move(list)) : nb::object();
 }
 
 nb::object TryGetItem(PyObject* array, PyObject* key) {

@@ -14,6 +14,9 @@ nb::object TryApply(model::Op op, std::span<PyObject* const> operands, PyObject*
 // `a op= b`, which rebinds a scalar.
 nb::object TryUpdate(model::Op op, PyObject* a, PyObject* b);
 
+// `asarray` of a list or tuple of scalars that have one dtype and lie together.
+nb::object TryList(PyObject* sequence);
+
 nb::object TryGetItem(PyObject* array, PyObject* key);
 bool TrySetItem(PyObject* array, PyObject* key, PyObject* value);
 

@@ -114,6 +114,30 @@ def test_exact_operations_on_known_scalars_send_nothing(session):
     assert operations(session) == before + 1  # The question itself.
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_list_of_scalars_sends_its_known_ones_together(session, dtype):
+    host = values(dtype, (30,), 3, special=True)
+    with session.device:
+        items = [(pending if i == 7 else known)(host[i, ...]) for i in range(30)]
+    expected = np.array([each.copy().item() for each in items], dtype)
+    before = operations(session)
+
+    listed = arrayd.array(items)
+
+    assert operations(session) - before <= 3
+    assert (listed.device, listed.dtype) == (session.device, dtype)
+    np.testing.assert_array_equal(listed.get(), expected)
+
+
+def test_a_list_that_holds_a_failed_scalar_is_spoiled_for_good():
+    a = arrayd.arange(4)
+    listed = arrayd.array([a[0], a[arrayd.asarray([9])].sum()])
+
+    for _ in range(2):
+        with pytest.raises(IndexError, match="9"):
+            listed.get()
+
+
 def test_a_process_that_rounds_otherwise_gets_the_daemons_result():
     third, expected = known(np.array(1.0)), 1 / 3
     library = ctypes.CDLL(ctypes.util.find_library("m"))

@@ -1,11 +1,14 @@
 #include "client/src/array/steps.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <vector>
 
 #include "client/src/array/arguments.h"
 #include "client/src/array/masks.h"
 #include "client/src/array/pending.h"
+#include "client/src/array/writes.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
@@ -214,6 +217,28 @@ Array MultiplyIfPlain(const Array& a, const Array& b) {
   auto state = MakeOfTwo(kCaller, model::action::Matmul{}, left, right, std::move(result));
   state->snapshot = state->layout.rank() == 0;
   return Access::Wrap<Array>(std::move(state));
+}
+
+Array ListIfPlain(std::span<const Term> scalars) {
+  const Home& home = *scalars[0].home;
+  const model::DType dtype = scalars[0].dtype;
+  const int64_t size = SizeOf(dtype);
+  std::vector<std::byte> known(scalars.size() * size);
+  for (int64_t i = 0; i < std::ssize(scalars); ++i) {
+    const Term& term = scalars[i];
+    if (term.dtype != dtype || term.home->connection != home.connection ||
+        term.home->device != home.device)
+      return {};
+    if (term.element != nullptr) std::copy_n(term.element->bytes.begin(), size, &known[i * size]);
+  }
+  const Draft list(Access::SessionOn(home.connection, home.device)
+                       .from_host(known, static_cast<DType>(dtype), scalars.size()));
+  for (int64_t i = 0; i < std::ssize(scalars); ++i) {
+    if (scalars[i].element != nullptr) continue;
+    const Layout place{.dtype = dtype, .offset = i * size};
+    SendAssignment("asarray", *Access::State("asarray", list.array()), &place, scalars[i]);
+  }
+  return list.array();
 }
 
 Array TakeIfPlain(const Array& source, const Array& indices) {

@@ -29,5 +29,7 @@ Array SendElementRead(const ArrayState& source, int64_t offset);
 // list of integers that picks from a vector.
 Array MultiplyIfPlain(const Array& a, const Array& b);
 Array TakeIfPlain(const Array& source, const Array& indices);
+// Likewise a vector of some scalars, which have one dtype and lie together.
+Array ListIfPlain(std::span<const Term> scalars);
 
 }  // namespace arrayd::client
