@@ -1,14 +1,11 @@
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET GLOBAL libhwy)
 pkg_check_modules(vqsort REQUIRED IMPORTED_TARGET GLOBAL libhwy-contrib)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET GLOBAL sleef)
-
 pkg_check_modules(xbyak REQUIRED IMPORTED_TARGET GLOBAL xbyak)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 # Only x86-64 compiles kernels to machine code.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  list(FILTER sources EXCLUDE REGEX "_other.cc$")
-else()
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(FILTER sources EXCLUDE REGEX "_x86.cc$")
 endif()
 arrayd_library(kernels_cpu
