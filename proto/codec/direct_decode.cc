@@ -58,7 +58,7 @@ class Reader {
   bool Sized(std::string_view& bytes) {
     uint64_t size = 0;
     if (!Varint(size) || size > rest_.size()) return false;
-    bytes = {rest_.data(), size};
+    bytes = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return true;
   }

@@ -24,16 +24,16 @@ constexpr int64_t kBandBytes = 256 << 10;
 bool SuitsBands(const Launched& kernel) {
   const Arguments& arguments = kernel.arguments;
   if (kernel.schedule->fold || !kernel.schedule->positions.empty()) return false;
-  return !arguments.shape.empty() && arguments.shape[0] >= kLeastRows &&
-         std::ranges::all_of(arguments.operands, [&](const Operand& operand) {
-           const uint64_t outer = model::Magnitude(operand.strides[0]);
-           if (outer == 0) return true;
-           for (size_t axis = 1; axis < arguments.shape.size(); ++axis) {
-             if (arguments.shape[axis] > 1 && model::Magnitude(operand.strides[axis]) > outer)
-               return false;
-           }
-           return true;
-         });
+  if (arguments.shape.empty() || arguments.shape[0] < kLeastRows) return false;
+  return std::ranges::all_of(arguments.operands, [&](const Operand& operand) {
+    const uint64_t outer = model::Magnitude(operand.strides[0]);
+    if (outer == 0) return true;
+    for (size_t axis = 1; axis < arguments.shape.size(); ++axis) {
+      if (arguments.shape[axis] > 1 && model::Magnitude(operand.strides[axis]) > outer)
+        return false;
+    }
+    return true;
+  });
 }
 
 // One kernel of a series, ready to run any band of its rows.
