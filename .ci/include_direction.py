@@ -15,6 +15,7 @@ MODEL = (ABSEIL, "proto/model/")
 PROGRAMS = (*MODEL, "proto/ir/", "proto/scalar/")
 DEVICE = (*MODEL, r"kernels/\w+\.h$")  # The interface, and no back end.
 VERBS = (r"server/engine/(buffer|engine|short_path|step)\.h$", r"server/plan/recipes\.h$")
+KERNELS = ("proto/ir/", r"proto/codec/function\.h$")  # Users' own, and their bytes.
 CLIENT = (*MODEL, PUBLIC, "client/src/", "proto/local/", "proto/npy/")
 
 # What a folder may include beside its own files, by the first folder that holds the file.
@@ -22,7 +23,7 @@ ROOMS = {
     "proto/model": (ABSEIL,),
     "proto/scalar": ("proto/model/",),
     "proto/ir": MODEL,
-    "proto/codec": (*MODEL, WIRE),
+    "proto/codec": (*MODEL, WIRE, "proto/ir/"),
     "proto": MODEL,
     "kernels/cpu": (*PROGRAMS, *DEVICE),
     "kernels/cuda": (*PROGRAMS, *DEVICE, CUDA),
@@ -32,16 +33,16 @@ ROOMS = {
     "server/schedule": (*DEVICE, "server/memory/"),
     "server/tenant": (*DEVICE, "server/memory/"),
     "server/engine": (*DEVICE, "server/(memory|plan|schedule|tenant)/"),
-    "server/ops": (*MODEL, *VERBS),
+    "server/ops": (*MODEL, *VERBS, "proto/ir/"),
     "server/store": (*MODEL, WIRE, "proto/npy/", "server/(memory|tenant)/"),
-    "server/session": (*DEVICE, *VERBS, "server/(memory|ops|schedule|store|tenant)/"),
+    "server/session": (*DEVICE, *VERBS, *KERNELS, "server/(memory|ops|schedule|store|tenant)/"),
     "server/auth": (*MODEL, WIRE, "proto/token/", "server/tenant/"),
     "server/transport": (*MODEL, WIRE, "proto/local/", "server/(auth|session|store)/"),
     "server/metrics": (*MODEL, "server/transport/"),
     "server": (ABSEIL, WIRE, "kernels/", "proto/"),
     "client/include": (PUBLIC,),
     "client/src/transport": (ABSEIL, WIRE, "proto/", r"arrayd/(connect_options|error|stream)\.h$"),
-    "client/src": (*CLIENT, "proto/scalar/"),
+    "client/src": (*CLIENT, *KERNELS, "proto/scalar/"),
     "client/python": (*MODEL, PUBLIC, "client/src/(array/|exchange/|ops/|transport/at_exit)"),
     "client/cli": (ABSEIL, WIRE, PUBLIC, "client/src/", "proto/"),
     "client": (PUBLIC,),

@@ -41,6 +41,7 @@ class Event {
 
 class Device;
 class Immediate;
+class Meter;
 class Share;
 
 enum class Timing : uint8_t { kUntimed, kTimed };
@@ -120,6 +121,9 @@ class Stream {
   // to an estimated few milliseconds. `false` takes back what is left of that.
   virtual void LendCaller(bool /*lent*/) {}
 
+  // What the work of later calls takes is added to `meter`, until that is replaced. It may be null.
+  virtual void MeterWith(const std::shared_ptr<Meter>& /*meter*/) {}
+
   // Nobody wants this stream's results any more: running, queued and later kernels may be cut
   // short or skipped. Its events still become ready, and only once memory is no longer touched.
   virtual void Cancel() = 0;
@@ -179,6 +183,9 @@ class Device {
 
   // Lets go of what nobody uses any more. That may stall every stream.
   virtual void Trim() {}
+
+  // The bytes that it can read and write in a second, in all. The first call may measure that.
+  virtual double Bandwidth() { return 0; }
 
   virtual PlanCounts plans() const { return {}; }
 

@@ -12,6 +12,7 @@
 #include "kernels/work/fourier.h"
 #include "kernels/work/reduce_segments.h"
 #include "kernels/work/top_k.h"
+#include "kernels/work/user_kernel.h"
 #include "proto/model/operation.h"
 
 // Work that no Program can express. Each runs over stored operands, has at least one element to
@@ -294,8 +295,8 @@ inline Histogram Bind(const model::action::Histogram& /*action*/, Bounds in, Bou
            out[0].layout->size(), out[0].data}};
 }
 
-using Routine =
-    std::variant<Gather, Scatter, Scan, Nonzero, Compress, MaskedSum, Matmul, Sort, Select, Search,
-                 Bincount, Histogram, Fourier, Factorize, Combine, ReduceSegments, TopK>;
+using Routine = std::variant<Gather, Scatter, Scan, Nonzero, Compress, MaskedSum, Matmul, Sort,
+                             Select, Search, Bincount, Histogram, Fourier, Factorize, Combine,
+                             ReduceSegments, TopK, UserKernel>;
 
 }  // namespace arrayd::kernels

@@ -26,6 +26,8 @@ function(proto_library name service)
 endfunction()
 
 proto_library(wire arrayd/v1/service.proto arrayd/v1/array.proto arrayd/v1/operation.proto)
+proto_library(kernel_wire arrayd/v1/kernel.proto)
+target_link_libraries(kernel_wire PUBLIC wire)
 proto_library(admin_wire arrayd/v1/admin.proto)
 target_link_libraries(admin_wire PUBLIC wire)
 proto_library(health_wire grpc/health/v1/health.proto)

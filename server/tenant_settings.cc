@@ -26,6 +26,7 @@ constexpr auto kKeys = std::to_array<TenantKey>({
     {"handles", "N", "The most arrays, streams, events and pools that a tenant may hold"},
     {"queued", "N", "The most operations that a tenant may have waiting"},
     {"names", "N", "The most arrays that a tenant may have published"},
+    {"kernel-steps", "N", "The most steps that one element of a user's kernel may take"},
     {"weight", "NUMBER", "A tenant's share of a busy device, relative to the others'"},
 });
 
@@ -59,6 +60,7 @@ absl::Status Set(const std::string& key, const std::string& text, int64_t device
   if (key == "handles") return SetCount(text, policy.handles);
   if (key == "queued") return SetCount(text, policy.queued);
   if (key == "names") return SetCount(text, policy.names);
+  if (key == "kernel-steps") return SetCount(text, policy.kernel_steps);
   if (key == "weight") {
     const bool good = absl::SimpleAtod(text, &policy.weight) && policy.weight >= kMinWeight &&
                       policy.weight <= kMaxWeight;

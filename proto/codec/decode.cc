@@ -369,6 +369,12 @@ absl::Status GetAction(const v1::Operation& wire, model::Action& action) {
     case v1::Operation::kListNames:
       action = action::ListNames{wire.list_names().after_owner(), wire.list_names().after_name()};
       break;
+    case v1::Operation::kCallKernel:
+      action = action::CallKernel{wire.call_kernel().function()};
+      break;
+    case v1::Operation::kProfile:
+      return GetEnum("command", wire.profile().command(), v1::Profile::Command_MAX,
+                     action.emplace<action::Profile>().command);
     default:
       return GetRoutine(wire, action);
   }
@@ -394,6 +400,7 @@ absl::Status Decode(const v1::Operation& wire, model::Operation& operation) {
   operation.completion = wire.completion();
   operation.pool = wire.pool();
   operation.fills = wire.fills();
+  operation.site = wire.site();
   operation.device = wire.has_device() ? std::optional(wire.device()) : std::nullopt;
   operation.action = action::Release{};
   operation.operands.clear();

@@ -322,6 +322,7 @@ bool GetField(Reader& in, model::Operation& operation, bool& has_action) {
   operation.stream = operation.completion = operation.pool = 0;
   operation.device.reset();
   operation.fills = false;
+  operation.site = 0;
   bool has_action = false;
   for (Reader in(bytes); !in.done();) {
     if (!GetField(in, operation, has_action)) return false;

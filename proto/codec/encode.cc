@@ -127,6 +127,12 @@ void Put(action::Combine combine, v1::Operation& wire) {
 }
 void Put(action::Map map, v1::Operation& wire) { wire.mutable_map()->set_transfer(map.transfer); }
 void Put(action::Address, v1::Operation& wire) { wire.mutable_address(); }
+void Put(action::CallKernel call, v1::Operation& wire) {
+  wire.mutable_call_kernel()->mutable_function()->assign(call.function);
+}
+void Put(action::Profile profile, v1::Operation& wire) {
+  wire.mutable_profile()->set_command(static_cast<v1::Profile::Command>(profile.command));
+}
 
 template <model::IsRoutine Routine>
 void Put(const Routine& routine, v1::Operation& wire) {
@@ -208,6 +214,7 @@ void Encode(const model::Operation& operation, v1::Operation& wire) {
   wire.set_completion(operation.completion);
   wire.set_pool(operation.pool);
   wire.set_fills(operation.fills);
+  wire.set_site(operation.site);
   if (operation.device) wire.set_device(*operation.device);
 }
 

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
 #include <variant>
 
+#include "proto/ir/function.h"
 #include "proto/model/error.h"
 
 namespace arrayd::codec {
@@ -28,6 +30,7 @@ struct SignatureOf {
   static constexpr Signature kArrayToArray{.min_operands = 1, .max_operands = 1, .results = 1};
 
   bool has_out;
+  size_t results_given;
 
   template <model::IsRoutine Routine>
   Signature operator()(const Routine& routine) const {
@@ -83,6 +86,12 @@ struct SignatureOf {
   }
   Signature operator()(const action::Unpublish&) const { return {.completion = Need::kRequired}; }
   Signature operator()(const action::ListNames&) const { return {.completion = Need::kRequired}; }
+  // Only its function knows how many operands and results it has.
+  Signature operator()(action::CallKernel) const {
+    return {0, ir::kMaxParameters, Operands::kEither,
+            std::clamp<size_t>(results_given, 1, ir::kMaxResults)};
+  }
+  Signature operator()(action::Profile) const { return {.completion = Need::kRequired}; }
   Signature operator()(action::Address) const {
     return {.min_operands = 1, .max_operands = 1, .completion = Need::kRequired};
   }
@@ -120,10 +129,10 @@ absl::Status CheckOperands(const model::Operation& operation, const Signature& s
 absl::Status CheckSignature(const model::Operation& operation) {
   const bool has_out = operation.out.has_value();
   const auto* elementwise = std::get_if<action::Elementwise>(&operation.action);
+  const SignatureOf signature_of{has_out, operation.results.size()};
   // The commonest is worth sparing a visit.
-  const Signature signature = elementwise != nullptr
-                                  ? SignatureOf{has_out}(*elementwise)
-                                  : std::visit(SignatureOf{has_out}, operation.action);
+  const Signature signature = elementwise != nullptr ? signature_of(*elementwise)
+                                                     : std::visit(signature_of, operation.action);
   ARRAYD_RETURN_IF_ERROR(CheckOperands(operation, signature));
   if (has_out && signature.out == Need::kRefused) return Refusal("takes no `out`");
   if (!has_out && (signature.out == Need::kRequired || operation.fills))

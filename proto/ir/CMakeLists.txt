@@ -1,1 +1,2 @@
-arrayd_library(ir SOURCES cost.cc program.cc DEPS model absl::strings)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+arrayd_library(ir SOURCES ${sources} DEPS model absl::strings)

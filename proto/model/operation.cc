@@ -36,6 +36,8 @@ struct Namer {
   Text operator()(const action::Attach&) const { return "attach"; }
   Text operator()(const action::Unpublish&) const { return "unpublish"; }
   Text operator()(const action::ListNames&) const { return "list_names"; }
+  Text operator()(const action::CallKernel&) const { return "kernel"; }
+  Text operator()(const action::Profile&) const { return "profile"; }
   Text operator()(const action::Address&) const { return "address"; }
 };
 

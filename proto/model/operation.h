@@ -136,6 +136,13 @@ struct ListNames {
   std::string after_owner;
   std::string after_name;
 };
+struct CallKernel {
+  std::string_view function;  // Points into the message, or at the caller's memory.
+};
+struct Profile {
+  enum class Command : uint8_t { kStart = 1, kStop, kNextPage };  // The values are the wire's.
+  Command command = Command::kStart;
+};
 
 }  // namespace action
 
@@ -147,7 +154,7 @@ using Action = std::variant<
     action::OpenPool, action::Address, action::Sort, action::Search, action::Bincount, action::Map,
     action::Publish, action::Attach, action::Unpublish, action::ListNames, action::Compress,
     action::Histogram, action::MaskedSum, action::Select, action::Fourier, action::Factorize,
-    action::Combine, action::ReduceSegments, action::TopK>;
+    action::Combine, action::ReduceSegments, action::TopK, action::CallKernel, action::Profile>;
 
 struct Operation {
   Action action;
@@ -160,6 +167,7 @@ struct Operation {
   Handle pool = 0;
   std::optional<uint32_t> device;
   bool fills = false;
+  uint32_t site = 0;
 };
 
 // What messages call it: "add", "sum", "upload". The text is static.

@@ -1,2 +1,2 @@
-arrayd_library(server_ops SOURCES elementwise.cc factorizations.cc indexing.cc products.cc reductions.cc
-               DEPS server_engine)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+arrayd_library(server_ops SOURCES ${sources} DEPS server_engine)

@@ -36,6 +36,7 @@ struct View {
 struct Origin {
   std::string_view name;
   int stream = 0;                   // Among the session's.
+  uint32_t site = 0;                // In the client's program, if that is being profiled.
   memory::Account* pool = nullptr;  // Null for the session as a whole.
   int place = 0;                    // The device on which it runs, and on which the node lives.
   int64_t* pending = nullptr;       // Counts the session's pending nodes.

@@ -8,6 +8,7 @@
 #include "server/plan/recipes.h"
 #include "server/session/answers.h"
 #include "server/session/handles.h"
+#include "server/session/known_kernels.h"
 #include "server/session/named_buffers.h"
 #include "server/session/resources.h"
 #include "server/session/transfers.h"
@@ -28,6 +29,7 @@ struct State {
   Answers answers{completions, counts, engine.queues()};
   Handles handles;
   NamedBuffers named;
+  KnownKernels kernels;
   // The buffers that the client has mapped, some of them since released.
   std::vector<std::weak_ptr<engine::Buffer>> mapped;
 

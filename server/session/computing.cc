@@ -1,5 +1,7 @@
 #include "server/session/computing.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "proto/model/error.h"
@@ -9,6 +11,7 @@
 #include "server/ops/indexing.h"
 #include "server/ops/products.h"
 #include "server/ops/reductions.h"
+#include "server/ops/user_kernels.h"
 
 namespace arrayd::session {
 
@@ -127,6 +130,29 @@ absl::Status Run(Call& call, const action::Matmul& /*action*/) {
 absl::Status Run(Call& call, const action::Factorize& action) {
   ARRAYD_ASSIGN_OR_RETURN(const engine::Step::Nodes results,
                           ops::Factorize(call.step, action, call.operands));
+  return YieldAll(call, results);
+}
+
+absl::Status Run(Call& call, const action::CallKernel& action) {
+  KnownKernels& known = call.session.kernels;
+  ARRAYD_ASSIGN_OR_RETURN(const KnownKernels::Kernel* kernel, known.Get(action.function));
+  if (const size_t count = kernel->verified->function().results.size();
+      count != call.operation.results.size()) {
+    return model::Error(
+        model::ErrorKind::kValue,
+        fmt::format("got {} result handles, but makes {}", call.operation.results.size(), count));
+  }
+  if (kernel->straight) {
+    ARRAYD_ASSIGN_OR_RETURN(const engine::Step::Nodes results,
+                            ops::FuseKernel(call.step, *kernel->straight, call.operands));
+    return YieldAll(call, results);
+  }
+  ARRAYD_ASSIGN_OR_RETURN(const engine::Step::Nodes results,
+                          ops::RunKernel(call.step, kernel->verified, call.operands,
+                                         call.session.tenant.policy().kernel_steps));
+  if (absl::StatusOr<engine::Outcome> end = call.step.Await(results); end.ok()) {
+    known.NoteCall(call.step.origin.stream, std::move(end->events));
+  }
   return YieldAll(call, results);
 }
 

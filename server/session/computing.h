@@ -19,6 +19,7 @@ absl::Status Run(Call& call, const model::action::Combine& action);
 absl::Status Run(Call& call, const model::action::ReduceSegments& action);
 absl::Status Run(Call& call, const model::action::Matmul& action);
 absl::Status Run(Call& call, const model::action::Factorize& action);
+absl::Status Run(Call& call, const model::action::CallKernel& action);
 
 // Gives the client its handle over a new value, or writes that to `out`.
 absl::Status Yield(Call& call, absl::StatusOr<plan::NodePtr> node);

@@ -12,6 +12,7 @@ absl::Status Run(Call& call, const model::action::RecordEvent& action);
 absl::Status Run(Call& call, const model::action::AwaitEvent& action);
 absl::Status Run(Call& call, const model::action::Elapsed& action);
 absl::Status Run(Call& call, const model::action::Stats& action);
+absl::Status Run(Call& call, const model::action::Profile& action);
 absl::Status Run(Call& call, const model::action::OpenPool& action);
 absl::Status Run(Call& call, const model::action::Address& action);
 

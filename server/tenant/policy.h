@@ -20,6 +20,8 @@ struct Policy {
   // Operations that have been taken in and not yet computed.
   int64_t queued = 4 << 20;
   int64_t names = 65536;
+  // For one element of a user's kernel.
+  int64_t kernel_steps = 50'000'000;
   // Its share of a busy device's time, relative to the other tenants'.
   double weight = 1;
   bool admin = false;

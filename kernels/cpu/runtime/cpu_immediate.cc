@@ -255,6 +255,7 @@ class CpuImmediate final : public Immediate {
 
   bool RunIfBrief(const Matmul& matmul) { return Multiply(matmul); }
   static bool RunIfBrief(const Factorize& /*work*/) { return false; }
+  static bool RunIfBrief(const UserKernel& /*work*/) { return false; }
 
   // Efforts say little about so few elements, so this is charged by the clock.
   template <class Work>
