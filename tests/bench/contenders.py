@@ -14,9 +14,10 @@ import libraries
 import numpy as np
 import processes
 from gpu_cases import CASES
+from kernel_cases import KERNELS
 from workloads import WORKLOADS
 
-PROGRAMS = {name: case[-1] for name, case in (WORKLOADS | CASES).items()}
+PROGRAMS = {name: case[-1] for name, case in (WORKLOADS | CASES).items()} | KERNELS
 
 
 class ContenderError(Exception):
@@ -57,6 +58,9 @@ class Worker:
 
     def apply(self, function, *arguments):
         return function(self.library, *arguments)
+
+    def pick(self, places):
+        return self.library.download(self.result).flat[places]
 
     def check(self, path):
         answer = self.library.download(self.result)
@@ -123,6 +127,10 @@ class Contender(contextlib.AbstractContextManager):
     def memory_rise(self):
         """How far resident memory has been above what it was at `watch_memory`."""
         return max(self._peak_without_code() - self._loaded, 0)
+
+    def pick(self, places):
+        """The elements of the last result at these row-major places."""
+        return self._ask("pick", places)
 
     def check(self, path):
         """Compares the last result with a file, and drops the arrays."""

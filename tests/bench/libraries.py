@@ -55,6 +55,12 @@ def open_numpy() -> Library:
     )
 
 
+def open_numba() -> Library:
+    """Only for the cases of kernel_cases."""
+    loops = importlib.import_module("numba_kernels")
+    return replace(open_numpy(), description=loops.numba.__version__, bind=loops.parallel)
+
+
 def open_cupy(device: str) -> Library:
     cupy = importlib.import_module("cupy")
     gpu = cupy.cuda.Device(int(device.removeprefix("cuda:")))

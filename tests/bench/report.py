@@ -14,6 +14,7 @@ import fft_figures
 import gpu_figures
 import gpu_sharing
 import gpu_switches
+import kernel_figures
 import linalg_figures
 import loop_figures
 import npbench_figures
@@ -37,6 +38,7 @@ GROUPS = {
     "sorting": loop_figures.measure_sorting,
     "linalg": linalg_figures.measure,
     "fft": fft_figures.measure,
+    "kernels": kernel_figures.measure,
     "core": core_figures.measure,
     "transfers": transfer_figures.measure,
     "tenants": lambda run: tenant_figures.print_figures(run.build),
