@@ -2,6 +2,12 @@
 arrayd_library(fuzz_main SOURCES libfuzzer.cc ../harness/temp_folder.cc DEPS model)
 if(NOT ARRAYD_FUZZ)
   target_sources(fuzz_main PRIVATE replay.cc)
+else()
+  add_subdirectory(../reference reference)
+  add_subdirectory(../functions functions)
+  foreach(oracle reference function_harness)
+    target_compile_options(${oracle} PRIVATE -fno-sanitize=fuzzer-no-link)
+  endforeach()
 endif()
 
 # fuzz_target(name SOURCES ... DEPS ...): the program fuzz_NAME.
@@ -26,6 +32,7 @@ endfunction()
 fuzz_target(npy DEPS npy)
 fuzz_target(request DEPS codec)
 fuzz_target(record DEPS server_store)
+fuzz_target(kernel DEPS codec function_harness kernels_cpu)
 
 set(transport server_transport)
 set(patience 120000)

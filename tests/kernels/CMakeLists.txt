@@ -5,8 +5,8 @@ arrayd_library(device_harness
 arrayd_test_program(device_test
   SOURCES elementwise_test.cc exact_answer_test.cc exchange_test.cc fold_test.cc nan_sign_test.cc
           program_test.cc routine_test.cc select_test.cc sort_test.cc stream_test.cc
-          fourier_test.cc
-  DEPS device_harness)
+          fourier_test.cc user_kernel_test.cc
+  DEPS device_harness function_harness)
 arrayd_device_tests(device_test LABELS concurrent SHARDS 2)
 set_property(TEST device_test.cuda.0 device_test.cuda.1 APPEND
              PROPERTY ENVIRONMENT GPUSIM_DEVICES=2)
