@@ -51,6 +51,12 @@ class Immediate {
   virtual bool Run(const Routine& routine) = 0;
   // The share is charged every few microseconds of work. This charges it for the rest.
   virtual void Settle() = 0;
+
+  // All that the share has been charged for, or is still to be.
+  uint64_t picoseconds() const { return picoseconds_; }
+
+ protected:
+  uint64_t picoseconds_ = 0;
 };
 
 }  // namespace arrayd::kernels

@@ -5,7 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <new>
 #include <utility>
 
@@ -14,6 +16,7 @@
 #include "kernels/cpu/program/schedule.h"
 #include "kernels/cpu/routines/blas.h"
 #include "kernels/cpu/routines/float_product.h"
+#include "kernels/cpu/runtime/bandwidth.h"
 #include "kernels/cpu/runtime/cpu_immediate.h"
 #include "kernels/cpu/runtime/cpu_stream.h"
 #include "kernels/cpu/runtime/machine.h"
@@ -112,6 +115,18 @@ class CpuDevice final : public Device {
     return MakeImmediate(pool_, blas_.ok() ? &*blas_ : nullptr, share, cancelled);
   }
 
+  double Bandwidth() override {
+    std::call_once(bandwidth_measured_, [this] {
+      // Several times a cache, and well within what the daemon keeps for its own needs.
+      const int64_t bytes = std::min<int64_t>(256 << 20, usable_bytes_ / 32);
+      const absl::StatusOr<std::byte*> memory = Allocate(bytes);
+      if (!memory.ok()) return;
+      bandwidth_ = MeasureBandwidth(pool_, *own_share_, {*memory, static_cast<size_t>(bytes)});
+      Free(*memory, bytes);
+    });
+    return bandwidth_;
+  }
+
   void Trim() override { fourier::KeptTables().Clear(); }
   PlanCounts plans() const override { return fourier::KeptTables().counts(); }
 
@@ -125,6 +140,8 @@ class CpuDevice final : public Device {
   const std::shared_ptr<Share> own_share_ = std::make_shared<Share>(1);
   int64_t usable_bytes_;
   std::atomic<uint32_t> mappings_ = 0;
+  std::once_flag bandwidth_measured_;
+  double bandwidth_ = 0;
 };
 
 }  // namespace

@@ -84,6 +84,22 @@ class CudaDevice final : public Peer {
     return rings_.Pin(memory, owner);
   }
 
+  // The driver's peak: two transfers in each cycle of the memory's clock.
+  double Bandwidth() override {
+    CUdevice device = 0;
+    int kilohertz = 0;
+    int bits = 0;
+    const auto ask = [&](auto function, auto... parameters) {
+      return context_->Call("asking for the bandwidth", function, parameters...).ok();
+    };
+    const bool is_known = ask(&Driver::DeviceGet, &device, context_->gpu().ordinal) &&
+                          ask(&Driver::DeviceGetAttribute, &kilohertz,
+                              CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, device) &&
+                          ask(&Driver::DeviceGetAttribute, &bits,
+                              CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, device);
+    return is_known ? 2 * 1e3 * kilohertz * bits / 8 : 0;
+  }
+
   void Trim() override { rings_.Trim(); }
   PlanCounts plans() const override { return fft_.counts(); }
 

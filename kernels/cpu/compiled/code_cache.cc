@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/meter.h"
+
 namespace arrayd::kernels::cpu {
 namespace {
 
@@ -32,6 +34,7 @@ std::shared_ptr<const MachineCode> CodeCache::Get(const NestForm& form, double p
   if (interpreted_picoseconds_ < kWorthCompilingPicoseconds) return nullptr;
   interpreted_picoseconds_ = 0;
 
+  const Meter::Lap lap(&Meter::compiling);
   std::shared_ptr<const MachineCode> code = Compile(program_, form);
   if (code == nullptr) {
     may_compile_ = false;

@@ -244,7 +244,8 @@ class CpuImmediate final : public Immediate {
   }
 
   void Settle() override {
-    FairClock::Charge(crew_.share, std::chrono::nanoseconds(std::exchange(uncharged_, 0) / 1000));
+    const uint64_t uncharged = picoseconds_ - std::exchange(charged_, picoseconds_);
+    FairClock::Charge(crew_.share, std::chrono::nanoseconds(uncharged / 1000));
   }
 
  private:
@@ -270,7 +271,7 @@ class CpuImmediate final : public Immediate {
   }
 
   void Spend(int64_t picoseconds) {
-    uncharged_ += kStepCost + picoseconds;
+    picoseconds_ += kStepCost + picoseconds;
     since_turn_ += kStepCost + picoseconds;
     if (since_turn_ >= kTurn) TakeTurn();
   }
@@ -285,7 +286,7 @@ class CpuImmediate final : public Immediate {
   ThreadPool& pool_;
   const Blas* blas_;
   const Crew crew_;
-  int64_t uncharged_ = 0;
+  uint64_t charged_ = 0;
   int64_t since_turn_ = 0;
 };
 

@@ -20,6 +20,7 @@
 #include "kernels/cpu/program/series.h"
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/runtime/kernel.h"
+#include "kernels/meter.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cpu {
@@ -184,6 +185,44 @@ class RecentSchedules {
   size_t misses_ = 0;
 };
 
+// The kernels of a series run as one, so their meters divide its time by their efforts.
+class SeriesMeters {
+ public:
+  // Follows Series::Add.
+  void Add(std::shared_ptr<Meter> meter, const Series& series) {
+    const Effort before = std::exchange(effort_, series.effort());
+    if (meter != nullptr) parts_.push_back({std::move(meter), before, effort_});
+  }
+
+  Meter* whole() { return parts_.empty() ? nullptr : &whole_; }
+
+  void Divide() const {
+    const auto portion = [&](Meter::Duration time, Effort effort) {
+      return std::chrono::duration_cast<Meter::Duration>(time * (effort / effort_));
+    };
+    const Meter::Stopwatch& run = whole_.running;
+    for (const auto& [meter, from, to] : parts_) {
+      meter->Charge(portion(whole_.charged(), to - from));
+      meter->running.Add(run.began() + portion(run.length(), from),
+                         portion(run.length(), to - from));
+    }
+    if (!parts_.empty() && whole_.compiling.pieces() > 0) {
+      parts_[0].meter->compiling.Add(whole_.compiling.began(), whole_.compiling.length());
+    }
+  }
+
+ private:
+  struct Part {
+    std::shared_ptr<Meter> meter;
+    Effort from;
+    Effort to;
+  };
+
+  std::vector<Part> parts_;
+  Effort effort_ = 0;
+  Meter whole_;
+};
+
 class CpuStream final : public Stream {
  public:
   CpuStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
@@ -311,6 +350,8 @@ class CpuStream final : public Stream {
     columns_in_a_row_ = 0;
   }
 
+  void MeterWith(const std::shared_ptr<Meter>& meter) override { meter_ = meter; }
+
   void Cancel() override {
     cancelled_ = true;
     pool_.DropCancelled();
@@ -318,6 +359,10 @@ class CpuStream final : public Stream {
 
  private:
   using Task = std::variant<std::function<void()>, Launched>;
+  struct Queued {
+    Task task;
+    std::shared_ptr<Meter> meter;
+  };
 
   bool Idle() const { return progress_->Reached(submitted_); }
 
@@ -352,6 +397,7 @@ class CpuStream final : public Stream {
 
   void RunHere(Effort effort, absl::FunctionRef<void(const Crew&)> work) {
     if (cancelled_) return;
+    const Meter::Lap lap(&Meter::running);
     if (effort > kBriefEffort || (effort > kUnsharedEffort && pool_.IsFreeFor(*share_))) {
       return work(Crew{&pool_, *share_, cancelled_});
     }
@@ -386,7 +432,7 @@ class CpuStream final : public Stream {
     ++submitted_;
     {
       const std::lock_guard lock(mutex_);
-      queue_.push_back(std::move(task));
+      queue_.push_back({std::move(task), meter_});
     }
     queued_.notify_one();
     return absl::OkStatus();
@@ -397,11 +443,12 @@ class CpuStream final : public Stream {
       std::unique_lock lock(mutex_);
       queued_.wait(lock, [&] { return closing_ || !queue_.empty(); });
       if (queue_.empty()) return;
-      Task task = std::move(queue_.front());
+      auto [task, meter] = std::move(queue_.front());
       queue_.pop_front();
       lock.unlock();
+      const Meter::Scope metered(meter.get());
       if (auto* kernel = std::get_if<Launched>(&task)) {
-        progress_->Advance(RunWithFollowers(*kernel));
+        progress_->Advance(RunWithFollowers(*kernel, meter));
       } else {
         std::get<std::function<void()>>(task)();
         progress_->Advance(1);
@@ -411,20 +458,26 @@ class CpuStream final : public Stream {
 
   // Runs `first`, with the kernels from the head of the queue that make a series with it. Returns
   // how many it has run.
-  int64_t RunWithFollowers(Launched& first) {
+  int64_t RunWithFollowers(Launched& first, const std::shared_ptr<Meter>& first_meter) {
     Series series;
     if (!series.Add(first)) {
       RunHere(EffortOf(*first.schedule, first.arguments),
               [&](const Crew& crew) { RunKernel(*first.schedule, first.arguments, crew); });
       return 1;
     }
+    SeriesMeters meters;
+    meters.Add(first_meter, series);
     for (std::unique_lock lock(mutex_); !queue_.empty(); queue_.pop_front()) {
-      auto* next = std::get_if<Launched>(&queue_.front());
+      auto& [task, meter] = queue_.front();
+      auto* next = std::get_if<Launched>(&task);
       lock.unlock();
       if (next == nullptr || !series.Add(*next)) break;
+      meters.Add(std::move(meter), series);
       lock.lock();
     }
+    const Meter::Scope metered(meters.whole());
     RunHere(series.effort(), [&](const Crew& crew) { series.Run(crew); });
+    meters.Divide();
     return static_cast<int64_t>(series.size());
   }
 
@@ -437,6 +490,7 @@ class CpuStream final : public Stream {
   const std::shared_ptr<const Event> always_ready_ =
       std::make_shared<const CpuEvent>(progress_, 0, Timing::kUntimed);
   ScratchSource* scratch_ = nullptr;
+  std::shared_ptr<Meter> meter_;
   Effort caller_may_spend_ = 0;
   int64_t columns_in_a_row_ = 0;
   int64_t submitted_ = 0;  // Tasks ever queued. Only the stream's user touches it.
@@ -445,7 +499,7 @@ class CpuStream final : public Stream {
 
   std::mutex mutex_;
   std::condition_variable queued_;
-  std::deque<Task> queue_;
+  std::deque<Queued> queue_;
   bool closing_ = false;
   std::thread worker_;
 };

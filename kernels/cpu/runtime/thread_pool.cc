@@ -9,6 +9,7 @@
 
 #include "hwy/cache_control.h"
 #include "kernels/cpu/loops/loops.h"
+#include "kernels/meter.h"
 #include "proto/model/cores.h"
 
 namespace arrayd::kernels::cpu {
@@ -47,6 +48,11 @@ void Acquire(std::unique_lock<std::mutex>& lock) {
   if (!SpinUntil(kLockPatience, [&] { return lock.try_lock(); })) lock.lock();
 }
 
+void Charge(Share& share, std::chrono::nanoseconds time) {
+  FairClock::Charge(share, time);
+  if (Meter* meter = Meter::current()) meter->Charge(time);
+}
+
 }  // namespace
 
 thread_local ThreadPool::Turn* ThreadPool::turn_ = nullptr;
@@ -77,6 +83,7 @@ struct ThreadPool::Job {
   bool AwaitsSeat() const { return is_nested && !caller_seated && !owner.cancelled; }
 
   const Owner owner;
+  Meter* const meter = Meter::current();
   Task task;
   const Direction direction;
   const bool is_nested = turn_ != nullptr;  // In a task of another job.
@@ -113,7 +120,7 @@ void ThreadPool::Run(const Owner& owner, int64_t count, Task task, Direction dir
   job.ticket = next_ticket_++;
   jobs_.push_back(&job);
   if (job.is_nested) {
-    FairClock::Charge(owner.share, Clock::now() - turn_->start);
+    Charge(owner.share, Clock::now() - turn_->start);
     --seats_taken_;
   }
   FillSeats();
@@ -161,7 +168,7 @@ void ThreadPool::RunBrief(const Owner& owner, absl::FunctionRef<void()> task) {
   if (contested && !fair_.Owes(owner.share)) return Run(owner, 1, [&](int64_t) { task(); });
   fair_.CatchUp(owner.share);
   task();
-  FairClock::Charge(owner.share, Clock::now() - start);
+  Charge(owner.share, Clock::now() - start);
   // What a share uses while it is alone must not count against it later.
   if (!contested && fair_.IsFarAhead(owner.share)) {
     const std::lock_guard lock(mutex_);
@@ -193,6 +200,7 @@ bool ThreadPool::NoteUse(const Share& share, Clock::time_point now) {
 }
 
 void ThreadPool::Work(Job& job, int home) {
+  const Meter::Scope metered(job.meter);
   Turn turn{Clock::now(), unseated_arrivals_};
   Turn* const outer = std::exchange(turn_, &turn);
   NoteUse(job.owner.share, turn.start);
@@ -208,7 +216,7 @@ void ThreadPool::Work(Job& job, int home) {
     }
   }
   if (!turn_is_over || job.AllBegun()) job.exhausted = true;
-  FairClock::Charge(job.owner.share, Clock::now() - turn.start);
+  Charge(job.owner.share, Clock::now() - turn.start);
   turn_ = outer;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/cuda/program/source.h"
+#include "kernels/meter.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -59,6 +60,8 @@ absl::StatusOr<Kernels> KernelLibrary::FindAll(size_t count, TextAt key_at, Text
     misses.emplace_back(
         i, std::async(policy, [&, i] { return Make(key_at(i), source_at(i), counts); }));
   }
+  if (misses.empty()) return kernels;
+  const Meter::Lap lap(&Meter::compiling);
   for (auto& [i, made] : misses) {
     ARRAYD_ASSIGN_OR_RETURN(kernels[i], made.get());
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "kernels/meter.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -194,16 +195,22 @@ void Gate::ChargeEnded() {
     charged_until_ = turn.end;
     nanoseconds_per_cost_[turn.kind] =
         static_cast<double>(time.count()) / static_cast<double>(std::max<int64_t>(turn.cost, 1));
-    FairClock::Charge(*flight->share,
-                      time + turn.untimed_alike * std::min(time, kLongestSmallLaunch));
+    Charge(*flight, time + turn.untimed_alike * std::min(time, kLongestSmallLaunch));
   }
   for (const Flight& flight : ended) {
     const Turn& turn = flight.turn;
     if (turn.start != nullptr) continue;
     const double time = nanoseconds_per_cost_[turn.kind] * static_cast<double>(turn.cost);
-    FairClock::Charge(*flight.share, nanoseconds(static_cast<int64_t>(time)));
+    Charge(flight, nanoseconds(static_cast<int64_t>(time)));
   }
   if (!ended.empty()) changed_.notify_all();
+}
+
+void Gate::Charge(const Flight& flight, nanoseconds time) {
+  FairClock::Charge(*flight.share, time);
+  if (flight.turn.meter == nullptr) return;
+  flight.turn.meter->Charge(time);
+  flight.turn.meter->running.Add(flight.turn.opened, time);
 }
 
 }  // namespace arrayd::kernels::cuda

@@ -40,6 +40,8 @@ class Gate {
     // Small launches that went untimed, and are taken to have lasted as long as this one.
     int untimed_alike = 0;
     int kind = 0;  // Less than kKinds.
+    std::shared_ptr<Meter> meter;
+    std::chrono::steady_clock::time_point opened;  // If it was meant to be timed.
   };
 
   enum class Size : uint8_t { kSmall, kSlice };
@@ -81,6 +83,7 @@ class Gate {
   void Remove(const Entrant& entrant);
   std::vector<Flight> TakeEnded();
   void ChargeEnded();
+  static void Charge(const Flight& flight, std::chrono::nanoseconds time);
 
   const int64_t slice_cost_;
   std::mutex mutex_;

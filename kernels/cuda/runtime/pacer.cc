@@ -36,7 +36,10 @@ absl::Status Pacer::RunAside(int64_t cost, absl::FunctionRef<absl::Status()> enq
   Rest();
   ARRAYD_RETURN_IF_ERROR(gate_.Enter(entrant_, Gate::Size::kSlice).status());
   gate_.Leave(entrant_);
-  Gate::Turn turn{.cost = cost, .kind = Gate::kKinds - 1};
+  Gate::Turn turn{.cost = cost,
+                  .kind = Gate::kKinds - 1,
+                  .meter = meter_,
+                  .opened = std::chrono::steady_clock::now()};
   ARRAYD_ASSIGN_OR_RETURN(turn.start, timeline_.Record(Timing::kTimed));
   timeline_.NoteWork();
   absl::Status status = enqueue();
@@ -51,22 +54,23 @@ absl::Status Pacer::RunAside(int64_t cost, absl::FunctionRef<absl::Status()> enq
 // Most small launches need none.
 absl::Status Pacer::OpenTurn(int64_t cost, bool follows_a_slice) {
   size_ = cost <= kSmallLaunchCost ? Gate::Size::kSmall : Gate::Size::kSlice;
-  if (size_ == Gate::Size::kSmall && untimed_left_ > 0) {
+  if (size_ == Gate::Size::kSmall && untimed_left_ > 0 && meter_ == nullptr) {
     --untimed_left_;
     ++untimed_;
     return absl::OkStatus();
   }
   entered_ = true;
   ARRAYD_ASSIGN_OR_RETURN(const Gate::Company company, gate_.Enter(entrant_, size_));
-  Gate::Turn turn{.kind = static_cast<int>(std::bit_width(static_cast<uint64_t>(cost)))};
-  if (size_ == Gate::Size::kSmall) {
+  Gate::Turn turn{.kind = static_cast<int>(std::bit_width(static_cast<uint64_t>(cost))),
+                  .meter = meter_};
+  if (size_ == Gate::Size::kSmall && meter_ == nullptr) {
     turn.untimed_alike = std::exchange(untimed_, 0);
     untimed_left_ = kSamplingPeriod - 1;
   }
   if (size_ == Gate::Size::kSmall || follows_a_slice || company == Gate::Company::kWithOthers ||
-      lone_turns_[turn.kind]++ % kSamplingPeriod == 0) {
+      meter_ != nullptr || lone_turns_[turn.kind]++ % kSamplingPeriod == 0) {
     ARRAYD_ASSIGN_OR_RETURN(turn.start, timeline_.Record(Timing::kTimed));
-    started_ = std::chrono::steady_clock::now();
+    turn.opened = std::chrono::steady_clock::now();
   }
   turn_ = std::move(turn);
   return absl::OkStatus();
@@ -76,7 +80,7 @@ void Pacer::CloseTurn() {
   if (!turn_) return;
   Gate::Turn turn = *std::move(turn_);
   turn_.reset();
-  if (turn.start && std::chrono::steady_clock::now() - started_ > kLongestQueuing) {
+  if (turn.start && std::chrono::steady_clock::now() - turn.opened > kLongestQueuing) {
     turn.start = nullptr;
   }
   // The launches stand either way, and a fault shows in the next call.

@@ -32,6 +32,9 @@ class Pacer {
   // room, so that others' slices run beside it. Returns once its work has ended and is charged.
   absl::Status RunAside(int64_t cost, absl::FunctionRef<absl::Status()> enqueue);
 
+  // While there is a meter, every turn is timed.
+  void MeterWith(std::shared_ptr<Meter> meter) { meter_ = std::move(meter); }
+
   void Cancel() { gate_.Cancel(entrant_); }
   bool cancelled() const { return entrant_.cancelled; }
 
@@ -43,10 +46,10 @@ class Pacer {
   Timeline& timeline_;
   const int64_t slice_cost_;
   Gate::Entrant entrant_;
+  std::shared_ptr<Meter> meter_;
 
   bool entered_ = false;
   std::optional<Gate::Turn> turn_;
-  std::chrono::steady_clock::time_point started_;  // Of a turn that is timed.
   Gate::Size size_ = Gate::Size::kSlice;
   int untimed_ = 0;                                 // Small launches since the last that was timed.
   int untimed_left_ = 0;                            // Before the next is.

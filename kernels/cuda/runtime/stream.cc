@@ -190,6 +190,8 @@ class CudaStream final : public Stream {
     return Queue("ordering streams", &Driver::StreamWaitEvent, stream_.get(), handle, 0U);
   }
 
+  void MeterWith(const std::shared_ptr<Meter>& meter) override { pacer_.MeterWith(meter); }
+
   void Cancel() override { pacer_.Cancel(); }
 
  private:
