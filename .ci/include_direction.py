@@ -14,8 +14,9 @@ GOVERNED = "|".join((WIRE, ABSEIL, CUDA, PUBLIC, r"(client|kernels|proto|server|
 MODEL = (ABSEIL, "proto/model/")
 PROGRAMS = (*MODEL, "proto/ir/", "proto/scalar/")
 DEVICE = (*MODEL, r"kernels/\w+\.h$")  # The interface, and no back end.
-VERBS = (r"server/engine/(buffer|engine|short_path|step)\.h$", r"server/plan/recipes\.h$")
+VERBS = (r"server/engine/(buffer|engine|recorder|short_path|step)\.h$", r"server/plan/recipes\.h$")
 KERNELS = ("proto/ir/", r"proto/codec/function\.h$")  # Users' own, and their bytes.
+PROFILES = r"proto/codec/profile\.h$"
 CLIENT = (*MODEL, PUBLIC, "client/src/", "proto/local/", "proto/npy/")
 
 # What a folder may include beside its own files, by the first folder that holds the file.
@@ -35,15 +36,25 @@ ROOMS = {
     "server/engine": (*DEVICE, "server/(memory|plan|schedule|tenant)/"),
     "server/ops": (*MODEL, *VERBS, "proto/ir/"),
     "server/store": (*MODEL, WIRE, "proto/npy/", "server/(memory|tenant)/"),
-    "server/session": (*DEVICE, *VERBS, *KERNELS, "server/(memory|ops|schedule|store|tenant)/"),
+    "server/session": (
+        *DEVICE,
+        *VERBS,
+        *KERNELS,
+        PROFILES,
+        "server/(memory|ops|schedule|store|tenant)/",
+    ),
     "server/auth": (*MODEL, WIRE, "proto/token/", "server/tenant/"),
     "server/transport": (*MODEL, WIRE, "proto/local/", "server/(auth|session|store)/"),
     "server/metrics": (*MODEL, "server/transport/"),
     "server": (ABSEIL, WIRE, "kernels/", "proto/"),
     "client/include": (PUBLIC,),
     "client/src/transport": (ABSEIL, WIRE, "proto/", r"arrayd/(connect_options|error|stream)\.h$"),
-    "client/src": (*CLIENT, *KERNELS, "proto/scalar/"),
-    "client/python": (*MODEL, PUBLIC, "client/src/(array/|exchange/|ops/|transport/at_exit)"),
+    "client/src": (*CLIENT, *KERNELS, PROFILES, "proto/scalar/"),
+    "client/python": (
+        *MODEL,
+        PUBLIC,
+        "client/src/(array/|exchange/|ops/|profile/|transport/at_exit)",
+    ),
     "client/cli": (ABSEIL, WIRE, PUBLIC, "client/src/", "proto/"),
     "client": (PUBLIC,),
 }

@@ -1,4 +1,4 @@
 arrayd_library(codec
   SOURCES completion.cc decode.cc direct_decode.cc direct_encode.cc encode.cc envelope.cc
-          function.cc grpc_status.cc signature.cc
-  DEPS ir kernel_wire)
+          function.cc grpc_status.cc profile.cc signature.cc
+  DEPS ir kernel_wire profile_wire)

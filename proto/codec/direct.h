@@ -17,8 +17,9 @@ bool EncodeDirectly(const model::Operation& operation, std::string& bytes);
 // This refuses no elementwise operation, copy, matmul or take.
 bool EncodeDirectly(const model::BorrowedOperation& operation, std::string& bytes);
 
-// Extends the serialized v1::Operation with which `bytes` ends.
+// These extend the serialized v1::Operation with which `bytes` ends.
 void AppendRelease(model::Handle handle, std::string& bytes);
+void AppendSite(uint32_t site, std::string& bytes);
 
 // True only if parsing `bytes` and Decode would succeed, and give the same `operation`.
 bool DecodeDirectly(std::string_view bytes, model::Operation& operation);

@@ -294,6 +294,10 @@ bool GetField(Reader& in, model::Operation& operation, bool& has_action) {
       return in.Varint(operation.completion);
     case VarintTag(Wire::kFillsFieldNumber):
       return in.Flag(operation.fills);
+    case VarintTag(Wire::kSiteFieldNumber):
+      if (!in.Varint(number)) return false;
+      operation.site = static_cast<uint32_t>(number);
+      return true;
     case VarintTag(Wire::kDeviceFieldNumber):
       if (!in.Varint(number)) return false;
       operation.device = static_cast<uint32_t>(number);

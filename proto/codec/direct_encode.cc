@@ -245,6 +245,7 @@ bool EncodeDirectly(const model::Operation& operation, std::string& bytes) {
                                           operation.fills};
   if (!EncodeDirectly(borrowed, bytes)) return false;
   for (const model::Handle handle : operation.release) AppendRelease(handle, bytes);
+  if (operation.site != 0) AppendSite(operation.site, bytes);
   return true;
 }
 
@@ -253,6 +254,12 @@ void AppendRelease(model::Handle handle, std::string& bytes) {
   Writer out(buffer.data());
   out.Field(VarintTag(v1::Operation::kReleaseFieldNumber), handle);
   bytes.append(reinterpret_cast<const char*>(buffer.data()), out.end() - buffer.data());
+}
+
+void AppendSite(uint32_t site, std::string& bytes) {
+  bytes.push_back(VarintTag(v1::Operation::kSiteFieldNumber));
+  for (; site >= 0x80; site >>= 7) bytes.push_back(static_cast<char>(site | 0x80));
+  bytes.push_back(static_cast<char>(site));
 }
 
 }  // namespace arrayd::codec

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/engine/recorder.h"
+
 namespace arrayd::engine {
 
 Verdict Outcome::Await() const {
@@ -70,6 +72,18 @@ void Engine::StartBacklog() {
   writer_.ForgetAll();
   doubts_.Tidy();
   evaluator_.StartAll();
+}
+
+void Engine::StartRecording(memory::Places& places) {
+  launcher_.ExchangeRecorder(
+      std::make_shared<Recorder>(places, ++profiles_, short_path_.picoseconds()));
+}
+
+std::shared_ptr<Recorder> Engine::StopRecording() {
+  if (Recorder* running = recorder()) {
+    for (const plan::NodePtr& node : evaluator_.Unstarted()) running->NotePending(*node);
+  }
+  return launcher_.ExchangeRecorder(nullptr);
 }
 
 void Engine::AddStats(std::map<std::string, int64_t>& stats) const {

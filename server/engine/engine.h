@@ -56,6 +56,13 @@ class Engine {
   }
   void StartBacklog();
 
+  // A new profile takes the place of one that is running. Neither call starts any work.
+  void StartRecording(memory::Places& places);
+  std::shared_ptr<Recorder> StopRecording();
+  // Null unless the session is being profiled.
+  Recorder* recorder() const { return launcher_.recorder(); }
+  const Copies& copies() const { return copies_; }
+
   void AddStats(std::map<std::string, int64_t>& stats) const;
   void InjectFault(int64_t allocations) { launcher_.InjectFault(allocations); }
 
@@ -74,6 +81,7 @@ class Engine {
   tenant::Counts& counts_;
   ShortPath short_path_;
   uint64_t last_buffer_number_ = 0;
+  uint32_t profiles_ = 0;
 };
 
 }  // namespace arrayd::engine

@@ -110,6 +110,16 @@ void Evaluator::StartAll() {
   SettleBacklog();
 }
 
+std::vector<NodePtr> Evaluator::Unstarted() {
+  std::vector<NodePtr> roots;
+  for (plan::WatchList& list : unstarted_) {
+    for (NodePtr& node : list.Current()) {
+      if (node->pending() && !IsConsumedOnItsStream(*node)) roots.push_back(std::move(node));
+    }
+  }
+  return roots;
+}
+
 bool Evaluator::has_backlog() const {
   return !orphans_.empty() || !std::ranges::all_of(unstarted_, &plan::WatchList::empty);
 }

@@ -70,6 +70,8 @@ class Evaluator {
   // These start the values that nothing pending consumes. One that does not fit stays pending.
   void StartStream(int stream, plan::Reason reason);
   void StartAll();
+  // What StartAll would start.
+  std::vector<plan::NodePtr> Unstarted();
 
   bool has_backlog() const;
 

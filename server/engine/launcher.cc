@@ -11,6 +11,7 @@
 #include "kernels/bands.h"
 #include "proto/model/error.h"
 #include "proto/model/quote.h"
+#include "server/engine/recorder.h"
 #include "server/engine/scratch.h"
 #include "server/memory/account.h"
 
@@ -201,7 +202,10 @@ absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, pla
                   fmt::format("kernel {} (ends: {})", ToString(stages),
                               plan::Describe(folds ? plan::Reason::kReduction : reason)));
         }
-        return Binder(outputs, destination, rank).Launch(stages, stream);
+        const auto launch = [&] {
+          return Binder(outputs, destination, rank).Launch(stages, stream);
+        };
+        return recorder_ == nullptr ? launch() : recorder_->Kernel(stages, reason, stream, launch);
       });
   if (!end.ok()) return model::InContext(origin.name, end.status());
 
@@ -215,17 +219,22 @@ absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, pla
   return absl::OkStatus();
 }
 
-absl::Status Launcher::Run(plan::Origin origin, std::span<memory::Block* const> reads,
-                           std::span<memory::Block* const> writes,
+absl::Status Launcher::Run(plan::Origin origin, std::span<const plan::View> reads,
+                           std::span<const plan::View> writes,
                            absl::FunctionRef<kernels::Routine()> describe) {
-  absl::InlinedVector<memory::Block*, 4> blocks(reads.begin(), reads.end());
-  blocks.insert(blocks.end(), writes.begin(), writes.end());
+  absl::InlinedVector<memory::Block*, 4> blocks;
+  for (const plan::View& view : reads) blocks.push_back(view.node->block().get());
+  for (const plan::View& view : writes) blocks.push_back(view.node->block().get());
   if (spdlog::should_log(spdlog::level::debug)) {
     LogPlan(origin.place, fmt::format("routine for {} (ends: it does not fuse)", origin.name));
   }
   absl::StatusOr<memory::Fence> end =
-      Submit(origin, blocks, reads.size(), Spilling::kYes,
-             [&](kernels::Stream& stream) { return stream.Run(describe()); });
+      Submit(origin, blocks, reads.size(), Spilling::kYes, [&](kernels::Stream& stream) {
+        if (recorder_ == nullptr) return stream.Run(describe());
+        const kernels::Routine routine = describe();
+        return recorder_->Routine(origin, routine, reads, writes, stream,
+                                  [&] { return stream.Run(routine); });
+      });
   if (!end.ok()) return model::InContext(origin.name, end.status());
   Count(origin, *std::move(end));
   return absl::OkStatus();

@@ -15,6 +15,8 @@
 
 namespace arrayd::engine {
 
+class Recorder;
+
 // Whether memory may be had by moving other arrays to the host.
 enum class Spilling : uint8_t { kNo, kYes };
 
@@ -46,9 +48,10 @@ class Launcher {
   const kernels::DeviceInfo& device(int place) const { return places_.pool(place).device().info(); }
   const kernels::BandLimits& band_limits(int place) const { return device(place).bands; }
 
-  // Addresses are good only within `describe`, which may be called more than once.
-  absl::Status Run(plan::Origin origin, std::span<memory::Block* const> reads,
-                   std::span<memory::Block* const> writes,
+  // Over stored views. Addresses are good only within `describe`, which may be called more than
+  // once.
+  absl::Status Run(plan::Origin origin, std::span<const plan::View> reads,
+                   std::span<const plan::View> writes,
                    absl::FunctionRef<kernels::Routine()> describe);
 
   const memory::Room& room(int place) const { return places_.room(place); }
@@ -61,6 +64,12 @@ class Launcher {
   int64_t faults_injected() const { return faults_injected_; }
 
   void LogPlan(int place, std::string_view plan) const;
+
+  // Null unless the session is being profiled.
+  Recorder* recorder() const { return recorder_.get(); }
+  std::shared_ptr<Recorder> ExchangeRecorder(std::shared_ptr<Recorder> recorder) {
+    return std::exchange(recorder_, std::move(recorder));
+  }
 
   int64_t kernels_launched() const { return kernels_launched_; }
   // How many operations the tenant's count of queued ones may lag behind.
@@ -84,6 +93,7 @@ class Launcher {
   tenant::Counts& counts_;
   const uint64_t session_;
   const int64_t counting_step_;
+  std::shared_ptr<Recorder> recorder_;
   int64_t kernels_launched_ = 0;
   int64_t uncounted_ = 0;
   bool crowded_ = false;

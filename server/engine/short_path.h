@@ -74,6 +74,8 @@ class ShortPath {
   // and brings the counters up to date.
   void EndRun();
   int64_t runs() const { return runs_; }
+  // The device time of all its steps so far.
+  uint64_t picoseconds() const { return immediate_ != nullptr ? immediate_->picoseconds() : 0; }
 
  private:
   // Room for the elements of a small vector.

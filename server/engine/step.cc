@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "proto/model/error.h"
 #include "proto/model/infer.h"
+#include "server/engine/recorder.h"
 #include "server/plan/recipes.h"
 
 namespace arrayd::engine {
@@ -68,12 +69,6 @@ absl::InlinedVector<kernels::Bound, 3> BoundsOf(std::span<const View> views) {
   return bounds;
 }
 
-absl::InlinedVector<memory::Block*, 3> BlocksOf(std::span<const View> views) {
-  absl::InlinedVector<memory::Block*, 3> blocks;
-  for (const View& view : views) blocks.push_back(view.node->block().get());
-  return blocks;
-}
-
 // Whether a failed write spoils its target. One that others can see must stay as it was.
 bool Spoils(const Buffer& target, Step::Author author) {
   return author == Step::Author::kLibrary && target.named == nullptr && !target.value->mapped;
@@ -89,6 +84,7 @@ void AddEnd(const Node& node, schedule::Events& events) {
 Step::Step(Engine& engine, std::string_view name)
     : origin{.name = name, .pending = engine.evaluator_.pending_count()}, engine_(engine) {
   if (engine_.doubts_.has_words()) engine_.doubts_.Tidy();
+  if (const Recorder* recorder = engine_.recorder()) origin.site = recorder->origin_site();
 }
 
 absl::Status Step::Open(std::span<Buffer* const> reads, Buffer* written) {
@@ -232,8 +228,8 @@ Step::Nodes Step::Call(const model::RoutineTyping& typing, std::span<const NodeP
           in.emplace_back(),
           Stored(rounded, {rounded->layout(), working(need.dtype), need.packing}));
     }
-    ARRAYD_RETURN_IF_ERROR(engine_.launcher_.Run(
-        origin, BlocksOf(in), BlocksOf(out), [&] { return bind(BoundsOf(in), BoundsOf(out)); }));
+    ARRAYD_RETURN_IF_ERROR(
+        engine_.launcher_.Run(origin, in, out, [&] { return bind(BoundsOf(in), BoundsOf(out)); }));
     for (size_t i = 0; i < out.size(); ++i) {
       const bool is_final = out[i].layout.dtype == typing.results[i].dtype;
       results.push_back(is_final ? out[i].node : plan::Copy(origin, out[i], typing.results[i]));
@@ -318,10 +314,10 @@ void Step::Update(const Array& target, std::span<const View> operands, Updater b
         [&] { return evaluator.TryStore({version, Reason::kPartlyOverwritten}); }));
     ARRAYD_RETURN_IF_ERROR(version->error());
     engine_.writer_.Forget(*version);
-    auto reads = BlocksOf(operands);
-    if (*veto != nullptr) reads.push_back((*veto)->block().get());
+    absl::InlinedVector<View, 3> reads(operands.begin(), operands.end());
+    if (*veto != nullptr) reads.push_back(Whole(*veto));
     ARRAYD_RETURN_IF_ERROR(
-        engine_.launcher_.Run(origin, reads, std::array{version->block().get()}, [&] {
+        engine_.launcher_.Run(origin, reads, std::array{View{version, target.layout}}, [&] {
           return bind(BoundsOf(operands), version->block()->data() + target.layout.offset,
                       *veto != nullptr ? (*veto)->block()->data() : nullptr);
         }));

@@ -15,6 +15,8 @@
 
 namespace arrayd::session {
 
+class ProfilePages;
+
 // What a session's operations act on.
 struct State {
   Resources& resources;
@@ -30,6 +32,7 @@ struct State {
   Handles handles;
   NamedBuffers named;
   KnownKernels kernels;
+  std::shared_ptr<ProfilePages> profile;  // What the client has yet to fetch of its last report.
   // The buffers that the client has mapped, some of them since released.
   std::vector<std::weak_ptr<engine::Buffer>> mapped;
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "proto/model/error.h"
+#include "server/engine/recorder.h"
 #include "server/session/computing.h"
 #include "server/session/naming.h"
 #include "server/session/short_steps.h"
@@ -44,13 +45,49 @@ bool BringsOperands(const model::Operation& operation) {
 }  // namespace
 
 absl::Status Interpreter::Apply(const model::Operation& operation) {
+  if (engine::Recorder* recorder = session_.engine.recorder()) {
+    return ApplyRecorded(operation, *recorder);
+  }
+  return ApplyShort(operation) ? absl::OkStatus() : ApplyInFull(operation);
+}
+
+absl::Status Interpreter::ApplyRecorded(const model::Operation& operation,
+                                        engine::Recorder& recorder) {
+  namespace action = model::action;
+  if (operation.site != 0) recorder.MoveTo(operation.site);
+  const bool computes =
+      !IsOneOf<action::Release, action::Upload, action::Download, action::Profile>(
+          operation.action);
+  if (computes && ApplyShort(operation)) {
+    recorder.NoteStep(operation.action, session_.engine.short_path().picoseconds());
+    return absl::OkStatus();
+  }
+  if (!IsOneOf<action::Release>(operation.action)) recorder.EndSteps();
+  const engine::Copies& copies = session_.engine.copies();
+  const int64_t uploaded = session_.bytes_uploaded;
+  const int64_t downloaded = session_.bytes_downloaded;
+  const model::Traffic copied{copies.moves(), copies.bytes_moved()};
+  absl::Status status =
+      !computes && ApplyShort(operation) ? absl::OkStatus() : ApplyInFull(operation);
+  // That may have been the end of the recorder.
+  if (IsOneOf<action::Profile>(operation.action)) return status;
+  model::SiteFigures& site = recorder.site();
+  if (session_.bytes_uploaded > uploaded) site.uploads.Note(session_.bytes_uploaded - uploaded);
+  if (session_.bytes_downloaded > downloaded)
+    site.downloads.Note(session_.bytes_downloaded - downloaded);
+  site.copies.count += copies.moves() - copied.count;
+  site.copies.bytes += copies.bytes_moved() - copied.bytes;
+  return status;
+}
+
+[[gnu::always_inline]] inline bool Interpreter::ApplyShort(const model::Operation& operation) {
   const bool only_releases = std::holds_alternative<model::action::Release>(operation.action);
   if (session_.resources.plans_everything || !TryShortPath(session_, handles_charged_, operation)) {
     if (!only_releases) session_.engine.short_path().EndRun();
-    return ApplyInFull(operation);
+    return false;
   }
   if (!only_releases) ++session_.operations;
-  return absl::OkStatus();
+  return true;
 }
 
 absl::Status Interpreter::ApplyInFull(const model::Operation& operation) {

@@ -17,6 +17,8 @@ class Interpreter {
   void Reject(const model::Operation& operation, const absl::Status& error);
 
  private:
+  absl::Status ApplyRecorded(const model::Operation& operation, engine::Recorder& recorder);
+  bool ApplyShort(const model::Operation& operation);
   absl::Status ApplyInFull(const model::Operation& operation);
   absl::Status Resolve(Call& call) const;
   absl::Status Place(Call& call) const;

@@ -6,6 +6,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
+#include "server/engine/recorder.h"
 
 namespace arrayd::session {
 
@@ -13,6 +14,9 @@ using Clock = std::chrono::steady_clock;
 
 Session::Turn::~Turn() {
   const bool has_backlog = session_.state_ && session_.state_->engine.has_backlog();
+  if (engine::Recorder* recorder = session_.state_ ? session_.state_->engine.recorder() : nullptr) {
+    recorder->EndSteps();
+  }
   session_.last_turn_ = Clock::now();
   --session_.turns_;
   lock_.unlock();

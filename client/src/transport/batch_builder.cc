@@ -61,6 +61,8 @@ void BatchBuilder::Add(const model::BorrowedOperation& operation) {
   AddBy([&] { codec::EncodeDirectly(operation, entries_); });
 }
 
+void BatchBuilder::SetSite(uint32_t site) { codec::AppendSite(site, entries_); }
+
 void BatchBuilder::Release(model::Handle handle) {
   if (!has_newest() || newest_releases_ >= kMaxReleases) AddBy([] {});
   codec::AppendRelease(handle, entries_);

@@ -29,6 +29,8 @@ class BatchBuilder {
 
   void Add(const model::Operation& operation);
   void Add(const model::BorrowedOperation& operation);
+  // Of the newest operation.
+  void SetSite(uint32_t site);
   void Release(model::Handle handle);
   void FinishTransfer(uint64_t transfer);
 

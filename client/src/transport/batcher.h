@@ -17,6 +17,7 @@ class Batcher {
   void Add(const model::Operation& operation);
   void AddBorrowed(const model::BorrowedOperation& operation) {
     batch_.Add(operation);
+    if (Tracer* tracer = link_.tracer()) AddSite(*tracer);
     Added();
   }
   void Release(model::Handle handle);
@@ -36,6 +37,9 @@ class Batcher {
  private:
   static constexpr int kFirstEarlyCount = 6;
 
+  void AddSite(Tracer& tracer) {
+    if (const uint32_t site = tracer.ChangedSite()) batch_.SetSite(site);
+  }
   void Added() {
     if (batch_.closed_count() >= early_count_ || batch_.full()) SealIfDue();
     if (asleep_) Wake();

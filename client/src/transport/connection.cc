@@ -332,7 +332,10 @@ bool Connection::ReadElement(const ElementAddress& address, const model::Layout&
                              model::Element& element) {
   Lock lock = EnterToAsk();
   if (pages_.awaited() != nullptr) pages_.Collect();
-  if (pages_.Read(address, element)) return true;
+  if (pages_.Read(address, element)) {
+    if (Tracer* tracer = link_.tracer()) tracer->NotePageRead();
+    return true;
+  }
   if (pages_.awaited() != nullptr || !pages_.WantsFetch(address)) return false;
   FetchPage(lock, address, buffer.bytes());
   return pages_.Read(address, element);
@@ -391,6 +394,38 @@ uint64_t Connection::WritesSent() {
   return writes_.sent();
 }
 
+void Connection::StartProfile(std::shared_ptr<Tracer> tracer) {
+  Lock lock = EnterToQueue();
+  if (is_profiled_.exchange(true)) {
+    Throw("profile", ErrorKind::kValue,
+          "this session is being profiled already, and profiles cannot nest or overlap");
+  }
+  absl::Cleanup if_failed = [this] { EndProfile(); };
+  const ReplyPtr reply = RequestProfile(action::Profile::Command::kStart);
+  // The wait was interrupted, and the daemon must not go on recording.
+  absl::Cleanup if_unanswered = [&] {
+    if (!reply->done && !link_.failed()) RequestProfile(action::Profile::Command::kStop);
+  };
+  AwaitAlone(lock, *reply);
+  std::move(if_unanswered).Cancel();
+  std::move(if_failed).Cancel();
+  link_.TraceWith(std::move(tracer));
+}
+
+ReplyPtr Connection::StopProfile() {
+  const Lock lock = link_.Enter();
+  link_.TraceWith(nullptr);
+  link_.CheckAlive();
+  return RequestProfile(action::Profile::Command::kStop);
+}
+
+std::string Connection::AwaitProfilePage(ReplyPtr reply) {
+  Lock lock = EnterToAsk();
+  if (reply == nullptr) reply = RequestProfile(action::Profile::Command::kNextPage);
+  AwaitAlone(lock, *reply);
+  return std::move(reply->completion.data);
+}
+
 void Connection::Flush() {
   Lock lock = EnterToAsk();
   batcher_.SendAll();
@@ -432,7 +467,7 @@ Lock Connection::EnterToQueue() {
   const auto clear = [this] {
     return link_.failed() || (!link_.stream().has_backlog() && replies_.has_room());
   };
-  if (!clear()) link_.Block(lock, clear);
+  if (!clear()) link_.Block(lock, clear, kNever, Tracer::Wait::kBacklog);
   link_.CheckAlive();
   return lock;
 }
@@ -443,6 +478,17 @@ ReplyPtr Connection::Request(Operation& operation, Handle buffer) {
   operation.completion = reply->id;
   batcher_.Add(operation);
   return reply;
+}
+
+ReplyPtr Connection::RequestProfile(action::Profile::Command command) {
+  Operation operation{.action = action::Profile{command}};
+  return Request(operation);
+}
+
+void Connection::AwaitAlone(Lock& lock, const Reply& reply) {
+  Await(lock, reply);
+  replies_.MarkSeen(reply);
+  if (!reply.completion.status.ok()) Throw(reply.completion.status);
 }
 
 ReplyPtr Connection::RequestDownload(Operation& operation, Handle buffer,

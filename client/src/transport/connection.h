@@ -101,6 +101,15 @@ class Connection {
   // How many of the user's writes it has queued.
   uint64_t WritesSent();
 
+  // Starts the daemon's half of a profile too. If this returns, no other profile can start until
+  // EndProfile.
+  void StartProfile(std::shared_ptr<Tracer> tracer);
+  // Lets go of the tracer at once. The reply brings the first page of the daemon's report.
+  ReplyPtr StopProfile();
+  // Waits for a page, and for the next without a reply. Other failures stay where they are.
+  std::string AwaitProfilePage(ReplyPtr reply = nullptr);
+  void EndProfile() noexcept { is_profiled_ = false; }
+
   void Flush();
   // Waits for the work and the transfers of one stream, or of all.
   void Synchronize(std::optional<model::Handle> stream);
@@ -120,6 +129,8 @@ class Connection {
 
   // These need the lock.
   ReplyPtr Request(model::Operation& operation, model::Handle buffer = 0);
+  ReplyPtr RequestProfile(model::action::Profile::Command command);
+  void AwaitAlone(Lock& lock, const Reply& reply);
   ReplyPtr RequestDownload(model::Operation& operation, model::Handle buffer,
                            std::span<std::byte> destination, int64_t bytes);
   bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
@@ -143,6 +154,7 @@ class Connection {
   std::set<model::Handle> streams_ = {0};
   std::unordered_map<model::Handle, ReplyPtr> async_uploads_;  // Until their arrays go.
 
+  std::atomic<bool> is_profiled_ = false;
   std::atomic<bool> has_pools_ = false;
 
   std::thread flusher_;

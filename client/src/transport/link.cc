@@ -100,8 +100,20 @@ void Link::Fail(const absl::Status& failure) {
   attention_.notify_one();
 }
 
-bool Link::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline) {
+bool Link::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline,
+                 std::optional<Tracer::Wait> kind) {
   if (done()) return true;
+  if (tracer_ == nullptr || deadline == Clock::time_point())
+    return BlockUntraced(lock, done, deadline);
+  // Another thread may end the profile meanwhile.
+  const std::shared_ptr<Tracer> tracer = tracer_;
+  const Tracer::Waiting waiting = tracer->BeginWait(kind);
+  const bool satisfied = BlockUntraced(lock, done, deadline);
+  if (tracer == tracer_) tracer->EndWait(waiting);
+  return satisfied;
+}
+
+bool Link::BlockUntraced(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline) {
   const bool may_wait = deadline == kNever || deadline > Clock::now();
   if (may_wait && poller_.AwaitBriefly(done)) return true;
   const bool hooked = options_.around_blocking || options_.check_interrupt;

@@ -17,6 +17,7 @@
 #include "client/src/transport/private_daemon.h"
 #include "client/src/transport/session_stream.h"
 #include "client/src/transport/side_socket.h"
+#include "client/src/transport/tracer.h"
 #include "proto/model/address.h"
 
 namespace arrayd::client {
@@ -65,7 +66,12 @@ class Link {
   void Lose(const absl::Status& cause) { Fail(Explain(cause)); }
 
   // How a caller waits: as Poller::Await, but with the binding's hooks, which may throw.
-  bool Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline = kNever);
+  bool Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline = kNever,
+             std::optional<Tracer::Wait> kind = std::nullopt);
+
+  // Null unless the session is being profiled.
+  Tracer* tracer() const { return tracer_.get(); }
+  void TraceWith(std::shared_ptr<Tracer> tracer) { tracer_ = std::move(tracer); }
 
   // Gives the present call its message rings, and lets go of the lock meanwhile. Whatever stands in
   // the way, the call still works.
@@ -87,6 +93,7 @@ class Link {
   std::condition_variable& attention() { return attention_; }
 
  private:
+  bool BlockUntraced(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline);
   absl::Status Explain(const absl::Status& cause) const;
 
   const model::Address endpoint_;
@@ -101,6 +108,7 @@ class Link {
   std::mutex mutex_;
   std::condition_variable attention_;
   absl::Status failure_;
+  std::shared_ptr<Tracer> tracer_;
   Channel::Ptr channel_;
   SessionStream stream_;
   Poller poller_{*channel_, stream_};
