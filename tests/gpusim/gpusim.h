@@ -5,6 +5,8 @@
 // Free and unmap calls do not wait for it. Memory from cuMemCreate is really shared with a process
 // that imports it, and only its creator counts it.
 //
+// The clock that kernels read ticks 32 ns for each instruction that a warp of their launch runs.
+//
 // Settings are environment variables, read by the first cuInit:
 //   GPUSIM_MEMORY            memory of each device: bytes, or with KiB, MiB or GiB (1GiB)
 //   GPUSIM_DEVICES           number of devices (1)

@@ -17,6 +17,7 @@ namespace arrayd::kernels::cuda {
 struct Kernel {
   OwnedModule module;
   CUfunction function = nullptr;
+  int resident_blocks = 1;  // Of kBlockThreads, on one multiprocessor.
 };
 
 // The kernels used most recently. Thread-safe.

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "kernels/cuda/program/source.h"
+#include "kernels/cuda/skeleton/parameters.h"
+#include "kernels/cuda/user_kernels/function_source.h"
 #include "kernels/meter.h"
 #include "proto/model/error.h"
 
@@ -42,6 +44,13 @@ absl::StatusOr<Kernels> KernelLibrary::GetAll(std::span<const std::string> sourc
                                               Compiling& counts) {
   const auto source_at = [&](size_t i) { return sources[i]; };
   return FindAll(sources.size(), source_at, source_at, counts);
+}
+
+absl::StatusOr<Kernels> KernelLibrary::GetAll(const ir::Verified& function, const Frame& frame,
+                                              Compiling& counts) {
+  return FindAll(
+      1, [&](size_t) { return "user " + function.key(); },
+      [&](size_t) { return SourceOf(function, frame); }, counts);
 }
 
 absl::StatusOr<Kernels> KernelLibrary::FindAll(size_t count, TextAt key_at, TextAt source_at,
@@ -103,6 +112,9 @@ KernelCache::Result KernelLibrary::Load(const std::string& image, const std::str
   Kernel kernel{OwnedModule(module, {&context_})};
   ARRAYD_RETURN_IF_ERROR(
       context_.Call(doing, &Driver::ModuleGetFunction, &kernel.function, module, name.c_str()));
+  ARRAYD_RETURN_IF_ERROR(context_.Call(doing, &Driver::OccupancyMaxActiveBlocksPerMultiprocessor,
+                                       &kernel.resident_blocks, kernel.function, kBlockThreads,
+                                       /*dynamicSMemSize=*/size_t{0}));
   return std::make_shared<const Kernel>(std::move(kernel));
 }
 

@@ -11,6 +11,7 @@
 #include "kernels/cuda/cuda_device.h"
 #include "kernels/cuda/program/variant.h"
 #include "kernels/cuda/runtime/context.h"
+#include "kernels/cuda/user_kernels/frame.h"
 #include "kernels/share.h"
 
 namespace arrayd::kernels::cuda {
@@ -28,6 +29,10 @@ class KernelLibrary {
 
   // For sources that are short enough to be their own keys.
   absl::StatusOr<Kernels> GetAll(std::span<const std::string> sources, Compiling& counts);
+
+  // The one kernel of a user's function.
+  absl::StatusOr<Kernels> GetAll(const ir::Verified& function, const Frame& frame,
+                                 Compiling& counts);
 
  private:
   using TextAt = absl::FunctionRef<std::string(size_t)>;

@@ -1,9 +1,10 @@
 #include "kernels/cuda/program/source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <string_view>
+#include <vector>
 
 namespace arrayd::kernels::cuda {
 namespace {
@@ -80,12 +81,9 @@ std::string Expression(const Step& step, bool inlines_all, ElementOf element_of,
     case Step::Kind::kApply:
       break;
   }
-  const model::OpInfo& op = model::Info(step.op);
-  std::string call = inlines_all || ir::InstructionsIn(step) < kLeastCalledCost
-                         ? fmt::format("scalar::{}::Apply(v{}", op.functor, step.args[0])
-                         : fmt::format("OutOfLine<scalar::{}>(v{}", op.functor, step.args[0]);
-  for (int i = 1; i < op.arity; ++i) call += fmt::format(", v{}", step.args[i]);
-  return call + ")";
+  std::vector<std::string> inputs(model::Info(step.op).arity);
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = fmt::format("v{}", step.args[i]);
+  return CallOf(step, inlines_all, inputs);
 }
 
 // The parts of the source that the steps and stores decide.
@@ -162,6 +160,15 @@ std::string PreambleOf(const Signature& signature, const Variant& variant) {
       fmt::arg("unroll", variant.unroll));
 }
 
+bool InlinesAll(int instructions) { return instructions <= kMaxInlinedCost; }
+
+std::string CallOf(const Step& step, bool inlines_all, std::span<const std::string> inputs) {
+  const std::string_view functor = model::Info(step.op).functor;
+  return inlines_all || ir::InstructionsIn(step) < kLeastCalledCost
+             ? fmt::format("scalar::{}::Apply({})", functor, fmt::join(inputs, ", "))
+             : fmt::format("OutOfLine<scalar::{}>({})", functor, fmt::join(inputs, ", "));
+}
+
 std::string StatementsOf(const Program& program, bool inlines_all, ElementOf element_of,
                          int first_scalar) {
   std::string statements;
@@ -175,9 +182,9 @@ std::string StatementsOf(const Program& program, bool inlines_all, ElementOf ele
 
 std::string GenerateSource(const Program& program, const Variant& variant) {
   const Signature signature = variant.merges ? MergeSignatureOf(program) : SignatureOf(program);
-  const Body body = variant.merges ? MergeBody(program)
-                                   : ProgramBody(program, variant,
-                                                 signature.cost.instructions <= kMaxInlinedCost);
+  const Body body = variant.merges
+                        ? MergeBody(program)
+                        : ProgramBody(program, variant, InlinesAll(signature.cost.instructions));
   const std::string_view evaluate =
       program.fold ? "Value Evaluate(const Bindings& bindings, const Inputs& inputs, int lane)"
                    : "void Evaluate(const Bindings& bindings, const Inputs& inputs, int lane, "

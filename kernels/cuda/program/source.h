@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -32,6 +33,12 @@ std::string FolderOf(const Program& program);
 
 // The definitions that skeleton/space.cuh needs.
 std::string PreambleOf(const Signature& signature, const Variant& variant);
+
+// Whether a kernel of so many instructions repeats its long functions, or else calls them.
+bool InlinesAll(int instructions);
+
+// The expression for a step that applies an op.
+std::string CallOf(const Step& step, bool inlines_all, std::span<const std::string> inputs);
 
 // The expression for a loaded operand's element.
 using ElementOf = absl::FunctionRef<std::string(int operand)>;

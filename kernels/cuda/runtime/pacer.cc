@@ -1,6 +1,7 @@
 #include "kernels/cuda/runtime/pacer.h"
 
 #include <bit>
+#include <limits>
 
 #include "kernels/cuda/program/cost.h"
 #include "proto/model/error.h"
@@ -30,6 +31,15 @@ absl::Status Pacer::Admit(int64_t cost) {
 void Pacer::Rest() {
   CloseTurn();
   if (std::exchange(entered_, false)) gate_.Leave(entrant_);
+}
+
+absl::Status Pacer::RunTimed(absl::FunctionRef<absl::Status()> enqueue) {
+  CloseTurn();
+  // Of the last kind, so that its time sets the pace for no estimated turn.
+  ARRAYD_RETURN_IF_ERROR(OpenTurn(std::numeric_limits<int64_t>::max(), /*follows_a_slice=*/true));
+  absl::Status status = enqueue();
+  CloseTurn();
+  return status;
 }
 
 absl::Status Pacer::RunAside(int64_t cost, absl::FunctionRef<absl::Status()> enqueue) {

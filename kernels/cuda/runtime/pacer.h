@@ -28,6 +28,10 @@ class Pacer {
   // Follows the last launch of a program or routine, whether that failed or not.
   void Rest();
 
+  // For work that takes up to a slice's time, but that no estimate foretells. It is a turn of its
+  // own, and is always timed. `enqueue` admits its launch as usual.
+  absl::Status RunTimed(absl::FunctionRef<absl::Status()> enqueue);
+
   // For a call of a library that cannot be cut into slices. It waits its turn, but then takes no
   // room, so that others' slices run beside it. Returns once its work has ended and is charged.
   absl::Status RunAside(int64_t cost, absl::FunctionRef<absl::Status()> enqueue);

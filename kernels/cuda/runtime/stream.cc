@@ -14,6 +14,7 @@
 #include "kernels/cuda/routines/routine_plan.h"
 #include "kernels/cuda/runtime/in_flight.h"
 #include "kernels/cuda/runtime/pacer.h"
+#include "kernels/cuda/runtime/user_kernel_runner.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -114,6 +115,9 @@ class CudaStream final : public Stream {
     }
     if (const auto* transform = std::get_if<Fourier>(&routine)) {
       return UnlessCancelled(RunPlan(PlanFft(*transform, services_.limits)));
+    }
+    if (const auto* call = std::get_if<UserKernel>(&routine)) {
+      return UnlessCancelled(RunUserKernel(*call));
     }
     return UnlessCancelled(RunPlan(PlanRoutine(routine, services_.limits)));
   }
@@ -306,6 +310,23 @@ class CudaStream final : public Stream {
     return status;
   }
 
+  absl::Status RunUserKernel(const UserKernel& call) {
+    const Frame& frame = user_kernels_.FrameFor(call.function);
+    ARRAYD_ASSIGN_OR_RETURN(const Kernels kernels,
+                            services_.kernels.GetAll(*call.function, frame, compiling_));
+    const UserKernelPlan plan(call, frame, services_.limits, kernels[0]->resident_blocks);
+    ARRAYD_ASSIGN_OR_RETURN(std::byte* const scratch, TakeScratch(plan.scratch_bytes()));
+    UserKernelRunner::Mirror status;
+    ARRAYD_RETURN_IF_ERROR(EnqueueAll(
+        kernels, [&](LaunchSink sink) { return user_kernels_.Run(plan, scratch, sink, status); }));
+    if (status != nullptr && call.status != nullptr) {
+      // The work that wrote to the old mirror has ended.
+      mirror_ = std::move(status);
+      mirrored_ = {call.status, sizeof(uint64_t)};
+    }
+    return absl::OkStatus();
+  }
+
   // A map between the calls of a library.
   absl::Status RunBetweenCalls(const Program& program, Arguments arguments) {
     // It may have to be compiled.
@@ -386,6 +407,7 @@ class CudaStream final : public Stream {
   const OwnedStream stream_;
   Timeline timeline_{services_.events, stream_.get()};
   Pacer pacer_;
+  UserKernelRunner user_kernels_{services_, *this, stream_.get(), timeline_, pacer_};
 
   KernelSet kernels_;  // Launched since the last set was closed.
   InFlight kernel_sets_{kKernelSetsInFlight};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "proto/scalar/types.h"
+
 namespace arrayd::kernels::cuda {
 
 template <class Functor, class... Operands>

@@ -138,6 +138,7 @@ bool RunGroup(Warp& warp, int& iterations_left) {
     const Instruction& in = warp.code[pc++];
     const LaneMask lanes = in.guarded ? group & PassGuard(warp, in) : group;
     grid.counters.thread_instructions += in.counted ? group_size : 0;
+    grid.clock += in.counted ? kWarpSize : 0;
     if (lanes == 0) continue;
     if (in.flow == Flow::kNext) {
       in.run(warp, in, lanes);

@@ -28,6 +28,8 @@ struct Grid {
   GpusimCounters counters = {};
   // Since a block last ended.
   uint64_t loop_iterations = 0;
+  // What %globaltimer_lo shows. Each launch starts it anywhere, so that it also wraps around.
+  uint32_t clock = static_cast<uint32_t>(launch.seed);
 };
 
 struct Barrier {

@@ -169,6 +169,7 @@ constexpr struct {
     {"%lanemask_le", PerLane<[](const Warp&, int lane) { return ~(kAllLanes << lane << 1); }>},
     {"%lanemask_ge", PerLane<[](const Warp&, int lane) { return kAllLanes << lane; }>},
     {"%lanemask_gt", PerLane<[](const Warp&, int lane) { return kAllLanes << lane << 1; }>},
+    {"%globaltimer_lo", PerLane<[](const Warp& warp, int) { return warp.grid->clock; }>},
     {"%dynamic_smem_size",
      PerLane<[](const Warp& warp, int) { return warp.grid->launch.dynamic_shared_bytes; }>},
 };

@@ -1,0 +1,255 @@
+#include "kernels/cuda/user_kernels/function_source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <iterator>
+#include <utility>
+#include <vector>
+
+#include "kernels/cuda/program/source.h"
+#include "proto/ir/fault.h"
+
+namespace arrayd::kernels::cuda {
+namespace {
+
+using Kind = ir::Statement::Kind;
+using Role = ir::Variable::Role;
+
+// The warnings are of labels and variables that nothing uses, and of code that nothing reaches.
+constexpr std::string_view kTemplate = R"(#pragma nv_diag_suppress 111, 128, 177, 550
+namespace arrayd::kernels::cuda {{
+constexpr int kSpread = {}, kWholes = {}, kWholeAxes = {}, kResults = {};
+constexpr int kFrameWords = {}, kFaultIndexBits = {};
+constexpr long long kMostFaultIndex = {};
+}}
+#include "kernels/cuda/skeleton/user_element.cuh"
+
+namespace arrayd::kernels::cuda {{
+ARRAYD_HD UInt32 Evaluate(const UserWork& work, const UserBindings& bindings, Field position,
+                          UInt32 stage, Thread& thread) {{
+const Place place = Locate(work, bindings, position);
+Field offset, fault;
+Int64 index = 0;
+{}}}
+}}
+
+#include "kernels/cuda/skeleton/user_kernel.cuh"
+)";
+
+// Parameter 3 is a3, and variable 3 is v3. The label s3 is where statement 3 begins, and e3 is
+// after the scope that it opens.
+class Writer {
+ public:
+  Writer(const ir::Verified& verified, const Frame& frame) : verified_(verified), frame_(frame) {
+    for (const ir::Parameter& parameter : function_.parameters) {
+      numbers_.push_back(parameter.whole_rank > 0 ? wholes_++ : spread_++);
+      first_axes_.push_back(std::exchange(whole_axes_, whole_axes_ + parameter.whole_rank));
+    }
+    int instructions = 0;
+    for (const ir::Statement& statement : function_.statements) {
+      instructions += ir::StepsIn(function_, statement);
+    }
+    inlines_all_ = InlinesAll(instructions);
+  }
+
+  std::string Source() && {
+    Declare();
+    Resume(0, std::ssize(function_.statements));
+    for (const int variable : frame_.cleared) Assign(variable, Zero(variable));
+    for (int i = 0; i < std::ssize(function_.statements); ++i) Write(i);
+    End();
+    // C++ has no empty arrays.
+    return fmt::format(kTemplate, std::max(spread_, 1), std::max(wholes_, 1),
+                       std::max(whole_axes_, 1), function_.results.size(), frame_.words,
+                       ir::kFaultIndexBits, ir::kMostFaultIndex, body_);
+  }
+
+ private:
+  template <class... Values>
+  void Line(fmt::format_string<Values...> text, Values&&... values) {
+    fmt::format_to(std::back_inserter(body_), text, std::forward<Values>(values)...);
+    body_ += '\n';
+  }
+
+  std::string_view TypeOf(int variable) const {
+    return TypeName(function_.variables[variable].dtype);
+  }
+  std::string Zero(int variable) const { return fmt::format("{}()", TypeOf(variable)); }
+  std::string Kept(int variable) const {
+    return fmt::format("thread.Kept<{}>({})", TypeOf(variable), frame_.homes[variable].word);
+  }
+
+  std::string Value(int position) const {
+    const ir::Variable& variable = function_.variables[position];
+    switch (variable.role) {
+      case Role::kArgument:
+        return fmt::format("a{}", variable.parameter);
+      case Role::kExtent:
+        return fmt::format("Int64(bindings.whole_axes[{}].extent)",
+                           first_axes_[variable.parameter] + variable.axis);
+      case Role::kConstant: {
+        std::array<uint64_t, 2> words{};
+        std::memcpy(words.data(), variable.value.bytes.data(), model::SizeOf(variable.dtype));
+        return fmt::format("FromWords<{}>({:#x}, {:#x})", TypeOf(position), words[0], words[1]);
+      }
+      case Role::kLocal:
+        break;
+    }
+    return frame_.homes[position].stays ? Kept(position) : fmt::format("v{}", position);
+  }
+
+  void Assign(int variable, std::string_view value) {
+    if (frame_.homes[variable].stays) {
+      Line("thread.Keep<{}>({}, {});", TypeOf(variable), frame_.homes[variable].word, value);
+    } else {
+      Line("v{} = {};", variable, value);
+    }
+  }
+
+  void Declare() {
+    for (size_t i = 0; i < function_.parameters.size(); ++i) {
+      if (function_.parameters[i].whole_rank > 0) continue;
+      Line("const {0} a{1} = ArgumentAt<{0}, {2}>(bindings, place);",
+           TypeName(function_.parameters[i].dtype), i, numbers_[i]);
+    }
+    for (int i = 0; i < std::ssize(function_.variables); ++i) {
+      if (function_.variables[i].role != Role::kLocal || frame_.homes[i].stays) continue;
+      Line("{} v{} = {{}};", TypeOf(i), i);
+    }
+  }
+
+  // The first at or after a statement.
+  auto PauseFrom(int statement) const {
+    return std::ranges::lower_bound(frame_.pauses, statement, {}, &Frame::Pause::statement);
+  }
+
+  // Leads an element that has paused among these statements back there. It enters each loop at
+  // the head, because compilers make poor code for a loop with two entries.
+  void Resume(int first, int end) {
+    if (PauseFrom(first) == PauseFrom(end)) return;
+    Line("if (stage != kRunning) {{");
+    for (auto pause = PauseFrom(first); pause != PauseFrom(end);) {
+      const int at = pause->statement;
+      const bool is_loop = function_.statements[at].kind == Kind::kLoop;
+      const auto next = is_loop ? PauseFrom(verified_.end_of(at)) : pause + 1;
+      Line("if (stage == kFirstPause + {}) {{", at);
+      for (const int variable : pause->saved) Line("v{} = {};", variable, Kept(variable));
+      Line("stage = kRunning; goto s{}; }}", at);
+      if (next != pause + 1) {
+        Line("if (stage < kFirstPause + {}) goto s{};", verified_.end_of(at), at);
+      }
+      pause = next;
+    }
+    Line("__builtin_unreachable(); }}");
+  }
+
+  // `recounted` is what the element will count again when it goes on.
+  void PauseIfLate(const Frame::Pause& pause, int64_t recounted) {
+    Line("if (thread.IsLate(work)) {{");
+    for (const int saved : pause.saved)
+      Line("thread.Keep({}, v{});", frame_.homes[saved].word, saved);
+    Line("thread.fuel += {}; return kFirstPause + {}; }}", recounted, pause.statement);
+  }
+
+  static std::string Failing(int statement, int axis = 0) {
+    return fmt::format("fault = {:#x}; goto failed;", ir::FaultWord(statement, axis));
+  }
+
+  void Write(int position) {
+    const ir::Statement& statement = function_.statements[position];
+    const auto pause = PauseFrom(position);
+    if (statement.assigns() && pause != PauseFrom(position + 1)) {
+      PauseIfLate(*pause, 0);
+      Line("s{}:", position);
+    }
+    switch (statement.kind) {
+      case Kind::kMove:
+        return Assign(statement.target, fmt::format("Cast<{}>({})", TypeOf(statement.target),
+                                                    Value(statement.inputs[0])));
+      case Kind::kApply:
+        return Apply(statement);
+      case Kind::kGather:
+        return Gather(position);
+      case Kind::kBlock:
+        return Line("{{");
+      case Kind::kLoop:
+        return OpenLoop(*pause);
+      case Kind::kIf:
+        return Line("if ({}) {{", Value(statement.inputs[0]));
+      case Kind::kElse:
+        return Line("}} else {{");
+      case Kind::kEnd:
+        return Line("}} e{}:;", verified_.opener_of(position));
+      case Kind::kLeave:
+        return Line("goto e{};", verified_.opener_of(position));
+      case Kind::kFail:
+        return Line("{}", Failing(position));
+    }
+  }
+
+  void Apply(const ir::Statement& statement) {
+    std::vector<std::string> inputs;
+    inputs.reserve(statement.inputs.size());
+    for (const int input : statement.inputs) inputs.push_back(Value(input));
+    const model::DType dtype = function_.variables[statement.inputs.back()].dtype;
+    Assign(statement.target,
+           CallOf({Step::Kind::kApply, dtype, statement.op}, inlines_all_, inputs));
+  }
+
+  void Gather(int position) {
+    const ir::Statement& statement = function_.statements[position];
+    Line("offset = 0;");
+    for (int axis = 0; axis < std::ssize(statement.inputs); ++axis) {
+      Line("if (!Seek<{0}>(bindings, {1}, offset)) {{ index = {1}; {2} }}",
+           first_axes_[statement.source] + axis, Value(statement.inputs[axis]),
+           Failing(position, axis));
+    }
+    Assign(statement.target, fmt::format("ElementAt<{}>(bindings.wholes[{}], offset)",
+                                         TypeOf(statement.target), numbers_[statement.source]));
+  }
+
+  void OpenLoop(const Frame::Pause& pause) {
+    const int position = pause.statement;
+    const int64_t steps = verified_.steps_of_turn(position);
+    Line("s{}:;\n#pragma unroll 1\nfor (;;) {{", position);
+    Resume(position + 1, verified_.end_of(position));
+    Line("if (thread.RunsOut({})) {{ if (!thread.Refuel()) {{ {} }}", steps, Failing(position));
+    PauseIfLate(pause, steps);
+    Line("}}");
+  }
+
+  void End() {
+    for (size_t i = 0; i < function_.results.size(); ++i) {
+      Line("Give<{}>(bindings, position, {});", i, Value(function_.results[i]));
+    }
+    Line("return kWaiting;\nfailed: Report(work, fault, index);");
+    // After the fault of a function that pauses, the host clears all results.
+    for (size_t i = 0; i < function_.results.size() && !frame_.pauses_at_all(); ++i) {
+      Line("Give<{}>(bindings, position, {});", i, Zero(function_.results[i]));
+    }
+    Line("return kRetired;");
+  }
+
+  const ir::Verified& verified_;
+  const ir::Function& function_ = verified_.function();
+  const Frame& frame_;
+  // For each parameter, its place in UserBindings among those of its kind, and that of its axes.
+  std::vector<int> numbers_;
+  std::vector<int> first_axes_;
+  int spread_ = 0;
+  int wholes_ = 0;
+  int whole_axes_ = 0;
+  bool inlines_all_ = true;
+  std::string body_;
+};
+
+}  // namespace
+
+std::string SourceOf(const ir::Verified& verified, const Frame& frame) {
+  return Writer(verified, frame).Source();
+}
+
+}  // namespace arrayd::kernels::cuda
