@@ -1,34 +1,24 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
 #include <string>
-#include <string_view>
-#include <vector>
+
+#include "client/src/text/text.h"
 
 // Text for people, in the locale's encoding.
 namespace arrayd::cli {
 
-// Anyone's text on one line, with escapes such as \x1b for all that a terminal would act on or
-// hide.
-std::string Plain(std::string_view text);
-// The same for a message, which keeps its lines and the escapes that it has already.
-std::string PlainMessage(std::string_view text);
+using text::FormatBytes;
+using text::FormatCount;
+using text::FormatPercent;
+using text::Plain;
+using text::PlainMessage;
+using text::Shorten;
+using text::Width;
+using text::Wrap;
 
-// These take plain text, and count a terminal's columns.
-int Width(std::string_view text);
-// Ends in an ellipsis if it had to be cut.
-std::string Shorten(std::string_view text, int width);
-// Breaks only between words, so that a long path can still be copied.
-std::vector<std::string> Wrap(std::string_view text, int width);
-
-// "1.5 GiB", which model::ParseSize reads back.
-std::string FormatBytes(int64_t bytes);
-// "12.3k".
-std::string FormatCount(double count);
 // "3h05m".
 std::string FormatDuration(std::chrono::nanoseconds duration);
-std::string FormatPercent(double fraction);
 std::string FormatBar(double fraction, int width);
 
 }  // namespace arrayd::cli

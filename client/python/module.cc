@@ -13,6 +13,7 @@
 #include "client/python/fft.h"
 #include "client/python/front.h"
 #include "client/python/gil.h"
+#include "client/python/profile.h"
 #include "client/python/spellings.h"
 #include "client/python/ufunc.h"
 #include "client/src/transport/at_exit.h"
@@ -183,6 +184,7 @@ NB_MODULE(_core, module) {
   BindFft(module);
   BindRandom(module);
   BindPlaces(module);
+  BindProfile(module);
   BindSpellings(module);
   BindFront(module);
   BindPlainCalls(module);

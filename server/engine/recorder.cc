@@ -29,7 +29,7 @@ std::string_view EndingOf(Reason reason) {
     case Reason::kPartlyOverwritten:
       return "part of it is overwritten";
     case Reason::kReduction:
-      return "a reduction ends its kernel";
+      return "it is reduced";
     case Reason::kInputOverwritten:
       return "an array that it reads is overwritten";
     case Reason::kOverlap:
@@ -229,7 +229,9 @@ void Recorder::CloseSteps() {
 
 uint32_t Recorder::RowFor(uint32_t site, int place, Kind kind, std::string_view name,
                           std::string_view ending) {
-  uint32_t cause = ending == EndingOf(Reason::kIdle) ? site : site_->figures.site;
+  const bool has_cause =
+      ending != EndingOf(Reason::kIdle) && ending != EndingOf(Reason::kReduction);
+  uint32_t cause = has_cause ? site_->figures.site : site;
   Key key{site, cause, place, kind, name.data(), ending.data()};
   if (rows_.size() >= kMostDetailedRows && !rows_.contains(key)) {
     cause = site;

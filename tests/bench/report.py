@@ -19,6 +19,7 @@ import linalg_figures
 import loop_figures
 import npbench_figures
 import npbench_suite
+import profile_figures
 import scaling_figures
 import surface_figures
 import tenant_figures
@@ -39,6 +40,7 @@ GROUPS = {
     "linalg": linalg_figures.measure,
     "fft": fft_figures.measure,
     "kernels": kernel_figures.measure,
+    "profile": profile_figures.measure,
     "core": core_figures.measure,
     "transfers": transfer_figures.measure,
     "tenants": lambda run: tenant_figures.print_figures(run.build),

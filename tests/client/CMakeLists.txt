@@ -7,6 +7,8 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 arrayd_test_program(client_test SOURCES fixture.cc ${sources}
   DEPS arrayd::client codec harness wire)
+# It looks for its own lines.
+set_source_files_properties(profile_test.cc PROPERTIES COMPILE_OPTIONS -g1)
 add_dependencies(client_test idle_client leaving_client)
 target_compile_definitions(client_test PRIVATE ARRAYD_IDLE_CLIENT="$<TARGET_FILE:idle_client>"
   ARRAYD_LEAVING_CLIENT="$<TARGET_FILE:leaving_client>")

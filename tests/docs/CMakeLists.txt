@@ -1,6 +1,6 @@
 # Runs the examples of these pages: each ```cpp block is a program, and ```pycon blocks are doctests.
 set(pages ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/api.md
-          ${PROJECT_SOURCE_DIR}/docs/linalg.md)
+          ${PROJECT_SOURCE_DIR}/docs/linalg.md ${PROJECT_SOURCE_DIR}/docs/profiling.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 # The examples connect to the default address, and `private` finds the daemon on PATH.

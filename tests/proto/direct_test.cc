@@ -25,6 +25,7 @@ const std::vector<std::string>& CommonOperations() {
       ("range { dtype: DTYPE_INT64 count: 300 } results: 2 operands { int_value: -1 } "
        "operands { int_value: 4 }"),
       "copy {} operands { bool_value: true dtype: DTYPE_BOOL } out { handle: 1 } fills: true",
+      "results: 2 elementwise: OP_ABS operands { handle: 1 } site: 300",
       ("elementwise: OP_ADD results: 2 operands { uint_value: 18446744073709551615 } "
        "operands { complex_value { real: 1.5 imag: -2 } }"),
       ("copy {} results: 2 operands { handle: 1 layout { dtype: DTYPE_INT8 "

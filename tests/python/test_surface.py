@@ -18,6 +18,7 @@ EXCUSED = {
     # NumPy has no daemon.
     "test_process.py": {"Device", "Session", "connect", "default_session", "ndarray.session"},
     "conftest.py": {"set_default_session"},
+    "test_profile.py": {"Profile", "profile"},
     # NumPy has no transfers.
     "test_transfers.py": {"Transfer", "transfer_to"},
     # PyCUDA's API, which NumPy lacks.

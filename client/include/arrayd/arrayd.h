@@ -32,6 +32,7 @@
 #include "arrayd/operand.h"
 #include "arrayd/polynomials.h"
 #include "arrayd/pool.h"
+#include "arrayd/profile.h"
 #include "arrayd/random.h"
 #include "arrayd/routines.h"
 #include "arrayd/safetensors.h"

@@ -59,6 +59,7 @@ from ._numeric import *
 from ._padding import *
 from ._places import *
 from ._polynomials import *
+from ._profiling import *
 from ._quantiles import *
 from ._ranges import *
 from ._scalars import Scalar as Scalar

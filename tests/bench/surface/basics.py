@@ -139,7 +139,7 @@ UNTIMED = {
     "NumPy has no daemon": """
         Device Event MemoryPool Session Stream Transfer connect default_session devices force
         memory_accessible move_to set_default_session stats synchronize transfer_to ndarray.device
-        ndarray.session ndarray.to_device ndarray.wait
+        ndarray.session ndarray.to_device ndarray.wait Profile profile
     """,
     "NumPy has no transfers that run meanwhile": "to_gpu_async ndarray.get_async ndarray.set_async",
     "NumPy has no names for arrays": "NamedArray attach published unpublish ndarray.publish",
