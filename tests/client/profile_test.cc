@@ -45,12 +45,12 @@ TEST_P(ProfileTest, FindsTheLinesOfALoop) {
     EXPECT_EQ(LineAt(profile, number).kernels, 10);
   const ProfileLine read = LineAt(profile, first + 2);
   EXPECT_THAT(read.file, testing::EndsWith("profile_test.cc"));
-  EXPECT_THAT(read.function, HasSubstr("FindsTheLinesOfALoop"));
+  EXPECT_THAT(read.function, HasSubstr("TestBody"));
   EXPECT_EQ(read.downloads, 10);
   EXPECT_GT(profile.device_time(), 0ns);
   EXPECT_THAT(profile.advice(), HasSubstr("profile_test.cc:" + std::to_string(first + 2) +
                                           " reads a value in a loop"));
-  EXPECT_THAT(profile.timeline(), HasSubstr("program waits"));
+  EXPECT_THAT(profile.timeline(), HasSubstr(":" + std::to_string(first + 2) + " read<"));
 }
 
 TEST_P(ProfileTest, HasFiguresOnlyOnceItHasStopped) {

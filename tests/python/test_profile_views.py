@@ -77,6 +77,21 @@ def test_the_trace_has_a_slice_for_each_kernel_and_wait(loop, tmp_path):
     assert {each["args"]["source"] for each in kernels} == {"x *= 0.5", "float(x.sum())"}
 
 
+def test_the_trace_tells_what_each_wait_is_for(tmp_path):
+    host = np.ones(1 << 19)
+    with xp.profile() as p:
+        x = xp.asarray(host)
+        x.wait()
+        x.get()
+
+    waits = slices(p, tmp_path)["program waits"]
+    assert {(each["args"]["source"], each["name"].split()[-1]) for each in waits} == {
+        ("x = xp.asarray(host)", "upload"),
+        ("x.wait()", "wait"),
+        ("x.get()", "read"),
+    }
+
+
 def test_a_bad_path_is_an_os_error(loop, tmp_path):
     with pytest.raises(FileNotFoundError):
         loop.save(tmp_path / "missing" / "trace.json")

@@ -144,11 +144,14 @@ class Gatherer {
     for (const std::string& each : described.operations) name += (name.empty() ? "" : ", ") + each;
     findings_.subjects.push_back({position, std::move(name), described.ending});
 
+    // In C++ each call on a line is a site, and their small steps belong together.
+    const Texts operations = work.kind == Kind::kSmallSteps ? Texts() : described.operations;
     const auto [found, is_new] = alike_.try_emplace(
-        {position, work.device, described.operations, described.fused_lines, described.ending},
+        {position, work.device, operations, described.fused_lines, described.ending},
         line.work.size());
-    if (is_new) line.work.push_back(std::move(described));
+    if (is_new) line.work.push_back(described);
     ProfileWork& alike = line.work[found->second];
+    for (const std::string& each : described.operations) AddOnce(alike.operations, each);
     alike.count += work.count;
     alike.device_time += Nanoseconds(work.device_time);
     alike.bytes += work.bytes;

@@ -133,7 +133,7 @@ class TableWriter {
       return fmt::to_string(fmt::join(items, ", "));
     };
     std::string what = list(work.operations, kMostNamed);
-    if (line.work.size() > 1) what = fmt::format("{} x {}", work.count, what);
+    if (line.work.size() > 1) what = fmt::format("{}: {}", Counted(work.count, "time"), what);
     if (work.device != findings_.devices[0]) what += " on " + work.device;
     if (!work.fused_lines.empty()) what += ", fused with " + list(work.fused_lines, kMostNamed / 2);
     return what;

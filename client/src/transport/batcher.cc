@@ -22,10 +22,7 @@ constexpr int kLargestEarlyCount = 128;
 
 void Batcher::Add(const model::Operation& operation) {
   batch_.Add(operation);
-  if (Tracer* tracer = link_.tracer()) {
-    AddSite(*tracer);
-    tracer->NoteRequest(operation.action);
-  }
+  if (Tracer* tracer = link_.tracer()) AddSite(*tracer);
   Added();
 }
 

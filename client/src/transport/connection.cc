@@ -19,6 +19,11 @@ using model::Operation;
 
 constexpr std::chrono::seconds kPatienceWithLock{1};
 
+Tracer::Wait WaitFor(const Reply& reply) {
+  if (reply.destination) return Tracer::Wait::kRead;
+  return reply.transit.total_bytes > 0 ? Tracer::Wait::kUpload : Tracer::Wait::kWork;
+}
+
 }  // namespace
 
 std::shared_ptr<Connection> Connection::Open(const model::Address& address,
@@ -312,7 +317,9 @@ void Connection::DownloadTo(Operation& operation, Handle buffer, int64_t bytes, 
   const absl::Cleanup withdraw = [&] { Withdraw(*reply); };
   batcher_.SendAll();
   for (Transit& transit = reply->transit; transit.consumed_bytes < bytes;) {
-    link_.Block(lock, [&] { return reply->done || transit.moved_bytes > transit.consumed_bytes; });
+    link_.Block(
+        lock, [&] { return reply->done || transit.moved_bytes > transit.consumed_bytes; }, kNever,
+        Tracer::Wait::kRead);
     if (!reply->completion.status.ok()) break;
     const int64_t start = transit.consumed_bytes % std::ssize(window);
     const int64_t count =
@@ -505,7 +512,7 @@ ReplyPtr Connection::RequestDownload(Operation& operation, Handle buffer,
 bool Connection::Await(Lock& lock, const Reply& reply, Clock::time_point deadline) {
   if (reply.done) return true;
   batcher_.SendAll();
-  return link_.Block(lock, [&reply] { return reply.done; }, deadline);
+  return link_.Block(lock, [&reply] { return reply.done; }, deadline, WaitFor(reply));
 }
 
 void Connection::FetchPage(Lock& lock, const ElementAddress& address, int64_t buffer_bytes) {
@@ -519,7 +526,9 @@ void Connection::FetchPage(Lock& lock, const ElementAddress& address, int64_t bu
     if (!reply->done) replies_.LeaveUnattended(*reply);
     pages_.Collect();
   };
-  Await(lock, *reply, Clock::now() + pages_.patience());
+  const Clock::time_point deadline = Clock::now() + pages_.patience();
+  batcher_.SendAll();
+  link_.Block(lock, [&] { return reply->done; }, deadline, Tracer::Wait::kRead);
 }
 
 // Takes the caller's memory back from a transfer that it no longer waits for.

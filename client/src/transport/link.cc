@@ -101,7 +101,7 @@ void Link::Fail(const absl::Status& failure) {
 }
 
 bool Link::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline,
-                 std::optional<Tracer::Wait> kind) {
+                 Tracer::Wait kind) {
   if (done()) return true;
   if (tracer_ == nullptr || deadline == Clock::time_point())
     return BlockUntraced(lock, done, deadline);

@@ -67,7 +67,7 @@ class Link {
 
   // How a caller waits: as Poller::Await, but with the binding's hooks, which may throw.
   bool Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline = kNever,
-             std::optional<Tracer::Wait> kind = std::nullopt);
+             Tracer::Wait kind = Tracer::Wait::kWork);
 
   // Null unless the session is being profiled.
   Tracer* tracer() const { return tracer_.get(); }

@@ -4,17 +4,10 @@
 
 namespace arrayd::client {
 
-void Tracer::NoteRequest(const model::Action& action) {
-  requested_ = {sent_};
-  if (std::holds_alternative<model::action::Download>(action)) requested_.kind = Wait::kRead;
-  if (std::holds_alternative<model::action::Upload>(action)) requested_.kind = Wait::kUpload;
-}
-
-Tracer::Waiting Tracer::BeginWait(std::optional<Wait> kind) {
+Tracer::Waiting Tracer::BeginWait(Wait kind) {
   const uint32_t site = locator_.Here();
-  const Wait implied = site == requested_.site ? requested_.kind : Wait::kWork;
   At(site);
-  return {site, kind.value_or(implied), Clock::now()};
+  return {site, kind, Clock::now()};
 }
 
 void Tracer::EndWait(const Waiting& waiting) {

@@ -3,11 +3,9 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <thread>
 #include <vector>
 
-#include "proto/model/operation.h"
 #include "proto/model/timeline.h"
 
 namespace arrayd::client {
@@ -57,12 +55,9 @@ class Tracer {
     const uint32_t site = locator_.Here();
     return site == sent_ ? 0 : sent_ = site;
   }
-  // Follows ChangedSite, for an operation that may be waited for.
-  void NoteRequest(const model::Action& action);
   void NotePageRead() { ++At(locator_.Here()).page_reads; }
 
-  // Without a kind, the wait is for the request that was just made at the same site, if any was.
-  Waiting BeginWait(std::optional<Wait> kind);
+  Waiting BeginWait(Wait kind);
   void EndWait(const Waiting& waiting);
 
   Clock::time_point began() const { return began_; }
@@ -76,7 +71,6 @@ class Tracer {
   Locator& locator_;
   const Clock::time_point began_ = Clock::now();
   uint32_t sent_ = 0;
-  Waiting requested_;
   std::vector<Site> sites_;
   std::vector<std::thread::id> threads_;
   model::Timeline timeline_;
