@@ -4,7 +4,9 @@
 
 #include <sstream>
 
+#include "client/src/array/access.h"
 #include "client/src/profile/views.h"
+#include "client/src/transport/connection.h"
 #include "tests/client/fixture.h"
 
 namespace arrayd::test {
@@ -65,6 +67,15 @@ TEST_P(ProfileTest, HasFiguresOnlyOnceItHasStopped) {
   next.stop();
 
   EXPECT_TRUE(next.lines().empty());
+}
+
+// As a daemon that is too old to profile rejects the start.
+TEST_P(ProfileTest, ARejectionIsThrownOnlyOnce) {
+  client::Connection& connection = *client::Access::State("test", session_);
+
+  EXPECT_TRUE(Fails(ErrorKind::value, "not being profiled",
+                    [&] { connection.AwaitProfilePage(connection.StopProfile()); }));
+  EXPECT_NO_THROW(session_.synchronize());
 }
 
 // The advice for a second in which line 1 computes for 400 ms, and line 2 does what `fill` says.

@@ -272,13 +272,7 @@ Handle Connection::Upload(Operation& operation, std::span<const std::byte> sourc
     std::move(give_up).Cancel();
     return handle;
   }
-  if (!link_.failed()) {
-    // The failure may also be on its way as a rejection, which this answer comes after.
-    Operation round_trip{.action = action::Stats{}};
-    Await(lock, *Request(round_trip));
-  }
-  replies_.MarkSeen(*reply);
-  Throw(status);
+  ThrowOnce(lock, *reply);
 }
 
 ReplyPtr Connection::UploadOf(Handle array, int64_t bytes) {
@@ -494,8 +488,17 @@ ReplyPtr Connection::RequestProfile(action::Profile::Command command) {
 
 void Connection::AwaitAlone(Lock& lock, const Reply& reply) {
   Await(lock, reply);
+  if (!reply.completion.status.ok()) ThrowOnce(lock, reply);
+}
+
+void Connection::ThrowOnce(Lock& lock, const Reply& reply) {
+  if (!link_.failed()) {
+    // The failure may also be on its way as a rejection, which this answer comes after.
+    Operation round_trip{.action = action::Stats{}};
+    Await(lock, *Request(round_trip));
+  }
   replies_.MarkSeen(reply);
-  if (!reply.completion.status.ok()) Throw(reply.completion.status);
+  Throw(reply.completion.status);
 }
 
 ReplyPtr Connection::RequestDownload(Operation& operation, Handle buffer,

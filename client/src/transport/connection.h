@@ -131,6 +131,7 @@ class Connection {
   ReplyPtr Request(model::Operation& operation, model::Handle buffer = 0);
   ReplyPtr RequestProfile(model::action::Profile::Command command);
   void AwaitAlone(Lock& lock, const Reply& reply);
+  [[noreturn]] void ThrowOnce(Lock& lock, const Reply& reply);
   ReplyPtr RequestDownload(model::Operation& operation, model::Handle buffer,
                            std::span<std::byte> destination, int64_t bytes);
   bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
