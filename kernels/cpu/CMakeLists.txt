@@ -10,7 +10,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 arrayd_library(kernels_cpu
   SOURCES ${sources}
-  DEPS draws kernels absl::function_ref fmt::fmt PkgConfig::highway PkgConfig::sleef
+  DEPS draws kernels absl::flat_hash_map absl::function_ref fmt::fmt PkgConfig::highway PkgConfig::sleef
        PkgConfig::vqsort PkgConfig::xbyak spdlog::spdlog Threads::Threads ${CMAKE_DL_LIBS})
 
 # LAPACK must find the functions that linalg/supplied_*.cc put in a program. Nothing else asks for

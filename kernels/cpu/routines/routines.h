@@ -25,6 +25,9 @@ int64_t WorkspaceOf(const Fourier& work, int seats);
 template <>
 int64_t WorkspaceOf(const Factorize& work, int seats);
 
+// Gives up, and returns false, once the call has taken well over that effort.
+bool TryRoutine(const UserKernel& work, const Crew& crew, Effort effort);
+
 // OK if a Factorize can run. `blas` may be null.
 absl::Status CheckLapack(const Blas* blas);
 

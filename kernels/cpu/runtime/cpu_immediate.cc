@@ -5,8 +5,8 @@
 #include <chrono>
 #include <cstring>
 
-#include "kernels/cpu/loops/draw_loops.h"
 #include "kernels/cpu/loops/loops.h"
+#include "kernels/cpu/loops/op_loops.h"
 #include "kernels/cpu/program/accumulator.h"
 #include "kernels/cpu/routines/routines.h"
 
@@ -27,33 +27,13 @@ struct CostedLoop {
   int64_t cost_per_byte = 0;
 };
 
-template <Link::Kind kKind, DType kDType>
-void Chained(int64_t count, std::byte* out, const Source& a, const Source& b, const Source& /*c*/) {
-  static const ChainLoop chain = FindChainLoop(kDType);
-  static constexpr std::array<Link, 3> kLinks = {
-      {{Link::Kind::kLoad, 0}, {kKind, 1}, {Link::Kind::kStore, 2}}};
-  const std::array sources{a, b, Source{out, kBlock * SizeOf(kDType)}};
-  chain(kLinks, sources.data(), 0, count);
-}
-
-// A kernel adds and multiplies floats in chains, which alone fix which of two NaNs survives.
-Loop FindChained(Op op, DType dtype) {
-  using enum Link::Kind;
-  if ((op != Op::kAdd && op != Op::kMultiply) || FindChainLoop(dtype) == nullptr) return nullptr;
-  if (dtype == DType::kFloat32)
-    return op == Op::kAdd ? Chained<kAdd, DType::kFloat32> : Chained<kMultiply, DType::kFloat32>;
-  return op == Op::kAdd ? Chained<kAdd, DType::kFloat64> : Chained<kMultiply, DType::kFloat64>;
-}
-
 CostedLoop FindLoop(Op op, DType dtype) {
   // A kernel spells out the magnitude of a complex number, and widens halves around each op.
   if (IsHalf(dtype) || (op == Op::kAbs && KindOf(dtype) == model::Kind::kComplex)) return {};
-  if (const Loop loop = FindChained(op, dtype)) return {loop, 3 * kMoveCostPerByte};
-  if (const Loop loop = FindVectorLoop(op, dtype)) return {loop, 3 * kMoveCostPerByte};
-  if (const Loop loop = FindDrawLoop(op, dtype)) return {loop, 1500};
-  if (const Loop loop = FindMathLoop(op, dtype)) return {loop, 100};
-  if (const Loop loop = FindDivisionLoop(op, dtype)) return {loop, 100};
-  return {FindScalarLoop(op, dtype), 1500};
+  const auto [loop, family] = FindOpLoop(op, dtype);
+  if (family == OpLoop::Family::kVector) return {loop, 3 * kMoveCostPerByte};
+  const bool is_quick = family == OpLoop::Family::kMath || family == OpLoop::Family::kDivision;
+  return {loop, is_quick ? 100 : 1500};
 }
 
 // Every loop, by the numbers of its op and dtypes.

@@ -18,6 +18,7 @@
 
 #include "kernels/cpu/program/run_bands.h"
 #include "kernels/cpu/program/series.h"
+#include "kernels/cpu/program/series_meters.h"
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/runtime/kernel.h"
 #include "kernels/meter.h"
@@ -185,44 +186,6 @@ class RecentSchedules {
   size_t misses_ = 0;
 };
 
-// The kernels of a series run as one, so their meters divide its time by their efforts.
-class SeriesMeters {
- public:
-  // Follows Series::Add.
-  void Add(std::shared_ptr<Meter> meter, const Series& series) {
-    const Effort before = std::exchange(effort_, series.effort());
-    if (meter != nullptr) parts_.push_back({std::move(meter), before, effort_});
-  }
-
-  Meter* whole() { return parts_.empty() ? nullptr : &whole_; }
-
-  void Divide() const {
-    const auto portion = [&](Meter::Duration time, Effort effort) {
-      return std::chrono::duration_cast<Meter::Duration>(time * (effort / effort_));
-    };
-    const Meter::Stopwatch& run = whole_.running;
-    for (const auto& [meter, from, to] : parts_) {
-      meter->Charge(portion(whole_.charged(), to - from));
-      meter->running.Add(run.began() + portion(run.length(), from),
-                         portion(run.length(), to - from));
-    }
-    if (!parts_.empty() && whole_.compiling.pieces() > 0) {
-      parts_[0].meter->compiling.Add(whole_.compiling.began(), whole_.compiling.length());
-    }
-  }
-
- private:
-  struct Part {
-    std::shared_ptr<Meter> meter;
-    Effort from;
-    Effort to;
-  };
-
-  std::vector<Part> parts_;
-  Effort effort_ = 0;
-  Meter whole_;
-};
-
 class CpuStream final : public Stream {
  public:
   CpuStream(ScheduleCache& schedules, ThreadPool& pool, const Blas* blas,
@@ -265,6 +228,7 @@ class CpuStream final : public Stream {
   }
 
   absl::Status Run(Routine routine) override {
+    if (auto* work = std::get_if<UserKernel>(&routine)) return RunUserKernel(std::move(*work));
     if (std::holds_alternative<Factorize>(routine)) ARRAYD_RETURN_IF_ERROR(CheckLapack(blas_));
     const Effort effort = std::visit([](const auto& work) { return EffortOf(work); }, routine);
     const int64_t bytes =
@@ -393,6 +357,24 @@ class CpuStream final : public Stream {
       return absl::OkStatus();
     }
     return Enqueue([this, effort, work = std::move(work)] { RunHere(effort, work); });
+  }
+
+  // Its effort is a guess. Where it would hold up a caller or run without a seat, it is only tried.
+  absl::Status RunUserKernel(UserKernel work) {
+    const Effort effort = EffortOf(work);
+    const bool is_tried = IsForCaller(effort);
+    if (is_tried && TryHere(work, effort)) return absl::OkStatus();
+    return Enqueue([this, effort, is_tried, work = std::move(work)] {
+      if (!is_tried && effort <= kBriefEffort && TryHere(work, effort)) return;
+      RunHere(std::numeric_limits<Effort>::infinity(),
+              [&](const Crew& crew) { RunRoutine(work, crew); });
+    });
+  }
+
+  bool TryHere(const UserKernel& work, Effort effort) {
+    bool has_ended = true;
+    RunHere(effort, [&](const Crew& crew) { has_ended = TryRoutine(work, crew, effort); });
+    return has_ended;
   }
 
   void RunHere(Effort effort, absl::FunctionRef<void(const Crew&)> work) {

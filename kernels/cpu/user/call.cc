@@ -1,0 +1,188 @@
+#include "kernels/cpu/user/call.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "kernels/cpu/runtime/tiling.h"
+#include "kernels/cpu/user/worker.h"
+
+namespace arrayd::kernels::cpu::user {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Outcome = Engine::Outcome;
+
+// Of all the workers of a call, unless one takes more.
+constexpr int64_t kMostWorkerBytes = 16 << 20;
+// Threads wait for each other only after so many turns each.
+constexpr int64_t kTurnsPerRound = 8;
+// A worker takes at most this share of what is left of a stretch, so that all end together.
+constexpr int64_t kBitesPerStretch = 8;
+constexpr int64_t kZeroedBytesPerTask = 256 << 10;
+
+// The cost of an element shows only as it runs. So a task is not a number of elements, but one turn
+// in a seat for any worker that is not at work.
+class Call {
+ public:
+  Call(const UserKernel& work, const Form& form, const Crew& crew,
+       std::shared_ptr<const Prepared> prepared, Patience patience)
+      : work_(work),
+        form_(form),
+        crew_(crew),
+        points_(work.points()),
+        code_(work, form, std::move(prepared)),
+        deadline_(patience ? Clock::now() + *patience : Clock::time_point::max()),
+        hands_(std::min<int64_t>(
+            {crew.seats(), points_, DivideRoundingUp(kMostWorkerBytes, code_.worker_bytes())})),
+        unfinished_(std::ssize(hands_)) {
+    int64_t each = DivideRoundingUp(points_, std::ssize(hands_));
+    const int64_t group = code_.needs().group;
+    if (each > group) each = RoundUp(each, group);
+    for (int64_t i = 0; i < std::ssize(hands_); ++i) {
+      hands_[i].next = std::min(i * each, points_);
+      hands_[i].end = std::min((i + 1) * each, points_);
+    }
+  }
+
+  bool Run() {
+    while (unfinished_ > 0 && !IsStopped()) {
+      const int64_t left = unfinished_;
+      crew_.Run(left == 1 ? 1 : left * kTurnsPerRound,
+                [&](int64_t task) { TakeTurn(task / kTurnsPerRound); });
+    }
+    if (crew_.cancelled) return true;
+    if (unfinished_ > 0 && fault_ == 0) return false;
+    code_.prepared->nanoseconds_per_point =
+        static_cast<double>(nanoseconds_) / static_cast<double>(points_);
+    if (fault_ != 0) {
+      // Filling the results might itself take long.
+      if (deadline_ != Clock::time_point::max() && points_ > kZeroedBytesPerTask) return false;
+      ZeroResults();
+    }
+    if (work_.status != nullptr) {
+      const uint64_t word = fault_;
+      std::memcpy(work_.status, &word, sizeof(word));
+    }
+    return true;
+  }
+
+ private:
+  // A worker, and the stretch of elements that it takes before it helps with the others'.
+  struct alignas(kLineBytes) Hand {
+    std::atomic<int64_t> next;
+    int64_t end;
+    std::atomic<bool> is_taken = false;  // For good, once it has finished.
+    size_t stretches_used_up = 0;
+    std::optional<Worker> worker;
+  };
+
+  bool IsStopped() const { return is_stopped_ || crew_.cancelled; }
+
+  void TakeTurn(size_t preferred) {
+    for (size_t i = 0; i < hands_.size() && !IsStopped(); ++i) {
+      const size_t index = (preferred + i) % hands_.size();
+      Hand& hand = hands_[index];
+      if (hand.is_taken || hand.is_taken.exchange(true)) continue;
+      const Clock::time_point began = Clock::now();
+      const bool has_finished = Work(index);
+      nanoseconds_ += std::chrono::nanoseconds(Clock::now() - began).count();
+      if (has_finished) {
+        --unfinished_;
+      } else {
+        hand.is_taken = false;
+      }
+      return;
+    }
+  }
+
+  // Returns whether nothing is left for this hand.
+  bool Work(size_t index) {
+    std::optional<Worker>& worker = hands_[index].worker;
+    if (!worker) worker.emplace(work_, code_);
+    while (!worker->is_idle() || TakeBite(index)) {
+      const Outcome outcome = worker->RunSlice();
+      if (outcome == Outcome::kInDoubt) worker->Use(ExactCode());
+      if (outcome == Outcome::kFault) {
+        fault_ = worker->fault();
+        is_stopped_ = true;
+      }
+      if (worker->is_idle() && !TakeBite(index)) break;
+      if (deadline_ != Clock::time_point::max() && Clock::now() > deadline_) is_stopped_ = true;
+      if (IsStopped() || (crew_.pool != nullptr && crew_.pool->IsTurnOver())) return false;
+    }
+    return true;
+  }
+
+  bool TakeBite(size_t index) {
+    Hand& hand = hands_[index];
+    const int64_t unit = code_.needs().bite;
+    for (; hand.stretches_used_up < hands_.size(); ++hand.stretches_used_up) {
+      Hand& owner = hands_[(index + hand.stretches_used_up) % hands_.size()];
+      const int64_t left = owner.end - owner.next;
+      if (left <= 0) continue;
+      const int64_t wanted = hands_.size() == 1 ? left : DivideRoundingUp(left, kBitesPerStretch);
+      const int64_t bite = std::min(RoundUp(wanted, unit), code_.tile_points);
+      const int64_t begin = owner.next.fetch_add(bite);
+      if (begin >= owner.end) continue;
+      hand.worker->Take(begin, std::min(begin + bite, owner.end));
+      return true;
+    }
+    return false;
+  }
+
+  const BoundCode& ExactCode() {
+    const std::lock_guard lock(exact_mutex_);
+    if (!exact_code_) {
+      Form exact = form_;
+      exact.counts_exactly = true;
+      std::shared_ptr<const Prepared> found = FindPrepared(*work_.function, exact);
+      exact_code_.emplace(work_, exact,
+                          found ? std::move(found) : Prepare(work_.function, exact, crew_.share));
+    }
+    return *exact_code_;
+  }
+
+  // What they held before may be another tenant's.
+  void ZeroResults() const {
+    const ir::Function& function = work_.function->function();
+    for (size_t i = 0; i < work_.results.size(); ++i) {
+      const int64_t bytes = points_ * model::SizeOf(function.variables[function.results[i]].dtype);
+      crew_.RunRanges(bytes, kZeroedBytesPerTask, [&](int64_t begin, int64_t end) {
+        std::memset(work_.results[i] + begin, 0, end - begin);
+      });
+    }
+  }
+
+  const UserKernel& work_;
+  const Form& form_;
+  const Crew& crew_;
+  const int64_t points_;
+  const BoundCode code_;
+  const Clock::time_point deadline_;
+  std::mutex exact_mutex_;
+  std::optional<BoundCode> exact_code_;
+  std::vector<Hand> hands_;
+  std::atomic<int64_t> unfinished_;
+  std::atomic<int64_t> nanoseconds_ = 0;
+  std::atomic<uint64_t> fault_ = 0;
+  std::atomic<bool> is_stopped_ = false;
+};
+
+}  // namespace
+
+bool RunCall(const UserKernel& work, const Form& form, const Crew& crew, Patience patience) {
+  std::shared_ptr<const Prepared> prepared = FindPrepared(*work.function, form);
+  if (prepared != nullptr) {
+    ++crew.share.compiling().memory_hits;
+  } else {
+    // As a task, it waits for a seat and is charged.
+    crew.Run(1, [&](int64_t /*task*/) { prepared = Prepare(work.function, form, crew.share); });
+  }
+  return prepared == nullptr || Call(work, form, crew, std::move(prepared), patience).Run();
+}
+
+}  // namespace arrayd::kernels::cpu::user
