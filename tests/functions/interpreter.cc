@@ -69,8 +69,8 @@ class Interpreter {
   int64_t StepsOfTurn(int loop) const {
     int64_t steps = 0;
     for (int position = loop, end = EndOf(loop); position < end; ++position) {
-      steps += ir::StepsIn(function_, at(position));
       if (position != loop && at(position).kind == Kind::kLoop) position = EndOf(position);
+      steps += ir::StepsIn(function_, at(position));
     }
     return steps;
   }
