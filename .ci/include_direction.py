@@ -53,7 +53,7 @@ ROOMS = {
     "client/python": (
         *MODEL,
         PUBLIC,
-        "client/src/(array/|exchange/|ops/|profile/|transport/at_exit)",
+        "client/src/(array/|exchange/|kernel/|ops/|profile/|transport/at_exit)",
     ),
     "client/cli": (ABSEIL, WIRE, PUBLIC, "client/src/", "proto/"),
     "client": (PUBLIC,),

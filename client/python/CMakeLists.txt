@@ -38,8 +38,8 @@ endforeach()
 set(generated ${PROJECT_BINARY_DIR}/client/python/generated)
 file(CONFIGURE OUTPUT ${generated}/declared_functions.inc CONTENT "${bindings}")
 
-set(hot array.cc convert.cc frames.cc front.cc gil.cc instance.cc plain_calls.cc scalars.cc spellings.cc
-        steps.cc subscript.cc ufunc.cc)
+set(hot array.cc convert.cc frames.cc front.cc gil.cc instance.cc kernel.cc plain_calls.cc scalars.cc
+        spellings.cc steps.cc subscript.cc ufunc.cc)
 file(GLOB glue RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cc)
 list(REMOVE_ITEM glue ${hot})
 nanobind_add_module(arrayd_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${hot} ${glue})

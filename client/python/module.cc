@@ -13,6 +13,7 @@
 #include "client/python/fft.h"
 #include "client/python/front.h"
 #include "client/python/gil.h"
+#include "client/python/kernel.h"
 #include "client/python/profile.h"
 #include "client/python/spellings.h"
 #include "client/python/ufunc.h"
@@ -185,6 +186,8 @@ NB_MODULE(_core, module) {
   BindRandom(module);
   BindPlaces(module);
   BindProfile(module);
+  BindKernelBuilder(module);
+  BindKernel(module);
   BindSpellings(module);
   BindFront(module);
   BindPlainCalls(module);

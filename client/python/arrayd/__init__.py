@@ -52,6 +52,7 @@ from ._host import *
 from ._indexing import *
 from ._inspection import *
 from ._joiners import *
+from ._kernel import *
 from ._manipulation import *
 from ._memory import *
 from ._named import *

@@ -94,9 +94,8 @@ const auto kFunctions = []() noexcept {
 }();
 
 bool Run(Op op, DType loop, const Element& a, const Element& b, Known& result) {
-  const Function function = kFunctions[static_cast<int>(op)][static_cast<int>(loop)];
   result.dtype = model::ResultType(op, loop);
-  return function != nullptr && function(a, b, result.element);
+  return ComputeExactly(op, loop, a, b, result.element);
 }
 
 // For operands that have to be promoted, and for powers.
@@ -130,6 +129,11 @@ const Element* ElementAs(const Term& term, DType dtype, Element& storage) {
 }
 
 }  // namespace
+
+bool ComputeExactly(Op op, DType loop, const Element& a, const Element& b, Element& result) {
+  const Function function = kFunctions[static_cast<int>(op)][static_cast<int>(loop)];
+  return function != nullptr && function(a, b, result);
+}
 
 bool ComputeKnown(Op op, std::span<const Term> operands, Known& result) {
   const Term& a = operands.front();

@@ -35,6 +35,10 @@ struct Term {
 // sure to give the same bits. Errors are left to the caller, too.
 bool ComputeKnown(model::Op op, std::span<const Term> operands, Known& result);
 
+// The same for elements of a dtype that `op` computes in. A lone operand comes twice.
+bool ComputeExactly(model::Op op, model::DType loop, const model::Element& a,
+                    const model::Element& b, model::Element& result);
+
 // What a known integer means in a subscript.
 std::optional<int64_t> KnownPosition(const Term& term);
 

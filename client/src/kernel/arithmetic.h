@@ -67,17 +67,14 @@ class Arithmetic {
   static bool MayNotFit(const Value& value, model::DType dtype);
   // What Cast does to `value`, without a target. A constant is converted at once.
   Step Conversion(const Value& value, model::DType dtype);
+  // Absent where the Meeting has no result.
+  std::optional<Value> TryChoose(const Value& condition, const Value& a, const Value& b);
   void FailIf(const Value& condition, std::string_view message);
   int NewScope() { return ++scopes_made_; }
 
  private:
-  // These take operands of the dtype that the op computes in.
+  // The operands have the dtype that the op computes in.
   Value Emit(model::Op op, Values operands);
-  std::optional<Value> Simplify(model::Op op, Values operands);
-  std::optional<Value> SimplifyByConstant(model::Op op, const Value& a, const Value& constant);
-  std::optional<Value> SimplifyChoice(const Value& condition, const Value& a, const Value& b);
-  std::optional<Value> Negation(const Value& condition);
-
   Value CompareAcrossSigns(model::Op op, const Value& a, const Value& b);
   Value Power(const Value& base, const Value& exponent);
   Value Number(int64_t number, model::DType dtype) { return Constant({number, dtype}); }

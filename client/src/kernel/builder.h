@@ -72,11 +72,13 @@ class Builder : public Arithmetic {
   Code::Place Open(Step step);
   Code::Place Mark(Step::Kind kind);
   void Arrive(Scope& scope, Code::Place place);
-  void Close();
+  Scope Close();
   void Meet(const std::vector<Arrival>& arrivals);
-  bool TryWithoutBranch(const Value& condition, Code::Place opener);
+  bool TryWithoutBranch(const Value& condition, Code::Place opener,
+                        const std::vector<Arrival>& arrivals);
   void Repeat(Body body, std::map<int, Meeting> changing);
-  bool Widen(std::map<int, Meeting>& changing, const Bindings& before, const Bindings& head) const;
+  bool Widen(std::map<int, Meeting>& changing, const Bindings& before,
+             const Bindings& carried) const;
   void MoveTogether(Code::Place place, const Bindings& from, const Bindings& to);
 
   Bindings bindings_;

@@ -72,6 +72,8 @@ model::Scalar WeakStandIn(model::DType dtype);
 class Meeting {
  public:
   void Add(const Value& value);
+  // For the lack of a result of an earlier Meeting.
+  void AddConflict() { has_conflict_ = true; }
   // It has no variable yet. Absent if they are integers that no one dtype holds.
   std::optional<Value> Result() const;
 

@@ -1,11 +1,6 @@
 #include "client/src/ops/factorize.h"
 
-#include <memory>
-#include <utility>
-
-#include "client/src/array/access.h"
-#include "client/src/array/pending.h"
-#include "client/src/transport/connection.h"
+#include "client/src/array/results.h"
 #include "client/src/transport/errors.h"
 
 namespace arrayd::client {
@@ -21,22 +16,8 @@ Factors Factorize(std::string_view caller, const model::action::Factorize& routi
   }
   model::RoutineTyping typing = Check(caller, routine.Infer(layouts));
 
-  Connection& connection = *placement.connection();
-  FreeOrphans(connection, typing.results[0].bytes());
-  const uint32_t device = placement.Apply(operation);
-  operation.stream = CurrentStream(connection);
-  // The states come first, so that no exception can leak a handle.
-  absl::InlinedVector<std::shared_ptr<ArrayState>, 3> states;
-  for (model::Layout& layout : typing.results) {
-    states.push_back(std::make_shared<ArrayState>(placement.connection(), std::move(layout)));
-  }
-  connection.MakeSeveral(operation, states.size());
-  Factors factors;
-  for (size_t i = 0; i < states.size(); ++i) {
-    states[i]->device = device;
-    states[i]->handle.store(operation.results[i], std::memory_order_relaxed);
-    factors.push_back(Access::Wrap<Array>(std::move(states[i])));
-  }
+  Factors factors(typing.results.size());
+  MakeArrays(placement, operation, std::span(typing.results), std::span(factors));
   return factors;
 }
 

@@ -43,17 +43,6 @@ bool IsPublic(const UfuncRow& row) {
   return std::ranges::find(kListed, row.name) != kListed.end();
 }
 
-const UfuncRow& FindRow(std::string_view name) {
-  for (const UfuncRow& row : kOpRows) {
-    if (row.name == name && IsPublic(row)) return row;
-  }
-  for (const UfuncRow& row : client::ComposedUfuncs()) {
-    if (row.name == name) return row;
-  }
-  Throw("Ufunc", model::ErrorKind::kValue,
-        fmt::format("no elementwise function is called \"{}\"", name));
-}
-
 DType ToPublic(model::DType dtype) { return static_cast<DType>(dtype); }
 
 // An operand that owns its array, and so can be replaced by a cast of itself.
@@ -312,11 +301,22 @@ Array CallForOne(const UfuncRow& row, std::span<const Operand> operands, const A
 }
 
 std::pair<Array, Array> CallForTwo(std::string_view name, std::span<const Operand> operands) {
-  const Results results = Call(FindRow(name), operands, {}, {});
+  const Results results = Call(client::FindUfunc(name), operands, {}, {});
   return {results[0], results[1]};
 }
 
 }  // namespace
+
+const UfuncRow& client::FindUfunc(std::string_view name) {
+  for (const UfuncRow& row : kOpRows) {
+    if (row.name == name && IsPublic(row)) return row;
+  }
+  for (const UfuncRow& row : client::ComposedUfuncs()) {
+    if (row.name == name) return row;
+  }
+  Throw("Ufunc", model::ErrorKind::kValue,
+        fmt::format("no elementwise function is called \"{}\"", name));
+}
 
 Array client::LaidOutLike(std::string_view caller, const Array& fresh, const Layout& like) {
   const Layout& own = LayoutOf(caller, fresh);
@@ -350,7 +350,7 @@ std::optional<model::Op> client::Access::OpOf(const Ufunc& ufunc) {
   return ufunc.row_->formula == nullptr ? std::optional(ufunc.row_->op) : std::nullopt;
 }
 
-Ufunc::Ufunc(std::string_view name) : row_(&FindRow(name)) {}
+Ufunc::Ufunc(std::string_view name) : row_(&client::FindUfunc(name)) {}
 
 std::vector<Ufunc> Ufunc::all() {
   std::vector<Ufunc> ufuncs;

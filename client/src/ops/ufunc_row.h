@@ -4,12 +4,16 @@
 #include <span>
 #include <string_view>
 
-#include "arrayd/array.h"
+#include "arrayd/functions.h"
 #include "proto/model/layout.h"
 #include "proto/model/op_table.h"
 
 // What the files behind Ufunc share.
 namespace arrayd::client {
+
+namespace kernel {
+class Traced;
+}  // namespace kernel
 
 // An entry for each result of an elementwise function, and no arrays after those.
 using Results = std::array<Array, 2>;
@@ -21,6 +25,9 @@ struct UfuncRow {
   model::Op op = model::Op::kAdd;
   // Makes new arrays from operands of the loop's arithmetic type. A lone operand comes twice.
   Results (*formula)(const Array& a, const Array& b) = nullptr;
+  // The same formula, for the numbers of a user's kernel.
+  std::array<kernel::Traced, 2> (*traced)(const kernel::Traced& a,
+                                          const kernel::Traced& b) = nullptr;
   int result_count = 1;
   // Operands are first promoted with this.
   model::DType narrowest = model::DType::kBool;
@@ -29,6 +36,8 @@ struct UfuncRow {
 };
 
 std::span<const UfuncRow> ComposedUfuncs();
+// Throws unless a public function has that name.
+const UfuncRow& FindUfunc(std::string_view name);
 
 // `fresh` with the shape and the order of axes of the dense `like`: itself, or else a copy.
 Array LaidOutLike(std::string_view caller, const Array& fresh, const model::Layout& like);
