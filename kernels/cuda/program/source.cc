@@ -163,10 +163,15 @@ std::string PreambleOf(const Signature& signature, const Variant& variant) {
 bool InlinesAll(int instructions) { return instructions <= kMaxInlinedCost; }
 
 std::string CallOf(const Step& step, bool inlines_all, std::span<const std::string> inputs) {
-  const std::string_view functor = model::Info(step.op).functor;
-  return inlines_all || ir::InstructionsIn(step) < kLeastCalledCost
-             ? fmt::format("scalar::{}::Apply({})", functor, fmt::join(inputs, ", "))
-             : fmt::format("OutOfLine<scalar::{}>({})", functor, fmt::join(inputs, ", "));
+  if (!inlines_all && ir::InstructionsIn(step) >= kLeastCalledCost) {
+    return OutOfLineCallOf(step.op, inputs);
+  }
+  return fmt::format("scalar::{}::Apply({})", model::Info(step.op).functor,
+                     fmt::join(inputs, ", "));
+}
+
+std::string OutOfLineCallOf(model::Op op, std::span<const std::string> inputs) {
+  return fmt::format("OutOfLine<scalar::{}>({})", model::Info(op).functor, fmt::join(inputs, ", "));
 }
 
 std::string StatementsOf(const Program& program, bool inlines_all, ElementOf element_of,

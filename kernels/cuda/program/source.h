@@ -39,6 +39,7 @@ bool InlinesAll(int instructions);
 
 // The expression for a step that applies an op.
 std::string CallOf(const Step& step, bool inlines_all, std::span<const std::string> inputs);
+std::string OutOfLineCallOf(model::Op op, std::span<const std::string> inputs);
 
 // The expression for a loaded operand's element.
 using ElementOf = absl::FunctionRef<std::string(int operand)>;

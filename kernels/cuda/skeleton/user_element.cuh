@@ -69,28 +69,51 @@ ARRAYD_HD T ArgumentAt(const UserBindings& bindings, const Place& place) {
   return ElementAt<T>(argument.data, place.offsets[kNumber]);
 }
 
-// Moves `offset` along an axis of a whole array, unless the index is out of range.
-template <int kAxis>
-ARRAYD_HD bool Seek(const UserBindings& bindings, Field index, Field& offset) {
-  const Field extent = bindings.whole_axes[kAxis].extent;
-  if (__builtin_expect(index >= extent, 0)) {
-    index += extent;
-    if (index >= extent) return false;
-  }
-  offset += index * bindings.whole_axes[kAxis].stride;
-  return true;
-}
-
 template <int kNumber, class T>
 ARRAYD_HD void Give(const UserBindings& bindings, Field position, T value) {
   reinterpret_cast<T*>(bindings.results[kNumber])[position] = value;
 }
 
 // `word` is the ir::FaultWord for an index of zero. Any one element's fault may survive.
-ARRAYD_HD void Report(const UserWork& work, Field word, Int64 index) {
+ARRAYD_HD void Report(const UserWork& work, Field word, Int64 index = 0) {
   const Int64 shown = max(-kMostFaultIndex, min(index, kMostFaultIndex));
   *At<volatile Field>(kFrameWords > 0 ? work.report : work.status) =
       word | (Field(shown) & ((Field{1} << kFaultIndexBits) - 1));
+}
+
+template <class T>
+struct Gathered {
+  T value;
+  bool failed;
+};
+
+// Each index moves `offset` along an axis of a whole array, from kAxis on. `word` is for that axis.
+// Only an element's first fault is reported: later ones may come of the zero that this gives.
+template <class T, int kWhole, int kAxis, class... Rest>
+ARRAYD_HD Gathered<T> Gather(const UserWork& work, const UserBindings& bindings, bool has_failed,
+                             Field word, Field offset, Int64 index, Rest... rest) {
+  const Field extent = bindings.whole_axes[kAxis].extent;
+  Field from_start = index;
+  if (__builtin_expect(from_start >= extent, 0)) {
+    from_start += extent;
+    if (from_start >= extent) {
+      if (!has_failed) Report(work, word, index);
+      return {{}, true};
+    }
+  }
+  offset += from_start * bindings.whole_axes[kAxis].stride;
+  if constexpr (sizeof...(rest) == 0) {
+    return {ElementAt<T>(bindings.wholes[kWhole], offset), has_failed};
+  } else {
+    const Field next_word = word + (Field{1} << kFaultIndexBits);
+    return Gather<T, kWhole, kAxis + 1>(work, bindings, has_failed, next_word, offset, rest...);
+  }
+}
+
+template <class T, int kWhole, int kAxis, class... Operands>
+ARRAYD_HD_LONG Gathered<T> GatherOutOfLine(const UserWork& work, const UserBindings& bindings,
+                                           Operands... operands) {
+  return Gather<T, kWhole, kAxis>(work, bindings, operands...);
 }
 
 // The low half of the clock that all multiprocessors share, in nanoseconds.

@@ -75,7 +75,7 @@ ARRAYD_HD void RunForASlice(const UserWork& work, const UserBindings& bindings) 
 }
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads, 1)
-    Kernel(const UserWork work, const __grid_constant__ UserBindings bindings) {
+    Kernel(const __grid_constant__ UserWork work, const __grid_constant__ UserBindings bindings) {
   if constexpr (kFrameWords > 0) {
     RunForASlice(work, bindings);
   } else {

@@ -18,6 +18,13 @@ namespace {
 using Kind = ir::Statement::Kind;
 using Role = ir::Variable::Role;
 
+// Compiling takes time in the square of a function's branches. With more indices than this, gathers
+// are calls that only note a failure, and the element stops where it has a branch anyway.
+constexpr size_t kMostInlinedIndices = 128;
+
+// The skeleton relies on it.
+static_assert(ir::FaultWord(0, 1) - ir::FaultWord(0, 0) == uint64_t{1} << ir::kFaultIndexBits);
+
 // The warnings are of labels and variables that nothing uses, and of code that nothing reaches.
 constexpr std::string_view kTemplate = R"(#pragma nv_diag_suppress 111, 128, 177, 550
 namespace arrayd::kernels::cuda {{
@@ -31,8 +38,7 @@ namespace arrayd::kernels::cuda {{
 ARRAYD_HD UInt32 Evaluate(const UserWork& work, const UserBindings& bindings, Field position,
                           UInt32 stage, Thread& thread) {{
 const Place place = Locate(work, bindings, position);
-Field offset, fault;
-Int64 index = 0;
+bool has_failed = false;
 {}}}
 }}
 
@@ -49,10 +55,13 @@ class Writer {
       first_axes_.push_back(std::exchange(whole_axes_, whole_axes_ + parameter.whole_rank));
     }
     int instructions = 0;
+    size_t indices = 0;
     for (const ir::Statement& statement : function_.statements) {
       instructions += ir::StepsIn(function_, statement);
+      if (statement.kind == Kind::kGather) indices += statement.inputs.size();
     }
     inlines_all_ = InlinesAll(instructions);
+    inlines_gathers_ = indices <= kMostInlinedIndices;
   }
 
   std::string Source() && {
@@ -148,14 +157,15 @@ class Writer {
 
   // `recounted` is what the element will count again when it goes on.
   void PauseIfLate(const Frame::Pause& pause, int64_t recounted) {
-    Line("if (thread.IsLate(work)) {{");
+    Line("if (thread.IsLate(work)) {{ if (has_failed) goto failed;");
     for (const int saved : pause.saved)
       Line("thread.Keep({}, v{});", frame_.homes[saved].word, saved);
     Line("thread.fuel += {}; return kFirstPause + {}; }}", recounted, pause.statement);
   }
 
-  static std::string Failing(int statement, int axis = 0) {
-    return fmt::format("fault = {:#x}; goto failed;", ir::FaultWord(statement, axis));
+  static std::string Failing(int statement) {
+    return fmt::format("if (!has_failed) Report(work, {:#x}); goto failed;",
+                       ir::FaultWord(statement));
   }
 
   void Write(int position) {
@@ -190,25 +200,32 @@ class Writer {
     }
   }
 
-  void Apply(const ir::Statement& statement) {
+  std::vector<std::string> InputsOf(const ir::Statement& statement) const {
     std::vector<std::string> inputs;
     inputs.reserve(statement.inputs.size());
     for (const int input : statement.inputs) inputs.push_back(Value(input));
+    return inputs;
+  }
+
+  void Apply(const ir::Statement& statement) {
     const model::DType dtype = function_.variables[statement.inputs.back()].dtype;
-    Assign(statement.target,
-           CallOf({Step::Kind::kApply, dtype, statement.op}, inlines_all_, inputs));
+    // Beyond sums and products, even the cheap ops on complex numbers have branches.
+    const bool branches =
+        model::KindOf(dtype) == model::Kind::kComplex && statement.op > model::Op::kMultiply;
+    Assign(statement.target, branches && !inlines_all_
+                                 ? OutOfLineCallOf(statement.op, InputsOf(statement))
+                                 : CallOf({Step::Kind::kApply, dtype, statement.op}, inlines_all_,
+                                          InputsOf(statement)));
   }
 
   void Gather(int position) {
     const ir::Statement& statement = function_.statements[position];
-    Line("offset = 0;");
-    for (int axis = 0; axis < std::ssize(statement.inputs); ++axis) {
-      Line("if (!Seek<{0}>(bindings, {1}, offset)) {{ index = {1}; {2} }}",
-           first_axes_[statement.source] + axis, Value(statement.inputs[axis]),
-           Failing(position, axis));
-    }
-    Assign(statement.target, fmt::format("ElementAt<{}>(bindings.wholes[{}], offset)",
-                                         TypeOf(statement.target), numbers_[statement.source]));
+    Line("{{ const auto got = {}<{}, {}, {}>(work, bindings, has_failed, {:#x}ULL, 0, {});",
+         inlines_gathers_ ? "Gather" : "GatherOutOfLine", TypeOf(statement.target),
+         numbers_[statement.source], first_axes_[statement.source], ir::FaultWord(position),
+         fmt::join(InputsOf(statement), ", "));
+    Assign(statement.target, "got.value");
+    Line("{} }}", inlines_gathers_ ? "if (got.failed) goto failed;" : "has_failed = got.failed;");
   }
 
   void OpenLoop(const Frame::Pause& pause) {
@@ -222,10 +239,11 @@ class Writer {
   }
 
   void End() {
+    Line("if (has_failed) goto failed;");
     for (size_t i = 0; i < function_.results.size(); ++i) {
       Line("Give<{}>(bindings, position, {});", i, Value(function_.results[i]));
     }
-    Line("return kWaiting;\nfailed: Report(work, fault, index);");
+    Line("return kWaiting;\nfailed:");
     // After the fault of a function that pauses, the host clears all results.
     for (size_t i = 0; i < function_.results.size() && !frame_.pauses_at_all(); ++i) {
       Line("Give<{}>(bindings, position, {});", i, Zero(function_.results[i]));
@@ -243,6 +261,7 @@ class Writer {
   int wholes_ = 0;
   int whole_axes_ = 0;
   bool inlines_all_ = true;
+  bool inlines_gathers_ = true;
   std::string body_;
 };
 

@@ -135,7 +135,7 @@ int Attribute(const Driver& driver, const Function& function, CUfunction_attribu
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
       return function.program->shared_bytes;
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
-      return function.program->local_bytes;
+      return function.program->stack_bytes;
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
       return kRegistersPerThread;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:

@@ -112,10 +112,18 @@ Symbol Assembler::Declare(const Variable& variable) {
       return DeclareShared(variable);
     case Space::kLocal:
     case Space::kParam:
-      return AddWindow(variable, Space::kLocal, program_.local_bytes);
+      return DeclareLocal(variable);
     default:
       Reject("a function cannot declare a variable in this state space");
   }
+}
+
+Symbol Assembler::DeclareLocal(const Variable& variable) {
+  const auto [entry, is_new] = locals_.try_emplace(
+      {frames_.back().function, variable.name, variable.size, variable.alignment});
+  if (!is_new) return entry->second;
+  if (variable.space == Space::kLocal) program_.stack_bytes += variable.size;
+  return entry->second = AddWindow(variable, Space::kLocal, program_.local_bytes);
 }
 
 Symbol Assembler::DeclareShared(const Variable& variable) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "tests/gpusim/ptx/program.h"
@@ -60,6 +61,7 @@ class Assembler {
   void AssembleBody(const FunctionSyntax& function, Scope parameters);
   Scope LabelsOfScope(const Statement* open);
   Symbol Declare(const Variable& variable);
+  Symbol DeclareLocal(const Variable& variable);
   Symbol DeclareShared(const Variable& variable);
   Symbol AddWindow(const Variable& variable, Space space, uint32_t& bytes_in_space);
   void Bind(const std::vector<Variable>& formals, const std::vector<Term>& actuals, Scope& scope);
@@ -72,6 +74,9 @@ class Assembler {
   std::map<uint64_t, uint32_t> constant_rows_;
   // A shared variable exists once however often its function is inlined. Null: dynamic memory.
   std::map<const Variable*, Symbol> shared_;
+  // So does a local one, and a function's calls take turns with their parameters. The key has the
+  // name, the size and the alignment.
+  std::map<std::tuple<const FunctionSyntax*, std::string_view, uint64_t, uint64_t>, Symbol> locals_;
   uint32_t next_row_ = kFirstDeclaredRow;
 };
 

@@ -103,6 +103,8 @@ struct Program {
   uint32_t parameter_bytes = 0;
   uint32_t shared_bytes = 0;
   uint32_t local_bytes = 0;
+  uint32_t stack_bytes =
+      0;  // Of those, without the calls' parameters, which a GPU has in registers.
   uint32_t max_threads = kMaxThreadsPerBlock;
   std::vector<uint64_t> required_block;
 };
