@@ -11,6 +11,15 @@
 
 namespace arrayd::kernels::cuda {
 
+// For one kernel of a user.
+struct CompilingLimits {
+  std::chrono::milliseconds processor_time = std::chrono::seconds(120);
+  int64_t memory_bytes = int64_t{2} << 30;
+  // Of each GPU thread's stack. For all threads together, the driver keeps the most that any kernel
+  // has needed, and no tenant pays for that.
+  int local_bytes = 2048;
+};
+
 struct Options {
   int ordinal = 0;
   // Where compiled kernels are kept between runs. Empty keeps them in memory only.
@@ -18,6 +27,9 @@ struct Options {
   // Beyond these, the kernels used least recently are dropped.
   int64_t cache_directory_bytes = int64_t{512} << 20;
   int cached_kernels = 2048;
+  // Counted apart, since they may be far larger, and must not crowd out the others.
+  int cached_user_kernels = 256;
+  CompilingLimits compiling;
   // The most page-locked host memory for transfers. Beyond it they are slower, and block.
   int64_t pinned_bytes = int64_t{256} << 20;
   // The most of clients' memory that is page-locked for transfers. Beyond it they are staged.

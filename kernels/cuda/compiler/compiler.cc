@@ -120,6 +120,7 @@ absl::StatusOr<Compiler> Compiler::Load(int driver_major, int architecture) {
          RTLD_NOW | RTLD_LOCAL);
 
   Compiler compiler;
+  compiler.target_ = {driver_major, architecture};
   ARRAYD_ASSIGN_OR_RETURN(compiler.makes_cubin_, nvrtc->Knows(architecture));
   const std::string target = compiler.makes_cubin_ ? fmt::format("sm_{}", architecture)
                                                    : fmt::format("compute_{}", kOldestArchitecture);

@@ -16,9 +16,17 @@ struct Compiled {
 // NVRTC, set up for one architecture. Thread-safe.
 class Compiler {
  public:
+  struct Target {
+    int driver_major = 0;
+    int architecture = 0;
+  };
+
   // Finds an NVRTC whose output a driver of CUDA `driver_major` loads. It makes machine code if it
   // knows `architecture` (90 for sm_90), and otherwise PTX for the driver to finish.
   static absl::StatusOr<Compiler> Load(int driver_major, int architecture);
+
+  // What it was loaded for.
+  Target target() const { return target_; }
 
   // Stands for all that decides an image besides its source: the compiler, its flags, the
   // architecture and the embedded headers.
@@ -36,6 +44,7 @@ class Compiler {
   Compiler() = default;
 
   std::shared_ptr<const Nvrtc> nvrtc_;
+  Target target_;
   bool makes_cubin_ = false;
   std::vector<std::string> flags_;
   std::string fingerprint_;

@@ -18,6 +18,7 @@ struct Kernel {
   OwnedModule module;
   CUfunction function = nullptr;
   int resident_blocks = 1;  // Of kBlockThreads, on one multiprocessor.
+  int local_bytes = 0;      // Of each thread.
 };
 
 // The kernels used most recently. Thread-safe.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cuda/compiler/compiler_process.h"
 #include "kernels/cuda/program/source.h"
 #include "kernels/cuda/skeleton/parameters.h"
 #include "kernels/cuda/user_kernels/function_source.h"
@@ -29,8 +30,10 @@ std::string NameFor(std::string_view source) {
 KernelLibrary::KernelLibrary(const Context& context, Compiler compiler, const Options& options)
     : context_(context),
       compiler_(std::move(compiler)),
+      limits_(options.compiling),
       on_disk_(options.cache_directory, options.cache_directory_bytes),
-      in_memory_(options.cached_kernels) {}
+      in_memory_(options.cached_kernels),
+      users_in_memory_(options.cached_user_kernels) {}
 
 absl::StatusOr<Kernels> KernelLibrary::GetAll(const Program& program,
                                               std::span<const Variant> variants,
@@ -47,10 +50,33 @@ absl::StatusOr<Kernels> KernelLibrary::GetAll(std::span<const std::string> sourc
 }
 
 absl::StatusOr<Kernels> KernelLibrary::GetAll(const ir::Verified& function, const Frame& frame,
-                                              Compiling& counts) {
-  return FindAll(
-      1, [&](size_t) { return "user " + function.key(); },
-      [&](size_t) { return SourceOf(function, frame); }, counts);
+                                              Compiling& counts,
+                                              absl::FunctionRef<bool()> is_cancelled) {
+  std::shared_ptr<const Kernel> kernel;
+  const auto find = [&] {
+    kernel = users_in_memory_.Find(function.key());
+    if (kernel != nullptr) ++counts.memory_hits;
+    return kernel != nullptr;
+  };
+  const auto compile = [&](const std::string& source) {
+    return CompileInAProcess(compiler_, source, limits_, is_cancelled);
+  };
+  const auto make = [&]() -> absl::Status {
+    if (find()) return absl::OkStatus();
+    // Outside the cache, or another share could wait for this one, and be cancelled with it.
+    ARRAYD_ASSIGN_OR_RETURN(kernel, Build(SourceOf(function, frame), counts, compile));
+    return users_in_memory_.Get(function.key(), [&] { return kernel; }).status();
+  };
+  if (!find()) {
+    const Meter::Lap lap(&Meter::compiling);
+    ARRAYD_RETURN_IF_ERROR(turns_.InTurn(counts, is_cancelled, make));
+  }
+  if (kernel->local_bytes <= limits_.local_bytes) return Kernels{kernel};
+  return model::Error(
+      model::ErrorKind::kValue,
+      fmt::format("the kernel needs {} bytes of stack for each thread of the GPU, and the limit is "
+                  "{}: split it into smaller kernels",
+                  kernel->local_bytes, limits_.local_bytes));
 }
 
 absl::StatusOr<Kernels> KernelLibrary::FindAll(size_t count, TextAt key_at, TextAt source_at,
@@ -82,27 +108,37 @@ KernelCache::Result KernelLibrary::Make(const std::string& key, const std::strin
   bool missed = false;
   KernelCache::Result kernel = in_memory_.Get(key, [&]() -> KernelCache::Result {
     missed = true;
-    const std::string name = NameFor(source);
-    const std::string named = fmt::format("#define {} {}\n{}", kKernelName, name, source);
-    ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(named, counts));
-    return Load(image, name);
+    return Build(source, counts, [&](const std::string& named) -> absl::StatusOr<std::string> {
+      ARRAYD_ASSIGN_OR_RETURN(Compiled compiled, compiler_.Compile(named));
+      return std::move(compiled.image);
+    });
   });
   if (!missed && kernel.ok()) ++counts.memory_hits;
   return kernel;
 }
 
-absl::StatusOr<std::string> KernelLibrary::ImageOf(const std::string& source, Compiling& counts) {
+KernelCache::Result KernelLibrary::Build(const std::string& source, Compiling& counts,
+                                         Compile compile) {
+  const std::string name = NameFor(source);
+  const std::string named = fmt::format("#define {} {}\n{}", kKernelName, name, source);
+  ARRAYD_ASSIGN_OR_RETURN(const std::string image, ImageOf(named, counts, compile));
+  return Load(image, name);
+}
+
+absl::StatusOr<std::string> KernelLibrary::ImageOf(const std::string& source, Compiling& counts,
+                                                   Compile compile) {
   const std::string key = compiler_.fingerprint() + source;
   if (std::optional<std::string> image = on_disk_.Find(key)) {
     ++counts.disk_hits;
     return *std::move(image);
   }
   const auto began = std::chrono::steady_clock::now();
-  ARRAYD_ASSIGN_OR_RETURN(Compiled compiled, compiler_.Compile(source));
-  ++counts.compiles;
+  absl::StatusOr<std::string> image = compile(source);
   counts.nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
-  on_disk_.Store(key, compiled.image);
-  return std::move(compiled.image);
+  if (!image.ok()) return image;
+  ++counts.compiles;
+  on_disk_.Store(key, *image);
+  return image;
 }
 
 KernelCache::Result KernelLibrary::Load(const std::string& image, const std::string& name) const {
@@ -115,6 +151,8 @@ KernelCache::Result KernelLibrary::Load(const std::string& image, const std::str
   ARRAYD_RETURN_IF_ERROR(context_.Call(doing, &Driver::OccupancyMaxActiveBlocksPerMultiprocessor,
                                        &kernel.resident_blocks, kernel.function, kBlockThreads,
                                        /*dynamicSMemSize=*/size_t{0}));
+  ARRAYD_RETURN_IF_ERROR(context_.Call(doing, &Driver::FuncGetAttribute, &kernel.local_bytes,
+                                       CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, kernel.function));
   return std::make_shared<const Kernel>(std::move(kernel));
 }
 

@@ -28,6 +28,7 @@ namespace arrayd::kernels::cuda {
   X(EventQuery, 2000)                                \
   X(EventRecord, 2000)                               \
   X(EventSynchronize, 2000)                          \
+  X(FuncGetAttribute, 2020)                          \
   X(GetErrorName, 6000)                              \
   X(GetErrorString, 6000)                            \
   X(Init, 2000)                                      \
