@@ -106,7 +106,8 @@ void FunctionTrial::Pass(int parameter, const Array& values) {
   passed_[parameter] = {is_whole ? values : values.BroadcastTo(shape_)};
 }
 
-FunctionTrial::Outcome FunctionTrial::Run(Device& device) const {
+FunctionTrial::Outcome FunctionTrial::Run(Device& device,
+                                          const std::function<void(const UserKernel&)>& run) const {
   Bench bench(device);
   UserKernel work{function_, {shape_.begin(), shape_.end()}};
   work.most_steps = most_steps;
@@ -132,7 +133,7 @@ FunctionTrial::Outcome FunctionTrial::Run(Device& device) const {
   }
   if (function_->may_fail()) work.status = bench.Upload(std::vector(sizeof(uint64_t), kFiller));
 
-  Require(bench.stream().Run(work));
+  run ? run(work) : Require(bench.stream().Run(work));
 
   Outcome outcome;
   for (size_t i = 0; i < work.results.size(); ++i) {

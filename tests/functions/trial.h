@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -30,8 +31,9 @@ class FunctionTrial {
 
   int64_t most_steps = 20'000;
 
-  // These throw if the device reports an error.
-  Outcome Run(Device& device) const;
+  // Throws if the device reports an error. `run`, if there is one, takes the place of the device's
+  // stream.
+  Outcome Run(Device& device, const std::function<void(const UserKernel&)>& run = {}) const;
   // Empty if the results and the status word are right; otherwise what went wrong.
   [[nodiscard]] std::string Check(const Outcome& outcome) const;
 

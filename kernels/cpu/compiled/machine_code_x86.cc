@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/cpu/compiled/executable_pages.h"
 #include "kernels/cpu/compiled/machine_code.h"
 #include "kernels/cpu/compiled/step_assembler.h"
 #include "kernels/cpu/loops/loops.h"
@@ -287,19 +288,14 @@ class NestAssembler final : public StepAssembler {
   bool is_complete_ = true;
 };
 
-// Pages of its own, which are first writable and then executable, but never both.
 class Executable final : public MachineCode {
  public:
-  explicit Executable(const Xbyak::CodeArray& assembled)
-      : code_(assembled.getSize(), Xbyak::DontSetProtectRWE) {
-    code_.db(assembled.getCode(), assembled.getSize());
-    code_.setProtectModeRE();
-  }
+  explicit Executable(const Xbyak::CodeArray& assembled) : pages_(assembled) {}
 
-  void Run(NestCall& call) const override { code_.getCode<void (*)(NestCall*)>()(&call); }
+  void Run(NestCall& call) const override { pages_.As<void (*)(NestCall*)>()(&call); }
 
  private:
-  Xbyak::CodeArray code_;
+  ExecutablePages pages_;
 };
 
 }  // namespace

@@ -21,6 +21,11 @@ class StepAssembler : public Xbyak::CodeGenerator {
  protected:
   using Registers = std::array<int, model::kMaxArity>;
 
+  static bool IsWide(model::DType dtype) { return model::SizeOf(dtype) == 8; }
+  // The immediates for a comparison other than "greater", and for a rounding.
+  static uint8_t PredicateOf(model::Op op);
+  static uint8_t RoundingOf(model::Op op);
+
   // The part of a register that holds all lanes of `dtype`.
   Xbyak::Xmm Vector(int number, model::DType dtype) const;
   void Broadcast(int out, model::DType dtype, const Xbyak::Address& element);
@@ -30,6 +35,8 @@ class StepAssembler : public Xbyak::CodeGenerator {
   // These return false if they have no instructions for it. `out` is none of the inputs.
   bool Cast(int out, model::DType to, int in, model::DType from);
   bool Apply(model::Op op, model::DType loop, int out, const Registers& in);
+  bool Compare(model::Op op, model::DType loop, const Xbyak::Xmm& a, const Xbyak::Xmm& b,
+               const Xbyak::Opmask& out = Xbyak::util::k2);
 
   // After the last instruction.
   void PlaceConstants();
@@ -37,7 +44,6 @@ class StepAssembler : public Xbyak::CodeGenerator {
  private:
   Xbyak::RegRip Constant(uint64_t bits) { return rip + constants_[bits]; }
   void CastInteger(const Xbyak::Xmm& out, model::DType to, const Xbyak::Xmm& in, model::DType from);
-  bool Compare(model::Op op, model::DType loop, const Xbyak::Xmm& a, const Xbyak::Xmm& b);
   bool ApplyToFloats(model::Op op, bool wide, const Xbyak::Xmm& out, const Xbyak::Xmm& a,
                      const Xbyak::Xmm& b);
   bool ApplyToIntegers(model::Op op, model::DType loop, const Xbyak::Xmm& out, const Xbyak::Xmm& a,

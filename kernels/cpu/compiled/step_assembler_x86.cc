@@ -16,13 +16,12 @@ enum Rounding : uint8_t { kNearest = 8, kDown = 9, kUp = 10, kTowardsZero = 11 }
 // The truth table of vpternlog for the complement of its last operand.
 constexpr uint8_t kNotLast = 0x55;
 
-bool IsWide(DType dtype) { return model::SizeOf(dtype) == 8; }
 bool IsFloat(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; }
 bool IsSigned(DType dtype) { return model::KindOf(dtype) == model::Kind::kSigned; }
 
 uint64_t One(DType dtype) {
   if (!IsFloat(dtype)) return 1;
-  return IsWide(dtype) ? std::bit_cast<uint64_t>(1.0) : std::bit_cast<uint32_t>(1.0F);
+  return dtype == DType::kFloat64 ? std::bit_cast<uint64_t>(1.0) : std::bit_cast<uint32_t>(1.0F);
 }
 
 }  // namespace
@@ -30,6 +29,16 @@ uint64_t One(DType dtype) {
 bool StepAssembler::Holds(DType dtype) {
   return dtype == DType::kBool || IsFloat(dtype) ||
          (model::IsInteger(dtype) && model::SizeOf(dtype) >= 4);
+}
+
+uint8_t StepAssembler::PredicateOf(Op op) {
+  if (op == Op::kLess || op == Op::kLessEqual) return op == Op::kLess ? kLess : kLessEqual;
+  return op == Op::kEqual ? kEqual : kNotEqual;
+}
+
+uint8_t StepAssembler::RoundingOf(Op op) {
+  if (op == Op::kFloor || op == Op::kCeil) return op == Op::kFloor ? kDown : kUp;
+  return op == Op::kTrunc ? kTowardsZero : kNearest;
 }
 
 Xmm StepAssembler::Vector(int number, DType dtype) const {
@@ -117,39 +126,26 @@ bool StepAssembler::Apply(Op op, DType loop, int out, const Registers& in) {
                        : ApplyToIntegers(op, loop, result, a, b);
 }
 
-// Leaves its answer in k2.
-bool StepAssembler::Compare(Op op, DType loop, const Xmm& a, const Xmm& b) {
-  if (loop == DType::kBool) return false;
-  const auto test = [&](const Xmm& x, Predicate predicate, const Xmm& y) {
-    if (IsFloat(loop)) {
-      IsWide(loop) ? vcmppd(k2, x, y, predicate) : vcmpps(k2, x, y, predicate);
-    } else if (IsSigned(loop)) {
-      IsWide(loop) ? vpcmpq(k2, x, y, predicate) : vpcmpd(k2, x, y, predicate);
-    } else {
-      IsWide(loop) ? vpcmpuq(k2, x, y, predicate) : vpcmpud(k2, x, y, predicate);
-    }
-    return true;
-  };
-  // clang-format off
-  switch (op) {
-    case Op::kEqual:        return test(a, kEqual, b);
-    case Op::kNotEqual:     return test(a, kNotEqual, b);
-    case Op::kLess:         return test(a, kLess, b);
-    case Op::kLessEqual:    return test(a, kLessEqual, b);
-    case Op::kGreater:      return test(b, kLess, a);
-    case Op::kGreaterEqual: return test(b, kLessEqual, a);
-    case Op::kIsnan:        return test(a, kNotEqual, a);
-    default:                return false;
+bool StepAssembler::Compare(Op op, DType loop, const Xmm& a, const Xmm& b,
+                            const Xbyak::Opmask& out) {
+  if (op == Op::kGreater) return Compare(Op::kLess, loop, b, a, out);
+  if (op == Op::kGreaterEqual) return Compare(Op::kLessEqual, loop, b, a, out);
+  if (op == Op::kIsnan) return Compare(Op::kNotEqual, loop, a, a, out);
+  if (loop == DType::kBool || op < Op::kEqual || op > Op::kLessEqual) return false;
+  const uint8_t predicate = PredicateOf(op);
+  if (IsFloat(loop)) {
+    IsWide(loop) ? vcmppd(out, a, b, predicate) : vcmpps(out, a, b, predicate);
+  } else if (IsSigned(loop)) {
+    IsWide(loop) ? vpcmpq(out, a, b, predicate) : vpcmpd(out, a, b, predicate);
+  } else {
+    IsWide(loop) ? vpcmpuq(out, a, b, predicate) : vpcmpud(out, a, b, predicate);
   }
-  // clang-format on
+  return true;
 }
 
 // Of two NaNs the first survives, as in a chain.
 bool StepAssembler::ApplyToFloats(Op op, bool wide, const Xmm& out, const Xmm& a, const Xmm& b) {
   const uint64_t sign = uint64_t{1} << (wide ? 63 : 31);
-  const auto round = [&](Rounding rounding) {
-    wide ? vrndscalepd(out, a, rounding) : vrndscaleps(out, a, rounding);
-  };
   // The instructions for an extreme give their second operand if either is a NaN.
   const auto keep_first_nan = [&] {
     wide ? vcmppd(k2, a, a, kUnordered) : vcmpps(k2, a, a, kUnordered);
@@ -164,10 +160,8 @@ bool StepAssembler::ApplyToFloats(Op op, bool wide, const Xmm& out, const Xmm& a
     case Op::kSqrt:     wide ? vsqrtpd(out, a) : vsqrtps(out, a); break;
     case Op::kMaximum:  wide ? vmaxpd(out, a, b) : vmaxps(out, a, b); keep_first_nan(); break;
     case Op::kMinimum:  wide ? vminpd(out, a, b) : vminps(out, a, b); keep_first_nan(); break;
-    case Op::kFloor:    round(kDown); break;
-    case Op::kCeil:     round(kUp); break;
-    case Op::kTrunc:    round(kTowardsZero); break;
-    case Op::kRint:     round(kNearest); break;
+    case Op::kFloor: case Op::kCeil: case Op::kTrunc: case Op::kRint:
+      wide ? vrndscalepd(out, a, RoundingOf(op)) : vrndscaleps(out, a, RoundingOf(op)); break;
     case Op::kNegative:
       wide ? vpxorq(out, a, ptr_b[Constant(sign)]) : vpxord(out, a, ptr_b[Constant(sign)]); break;
     case Op::kAbs:

@@ -1,8 +1,7 @@
 #include <chrono>
 
 #include "kernels/cpu/routines/routines.h"
-#include "kernels/cpu/user/call.h"
-#include "kernels/cpu/user/prepared.h"
+#include "kernels/cpu/user/choice.h"
 
 namespace arrayd::kernels::cpu {
 namespace {
@@ -18,11 +17,10 @@ constexpr double kTurnsOfALoop = 20;
 // By what the last call took.
 template <>
 Effort EffortOf(const UserKernel& work) {
-  const auto prepared = user::FindPrepared(*work.function, user::FormFor(work));
-  const auto points = static_cast<double>(work.points());
-  if (const double known = prepared ? prepared->nanoseconds_per_point.load() : -1; known >= 0) {
-    return EffortOf(known * points, kBriefNanoseconds);
+  if (const std::optional<double> known = user::ExpectedNanoseconds(work)) {
+    return EffortOf(*known, kBriefNanoseconds);
   }
+  const auto points = static_cast<double>(work.points());
   const ir::Function& function = work.function->function();
   const auto size = static_cast<double>(function.statements.size() + function.results.size());
   const double running =
@@ -32,13 +30,13 @@ Effort EffortOf(const UserKernel& work) {
 
 template <>
 void RunRoutine(const UserKernel& work, const Crew& crew) {
-  user::RunCall(work, user::FormFor(work), crew);
+  user::RunInBestForm(work, crew);
 }
 
 bool TryRoutine(const UserKernel& work, const Crew& crew, Effort effort) {
   const double nanoseconds = 2 * (effort + kBriefEffort) * kBriefNanoseconds;
-  return user::RunCall(work, user::FormFor(work), crew,
-                       std::chrono::nanoseconds(static_cast<int64_t>(nanoseconds)));
+  return user::RunInBestForm(work, crew,
+                             std::chrono::nanoseconds(static_cast<int64_t>(nanoseconds)));
 }
 
 }  // namespace arrayd::kernels::cpu

@@ -20,6 +20,8 @@ struct Crew {
                  absl::FunctionRef<void(int64_t begin, int64_t end)> task) const;
 
   int seats() const { return pool != nullptr ? pool->seats() : 1; }
+  // For a task that is not short: whether it should now end, to let others have its seat.
+  bool IsTurnOver() const { return pool != nullptr && pool->IsTurnOver(); }
 
   ThreadPool* pool;  // Null for the calling thread alone.
   Share& share;

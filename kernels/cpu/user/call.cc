@@ -14,6 +14,7 @@ namespace arrayd::kernels::cpu::user {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using std::chrono::nanoseconds;
 using Outcome = Engine::Outcome;
 
 // Of all the workers of a call, unless one takes more.
@@ -22,7 +23,7 @@ constexpr int64_t kMostWorkerBytes = 16 << 20;
 constexpr int64_t kTurnsPerRound = 8;
 // A worker takes at most this share of what is left of a stretch, so that all end together.
 constexpr int64_t kBitesPerStretch = 8;
-constexpr int64_t kZeroedBytesPerTask = 256 << 10;
+constexpr int64_t kZeroedPointsPerTask = 16 << 10;
 
 // The cost of an element shows only as it runs. So a task is not a number of elements, but one turn
 // in a seat for any worker that is not at work.
@@ -48,6 +49,8 @@ class Call {
     }
   }
 
+  nanoseconds time() const { return nanoseconds(nanoseconds_); }
+
   bool Run() {
     while (unfinished_ > 0 && !IsStopped()) {
       const int64_t left = unfinished_;
@@ -56,12 +59,12 @@ class Call {
     }
     if (crew_.cancelled) return true;
     if (unfinished_ > 0 && fault_ == 0) return false;
-    code_.prepared->nanoseconds_per_point =
-        static_cast<double>(nanoseconds_) / static_cast<double>(points_);
     if (fault_ != 0) {
       // Filling the results might itself take long.
-      if (deadline_ != Clock::time_point::max() && points_ > kZeroedBytesPerTask) return false;
-      ZeroResults();
+      if (deadline_ != Clock::time_point::max() && points_ > kZeroedPointsPerTask) return false;
+      // What they held before may be another tenant's.
+      crew_.RunRanges(points_, kZeroedPointsPerTask,
+                      [&](int64_t begin, int64_t end) { ZeroResults(work_, begin, end); });
     }
     if (work_.status != nullptr) {
       const uint64_t word = fault_;
@@ -89,7 +92,7 @@ class Call {
       if (hand.is_taken || hand.is_taken.exchange(true)) continue;
       const Clock::time_point began = Clock::now();
       const bool has_finished = Work(index);
-      nanoseconds_ += std::chrono::nanoseconds(Clock::now() - began).count();
+      nanoseconds_ += nanoseconds(Clock::now() - began).count();
       if (has_finished) {
         --unfinished_;
       } else {
@@ -112,7 +115,7 @@ class Call {
       }
       if (worker->is_idle() && !TakeBite(index)) break;
       if (deadline_ != Clock::time_point::max() && Clock::now() > deadline_) is_stopped_ = true;
-      if (IsStopped() || (crew_.pool != nullptr && crew_.pool->IsTurnOver())) return false;
+      if (IsStopped() || crew_.IsTurnOver()) return false;
     }
     return true;
   }
@@ -134,27 +137,14 @@ class Call {
     return false;
   }
 
+  // The lock is not held while compiling, which waits for a seat.
   const BoundCode& ExactCode() {
+    Form exact = form_;
+    exact.counts_exactly = true;
+    std::shared_ptr<const Prepared> prepared = FindOrPrepare(work_.function, exact, crew_);
     const std::lock_guard lock(exact_mutex_);
-    if (!exact_code_) {
-      Form exact = form_;
-      exact.counts_exactly = true;
-      std::shared_ptr<const Prepared> found = FindPrepared(*work_.function, exact);
-      exact_code_.emplace(work_, exact,
-                          found ? std::move(found) : Prepare(work_.function, exact, crew_.share));
-    }
+    if (!exact_code_) exact_code_.emplace(work_, exact, std::move(prepared));
     return *exact_code_;
-  }
-
-  // What they held before may be another tenant's.
-  void ZeroResults() const {
-    const ir::Function& function = work_.function->function();
-    for (size_t i = 0; i < work_.results.size(); ++i) {
-      const int64_t bytes = points_ * model::SizeOf(function.variables[function.results[i]].dtype);
-      crew_.RunRanges(bytes, kZeroedBytesPerTask, [&](int64_t begin, int64_t end) {
-        std::memset(work_.results[i] + begin, 0, end - begin);
-      });
-    }
   }
 
   const UserKernel& work_;
@@ -174,15 +164,11 @@ class Call {
 
 }  // namespace
 
-bool RunCall(const UserKernel& work, const Form& form, const Crew& crew, Patience patience) {
-  std::shared_ptr<const Prepared> prepared = FindPrepared(*work.function, form);
-  if (prepared != nullptr) {
-    ++crew.share.compiling().memory_hits;
-  } else {
-    // As a task, it waits for a seat and is charged.
-    crew.Run(1, [&](int64_t /*task*/) { prepared = Prepare(work.function, form, crew.share); });
-  }
-  return prepared == nullptr || Call(work, form, crew, std::move(prepared), patience).Run();
+std::optional<nanoseconds> RunCall(const UserKernel& work, const Form& form,
+                                   std::shared_ptr<const Prepared> prepared, const Crew& crew,
+                                   Patience patience) {
+  Call call(work, form, crew, std::move(prepared), patience);
+  return call.Run() ? std::optional(call.time()) : std::nullopt;
 }
 
 }  // namespace arrayd::kernels::cpu::user

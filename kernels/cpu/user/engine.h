@@ -63,5 +63,7 @@ inline constexpr int kTollPerSlice = 600;
 
 // For code whose target is kLoops.
 std::unique_ptr<const Engine> Interpret(const LaneCode& code, const Form& form);
+// For the other targets. Null if the code is too large, or the system lets no process make code.
+std::unique_ptr<const Engine> Assemble(const LaneCode& code, const Form& form);
 
 }  // namespace arrayd::kernels::cpu::user

@@ -25,7 +25,6 @@ constexpr int kScalarToll = 200;
 
 bool IsComplex(DType dtype) { return PartsOf(dtype) == 2; }
 uint64_t TopBit(DType dtype) { return uint64_t{1} << (BitsIn(dtype) - 1); }
-bool IsComparison(Op op) { return op >= kEqual && op <= kGreaterEqual; }
 bool IsHeldAsItIs(DType dtype) { return dtype != DType::kBool && HeldAs(dtype) == dtype; }
 
 Instruction CallOf(Loop loop) { return {.kind = Kind::kCall, .toll = kVectorToll, .loop = loop}; }
@@ -169,7 +168,9 @@ ValueId LaneArithmetic::ApplyToIntegers(Op op, DType dtype, ValueId a, ValueId b
       return b_.Where(Compare(kLess, dtype, a, b), a, b);
     case kFloorDivide:
     case kRemainder:
-      return DivideByPowerOfTwo(op, dtype, a, b);
+      if (const ValueId found = DivideByPowerOfTwo(op, dtype, a, b); found != kNoValue)
+        return found;
+      return IsScalar(a) && IsScalar(b) ? b_.Apply(op, dtype, a, b) : kNoValue;
     default:
       return kNoValue;
   }
@@ -291,7 +292,7 @@ ValueId LaneArithmetic::ConvertReal(ValueId x, DType from, DType to) {
       bits && *bits < TopBit(from) && *bits < TopBit(to)) {
     return b_.Constant(HeldAs(to), *bits);
   }
-  return Wrap(held == HeldAs(to) ? x : b_.Cast(x, held, HeldAs(to)), to);
+  return Wrap(BitsIn(held) == BitsIn(HeldAs(to)) ? x : b_.Cast(x, held, HeldAs(to)), to);
 }
 
 ValueId LaneArithmetic::ToFloat(ValueId x, DType from, DType to) {

@@ -49,6 +49,7 @@ class LaneArithmetic {
   ValueId TruncateInHalves(ValueId x);
   // Keeps as many bits as `dtype` has.
   ValueId Wrap(ValueId x, model::DType dtype);
+  bool IsScalar(ValueId x) const { return b_[x].reach == Value::Reach::kScalar; }
   bool Varies(const HeldInputs& in) const;
   Held Call(Instruction call, model::DType from, model::DType to, HeldInputs in);
   ValueId CallSimple(Loop loop, const Value& result, const Held& in);

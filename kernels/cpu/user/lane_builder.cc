@@ -135,7 +135,10 @@ ValueId LaneBuilder::ApplyToBits(Op op, ValueId a, ValueId b) {
 }
 
 ValueId LaneBuilder::Where(ValueId condition, ValueId a, ValueId b) {
-  return Apply(Op::kWhere, (*this)[b].dtype, condition, a, b);
+  const DType dtype = (*this)[b].dtype;
+  if (dtype != DType::kBool) return Apply(Op::kWhere, dtype, condition, a, b);
+  const ValueId chosen = Apply(Op::kBitwiseAnd, dtype, a, condition);
+  return Apply(Op::kBitwiseOr, dtype, chosen, Apply(Op::kGreater, dtype, b, condition));
 }
 
 ValueId LaneBuilder::Cast(ValueId x, DType from, DType to) {

@@ -48,6 +48,9 @@ constexpr model::DType StoredAs(model::DType dtype) {
 }
 constexpr bool IsFloat(model::DType dtype) { return model::KindOf(dtype) == model::Kind::kFloat; }
 constexpr bool IsSigned(model::DType dtype) { return model::KindOf(dtype) == model::Kind::kSigned; }
+constexpr bool IsComparison(model::Op op) {
+  return op >= model::Op::kEqual && op <= model::Op::kGreaterEqual;
+}
 constexpr int BitsIn(model::DType dtype) { return 8 * model::SizeOf(dtype); }
 constexpr int PartsOf(model::DType dtype) { return model::RealPart(dtype) == dtype ? 1 : 2; }
 // The held bits of a StoredAs dtype. A true bool has all of them set.

@@ -27,7 +27,7 @@ void Lifetimes::Mention(int thing) {
   Life& life = lives_[thing];
   life.last = static_cast<int>(loop_at_.size()) - 1;
   if (life.first < 0) life.first = life.last;
-  life.weight += loops_[open_].weight;
+  life.weight += weight_here();
 }
 
 // What is mentioned both inside and outside a loop lives through all of it.

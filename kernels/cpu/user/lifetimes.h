@@ -25,6 +25,9 @@ class Lifetimes {
   // mentioned outside that loop.
   void Mention(int thing);
 
+  // Of a mention in the instruction at hand.
+  float weight_here() const { return loops_[open_].weight; }
+
   std::vector<Life> Finish() &&;
 
  private:

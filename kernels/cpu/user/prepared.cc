@@ -16,6 +16,10 @@ constexpr int64_t kMostCachedBytes = 32 << 20;
 // It also bounds the number of mappings that machine code takes.
 constexpr int64_t kLeastEntryBytes = 16 << 10;
 
+// Fewer elements would leave lanes idle, and threads too.
+constexpr int64_t kLeastForVectors = 3;
+constexpr int64_t kLeastForManyVectors = 64;
+
 class Cache {
  public:
   using Key = std::pair<const ir::Verified*, Form>;
@@ -80,10 +84,31 @@ bool IsDense(const UserKernel::Argument& whole, model::DType dtype) {
          std::ranges::all_of(strides, [&](int64_t stride) { return stride % size == 0; });
 }
 
+// Runs one phase of compiling as a task, which waits for a seat and is charged. It runs even if the
+// crew is cancelled.
+void Compile(const Crew& crew, absl::FunctionRef<void()> phase) {
+  bool has_run = false;
+  const auto task = [&](int64_t /*index*/) {
+    const Meter::Lap lap(&Meter::compiling);
+    const auto began = std::chrono::steady_clock::now();
+    phase();
+    has_run = true;
+    crew.share.compiling().nanoseconds +=
+        std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
+  };
+  crew.Run(1, task);
+  if (!has_run) task(0);
+}
+
 }  // namespace
 
 Form FormFor(const UserKernel& work) {
   Form form;
+  if (SimdTargetName() != "baseline") {
+    form.target = SimdTargetName() == "AVX2" ? Form::Target::kAvx2 : Form::Target::kAvx512;
+    if (work.points() < kLeastForManyVectors) form.width = Form::Width::kOneVector;
+    if (work.points() < kLeastForVectors) form.width = Form::Width::kOneElement;
+  }
   const std::vector<ir::Parameter>& parameters = work.function->function().parameters;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const UserKernel::Argument& argument = work.arguments[i];
@@ -101,19 +126,30 @@ std::shared_ptr<const Prepared> FindPrepared(const ir::Verified& function, const
   return Cache::OfProcess().Find({&function, form});
 }
 
-std::shared_ptr<const Prepared> Prepare(const std::shared_ptr<const ir::Verified>& function,
-                                        const Form& form, Share& share) {
-  const Meter::Lap lap(&Meter::compiling);
-  const auto began = std::chrono::steady_clock::now();
+std::shared_ptr<const Prepared> FindOrPrepare(const std::shared_ptr<const ir::Verified>& function,
+                                              const Form& form, const Crew& crew) {
+  if (std::shared_ptr<const Prepared> found = FindPrepared(*function, form)) return found;
   auto prepared = std::make_shared<Prepared>();
-  LaneCode code = Lower(*function, form);
-  prepared->engine = Interpret(code, form);
+  LaneCode code;
+  if (form.target != Form::Target::kLoops) {
+    Compile(crew, [&] { code = Lower(*function, form); });
+    Compile(crew, [&] { prepared->engine = Assemble(code, form); });
+  }
+  prepared->is_machine_code = prepared->engine != nullptr;
+  if (!prepared->is_machine_code) {
+    Form interpreted = form;
+    interpreted.target = Form::Target::kLoops;
+    interpreted.width = Form::Width::kManyVectors;
+    Compile(crew, [&] {
+      code = Lower(*function, interpreted);
+      prepared->engine = Interpret(code, interpreted);
+    });
+  }
   prepared->inputs = std::move(code.inputs);
   prepared->streams = std::move(code.streams);
+  prepared->record.width = form.width;
   Cache::OfProcess().Add(function, form, prepared);
-  ++share.compiling().compiles;
-  share.compiling().nanoseconds +=
-      std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
+  ++crew.share.compiling().compiles;
   return prepared;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <vector>
 
@@ -12,22 +13,32 @@ namespace arrayd::kernels::cpu::user {
 
 // A function in one form, ready to run. Thread-safe.
 struct Prepared {
+  // What calls have shown, for which this was the widest form.
+  struct Record {
+    std::atomic<Form::Width> width;                 // The quickest.
+    std::atomic<double> nanoseconds_per_point = 0;  // In the last, summed over the threads.
+    std::atomic<int64_t> nanoseconds_since_race = 0;
+    std::atomic<std::chrono::nanoseconds> last_race;
+    std::atomic<uint8_t> races = 0;
+  };
+
   std::unique_ptr<const Engine> engine;
+  bool is_machine_code = false;
   std::vector<Input> inputs;
   std::vector<ElementStream> streams;
-  // What its last call took, summed over the threads. Negative before the first.
-  mutable std::atomic<double> nanoseconds_per_point = -1;
+  mutable Record record;
 };
 
-// The best form for a call on this processor.
+// The widest form that suits a call on this processor.
 Form FormFor(const UserKernel& work);
 
 // From a bounded cache, which knows a function by its address, so tenants share nothing. Null if it
 // is not there.
 std::shared_ptr<const Prepared> FindPrepared(const ir::Verified& function, const Form& form);
 
-// Makes it and adds it to that cache, and counts this as the share's compiling.
-std::shared_ptr<const Prepared> Prepare(const std::shared_ptr<const ir::Verified>& function,
-                                        const Form& form, Share& share);
+// Making it is a task of the crew, and counts as the share's compiling. What machine code cannot be
+// made for is interpreted.
+std::shared_ptr<const Prepared> FindOrPrepare(const std::shared_ptr<const ir::Verified>& function,
+                                              const Form& form, const Crew& crew);
 
 }  // namespace arrayd::kernels::cpu::user

@@ -91,6 +91,14 @@ int64_t BoundCode::worker_bytes() const {
   return needs().frame_bytes + (std::ssize(prepared->streams) + 1) * BufferBytes(tile_points);
 }
 
+void ZeroResults(const UserKernel& work, int64_t begin, int64_t end) {
+  const ir::Function& function = work.function->function();
+  for (size_t i = 0; i < work.results.size(); ++i) {
+    const int64_t size = model::SizeOf(function.variables[function.results[i]].dtype);
+    std::memset(work.results[i] + begin * size, 0, (end - begin) * size);
+  }
+}
+
 void Worker::Use(const BoundCode& code) {
   code_ = &code;
   memory_ = std::make_unique_for_overwrite<Line[]>(code.worker_bytes() / kLineBytes);

@@ -23,6 +23,9 @@ struct BoundCode {
   int64_t most_steps;   // See Tile.
 };
 
+// Of the elements from `begin` up to `end`.
+void ZeroResults(const UserKernel& work, int64_t begin, int64_t end);
+
 // Takes a range of a call's elements through an engine, a tile at a time. All its state is in its
 // own memory, so between two slices it may change threads or be dropped.
 class Worker {

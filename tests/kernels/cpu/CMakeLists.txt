@@ -9,8 +9,8 @@ set_tests_properties(cpu_test PROPERTIES
 # The CPU's own promises about bits on the best SIMD target, and on each narrower one those and the
 # device suite too.
 arrayd_test_program(cpu_simd_test
-  SOURCES bits_test.cc compiled_test.cc factorize_loops_test.cc
-          simd_target.cc $<TARGET_OBJECTS:device_test> DEPS device_harness)
+  SOURCES bits_test.cc compiled_test.cc factorize_loops_test.cc user_forms_test.cc
+          simd_target.cc $<TARGET_OBJECTS:device_test> DEPS device_harness function_harness)
 add_test(NAME cpu_simd_test.best COMMAND cpu_simd_test --gtest_filter=Cpu*)
 set_tests_properties(cpu_simd_test.best PROPERTIES
   LABELS "cpu;concurrent" TIMEOUT 300 ENVIRONMENT ARRAYD_TEST_DEVICE=cpu)
