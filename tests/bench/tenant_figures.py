@@ -1,11 +1,15 @@
 """How tenants share the CPU device."""
 
 import contextlib
+import os
 import statistics
+import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 from processes import daemon_of
@@ -78,20 +82,40 @@ def verdict(met):
     return "met" if met else "MISSED"
 
 
+def light_round_trips(connect, seconds):
+    """The median and the 99th percentile."""
+    one = connect("light").to_gpu(np.ones(1))
+    times, end = [], time.monotonic() + seconds
+    while time.monotonic() < end:
+        times.append(seconds_of(lambda: (one + 1).item()))
+        time.sleep(0.001)
+    return np.percentile(times, [50, 99])
+
+
 def latency_row(connect, kind, work):
     # Two sessions leave the device no pause between operations.
     heavy = [operation(connect("minor"), kind, work) for _ in range(2)]
     alone = median_seconds(heavy[0])
-    one = connect("light").to_gpu(np.ones(1))
-    times = []
     with repeating(heavy):
-        end = time.monotonic() + WINDOW_SECONDS
-        while time.monotonic() < end:
-            times.append(seconds_of(lambda: (one + 1).item()))
-            time.sleep(0.001)
-    median, p99 = np.percentile(times, [50, 99])
+        median, p99 = light_round_trips(connect, WINDOW_SECONDS)
     cells = " | ".join(f"{seconds * 1e3:.3g} ms" for seconds in (alone, median, p99))
     return f"| {kind} | {cells} | under a fifth: {verdict(p99 < alone / 5)} |"
+
+
+def unruly_row(build):
+    with daemon_of(["light", "unruly"], build) as (address, tokens):
+        command = [sys.executable, Path(__file__).with_name("unruly_tenant.py")]
+        env = os.environ | {"ADDRESS": address, "TOKEN": tokens["unruly"]}
+        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=env, text=True) as unruly:
+            outcomes = {unruly.stdout.readline().strip()}
+            median, p99 = light_round_trips(
+                lambda tenant: xp.connect(address, token=tokens[tenant]), 4 * WINDOW_SECONDS
+            )
+            outcomes.update(unruly.communicate()[0].splitlines())
+    if outcomes != {"ended", "stopped"}:
+        sys.exit(f"the unruly tenant's kernels should both end and be stopped, not {outcomes}")
+    cells = f"{median * 1e3:.3g} ms | {p99 * 1e3:.3g} ms"
+    return f"| endless loops and large kernels | | {cells} | under 10 ms: {verdict(p99 < 0.01)} |"
 
 
 def weights_row(connect, kind, work, minor_sessions):
@@ -148,6 +172,7 @@ def print_figures(build):
         print("|---|---|---|---|---|")
         for kind, work in works.items():
             print(latency_row(connect, kind, work))
+        print(unruly_row(build))
         print("\n| Weights 3 and 1 | Sessions | Device time | Target |\n|---|---|---|---|")
         for kind, work in works.items():
             for minor_sessions in (1, 8):
