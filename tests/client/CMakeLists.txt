@@ -27,6 +27,9 @@ must_not_compile(assignment_to_result "(a + 1) = a" "use a.assign")
 must_not_compile(typed_slice "typed.slice(0) = typed" "use a.assign")
 must_not_compile(typed_slice_as_array "typed.slice(0).array() = a" "use a.assign")
 must_not_compile(update_of_copy "a.take(0) += 10" "Use a.slice.indices. .= value")
+must_not_compile(return_from_a_branch "arrayd::kernel::if_(true, [] { return 1; })" "use return_")
+must_not_compile(write_to_a_whole
+  "[](arrayd::kernel::Whole table) { table[0] = 1; }" "(discards qualifiers|no viable overloaded)")
 must_not_compile(library_fills_by_copy "a.copy().fill(1)" "Draft" -DARRAYD_COMPOSING)
 must_not_compile(library_fills_in_place "a *= 2" "Draft" -DARRAYD_COMPOSING)
 

@@ -20,8 +20,8 @@ TIMED = {name for case in CASES.values() for name in case.names()}
 CPP_ALIASES = {"concatenate"}
 # The headers that declare no function of NumPy's, or only ufuncs and members.
 UNTIMED_HEADERS = """array arrayd arrow arrow_abi connect_options device dlpack dtype error
-    functions mapping named npy operand pool profile random safetensors session shape stream
-    type_info typed_array typed_math vec version"""
+    functions kernel kernel_control kernel_value mapping named npy operand pool profile random
+    safetensors session shape stream type_info typed_array typed_math vec version"""
 
 
 def loaded(session=None):

@@ -24,6 +24,7 @@
 #include "arrayd/fft.h"
 #include "arrayd/functions.h"
 #include "arrayd/indexing.h"
+#include "arrayd/kernel.h"
 #include "arrayd/linalg.h"
 #include "arrayd/manipulation.h"
 #include "arrayd/mapping.h"
