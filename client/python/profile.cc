@@ -47,7 +47,8 @@ void BindProfile(nb::module_& module) {
              new (self) Recording(session, LocateByFrames(std::move(skipped)));
            })
       .def("stop", &Recording::Stop)
-      .def("has_stopped", &Recording::has_stopped)
+      .def("halt", &Recording::Halt)
+      .def("has_halted", &Recording::has_halted)
       .def("table", &Recording::Table)
       .def("advice", &Recording::Advice)
       .def("lines", Lines)

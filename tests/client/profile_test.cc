@@ -14,6 +14,7 @@ namespace {
 
 using client::Findings;
 using testing::HasSubstr;
+using Activity = model::Timeline::Activity;
 using Kind = model::WorkFigures::Kind;
 using Wait = client::Tracer::Wait;
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
@@ -74,16 +75,23 @@ TEST_P(ProfileTest, ARejectionIsThrownOnlyOnce) {
   client::Connection& connection = *client::Access::State("test", session_);
 
   EXPECT_TRUE(Fails(ErrorKind::value, "not being profiled",
-                    [&] { connection.AwaitProfilePage(connection.StopProfile()); }));
+                    [&] { connection.FetchProfile(connection.StopProfile()); }));
   EXPECT_NO_THROW(session_.synchronize());
 }
 
 // The advice for a second in which line 1 computes for 400 ms, and line 2 does what `fill` says.
-std::string AdviceFor(const std::function<void(Findings::Line&)>& fill) {
+// Its waits end at the given milliseconds.
+std::string AdviceFor(const std::function<void(Findings::Line&)>& fill,
+                      const std::vector<int64_t>& ends_of_waits = {1, 1000}) {
   Findings findings{.duration = 1s, .lines = std::vector<Findings::Line>(2)};
   findings.lines[0].label = "a.py:1";
   findings.lines[0].run_time = 400ms;
   findings.lines[1].label = "a.py:2";
+  findings.subjects = {{0}, {1}};
+  findings.timeline.Add({Activity::kKernels}, {0, 0, 400'000'000});
+  for (const int64_t end : ends_of_waits) {
+    findings.timeline.Add({Activity::kWaits}, {1, (end - 1) * 1'000'000, 1'000'000});
+  }
   fill(findings.lines[1]);
   return client::Advise(findings).text;
 }
@@ -106,8 +114,12 @@ TEST(Advice, NamesEachKindOfCost) {
               HasSubstr("reads 90,000 elements one at a time"));
   EXPECT_THAT(AdviceFor([](auto& line) { Waits(line, Wait::kWork, 9, 90ms); }),
               HasSubstr("waits for the device in a loop, 9 times"));
-  EXPECT_THAT(AdviceFor([](auto& line) { line.uploads = 9, line.uploaded_bytes = 900 << 20; }),
-              HasSubstr("uploads host data 9 times, 900 MiB"));
+  EXPECT_THAT(AdviceFor([](auto& line) {
+                line.client.repeated_uploads = 9, line.client.repeated_bytes = 900 << 20;
+              }),
+              HasSubstr("uploads the same data again 9 times, 900 MiB"));
+  EXPECT_THAT(AdviceFor([](auto& line) { line.uploads = 90000; }),
+              HasSubstr("uploads 90,000 arrays"));
   EXPECT_THAT(AdviceFor([](auto& line) { line.copies = 9, line.copied_bytes = 9 << 20; }),
               HasSubstr("copies between devices 9 times"));
   EXPECT_THAT(AdviceFor([](auto& line) { line.kernels = 5000, line.run_time = 30ms; }),
@@ -123,6 +135,13 @@ TEST(Advice, AWaitCostsNoMoreThanTheDeviceIdles) {
               HasSubstr("about 600 ms"));
 }
 
+TEST(Advice, ALoopIsNotBlamedForIdlenessBeforeOrAfterIt) {
+  const auto reads = [](auto& line) { line.downloads = 9, Waits(line, Wait::kRead, 9, 990ms); };
+
+  EXPECT_THAT(AdviceFor(reads, {300, 350, 430}), HasSubstr("about 30.0 ms"));
+  EXPECT_THAT(AdviceFor(reads, {900, 950}), HasSubstr("about 50.0 ms"));
+}
+
 TEST(Advice, ChoosesTheLargestCostThatEveryRunPays) {
   EXPECT_THAT(AdviceFor([](auto& line) { ReadsInALoop(line), Waits(line, Wait::kWork, 9, 90ms); }),
               testing::AllOf(HasSubstr("waits for the device"), HasSubstr("Also, a.py:2 reads")));
@@ -132,7 +151,7 @@ TEST(Advice, ChoosesTheLargestCostThatEveryRunPays) {
 
 TEST(Advice, FindsNoneInASingleRead) {
   EXPECT_EQ(AdviceFor([](auto& line) { line.downloads = 1, Waits(line, Wait::kRead, 1, 400ms); }),
-            "No avoidable cost was found. The costliest line is a.py:1.");
+            "No avoidable cost was found. The line with the most work is a.py:1.");
 }
 
 }  // namespace

@@ -256,6 +256,31 @@ def test_an_exception_passes_and_leaves_the_figures(x):
     assert p.lines[0].kernels == 1
 
 
+def test_ctrl_c_does_not_wait_for_the_figures_or_keep_the_next_profile_out(x):
+    with pytest.raises(KeyboardInterrupt), xp.profile() as interrupted:
+        (x * 2 + x).wait()
+        raise KeyboardInterrupt
+    with xp.profile() as second:
+        (x * 3 + x).wait()
+
+    assert [line.source for line in second.lines] == ["(x * 3 + x).wait()"]
+    assert "another profile began before they were fetched" in interrupted.advice
+
+
+def test_work_on_a_selection_belongs_to_the_lines_that_wrote_it(x):
+    unrelated = x * 2
+    with xp.profile() as p:
+        picked = x[x > -1]
+        sines = xp.sin(picked)
+        sines.wait()
+
+    work = {line.source: {op for w in line.work for op in w.operations} for line in p.lines}
+    assert "compress" in work["picked = x[x > -1]"]
+    assert work["sines = xp.sin(picked)"] == {"sin"}
+    assert not work["sines.wait()"]
+    assert unrelated.shape == x.shape and "before the profile" not in str(p)
+
+
 def test_a_failed_write_is_not_lost_at_either_end(x):
     beyond = xp.asarray([SIZE])
     with xp.profile():

@@ -147,3 +147,27 @@ def test_names_and_source_lines_stay_text(text, tmp_path, monkeypatch):
     assert len(sources) == 1
     if text.isprintable() and len(text) < 100:
         assert sources == {f"x.get()  # {text}"}
+
+
+def test_only_data_that_is_uploaded_again_is_an_avoidable_cost():
+    batches = np.random.default_rng(0).random((10, 100_000))
+
+    def advice(rows):
+        with xp.profile() as p:
+            for row in rows:
+                xp.asarray(batches[row])
+        return p.advice
+
+    assert "uploads the same data again 9 times" in advice([3] * 10)
+    assert "uploads" not in advice(range(10))
+
+
+def test_a_mask_in_a_loop_is_not_taken_for_a_read():
+    x = xp.asarray(np.arange(5000.0))
+    x[x > 1].wait()
+    with xp.profile() as p:
+        for limit in range(50):
+            len(x[x > limit])
+
+    assert "selects by a mask in a loop, 50 times" in p.advice
+    assert "reads a value" not in p.advice

@@ -1,5 +1,6 @@
 """Where a program's time goes, by source line."""
 
+import contextlib
 import os
 import shutil
 from dataclasses import dataclass
@@ -73,16 +74,21 @@ class Profile:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
-        try:
-            self._started().stop()
-        except Exception:
-            # The block's own exception matters more, and the table tells of this one.
-            if kind is None:
-                raise
+        recording = self._started()
+        recording.halt()
+        if kind is None:
+            recording.stop()
+        # Ctrl-C does not wait for the kernels: the first look at the figures does.
+        elif issubclass(kind, Exception):
+            self._started()
 
     def _started(self) -> _core.Recording:
         if self._recording is None:
             raise ValueError("the profile has not begun: use it in a `with` statement")
+        if self._recording.has_halted():
+            # The table tells of a failure.
+            with contextlib.suppress(Exception):
+                self._recording.stop()
         return self._recording
 
     @property
@@ -111,7 +117,7 @@ class Profile:
             return "The profile has not begun: use it in a `with` statement."
         if width is None:
             width = min(shutil.get_terminal_size((100, 0)).columns, 120)
-        return self._recording.table(width)
+        return self._started().table(width)
 
     def timeline(self) -> str:
         """An SVG image."""
@@ -128,8 +134,9 @@ class Profile:
         return self.table()
 
     def _repr_html_(self) -> str | None:
-        recording = self._recording
-        return recording.html() if recording is not None and recording.has_stopped() else None
+        if self._recording is None or not self._recording.has_halted():
+            return None
+        return self._started().html()
 
 
 def profile(session: Session | None = None) -> Profile:

@@ -58,8 +58,8 @@ Picking::~Picking() {
   if (is_large) large_source_bytes -= BufferBytes(source);
 }
 
-FormulaPtr Applied(Op op, std::span<const Term> operands, std::span<const FormulaPtr> formulas,
-                   FormulaPtr updated) {
+std::shared_ptr<Formula> Applied(Op op, std::span<const Term> operands,
+                                 std::span<const FormulaPtr> formulas, FormulaPtr updated) {
   auto formula = std::make_shared<Formula>();
   if (updated != nullptr && !Include(*updated, *formula)) return nullptr;
   const auto some_of = [](model::DType dtype) {
@@ -116,7 +116,7 @@ FormulaPtr Applied(Op op, std::span<const Term> operands, std::span<const Formul
   return formula;
 }
 
-FormulaPtr Cast(FormulaPtr formula, model::DType dtype) {
+std::shared_ptr<Formula> Cast(FormulaPtr formula, model::DType dtype) {
   auto cast = std::make_shared<Formula>();
   if (!Include(*formula, *cast)) return nullptr;
   cast->dtype = dtype;
@@ -126,6 +126,7 @@ FormulaPtr Cast(FormulaPtr formula, model::DType dtype) {
 
 Array Evaluate(const Formula& formula, absl::FunctionRef<Array(const Formula&)> leaf,
                bool is_whole) {
+  const Tracer::Deferred deferred(formula.origin);
   if (formula.inputs.empty()) return leaf(formula);
   std::array<Array, model::kMaxArity> arrays;
   std::array<Term, model::kMaxArity> all;

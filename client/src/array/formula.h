@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "client/src/array/masks.h"
+#include "client/src/transport/tracer.h"
 
 namespace arrayd::client {
 
@@ -38,6 +39,7 @@ struct Formula {
   // Of the whole tree: its nodes, and its arithmetic for a point, in additions.
   int nodes = 1;
   int cost = 0;
+  Tracer::Mark origin{};
 
   // Without inputs it is a leaf. With one and no op, it is a cast.
   std::optional<model::Op> op;
@@ -61,9 +63,9 @@ struct Formula {
 // Of `op` on the operands, whose pending ones have the `formulas` at their places, and with
 // `updated` in place. Null unless it can be computed as well for the elements that are not
 // selected.
-FormulaPtr Applied(model::Op op, std::span<const Term> operands,
-                   std::span<const FormulaPtr> formulas, FormulaPtr updated);
-FormulaPtr Cast(FormulaPtr formula, model::DType dtype);
+std::shared_ptr<Formula> Applied(model::Op op, std::span<const Term> operands,
+                                 std::span<const FormulaPtr> formulas, FormulaPtr updated);
+std::shared_ptr<Formula> Cast(FormulaPtr formula, model::DType dtype);
 
 // Sends the work, over what `leaf` gives: the picked elements, or whole sources.
 Array Evaluate(const Formula& formula, absl::FunctionRef<Array(const Formula&)> leaf,

@@ -11,6 +11,7 @@
 #include "client/src/array/steps.h"
 #include "client/src/ops/apply.h"
 #include "client/src/ops/selection.h"
+#include "client/src/transport/connection.h"
 #include "proto/model/infer.h"
 
 namespace arrayd::client {
@@ -97,10 +98,11 @@ bool ReadsLarge(const ArrayState& array, const ArrayState& root) {
 
 // Waits, unless it is known.
 int64_t CountOf(const Formula& leaf) {
+  const Tracer::Deferred deferred(leaf.origin);
   while (leaf.mask->count == MaskFacts::kUncounted) {
     const PickingPtr picking = PickingOf(leaf);
     if (picking == nullptr) break;
-    const auto count = MaskedSum(picking->mask).item<int64_t>();
+    const auto count = CountOfTrue(picking->mask);
     if (PickingOf(leaf) == picking) leaf.mask->count = count;
   }
   return leaf.mask->count;
@@ -134,6 +136,11 @@ void SettleInPassing(const StatePtr& state) {
       return !weak.owner_before(state) && !state.owner_before(weak);
     });
   }
+}
+
+FormulaPtr Marked(const Home& home, std::shared_ptr<Formula> formula) {
+  if (formula != nullptr) formula->origin = home.connection->MarkForProfile();
+  return formula;
 }
 
 Array Pend(const Home& home, FormulaPtr formula) {
@@ -183,7 +190,8 @@ FormulaPtr FormulaFor(model::Op op, std::span<const Term> operands, const Home& 
     if (term.home != nullptr && !AreTogether(*term.home, home)) return nullptr;
     if (term.array != nullptr && term.array->is_pending()) formulas[i] = FormulaOf(*term.array);
   }
-  return MayPutOff(home) ? Applied(op, operands, formulas, std::move(updated)) : nullptr;
+  if (!MayPutOff(home)) return nullptr;
+  return Marked(home, Applied(op, operands, formulas, std::move(updated)));
 }
 
 // A formula computed for every element, whether the mask selects it or not.
@@ -257,7 +265,7 @@ Array SelectLater(const Array& source, const Array& mask) {
   leaf->points = from.layout.size();
   leaf->is_one_line = from.layout.rank() == 1 || IsCContiguous(from.layout);
   leaf->picking = std::make_shared<const Picking>(source, mask);
-  Array selection = Pend(from, std::move(leaf));
+  Array selection = Pend(from, Marked(from, std::move(leaf)));
   from.root().watched = bools.root().watched = true;
   return selection;
 }
@@ -280,7 +288,9 @@ bool UpdateLater(model::Op op, std::span<const Term> operands, const ArrayState&
 Array CastLater(const ArrayState& array, model::DType dtype) {
   FormulaPtr formula = FormulaOf(array);
   if (formula != nullptr && MayPutOff(array)) {
-    if (FormulaPtr cast = Cast(std::move(formula), dtype)) return Pend(array, std::move(cast));
+    if (FormulaPtr cast = Marked(array, Cast(std::move(formula), dtype))) {
+      return Pend(array, std::move(cast));
+    }
   }
   return {};
 }

@@ -17,6 +17,7 @@
 #include "client/src/ops/out.h"
 #include "client/src/ops/routine_call.h"
 #include "client/src/transport/errors.h"
+#include "client/src/transport/tracer.h"
 #include "proto/model/infer.h"
 
 namespace arrayd {
@@ -58,7 +59,7 @@ IndexLayouts AddIndices(std::string_view caller, Placement& placement,
 Array WithCount(const Array& mask,
                 absl::FunctionRef<Array(const Array& bools, int64_t count)> use) {
   const auto count_of = [](const Array& bools) {
-    return bools.size() == 0 ? 0 : MaskedSum(bools).item<int64_t>();
+    return bools.size() == 0 ? 0 : CountOfTrue(bools);
   };
   const ArrayState& state = *Access::State("nonzero", mask);
   if (const std::shared_ptr<MaskFacts> facts = FactsOf(state)) {
@@ -131,6 +132,11 @@ Array Compressed(const Array& source, const Array& mask, int64_t count) {
 Array Compressed(const Array& source, const Array& mask) {
   return WithCount(
       mask, [&](const Array& bools, int64_t count) { return Compressed(source, bools, count); });
+}
+
+int64_t CountOfTrue(const Array& mask) {
+  const Tracer::Counting counting;
+  return MaskedSum(mask).item<int64_t>();
 }
 
 Array MaskedSum(const Array& mask, const Array& source) {

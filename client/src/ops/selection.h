@@ -43,6 +43,8 @@ Array Compressed(const Array& source, const Array& mask, int64_t count);
 
 // `source[mask].sum()`, or without a source the mask's count. Neither waits.
 Array MaskedSum(const Array& mask, const Array& source = {});
+// Waits.
+int64_t CountOfTrue(const Array& mask);
 
 // Turns positions in C order, which are in range, into positions along each axis of `shape`.
 Pickers Unravel(const Array& flat, const Shape& shape);

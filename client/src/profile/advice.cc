@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/src/profile/idleness.h"
 #include "client/src/profile/views.h"
 #include "client/src/profile/wording.h"
 #include "client/src/text/text.h"
@@ -15,7 +16,7 @@ using Wait = Tracer::Wait;
 using text::FormatBytes;
 
 // So many of one thing on one line make a loop.
-constexpr int64_t kLoop = 4;
+constexpr int64_t kLoop = 8;
 constexpr int64_t kManyTinyOperations = 500;
 constexpr int64_t kManyCompiles = 16;
 constexpr int64_t kSmallBytes = 16 << 10;
@@ -37,10 +38,6 @@ Nanoseconds TimeOf(const Line& line, Kind kind) {
   return found != line.run_time_by_kind.end() ? found->second : Nanoseconds(0);
 }
 
-Nanoseconds TimeOf(const Line& line, Wait wait) {
-  return Nanoseconds(line.client[wait].nanoseconds);
-}
-
 class Adviser {
  public:
   explicit Adviser(const Findings& findings)
@@ -48,7 +45,7 @@ class Adviser {
         total_(findings.Total()),
         // Compiling is paid once, and would hide what every run pays.
         steady_(std::max(findings.duration - total_.compile_time, Nanoseconds(1))),
-        idle_(std::max(steady_ - total_.run_time, Nanoseconds(0))) {}
+        idle_(IdleBetweenWaits(findings)) {}
 
   Findings::Advice Run() && {
     for (position_ = 0; position_ < findings_.lines.size(); ++position_) {
@@ -79,8 +76,9 @@ class Adviser {
     }
     if (best_.line) return std::move(best_);
     best_.text = "No avoidable cost was found.";
-    if (!findings_.lines.empty() && total_.run_time + total_.wait_time > Nanoseconds(0)) {
-      best_.text += fmt::format(" The costliest line is {}.", findings_.lines[0].label);
+    if (total_.run_time > Nanoseconds(0)) {
+      const auto most = std::ranges::max_element(findings_.lines, {}, &Line::run_time);
+      best_.text += fmt::format(" The line with the most work is {}.", most->label);
     }
     return std::move(best_);
   }
@@ -99,38 +97,63 @@ class Adviser {
   }
 
   // While the device works, a wait loses nothing. What it loses is the device's idle time.
+  Nanoseconds LostBy(Wait wait) const {
+    return std::min(Nanoseconds(findings_.lines[position_].client[wait].nanoseconds),
+                    idle_[position_]);
+  }
+
   void WeighWaits(const Line& line) {
-    const Nanoseconds reading = std::min(TimeOf(line, Wait::kRead), idle_);
-    if (line.cached_reads > line.downloads && line.cached_reads >= kManyTinyOperations) {
-      Offer(reading + line.cached_reads * kCachedReadTime, 0,
-            fmt::format("reads {} one at a time", Counted(line.cached_reads, "element")),
-            "Work on the whole array, or download it once before the loop.");
-    } else if (line.downloads >= kLoop && line.downloaded_bytes / line.downloads > kSmallBytes) {
+    const Nanoseconds reading = LostBy(Wait::kRead);
+    const int64_t counts = line.client[Wait::kCount].count;
+    const int64_t downloads = line.downloads - counts;
+    const int64_t reads = downloads + line.cached_reads;
+    // With next to no kernels between them, the reads are of elements that were there all along.
+    const bool reads_elements =
+        line.cached_reads > downloads ||
+        4 * (total_.kernels + total_.small_steps - line.small_steps) < reads;
+    if (downloads >= kLoop && line.downloaded_bytes / downloads > kSmallBytes) {
       Offer(reading, 0.02,
-            fmt::format("downloads {} in a loop, {} in all", Counted(line.downloads, "array"),
+            fmt::format("downloads {} in a loop, {} in all", Counted(downloads, "array"),
                         FormatBytes(line.downloaded_bytes)),
             "Keep the work on the device, and download only its result.");
-    } else if (line.downloads + line.cached_reads >= kLoop && line.downloads > 0) {
+    } else if (reads >= kManyTinyOperations && reads_elements) {
+      Offer(reading + line.cached_reads * kCachedReadTime, 0,
+            fmt::format("reads {} one at a time", Counted(reads, "element")),
+            "Use a function of the whole array or slice instead, or `tolist()` of that slice.");
+    } else if (reads >= kLoop && downloads > 0) {
       if (!reader_) reader_ = position_;
       Offer(reading, 0,
             fmt::format("reads a value in a loop, {}, and the device idles after each read",
-                        Counted(line.downloads + line.cached_reads, "time")),
+                        Counted(reads, "time")),
             kReadLess);
     }
+    if (counts >= kLoop) {
+      Offer(LostBy(Wait::kCount), 0,
+            fmt::format("selects by a mask in a loop, {}, and waits for each selection's size",
+                        Counted(counts, "time")),
+            "`where(mask, x, 0)`, and a reduction's `where` argument, need no size.");
+    }
     if (const int64_t waits = line.client[Wait::kWork].count; waits >= kLoop) {
-      Offer(std::min(TimeOf(line, Wait::kWork), idle_), 0.02,
+      Offer(LostBy(Wait::kWork), 0.02,
             fmt::format("waits for the device in a loop, {}", Counted(waits, "time")),
             "Operations run in order anyway, so wait once, after the loop.");
     }
   }
 
   void WeighTransfers(const Line& line) {
-    if (line.uploads >= kLoop) {
-      const Nanoseconds waited = std::min(TimeOf(line, Wait::kUpload), idle_);
-      Offer(std::max(waited, TimeToMove(line.uploads, line.uploaded_bytes)), 0.02,
-            fmt::format("uploads host data {}, {} in all", Counted(line.uploads, "time"),
-                        FormatBytes(line.uploaded_bytes)),
+    // Data that is new has to be uploaded somehow, so only its calls can be saved.
+    const int64_t repeats = line.client.repeated_uploads, bytes = line.client.repeated_bytes;
+    if (repeats + 1 >= kLoop) {
+      const double share = static_cast<double>(bytes) / std::max<int64_t>(line.uploaded_bytes, 1);
+      const auto waited = std::chrono::duration_cast<Nanoseconds>(LostBy(Wait::kUpload) * share);
+      Offer(std::max(waited, TimeToMove(repeats, bytes)), 0,
+            fmt::format("uploads the same data again {}, {} in all", Counted(repeats, "time"),
+                        FormatBytes(bytes)),
             "Upload it once before the loop, or make it on the device.");
+    } else if (line.uploads >= kManyTinyOperations) {
+      Offer(TimeToMove(line.uploads, 0), 0.02,
+            fmt::format("uploads {}", Counted(line.uploads, "array")),
+            "Join them on the host, and upload that once.");
     }
     if (line.copies >= kLoop) {
       Offer(TimeToMove(line.copies, line.copied_bytes), 0,
@@ -172,7 +195,7 @@ class Adviser {
   const Findings& findings_;
   const ProfileLine total_;
   const Nanoseconds steady_;
-  const Nanoseconds idle_;
+  const std::vector<Nanoseconds> idle_;
   size_t position_ = 0;
   Findings::Advice best_;
   Nanoseconds cost_{};

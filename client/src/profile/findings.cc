@@ -49,7 +49,7 @@ class Gatherer {
       line.downloaded_bytes += site.downloads.bytes;
       line.copies += site.copies.count;
       line.copied_bytes += site.copies.bytes;
-      line.pending += site.pending;
+      if (site.site != 0) line.pending += site.pending;
     }
     for (const model::WorkFigures& work : report.work) {
       Add(work, work.device < report.bandwidths.size() ? report.bandwidths[work.device] : 0);
@@ -59,12 +59,14 @@ class Gatherer {
 
   void Add(const Tracer& tracer) {
     static constexpr std::array<std::string_view, Tracer::kKindsOfWait> kNames = {
-        "wait", "read", "upload", "wait for the daemon to catch up"};
+        "wait", "read", "upload", "wait for the daemon to catch up", "count of a mask"};
     const auto first_subject = static_cast<uint32_t>(findings_.subjects.size());
     for (uint32_t site = 0; site < tracer.sites().size(); ++site) {
       const Tracer::Site& figures = tracer.sites()[site];
       Line& line = lines_[LineOf(site)];
       line.cached_reads += figures.page_reads;
+      line.client.repeated_uploads += figures.repeated_uploads;
+      line.client.repeated_bytes += figures.repeated_bytes;
       for (uint32_t kind = 0; kind < Tracer::kKindsOfWait; ++kind) {
         const Tracer::Tally& tally = figures.waits[kind];
         line.client.waits[kind].count += tally.count;

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "client/src/array/access.h"
 #include "client/src/array/files.h"
 #include "client/src/profile/views.h"
@@ -18,16 +17,6 @@ constexpr std::string_view kCaller = "profile";
 constexpr std::string_view kRunning =
     "The profile is still recording. Look at it once it has ended.";
 
-model::ProfileReport FetchReport(Connection& connection, size_t devices) {
-  const absl::Cleanup end = [&] { connection.EndProfile(); };
-  model::ProfileReport report;
-  std::string page = connection.AwaitProfilePage(connection.StopProfile());
-  for (; !page.empty(); page = connection.AwaitProfilePage()) {
-    Check(kCaller, codec::DecodePage(page, devices, report));
-  }
-  return report;
-}
-
 }  // namespace
 
 Recording::Recording(const Session& session, std::unique_ptr<SourceLocator> locator)
@@ -38,27 +27,33 @@ Recording::Recording(const Session& session, std::unique_ptr<SourceLocator> loca
   answered_ = Tracer::Clock::now();
 }
 
-Recording::~Recording() {
-  if (connection_ == nullptr) return;
+Recording::~Recording() { Halt(); }
+
+void Recording::Halt() noexcept {
+  if (halted_) return;
+  halted_ = Tracer::Clock::now();
   try {
-    connection_->StopProfile();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the session is gone, and so is
-                                     // its profile.
+    stop_ = connection_->StopProfile();
+  } catch (const std::exception&) {
+    stop_failure_ = std::current_exception();
   }
-  connection_->EndProfile();
 }
 
 void Recording::Stop() {
+  Halt();
   const std::shared_ptr<Connection> connection = std::exchange(connection_, nullptr);
   if (connection == nullptr) return;
   const Tracer::Clock::time_point began = tracer_->began();
-  Findings findings{.duration = Tracer::Clock::now() - began};
+  Findings findings{.duration = *halted_ - began};
   for (const auto& device : connection->welcome().devices) findings.devices.push_back(device.name);
 
   model::ProfileReport report;
   std::exception_ptr failure;
   try {
-    report = FetchReport(*connection, findings.devices.size());
+    if (stop_failure_) std::rethrow_exception(stop_failure_);
+    for (const std::string& page : connection->FetchProfile(std::exchange(stop_, nullptr))) {
+      Check(kCaller, codec::DecodePage(page, findings.devices.size(), report));
+    }
   } catch (const Error& error) {
     findings.loss = error.what();
     failure = std::current_exception();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -9,6 +10,8 @@
 
 namespace arrayd::client {
 
+struct Reply;
+
 // A Profile, for any language's way of finding source lines. One thread at a time.
 class Recording {
  public:
@@ -17,8 +20,10 @@ class Recording {
   Recording& operator=(const Recording&) = delete;
   ~Recording();
 
+  // Ends the recording at once. Stop does so too, and then waits for the daemon's figures.
+  void Halt() noexcept;
   void Stop();
-  bool has_stopped() const { return findings_.has_value(); }
+  bool has_halted() const { return halted_.has_value(); }
 
   std::string Table(int width) const;
   // These throw until it has stopped.
@@ -31,6 +36,9 @@ class Recording {
   std::unique_ptr<SourceLocator> locator_;
   std::shared_ptr<Tracer> tracer_;
   Tracer::Clock::time_point answered_;
+  std::optional<Tracer::Clock::time_point> halted_;
+  std::shared_ptr<Reply> stop_;
+  std::exception_ptr stop_failure_;
   std::optional<Findings> findings_;
 };
 

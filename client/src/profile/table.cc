@@ -122,6 +122,10 @@ class TableWriter {
         add("  " + why);
       }
     }
+    if (line.work.size() > kMostWorkShown) {
+      add(fmt::format("- and {} of kernel",
+                      Counted(std::ssize(line.work) - kMostWorkShown, "other kind")));
+    }
     if (const std::string traffic = DescribeTraffic(line); !traffic.empty()) add("- " + traffic);
     return rows;
   }

@@ -240,6 +240,10 @@ ReplyPtr Connection::AskAfterUpload(Operation& operation, Handle buffer, ReplyPt
 
 Handle Connection::Upload(Operation& operation, std::span<const std::byte> source,
                           std::shared_ptr<const void> owner) {
+  if (is_profiled_) {
+    const Lock lock = link_.Enter();
+    if (Tracer* tracer = link_.tracer()) tracer->NoteUpload(source);
+  }
   auto& upload = std::get<action::Upload>(operation.action);
   if (Transfers::FitsInline(std::ssize(source))) {
     upload.data = {reinterpret_cast<const char*>(source.data()), source.size()};
@@ -401,7 +405,8 @@ void Connection::StartProfile(std::shared_ptr<Tracer> tracer) {
     Throw("profile", ErrorKind::kValue,
           "this session is being profiled already, and profiles cannot nest or overlap");
   }
-  absl::Cleanup if_failed = [this] { EndProfile(); };
+  absl::Cleanup if_failed = [this] { is_profiled_ = false; };
+  last_stop_.reset();
   const ReplyPtr reply = RequestProfile(action::Profile::Command::kStart);
   // The wait was interrupted, and the daemon must not go on recording.
   absl::Cleanup if_unanswered = [&] {
@@ -413,18 +418,33 @@ void Connection::StartProfile(std::shared_ptr<Tracer> tracer) {
   link_.TraceWith(std::move(tracer));
 }
 
+Tracer::Mark Connection::MarkForProfile() {
+  if (!is_profiled_) return {};
+  const Lock lock = link_.Enter();
+  return link_.tracer() != nullptr ? link_.tracer()->Here() : Tracer::Mark{};
+}
+
 ReplyPtr Connection::StopProfile() {
   const Lock lock = link_.Enter();
   link_.TraceWith(nullptr);
+  is_profiled_ = false;
   link_.CheckAlive();
-  return RequestProfile(action::Profile::Command::kStop);
+  ReplyPtr reply = RequestProfile(action::Profile::Command::kStop);
+  last_stop_ = reply;
+  return reply;
 }
 
-std::string Connection::AwaitProfilePage(ReplyPtr reply) {
+std::vector<std::string> Connection::FetchProfile(const ReplyPtr& stop) {
   Lock lock = EnterToAsk();
-  if (reply == nullptr) reply = RequestProfile(action::Profile::Command::kNextPage);
-  AwaitAlone(lock, *reply);
-  return std::move(reply->completion.data);
+  std::vector<std::string> pages;
+  for (ReplyPtr reply = stop;; reply = RequestProfile(action::Profile::Command::kNextPage)) {
+    AwaitAlone(lock, *reply);
+    if (reply->completion.data.empty()) return pages;
+    pages.push_back(std::move(reply->completion.data));
+    if (last_stop_.lock() != stop) {
+      Throw("profile", ErrorKind::kValue, "another profile began before they were fetched");
+    }
+  }
 }
 
 void Connection::Flush() {

@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <vector>
 
 #include "client/src/transport/at_exit.h"
 #include "client/src/transport/batcher.h"
@@ -102,13 +103,14 @@ class Connection {
   uint64_t WritesSent();
 
   // Starts the daemon's half of a profile too. If this returns, no other profile can start until
-  // EndProfile.
+  // StopProfile.
   void StartProfile(std::shared_ptr<Tracer> tracer);
-  // Lets go of the tracer at once. The reply brings the first page of the daemon's report.
+  Tracer::Mark MarkForProfile();
+  // Lets go of the tracer at once, and does not wait.
   ReplyPtr StopProfile();
-  // Waits for a page, and for the next without a reply. Other failures stay where they are.
-  std::string AwaitProfilePage(ReplyPtr reply = nullptr);
-  void EndProfile() noexcept { is_profiled_ = false; }
+  // The pages of the daemon's report, which it keeps until the next profile starts. Other failures
+  // stay where they are.
+  std::vector<std::string> FetchProfile(const ReplyPtr& stop);
 
   void Flush();
   // Waits for the work and the transfers of one stream, or of all.
@@ -155,6 +157,7 @@ class Connection {
   std::set<model::Handle> streams_ = {0};
   std::unordered_map<model::Handle, ReplyPtr> async_uploads_;  // Until their arrays go.
 
+  std::weak_ptr<Reply> last_stop_;
   std::atomic<bool> is_profiled_ = false;
   std::atomic<bool> has_pools_ = false;
 

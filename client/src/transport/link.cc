@@ -108,9 +108,11 @@ bool Link::Block(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point d
   // Another thread may end the profile meanwhile.
   const std::shared_ptr<Tracer> tracer = tracer_;
   const Tracer::Waiting waiting = tracer->BeginWait(kind);
-  const bool satisfied = BlockUntraced(lock, done, deadline);
-  if (tracer == tracer_) tracer->EndWait(waiting);
-  return satisfied;
+  // Also when it is interrupted.
+  const absl::Cleanup end = [&] {
+    if (tracer == tracer_) tracer->EndWait(waiting);
+  };
+  return BlockUntraced(lock, done, deadline);
 }
 
 bool Link::BlockUntraced(Lock& lock, absl::FunctionRef<bool()> done, Clock::time_point deadline) {

@@ -1,13 +1,30 @@
 #include "client/src/transport/tracer.h"
 
 #include <algorithm>
+#include <string_view>
 
 namespace arrayd::client {
 
+// Hashing all of it would take as long as the upload.
+void Tracer::NoteUpload(std::span<const std::byte> data) {
+  constexpr size_t kSamples = 32, kSampleBytes = 64, kMostKept = 1 << 16;
+  const std::string_view bytes(reinterpret_cast<const char*>(data.data()), data.size());
+  size_t hash = bytes.size();
+  const size_t stride = std::max(bytes.size() / kSamples, kSampleBytes);
+  for (size_t start = 0; start < bytes.size(); start += stride) {
+    hash = hash * 31 + std::hash<std::string_view>()(bytes.substr(start, kSampleBytes));
+  }
+  if (uploaded_.size() == kMostKept) uploaded_.clear();
+  if (uploaded_.insert(hash).second) return;
+  Site& site = At(Here().site);
+  ++site.repeated_uploads;
+  site.repeated_bytes += std::ssize(data);
+}
+
 Tracer::Waiting Tracer::BeginWait(Wait kind) {
-  const uint32_t site = locator_.Here();
+  const uint32_t site = Here().site;
   At(site);
-  return {site, kind, Clock::now()};
+  return {site, kind == Wait::kRead && is_counting_ ? Wait::kCount : kind, Clock::now()};
 }
 
 void Tracer::EndWait(const Waiting& waiting) {
