@@ -85,7 +85,7 @@ TEST_F(KernelTest, BreakContinueAndReturnLeaveWhatTheyDoInCpp) {
 }
 
 TEST_F(KernelTest, ValuesAreCopiedSwappedAndKeptInContainersAsNumbersAre) {
-  const auto shuffle = [](auto n, auto repeat) {
+  const auto shuffle = [](const auto& n, auto repeat) {
     std::vector recent = {n, n + 1};
     auto first = n;
     repeat(n, [&] {
@@ -96,7 +96,8 @@ TEST_F(KernelTest, ValuesAreCopiedSwappedAndKeptInContainersAsNumbersAre) {
     return recent[0] * 1024 + recent[1] - first--;
   };
   const Kernel kernel([&](const Value& n) {
-    return shuffle(n, [](const Value& count, auto turn) { for_(count, [&](auto) { turn(); }); });
+    return shuffle(
+        n, [](const Value& count, auto turn) { for_(count, [&](const Value&) { turn(); }); });
   });
 
   ExpectSame(kernel, [&](int64_t n) {
@@ -124,7 +125,7 @@ TEST_F(KernelTest, AndAndOrSkipTheirRightOperand) {
 TEST_F(KernelTest, DTypesFollowEachCallsOperands) {
   const Kernel kernel([](const Value& x, const Value& times) {
     Value total = 0;
-    for_(times, [&](auto) { total += x * 2; });
+    for_(times, [&](const Value&) { total += x * 2; });
     return total;
   });
 
@@ -178,7 +179,7 @@ TEST_F(KernelTest, AKernelCallsAnotherWhoseReturnLeavesOnlyItself) {
 TEST_F(KernelTest, TheLambdaRunsOnceAndThreadsShareTheKernel) {
   int runs = 0;
   const Kernel kernel([&](Value x) {
-    for_(3, [&](auto) { x += ++runs; });
+    for_(3, [&](const Value&) { x += ++runs; });
     return x;
   });
 
@@ -218,7 +219,7 @@ TEST_F(KernelTest, ACallThatCannotBeTypedIsRefusedAtOnce) {
 
   EXPECT_TRUE(Fails(ErrorKind::type, Line(line), [&] { kernel(0.5, ints); }));
   EXPECT_TRUE(Fails(ErrorKind::type, "takes 2 arguments, but got 1", [&] { kernel(ints); }));
-  EXPECT_THROW(kernel(ints, 3), Error);
+  EXPECT_TRUE(Fails(ErrorKind::type, "argument 2 is a Whole", [&] { kernel(ints, 3); }));
   EXPECT_THROW(kernel(ints, ints.reshape({1, 2})), Error);
   EXPECT_THAT(kernel(ints, ints).to_vector<int>(), ElementsAre(2, 1));
 }

@@ -31,6 +31,10 @@ struct Program::State {
     std::vector<Replay::Argument> arguments;
     for (size_t i = 0; i < types.size(); ++i) {
       if (TakesWhole(i)) {
+        if (types[i].rank == 0) {
+          client::Refuse(
+              place, fmt::format("argument {} is a Whole, and needs an array with axes", i + 1));
+        }
         arguments.emplace_back(builder.AddWhole(types[i]));
       } else {
         arguments.emplace_back(builder.AddParameter(types[i]));
@@ -98,6 +102,7 @@ std::vector<Value> Program::Inline(std::span<const Argument> arguments) const {
   while (outputs.size() < state_->script.results) outputs.push_back(trace.NewSlot({place}));
   trace.Add(place, [callee = state_, inputs, outputs](Replay& replay) {
     std::vector<Replay::Argument> passed;
+    passed.reserve(inputs.size());
     for (const int slot : inputs) passed.push_back(replay.ArgumentAt(slot));
     const auto results = Replay::Run(callee->script, passed, replay.builder());
     for (size_t i = 0; i < results.size(); ++i) replay.Set(outputs[i], results[i]);

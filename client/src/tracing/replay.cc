@@ -44,6 +44,7 @@ std::vector<kernel::Value> Replay::Run(const Script& script, std::span<const Arg
     replay.Run(script.body);
   });
   std::vector<kernel::Value> results;
+  results.reserve(script.results);
   for (const kernel::Builder::Variable result : replay.results_) {
     // Only if every element fails has none been assigned.
     results.push_back(builder.Read(result).value_or(builder.Constant({false})));

@@ -26,6 +26,7 @@ class Trace {
   ~Trace();
   static Trace& Current(Place place);
 
+  uint64_t serial() const { return serial_; }
   Script& script() { return script_; }
   // Of the latest statement, for those whose own is not known.
   Place place() const { return place_; }

@@ -11,17 +11,20 @@ using client::Replay;
 using client::Trace;
 
 Value::Value(Place place)
-    : Value(Trace::Current(place).ValueIn(
-          Trace::Current(place).NewSlot({.place = place, .is_assigned = true}))) {}
+    : trace_(Trace::Current(place).serial()),
+      slot_(Trace::Current(place).NewSlot({.place = place, .is_assigned = true})) {}
 
-Value::Value(const Scalar& number, Place place)
-    : Value(Trace::Current(place).Define(place, [number = client::ToModel(number)](Replay& replay) {
-        return replay.builder().Constant(number);
-      })) {}
+Value::Value(const Scalar& number, Place place) : trace_(Trace::Current(place).serial()) {
+  const auto constant = [number = client::ToModel(number)](Replay& replay) {
+    return replay.builder().Constant(number);
+  };
+  slot_ = Trace::Current(place).Define(place, constant).slot_;
+}
 
-Value::Value(const Value& other, Place place)
-    : Value(Trace::Current(place).Define(place, [from = Trace::Current(place).SlotOf(other, place)](
-                                                    Replay& replay) { return replay.Get(from); })) {
+Value::Value(const Value& other, Place place) : trace_(other.trace_) {
+  Trace& trace = Trace::Current(place);
+  const int from = trace.SlotOf(other, place);
+  slot_ = trace.Define(place, [from](Replay& replay) { return replay.Get(from); }).slot_;
 }
 
 // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): that is a statement like any other.
