@@ -49,12 +49,14 @@ absl::StatusOr<Kernels> KernelLibrary::GetAll(std::span<const std::string> sourc
   return FindAll(sources.size(), source_at, source_at, counts);
 }
 
-absl::StatusOr<Kernels> KernelLibrary::GetAll(const ir::Verified& function, const Frame& frame,
+absl::StatusOr<Kernels> KernelLibrary::GetAll(const UserKernel& call, const Frame& frame,
                                               Compiling& counts,
                                               absl::FunctionRef<bool()> is_cancelled) {
+  const Indexing indexing = IndexingFor(call);
+  const std::string key = call.function->key() + static_cast<char>(indexing);
   std::shared_ptr<const Kernel> kernel;
   const auto find = [&] {
-    kernel = users_in_memory_.Find(function.key());
+    kernel = users_in_memory_.Find(key);
     if (kernel != nullptr) ++counts.memory_hits;
     return kernel != nullptr;
   };
@@ -64,8 +66,9 @@ absl::StatusOr<Kernels> KernelLibrary::GetAll(const ir::Verified& function, cons
   const auto make = [&]() -> absl::Status {
     if (find()) return absl::OkStatus();
     // Outside the cache, or another share could wait for this one, and be cancelled with it.
-    ARRAYD_ASSIGN_OR_RETURN(kernel, Build(SourceOf(function, frame), counts, compile));
-    return users_in_memory_.Get(function.key(), [&] { return kernel; }).status();
+    ARRAYD_ASSIGN_OR_RETURN(kernel,
+                            Build(SourceOf(*call.function, frame, indexing), counts, compile));
+    return users_in_memory_.Get(key, [&] { return kernel; }).status();
   };
   if (!find()) {
     const Meter::Lap lap(&Meter::compiling);

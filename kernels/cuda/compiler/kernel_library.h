@@ -14,6 +14,7 @@
 #include "kernels/cuda/runtime/context.h"
 #include "kernels/cuda/user_kernels/frame.h"
 #include "kernels/share.h"
+#include "kernels/work/user_kernel.h"
 
 namespace arrayd::kernels::cuda {
 
@@ -32,8 +33,8 @@ class KernelLibrary {
   absl::StatusOr<Kernels> GetAll(std::span<const std::string> sources, Compiling& counts);
 
   // The one kernel of a user's function. A share makes one at a time, within CompilingLimits.
-  absl::StatusOr<Kernels> GetAll(const ir::Verified& function, const Frame& frame,
-                                 Compiling& counts, absl::FunctionRef<bool()> is_cancelled);
+  absl::StatusOr<Kernels> GetAll(const UserKernel& call, const Frame& frame, Compiling& counts,
+                                 absl::FunctionRef<bool()> is_cancelled);
 
  private:
   using TextAt = absl::FunctionRef<std::string(size_t)>;

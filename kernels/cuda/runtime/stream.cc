@@ -312,9 +312,9 @@ class CudaStream final : public Stream {
 
   absl::Status RunUserKernel(const UserKernel& call) {
     const Frame& frame = user_kernels_.FrameFor(call.function);
-    ARRAYD_ASSIGN_OR_RETURN(const Kernels kernels,
-                            services_.kernels.GetAll(*call.function, frame, compiling_,
-                                                     [&] { return pacer_.cancelled(); }));
+    ARRAYD_ASSIGN_OR_RETURN(
+        const Kernels kernels,
+        services_.kernels.GetAll(call, frame, compiling_, [&] { return pacer_.cancelled(); }));
     const UserKernelPlan plan(call, frame, services_.limits, kernels[0]->resident_blocks);
     ARRAYD_ASSIGN_OR_RETURN(std::byte* const scratch, TakeScratch(plan.scratch_bytes()));
     UserKernelRunner::Mirror status;

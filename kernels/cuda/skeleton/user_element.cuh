@@ -7,8 +7,9 @@
 // What the body of a user's kernel is written in.
 //
 // The generated source defines kSpread, kWholes, kWholeAxes and kResults, the lengths of the arrays
-// below, and kFrameWords, kFaultIndexBits and kMostFaultIndex. Operands may change meanwhile, so
-// nothing is read through a read-only cache: the compiler could repeat such a load after a check.
+// below, and kIsWide, kFrameWords, kFaultIndexBits and kMostFaultIndex. Operands may change
+// meanwhile, so nothing is read through a read-only cache: the compiler could repeat such a load
+// after a check.
 namespace arrayd::kernels::cuda {
 
 struct UserBindings {
@@ -81,39 +82,50 @@ ARRAYD_HD void Report(const UserWork& work, Field word, Int64 index = 0) {
       word | (Field(shown) & ((Field{1} << kFaultIndexBits) - 1));
 }
 
+// Moves `offset` along an axis of a whole array, and says whether the index is in range.
+template <int kAxis>
+ARRAYD_HD bool Seek(const UserBindings& bindings, Int64 index, Field& offset) {
+  const auto& axis = bindings.whole_axes[kAxis];
+  // Of the index with and without the extent added, the right one is the less as an unsigned
+  // number.
+  if constexpr (kIsWide) {
+    offset += min(Field(index), index + axis.extent) * axis.stride;
+    return __builtin_expect(index + axis.extent < 2 * axis.extent, 1);
+  } else {
+    const auto extent = UInt32(axis.extent);
+    Field bytes;
+    // The compiler would widen the stride before a loop, and then multiply in 64 bits.
+    asm("mul.wide.s32 %0, %1, %2;"
+        : "=l"(bytes)
+        : "r"(min(UInt32(index), UInt32(index) + extent)), "r"(Int32(axis.stride)));
+    offset += bytes;
+    return __builtin_expect(Field(index) + extent < 2 * extent, 1);
+  }
+}
+
 template <class T>
 struct Gathered {
   T value;
-  bool failed;
+  bool has_failed;
 };
 
-// Each index moves `offset` along an axis of a whole array, from kAxis on. `word` is for that axis.
-// Only an element's first fault is reported: later ones may come of the zero that this gives.
+// A gather without a branch in its caller. The indices are for the axes from kAxis on, and `word`
+// is for that axis. Only an element's first fault is reported: later ones may come of the zero that
+// this gives.
 template <class T, int kWhole, int kAxis, class... Rest>
-ARRAYD_HD Gathered<T> Gather(const UserWork& work, const UserBindings& bindings, bool has_failed,
-                             Field word, Field offset, Int64 index, Rest... rest) {
-  const Field extent = bindings.whole_axes[kAxis].extent;
-  Field from_start = index;
-  if (__builtin_expect(from_start >= extent, 0)) {
-    from_start += extent;
-    if (from_start >= extent) {
-      if (!has_failed) Report(work, word, index);
-      return {{}, true};
-    }
+ARRAYD_HD_LONG Gathered<T> Gather(const UserWork& work, const UserBindings& bindings,
+                                  bool has_failed, Field word, Field offset, Int64 index,
+                                  Rest... rest) {
+  if (!Seek<kAxis>(bindings, index, offset)) {
+    if (!has_failed) Report(work, word, index);
+    return {{}, true};
   }
-  offset += from_start * bindings.whole_axes[kAxis].stride;
   if constexpr (sizeof...(rest) == 0) {
     return {ElementAt<T>(bindings.wholes[kWhole], offset), has_failed};
   } else {
     const Field next_word = word + (Field{1} << kFaultIndexBits);
     return Gather<T, kWhole, kAxis + 1>(work, bindings, has_failed, next_word, offset, rest...);
   }
-}
-
-template <class T, int kWhole, int kAxis, class... Operands>
-ARRAYD_HD_LONG Gathered<T> GatherOutOfLine(const UserWork& work, const UserBindings& bindings,
-                                           Operands... operands) {
-  return Gather<T, kWhole, kAxis>(work, bindings, operands...);
 }
 
 // The low half of the clock that all multiprocessors share, in nanoseconds.
@@ -140,6 +152,8 @@ struct Thread {
 
   // Counts a turn of a loop, and says whether Refuel is due.
   ARRAYD_HD bool RunsOut(Int32 steps) { return __builtin_expect((fuel -= steps) < 0, 0); }
+
+  ARRAYD_HD bool IsOverItsLimit() const { return __builtin_expect(reserve + fuel < 0, 0); }
 
   // False if the element is over its limit.
   ARRAYD_HD bool Refuel() {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <iterator>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -22,6 +23,10 @@ using Role = ir::Variable::Role;
 // are calls that only note a failure, and the element stops where it has a branch anyway.
 constexpr size_t kMostInlinedIndices = 128;
 
+// A short innermost loop takes so many turns for each test of its fuel.
+constexpr int kUnrolledTurns = 4;
+constexpr int64_t kMostStepsOfAnUnrolledTurn = 64;
+
 // The skeleton relies on it.
 static_assert(ir::FaultWord(0, 1) - ir::FaultWord(0, 0) == uint64_t{1} << ir::kFaultIndexBits);
 
@@ -30,6 +35,7 @@ constexpr std::string_view kTemplate = R"(#pragma nv_diag_suppress 111, 128, 177
 namespace arrayd::kernels::cuda {{
 constexpr int kSpread = {}, kWholes = {}, kWholeAxes = {}, kResults = {};
 constexpr int kFrameWords = {}, kFaultIndexBits = {};
+constexpr bool kIsWide = {};
 constexpr long long kMostFaultIndex = {};
 }}
 #include "kernels/cuda/skeleton/user_element.cuh"
@@ -64,7 +70,7 @@ class Writer {
     inlines_gathers_ = indices <= kMostInlinedIndices;
   }
 
-  std::string Source() && {
+  std::string Source(Indexing indexing) && {
     Declare();
     Resume(0, std::ssize(function_.statements));
     for (const int variable : frame_.cleared) Assign(variable, Zero(variable));
@@ -73,7 +79,8 @@ class Writer {
     // C++ has no empty arrays.
     return fmt::format(kTemplate, std::max(spread_, 1), std::max(wholes_, 1),
                        std::max(whole_axes_, 1), function_.results.size(), frame_.words,
-                       ir::kFaultIndexBits, ir::kMostFaultIndex, body_);
+                       ir::kFaultIndexBits, indexing == Indexing::kWide, ir::kMostFaultIndex,
+                       body_);
   }
 
  private:
@@ -168,6 +175,12 @@ class Writer {
                        ir::FaultWord(statement));
   }
 
+  // Unrolled turns may have gone beyond the limit. That comes before any other way out of them.
+  std::string CheckingTheLimit() const {
+    if (unrolled_ < 0) return "";
+    return fmt::format("if (thread.IsOverItsLimit()) {{ {} }} ", Failing(unrolled_));
+  }
+
   void Write(int position) {
     const ir::Statement& statement = function_.statements[position];
     const auto pause = PauseFrom(position);
@@ -182,7 +195,7 @@ class Writer {
       case Kind::kApply:
         return Apply(statement);
       case Kind::kGather:
-        return Gather(position);
+        return inlines_gathers_ ? Gather(position) : CallGather(position);
       case Kind::kBlock:
         return Line("{{");
       case Kind::kLoop:
@@ -192,11 +205,13 @@ class Writer {
       case Kind::kElse:
         return Line("}} else {{");
       case Kind::kEnd:
+        if (verified_.opener_of(position) == unrolled_) CloseUnrolledTurns();
         return Line("}} e{}:;", verified_.opener_of(position));
       case Kind::kLeave:
+        if (verified_.opener_of(position) <= unrolled_) Line("{}", CheckingTheLimit());
         return Line("goto e{};", verified_.opener_of(position));
       case Kind::kFail:
-        return Line("{}", Failing(position));
+        return Line("{}{}", CheckingTheLimit(), Failing(position));
     }
   }
 
@@ -220,12 +235,33 @@ class Writer {
 
   void Gather(int position) {
     const ir::Statement& statement = function_.statements[position];
-    Line("{{ const auto got = {}<{}, {}, {}>(work, bindings, has_failed, {:#x}ULL, 0, {});",
-         inlines_gathers_ ? "Gather" : "GatherOutOfLine", TypeOf(statement.target),
-         numbers_[statement.source], first_axes_[statement.source], ir::FaultWord(position),
-         fmt::join(InputsOf(statement), ", "));
+    Line("{{ Field offset = 0;");
+    for (int axis = 0; axis < std::ssize(statement.inputs); ++axis) {
+      Line("const Int64 i{} = {};", axis, Value(statement.inputs[axis]));
+      Line("if (!Seek<{0}>(bindings, i{1}, offset)) {{ Report(work, {2:#x}, i{1}); goto failed; }}",
+           first_axes_[statement.source] + axis, axis, ir::FaultWord(position, axis));
+    }
+    Assign(statement.target, fmt::format("ElementAt<{}>(bindings.wholes[{}], offset)",
+                                         TypeOf(statement.target), numbers_[statement.source]));
+    Line("}}");
+  }
+
+  void CallGather(int position) {
+    const ir::Statement& statement = function_.statements[position];
+    Line("{{ const auto got = Gather<{}, {}, {}>(work, bindings, has_failed, {:#x}, 0, {});",
+         TypeOf(statement.target), numbers_[statement.source], first_axes_[statement.source],
+         ir::FaultWord(position), fmt::join(InputsOf(statement), ", "));
     Assign(statement.target, "got.value");
-    Line("{} }}", inlines_gathers_ ? "if (got.failed) goto failed;" : "has_failed = got.failed;");
+    Line("has_failed = got.has_failed; }}");
+  }
+
+  // A gather waits for memory whatever surrounds it, and its copies would take more registers.
+  bool IsWorthUnrolling(int loop) const {
+    const int end = verified_.end_of(loop);
+    const auto body = std::span(function_.statements).subspan(loop, end - loop);
+    return inlines_all_ && verified_.steps_of_turn(loop) <= kMostStepsOfAnUnrolledTurn &&
+           PauseFrom(loop + 1) == PauseFrom(end) &&
+           std::ranges::count(body, Kind::kGather, &ir::Statement::kind) == 0;
   }
 
   void OpenLoop(const Frame::Pause& pause) {
@@ -236,6 +272,15 @@ class Writer {
     Line("if (thread.RunsOut({})) {{ if (!thread.Refuel()) {{ {} }}", steps, Failing(position));
     PauseIfLate(pause, steps);
     Line("}}");
+    if (!IsWorthUnrolling(position)) return;
+    unrolled_ = position;
+    Line("#pragma unroll\nfor (int turn = 0; turn < {}; ++turn) {{", kUnrolledTurns);
+    Line("if (turn > 0) thread.fuel -= {};", steps);
+  }
+
+  void CloseUnrolledTurns() {
+    Line("}}");
+    unrolled_ = -1;
   }
 
   void End() {
@@ -262,13 +307,26 @@ class Writer {
   int whole_axes_ = 0;
   bool inlines_all_ = true;
   bool inlines_gathers_ = true;
+  int unrolled_ = -1;  // The loop that is being written, if it is unrolled.
   std::string body_;
 };
 
 }  // namespace
 
-std::string SourceOf(const ir::Verified& verified, const Frame& frame) {
-  return Writer(verified, frame).Source();
+Indexing IndexingFor(const UserKernel& work) {
+  const auto is_wide = [](int64_t number) { return !std::in_range<int32_t>(number); };
+  for (const UserKernel::Argument& argument : work.arguments) {
+    if (argument.extents.empty()) continue;
+    if (std::ranges::any_of(argument.extents, is_wide) ||
+        std::ranges::any_of(argument.array.strides, is_wide)) {
+      return Indexing::kWide;
+    }
+  }
+  return Indexing::kNarrow;
+}
+
+std::string SourceOf(const ir::Verified& verified, const Frame& frame, Indexing indexing) {
+  return Writer(verified, frame).Source(indexing);
 }
 
 }  // namespace arrayd::kernels::cuda

@@ -24,8 +24,8 @@ void Measure(const std::string& name, const ir::Verified& function) {
   const rlimit limit{seconds, seconds};
   setrlimit(RLIMIT_CPU, &limit);
   const Compiler compiler = Must(Compiler::Load(/*driver_major=*/13, /*architecture=*/90));
-  const Compiled compiled =
-      Must(compiler.Compile(SourceOf(function, FrameOf(function)), {"--ptxas-options=-v"}));
+  const Compiled compiled = Must(compiler.Compile(
+      SourceOf(function, FrameOf(function), Indexing::kWide), {"--ptxas-options=-v"}));
   std::smatch stack;
   std::regex_search(compiled.log, stack, std::regex("(\\d+) bytes stack frame"));
   rusage usage{};

@@ -44,6 +44,7 @@ class Sketch {
     return target;
   }
 
+  void Fail() { function_.statements.push_back({Kind::kFail}); }
   void If(Op comparison, int a, int b, const std::function<void()>& body) {
     function_.statements.push_back(
         {.kind = Kind::kIf, .inputs = {Apply(condition_, comparison, {a, b})}});
@@ -99,6 +100,12 @@ struct Hard : Sketch {
   const int index = Local(DType::kInt64);
 };
 
+int64_t FirstWord(const DeviceBuffer& buffer, Stream& stream) {
+  int64_t word = 0;
+  std::memcpy(&word, buffer.Read(stream).data(), sizeof(word));
+  return word;
+}
+
 }  // namespace
 
 VerifiedPtr NestedSums() {
@@ -123,6 +130,14 @@ VerifiedPtr SumOfFirst() {
   const int sum = f.Local(DType::kInt64);
   f.For(i, n, [&] { f.Apply(sum, Op::kAdd, {sum, f.Gather(f.Local(DType::kInt64), i)}); });
   return f.Return(sum);
+}
+
+VerifiedPtr FailsAfter() {
+  Sketch f;
+  const int n = f.Argument(DType::kInt64);
+  const int i = f.Local(DType::kInt64);
+  f.For(i, f.Argument(DType::kInt64), [&] { f.If(Op::kEqual, i, n, [&] { f.Fail(); }); });
+  return f.Return(i);
 }
 
 std::map<std::string, VerifiedPtr> HardFunctions(int statements) {
@@ -209,10 +224,7 @@ UniformCall::UniformCall(Device& device, VerifiedPtr function, int64_t points, i
   }
 }
 
-int64_t UniformCall::FirstResult(Stream& stream) const {
-  int64_t result = 0;
-  std::memcpy(&result, results_.Read(stream).data(), sizeof(result));
-  return result;
-}
+int64_t UniformCall::FirstResult(Stream& stream) const { return FirstWord(results_, stream); }
+uint64_t UniformCall::Fault(Stream& stream) const { return FirstWord(status_, stream); }
 
 }  // namespace arrayd::kernels::cuda

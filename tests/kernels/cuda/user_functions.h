@@ -19,6 +19,9 @@ VerifiedPtr NestedSums();
 // Of an int64 `n` and a whole int64 `table`: the sum of table[i] for all i < n.
 VerifiedPtr SumOfFirst();
 
+// Of int64s `n` and `turns`: it fails in turn `n` of its loop, counted from zero.
+VerifiedPtr FailsAfter();
+
 // By name, those that are the hardest to compile, with nearly so many statements. Each takes a
 // float64 or the like, an int64, and a whole array.
 std::map<std::string, VerifiedPtr> HardFunctions(int statements);
@@ -30,7 +33,13 @@ class UniformCall {
   UniformCall(Device& device, VerifiedPtr function, int64_t points, int64_t n);
 
   absl::Status Run(Stream& stream) const { return stream.Run(work_); }
+  // Makes the last parameter an array of `extent` elements, which all lie at `element`.
+  void PassWhole(std::byte* element, int64_t extent) {
+    work_.arguments.back() = {{element, {0}}, {extent}};
+  }
+
   int64_t FirstResult(Stream& stream) const;
+  uint64_t Fault(Stream& stream) const;
 
  private:
   const DeviceBuffer results_;

@@ -78,8 +78,24 @@ TEST_F(UserSlices, CountEachStepOnce) {
   trial.most_steps = trial.Expected(NestedSums()->function()).back().steps;
 
   EXPECT_EQ(ExpectTheSameInSlices(trial), 0U);
-  --trial.most_steps;
-  EXPECT_NE(ExpectTheSameInSlices(trial), 0U);
+  // In the outer loop, and in each of the inner one's unrolled turns.
+  for (int i = 0; i < 16; ++i) {
+    trial.most_steps -= i == 0 ? 1 : 5;
+    EXPECT_NE(ExpectTheSameInSlices(trial), 0U);
+  }
+}
+
+TEST_F(UserSlices, ReportAFailureUnlessTheLimitComesFirst) {
+  FunctionTrial trial(FailsAfter(), {1}, 0);
+  trial.Pass(1, Listed(DType::kInt64, {kEndless}));
+  for (const int turns : {300, 301, 302, 303}) {
+    trial.Pass(0, Listed(DType::kInt64, {static_cast<long double>(turns)}));
+    trial.most_steps = (turns + 1) * FailsAfter()->steps_of_turn(1);
+
+    EXPECT_EQ(ExpectTheSameInSlices(trial), ir::FaultWord(/*statement=*/8));
+    --trial.most_steps;
+    EXPECT_EQ(ExpectTheSameInSlices(trial), ir::FaultWord(/*statement=*/1));
+  }
 }
 
 TEST_F(UserSlices, ReportAnIndexThatALaterOneMeets) {
@@ -153,6 +169,27 @@ TEST_F(UserSlices, TakeTheirFramesFromTheTenantsScratchMemory) {
   EXPECT_EQ(model::KindOf(call.Run(*stream)), model::ErrorKind::kMemory);
 
   EXPECT_GE(source.asked, 512 * 3 * int64_t{sizeof(int64_t)});  // For i, j and the sum.
+}
+
+TEST(AUserKernelsIndex, IsCheckedInAll64BitsWhateverTheExtent) {
+  const std::unique_ptr<Device> device = Must(Open(SharingKernels()));
+  const DeviceBuffer element(*device, sizeof(int64_t));
+  // Each element of the table is its next index.
+  UniformCall call(*device, HardFunctions(20).at("gathers"), 1, 1);
+  const std::unique_ptr<Stream> stream = Must(device->OpenStream());
+  constexpr int64_t kWord = int64_t{1} << 32;
+
+  for (const int64_t extent : {int64_t{7}, kWord / 2 - 1, kWord / 2, 2 * kWord + 3}) {
+    call.PassWhole(element.data(), extent);
+    for (const int64_t index :
+         {extent - 1, extent, -extent, -extent - 1, kWord + 1, -kWord, INT64_MAX, INT64_MIN}) {
+      Must(stream->CopyToDevice(element.data(), std::as_bytes(std::span(&index, 1))));
+      Must(call.Run(*stream));
+
+      EXPECT_EQ(call.Fault(*stream) == 0, index >= -extent && index < extent)
+          << index << " of " << extent;
+    }
+  }
 }
 
 TEST(AnEndlessUserKernel, LetsAnotherTenantThroughAndCanBeCancelled) {
