@@ -141,12 +141,11 @@ PyObject* Call(PyObject* self, PyObject* positional, PyObject* keywords) {
 void BindKernel(nb::module_& module) {
   static const std::array kSlots{PyType_Slot{Py_tp_call, reinterpret_cast<void*>(Call)},
                                  PyType_Slot{0, nullptr}};
-  nb::class_<Kernel>(module, "Kernel", nb::type_slots(kSlots.data()))
-      .def(nb::init<>())
-      .def("_version", [](H self, const nb::tuple& positional, const nb::dict& keywords) {
-        Operands operands;
-        return FindVersion(self, positional, keywords, operands);
-      });
+  nb::class_<Kernel>(module, "Kernel", nb::type_slots(kSlots.data())).def(nb::init<>());
+  module.def("kernel_version", [](H kernel, const nb::tuple& positional, const nb::dict& keywords) {
+    Operands operands;
+    return FindVersion(kernel, positional, keywords, operands);
+  });
   module.def("is_same", IsSame, nb::arg().none(), nb::arg().none());
 }
 

@@ -58,6 +58,13 @@ void BindExpressions(nb::class_<Builder>& builder) {
       });
 }
 
+std::vector<Builder::Variable> ToVariables(const std::vector<int>& numbers) {
+  std::vector<Builder::Variable> variables;
+  variables.reserve(numbers.size());
+  for (const int number : numbers) variables.push_back({number});
+  return variables;
+}
+
 // Variables and exits are their numbers.
 void BindStatements(nb::class_<Builder>& builder) {
   using Exit = Builder::Exit;
@@ -68,11 +75,15 @@ void BindStatements(nb::class_<Builder>& builder) {
       .def("branch", [](Builder& self, const Value& condition, H then,
                         H otherwise) { self.If(condition, [&] { then(); }, [&] { otherwise(); }); })
       .def("block", [](Builder& self, H body) { self.Block([&](Exit exit) { body(exit.scope); }); })
-      .def("loop", [](Builder& self, H body) { self.Loop([&](Exit exit) { body(exit.scope); }); })
+      .def("loop",
+           [](Builder& self, H body, const std::vector<int>& likely) {
+             self.Loop([&](Exit exit) { body(exit.scope); }, ToVariables(likely));
+           })
       .def("count",
-           [](Builder& self, const Value& start, const Value& stop, const Value& step, H body) {
-             self.For(start, stop, step,
-                      [&](Value counter, Exit /*loop*/) { body(std::move(counter)); });
+           [](Builder& self, const Value& start, const Value& stop, const Value& step, H body,
+              const std::vector<int>& likely) {
+             const auto turn = [&](Value counter, Exit /*loop*/) { body(std::move(counter)); };
+             self.For(start, stop, step, turn, ToVariables(likely));
            })
       .def("leave", [](Builder& self, int scope) { self.Leave({scope}); })
       .def("fail", [](Builder& self, const std::string& message) { self.Fail(message); })

@@ -1,7 +1,5 @@
 """Choosing elements by conditions, making indices, and applying Python's functions."""
 
-import math
-
 import numpy as np
 import pytest
 from calls import calling, each
@@ -146,30 +144,3 @@ def test_broadcast():
         return *facts, *(each for pair in both for each in pair)
 
     agree(program, GRID)
-
-
-def doubled_in_place(x):
-    x *= 2
-    return x
-
-
-VECTORIZED = {
-    "operators": lambda xp, a: xp.vectorize(lambda x, y: x * y + np.abs(x))(a, y=[1, 2, 3, 4]),
-    "two results": lambda xp, a: xp.vectorize(lambda x, y: (x + 1, y > 0), "fb")(a, a[0]),
-    "a constant": lambda xp, a: xp.vectorize(lambda x: 3)(a),
-    "a number": lambda xp, a: xp.vectorize(lambda x: x + 1)(2.5),
-    "excluded": lambda xp, a: xp.vectorize(excluded={1})(lambda x, p: x * p[1])(a, [5, 6]),
-}
-
-
-@pytest.mark.compares("vectorize")
-def test_vectorize():
-    for program in VECTORIZED.values():
-        agree(program, GRID)
-    agree(lambda xp, a: xp.vectorize(doubled_in_place)(a), GRID, faults=False)
-
-
-@pytest.mark.parametrize("function", [lambda x: x if x > 0 else 0, math.sin, np.sum])
-def test_vectorize_refuses_what_does_not_work_on_whole_arrays(function):
-    with pytest.raises(TypeError, match=r"whole arrays|element by element"):
-        arrayd.vectorize(function)(arrayd.arange(3.0))

@@ -19,6 +19,8 @@ EXCUSED = {
     "test_process.py": {"Device", "Session", "connect", "default_session", "ndarray.session"},
     "conftest.py": {"set_default_session"},
     "test_profile.py": {"Profile", "profile"},
+    # Its oracle is the function itself, which Python runs for each element.
+    "by_element.py": {"kernel"},
     # NumPy has no transfers.
     "test_transfers.py": {"Transfer", "transfer_to"},
     # PyCUDA's API, which NumPy lacks.

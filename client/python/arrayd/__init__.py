@@ -81,6 +81,7 @@ from ._storage import DeviceAllocation as DeviceAllocation
 from ._top_k import *
 from ._transfers import *
 from ._ufunc import ufunc as ufunc
+from ._vectorize import *
 from .vec import make_float2 as make_float2
 from .vec import make_float3 as make_float3
 from .vec import make_float4 as make_float4

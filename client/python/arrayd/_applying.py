@@ -3,22 +3,22 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from . import _core
 from ._arguments import Array, Integers, integer, integers
 from ._creation import asarray, zeros_like
 from ._flat import FlatIterator
 from ._functions import broadcast_to, expand_dims
-from ._manipulation import as_arrays, broadcast_arrays, broadcast_shapes, moveaxis, stack
+from ._manipulation import as_arrays, broadcast_arrays, moveaxis, stack
 from ._operands import as_array, as_stored
 
-__all__ = ["apply_along_axis", "apply_over_axes", "broadcast", "piecewise", "vectorize"]
+__all__ = ["apply_along_axis", "apply_over_axes", "broadcast", "piecewise"]
 
 
 def apply_along_axis(
@@ -109,74 +109,3 @@ class broadcast:  # noqa: N801
         self.index = 0
         for each in self.iters:
             each.index = 0
-
-
-class vectorize:  # noqa: N801
-    """A function of numbers, for arrays. It is called once, with whole arrays, on the device.
-
-    So it may use operators and elementwise functions, but cannot branch on its arguments.
-    `otypes` has the dtype of each result, and the arguments in `excluded` are passed as they are.
-    """
-
-    def __init__(
-        self,
-        pyfunc: Callable[..., Any] | None = None,
-        otypes: Iterable[DTypeLike] | None = None,
-        doc: str | None = None,
-        excluded: Iterable[int | str] | None = None,
-        cache: bool = False,
-        signature: str | None = None,
-    ) -> None:
-        if signature is not None:
-            raise NotImplementedError("vectorize takes no signature: use apply_along_axis")
-        self.otypes = None if otypes is None else [np.dtype(each) for each in otypes]
-        self.excluded, self._doc, self.pyfunc = set(excluded or ()), doc, pyfunc
-        if pyfunc is not None:
-            self._wrap(pyfunc)
-
-    def _wrap(self, function: Callable[..., Any]) -> Self:
-        if not callable(function):
-            raise TypeError(f"vectorize takes a function, not {type(function).__name__}")
-        functools.update_wrapper(self, function, updated=())
-        self.pyfunc, self.__doc__ = function, self._doc or function.__doc__
-        return self
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self.pyfunc is None:  # As in `@vectorize(otypes=...)`.
-            return self._wrap(*args, **kwargs)
-        given: dict[int | str, Any] = dict([*enumerate(args), *kwargs.items()])
-        keys = [key for key in given if key not in self.excluded]
-        arrays = as_arrays([given[key] for key in keys])
-        shape = broadcast_shapes(*(array.shape for array in arrays))
-        # The function may well say `x += 1`. These copies fuse into what it does.
-        for key, array in zip(keys, arrays, strict=True):
-            given[key] = broadcast_to(array, shape).copy()
-        try:
-            results = self.pyfunc(
-                *map(given.get, range(len(args))), **{k: given[k] for k in kwargs}
-            )
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                "vectorize calls the function once, with whole arrays, so it cannot branch on its "
-                f"arguments or pass them to `math`: use `where` and arrayd's functions ({error})"
-            ) from error
-        each = results if isinstance(results, tuple) else (results,)
-        dtypes: list[Any] = [None] * len(each) if self.otypes is None else [*self.otypes]
-        if len(dtypes) != len(each):
-            raise ValueError(f"the function gave {len(each)} results for {len(dtypes)} otypes")
-        finished = tuple(_spread(*pair, shape, arrays) for pair in zip(each, dtypes, strict=True))
-        return finished if len(finished) > 1 else finished[0]
-
-
-def _spread(
-    result: Any, dtype: DTypeLike | None, shape: tuple[int, ...], beside: list[Array]
-) -> Array:
-    array = as_array(result, *beside)
-    if array.shape != shape:
-        if array.ndim or array is result:
-            raise TypeError(
-                "vectorize needs a function that works element by element, but for arguments of "
-                f"shape {shape} it gave shape {array.shape}"
-            )
-        array = broadcast_to(array, shape).copy()
-    return array.astype(array.dtype if dtype is None else dtype, copy=False)[...]

@@ -7,8 +7,8 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterable
-from types import FunctionType, ModuleType
-from typing import Any, Self, overload
+from types import FunctionType, MethodType, ModuleType
+from typing import Any, Self, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
@@ -16,10 +16,12 @@ from . import _core, _kernel_source
 from ._kernel_library import refusal_of, translation_of
 from ._kernel_program import Version
 from ._kernel_source import Definition, definition_of, fingerprint
-from ._kernel_syntax import body_nodes, check_syntax, located
-from ._kernel_translator import is_translated_by_source, translate
+from ._kernel_syntax import body_nodes, check_syntax, is_located, located
+from ._kernel_translator import WithFixed, is_translated_by_source, translate
 
 __all__ = ["kernel"]
+
+Result = TypeVar("Result")
 
 
 class Kernel(_core.Kernel):
@@ -31,11 +33,11 @@ class Kernel(_core.Kernel):
         super().__init__()
         if not callable(function):
             raise TypeError(f"kernel takes a function, not {type(function).__name__}")
-        self.__name__ = self.__qualname__ = type(function).__name__
+        self.__name__ = self.__qualname__ = getattr(_innermost(function), "__name__", "kernel")
         functools.update_wrapper(self, function, updated=())
         self.whole = (whole,) if isinstance(whole, str) else tuple(whole)
         self._whole_positions = self._positions_of_whole()
-        self._definitions = _inspect(function)
+        self._definitions = _briefly(_inspect, function)
         self._versions: dict[object, Version] = {}
 
     def _positions_of_whole(self) -> set[int]:
@@ -58,11 +60,11 @@ class Kernel(_core.Kernel):
         count = len(types) - len(keywords)
         whole = {place for place in self._whole_positions if place < count}
         whole |= {place for place, name in enumerate(keywords, count) if name in self.whole}
-        return translate(self.__wrapped__, self.__name__, types, keywords, whole)
+        return _briefly(translate, self.__wrapped__, self.__name__, types, keywords, whole)
 
     def code(self, *arguments: ArrayLike, **keywords: ArrayLike) -> str:
         """The program that the daemon gets for such arguments, for people to read."""
-        version: Any = self._version(arguments, keywords)
+        version: Any = _core.kernel_version(self, arguments, keywords)
         return str(version.built.text())
 
     def __repr__(self) -> str:
@@ -95,9 +97,23 @@ class Kernel(_core.Kernel):
         return twin
 
 
+def _briefly(work: Callable[..., Result], *arguments: object) -> Result:
+    """An error that names a line of the kernel has no use for the translator's many frames."""
+    try:
+        return work(*arguments)
+    except Exception as error:
+        raise error.with_traceback(None if is_located(error) else error.__traceback__) from None
+
+
 def _restore(function: Any, whole: tuple[str, ...], definitions: dict[bytes, Definition]) -> Kernel:
     _kernel_source.received.update(definitions)
     return Kernel(function, whole)
+
+
+def _innermost(function: Any) -> Any:
+    while isinstance(function, functools.partial | WithFixed | MethodType):
+        function = function.__func__ if isinstance(function, MethodType) else function.func
+    return function
 
 
 def _attribute(owner: object, names: list[str]) -> object:
@@ -109,8 +125,7 @@ def _inspect(
 ) -> dict[bytes, Definition]:
     """Finds and checks the source of `function`, and of those that it is seen to call by now."""
     found = {} if found is None else found
-    while isinstance(function, functools.partial) or inspect.ismethod(function):
-        function = function.func if isinstance(function, functools.partial) else function.__func__
+    function = _innermost(function)
     if not is_translated_by_source(function):
         if not _may_be_called(function):
             raise refusal_of(function)

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,9 @@ from ._kernel_library import as_python_number, is_weak, part, positive
 from ._kernel_program import (
     ARRAYS,
     Program,
+    Symbol,
     Value,
     Variable,
-    as_text,
     describe,
     is_known,
     is_number,
@@ -30,7 +31,7 @@ from ._kernel_sequences import (
     shape_of,
 )
 from ._kernel_source import Definition
-from ._kernel_syntax import local_names, located
+from ._kernel_syntax import assigned_names, is_located, local_names, located
 
 OPS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -60,7 +61,7 @@ Caller = Callable[[Any, Sequence[Any], Mapping[str, Any]], Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Closure:
+class Closure(Symbol):
     """A function that a kernel defines."""
 
     description = "a function"
@@ -71,7 +72,7 @@ class Closure:
 
 
 @dataclass(frozen=True, eq=False)
-class Method:
+class Method(Symbol):
     """A method of a number."""
 
     description = "a method"
@@ -95,7 +96,7 @@ class Scope:
         self.file = function.__code__.co_filename
 
     def at(self, node: ast.expr | ast.stmt) -> None:
-        self.program.builder.at(as_text(f"{self.file}:{node.lineno} in {self.function.__name__}"))
+        self.program.at(f"{self.file}:{node.lineno} in {self.function.__name__}")
 
     def evaluate(self, node: ast.expr) -> Any:
         try:
@@ -106,7 +107,7 @@ class Scope:
             raise located(error, self.file, node.lineno) from None
 
     def test(self, node: ast.expr) -> Any:
-        """The truth of an expression, whose operands of `and` and `or` then need no common dtype."""
+        """The truth of an expression. The operands of `and` and `or` need no common dtype here."""
         if isinstance(node, ast.BoolOp):
             return self._short_circuit(
                 node.op, [functools.partial(self.test, each) for each in node.values]
@@ -143,8 +144,14 @@ class Scope:
         assert variable is not None
         variable.assign(value)
 
+    def assigned_in(self, loop: ast.For | ast.While) -> list[int]:
+        return [
+            each for name in sorted(assigned_names(loop)) for each in self._variables[name].numbers
+        ]
+
     def _variable(self, name: str) -> Variable | None:
-        return self._variables.get(name) or (self._parent and self._parent._variable(name))
+        own = self._variables.get(name)
+        return self._parent._variable(name) if own is None and self._parent else own
 
     def closure(self, node: Definition) -> Closure:
         given = node.args
@@ -164,10 +171,12 @@ class Scope:
             return variable.read()
         if name in (free := function.__code__.co_freevars):
             assert function.__closure__ is not None
-            return watch(getattr, function.__closure__[free.index(name)], "cell_contents")
-        for names in function.__globals__, vars(builtins):
-            if (found := watch(dict.get, names, name, _ABSENT)) is not _ABSENT:
-                return found
+            with contextlib.suppress(ValueError):  # The cell is empty.
+                return watch(getattr, function.__closure__[free.index(name)], "cell_contents")
+        else:
+            for names in function.__globals__, vars(builtins):
+                if (found := watch(dict.get, names, name, _ABSENT)) is not _ABSENT:
+                    return found
         raise NameError(f"name {name!r} is not defined")
 
     def _namedexpr(self, node: ast.NamedExpr) -> Any:
@@ -207,7 +216,7 @@ class Scope:
             return self._attribute_of_number(owner, name)
         if isinstance(owner, (*ARRAYS, Table)):
             return self._attribute_of_table(normalized(program, owner), name)
-        if hasattr(type(owner), "description") and type(owner).__module__.startswith(__package__):
+        if isinstance(owner, Symbol):
             raise TypeError(f"in a kernel, {describe(owner)} has no attributes")
         return program.watch(getattr, owner, name)
 
@@ -317,7 +326,7 @@ class Scope:
 
             def turn(item: Any) -> None:
                 inner.bind(clause.target, item)
-                tests = [
+                tests: list[Callable[[], Any]] = [
                     lambda: True,
                     *(functools.partial(inner.test, each) for each in clause.ifs),
                 ]
@@ -338,7 +347,12 @@ class Scope:
                 raise TypeError(f"the call has two values for {repeated.pop()!r}")
             keywords |= more
         self.at(node)
-        result = self._caller(function, arguments, keywords)
+        try:
+            result = self._caller(function, arguments, keywords)
+        except Exception as error:
+            if is_located(error):
+                error.add_note(f"called at {self.file}:{node.lineno}")
+            raise
         self.at(node)
         return result
 

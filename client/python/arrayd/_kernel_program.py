@@ -5,9 +5,10 @@ object, and every number that is known, stands for itself.
 """
 
 import contextlib
+import enum
 import operator
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -63,6 +64,12 @@ class Version(NamedTuple):
     gives_tuple: bool
 
 
+class Symbol:
+    """Stands for an object that exists only while the kernel runs."""
+
+    description: ClassVar[str]
+
+
 class DeadEnd(BaseException):
     """No element gets past the expression that is being translated."""
 
@@ -76,7 +83,7 @@ def is_known(thing: object) -> bool:
     """Whether it cannot change, and Python itself can compute with it."""
     if isinstance(thing, tuple):
         return all(map(is_known, thing))
-    return thing is None or isinstance(thing, (*NUMBERS, str, np.dtype, type))
+    return thing is None or isinstance(thing, (*NUMBERS, str, np.dtype, type, enum.Enum))
 
 
 def is_huge(thing: object) -> bool:
@@ -88,7 +95,9 @@ def describe(thing: object) -> str:
         return "None"
     if is_number(thing):
         return "a number"
-    return getattr(type(thing), "description", None) or f"a {type(thing).__name__}"
+    if isinstance(thing, ARRAYS):
+        return "an array"
+    return thing.description if isinstance(thing, Symbol) else f"a {type(thing).__name__}"
 
 
 def settled(value: Value) -> Any:
@@ -109,11 +118,17 @@ def computed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> 
 class Program:
     def __init__(self, name: str) -> None:
         self.builder = _core.KernelBuilder(as_text(name))
+        self.failures: set[str] = set()
+        self._place = name
         self._guards: dict[Hashable, Guard] = {}
         self._extras: dict[int, tuple[object, Any]] = {}
         self._tables: dict[Hashable, Host] = {}
         self._layouts: dict[Hashable, int] = {}
         self._layouts_by_number: list[Any] = []
+
+    def at(self, place: str) -> None:
+        self._place = place
+        self.builder.at(as_text(place))
 
     def watch(self, getter: Callable[..., Any], *arguments: Any) -> Any:
         """Reads something that may change between calls, which then translate again."""
@@ -151,7 +166,7 @@ class Program:
         if is_number(number):
             scalar: Value = self.operand(number)
             return scalar
-        is_array = isinstance(number, ARRAYS) or describe(number) == "an array"
+        is_array = describe(number) == "an array"
         advice = ": index it, or pass it as an argument that is not `whole`" if is_array else ""
         raise TypeError(f"a kernel computes with numbers, but this is {describe(number)}{advice}")
 
@@ -200,7 +215,7 @@ class Program:
             return bool(thing)
         if is_known(thing) or is_number(thing) or isinstance(thing, ARRAYS):
             return self.weaken(thing, bool)
-        if hasattr(type(thing), "description"):
+        if isinstance(thing, Symbol):
             raise TypeError(f"a kernel cannot test the truth of {describe(thing)}")
         return self.watch(bool, thing)
 
@@ -219,6 +234,7 @@ class Program:
 
     def fail(self, message: str) -> None:
         self.builder.fail(as_text(message))
+        self.failures.add(f"{self._place}: {message}")
 
     def number_of(self, layout: Any) -> int:
         """The same only for layouts that are equal."""
@@ -274,14 +290,14 @@ class Variable:
     def __init__(self, program: Program, name: str) -> None:
         self._program, self._name = program, name
         self._layout = program.builder.variable()
-        self._numbers: list[int] = []
+        self.numbers: list[int] = []
 
     def assign(self, thing: object) -> None:
         builder, numbers = self._program.builder, list[Value]()
         layout = self._program.number_of(self._split(thing, numbers))
         builder.assign(self._layout, builder.constant(layout))
-        self._numbers += [builder.variable() for _ in numbers[len(self._numbers) :]]
-        for variable, value in zip(self._numbers, numbers, strict=False):
+        self.numbers += [builder.variable() for _ in numbers[len(self.numbers) :]]
+        for variable, value in zip(self.numbers, numbers, strict=False):
             builder.assign(variable, value)
 
     def read(self) -> Any:
@@ -293,13 +309,13 @@ class Variable:
                 f"{self._name} may be read before it is assigned: give it a value before the `if` "
                 "or the loop that assigns it"
             )
-        if (number := layout.known()) is None:
+        if not isinstance(number := layout.known(), int):
             raise TypeError(
                 f"{self._name} must be a number on every path that leads here, or a tuple of the "
                 "same length, or the very same object. It cannot be None on only some of them, "
                 "nor an integer beyond 64 bits"
             )
-        return self._join(self._program.layout_numbered(number), iter(self._numbers))
+        return self._join(self._program.layout_numbered(number), iter(self.numbers))
 
     def _split(self, thing: object, numbers: list[Value]) -> Hashable:
         if isinstance(thing, tuple):

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,11 @@ from ._kernel_program import (
     ARRAYS,
     NUMBERS,
     Program,
+    Symbol,
     Value,
     describe,
     is_known,
     is_number,
-    settled,
     until_dead_end,
 )
 
@@ -26,7 +26,7 @@ _MOST_UNROLLED = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Symbol):
     """An array to index: a `whole` argument, or one that the function closes over."""
 
     description = "an array"
@@ -38,7 +38,7 @@ class Table:
 
 
 @dataclass(frozen=True, eq=False)
-class Range:
+class Range(Symbol):
     description = "a range"
 
     start: Any
@@ -47,7 +47,7 @@ class Range:
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class Series(Symbol):
     """Items by their positions. Those of a tuple may differ in kind, so its loops are unrolled."""
 
     description = "an iterator"
@@ -58,7 +58,7 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Generator:
+class Generator(Symbol):
     """`run` calls its argument with each item."""
 
     description = "a generator"
@@ -96,6 +96,8 @@ def length_of(program: Program, thing: Any) -> Any:
 
 def index(program: Program, thing: Any, key: Any) -> Any:
     if isinstance(thing, Mapping) and is_known(key):
+        if key not in thing:
+            raise IndexError(f"the {type(thing).__name__} has no key {key!r}")
         return program.watch(operator.getitem, thing, key)
     sequence = normalized(program, thing)
     if isinstance(sequence, Table):
@@ -182,16 +184,21 @@ def items_of(program: Program, thing: Any) -> tuple[Any, ...]:
     return tuple(map(series.item, range(series.length)))
 
 
-def for_each(program: Program, thing: Any, body: Callable[[Any], object]) -> None:
+def for_each(
+    program: Program, thing: Any, body: Callable[[Any], object], changing: Sequence[int] = ()
+) -> None:
+    """`changing` has variables of the builder that the body is likely to assign."""
     sequence = normalized(program, thing)
     if isinstance(sequence, Generator):
         return sequence.run(body)
     if isinstance(sequence, Range):
-        bounds = map(program.value, (sequence.start, sequence.stop, sequence.step))
-        return program.builder.count(*bounds, until_dead_end(lambda i: body(settled(i))))
+        start, stop, step = map(program.value, (sequence.start, sequence.stop, sequence.step))
+        return program.builder.count(start, stop, step, until_dead_end(body), changing)
     series = as_series(program, sequence)
     if not series.is_unrolled:
-        return for_each(program, Range(0, series.length, 1), lambda i: body(series.item(i)))
+        return for_each(
+            program, Range(0, series.length, 1), lambda i: body(series.item(i)), changing
+        )
     for position in range(series.length):
         if program.builder.is_reachable():
             body(series.item(position))

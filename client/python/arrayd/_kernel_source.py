@@ -1,5 +1,7 @@
 """The syntax tree of a Python function. It is used only if it compiles to that function's code."""
 
+import __future__
+
 import ast
 import copy
 import functools
@@ -7,6 +9,7 @@ import hashlib
 import inspect
 import linecache
 import sys
+import threading
 import warnings
 import weakref
 from collections.abc import Iterator
@@ -18,6 +21,7 @@ SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 _FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | inspect.CO_COROUTINE
 
+_searching = threading.RLock()  # A search changes the filters of warnings, and puts them back.
 _found: weakref.WeakKeyDictionary[CodeType, Definition] = weakref.WeakKeyDictionary()
 # By fingerprint. These came with pickled kernels, whose files this process may lack.
 received: dict[bytes, Definition] = {}
@@ -40,7 +44,8 @@ def fingerprint(code: CodeType) -> bytes:
 def definition_of(function: FunctionType) -> Definition:
     code = function.__code__
     if (definition := _found.get(code)) is None:
-        definition = _found[code] = received.get(fingerprint(code)) or _search(function)
+        with _searching:
+            definition = _found[code] = received.get(fingerprint(code)) or _search(function)
     return definition
 
 
@@ -88,7 +93,7 @@ def _definition_in(text: str, code: CodeType) -> Definition | None:
         definitions, imports = _contents(text)
         named = [each for each in definitions if getattr(each, "name", "<lambda>") == code.co_name]
         for candidate in sorted(named, key=lambda each: abs(each.lineno - code.co_firstlineno)):
-            # A call of an imported module's function compiles in its own way, but not in a notebook.
+            # A call into an imported module compiles in its own way, but not in a notebook.
             if any(_compiled(candidate, code, each) == wanted for each in (imports, [])):
                 return candidate
     return None
@@ -130,7 +135,13 @@ def _compiled(definition: Definition, like: CodeType, imports: list[ast.stmt]) -
         module = copy.deepcopy(module)
         pytest.rewrite_asserts(module, b"")
     try:
-        code = compile(module, "", "exec", dont_inherit=True)
+        code = compile(
+            module,
+            "",
+            "exec",
+            like.co_flags & __future__.annotations.compiler_flag,
+            dont_inherit=True,
+        )
     except SyntaxError:
         return None
     for _ in ("outer", "inner"):

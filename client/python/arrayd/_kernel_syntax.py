@@ -34,18 +34,29 @@ _REFUSED: dict[type[ast.AST], tuple[str, str]] = {
     ast.Yield: ("`yield`", "return one value, or a tuple of them"),
     ast.YieldFrom: ("`yield`", "return one value, or a tuple of them"),
 }
-# An error keeps the first of these classes that it has.
-_CLASSES = UnboundLocalError, NameError, AttributeError, IndexError, OverflowError, ValueError
+# What a translation raises. An error keeps the first of these classes that it has.
+ERRORS = (
+    UnboundLocalError,
+    NameError,
+    AttributeError,
+    IndexError,
+    OverflowError,
+    ValueError,
+    TypeError,
+)
+
+
+def is_located(error: Exception) -> bool:
+    return hasattr(error, "_is_located")
 
 
 def located(error: Exception, file: str, line: int) -> Exception:
     """The error, with the line of a kernel that it comes from, unless it has one."""
-    place = f"{file}:{line}"
-    if hasattr(error, "_is_located"):
+    if is_located(error):
         return error
-    kind = next((each for each in _CLASSES if isinstance(error, each)), TypeError)
+    kind = next((each for each in ERRORS if isinstance(error, each)), TypeError)
     source = linecache.getline(file, line).strip()
-    result = kind(f"{place}: {error}" + (f"\n    {source}" if source else ""))
+    result = kind(f"{file}:{line}: {error}" + (f"\n    {source}" if source else ""))
     vars(result)["_is_located"] = True
     return result
 
@@ -89,8 +100,13 @@ def local_names(scope: Definition | ast.GeneratorExp) -> set[str]:
     if isinstance(scope, ast.GeneratorExp):
         nodes = [node for clause in scope.generators for node in ast.walk(clause.target)]
         return {node.id for node in nodes if isinstance(node, ast.Name)}
-    names = {each.arg for each in parameters_of(scope)}
-    for node in within_scope(scope):
+    return {each.arg for each in parameters_of(scope)} | assigned_names(scope)
+
+
+def assigned_names(part: ast.AST) -> set[str]:
+    """Of the function that `part` is, or is in."""
+    names = set()
+    for node in within_scope(part):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)
         elif isinstance(node, ast.FunctionDef):

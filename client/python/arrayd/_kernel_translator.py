@@ -3,7 +3,8 @@
 import ast
 import functools
 import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -29,6 +30,29 @@ from ._kernel_syntax import check_syntax, located
 _ARRAY_LIBRARIES = "numpy", "scipy", __package__
 # A longer chain of `elif` is laid out flat, to stay within the limit on nesting.
 _MOST_NESTED_CLAUSES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class WithFixed:
+    """A function with some arguments filled in, by their positions or names."""
+
+    func: Callable[..., Any]
+    fixed: dict[int | str, Any]
+
+    def filled(
+        self, arguments: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> tuple[list[Any], dict[str, Any]]:
+        positional, named = [*arguments], {**keywords}
+        for key, value in self.fixed.items():
+            if isinstance(key, int):
+                positional.insert(key, value)
+            else:
+                named[key] = value
+        return positional, named
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        positional, named = self.filled(arguments, keywords)
+        return self.func(*positional, **named)
 
 
 def is_translated_by_source(function: object) -> bool:
@@ -57,7 +81,9 @@ def translate(
     try:
         result = _Calls(program).call(function, arguments[:count], named)
     except DeadEnd:
-        result = np.float64()  # Every element fails, so nobody sees it.
+        if len(program.failures) == 1:
+            raise ValueError(*program.failures) from None
+        result = np.float64()  # No element returns, so nobody sees it.
     except RecursionError:
         raise TypeError(f"{name}: its calls and expressions are nested too deeply") from None
     results = result if isinstance(result, tuple) else (result,)
@@ -93,6 +119,8 @@ class _Calls:
         if isinstance(function, functools.partial):
             fixed = {name: watch(dict.get, function.keywords, name) for name in function.keywords}
             return self.call(function.func, [*function.args, *arguments], {**fixed, **keywords})
+        if isinstance(function, WithFixed):
+            return self.call(function.func, *function.filled(arguments, keywords))
         if not callable(function):
             raise TypeError(f"a kernel cannot call {describe(function)}")
         if is_translated_by_source(type(function).__call__):
@@ -280,7 +308,7 @@ class _Body:
                 self._program.branch(is_done, lambda: self._builder.leave(end))
                 self._turn(node.body, after)
 
-            self._builder.loop(until_dead_end(turn))
+            self._builder.loop(until_dead_end(turn), self._scope.assigned_in(node))
             self._execute(node.orelse)
 
         self._program.block(loop)
@@ -294,7 +322,7 @@ class _Body:
                 self._scope.bind(node.target, item)
                 self._turn(node.body, after)
 
-            for_each(self._program, items, turn)
+            for_each(self._program, items, turn, self._scope.assigned_in(node))
             self._execute(node.orelse)
 
         self._program.block(loop)

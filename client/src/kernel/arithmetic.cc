@@ -266,9 +266,7 @@ std::optional<Value> Arithmetic::TryChoose(const Value& condition, const Value& 
   const Value first = MayNotFit(a, result->dtype) ? Choose(test, a, zero) : a;
   const Value second = MayNotFit(b, result->dtype) ? Choose(test, zero, b) : b;
   const std::array inputs{test, Cast(first, result->dtype), Cast(second, result->dtype)};
-  const Value chosen = Emit(Op::kWhere, inputs);
-  if (chosen.constant) return result->weak ? Weak(chosen) : chosen;
-  result->variable = chosen.variable;
+  result->variable = Emit(Op::kWhere, inputs).variable;
   return result;
 }
 

@@ -72,11 +72,12 @@ void Builder::Block(absl::FunctionRef<void(Exit)> body) {
   Meet(Close().arrivals);
 }
 
-void Builder::Loop(absl::FunctionRef<void(Exit)> body) {
-  Block([&](Exit exit) { Repeat([&] { body(exit); }, {}); });
+void Builder::Loop(absl::FunctionRef<void(Exit)> body, Variables likely) {
+  Block([&](Exit exit) { Repeat([&] { body(exit); }, likely); });
 }
 
-void Builder::For(const Value& start, const Value& stop, const Value& step, Turn body) {
+void Builder::For(const Value& start, const Value& stop, const Value& step, Turn body,
+                  Variables likely) {
   const auto bound = [&](const Value& given) {
     if (given.is_integer() || (given.is_bool() && given.weak)) return Weaken(given, DType::kInt64);
     Throw("range", model::ErrorKind::kType,
@@ -105,8 +106,8 @@ void Builder::For(const Value& start, const Value& stop, const Value& step, Turn
     leave_if(is_past(first));
     if (!is_reachable()) return;
     Assign(counter, first);
-    std::map<int, Meeting> changing;
-    changing[counter.number].Add(first);
+    std::vector changing(likely.begin(), likely.end());
+    changing.push_back(counter);
     const auto turn = [&] {
       Value now = *Read(counter);
       now.range = reach;
@@ -120,7 +121,7 @@ void Builder::For(const Value& start, const Value& stop, const Value& step, Turn
       leave_if(Operate(Op::kLogicalOr, {is_past(next), wrapped}));
       Assign(counter, next);
     };
-    Repeat(turn, std::move(changing));
+    Repeat(turn, changing);
   });
   bindings_.erase(counter.number);
 }
@@ -227,8 +228,13 @@ bool Builder::TryWithoutBranch(const Value& condition, Code::Place opener,
 }
 
 // It first supposes that a variable keeps its value, and its type, until a turn shows otherwise.
-void Builder::Repeat(Body body, std::map<int, Meeting> changing) {
+void Builder::Repeat(Body body, Variables likely) {
   const Bindings before = bindings_;
+  std::map<int, Meeting> changing;
+  for (const Variable variable : likely) {
+    const auto first = before.find(variable.number);
+    if (first != before.end() && first->second) changing[variable.number].Add(*first->second);
+  }
   const auto opener = Open({{.kind = Kind::kLoop, .label = Label()}});
   std::vector<size_t> arrivals_before;
   for (const Scope& scope : scopes_) arrivals_before.push_back(scope.arrivals.size());

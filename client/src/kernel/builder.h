@@ -26,6 +26,7 @@ class Builder : public Arithmetic {
   struct Exit {
     int scope = 0;
   };
+  using Variables = std::span<const Variable>;
   using Body = absl::FunctionRef<void()>;
   using Turn = absl::FunctionRef<void(const Value& counter, Exit loop)>;
 
@@ -41,10 +42,12 @@ class Builder : public Arithmetic {
   // The body may Leave it. `return` and `continue` are made of this.
   void Block(absl::FunctionRef<void(Exit)> body);
   // Repeats until a Leave. The body is called again until it is known which variables change and
-  // what types they have, and only its last call counts.
-  void Loop(absl::FunctionRef<void(Exit)> body);
+  // what types they have, and only its last call counts. Naming those that are `likely` to change
+  // saves one call.
+  void Loop(absl::FunctionRef<void(Exit)> body, Variables likely = {});
   // A Loop with a weak counter, over Python's `range`.
-  void For(const Value& start, const Value& stop, const Value& step, Turn body);
+  void For(const Value& start, const Value& stop, const Value& step, Turn body,
+           Variables likely = {});
   void Leave(Exit exit);
   // The call's results get a value error.
   void Fail(std::string_view message);
@@ -76,7 +79,7 @@ class Builder : public Arithmetic {
   void Meet(const std::vector<Arrival>& arrivals);
   bool TryWithoutBranch(const Value& condition, Code::Place opener,
                         const std::vector<Arrival>& arrivals);
-  void Repeat(Body body, std::map<int, Meeting> changing);
+  void Repeat(Body body, Variables likely);
   bool Widen(std::map<int, Meeting>& changing, const Bindings& before,
              const Bindings& carried) const;
   void MoveTogether(Code::Place place, const Bindings& from, const Bindings& to);

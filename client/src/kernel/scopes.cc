@@ -1,5 +1,6 @@
 #include "client/src/kernel/scopes.h"
 
+#include <algorithm>
 #include <set>
 
 namespace arrayd::client::kernel {
@@ -9,7 +10,7 @@ using Kind = Step::Kind;
 
 bool Jumps(const Step& step) { return step.kind == Kind::kLeave || step.kind == Kind::kFail; }
 
-// Each rule looks at steps that no other has touched.
+// It serves for one rule, since that moves the steps.
 class Pass {
  public:
   explicit Pass(std::vector<Step>& steps) : steps_(steps), spans_(SpansOf(steps)) {}
@@ -41,6 +42,23 @@ class Pass {
       }
     }
     return Finish();
+  }
+
+  // The side that is taken becomes a block.
+  bool DropDecidedBranches(const ir::Function& function) {
+    bool has_decided = false;
+    for (const auto& [scope, span] : spans_) {
+      Step& opener = steps_[span.opener];
+      if (opener.kind != Kind::kIf) continue;
+      const ir::Variable& condition = function.variables[opener.inputs[0]];
+      if (condition.role != ir::Variable::Role::kConstant) continue;
+      const bool holds = condition.value.bytes[0] != std::byte{0};
+      const int end = holds ? span.end : std::min(span.otherwise + 1, span.end);
+      for (int i = holds ? span.otherwise : span.opener + 1; i < end; ++i) dropped_.insert(i);
+      opener = {{.kind = Kind::kBlock, .source = scope}};
+      has_decided = true;
+    }
+    return Finish() || has_decided;
   }
 
   bool DropNeedlessSides() {
@@ -123,9 +141,9 @@ std::map<int, Span> SpansOf(const std::vector<Step>& steps) {
 }
 
 bool SimplifyScopes(ir::Function& function, std::vector<Step>& steps) {
-  return Pass(steps).DropNeedlessLeaves() || Pass(steps).DropNeedlessBlocks() ||
-         Pass(steps).DropNeedlessSides() || Pass(steps).UnnestSecondSides() ||
-         Pass(steps).SwapEmptyFirstSides(function);
+  return Pass(steps).DropDecidedBranches(function) || Pass(steps).DropNeedlessLeaves() ||
+         Pass(steps).DropNeedlessBlocks() || Pass(steps).DropNeedlessSides() ||
+         Pass(steps).UnnestSecondSides() || Pass(steps).SwapEmptyFirstSides(function);
 }
 
 }  // namespace arrayd::client::kernel

@@ -53,8 +53,8 @@ class Simplifier {
     }
     if (operands.size() == 1) return OfOne(op, a);
     if (Info(op).typing == model::Typing::kCompare && !a.range.empty()) {
-      if (AlwaysHolds(op, a.range, b.range)) return Number(1, DType::kBool);
-      if (AlwaysHolds(Opposite(op), a.range, b.range)) return Number(0, DType::kBool);
+      if (AlwaysHolds(op, a.range, b.range)) return Decided(true);
+      if (AlwaysHolds(Opposite(op), a.range, b.range)) return Decided(false);
     }
     const bool commutes = op == Op::kAdd || op == Op::kMultiply || op == Op::kBitwiseOr ||
                           op == Op::kBitwiseXor || op == Op::kLogicalAnd || op == Op::kLogicalOr;
@@ -67,6 +67,13 @@ class Simplifier {
     return code_.function().variables[constant.variable].value;
   }
   Value Number(int64_t number, DType dtype) { return arithmetic_.Constant({number, dtype}); }
+  // It is no constant to a front end, or else the size of an argument could change a result's
+  // dtype.
+  Value Decided(bool holds) {
+    Value value = arithmetic_.Constant({holds, DType::kBool});
+    value.constant.reset();
+    return value;
+  }
   Value Of(int variable) const {
     const DType dtype = code_.TypeOf(variable);
     return {.variable = variable, .dtype = dtype, .range = Range::Of(dtype)};
@@ -74,7 +81,8 @@ class Simplifier {
   Value Not(const Value& condition) { return arithmetic_.Apply(Op::kLogicalNot, {condition}); }
 
   Simpler OfOne(Op op, const Value& a) {
-    if (op == Op::kLogicalNot) return Negation(a);
+    if (op == Op::kLogicalNot)
+      return a.range.low == a.range.high ? Decided(a.range.low == 0) : Negation(a);
     if (op == Op::kBitwiseInvert && a.is_bool()) return Not(a);
     if (KindOf(a.dtype) == model::Kind::kComplex) return std::nullopt;
     if (op == Op::kReal || op == Op::kConj) return a;
@@ -98,7 +106,7 @@ class Simplifier {
   }
 
   Simpler Choice(const Value& condition, const Value& a, const Value& b) {
-    if (condition.constant) return condition.range.low != 0 ? a : b;
+    if (condition.range.low == condition.range.high) return condition.range.low != 0 ? a : b;
     if (a.variable == b.variable) return a;
     if (const Step* step = code_.DefinitionOf(condition.variable);
         step != nullptr && step->kind == Step::Kind::kApply && step->op == Op::kLogicalNot) {
