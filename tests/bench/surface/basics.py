@@ -143,6 +143,7 @@ UNTIMED = {
     """,
     "NumPy has no transfers that run meanwhile": "to_gpu_async ndarray.get_async ndarray.set_async",
     "NumPy has no names for arrays": "NamedArray attach published unpublish ndarray.publish",
+    "The group `kernels` times it beside Numba": "kernel",
     "NumPy's memory is always the caller's own": """
         DeviceAllocation from_dlpack shared_array ndarray.gpudata ndarray.map ndarray.offset
         ndarray.ptr
