@@ -7,6 +7,7 @@
 #include "proto/ir/call.h"
 #include "proto/ir/fault.h"
 #include "proto/model/error.h"
+#include "proto/model/plain.h"
 #include "server/ops/elementwise.h"
 
 namespace arrayd::ops {
@@ -74,19 +75,31 @@ class Expansion {
     for (const int input : statement.inputs) inputs.push_back(ValueOf(input));
     const auto is_scalar = [](const Source& each) { return std::holds_alternative<Scalar>(each); };
     if (statement.kind == ir::Statement::Kind::kMove) {
-      const DType dtype = function_.variables[statement.target].dtype;
-      if (is_scalar(inputs[0])) return model::Converted(std::get<Scalar>(inputs[0]), dtype);
-      ARRAYD_ASSIGN_OR_RETURN(const NodePtr converted, Spread(inputs[0], dtype));
-      return plan::Whole(converted);
+      return Converted(inputs[0], function_.variables[statement.target].dtype);
     }
-    if (std::ranges::all_of(inputs, is_scalar)) {
-      const DType dtype = function_.variables[statement.inputs[0]].dtype;
-      ARRAYD_ASSIGN_OR_RETURN(const NodePtr filled, Spread(inputs[0], dtype));
-      inputs[0] = plan::Whole(filled);
+    // A statement's exponent has the dtype of the loop, but an array operation's is an integer.
+    if (model::Info(statement.op).typing == model::Typing::kScale) {
+      ARRAYD_ASSIGN_OR_RETURN(inputs[1], Converted(inputs[1], DType::kInt32));
+    }
+    // The planner needs an array, and would replace a power by some numbers with other operations.
+    const bool is_power = statement.op == model::Op::kPow;
+    const auto* exponent = is_power ? std::get_if<Scalar>(&inputs[1]) : nullptr;
+    const bool is_replaced = exponent != nullptr && model::ExactPower(*exponent->dtype, *exponent);
+    if (is_replaced || std::ranges::all_of(inputs, is_scalar)) {
+      const int position = is_replaced ? 1 : 0;
+      const DType dtype = function_.variables[statement.inputs[position]].dtype;
+      ARRAYD_ASSIGN_OR_RETURN(const NodePtr filled, Spread(inputs[position], dtype));
+      inputs[position] = plan::Whole(filled);
     }
     ARRAYD_ASSIGN_OR_RETURN(const NodePtr node,
                             Elementwise(step_, statement.op, std::span(inputs), nullptr));
     return plan::Whole(node);
+  }
+
+  absl::StatusOr<Source> Converted(const Source& value, DType dtype) const {
+    if (const auto* scalar = std::get_if<Scalar>(&value)) return model::Converted(*scalar, dtype);
+    ARRAYD_ASSIGN_OR_RETURN(const NodePtr converted, Spread(value, dtype));
+    return plan::Whole(converted);
   }
 
   // A new value, laid out as the results are.
