@@ -13,7 +13,7 @@ from by_element import quietly
 TYPED = [np.bool_, np.int8, np.uint8, np.int16, np.int32, np.uint32, np.int64, np.uint64]
 TYPED += [np.float16, np.float32, np.float64, np.float64]
 BINARY = "+ - * + - * / // % & | ^ < <= > >= == !=".split()  # noqa: SIM905
-UNARY = "-{} ~{} abs({}) {}**2 {}>>1 {}<<2 {}//4 {}%8 {}/2 not({}) np.floor({}) np.rint({})"
+UNARY = "-{} ~{} abs({}) ({}&7)**3 {}>>1 {}<<2 {}//4 {}%8 {}/2 not({}) np.floor({}) np.rint({})"
 UNARY += " np.sqrt({}) np.sign({}) np.isnan({}) np.square({}) float({}) math.fabs({})"
 CALLS = "np.maximum({},{}) np.minimum({},{}) np.fmod({},{}) divmod({},{})[1] np.logical_xor({},{})"
 TABLE = np.arange(-9, 12, dtype=np.int16).reshape(3, 7) ** 3

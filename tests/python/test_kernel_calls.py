@@ -249,6 +249,14 @@ def test_a_kernel_keeps_working_once_its_file_is_edited(module_with):
     assert_same(kernel(X).get(), X - 13)
 
 
+def test_a_function_under_ipythons_time_magic_is_found_in_the_history():
+    text = "f = lambda x: x + 777 if x else 0\n"
+    names = {"In": ["", f"get_ipython().run_cell_magic('time', '', {text!r})", "f(1)"]}
+    exec(compile(text, "<timed exec>", "exec"), names)
+
+    check(names["f"], X)
+
+
 def test_a_function_without_source_is_refused_with_advice():
     with pytest.raises(TypeError, match="define the function in a file or in a notebook"):
         arrayd.kernel(eval("lambda x: x + 12345"))

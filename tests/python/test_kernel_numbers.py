@@ -32,12 +32,16 @@ def sample(kind, seed=0):
 
 
 def outcome(call):
-    """None if the call itself refuses."""
+    """None if it refuses the operands' types, or finds that a number does not fit."""
     try:
         results = quietly(call)
     except (TypeError, OverflowError):
         return None
-    return [np.asarray(each) for each in (results if isinstance(results, tuple) else [results])]
+    try:
+        return [np.asarray(each) for each in (results if type(results) is tuple else [results])]
+    except ValueError as error:
+        assert "out of bounds" in str(error)
+        return None
 
 
 UFUNCS = sorted(

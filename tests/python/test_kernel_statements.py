@@ -175,6 +175,16 @@ def test_generators_within_sum_any_and_all():
     check(f, X, table=TABLE)
 
 
+def test_min_and_max_of_arrays_and_generators():
+    def f(n, table):
+        return max(table), min(abs(entry - n) for entry in table if entry > n)
+
+    table = np.array([4, -2, 11, 7], np.int8)
+    check(f, N.astype(np.int8), table=table)
+    with pytest.raises(ValueError, match="of no items"):
+        arrayd.kernel(f, whole="table")(N + 2, table)[0].get()
+
+
 def scaled(x, factor=2, /, *more, offset=0.5, **named):
     return x * factor + offset + sum(more), later(**named)
 
@@ -236,11 +246,11 @@ class Shape(enum.Enum):
 
 class Model:
     def __init__(self):
-        self.centre, self.shape = Point(0.5, 2), Shape.ROUND
+        self.__centre, self.shape = Point(0.5, 2), Shape.ROUND
         self.settings = {"mode": "fast", "weights": [1, 2.5], "limit": None}
 
     def distance(self, x):
-        centre = self.centre
+        centre = self.__centre
         return abs(x - centre.x) if self.shape == Shape.ROUND else centre.y
 
     def __call__(self, x, y):
@@ -264,7 +274,7 @@ def test_constant_tables_take_computed_indices():
         return days[n % 4] * np.int16(2), a, b, host[n % 4, 1], host[1, -1], len(host)
 
     check(f, N)
-    check(lambda x: sum(k * x for k in LONG), X)
+    check(lambda x, terms=LONG: sum(k * x for k in terms), X)
 
 
 LONG = tuple(range(5000))

@@ -342,7 +342,7 @@ class Scope:
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
-            more = {keyword.arg: value} if keyword.arg else dict(self.program.watch(_pairs, value))
+            more = {keyword.arg: value} if keyword.arg else self.program.entries(value)
             if repeated := keywords.keys() & more.keys():
                 raise TypeError(f"the call has two values for {repeated.pop()!r}")
             keywords |= more
@@ -355,7 +355,3 @@ class Scope:
             raise
         self.at(node)
         return result
-
-
-def _pairs(mapping: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
-    return tuple(mapping.items())

@@ -157,10 +157,19 @@ def _round(program: Program, number: Any, ndigits: Any = None) -> Any:
 
 def _extreme(is_better: str, program: Program, /, *candidates: Any) -> Any:
     """As in Python, the first stays unless another is better, even if it is NaN."""
-    best, *others = items_of(program, candidates[0]) if len(candidates) == 1 else candidates
-    for other in others:
-        best = program.choose(program.operate(is_better, other, best), other, best)
-    return best
+    best, is_empty = Variable(program, "the best"), Variable(program, "the lack of items")
+    best.assign(False)  # It takes any dtype that it meets.
+    is_empty.assign(True)
+
+    def consider(item: object) -> None:
+        so_far = best.read()
+        wins = program.choose(is_empty.read(), True, program.operate(is_better, item, so_far))
+        best.assign(program.choose(wins, item, so_far))
+        is_empty.assign(False)
+
+    for_each(program, candidates[0] if len(candidates) == 1 else candidates, consider)
+    program.branch(is_empty.read(), lambda: program.fail("min() or max() of no items"))
+    return best.read()
 
 
 _TRANSLATIONS[min] = functools.partial(_extreme, "less")

@@ -7,7 +7,7 @@ object, and every number that is known, stands for itself.
 import contextlib
 import enum
 import operator
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -86,6 +86,11 @@ def is_known(thing: object) -> bool:
     return thing is None or isinstance(thing, (*NUMBERS, str, np.dtype, type, enum.Enum))
 
 
+def is_long_and_known(items: tuple[object, ...]) -> bool:
+    """Such a tuple is a table: it is not taken apart, and a loop over it is not unrolled."""
+    return len(items) > 64 and is_known(items)
+
+
 def is_huge(thing: object) -> bool:
     return isinstance(thing, int) and not -(1 << 63) <= thing < 1 << 64
 
@@ -136,6 +141,9 @@ class Program:
         if key not in self._guards:
             self._guards[key] = Guard(getter, arguments, getter(*arguments))
         return self._guards[key].expected
+
+    def entries(self, mapping: Mapping[str, Any] | None) -> dict[str, Any]:
+        return dict(self.watch(_pairs, mapping))
 
     def operand(self, array: Any) -> Any:
         """The parameter for an array that the function closes over, which each call passes anew."""
@@ -247,6 +255,10 @@ class Program:
         return self._layouts_by_number[number]
 
 
+def _pairs(mapping: Mapping[str, Any] | None) -> tuple[tuple[str, Any], ...]:
+    return tuple((mapping or {}).items())
+
+
 def _common_dtype(numbers: tuple[Any, ...]) -> np.dtype[Any]:
     dtype = np.result_type(*{type(each): each for each in numbers}.values())
     is_beyond_signed = dtype.kind == "i" and max(numbers) >= 1 << 63
@@ -318,7 +330,7 @@ class Variable:
         return self._join(self._program.layout_numbered(number), iter(self.numbers))
 
     def _split(self, thing: object, numbers: list[Value]) -> Hashable:
-        if isinstance(thing, tuple):
+        if isinstance(thing, tuple) and not is_long_and_known(thing):
             return type(thing), *(self._split(each, numbers) for each in thing)
         if not is_number(thing) or is_huge(thing):
             return _Fixed(thing)

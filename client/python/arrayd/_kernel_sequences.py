@@ -17,12 +17,10 @@ from ._kernel_program import (
     Value,
     describe,
     is_known,
+    is_long_and_known,
     is_number,
     until_dead_end,
 )
-
-# A loop over a longer tuple of known numbers stays a loop.
-_MOST_UNROLLED = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,8 +156,7 @@ def as_series(program: Program, thing: Any) -> Series:
     if isinstance(sequence, Series):
         return sequence
     if isinstance(sequence, tuple):
-        is_table = len(sequence) > _MOST_UNROLLED and is_known(sequence)
-        return Series(len(sequence), item, is_unrolled=not is_table)
+        return Series(len(sequence), item, is_unrolled=not is_long_and_known(sequence))
     if isinstance(sequence, Table):
         return Series(shape_of(program, sequence)[0], item)
     if not isinstance(sequence, Range):

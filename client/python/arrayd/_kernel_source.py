@@ -7,6 +7,7 @@ import copy
 import functools
 import hashlib
 import inspect
+import itertools
 import linecache
 import sys
 import threading
@@ -84,6 +85,18 @@ def _texts(function: FunctionType) -> Iterator[str]:
     yield "".join(linecache.getlines(file, function.__globals__))
     if file == "<string>" and sys.argv[:1] == ["-c"] and len(sys.orig_argv) > len(sys.argv):
         yield sys.orig_argv[-len(sys.argv)]
+    if file.startswith(("<timed ", "<magic-timeit>")):
+        # IPython keeps the code under `%%time` only as a string in its history of cells.
+        for cell in reversed(function.__globals__.get("In", ())):
+            strings = ast.walk(_parsed(cell)) if "_magic(" in cell else ()
+            yield from (str(node.value) for node in strings if isinstance(node, ast.Constant))
+
+
+def _parsed(text: str) -> ast.Module:
+    try:
+        return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return ast.Module([], [])
 
 
 def _definition_in(text: str, code: CodeType) -> Definition | None:
@@ -92,9 +105,10 @@ def _definition_in(text: str, code: CodeType) -> Definition | None:
     with warnings.catch_warnings(action="ignore"):
         definitions, imports = _contents(text)
         named = [each for each in definitions if getattr(each, "name", "<lambda>") == code.co_name]
-        for candidate in sorted(named, key=lambda each: abs(each.lineno - code.co_firstlineno)):
+        for each in sorted(named, key=lambda each: abs(each.lineno - code.co_firstlineno)):
+            candidate = _with_private_names(each, code)
             # A call into an imported module compiles in its own way, but not in a notebook.
-            if any(_compiled(candidate, code, each) == wanted for each in (imports, [])):
+            if any(_compiled(candidate, code, given) == wanted for given in (imports, [])):
                 return candidate
     return None
 
@@ -102,10 +116,7 @@ def _definition_in(text: str, code: CodeType) -> Definition | None:
 @functools.lru_cache(maxsize=4)
 def _contents(text: str) -> tuple[list[Definition], list[ast.stmt]]:
     """All the functions of a module, and an import of each name that it imports."""
-    try:
-        tree = ast.parse(text)
-    except (SyntaxError, ValueError):
-        return [], []
+    tree = _parsed(text)
     names = {
         (node.asname or node.name).partition(".")[0]
         for node in within_scope(tree)
@@ -113,6 +124,22 @@ def _contents(text: str) -> tuple[list[Definition], list[ast.stmt]]:
     }
     imports = ast.parse("".join(f"import {name}\n" for name in names)).body
     return [node for node in ast.walk(tree) if isinstance(node, Definition)], imports
+
+
+def _with_private_names(definition: Definition, code: CodeType) -> Definition:
+    """Within a class, Python puts the class's name before a name such as `__scale`."""
+    scopes = code.co_qualname.split(".")
+    classes = [
+        name for name, inner in itertools.pairwise(scopes) if "<locals>" not in (name, inner)
+    ]
+    if not classes:
+        return definition
+    definition = copy.deepcopy(definition)
+    for node, field in itertools.product(ast.walk(definition), ("id", "attr", "arg")):
+        name = getattr(node, field, None) or ""
+        if name.startswith("__") and not name.endswith("__"):
+            setattr(node, field, f"_{classes[-1].lstrip('_')}{name}")
+    return definition
 
 
 def _compiled(definition: Definition, like: CodeType, imports: list[ast.stmt]) -> bytes | None:

@@ -117,7 +117,7 @@ class _Calls:
         if isinstance(function, MethodType):
             return self.call(function.__func__, [function.__self__, *arguments], keywords)
         if isinstance(function, functools.partial):
-            fixed = {name: watch(dict.get, function.keywords, name) for name in function.keywords}
+            fixed = self._program.entries(function.keywords)
             return self.call(function.func, [*function.args, *arguments], {**fixed, **keywords})
         if isinstance(function, WithFixed):
             return self.call(function.func, *function.filled(arguments, keywords))
@@ -180,12 +180,12 @@ class _Calls:
             return function.defaults
         names = [each.arg for each in (*given.posonlyargs, *given.args)]
         last = self._program.watch(getattr, function, "__defaults__") or ()
-        named = self._program.watch(_keyword_defaults, function) if given.kwonlyargs else ()
-        return dict([*zip(names[::-1], last[::-1], strict=False), *named])
-
-
-def _keyword_defaults(function: FunctionType) -> tuple[tuple[str, Any], ...]:
-    return tuple((function.__kwdefaults__ or {}).items())
+        defaults = dict(zip(names[::-1], last[::-1], strict=False))
+        if given.kwonlyargs:
+            defaults |= self._program.entries(
+                self._program.watch(getattr, function, "__kwdefaults__")
+            )
+        return defaults
 
 
 def _signature(given: ast.arguments) -> inspect.Signature:
