@@ -110,7 +110,7 @@ nb::object FindVersion(H kernel, H positional, H keywords, Operands& operands) {
 
   static_assert(std::has_unique_object_representations_v<ArgumentType>);
   nb::object key = nb::bytes(types.data(), types.size() * sizeof(ArgumentType));
-  if (names.size() > 0) key = nb::make_tuple(key, names);
+  if (!names.empty()) key = nb::make_tuple(key, names);
   const nb::object versions = nb::getattr(kernel, kVersions);
   nb::object version = nb::borrow(PyDict_GetItem(versions.ptr(), key.ptr()));
   if (version.is_valid() && IsCurrent(version)) return version;

@@ -82,7 +82,7 @@ void BindStatements(nb::class_<Builder>& builder) {
       .def("count",
            [](Builder& self, const Value& start, const Value& stop, const Value& step, H body,
               const std::vector<int>& likely) {
-             const auto turn = [&](Value counter, Exit /*loop*/) { body(std::move(counter)); };
+             const auto turn = [&](const Value& counter, Exit /*loop*/) { body(Value(counter)); };
              self.For(start, stop, step, turn, ToVariables(likely));
            })
       .def("leave", [](Builder& self, int scope) { self.Leave({scope}); })

@@ -4,11 +4,12 @@ import cmath
 import itertools
 import math
 import operator
+import random
 
 import numpy as np
 import pytest
 from backend import DEVICE
-from by_element import check, defined, quietly
+from by_element import by_element, check, defined, quietly
 from oracle import assert_same
 from random_kernels import samples
 
@@ -213,6 +214,28 @@ def test_a_computed_python_integer_that_does_not_fit_is_an_error_and_does_not_wr
 
     with pytest.raises(ValueError, match=r"numbers.py:\d+ in .*out of bounds for int8"):
         arrayd.kernel(function)(x, np.array([1, 500, 3])).get()
+
+
+def integer_expression(choose, depth):
+    """Of Python's integers, and too small to leave 64 bits."""
+    if depth == 0:
+        return choose(["int(a)", "int(b)", "k", "(-3)", "1", "8", "100"])
+    x, y = (integer_expression(choose, depth - 1) for _ in range(2))
+    forms = [f"{x} {symbol} {y}" for symbol in "+-*&|^"]
+    forms += [f"{x} {symbol} ({y} * 2 + 1)" for symbol in ("//", "%")]
+    forms += [f"{x} {symbol} ({y} & 3)" for symbol in ("<<", ">>")]
+    return f"({choose([*forms, f'-{x}', f'abs({x})', f'max({x}, {y})', f'{x} // 4', x])})"
+
+
+def test_the_bounds_by_which_comparisons_are_decided_early_hold_at_their_edges():
+    choose = random.Random(1).choice
+    a, b = np.array([-128, -127, -1, 0, 1, 127], np.int8), np.array([[0], [1], [255]], np.uint8)
+    for _ in range(150 if ON_CPU else 2):
+        text, k = integer_expression(choose, choose([1, 2])), choose([-128, -1, 0, 127])
+        (values,) = by_element(defined(f"f = lambda a, b, k: {text}"), a, b, k)[1]
+        tests = f"{text} <= {min(values)}, {text} >= {max(values)}"
+
+        check(defined(f"f = lambda a, b, k: ({text}, {tests})"), a, b, k)
 
 
 def test_an_integer_that_is_not_chosen_need_not_fit():

@@ -237,6 +237,7 @@ void Builder::Repeat(Body body, Variables likely) {
   }
   const auto opener = Open({{.kind = Kind::kLoop, .label = Label()}});
   std::vector<size_t> arrivals_before;
+  arrivals_before.reserve(scopes_.size());
   for (const Scope& scope : scopes_) arrivals_before.push_back(scope.arrivals.size());
 
   Bindings carried;

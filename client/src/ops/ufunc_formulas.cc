@@ -109,6 +109,7 @@ Two<T> Frexp(const T& a, const T& /*same*/) {
   return {ldexp(a, -exponent), exponent};
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it names a template.
 #define ARRAYD_BOTH(Formula) Formula<Array>, Formula<kernel::Traced>
 // clang-format off
 constexpr auto kComposed = std::to_array<UfuncRow>({
