@@ -15,7 +15,10 @@ TYPED += [np.float16, np.float32, np.float64, np.float64]
 BINARY = "+ - * + - * / // % & | ^ < <= > >= == !=".split()  # noqa: SIM905
 UNARY = "-{} ~{} abs({}) ({}&7)**3 {}>>1 {}<<2 {}//4 {}%8 {}/2 not({}) np.floor({}) np.rint({})"
 UNARY += " np.sqrt({}) np.sign({}) np.isnan({}) np.square({}) float({}) math.fabs({})"
-CALLS = "np.maximum({},{}) np.minimum({},{}) np.fmod({},{}) divmod({},{})[1] np.logical_xor({},{})"
+# Adding 0 hides which of two zeros is the greater, on which NumPy's dtypes disagree.
+CALLS = (
+    "np.maximum({},{})+0 np.minimum({},{})+0 np.fmod({},{}) divmod({},{})[1] np.logical_xor({},{})"
+)
 TABLE = np.arange(-9, 12, dtype=np.int16).reshape(3, 7) ** 3
 
 
