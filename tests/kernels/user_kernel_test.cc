@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/ir/fault.h"
+#include "tests/functions/counter.h"
 #include "tests/functions/random_function.h"
 #include "tests/functions/trial.h"
 #include "tests/kernels/routine_trial.h"
@@ -12,9 +13,6 @@ namespace arrayd::kernels {
 namespace {
 
 using model::DType;
-using model::Op;
-using Kind = ir::Statement::Kind;
-using Role = ir::Variable::Role;
 
 // On CUDA each function is a compilation.
 int SeedsFor(int on_cpu) { return OnCpu() ? on_cpu : on_cpu / 25; }
@@ -61,26 +59,8 @@ TEST(UserKernel, RunsWhateverChangedFunctionTheVerifierAccepts) {
   }
 }
 
-// Takes a turn more than its argument says.
-std::shared_ptr<const ir::Verified> Counter() {
-  return Must(ir::Verify({.parameters = {{DType::kInt64}},
-                          .variables = {{Role::kArgument, DType::kInt64},
-                                        {.dtype = DType::kInt64},
-                                        {.dtype = DType::kBool},
-                                        {Role::kConstant, DType::kInt64, 0, 0, {std::byte{1}}}},
-                          .statements = {{Kind::kLoop},
-                                         {Kind::kApply, Op::kEqual, 2, {1, 0}},
-                                         {.kind = Kind::kIf, .inputs = {2}},
-                                         {.kind = Kind::kLeave, .source = 1},
-                                         {Kind::kEnd},
-                                         {Kind::kApply, Op::kAdd, 1, {1, 3}},
-                                         {Kind::kEnd}},
-                          .results = {1},
-                          .labels = {"counter"}}));
-}
-
 TEST(UserKernel, AnElementMayTakeExactlyItsLimit) {
-  const auto counter = Counter();
+  const auto counter = Must(ir::Verify(ir::Counter()));
   FunctionTrial trial(counter, {300}, 0);
   trial.Pass(0, reference::Ramp(DType::kInt64, {300}));
 
@@ -97,7 +77,7 @@ TEST(UserKernel, AnElementMayTakeExactlyItsLimit) {
 
 TEST(UserKernel, WritesEveryResultAfterAFault) {
   constexpr int64_t kCount = 200'000;
-  FunctionTrial trial(Counter(), {kCount}, 0);
+  FunctionTrial trial(Must(ir::Verify(ir::Counter())), {kCount}, 0);
   trial.Pass(0, reference::Listed(DType::kInt64, {-1}));
 
   const FunctionTrial::Outcome outcome = trial.Run(TestDevice());

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -53,6 +52,11 @@ class Call {
 
   bool Run() {
     while (unfinished_ > 0 && !IsStopped()) {
+      if (awaits_exact_code_.exchange(false)) {
+        Form exact = form_;
+        exact.counts_exactly = true;
+        exact_code_.emplace(work_, exact, FindOrPrepare(work_.function, exact, crew_));
+      }
       const int64_t left = unfinished_;
       crew_.Run(left == 1 ? 1 : left * kTurnsPerRound,
                 [&](int64_t task) { TakeTurn(task / kTurnsPerRound); });
@@ -81,12 +85,15 @@ class Call {
     std::atomic<bool> is_taken = false;  // For good, once it has finished.
     size_t stretches_used_up = 0;
     std::optional<Worker> worker;
+    bool is_in_doubt = false;
   };
 
   bool IsStopped() const { return is_stopped_ || crew_.cancelled; }
 
+  bool IsRoundOver() const { return IsStopped() || awaits_exact_code_; }
+
   void TakeTurn(size_t preferred) {
-    for (size_t i = 0; i < hands_.size() && !IsStopped(); ++i) {
+    for (size_t i = 0; i < hands_.size() && !IsRoundOver(); ++i) {
       const size_t index = (preferred + i) % hands_.size();
       Hand& hand = hands_[index];
       if (hand.is_taken || hand.is_taken.exchange(true)) continue;
@@ -106,16 +113,21 @@ class Call {
   bool Work(size_t index) {
     std::optional<Worker>& worker = hands_[index].worker;
     if (!worker) worker.emplace(work_, code_);
+    if (std::exchange(hands_[index].is_in_doubt, false)) worker->Use(*exact_code_);
     while (!worker->is_idle() || TakeBite(index)) {
       const Outcome outcome = worker->RunSlice();
-      if (outcome == Outcome::kInDoubt) worker->Use(ExactCode());
+      if (outcome == Outcome::kInDoubt) {
+        hands_[index].is_in_doubt = true;
+        awaits_exact_code_ = !exact_code_;
+        return false;
+      }
       if (outcome == Outcome::kFault) {
         fault_ = worker->fault();
         is_stopped_ = true;
       }
       if (worker->is_idle() && !TakeBite(index)) break;
       if (deadline_ != Clock::time_point::max() && Clock::now() > deadline_) is_stopped_ = true;
-      if (IsStopped() || crew_.IsTurnOver()) return false;
+      if (IsRoundOver() || crew_.IsTurnOver()) return false;
     }
     return true;
   }
@@ -137,23 +149,13 @@ class Call {
     return false;
   }
 
-  // The lock is not held while compiling, which waits for a seat.
-  const BoundCode& ExactCode() {
-    Form exact = form_;
-    exact.counts_exactly = true;
-    std::shared_ptr<const Prepared> prepared = FindOrPrepare(work_.function, exact, crew_);
-    const std::lock_guard lock(exact_mutex_);
-    if (!exact_code_) exact_code_.emplace(work_, exact, std::move(prepared));
-    return *exact_code_;
-  }
-
   const UserKernel& work_;
   const Form& form_;
   const Crew& crew_;
   const int64_t points_;
   const BoundCode code_;
   const Clock::time_point deadline_;
-  std::mutex exact_mutex_;
+  std::atomic<bool> awaits_exact_code_ = false;  // Which is made between two rounds.
   std::optional<BoundCode> exact_code_;
   std::vector<Hand> hands_;
   std::atomic<int64_t> unfinished_;

@@ -12,14 +12,19 @@ using std::chrono::nanoseconds;
 using Width = Form::Width;
 
 // A function runs for so many times as long as its last race before it races again.
-constexpr int64_t kWorkPerRace = 200;
-constexpr nanoseconds kLeastRace = std::chrono::microseconds(5);
+constexpr int64_t kWorkPerRace = 100;
+constexpr nanoseconds kLeastRace = std::chrono::microseconds(10);
 constexpr nanoseconds kLeastBudget = std::chrono::microseconds(600);
-// A first call of so many elements does not wait for that.
+// A first call of so many elements does not wait for that, if it gathers.
 constexpr int64_t kPointsWorthARace = 1 << 15;
-// A run in a race is long beside reading the clock.
-constexpr double kRunNanoseconds = 2000;
-constexpr int64_t kMostRunPoints = 1024;
+// A run in a race is long beside beginning a tile.
+constexpr double kRunNanoseconds = 4000;
+constexpr double kGuessedNanosecondsPerPoint = 16;
+
+bool Gathers(const UserKernel& work) {
+  return std::ranges::any_of(work.function->function().parameters,
+                             [](const ir::Parameter& each) { return each.whole_rank > 0; });
+}
 
 Form WithWidth(Form form, Width width) {
   form.width = width;
@@ -32,7 +37,7 @@ void RaceIfDue(const UserKernel& work, const Form& widest,
   Prepared::Record& record = first->record;
   if (!first->is_machine_code || widest.width == Width::kOneElement) return;
   const nanoseconds last = std::max(record.last_race.load(), kLeastRace);
-  const bool is_first = record.races == 0 && work.points() >= kPointsWorthARace;
+  const bool is_first = record.races == 0 && work.points() >= kPointsWorthARace && Gathers(work);
   if (!is_first && record.nanoseconds_since_race < kWorkPerRace * last.count()) return;
   record.nanoseconds_since_race = 0;
 
@@ -45,7 +50,7 @@ void RaceIfDue(const UserKernel& work, const Form& widest,
     return BoundCode(work, form, FindOrPrepare(work.function, form, crew));
   };
   const double each = record.nanoseconds_per_point;
-  const double points = each > 0 ? std::min<double>(kRunNanoseconds / each, kMostRunPoints) : 0;
+  const double points = kRunNanoseconds / (each > 0 ? each : kGuessedNanosecondsPerPoint);
   // One that ran out of time has longer when it is next due.
   const nanoseconds budget = std::max(2 * last, kLeastBudget);
   const RaceResult result =
@@ -71,16 +76,19 @@ bool RunInBestForm(const UserKernel& work, const Crew& crew, Patience patience) 
   } else {
     first = FindOrPrepare(work.function, widest, crew);
   }
+  Prepared::Record& record = first->record;
+  const Width held = record.width;
   RaceIfDue(work, widest, first, crew, patience);
 
-  Prepared::Record& record = first->record;
   const Form form = WithWidth(widest, record.width);
   const std::optional<nanoseconds> taken =
       RunCall(work, form, form == widest ? first : FindOrPrepare(work.function, form, crew), crew,
               patience);
   if (!taken) return false;
-  record.nanoseconds_per_point =
-      static_cast<double>(taken->count()) / static_cast<double>(work.points());
+  const double each = static_cast<double>(taken->count()) / static_cast<double>(work.points());
+  const double before = record.nanoseconds_per_point.exchange(each);
+  // The race may have missed the costly elements.
+  if (before > 0 && each > before) record.width = held;
   record.nanoseconds_since_race += taken->count() / crew.seats();
   return true;
 }

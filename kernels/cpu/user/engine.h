@@ -61,9 +61,9 @@ class Engine {
 // The sum of Instruction::toll at which an engine pauses.
 inline constexpr int kTollPerSlice = 600;
 
-// For code whose target is kLoops.
-std::unique_ptr<const Engine> Interpret(const LaneCode& code, const Form& form);
+// For code whose target is kLoops. It takes the instructions.
+std::unique_ptr<const Engine> Interpret(LaneCode& code, const Form& form, GiveWay give_way);
 // For the other targets. Null if the code is too large, or the system lets no process make code.
-std::unique_ptr<const Engine> Assemble(const LaneCode& code, const Form& form);
+std::unique_ptr<const Engine> Assemble(const LaneCode& code, const Form& form, GiveWay give_way);
 
 }  // namespace arrayd::kernels::cpu::user

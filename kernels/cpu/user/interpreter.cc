@@ -60,8 +60,8 @@ auto FindGather(DType stored) {
 // A varying value is an array with an element for each lane. Any other is one block.
 class Interpreter final : public Engine {
  public:
-  Interpreter(const LaneCode& code, const Form& form)
-      : instructions_(code.instructions), labels_(code.labels) {
+  Interpreter(LaneCode& code, const Form& form, GiveWay give_way)
+      : instructions_(std::move(code.instructions)), labels_(code.labels) {
     Lifetimes lifetimes(code.values.size());
     for (size_t i = 0; i < instructions_.size(); ++i) {
       Instruction& instruction = instructions_[i];
@@ -73,12 +73,14 @@ class Interpreter final : public Engine {
       if (instruction.kind == Kind::kLabel || instruction.kind == Kind::kLoop) {
         labels_[instruction.number] = i;
       }
-      instruction.toll = instruction.kind == Kind::kGather ? kGatherToll : instruction.toll;
+      if (instruction.kind == Kind::kGather) instruction.toll = kGatherToll;
     }
+    give_way();
     std::vector<int> sizes;
     for (const Value& value : code.values) sizes.push_back(model::SizeOf(value.dtype));
     const Placement placement = Place(std::move(lifetimes).Finish(), sizes);
 
+    give_way();
     const int64_t fitting = kFrameBudgetBytes / (kBlock * std::max(placement.bytes, 1));
     // A loop that needs exact counting may well be endless.
     const int64_t most_blocks = form.counts_exactly ? 1 : kMostBlocks;
@@ -90,7 +92,7 @@ class Interpreter final : public Engine {
     needs_ = {.bite = kBlock,
               .most_points = lanes,
               .frame_bytes = placement.bytes * lanes,
-              .own_bytes = static_cast<int64_t>(instructions_.size() * sizeof(Instruction) +
+              .own_bytes = static_cast<int64_t>(instructions_.capacity() * sizeof(Instruction) +
                                                 slots_.size() * sizeof(Slot))};
   }
 
@@ -106,7 +108,7 @@ class Interpreter final : public Engine {
       };
       switch (instruction.kind) {
         case Kind::kIndex:
-          if (!CheckIndex(instruction, tile, frame)) return Outcome::kFault;
+          if (!CheckIndices(instruction, tile, frame)) return Outcome::kFault;
           break;
         case Kind::kStore: {
           const Slot& slot = slots_[instruction.in[0]];
@@ -116,7 +118,7 @@ class Interpreter final : public Engine {
         }
         case Kind::kFail:
           if (instruction.in[0] != kNoValue && !any()) break;
-          tile.fault = FaultOf(instruction, frame);
+          tile.fault = ir::FaultWord(instruction.number);
           return Outcome::kFault;
         case Kind::kTurn:
           tile.steps += static_cast<int64_t>(tile.inputs[instruction.number]);
@@ -185,28 +187,30 @@ class Interpreter final : public Engine {
     }
   }
 
-  bool CheckIndex(const Instruction& instruction, Tile& tile, std::byte* frame) const {
-    const auto index = ReadAt<int64_t>(frame + slots_[instruction.in[0]].offset, 0);
-    const auto extent = ReadAt<int64_t>(frame + slots_[instruction.in[1]].offset, 0);
-    const uint64_t from_start = index < 0 ? index + extent : index;
-    const bool fits = from_start < static_cast<uint64_t>(extent);
-    uint64_t kept = fits ? UINT64_MAX : 0;
-    // The compiler must keep the mask, which holds even where the processor guesses wrongly.
-    asm("" : "+r"(kept));
-    kept &= from_start;
-    Spread(frame + slots_[instruction.target].offset, reinterpret_cast<const std::byte*>(&kept),
-           sizeof(kept));
-    if (!fits) tile.fault = ir::FaultWord(instruction.number, instruction.axis, index);
-    return fits;
-  }
-
-  uint64_t FaultOf(const Instruction& failure, const std::byte* frame) const {
-    if (failure.in[1] == kNoValue) return ir::FaultWord(failure.number);
-    const std::byte* const is_bad = frame + slots_[failure.in[0]].offset;
-    int64_t lane = 0;
-    while (is_bad[lane] == std::byte{0}) ++lane;
-    return ir::FaultWord(failure.number, failure.axis,
-                         ReadAt<int64_t>(frame + slots_[failure.in[1]].offset, lane));
+  bool CheckIndices(const Instruction& check, Tile& tile, std::byte* frame) const {
+    const auto at = [&](ValueId value) { return frame + slots_[value].offset; };
+    const std::byte* const indices = at(check.in[0]);
+    const auto extent = ReadAt<uint64_t>(at(check.in[1]), 0);
+    const std::byte* const mask = check.in[2] == kNoValue ? nullptr : at(check.in[2]);
+    std::byte* const out = at(check.target);
+    const bool is_varying = slots_[check.target].block_step != 0;
+    const int64_t count = is_varying ? tile.count : std::min(tile.count, kBlock);
+    for (int64_t i = 0; i < count; ++i) {
+      const bool is_running = mask == nullptr || mask[i] != std::byte{0};
+      const auto index = ReadAt<int64_t>(indices, i);
+      const uint64_t from_start = index + (index < 0 ? extent : 0);
+      uint64_t kept = from_start < extent ? UINT64_MAX : 0;
+      // Hidden from the compiler, it holds even where the processor guesses wrongly about the
+      // check.
+      asm("" : "+r"(kept));
+      const uint64_t safe = from_start & kept;
+      if (is_running && from_start >= extent) {
+        tile.fault = ir::FaultWord(check.number, check.axis, index);
+        return false;
+      }
+      std::memcpy(out + i * sizeof(safe), &safe, sizeof(safe));
+    }
+    return true;
   }
 
   std::vector<Instruction> instructions_;
@@ -216,8 +220,8 @@ class Interpreter final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<const Engine> Interpret(const LaneCode& code, const Form& form) {
-  return std::make_unique<Interpreter>(code, form);
+std::unique_ptr<const Engine> Interpret(LaneCode& code, const Form& form, GiveWay give_way) {
+  return std::make_unique<Interpreter>(code, form, give_way);
 }
 
 }  // namespace arrayd::kernels::cpu::user

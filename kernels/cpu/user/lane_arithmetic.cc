@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "kernels/cpu/loops/op_loops.h"
+#include "kernels/cpu/user/lane_division.h"
 
 namespace arrayd::kernels::cpu::user {
 namespace {
@@ -168,19 +169,13 @@ ValueId LaneArithmetic::ApplyToIntegers(Op op, DType dtype, ValueId a, ValueId b
       return b_.Where(Compare(kLess, dtype, a, b), a, b);
     case kFloorDivide:
     case kRemainder:
-      if (const ValueId found = DivideByPowerOfTwo(op, dtype, a, b); found != kNoValue)
+      if (const ValueId found = DivideByConstant(b_, op, dtype, a, b); found != kNoValue) {
         return found;
+      }
       return IsScalar(a) && IsScalar(b) ? b_.Apply(op, dtype, a, b) : kNoValue;
     default:
       return kNoValue;
   }
-}
-
-ValueId LaneArithmetic::DivideByPowerOfTwo(Op op, DType dtype, ValueId a, ValueId b) {
-  const uint64_t divisor = b_.ConstantOf(b).value_or(0);
-  if (!std::has_single_bit(divisor) || divisor >= TopBit(dtype)) return kNoValue;
-  if (op == kRemainder) return b_.Apply(kBitwiseAnd, dtype, a, b_.Constant(dtype, divisor - 1));
-  return b_.Apply(kBitwiseRightShift, dtype, a, b_.Constant(dtype, std::countr_zero(divisor)));
 }
 
 ValueId LaneArithmetic::ApplyToFloats(Op op, DType dtype, ValueId a, ValueId b) {

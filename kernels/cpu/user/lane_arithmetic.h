@@ -38,7 +38,6 @@ class LaneArithmetic {
   // These give kNoValue, or nothing, for what needs a call.
   ValueId ApplyToBools(model::Op op, ValueId a, ValueId b);
   ValueId ApplyToIntegers(model::Op op, model::DType dtype, ValueId a, ValueId b);
-  ValueId DivideByPowerOfTwo(model::Op op, model::DType dtype, ValueId a, ValueId b);
   ValueId ApplyToFloats(model::Op op, model::DType dtype, ValueId a, ValueId b);
   std::optional<Held> ApplyToComplex(model::Op op, model::DType dtype, const Held& a,
                                      const Held& b);

@@ -16,6 +16,9 @@ using model::Op;
 using Kind = Instruction::Kind;
 using Reach = Value::Reach;
 
+// Few computations are repeated from further back.
+constexpr size_t kMostRemembered = 800;
+
 Instruction Move(ValueId value, DType dtype) {
   return {
       .kind = Kind::kMove, .in = {value, kNoValue, kNoValue}, .loop = FindCastLoop(dtype, dtype)};
@@ -49,6 +52,12 @@ ValueId LaneBuilder::AddValue(const Value& value, const Facts& facts) {
 
 Reach LaneBuilder::UniformReach(DType dtype) const {
   return target_ == Form::Target::kLoops || IsFloat(dtype) ? Reach::kShared : Reach::kScalar;
+}
+
+int LaneBuilder::size() const {
+  size_t count = 0;
+  for (const std::vector<Instruction>& body : bodies_) count += body.size();
+  return static_cast<int>(count);
 }
 
 int LaneBuilder::NewStream(const ElementStream& stream) {
@@ -199,6 +208,7 @@ ValueId LaneBuilder::Emit(Instruction instruction, const Value& result, int dept
   std::ranges::transform(instruction.in, inputs.begin(), [&](ValueId input) {
     return std::pair(input, input == kNoValue ? 0 : facts_[input].assignments);
   });
+  if (since_last_label_.size() == kMostRemembered) since_last_label_.clear();
   // A check that has passed would pass again, whichever statement it is for.
   const int number = instruction.kind == Kind::kIndex ? 0 : instruction.number;
   const auto [entry, is_new] =

@@ -21,6 +21,9 @@ class LaneBuilder {
   const Value& operator[](ValueId value) const { return code_.values[value]; }
   std::optional<uint64_t> ConstantOf(ValueId value) const { return facts_[value].constant; }
 
+  // How many instructions there are so far.
+  int size() const;
+
   int NewLabel() { return code_.labels++; }
   int NewStream(const ElementStream& stream);
   // One that has no target.

@@ -4,8 +4,10 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "kernels/cpu/loops/loops.h"
 #include "proto/ir/verifier.h"
 
@@ -79,15 +81,20 @@ struct Instruction {
     // are the inputs, and otherwise none is. kGreater of bools serves as "and not".
     kApply,
     kCast,  // From `dtype`. In machine code a float must be within the integer's range.
+    // Only for machine code, and of uint64. The product of the inputs' low halves, which are no
+    // kScalars, and the high half of the product of two kScalars.
+    kLowProduct,
+    kHighProduct,
     kCall,  // Of `loop`, in machine code too.
     // target = the `dtype` at the address in[0] + in[1] * number.
     kGather,
     // target = the index in[0], counted from the start of an axis of length in[1]. One out of
-    // range is the fault of statement `number` on `axis`. None of them varies.
+    // range is the fault of statement `number` on `axis`, or 0 if it is outside the mask in[2]. In
+    // machine code they are kScalars, and there is no mask.
     kIndex,
     kStore,  // LaneCode::streams[number] = in[0].
-    // The fault of statement `number`, if in[0] is absent or true in any lane. If there is an
-    // in[1], it has the bad index on `axis`.
+    // The fault of statement `number`, if in[0] is absent or true in any lane. Machine code may
+    // have an in[1], with the bad index on `axis`.
     kFail,
     kTurn,  // Some lane takes as many more steps as LaneCode::inputs[number] says.
     // The rest name a label by `number`.
@@ -158,6 +165,10 @@ struct LaneCode {
   int labels = 0;
 };
 
-LaneCode Lower(const ir::Verified& function, const Form& form);
+// Long work calls this every few microseconds, so that its thread can let others have its seat.
+using GiveWay = absl::FunctionRef<void()>;
+
+// Nothing if the target is machine code and the code too long for that.
+std::optional<LaneCode> Lower(const ir::Verified& function, const Form& form, GiveWay give_way);
 
 }  // namespace arrayd::kernels::cpu::user

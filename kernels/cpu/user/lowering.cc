@@ -20,6 +20,8 @@ using Role = ir::Variable::Role;
 
 // Fewer steps are quicker to take for no lane than to test for.
 constexpr int64_t kStepsWorthSkipping = 24;
+// Of instructions. It bounds the time of assembling.
+constexpr int kMostForMachineCode = 8000;
 
 class Lowering {
  public:
@@ -41,7 +43,7 @@ class Lowering {
     }
   }
 
-  LaneCode Run() && {
+  std::optional<LaneCode> Run(GiveWay give_way) && {
     for (size_t i = 0; i < function_.variables.size(); ++i) {
       if (divergence_.live_at_start[i]) Initialize(static_cast<int>(i));
     }
@@ -49,7 +51,12 @@ class Lowering {
       steps_ = b_.NewVariable(DType::kInt64, !is_one_element_);
       b_.Assign(steps_, b_.Number(DType::kInt64, 0));
     }
-    for (; position_ < std::ssize(statements_); ++position_) Follow(statements_[position_]);
+    for (; position_ < std::ssize(statements_); ++position_) {
+      if (form_.target != Form::Target::kLoops && b_.size() > kMostForMachineCode)
+        return std::nullopt;
+      give_way();
+      Follow(statements_[position_]);
+    }
     for (size_t i = 0; i < function_.results.size(); ++i) Store(static_cast<int>(i));
     return std::move(b_).Finish();
   }
@@ -233,7 +240,7 @@ class Lowering {
     return dtype == DType::kBool ? Arithmetic().Convert(gathered, stored, dtype) : gathered;
   }
 
-  // Counted from the start, and zero in lanes that wait.
+  // Counted from the start. Lanes that wait have zero, or another index in range.
   ValueId CheckIndex(const Statement& statement, int axis) {
     constexpr DType kIndex = DType::kInt64;
     const ValueId index = homes_[statement.inputs[axis]][0];
@@ -244,6 +251,10 @@ class Lowering {
       MakeSureOfSome();
       check.in = {b_.WithReach(index, b_.UniformReach(kIndex)), extent, kNoValue};
       return b_.ComputeHere(check, kIndex, false);
+    }
+    if (form_.target == Form::Target::kLoops) {
+      check.in = {index, extent, lanes_.mask};
+      return b_.ComputeHere(check, kIndex, true);
     }
     const ValueId zero = b_.Number(kIndex, 0);
     const ValueId from_start = b_.Where(Arithmetic().Compare(Op::kLess, kIndex, index, zero),
@@ -402,8 +413,8 @@ class Lowering {
 
 }  // namespace
 
-LaneCode Lower(const ir::Verified& function, const Form& form) {
-  return Lowering(function, form).Run();
+std::optional<LaneCode> Lower(const ir::Verified& function, const Form& form, GiveWay give_way) {
+  return Lowering(function, form).Run(give_way);
 }
 
 }  // namespace arrayd::kernels::cpu::user

@@ -3,7 +3,8 @@
 namespace arrayd::kernels::cpu::user {
 
 #ifndef __x86_64__
-std::unique_ptr<const Engine> Assemble(const LaneCode& /*code*/, const Form& /*form*/) {
+std::unique_ptr<const Engine> Assemble(const LaneCode& /*code*/, const Form& /*form*/,
+                                       GiveWay /*give_way*/) {
   return nullptr;
 }
 #endif

@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <cstring>
-#include <deque>
-#include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "kernels/cpu/compiled/executable_pages.h"
@@ -20,8 +19,7 @@ using Xbyak::Label;
 using Xbyak::Operand;
 using Xbyak::Reg64;
 
-// These bound the time of compiling, and the code. What is larger is interpreted.
-constexpr size_t kMostInstructions = 6000;
+// What is larger is interpreted.
 constexpr size_t kMostCodeBytes = 512 << 10;
 // In steps of single elements. They take microseconds, or about a millisecond if every one misses
 // the caches or meets a subnormal number.
@@ -29,6 +27,7 @@ constexpr int64_t kWorkPerSlice = 1 << 18;
 constexpr int64_t kMostStepsPerSlice = 1 << 15;
 constexpr int64_t kMostTilePoints = 4096;
 constexpr size_t kLoopAlignment = 32;
+constexpr size_t kStepsBetweenLooks = 64;
 
 #define ARRAYD_STATE(field) (kFrame + offsetof(MachineState, field))
 
@@ -39,16 +38,19 @@ class FunctionAssembler final : public ValueAssembler {
                     const RegisterPlan& plan)
       : ValueAssembler(buffer, code, geometry, plan), labels_(code.labels) {}
 
-  void Assemble() {
+  void Assemble(GiveWay give_way) {
     Label resume;
     for (const Reg64& saved : kSaved) push(saved);
     mov(kFrame, rdi);
     mov(kFuel, ptr[ARRAYD_STATE(fuel)]);
     cmp(qword[ARRAYD_STATE(resume)], 0);
     jne(resume, T_NEAR);
-    for (; position_ < plan_.steps.size(); ++position_) Follow(plan_.steps[position_]);
+    for (; position_ < plan_.steps.size(); ++position_) {
+      if (position_ % kStepsBetweenLooks == 0) give_way();
+      Follow(plan_.steps[position_]);
+    }
     End(Outcome::kDone);
-    for (const std::function<void()>& assemble : rare_paths_) assemble();
+    PlaceRarePaths();
     L(fault_);
     End(Outcome::kFault);
 
@@ -63,8 +65,6 @@ class FunctionAssembler final : public ValueAssembler {
   }
 
  private:
-  static constexpr Condition kIfNegative = 8;
-  static constexpr Condition kIfNotBelow = 3;
   // With rax, they leave the stack aligned for calls.
   static constexpr std::array kSaved = {Xbyak::util::rbx, Xbyak::util::rbp, Xbyak::util::r12,
                                         Xbyak::util::r13, Xbyak::util::r14, Xbyak::util::r15,
@@ -170,31 +170,14 @@ class FunctionAssembler final : public ValueAssembler {
     return kIfNotZero;
   }
 
-  void JumpIf(Condition condition, const Label& label) {
-    using Jump = void (CodeGenerator::*)(const Label&, LabelType);
-    static constexpr std::array<Jump, 16> kJumps = {
-        &CodeGenerator::jo, &CodeGenerator::jno, &CodeGenerator::jb,  &CodeGenerator::jnb,
-        &CodeGenerator::jz, &CodeGenerator::jnz, &CodeGenerator::jbe, &CodeGenerator::ja,
-        &CodeGenerator::js, &CodeGenerator::jns, &CodeGenerator::jp,  &CodeGenerator::jnp,
-        &CodeGenerator::jl, &CodeGenerator::jge, &CodeGenerator::jle, &CodeGenerator::jg};
-    (this->*kJumps[condition])(label, T_NEAR);
-  }
-
+  // At the end of a loop, only one jump is taken in each turn.
   void Branch(const Instruction& jump, Condition any) {
-    JumpIf(jump.kind == Kind::kJumpIfAny ? any : any ^ 1, labels_[jump.number]);
-  }
-
-  // Goes out of line, to code that is given the way back.
-  void Rarely(Condition condition, std::function<void(const Label& back)> assemble) {
-    Label& there = own_labels_.emplace_back();
-    Label& back = own_labels_.emplace_back();
-    JumpIf(condition, there);
-    L(back);
-    rare_paths_.emplace_back([this, &there, &back, piece = piece_, assemble = std::move(assemble)] {
-      piece_ = piece;
-      L(there);
-      assemble(back);
-    });
+    const Condition taken = jump.kind == Kind::kJumpIfAny ? any : any ^ 1;
+    if (InstructionAt(position_ + 1).kind != Kind::kRepeat)
+      return JumpIf(taken, labels_[jump.number]);
+    JumpIf(taken ^ 1, labels_[InstructionAt(++position_).number]);
+    const Instruction& next = InstructionAt(position_ + 1);
+    if (next.kind != Kind::kLabel || next.number != jump.number) jmp(labels_[jump.number], T_NEAR);
   }
 
   void PauseIfNegative() {
@@ -251,10 +234,8 @@ class FunctionAssembler final : public ValueAssembler {
 
   size_t position_ = 0;  // Among the steps.
   std::vector<Label> labels_;
-  std::deque<Label> own_labels_;
   Label pause_;
   Label fault_;
-  std::vector<std::function<void()>> rare_paths_;
 };
 
 #undef ARRAYD_STATE
@@ -308,15 +289,14 @@ class MachineEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<const Engine> Assemble(const LaneCode& code, const Form& form) {
-  if (code.instructions.size() > kMostInstructions) return nullptr;
+std::unique_ptr<const Engine> Assemble(const LaneCode& code, const Form& form, GiveWay give_way) {
   const Geometry geometry = GeometryFor(code, form);
   const RegisterPlan plan =
       PlanRegisters(code, geometry, ValueAssembler::FreeRegistersOf(geometry));
   try {
     const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(kMostCodeBytes);
     FunctionAssembler assembler({buffer.get(), kMostCodeBytes}, code, geometry, plan);
-    assembler.Assemble();
+    assembler.Assemble(give_way);
     return std::make_unique<MachineEngine>(assembler, code, geometry, plan);
   } catch (const Xbyak::Error&) {
     return nullptr;

@@ -5,16 +5,13 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "kernels/meter.h"
 
 namespace arrayd::kernels::cpu::user {
 namespace {
-
-constexpr int64_t kMostCachedBytes = 32 << 20;
-// It also bounds the number of mappings that machine code takes.
-constexpr int64_t kLeastEntryBytes = 16 << 10;
 
 // Fewer elements would leave lanes idle, and threads too.
 constexpr int64_t kLeastForVectors = 3;
@@ -43,7 +40,7 @@ class Cache {
     const Key key{function.get(), form};
     const int64_t bytes = std::max<int64_t>(
         prepared->engine->needs().own_bytes + prepared->inputs.size() * sizeof(Input),
-        kLeastEntryBytes);
+        kLeastCachedBytes);
     Entries dropped;  // They are freed outside the lock.
     const std::lock_guard lock(mutex_);
     if (const auto found = places_.find(key); found != places_.end()) Drop(found->second, dropped);
@@ -84,20 +81,38 @@ bool IsDense(const UserKernel::Argument& whole, model::DType dtype) {
          std::ranges::all_of(strides, [&](int64_t stride) { return stride % size == 0; });
 }
 
-// Runs one phase of compiling as a task, which waits for a seat and is charged. It runs even if the
-// crew is cancelled.
-void Compile(const Crew& crew, absl::FunctionRef<void()> phase) {
-  bool has_run = false;
-  const auto task = [&](int64_t /*index*/) {
-    const Meter::Lap lap(&Meter::compiling);
-    const auto began = std::chrono::steady_clock::now();
-    phase();
-    has_run = true;
-    crew.share.compiling().nanoseconds +=
-        std::chrono::nanoseconds(std::chrono::steady_clock::now() - began).count();
-  };
-  crew.Run(1, task);
-  if (!has_run) task(0);
+// Counts its lifetime as compiling.
+class Compilation {
+ public:
+  explicit Compilation(Share& share) : share_(share) {}
+  ~Compilation() {
+    share_.compiling().nanoseconds +=
+        std::chrono::nanoseconds(Meter::Clock::now() - began_).count();
+  }
+
+ private:
+  Share& share_;
+  const Meter::Lap lap_{&Meter::compiling};
+  const Meter::Clock::time_point began_ = Meter::Clock::now();
+};
+
+std::shared_ptr<const Prepared> Prepare(const ir::Verified& function, Form form, GiveWay give_way) {
+  auto prepared = std::make_shared<Prepared>();
+  prepared->record.width = form.width;
+  std::optional<LaneCode> code;
+  if (form.target != Form::Target::kLoops) code = Lower(function, form, give_way);
+  if (code) prepared->engine = Assemble(*code, form, give_way);
+  prepared->is_machine_code = prepared->engine != nullptr;
+  if (!prepared->is_machine_code) {
+    form.target = Form::Target::kLoops;
+    form.width = Form::Width::kManyVectors;
+    code = Lower(function, form, give_way);
+    give_way();
+    prepared->engine = Interpret(*code, form, give_way);
+  }
+  prepared->inputs = std::move(code->inputs);
+  prepared->streams = std::move(code->streams);
+  return prepared;
 }
 
 }  // namespace
@@ -129,25 +144,20 @@ std::shared_ptr<const Prepared> FindPrepared(const ir::Verified& function, const
 std::shared_ptr<const Prepared> FindOrPrepare(const std::shared_ptr<const ir::Verified>& function,
                                               const Form& form, const Crew& crew) {
   if (std::shared_ptr<const Prepared> found = FindPrepared(*function, form)) return found;
-  auto prepared = std::make_shared<Prepared>();
-  LaneCode code;
-  if (form.target != Form::Target::kLoops) {
-    Compile(crew, [&] { code = Lower(*function, form); });
-    Compile(crew, [&] { prepared->engine = Assemble(code, form); });
-  }
-  prepared->is_machine_code = prepared->engine != nullptr;
-  if (!prepared->is_machine_code) {
-    Form interpreted = form;
-    interpreted.target = Form::Target::kLoops;
-    interpreted.width = Form::Width::kManyVectors;
-    Compile(crew, [&] {
-      code = Lower(*function, interpreted);
-      prepared->engine = Interpret(code, interpreted);
+  std::shared_ptr<const Prepared> prepared;
+  const auto compile = [&](const Crew& seated) {
+    std::optional<Compilation> compilation(std::in_place, crew.share);
+    prepared = Prepare(*function, form, [&] {
+      if (!seated.IsTurnOver()) return;
+      compilation.reset();
+      // A job that begins gets in line for a seat.
+      seated.Run(1, [](int64_t /*task*/) {});
+      compilation.emplace(crew.share);
     });
-  }
-  prepared->inputs = std::move(code.inputs);
-  prepared->streams = std::move(code.streams);
-  prepared->record.width = form.width;
+  };
+  crew.Run(1, [&](int64_t /*task*/) { compile(crew); });
+  // A cancelled crew runs no task.
+  if (prepared == nullptr) compile(Crew{nullptr, crew.share, crew.cancelled});
   Cache::OfProcess().Add(function, form, prepared);
   ++crew.share.compiling().compiles;
   return prepared;

@@ -11,6 +11,10 @@
 
 namespace arrayd::kernels::cpu::user {
 
+// For the whole process. What one form counts as at least bounds the mappings of machine code too.
+inline constexpr int64_t kMostCachedBytes = 32 << 20;
+inline constexpr int64_t kLeastCachedBytes = 16 << 10;
+
 // A function in one form, ready to run. Thread-safe.
 struct Prepared {
   // What calls have shown, for which this was the widest form.

@@ -40,37 +40,40 @@ std::vector<int> DropUnused(LaneCode& code) {
   return mentions;
 }
 
+// Has each temporary that is only moved to a variable computed into that, in place of the move.
 void DropMoves(LaneCode& code, const std::vector<int>& mentions) {
   std::vector<Instruction>& all = code.instructions;
-  std::vector<int> last_mention(code.values.size(), -1);
+  std::vector<int> last_write(code.values.size(), -1);
+  std::vector<bool> is_dropped(all.size());
   int last_label = -1;
-  int count = 0;
-  // Whether the move can be done by `producer`, which is the last to mention what it moves.
-  const auto can_absorb = [&](int producer, const Instruction& move) {
+  const auto can_replace = [&](const Instruction& move, int position) {
     const ValueId moved = move.in[0];
-    if (producer <= last_label || mentions[moved] != 2 || all[producer].target != moved ||
+    if (position <= last_label || mentions[moved] != 2 || !all[position].is_pure() ||
         code.values[moved].reach != code.values[move.target].reach) {
       return false;
     }
-    // A loop may not write over a block that it reads as one element.
-    return last_mention[move.target] < producer + (all[producer].kind == Kind::kCall ? 0 : 1);
+    return std::ranges::all_of(all[position].in, [&](ValueId input) {
+      // A loop may not write over a block that it reads as one element.
+      if (input == move.target && all[position].kind == Kind::kCall) return false;
+      return input == kNoValue || last_write[input] < position;
+    });
   };
-  for (const Instruction instruction : all) {  // NOLINT(performance-for-range-copy): it is moved.
-    if (instruction.kind == Kind::kMove) {
-      if (const int producer = last_mention[instruction.in[0]]; can_absorb(producer, instruction)) {
-        all[producer].target = instruction.target;
-        last_mention[instruction.target] = producer;
-        continue;
+  for (int i = 0; i < std::ssize(all); ++i) {
+    if (all[i].kind == Kind::kMove) {
+      if (const int producer = last_write[all[i].in[0]]; can_replace(all[i], producer)) {
+        all[producer].target = all[i].target;
+        all[i] = all[producer];
+        is_dropped[producer] = true;
       }
     }
-    if (instruction.names_label()) last_label = count;
-    for (const ValueId input : instruction.in) {
-      if (input != kNoValue) last_mention[input] = count;
-    }
-    if (instruction.target != kNoValue) last_mention[instruction.target] = count;
-    all[count++] = instruction;
+    if (all[i].names_label()) last_label = i;
+    if (all[i].target != kNoValue) last_write[all[i].target] = i;
   }
-  all.resize(count);
+  size_t kept = 0;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!is_dropped[i]) all[kept++] = all[i];
+  }
+  all.resize(kept);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 namespace arrayd::kernels::cpu::user {
 namespace {
@@ -10,10 +9,13 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using std::chrono::nanoseconds;
 
-// Rounds are counted and not summed, as a thread may be interrupted in any of them.
-constexpr int kDecidingLead = 2;
+// Shares of the holder's time in all rounds so far.
+constexpr double kClearlyQuicker = 0.93;
+constexpr double kHopeless = 2;
+// The holder may have been interrupted in any one round.
+constexpr int kLeastWins = 2;
 // Where each round takes its elements, in sixteenths of all.
-constexpr std::array kPlaces = {7, 12, 2, 9, 14, 4};
+constexpr std::array kPlaces = {7, 12, 2, 9, 14, 4, 10, 5};
 constexpr int kSixteenths = 16;
 
 class Racetrack {
@@ -54,12 +56,13 @@ RaceResult Race(const UserKernel& work, const BoundCode& holder, const BoundCode
   std::array workers{Worker(work, holder), Worker(work, challenger)};
   Racetrack track(crew, budget);
   const int64_t length = std::min(RoundUp(points, kBlock), work.points());
-  int lead = 0;  // Of the challenger.
-  for (size_t round = 0; round < kPlaces.size() && std::abs(lead) < kDecidingLead; ++round) {
+  std::array<nanoseconds, 2> totals{};
+  int wins = 0;
+  for (const int sixteenths : kPlaces) {
     std::array<nanoseconds, 2> times{};
     // Each goes first once, and then finds the caches cold.
     for (const size_t first : {0, 1}) {
-      const int64_t place = work.points() / kSixteenths * kPlaces[round] + first * length;
+      const int64_t place = work.points() / kSixteenths * sixteenths + first * length;
       const int64_t begin = std::min(place, work.points() - length);
       // Neither pays for the results' first page faults.
       ZeroResults(work, begin, begin + length);
@@ -68,9 +71,11 @@ RaceResult Race(const UserKernel& work, const BoundCode& holder, const BoundCode
       }
     }
     if (track.is_closed()) break;
-    lead += times[1] < times[0] ? 1 : -1;
+    totals = {totals[0] + times[0], totals[1] + times[1]};
+    wins += times[1] < times[0] ? 1 : 0;
+    if (totals[1] > kHopeless * totals[0]) break;
   }
-  return {lead >= kDecidingLead, track.spent()};
+  return {wins >= kLeastWins && totals[1] < kClearlyQuicker * totals[0], track.spent()};
 }
 
 }  // namespace arrayd::kernels::cpu::user

@@ -15,11 +15,13 @@ using Step = RegisterPlan::Step;
 
 // Enough to cover the latency of arithmetic. More would not fit the registers.
 constexpr int kPieces = 4;
+// Values lie in memory during a call anyway, and more elements spread its cost.
+constexpr int kPiecesWithCalls = 8;
 // Longer code has independent work of its own, and would outgrow the instruction cache.
 constexpr int kMostUnrolledSteps = 4000;
 // One piece goes through so many instructions before the next, and so they share temporaries. The
 // processor looks far enough ahead to overlap them.
-constexpr size_t kLongestRun = 32;
+constexpr size_t kLongestRun = 48;
 
 bool Varies(const LaneCode& code, const Instruction& instruction) {
   const ValueId value = instruction.target != kNoValue ? instruction.target : instruction.in[0];
@@ -181,6 +183,7 @@ Geometry GeometryFor(const LaneCode& code, const Form& form) {
                     .pieces = 1};
   if (geometry.is_one_element) return geometry;
   int widest = 4;
+  bool calls = false;
   bool calls_for_blocks = false;
   for (const Instruction& instruction : code.instructions) {
     if (instruction.target == kNoValue) continue;
@@ -188,12 +191,16 @@ Geometry GeometryFor(const LaneCode& code, const Form& form) {
     if (value.reach != Value::Reach::kScalar && !value.is_raw) {
       widest = std::max(widest, model::SizeOf(value.dtype));
     }
-    calls_for_blocks |=
-        instruction.kind == Kind::kCall && instruction.takes_whole_block && value.is_varying();
+    if (instruction.kind != Kind::kCall || !value.is_varying()) continue;
+    calls = true;
+    calls_for_blocks |= instruction.takes_whole_block;
   }
   geometry.lanes = geometry.vector_bytes / widest;
   if (form.width == Form::Width::kOneVector) return geometry;
-  geometry.pieces = calls_for_blocks ? kBlock / geometry.lanes : kPieces;
+  // No group is longer than the block that a call takes.
+  geometry.pieces = kBlock / geometry.lanes;
+  if (!calls_for_blocks)
+    geometry.pieces = std::min(geometry.pieces, calls ? kPiecesWithCalls : kPieces);
   while (geometry.pieces > 1 && geometry.pieces * code.instructions.size() > kMostUnrolledSteps) {
     geometry.pieces /= 2;
   }

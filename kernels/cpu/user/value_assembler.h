@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <functional>
 #include <span>
+#include <vector>
 
 #include "kernels/cpu/user/machine_state.h"
 #include "kernels/cpu/user/vector_assembler.h"
@@ -25,7 +28,9 @@ class ValueAssembler : public VectorAssembler {
   using Home = RegisterPlan::Home;
   // Of the flags, numbered as x86 does, so that the lowest bit negates it.
   using Condition = uint8_t;
-  static constexpr Condition kIfNotZero = 5;
+  static constexpr Condition kIfBelow = 2, kIfNotBelow = 3, kIfZero = 4, kIfNotZero = 5,
+                             kIfNotAbove = 6, kIfNegative = 8, kIfLess = 12, kIfNotGreater = 14;
+  using RarePath = std::function<void(const Xbyak::Label& back)>;
 
   static constexpr Xbyak::Reg64 kFrame = Xbyak::util::rbx;
   static constexpr Xbyak::Reg64 kFuel = Xbyak::util::rbp;
@@ -47,6 +52,11 @@ class ValueAssembler : public VectorAssembler {
   // The register to compute a value in, from which Keep then takes it.
   int Destination(const Home& home) const;
   void Keep(const Home& home, int number);
+
+  void JumpIf(Condition condition, const Xbyak::Label& label);
+  // Goes out of line, to code that PlaceRarePaths assembles.
+  void Rarely(Condition condition, RarePath assemble);
+  void PlaceRarePaths();
 
   // A pure instruction other than a kCall, or a kStore.
   void Compute(const Instruction& instruction);
@@ -80,10 +90,13 @@ class ValueAssembler : public VectorAssembler {
   void ApplyToScalars(const Instruction& instruction, int out);
   void ApplyInPlace(const Instruction& instruction, const Xbyak::Reg32e& result);
   void DivideScalars(const Instruction& division, int out);
+  void DivideUnusually(model::DType dtype, const Xbyak::Operand& divisor, const Xbyak::Label& end);
   void CastScalar(const Instruction& cast, int out);
   void PassToLoop(const Instruction& call, int position, int count);
 
   const int64_t values_offset_ = ValuesOffset(code_);
+  std::deque<Xbyak::Label> own_labels_;
+  std::vector<std::function<void()>> rare_paths_;
 };
 
 }  // namespace arrayd::kernels::cpu::user

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "kernels/cpu/user/value_assembler.h"
 
@@ -27,6 +28,32 @@ FreeRegisters ValueAssembler::FreeRegistersOf(const Geometry& geometry) {
 
 int64_t ValueAssembler::ValuesOffset(const LaneCode& code) {
   return RoundUp(sizeof(MachineState) + code.inputs.size() * sizeof(uint64_t), kLineBytes);
+}
+
+void ValueAssembler::JumpIf(Condition condition, const Xbyak::Label& label) {
+  using Jump = void (CodeGenerator::*)(const Xbyak::Label&, LabelType);
+  static constexpr std::array<Jump, 16> kJumps = {
+      &CodeGenerator::jo, &CodeGenerator::jno, &CodeGenerator::jb,  &CodeGenerator::jnb,
+      &CodeGenerator::jz, &CodeGenerator::jnz, &CodeGenerator::jbe, &CodeGenerator::ja,
+      &CodeGenerator::js, &CodeGenerator::jns, &CodeGenerator::jp,  &CodeGenerator::jnp,
+      &CodeGenerator::jl, &CodeGenerator::jge, &CodeGenerator::jle, &CodeGenerator::jg};
+  (this->*kJumps[condition])(label, T_NEAR);
+}
+
+void ValueAssembler::Rarely(Condition condition, RarePath assemble) {
+  Xbyak::Label& there = own_labels_.emplace_back();
+  Xbyak::Label& back = own_labels_.emplace_back();
+  JumpIf(condition, there);
+  L(back);
+  rare_paths_.emplace_back([this, &there, &back, piece = piece_, assemble = std::move(assemble)] {
+    piece_ = piece;
+    L(there);
+    assemble(back);
+  });
+}
+
+void ValueAssembler::PlaceRarePaths() {
+  for (const std::function<void()>& assemble : rare_paths_) assemble();
 }
 
 void ValueAssembler::Load(const Home& home, int number) {
@@ -87,6 +114,14 @@ void ValueAssembler::Compute(const Instruction& instruction) {
         CastPiece(out, target.dtype, Fetch(HomeOf(instruction.in[0]), 0), instruction.dtype);
       }
       break;
+    case Kind::kLowProduct:
+      vpmuludq(Piece(out, target.dtype), Piece(Fetch(HomeOf(instruction.in[0]), 0), target.dtype),
+               Piece(Fetch(HomeOf(instruction.in[1]), 1), target.dtype));
+      break;
+    case Kind::kHighProduct:
+      WithScalar(instruction.in[0], target.dtype, [&](const Operand& a) { mov(rax, a); });
+      WithScalar(instruction.in[1], target.dtype, [&](const Operand& b) { mul(b); });
+      return Keep(target, Operand::RDX);
     default:
       if (target.bank == Bank::kGeneral) {
         ApplyToScalars(instruction, out);
@@ -94,7 +129,9 @@ void ValueAssembler::Compute(const Instruction& instruction) {
       }
       Registers in{};
       for (int i = 0; i < model::Info(instruction.op).arity; ++i) {
-        in[i] = Fetch(HomeOf(instruction.in[i]), i);
+        const bool squares =
+            i == 1 && instruction.op == Op::kMultiply && instruction.in[0] == instruction.in[1];
+        in[i] = squares ? in[0] : Fetch(HomeOf(instruction.in[i]), i);
       }
       ApplyToPiece(instruction.op, instruction.dtype, out, in);
   }
@@ -158,14 +195,12 @@ void ValueAssembler::Gather(const Instruction& gather) {
 ValueAssembler::Condition ValueAssembler::CompareScalars(const Instruction& comparison) {
   const Reg32e a = Sized(FetchScalar(comparison.in[0], rax).getIdx(), comparison.dtype);
   WithScalar(comparison.in[1], comparison.dtype, [&](const Operand& b) { cmp(a, b); });
-  constexpr Condition kIfBelow = 2;
-  constexpr Condition kIfLess = 12;
   // clang-format off
   switch (comparison.op) {
-    case Op::kEqual:    return kIfNotZero ^ 1;
+    case Op::kEqual:    return kIfZero;
     case Op::kNotEqual: return kIfNotZero;
     case Op::kLess:     return IsSigned(comparison.dtype) ? kIfLess : kIfBelow;
-    default:            return IsSigned(comparison.dtype) ? kIfLess + 2 : kIfBelow + 4;  // Or equal.
+    default:            return IsSigned(comparison.dtype) ? kIfNotGreater : kIfNotAbove;
   }
   // clang-format on
 }
@@ -175,7 +210,7 @@ void ValueAssembler::ApplyToScalars(const Instruction& instruction, int out) {
   const DType dtype = instruction.dtype;
   if (IsComparison(instruction.op) && dtype != DType::kBool) {
     const Condition condition = CompareScalars(instruction);
-    db(0x0f), db(0x90 | condition), db(0xc0);  // setcc al
+    db(0x0f), db(0x90 | condition), db(0xc0);  // al = condition, for which Xbyak has no one name.
     movzx(Xbyak::Reg32(out), al);
     return neg(Xbyak::Reg32(out));
   }
@@ -215,41 +250,57 @@ void ValueAssembler::ApplyInPlace(const Instruction& instruction, const Reg32e& 
   });
 }
 
-// The divisors that could trap, 0 and -1, give the dividend's product with them and no remainder.
+// Its quotient is in rax, and its remainder in rdx.
 void ValueAssembler::DivideScalars(const Instruction& division, int out) {
   const DType dtype = division.dtype;
   const Reg32e quotient = Sized(Operand::RAX, dtype);
-  const Reg32e rest = Sized(Operand::RDX, dtype);
-  Xbyak::Label ordinary;
-  Xbyak::Label end;
+  Xbyak::Label& end = own_labels_.emplace_back();
+  const auto unusually = [this, &division, &end](const Xbyak::Label& /*back*/) {
+    WithScalar(division.in[1], division.dtype,
+               [&](const Operand& divisor) { DivideUnusually(division.dtype, divisor, end); });
+  };
+  WithScalar(division.in[0], dtype, [&](const Operand& dividend) { mov(quotient, dividend); });
   WithScalar(division.in[1], dtype, [&](const Operand& divisor) {
-    WithScalar(division.in[0], dtype, [&](const Operand& dividend) { mov(quotient, dividend); });
-    mov(rest, divisor);
-    if (IsSigned(dtype)) inc(rest);
-    cmp(rest, IsSigned(dtype) ? 1 : 0);
-    ja(ordinary);
-    imul(quotient, divisor);
+    cmp(divisor, 0);
+    Rarely(IsSigned(dtype) ? kIfNotGreater : kIfZero, unusually);
+    if (IsSigned(dtype)) {
+      test(quotient, quotient);
+      Rarely(kIfNegative, unusually);
+    }
     xor_(edx, edx);
-    jmp(end);
-    L(ordinary);
-    if (!IsSigned(dtype)) return xor_(edx, edx), div(divisor);
-    IsWide(dtype) ? cqo() : cdq();
-    idiv(divisor);
-    // It has truncated upwards if there is a remainder, and that has not the divisor's sign.
-    test(rest, rest);
-    jz(end);
-    xor_(rest, divisor);
-    Xbyak::Label upwards;
-    js(upwards);
-    xor_(rest, divisor);
-    jmp(end);
-    L(upwards);
-    xor_(rest, divisor);
-    add(rest, divisor);
-    dec(quotient);
+    div(divisor);
   });
   L(end);
   mov(Reg64(out), division.op == Op::kRemainder ? rdx : rax);
+}
+
+// By zero, or with a negative number.
+void ValueAssembler::DivideUnusually(DType dtype, const Operand& divisor, const Xbyak::Label& end) {
+  const Reg32e quotient = Sized(Operand::RAX, dtype);
+  const Reg32e rest = Sized(Operand::RDX, dtype);
+  // The divisors that could trap, 0 and -1, give the dividend's product with them.
+  Xbyak::Label divide;
+  mov(rest, divisor);
+  inc(rest);
+  cmp(rest, 1);
+  ja(divide);
+  imul(quotient, divisor);
+  xor_(edx, edx);
+  jmp(end, T_NEAR);
+
+  L(divide);
+  IsWide(dtype) ? cqo() : cdq();
+  idiv(divisor);
+  // It has truncated upwards if there is a remainder, and that has not the divisor's sign.
+  test(rest, rest);
+  jz(end, T_NEAR);
+  push(rdx);
+  xor_(rest, divisor);
+  pop(rdx);
+  jns(end, T_NEAR);
+  add(rest, divisor);
+  dec(quotient);
+  jmp(end, T_NEAR);
 }
 
 // Between integers of 4 and 8 bytes.

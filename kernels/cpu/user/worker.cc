@@ -12,9 +12,6 @@ namespace {
 
 using model::DType;
 
-// Turning to exact counting well before the limit wastes little of an endless loop's time.
-constexpr int64_t kShareOfLimit = 8;
-
 int64_t BufferBytes(int64_t points) {
   return RoundUp(points, kBlock) * int64_t{sizeof(uint64_t)} + kLineBytes;
 }
@@ -82,7 +79,7 @@ void Convert(std::byte* out, DType to, std::byte* in, DType from, int64_t count)
 BoundCode::BoundCode(const UserKernel& work, const Form& form, std::shared_ptr<const Prepared> code)
     : prepared(std::move(code)),
       tile_points(RoundUp(std::min(needs().most_points, work.points()), needs().group)),
-      most_steps(form.counts_exactly ? INT64_MAX : work.most_steps / kShareOfLimit) {
+      most_steps(form.counts_exactly ? INT64_MAX : work.most_steps) {
   inputs.reserve(prepared->inputs.size());
   for (const Input& input : prepared->inputs) inputs.push_back(ValueOf(input, work, form));
 }

@@ -1,7 +1,7 @@
 arrayd_test_program(cpu_test
   SOURCES fair_share_test.cc machine_test.cc routine_threads_test.cc scheduling_test.cc
-          series_test.cc fourier_tasks_test.cc factorize_test.cc
-  DEPS device_harness)
+          series_test.cc fourier_tasks_test.cc factorize_test.cc user_calls_test.cc
+  DEPS device_harness function_harness)
 add_test(NAME cpu_test COMMAND cpu_test)
 set_tests_properties(cpu_test PROPERTIES
   LABELS "cpu;concurrent" TIMEOUT 300 ENVIRONMENT ARRAYD_TEST_DEVICE=cpu)

@@ -133,12 +133,13 @@ TEST(CpuUserForms, AgreeOnEveryCast) {
 }
 
 TEST(CpuUserForms, AgreeWhereAConstantChoosesTheInstructions) {
+  const std::vector<int64_t> numbers = {-1, 0, 1, 2, 3, 7, 10, 32, 64, INT32_MAX, INT64_MAX};
   for (const Op op : {Op::kDivide, Op::kFloorDivide, Op::kRemainder, Op::kPow,
                       Op::kBitwiseLeftShift, Op::kBitwiseRightShift}) {
     for (const model::DTypeInfo& each : model::kDTypes) {
       const DType loop = each.dtype;
       if (!model::HasLoop(op, loop) || model::WorkingType(op, loop) != loop) continue;
-      for (const int number : {-1, 0, 1, 2, 3, 7, 32, 64}) {
+      for (const int64_t number : numbers) {
         ir::Function function = OneStatement({Kind::kApply, op}, {loop, loop}, loop);
         function.variables[1].role = Role::kConstant;
         reference::Encode(reference::Cast(reference::FromInteger(DType::kInt64, number), loop),
