@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "kernels/cpu/runtime/tiling.h"
-#include "kernels/cpu/user/lane_code.h"
+#include "kernels/cpu/user/lanes/lane_code.h"
 
 namespace arrayd::kernels::cpu::user {
 

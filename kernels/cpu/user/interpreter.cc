@@ -1,11 +1,13 @@
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 #include <vector>
 
+#include "kernels/cpu/loops/elements.h"
 #include "kernels/cpu/runtime/tiling.h"
 #include "kernels/cpu/user/engine.h"
-#include "kernels/cpu/user/lifetimes.h"
+#include "kernels/cpu/user/lanes/lifetimes.h"
 #include "proto/ir/fault.h"
 
 namespace arrayd::kernels::cpu::user {
@@ -20,16 +22,13 @@ constexpr int64_t kFrameBudgetBytes = 64 << 10;
 // Every lane of a gather may miss the caches.
 constexpr int kGatherToll = 2;
 
-template <class T>
-T ReadAt(const std::byte* array, int64_t index) {
-  T value;
-  std::memcpy(&value, array + index * int64_t{sizeof(T)}, sizeof(T));
-  return value;
+const std::byte* AddressIn(const std::byte* block) {
+  return std::bit_cast<const std::byte*>(Read<uintptr_t>(block, 0));
 }
 
 bool AnyTrue(const std::byte* bools, int64_t count) {
   for (int64_t word = 0; word < count / 8; ++word) {
-    if (ReadAt<uint64_t>(bools, word) != 0) return true;
+    if (Read<uint64_t>(bools, word) != 0) return true;
   }
   return std::any_of(bools + count / 8 * 8, bools + count,
                      [](std::byte each) { return each != std::byte{0}; });
@@ -40,8 +39,8 @@ void GatherAs(std::byte* out, const std::byte* base, const std::byte* offsets, i
               int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     // NOLINTNEXTLINE(bugprone-signed-char-misuse): a number.
-    const Held value = ReadAt<Stored>(base + ReadAt<int64_t>(offsets, i) * scale, 0);
-    std::memcpy(out + i * sizeof(Held), &value, sizeof(Held));
+    const Held value = Read<Stored>(base + Read<int64_t>(offsets, i) * scale, 0);
+    Write(out, i, value);
   }
 }
 
@@ -77,6 +76,7 @@ class Interpreter final : public Engine {
     }
     give_way();
     std::vector<int> sizes;
+    sizes.reserve(code.values.size());
     for (const Value& value : code.values) sizes.push_back(model::SizeOf(value.dtype));
     const Placement placement = Place(std::move(lifetimes).Finish(), sizes);
 
@@ -180,9 +180,9 @@ class Interpreter final : public Engine {
       Spread(out, reinterpret_cast<const std::byte*>(&bits), target.size);
     } else {
       std::array<std::byte, sizeof(uint64_t)> one;
-      FindGather(instruction.dtype)(is_varying ? out : one.data(),
-                                    ReadAt<const std::byte*>(source(0).data, 0), source(1).data,
-                                    instruction.number, is_varying ? tile.count : 1);
+      FindGather(instruction.dtype)(is_varying ? out : one.data(), AddressIn(source(0).data),
+                                    source(1).data, instruction.number,
+                                    is_varying ? tile.count : 1);
       if (!is_varying) Spread(out, one.data(), target.size);
     }
   }
@@ -190,14 +190,14 @@ class Interpreter final : public Engine {
   bool CheckIndices(const Instruction& check, Tile& tile, std::byte* frame) const {
     const auto at = [&](ValueId value) { return frame + slots_[value].offset; };
     const std::byte* const indices = at(check.in[0]);
-    const auto extent = ReadAt<uint64_t>(at(check.in[1]), 0);
+    const auto extent = Read<uint64_t>(at(check.in[1]), 0);
     const std::byte* const mask = check.in[2] == kNoValue ? nullptr : at(check.in[2]);
     std::byte* const out = at(check.target);
     const bool is_varying = slots_[check.target].block_step != 0;
     const int64_t count = is_varying ? tile.count : std::min(tile.count, kBlock);
     for (int64_t i = 0; i < count; ++i) {
       const bool is_running = mask == nullptr || mask[i] != std::byte{0};
-      const auto index = ReadAt<int64_t>(indices, i);
+      const auto index = Read<int64_t>(indices, i);
       const uint64_t from_start = index + (index < 0 ? extent : 0);
       uint64_t kept = from_start < extent ? UINT64_MAX : 0;
       // Hidden from the compiler, it holds even where the processor guesses wrongly about the
@@ -208,7 +208,7 @@ class Interpreter final : public Engine {
         tile.fault = ir::FaultWord(check.number, check.axis, index);
         return false;
       }
-      std::memcpy(out + i * sizeof(safe), &safe, sizeof(safe));
+      Write(out, i, safe);
     }
     return true;
   }

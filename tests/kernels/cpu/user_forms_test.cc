@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -83,6 +84,46 @@ TEST(CpuUserForms, AgreeOnFaults) { CompareRandom(150, {.faults = true}, 5000); 
 
 TEST(CpuUserForms, AgreeWhenTheyCountEachElementsSteps) {
   CompareRandom(150, {.dtypes = {DType::kFloat32}}, 1500);
+}
+
+// Its statements, so many times over.
+ir::Function Repeated(ir::Function function, int64_t turns) {
+  const auto add = [&](Role role, DType dtype, int64_t value = 0) {
+    function.variables.push_back({role, dtype});
+    std::memcpy(function.variables.back().value.bytes.data(), &value, sizeof(value));
+    return static_cast<int>(function.variables.size()) - 1;
+  };
+  const int count = add(Role::kLocal, DType::kInt64);
+  const int ends = add(Role::kLocal, DType::kBool);
+  function.statements.insert(function.statements.begin(), ir::Statement{Kind::kLoop});
+  function.statements.insert(
+      function.statements.end(),
+      {{Kind::kApply, Op::kAdd, count, {count, add(Role::kConstant, DType::kInt64, 1)}},
+       {Kind::kApply, Op::kEqual, ends, {count, add(Role::kConstant, DType::kInt64, turns)}},
+       {.kind = Kind::kIf, .inputs = {ends}},
+       {.kind = Kind::kLeave, .source = 1},
+       {Kind::kEnd},
+       {Kind::kEnd}});
+  return function;
+}
+
+// The reference would take too long over these.
+TEST(CpuUserForms, AgreeAcrossPauses) {
+  int ended = 0;
+  for (int seed = 0; seed < 30; ++seed) {
+    const ir::Function function =
+        ir::RandomFunction(seed, {.statements = 80, .dtypes = {DType::kFloat32}});
+    FunctionTrial trial(Must(ir::Verify(Repeated(function, 300))), {70}, seed);
+    trial.most_steps = int64_t{1} << 40;
+
+    const FunctionTrial::Outcome interpreted = RunIn({}, trial);
+
+    ended += interpreted.fault == 0 ? 1 : 0;
+    for (const Form& engine : Engines()) {
+      ASSERT_TRUE(RunIn(engine, trial).results == interpreted.results) << "seed " << seed;
+    }
+  }
+  EXPECT_GT(ended, 20);
 }
 
 ir::Function OneStatement(ir::Statement statement, const std::vector<DType>& inputs, DType result) {

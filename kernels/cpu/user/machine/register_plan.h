@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "kernels/cpu/user/lane_code.h"
+#include "kernels/cpu/user/lanes/lane_code.h"
 
 // How lane code lies in a processor's registers. Machine code takes a *group* of elements at once.
 // A varying value is then several vectors, its *pieces*, whose work does not wait for each other.

@@ -1,10 +1,10 @@
-#include "kernels/cpu/user/register_plan.h"
+#include "kernels/cpu/user/machine/register_plan.h"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "kernels/cpu/user/lifetimes.h"
+#include "kernels/cpu/user/lanes/lifetimes.h"
 
 namespace arrayd::kernels::cpu::user {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/cpu/user/pruning.h"
+#include "kernels/cpu/user/lanes/pruning.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cpu/user/lane_code.h"
+#include "kernels/cpu/user/lanes/lane_code.h"
 
 namespace arrayd::kernels::cpu::user {
 

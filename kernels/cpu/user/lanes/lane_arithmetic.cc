@@ -1,4 +1,4 @@
-#include "kernels/cpu/user/lane_arithmetic.h"
+#include "kernels/cpu/user/lanes/lane_arithmetic.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "kernels/cpu/loops/op_loops.h"
-#include "kernels/cpu/user/lane_division.h"
+#include "kernels/cpu/user/lanes/lane_division.h"
 
 namespace arrayd::kernels::cpu::user {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "kernels/cpu/user/lane_code.h"
+#include "kernels/cpu/user/lanes/lane_code.h"
 
 namespace arrayd::kernels::cpu::user {
 

@@ -1,4 +1,4 @@
-#include "kernels/cpu/user/lifetimes.h"
+#include "kernels/cpu/user/lanes/lifetimes.h"
 
 #include <algorithm>
 #include <functional>

@@ -1,4 +1,4 @@
-#include "kernels/cpu/user/lane_division.h"
+#include "kernels/cpu/user/lanes/lane_division.h"
 
 #include <bit>
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "kernels/cpu/user/lane_builder.h"
+#include "kernels/cpu/user/lanes/lane_builder.h"
 
 namespace arrayd::kernels::cpu::user {
 

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/cpu/user/value_assembler.h"
+#include "kernels/cpu/user/machine/value_assembler.h"
 
 namespace arrayd::kernels::cpu::user {
 namespace {

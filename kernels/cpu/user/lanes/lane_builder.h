@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "kernels/cpu/user/lane_code.h"
+#include "kernels/cpu/user/lanes/lane_code.h"
 
 namespace arrayd::kernels::cpu::user {
 

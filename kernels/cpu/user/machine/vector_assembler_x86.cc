@@ -1,4 +1,4 @@
-#include "kernels/cpu/user/vector_assembler.h"
+#include "kernels/cpu/user/machine/vector_assembler.h"
 
 namespace arrayd::kernels::cpu::user {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/cpu/user/lane_builder.h"
+#include "kernels/cpu/user/lanes/lane_builder.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "kernels/cpu/loops/op_loops.h"
-#include "kernels/cpu/user/pruning.h"
+#include "kernels/cpu/user/lanes/pruning.h"
 
 namespace arrayd::kernels::cpu::user {
 namespace {

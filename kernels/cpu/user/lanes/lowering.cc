@@ -3,9 +3,9 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/cpu/user/lane_arithmetic.h"
-#include "kernels/cpu/user/lane_builder.h"
-#include "kernels/cpu/user/lane_code.h"
+#include "kernels/cpu/user/lanes/lane_arithmetic.h"
+#include "kernels/cpu/user/lanes/lane_builder.h"
+#include "kernels/cpu/user/lanes/lane_code.h"
 #include "proto/ir/divergence.h"
 
 namespace arrayd::kernels::cpu::user {

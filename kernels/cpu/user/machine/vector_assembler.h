@@ -4,7 +4,7 @@
 #include <span>
 
 #include "kernels/cpu/compiled/step_assembler.h"
-#include "kernels/cpu/user/register_plan.h"
+#include "kernels/cpu/user/machine/register_plan.h"
 
 namespace arrayd::kernels::cpu::user {
 

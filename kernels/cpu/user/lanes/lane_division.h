@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/cpu/user/lane_builder.h"
+#include "kernels/cpu/user/lanes/lane_builder.h"
 
 namespace arrayd::kernels::cpu::user {
 

@@ -6,7 +6,7 @@
 
 #include "kernels/cpu/compiled/executable_pages.h"
 #include "kernels/cpu/user/engine.h"
-#include "kernels/cpu/user/value_assembler.h"
+#include "kernels/cpu/user/machine/value_assembler.h"
 #include "proto/ir/fault.h"
 
 namespace arrayd::kernels::cpu::user {

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "kernels/cpu/user/machine_state.h"
-#include "kernels/cpu/user/vector_assembler.h"
+#include "kernels/cpu/user/machine/machine_state.h"
+#include "kernels/cpu/user/machine/vector_assembler.h"
 
 namespace arrayd::kernels::cpu::user {
 
