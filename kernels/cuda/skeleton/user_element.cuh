@@ -143,6 +143,13 @@ enum Stage : UInt32 {
   kFirstPause  // Plus the number of the statement before which it has paused.
 };
 
+// Why an element has left a loop: kRunning to go on behind it, another Stage to return, or this
+// plus the number of the statement that opens a scope around it, which it leaves too.
+inline constexpr UInt32 kLeaving = 1U << 16;
+
+// Hides `why` from the compiler, which would otherwise give the loop an exit for each.
+ARRAYD_HD void Rejoin(UInt32& why) { asm volatile("" : "+r"(why)); }
+
 struct Thread {
   ARRAYD_HD void Begin(const UserWork& work) {
     reserve = work.most_steps;
@@ -167,8 +174,17 @@ struct Thread {
     return Now() - began >= UInt32(work.nanoseconds);
   }
 
-  // Volatile, or the compiler would hold in registers what was put here to spare them.
-  ARRAYD_HD volatile Field& Word(int word) const { return frame[word * kBlockThreads]; }
+  // In assembly, or the compiler would hold in registers what was put here to spare them. It takes
+  // a loop with a volatile load for a wait, in which it never brings a warp together again.
+  ARRAYD_HD Field Word(int word) const {
+    Field value;
+    asm volatile("ld.global.u64 %0, [%1];" : "=l"(value) : "l"(frame + word * kBlockThreads));
+    return value;
+  }
+
+  ARRAYD_HD void SetWord(int word, Field value) const {
+    asm volatile("st.global.u64 [%0], %1;" : : "l"(frame + word * kBlockThreads), "l"(value));
+  }
 
   template <class T>
   ARRAYD_HD T Kept(int word) const {
@@ -179,8 +195,8 @@ struct Thread {
   ARRAYD_HD void Keep(int word, T value) const {
     Field words[2] = {};
     memcpy(words, &value, sizeof(T));
-    Word(word) = words[0];
-    if constexpr (sizeof(T) > sizeof(Field)) Word(word + 1) = words[1];
+    SetWord(word, words[0]);
+    if constexpr (sizeof(T) > sizeof(Field)) SetWord(word + 1, words[1]);
   }
 
   Field* frame;  // The words of a block's threads are interleaved.

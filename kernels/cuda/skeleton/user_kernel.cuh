@@ -62,10 +62,10 @@ ARRAYD_HD void RunForASlice(const UserWork& work, const UserBindings& bindings) 
     goes_on = __all_sync(kWarp, stage == kRunning && !thread.IsLate(work));
   }
 
-  thread.Word(0) = Field(UInt32(thread.fuel)) << 32 | stage;
+  thread.SetWord(0, Field(UInt32(thread.fuel)) << 32 | stage);
   if (stage != kRetired) {
-    thread.Word(1) = position;
-    thread.Word(2) = thread.reserve;
+    thread.SetWord(1, position);
+    thread.SetWord(2, thread.reserve);
   }
   const bool unfinished = __syncthreads_or(stage != kRetired);
   if (threadIdx.x != 0) return;

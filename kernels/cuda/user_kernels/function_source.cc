@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <iterator>
+#include <set>
 #include <span>
 #include <utility>
 #include <vector>
@@ -45,6 +46,7 @@ ARRAYD_HD UInt32 Evaluate(const UserWork& work, const UserBindings& bindings, Fi
                           UInt32 stage, Thread& thread) {{
 const Place place = Locate(work, bindings, position);
 bool has_failed = false;
+UInt32 why = kRunning;
 {}}}
 }}
 
@@ -53,6 +55,9 @@ bool has_failed = false;
 
 // Parameter 3 is a3, and variable 3 is v3. The label s3 is where statement 3 begins, and e3 is
 // after the scope that it opens.
+//
+// Every way out of a loop passes its end, also for a pause or a fault. Only then does the compiler
+// have a warp's threads wait there for each other, and not run all that follows one by one.
 class Writer {
  public:
   Writer(const ir::Verified& verified, const Frame& frame) : verified_(verified), frame_(frame) {
@@ -84,6 +89,12 @@ class Writer {
   }
 
  private:
+  struct Loop {
+    int opener = 0;
+    bool is_unrolled = false;
+    std::set<int> left_too;  // The scopes around it that a statement in it leaves.
+  };
+
   template <class... Values>
   void Line(fmt::format_string<Values...> text, Values&&... values) {
     fmt::format_to(std::back_inserter(body_), text, std::forward<Values>(values)...);
@@ -164,21 +175,33 @@ class Writer {
 
   // `recounted` is what the element will count again when it goes on.
   void PauseIfLate(const Frame::Pause& pause, int64_t recounted) {
-    Line("if (thread.IsLate(work)) {{ if (has_failed) goto failed;");
+    Line("if (thread.IsLate(work)) {{ if (has_failed) {}", Retiring());
     for (const int saved : pause.saved)
       Line("thread.Keep({}, v{});", frame_.homes[saved].word, saved);
-    Line("thread.fuel += {}; return kFirstPause + {}; }}", recounted, pause.statement);
+    Line("thread.fuel += {}; {} }}", recounted,
+         Returning(fmt::format("kFirstPause + {}", pause.statement)));
   }
 
-  static std::string Failing(int statement) {
-    return fmt::format("if (!has_failed) Report(work, {:#x}); goto failed;",
-                       ir::FaultWord(statement));
+  // Each of these three is one statement.
+  std::string Returning(std::string_view stage) const {
+    if (loops_.empty()) return fmt::format("return {};", stage);
+    return fmt::format("{{ why = {}; goto e{}; }}", stage, loops_.back().opener);
+  }
+  std::string Retiring() const { return loops_.empty() ? "goto failed;" : Returning("kRetired"); }
+  std::string Leaving(int opener) {
+    if (loops_.empty() || opener >= loops_.back().opener) return fmt::format("goto e{};", opener);
+    loops_.back().left_too.insert(opener);
+    return Returning(fmt::format("kLeaving + {}", opener));
   }
 
-  // Unrolled turns may have gone beyond the limit. That comes before any other way out of them.
-  std::string CheckingTheLimit() const {
-    if (unrolled_ < 0) return "";
-    return fmt::format("if (thread.IsOverItsLimit()) {{ {} }} ", Failing(unrolled_));
+  std::string Failing(int statement) const {
+    return fmt::format("if (!has_failed) Report(work, {:#x}); {}", ir::FaultWord(statement),
+                       Retiring());
+  }
+
+  // Unrolled turns may have gone beyond the limit, which comes before whatever else they met.
+  void CheckTheLimit(const Loop& loop) {
+    if (loop.is_unrolled) Line("if (thread.IsOverItsLimit()) {{ {} }}", Failing(loop.opener));
   }
 
   void Write(int position) {
@@ -205,13 +228,15 @@ class Writer {
       case Kind::kElse:
         return Line("}} else {{");
       case Kind::kEnd:
-        if (verified_.opener_of(position) == unrolled_) CloseUnrolledTurns();
+        if (!loops_.empty() && loops_.back().opener == verified_.opener_of(position)) {
+          return CloseLoop();
+        }
         return Line("}} e{}:;", verified_.opener_of(position));
       case Kind::kLeave:
-        if (verified_.opener_of(position) <= unrolled_) Line("{}", CheckingTheLimit());
-        return Line("goto e{};", verified_.opener_of(position));
+        return Line("{}", Leaving(verified_.opener_of(position)));
       case Kind::kFail:
-        return Line("{}{}", CheckingTheLimit(), Failing(position));
+        if (!loops_.empty()) CheckTheLimit(loops_.back());
+        return Line("{}", Failing(position));
     }
   }
 
@@ -238,8 +263,8 @@ class Writer {
     Line("{{ Field offset = 0;");
     for (int axis = 0; axis < std::ssize(statement.inputs); ++axis) {
       Line("const Int64 i{} = {};", axis, Value(statement.inputs[axis]));
-      Line("if (!Seek<{0}>(bindings, i{1}, offset)) {{ Report(work, {2:#x}, i{1}); goto failed; }}",
-           first_axes_[statement.source] + axis, axis, ir::FaultWord(position, axis));
+      Line("if (!Seek<{0}>(bindings, i{1}, offset)) {{ Report(work, {2:#x}, i{1}); {3} }}",
+           first_axes_[statement.source] + axis, axis, ir::FaultWord(position, axis), Retiring());
     }
     Assign(statement.target, fmt::format("ElementAt<{}>(bindings.wholes[{}], offset)",
                                          TypeOf(statement.target), numbers_[statement.source]));
@@ -267,20 +292,27 @@ class Writer {
   void OpenLoop(const Frame::Pause& pause) {
     const int position = pause.statement;
     const int64_t steps = verified_.steps_of_turn(position);
+    loops_.push_back({position, IsWorthUnrolling(position)});
     Line("s{}:;\n#pragma unroll 1\nfor (;;) {{", position);
     Resume(position + 1, verified_.end_of(position));
     Line("if (thread.RunsOut({})) {{ if (!thread.Refuel()) {{ {} }}", steps, Failing(position));
     PauseIfLate(pause, steps);
     Line("}}");
-    if (!IsWorthUnrolling(position)) return;
-    unrolled_ = position;
+    if (!loops_.back().is_unrolled) return;
     Line("#pragma unroll\nfor (int turn = 0; turn < {}; ++turn) {{", kUnrolledTurns);
     Line("if (turn > 0) thread.fuel -= {};", steps);
   }
 
-  void CloseUnrolledTurns() {
-    Line("}}");
-    unrolled_ = -1;
+  void CloseLoop() {
+    const Loop loop = std::move(loops_.back());
+    loops_.pop_back();
+    if (loop.is_unrolled) Line("}}");
+    Line("}} e{}: Rejoin(why);", loop.opener);
+    CheckTheLimit(loop);
+    for (const int opener : loop.left_too) {
+      Line("if (why == kLeaving + {}) {{ why = kRunning; {} }}", opener, Leaving(opener));
+    }
+    Line("if (why != kRunning) {}", Returning("why"));
   }
 
   void End() {
@@ -307,7 +339,7 @@ class Writer {
   int whole_axes_ = 0;
   bool inlines_all_ = true;
   bool inlines_gathers_ = true;
-  int unrolled_ = -1;  // The loop that is being written, if it is unrolled.
+  std::vector<Loop> loops_;  // Those that are open, outermost first.
   std::string body_;
 };
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <exception>
 #include <regex>
 
 #include "kernels/cuda/compiler/compiler.h"
@@ -39,7 +40,7 @@ void Measure(const std::string& name, const ir::Verified& function) {
 }  // namespace
 }  // namespace arrayd::kernels::cuda
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   namespace cuda = arrayd::kernels::cuda;
   namespace ir = arrayd::ir;
   std::setvbuf(stdout, nullptr, _IONBF, 0);
@@ -62,4 +63,7 @@ int main(int argc, char** argv) {
       fmt::print("| {} | | over the limit, or failed | | | |\n", name);
   }
   return EXIT_SUCCESS;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return EXIT_FAILURE;
 }

@@ -9,6 +9,8 @@
 #include "kernels/cuda/compiler/compiler.h"
 #include "kernels/cuda/program/launch_plan.h"
 #include "kernels/cuda/program/source.h"
+#include "kernels/cuda/user_kernels/function_source.h"
+#include "tests/kernels/cuda/user_functions.h"
 #include "tests/kernels/cuda/workloads.h"
 #include "tests/kernels/device_fixture.h"
 
@@ -93,6 +95,33 @@ TEST_P(MachineCode, OfEveryFamilySpillsNoRegisters) {
     }
   }
   EXPECT_EQ(families.size(), 5U);
+}
+
+std::string SourceOfUsers(const VerifiedPtr& function) {
+  return SourceOf(*function, FrameOf(*function), Indexing::kNarrow);
+}
+
+TEST_P(MachineCode, OfUsersKernelsNeedsNoStack) {
+  const Compiler compiler = Must(Compiler::Load(kDriverMajor, GetParam()));
+  for (const VerifiedPtr& function : {NestedSums(), SumOfFirst()}) {
+    const std::string log =
+        Must(compiler.Compile(SourceOfUsers(function), {"--ptxas-options=-v"})).log;
+
+    EXPECT_THAT(log, HasSubstr(" 0 bytes stack frame"));
+    EXPECT_THAT(log, Not(HasSubstr("warning")));
+  }
+}
+
+// With a volatile one, a warp's threads would not come together again. One through the read-only
+// cache could be repeated after its value has been checked.
+TEST(Ptx, OfAUsersKernelHasOnlyPlainLoads) {
+  const Compiler compiler = Must(Compiler::Load(kDriverMajor, kUnknownArchitecture));
+  for (const VerifiedPtr& function : {NestedSums(), SumOfFirst()}) {
+    const std::string ptx = Must(compiler.Compile(SourceOfUsers(function))).image;
+
+    EXPECT_THAT(ptx, HasSubstr("ld.global"));
+    EXPECT_THAT(ptx, Not(ContainsRegex("ld\\.volatile|ld\\.global\\.nc")));
+  }
 }
 
 TEST(Ptx, MovesAlignedOperandsSixteenBytesAtATime) {

@@ -123,10 +123,10 @@ TEST_F(UserSlices, ResumeLargeFunctions) {
 }
 
 TEST_F(UserSlices, OfRandomFunctionsMatchTheReference) {
-  for (int seed = 0; seed < 6; ++seed) {
+  for (uint64_t seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);
     ExpectTheSameInSlices(
-        {Must(ir::Verify(ir::RandomFunction(seed, {.faults = true}))), {70}, uint64_t(seed)});
+        {Must(ir::Verify(ir::RandomFunction(seed, {.faults = true}))), {70}, seed});
   }
 }
 
