@@ -2,14 +2,16 @@
 
 import functools
 import itertools
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 from daemons import eventually
+from kernel_cases import KERNELS
 from large_workloads import SIXTEENFOLD
-from recording import Recorder
+from recording import MULTIPROCESSORS, Recorder
 from workloads import MI, WORKLOADS, uniform
 
 import arrayd
@@ -137,6 +139,47 @@ def test_a_launch_that_nobody_waits_for_takes_at_most_three_driver_calls(warm_tu
     turn = warm_turn(name)
 
     assert turn.counts["driver_calls"] <= 3 * len(turn.launches), turn.trace[-20:]
+
+
+def warm_call(recorder, call, *arrays):
+    for _ in range(2):
+        call(*arrays).wait()
+    return recorder.during(lambda: call(*arrays).wait())
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_a_users_kernel_that_ends_in_a_slice_is_one_launch_that_fills_the_gpu(
+    daemon, recorder, name
+):
+    session, case = daemon.connect("alice"), KERNELS[name]
+    # 16 Mi elements, on a line or a square.
+    growths = {1: 4096, 2: 64}
+    arrays = [
+        session.zeros([n * growths[a.ndim] if n > 1 else 1 for n in a.shape], a.dtype).wait()
+        for a in case.inputs(4096)
+    ]
+
+    turn = warm_call(recorder, functools.partial(case, arrayd), *arrays)
+
+    [sample] = turn.samples
+    assert sample.blocks >= 4 * MULTIPROCESSORS
+    assert [turn.counts[key] for key in ("device_waits", "allocations", "faults")] == [0, 0, 0]
+    # The times of several earlier launches are asked for together.
+    assert len([it for it in turn.trace if not re.search("Elapsed|Query", it)]) <= 5, turn.trace
+
+
+def test_a_users_kernel_without_loops_is_sliced_by_its_cost(daemon, recorder):
+    @functools.partial(arrayd.kernel, whole=("table",))
+    def look_up(i, table):
+        return table[table[i]]
+
+    indices = daemon.connect("alice").zeros(1024 * MI, np.int64).wait()
+
+    turn = warm_call(recorder, look_up, indices, indices)
+
+    assert 1 < len(turn.samples) == len(turn.launches) < 64
+    assert max(sample.seconds for sample in turn.samples) < LONGEST_SLICE_SECONDS
+    assert turn.counts["device_waits"] == 0
 
 
 LEAVING_CLIENT = """

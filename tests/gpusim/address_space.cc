@@ -202,6 +202,11 @@ const Allocation& GlobalMemory::Access(uint64_t address, uint64_t bytes) {
     Fail(CUDA_ERROR_ILLEGAL_ADDRESS, "0x%" PRIx64 " is memory of device %d, not of device %d",
          address, allocation.device, device_);
   }
+  if (allocation.device == kHost && copies_host_memory_) {
+    const std::byte* const data = allocation.data.get();
+    const auto copy = std::make_shared<std::vector<std::byte>>(data, data + allocation.size);
+    allocation.data = {copy, copy->data()};
+  }
   return seen_.emplace_back(std::move(allocation));
 }
 

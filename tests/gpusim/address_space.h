@@ -83,7 +83,9 @@ class AddressSpace {
 // What one kernel sees of the address space. It takes the lock once for each allocation.
 class GlobalMemory {
  public:
-  GlobalMemory(const AddressSpace& space, int device) : space_(space), device_(device) {}
+  // With `copies_host_memory`, what it stores there does not reach the host.
+  GlobalMemory(const AddressSpace& space, int device, bool copies_host_memory = false)
+      : space_(space), device_(device), copies_host_memory_(copies_host_memory) {}
 
   // The result is valid until the next call.
   const Allocation& Access(uint64_t address, uint64_t bytes);
@@ -94,6 +96,7 @@ class GlobalMemory {
  private:
   const AddressSpace& space_;
   int device_;
+  bool copies_host_memory_;
   std::vector<Allocation> seen_;
 };
 

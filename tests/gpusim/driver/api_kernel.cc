@@ -114,7 +114,7 @@ std::string DetailsOf(Driver& driver, const Module& module, Launch& launch) {
   if (!driver.settings.samples) return details;
   const auto [sample, is_new] = driver.samples.try_emplace({details, launch.parameters});
   if (is_new) {
-    GlobalMemory memory(driver.memory, module.device());
+    GlobalMemory memory(driver.memory, module.device(), /*copies_host_memory=*/true);
     try {
       const GpusimCounters work = RunFirstBlock(launch, memory);
       sample->second = Format(" instructions=%" PRIu64 " sectors=%" PRIu64,
