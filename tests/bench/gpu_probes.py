@@ -28,6 +28,16 @@ def transfer_seconds(library, size):
     return seconds
 
 
+def await_device_time(_, address, token):
+    """Returns once a tenant's work has begun to run."""
+    session = importlib.import_module("arrayd").connect(address, token=token)
+    end = time.monotonic() + 60
+    while session.stats()["device_nanoseconds"] == 0:
+        if time.monotonic() > end:
+            raise TimeoutError("the tenant has run nothing for a minute")
+        time.sleep(0.01)
+
+
 def come_and_go(_, address, token, arrays, seconds):
     """Opens sessions that make small arrays and a product, and then end. Gives each one's time."""
     xp = importlib.import_module("arrayd")

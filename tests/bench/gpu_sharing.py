@@ -3,15 +3,22 @@
 import contextlib
 import ctypes
 import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 from gpu_arena import TENANTS, Arena, inputs_folder, open_peers, prepare_cases
 from gpu_cases import HEAVY, REQUESTS
-from gpu_probes import come_and_go
+from gpu_probes import await_device_time, come_and_go
 from races import side_by_side
 from results import MIB, print_table, readable
 
 LIGHT = "one small operation"
+UNRULY = "endless loops and large kernels"
+MOST_SECONDS_BESIDE_UNRULY = 0.01
 
 
 def window_seconds(run):
@@ -82,9 +89,9 @@ def measure_clients(run):
     }
 
 
-def latency(run, light, trial, neighbours):
+def latency(run, light, trial, neighbours, windows=1):
     """A light tenant's seconds while the neighbours run. Each takes a time, and gives its turns."""
-    window = window_seconds(run)
+    window = windows * window_seconds(run)
     with warmed_up([light], trial):
         calls = [functools.partial(light.repeat, pause=0.001), *neighbours]
         own, *others = side_by_side(lambda call: call(window), calls)
@@ -98,6 +105,29 @@ def latency_beside(run, clients, light_trial, heavy_trial):
     light, *heavy = clients[:3]
     with warmed_up(heavy, heavy_trial):
         return latency(run, light, light_trial, [each.repeat for each in heavy])
+
+
+def latency_beside_unruly(run, arena, light, trial):
+    token = arena.tokens[TENANTS[-1]]
+    command = [sys.executable, Path(__file__).with_name("unruly_tenant.py")]
+    env = os.environ | {"ADDRESS": arena.address, "TOKEN": token}
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=env, text=True) as unruly:
+        light.apply(await_device_time, arena.address, token)
+        # Long enough for several large kernels to be compiled and loaded.
+        figure = latency(run, light, trial, [], windows=10)
+        outcomes = set(unruly.communicate()[0].splitlines())
+    # The stand-in is too slow for either.
+    if outcomes != (set() if run.is_rehearsal else {"ended", "stopped"}):
+        sys.exit(f"the unruly tenant's kernels should both end and be stopped, not {outcomes}")
+    p99 = figure["99th percentile"]
+    what = f"`neighbours`: 99th percentile beside {UNRULY}"
+    run.judge(
+        what,
+        f"under {MOST_SECONDS_BESIDE_UNRULY:g} s",
+        readable(p99),
+        p99 < MOST_SECONDS_BESIDE_UNRULY,
+    )
+    return figure
 
 
 def measure_neighbours(run):
@@ -114,6 +144,7 @@ def measure_neighbours(run):
         figures[f"clients that leave with {arrays} arrays"] = latency(
             run, clients[0], light, departing
         )
+        figures[UNRULY] = latency_beside_unruly(run, arena, clients[0], light)
     rows = [
         [name, *(readable(seconds) if seconds else "" for seconds in figure.values())]
         for name, figure in figures.items()

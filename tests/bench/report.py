@@ -12,6 +12,7 @@ from pathlib import Path
 import core_figures
 import fft_figures
 import gpu_figures
+import gpu_kernels
 import gpu_sharing
 import gpu_switches
 import kernel_figures
@@ -52,6 +53,7 @@ GPU_GROUPS = {
     "large": gpu_figures.measure_large,
     "variants": gpu_figures.measure_variants,
     "operations": gpu_figures.measure_operations,
+    "user-kernels": gpu_kernels.measure,
     "transfers": gpu_figures.measure_transfers,
     "clients": gpu_sharing.measure_clients,
     "neighbours": gpu_sharing.measure_neighbours,

@@ -14,15 +14,19 @@ GTEST_PASSED = re.compile(r"^\[  PASSED  \] [1-9].*", re.MULTILINE)
 PYTEST_PASSED = re.compile(r"^.*\d+ passed.*", re.MULTILINE)
 
 # Every kernel family with both widths of index, the transfers, and the routines.
-TUNED_SAMPLE = "Tiles.*:WideIndices.Work*:Packets/*/float32"
+TUNED_SAMPLE = "Tiles.*:WideIndices.Work*:Packets/*/float32:UserSlices.ResumeInner*"
 DEVICE_SAMPLE = "Device.Allocations*:Stream.Await*:Stream.Copies*:Kernel.AProduct*"
 ROUTINE_SAMPLE = (
     "*.GatherCopies*:*.ScatterLeaves*:Nonzero.*:Scan.Carries*:Matmul.Sizes*"
-    ":*.Sorts*Stably/float32:Bincount.Counts*:Compress.Takes*"
+    ":*.Sorts*Stably/float32:Bincount.Counts*:Compress.Takes*:UserKernel.ReportsTheFault*"
 )
-QUICK_SAMPLES = {"cuda_tuned_test": "Tiles.MayBe*:Packets.Carry*", "device_test": DEVICE_SAMPLE}
+QUICK_SAMPLES = {
+    "cuda_tuned_test": "Tiles.MayBe*:Packets.Carry*:UserSlices.ResumeInner*",
+    "device_test": DEVICE_SAMPLE,
+}
 QUICK_CASES = (
     "^(chain|dense_layer|100 round trips|product float32|sort float32|heavy sort)$|4 Ki|ring-mib"
+    "|^(mandelbrot|barrier_paths|newton|interpolate|csr_product|ray_march)$"
 )
 # These judge a tenant's share of the GPU, or need all the cores.
 LONE_TENANT_TESTS = ("test_fair_share.py", "test_soak.py")
@@ -125,7 +129,7 @@ def right(setting):
 def fast(setting):
     program = [setting.bundle / "bin/cuda_benchmark"]
     kernels = Job("kernels", "cuda_benchmark", program, re.compile(" right"), {}, True, True)
-    first, last = ("workloads", "large"), ("operations", "transfers", "switches")
+    first, last = ("workloads", "large"), ("user-kernels", "operations", "transfers", "switches")
     return [
         setup(setting, *peers("cupy", "jax", "torch", "triton")),
         *(figures(setting, group) for group in first),

@@ -53,7 +53,7 @@ def rehearsed_targets(report):
     summary = report.partition("== Summary")[2]
     assert not re.search(r"\d (GB/s|[mµn]s|us)\b|\d\.\d\dx(?! \| no figure)", report)
     return re.findall(
-        r"^\| `(\w+)`.* \| at least (\S+)x \|.* \| rehearsed \|$", summary, re.MULTILINE
+        r"^\| `([\w-]+)`.* \| at least (\S+)x \|.* \| rehearsed \|$", summary, re.MULTILINE
     )
 
 
@@ -107,6 +107,8 @@ def test_fast_reaches_every_target_and_gives_no_simulated_speed(bundle):
         ("large", "3"),
         ("large", "1"),
         ("kernels", "0.9"),
+        ("user-kernels", "0.9"),
+        ("user-kernels", "0.9"),
         ("operations", "0.95"),
         ("operations", "0.7"),
         ("transfers", "0.7"),
@@ -118,6 +120,7 @@ def test_shared_passes(bundle):
     report = bundle.run("shared", passes=True)
 
     assert rehearsed_targets(report) == [("clients", "2")]
+    assert "beside endless loops and large kernels | under 0.01 s | no figure" in report
     names = "setup", "clients", "neighbours", "full-card", "tenants"
     assert verdicts(report) == dict.fromkeys(names, "passed")
 
