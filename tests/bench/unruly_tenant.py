@@ -34,9 +34,11 @@ def send(functions, count):
     for function in functions:
         try:
             xp.kernel(function)(x).wait()
-            print("ended", flush=True)
+            outcome = "ended"
         except ValueError as error:
-            print("stopped" if "steps" in str(error) else error, flush=True)
+            outcome = "stopped" if "steps" in str(error) else str(error)
+        # One write, so that the threads' lines do not mix.
+        os.write(sys.stdout.fileno(), f"{outcome}\n".encode())
 
 
 def main():
