@@ -3,16 +3,12 @@
 import contextlib
 import ctypes
 import functools
-import os
-import subprocess
-import sys
-from pathlib import Path
-from subprocess import PIPE
 
 import numpy as np
 from gpu_arena import TENANTS, Arena, inputs_folder, open_peers, prepare_cases
 from gpu_cases import HEAVY, REQUESTS
 from gpu_probes import await_device_time, come_and_go
+from processes import unruly_tenant
 from races import side_by_side
 from results import MIB, print_table, readable
 
@@ -109,16 +105,12 @@ def latency_beside(run, clients, light_trial, heavy_trial):
 
 def latency_beside_unruly(run, arena, light, trial):
     token = arena.tokens[TENANTS[-1]]
-    command = [sys.executable, Path(__file__).with_name("unruly_tenant.py")]
-    env = os.environ | {"ADDRESS": arena.address, "TOKEN": token}
-    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=env, text=True) as unruly:
+    # The stand-in is too slow for any kernel to end.
+    outcomes = () if run.is_rehearsal else ("ended", "stopped")
+    with unruly_tenant(arena.address, token, outcomes):
         light.apply(await_device_time, arena.address, token)
         # Long enough for several large kernels to be compiled and loaded.
         figure = latency(run, light, trial, [], windows=10)
-        outcomes = set(unruly.communicate()[0].splitlines())
-    # The stand-in is too slow for either.
-    if outcomes != (set() if run.is_rehearsal else {"ended", "stopped"}):
-        sys.exit(f"the unruly tenant's kernels should both end and be stopped, not {outcomes}")
     p99 = figure["99th percentile"]
     what = f"`neighbours`: 99th percentile beside {UNRULY}"
     run.judge(

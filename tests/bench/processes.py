@@ -101,3 +101,16 @@ def wait_until_asleep(pid, patience=2):
             print(f"process {pid} stays busy, and may disturb the others", file=sys.stderr)
             return
         time.sleep(0.002)
+
+
+@contextlib.contextmanager
+def unruly_tenant(address, token, expected=("ended", "stopped")):
+    """Runs unruly_tenant.py meanwhile, whose kernels must have each of the expected outcomes."""
+    command = [sys.executable, Path(__file__).with_name("unruly_tenant.py")]
+    env = os.environ | {"ADDRESS": address, "TOKEN": token}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=env, text=True, **pipes) as process:
+        yield process
+        outcomes = set(process.communicate()[0].splitlines())
+    if outcomes != set(expected):
+        sys.exit(f"the unruly tenant's kernels should have {expected}, not {outcomes}")

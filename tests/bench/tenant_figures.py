@@ -1,18 +1,15 @@
 """How tenants share the CPU device."""
 
 import contextlib
-import os
+import select
 import statistics
-import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
-from subprocess import PIPE
 
 import numpy as np
-from processes import daemon_of
+from processes import daemon_of, unruly_tenant
 from results import seconds_of
 
 import arrayd as xp
@@ -103,17 +100,14 @@ def latency_row(connect, kind, work):
 
 
 def unruly_row(build):
-    with daemon_of(["light", "unruly"], build) as (address, tokens):
-        command = [sys.executable, Path(__file__).with_name("unruly_tenant.py")]
-        env = os.environ | {"ADDRESS": address, "TOKEN": tokens["unruly"]}
-        with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=env, text=True) as unruly:
-            outcomes = {unruly.stdout.readline().strip()}
-            median, p99 = light_round_trips(
-                lambda tenant: xp.connect(address, token=tokens[tenant]), 4 * WINDOW_SECONDS
-            )
-            outcomes.update(unruly.communicate()[0].splitlines())
-    if outcomes != {"ended", "stopped"}:
-        sys.exit(f"the unruly tenant's kernels should both end and be stopped, not {outcomes}")
+    with (
+        daemon_of(["light", "unruly"], build) as (address, tokens),
+        unruly_tenant(address, tokens["unruly"]) as unruly,
+    ):
+        select.select([unruly.stdout], [], [])
+        median, p99 = light_round_trips(
+            lambda tenant: xp.connect(address, token=tokens[tenant]), 4 * WINDOW_SECONDS
+        )
     cells = f"{median * 1e3:.3g} ms | {p99 * 1e3:.3g} ms"
     return f"| endless loops and large kernels | | {cells} | under 10 ms: {verdict(p99 < 0.01)} |"
 
