@@ -1,6 +1,7 @@
 # Runs the examples of these pages: each ```cpp block is a program, and ```pycon blocks are doctests.
 set(pages ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/api.md
-          ${PROJECT_SOURCE_DIR}/docs/linalg.md ${PROJECT_SOURCE_DIR}/docs/profiling.md)
+          ${PROJECT_SOURCE_DIR}/docs/kernels.md ${PROJECT_SOURCE_DIR}/docs/linalg.md
+          ${PROJECT_SOURCE_DIR}/docs/profiling.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
 
 # The examples connect to the default address, and `private` finds the daemon on PATH.
@@ -35,7 +36,7 @@ foreach(page ${pages})
 endforeach()
 
 if(TARGET arrayd_python)
-  foreach(topic arrow dask exchange fft files kernels models places random sharing transfers)
+  foreach(topic arrow dask exchange fft files models places random sharing transfers)
     list(APPEND pages ${PROJECT_SOURCE_DIR}/docs/${topic}.md)
   endforeach()
   example_test(python ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_pages.py ${pages})

@@ -60,12 +60,12 @@ void if_(const Term& condition, const Body<>& then, const Body<>& otherwise) {
 
 void while_(const std::function<Value()>& condition, const Body<>& body, Place place) {
   Trace& trace = Trace::Current(place);
-  Block turn = trace.NestedLoop([&] {
+  client::Script::Turn turn = trace.NestedLoop([&] {
     if_({condition(), place}, [] {}, [&] { break_(place); });
     body.statements();
   });
   trace.Add(place, [turn = std::move(turn)](Replay& replay) {
-    replay.builder().Loop([&](Exit exit) { replay.RunTurn(turn, exit); });
+    replay.builder().Loop([&](Exit exit) { replay.RunTurn(turn, exit); }, replay.AssignedIn(turn));
   });
 }
 
@@ -73,18 +73,20 @@ void for_(const Term& start, const Term& stop, const Term& step, const Body<Valu
   const Place place = Trace::PlaceOf(stop);
   Trace& trace = Trace::Current(place);
   int counter = 0;
-  Block turn = trace.NestedLoop([&] {
+  client::Script::Turn turn = trace.NestedLoop([&] {
     counter = trace.NewSlot({place});
     body.statements(trace.ValueIn(counter));
   });
   trace.Add(place, [counter, slots = Trace::SlotsOf({start, stop, step}),
                     turn = std::move(turn)](Replay& replay) {
     const std::vector<client::kernel::Value> range = replay.Get(slots);
-    replay.builder().For(range[0], range[1], range[2],
-                         [&](const client::kernel::Value& count, Exit exit) {
-                           replay.Set(counter, count);
-                           replay.RunTurn(turn, exit);
-                         });
+    replay.builder().For(
+        range[0], range[1], range[2],
+        [&](const client::kernel::Value& count, Exit exit) {
+          replay.Set(counter, count);
+          replay.RunTurn(turn, exit);
+        },
+        replay.AssignedIn(turn));
   });
 }
 

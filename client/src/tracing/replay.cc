@@ -66,12 +66,19 @@ void Replay::Run(const Script::Block& block) {
   }
 }
 
-void Replay::RunTurn(const Script::Block& block, Exit exit) {
-  builder_.Block([&](Exit turn) {
-    loops_.push_back({exit, turn});
-    Run(block);
+void Replay::RunTurn(const Script::Turn& turn, Exit exit) {
+  builder_.Block([&](Exit end_of_turn) {
+    loops_.push_back({exit, end_of_turn});
+    Run(turn.statements);
     loops_.pop_back();
   });
+}
+
+std::vector<kernel::Builder::Variable> Replay::AssignedIn(const Script::Turn& turn) const {
+  std::vector<kernel::Builder::Variable> variables;
+  variables.reserve(turn.assigned.size());
+  for (const int slot : turn.assigned) variables.push_back(*variables_[slot]);
+  return variables;
 }
 
 void Replay::Return(std::span<const kernel::Value> results) {

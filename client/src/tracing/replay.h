@@ -21,6 +21,11 @@ struct Script {
   };
   using Block = std::vector<Statement>;
 
+  struct Turn {
+    Block statements;
+    std::vector<int> assigned;  // Slots.
+  };
+
   struct Slot {
     arrayd::kernel::Place place;
     bool is_whole = false;
@@ -50,7 +55,8 @@ class Replay {
   kernel::Builder& builder() { return builder_; }
   void Run(const Script::Block& block);
   // As the body of the loop that `exit` leaves.
-  void RunTurn(const Script::Block& block, kernel::Builder::Exit exit);
+  void RunTurn(const Script::Turn& turn, kernel::Builder::Exit exit);
+  std::vector<kernel::Builder::Variable> AssignedIn(const Script::Turn& turn) const;
   const Loop& innermost_loop() const { return loops_.back(); }
   void Return(std::span<const kernel::Value> results);
 

@@ -49,6 +49,7 @@ Trace::Value Trace::Define(Place place, std::function<kernel::Value(Replay&)> co
 void Trace::Assign(const Value& target, const Value& source) {
   const int to = SlotOf(target, place_), from = SlotOf(source, place_);
   script_.slots[to].is_assigned = true;
+  assigned_.push_back(to);
   Add(place_, [to, from](Replay& replay) { replay.Set(to, replay.Get(from)); });
 }
 
@@ -58,11 +59,12 @@ Script::Block Trace::Nested(absl::FunctionRef<void()> record) {
   return Cut(statements, live_slots);
 }
 
-Script::Block Trace::NestedLoop(absl::FunctionRef<void()> record) {
+Script::Turn Trace::NestedLoop(absl::FunctionRef<void()> record) {
+  const size_t earlier = assigned_.size();
   ++loops_;
   Script::Block block = Nested(record);
   --loops_;
-  return block;
+  return {std::move(block), {assigned_.begin() + earlier, assigned_.end()}};
 }
 
 Script::Block Trace::Cut(size_t statements, size_t live_slots) {

@@ -42,7 +42,7 @@ class Trace {
   // These take statements out of the trace: those that `record` adds, or those since `term` was
   // made. The Values that they made are of no more use.
   Script::Block Nested(absl::FunctionRef<void()> record);
-  Script::Block NestedLoop(absl::FunctionRef<void()> record);
+  Script::Turn NestedLoop(absl::FunctionRef<void()> record);
   Script::Block CutAfter(const Term& term) { return Cut(term.statements_, term.live_slots_); }
   bool is_in_loop() const { return loops_ > 0; }
 
@@ -64,6 +64,7 @@ class Trace {
   Script& script_;
   Place place_;
   std::vector<int> live_slots_;  // Ascending.
+  std::vector<int> assigned_;    // The slot of each assignment so far.
   int loops_ = 0;
 };
 
