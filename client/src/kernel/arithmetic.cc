@@ -5,6 +5,7 @@
 #include <array>
 #include <limits>
 
+#include "client/src/kernel/checks.h"
 #include "client/src/kernel/simplifier.h"
 #include "client/src/kernel/traced.h"
 #include "client/src/ops/ufunc_row.h"
@@ -24,6 +25,8 @@ using Operands = absl::InlinedVector<Value, model::kMaxArity>;
 
 Value Typed(Value value) {
   value.weak = false;
+  value.if_weak = {};
+  value.float_bytes = 0;
   value.literals = {};
   if (value.constant) value.constant->dtype = value.dtype;
   return value;
@@ -32,6 +35,8 @@ Value Typed(Value value) {
 // Its dtype is one that weak values are kept in.
 Value Weak(Value value) {
   value.weak = true;
+  value.if_weak = {};
+  if (value.range.empty()) value.float_bytes = value.constant ? FloatBytesFor(*value.constant) : 8;
   if (value.constant) value.constant->dtype.reset();
   if (value.constant && value.is_integer()) value.literals = value.range;
   return value;
@@ -77,6 +82,7 @@ Value Arithmetic::AddParameter(const ArgumentType& type) {
   return {.variable = code_.AddVariable({ir::Variable::Role::kArgument, type.dtype, parameter}),
           .dtype = type.dtype,
           .weak = type.weak,
+          .float_bytes = type.float_bytes,
           .range = type.range()};
 }
 
@@ -153,7 +159,8 @@ Value Arithmetic::Apply(Op op, Values operands) {
 }
 
 Value Arithmetic::Operate(Op op, Values operands) {
-  if (!std::ranges::all_of(operands, &Value::weak)) return Apply(op, operands);
+  if (!std::ranges::all_of(operands, &Value::may_be_weak)) return Apply(op, operands);
+  if (!std::ranges::all_of(operands, &Value::weak)) return OperateOnEither(op, operands);
   // Python's bools are the integers 0 and 1, except among themselves in logic.
   const bool keeps_bools = op == Op::kBitwiseAnd || op == Op::kBitwiseOr || op == Op::kBitwiseXor ||
                            Info(op).typing == Typing::kLogical ||
@@ -165,8 +172,51 @@ Value Arithmetic::Operate(Op op, Values operands) {
   if (op == Op::kPow && inputs.back().is_integer() && inputs.back().range.high < 0) {
     inputs.back() = Weaken(inputs.back(), DType::kFloat64);
   }
-  const Value result = Apply(op, inputs);
-  return Weaken(result, result.dtype);
+  Value result = Unwrapped(op, inputs, Apply(op, inputs),
+                           "a Python integer needs more than 64 bits: use a float, or to wrap "
+                           "around, a NumPy integer");
+  result = Weaken(result, result.dtype);
+  if (op == Op::kNegative) result.float_bytes = inputs[0].float_bytes;
+  return result;
+}
+
+// Python would compute with its own integers on some ways here, and with NumPy's on others. The two
+// agree unless NumPy's wrap around.
+Value Arithmetic::OperateOnEither(Op op, Values operands) {
+  if ((op == Op::kAdd || op == Op::kBitwiseInvert) &&
+      std::ranges::all_of(operands, &Value::is_bool)) {
+    Throw(Info(op).name, ErrorKind::kType,
+          "this may be Python's bool, which counts as a number, or NumPy's, which does not: "
+          "convert it with int()");
+  }
+  Value result = Apply(op, operands);
+  if (!result.is_integer() && !result.is_bool()) return result;
+  result = Unwrapped(op, operands, result,
+                     fmt::format("the result does not fit {0}, and an operand may be a Python "
+                                 "integer or a NumPy one: give it one type where it is set, with "
+                                 "int() or with np.{0}()",
+                                 Name(result.dtype)));
+  const Range any = Range::Of(result.is_bool() ? DType::kBool : DType::kInt64);
+  const auto exact = ExactRange(op, operands[0].weak_range(), operands.back().weak_range());
+  result.if_weak = exact && exact->Within(any) ? *exact : any;
+  result.range = result.range.With(result.if_weak);
+  result.constant.reset();
+  return result;
+}
+
+Value Arithmetic::Unwrapped(Op op, Values operands, const Value& result, std::string_view message) {
+  if (!result.is_integer() ||
+      !MayWrapAround(op, result.dtype, operands[0].weak_range(), operands.back().weak_range())) {
+    return result;
+  }
+  const Step step{{.kind = Step::Kind::kApply,
+                   .op = op,
+                   .inputs = {result.variable, operands[0].variable, operands.back().variable},
+                   .label = Label(message)},
+                  /*checked=*/true};
+  return {.variable = code_.Compute(step, result.dtype),
+          .dtype = result.dtype,
+          .range = Range::Of(result.dtype)};
 }
 
 std::vector<Value> Arithmetic::Call(std::string_view ufunc, Values operands) {
@@ -317,6 +367,9 @@ Value Arithmetic::Emit(Op op, Values operands) {
   const DType loop = operands.back().dtype;
   Step step{{.kind = Step::Kind::kApply, .op = op}};
   for (const Value& operand : operands) step.inputs.push_back(operand.variable);
+  for (size_t i = 0; i < operands.size() && op == Op::kBitwiseAnd; ++i) {
+    step.source |= operands[i].range.Within({0, Range::Of(loop).high}) << (1 - i);
+  }
   const DType dtype = ResultType(op, loop);
   return {.variable = code_.Compute(step, dtype),
           .dtype = dtype,

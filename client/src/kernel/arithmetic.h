@@ -41,7 +41,8 @@ class Arithmetic {
   Value Apply(model::Op op, std::initializer_list<Value> operands) {
     return Apply(op, Values(operands.begin(), operands.size()));
   }
-  // As Python's operator: the same, except that weak operands alone give a weak result.
+  // As Python's operator: the same, except that weak operands alone give a weak result, and that
+  // the element fails if such an integer would wrap around.
   Value Operate(model::Op op, Values operands);
   Value Operate(model::Op op, std::initializer_list<Value> operands) {
     return Operate(op, Values(operands.begin(), operands.size()));
@@ -75,6 +76,9 @@ class Arithmetic {
  private:
   // The operands have the dtype that the op computes in.
   Value Emit(model::Op op, Values operands);
+  Value OperateOnEither(model::Op op, Values operands);
+  // `result`, or else a copy that fails with the message if `op` has wrapped around.
+  Value Unwrapped(model::Op op, Values operands, const Value& result, std::string_view message);
   Value CompareAcrossSigns(model::Op op, const Value& a, const Value& b);
   Value Power(const Value& base, const Value& exponent);
   Value Number(int64_t number, model::DType dtype) { return Constant({number, dtype}); }

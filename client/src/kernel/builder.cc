@@ -22,7 +22,7 @@ using Kind = Step::Kind;
 constexpr int kMostStepsWithoutBranch = 8;
 
 bool HasSameType(const std::optional<Value>& a, const std::optional<Value>& b) {
-  return a && b ? a->dtype == b->dtype && a->weak == b->weak : !a && !b;
+  return a && b ? a->HasTypeOf(*b) : !a && !b;
 }
 
 Range ReachOfCounter(const Range& start, const Range& stop, const Range& step) {
@@ -113,7 +113,7 @@ void Builder::For(const Value& start, const Value& stop, const Value& step, Turn
       now.range = reach;
       now.literals = {};
       body(now, exit);
-      const Value next = Operate(Op::kAdd, {now, stride});
+      const Value next = Weaken(Apply(Op::kAdd, {now, stride}), DType::kInt64);
       counters_.insert(counters_.end(), {now.variable, next.variable});
       const Value wrapped = !may_wrap ? Constant({false})
                                       : Choose(ascends, Operate(Op::kLess, {next, now}),
@@ -250,7 +250,7 @@ void Builder::Repeat(Body body, Variables likely) {
       std::optional<Value> value = meeting.Result();
       if (value) {
         value->variable = code().AddLocal(value->dtype);
-        value->range = Range::Of(value->dtype);
+        value->range = Range::Of(value->dtype).With(value->if_weak);
       }
       bindings_[number] = carried[number] = value;
     }
@@ -278,6 +278,10 @@ bool Builder::Widen(std::map<int, Meeting>& changing, const Bindings& before,
     Meeting& meeting = changing[number];
     meeting.Add(*first);
     last ? meeting.Add(*last) : meeting.AddConflict();
+    const bool was_typed = head != carried.end() && head->second && !head->second->weak;
+    if (was_typed && last && !last->weak_range().Within(head->second->if_weak)) {
+      meeting.AllowAnyWeak();
+    }
     has_widened |= head == carried.end() || !HasSameType(meeting.Result(), head->second);
   }
   return has_widened;

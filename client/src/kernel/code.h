@@ -12,9 +12,11 @@
 namespace arrayd::client::kernel {
 
 // A statement of a function that is being built. In one that opens, divides, ends or leaves a
-// scope, `source` is a number that only that scope has.
+// scope, `source` is a number that only that scope has. In a bitwise and, it has a bit for each
+// input that the other one masks, by not being negative.
 struct Step : ir::Statement {
-  // For a move between integers: it fails with its label unless the value fits.
+  // A move between integers then fails with its label unless the value fits. An op then only copies
+  // its first input, and fails unless that is the op's true result for the other two.
   bool checked = false;
 };
 

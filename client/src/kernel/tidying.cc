@@ -4,15 +4,13 @@
 #include <map>
 #include <utility>
 
+#include "client/src/kernel/checks.h"
 #include "client/src/kernel/coalescing.h"
 #include "client/src/kernel/scopes.h"
-#include "client/src/kernel/value.h"
 
 namespace arrayd::client::kernel {
 namespace {
 
-using model::DType;
-using model::Op;
 using Kind = Step::Kind;
 
 // A gather stays even if nothing reads it, for its index error.
@@ -38,45 +36,6 @@ bool DropUnused(const ir::Function& function, std::vector<Step>& steps) {
 void DropNeedless(ir::Function& function, std::vector<Step>& steps) {
   while (DropUnused(function, steps) || SimplifyScopes(function, steps)) {
   }
-}
-
-// Puts a test before each checked move.
-std::vector<Step> WithChecks(ir::Function& function, const std::vector<Step>& steps) {
-  std::vector<Step> all;
-  const auto add = [&](const ir::Variable& variable) {
-    function.variables.push_back(variable);
-    return static_cast<int>(function.variables.size()) - 1;
-  };
-  const auto apply = [&](Op op, int a, int b) {
-    return all.emplace_back(Step{{Kind::kApply, op, add({.dtype = DType::kBool}), {a, b}}}).target;
-  };
-  int scope = 0;  // The builder's own are positive.
-  for (const Step& step : steps) {
-    if (step.checked) {
-      const int value = step.inputs[0];
-      const DType dtype = function.variables[value].dtype;
-      const Range wanted = Range::Of(function.variables[step.target].dtype);
-      const auto beyond = [&](Op op, long double bound) {
-        const model::Scalar number{static_cast<int64_t>(bound)};
-        return apply(op, value,
-                     add({.role = ir::Variable::Role::kConstant,
-                          .dtype = dtype,
-                          .value = *ToElement(number, dtype)}));
-      };
-      std::vector<int> faults;
-      if (Range::Of(dtype).low < wanted.low) faults.push_back(beyond(Op::kLess, wanted.low));
-      if (Range::Of(dtype).high > wanted.high) faults.push_back(beyond(Op::kGreater, wanted.high));
-      const int fault =
-          faults.size() == 1 ? faults[0] : apply(Op::kLogicalOr, faults[0], faults[1]);
-      all.push_back({{.kind = Kind::kIf, .inputs = {fault}, .source = --scope}});
-      all.push_back({{.kind = Kind::kFail, .label = step.label}});
-      all.push_back({{.kind = Kind::kEnd, .source = scope}});
-    }
-    all.push_back({step});
-    all.back().checked = false;
-    if (step.checked) all.back().label = 0;
-  }
-  return all;
 }
 
 // Keeps the entries of a list that are used, in the order of their first use.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 
 #include "proto/model/infer.h"
@@ -22,7 +23,8 @@ Range OverCorners(const Range& a, const Range& b, auto function) {
   return {low, high};
 }
 
-// As if nothing wrapped around.
+}  // namespace
+
 std::optional<Range> ExactRange(Op op, const Range& a, const Range& b) {
   const auto shifted = [](long double x, long double by) {
     return std::floor(std::ldexp(x, static_cast<int>(std::clamp(by, -64.0L, 64.0L))));
@@ -37,6 +39,12 @@ std::optional<Range> ExactRange(Op op, const Range& a, const Range& b) {
       return OverCorners(a, b, std::multiplies());
     case Op::kNegative:
       return Range{-a.high, -a.low};
+    case Op::kBitwiseInvert:
+      return Range{-a.high - 1, -a.low - 1};
+    case Op::kPow: {
+      const long double most = std::pow(std::max(magnitude, 1.0L), std::max(b.high, 0.0L));
+      return Range{a.low < 0 ? -most : 0, most};
+    }
     case Op::kAbs:
       return Range{0, magnitude};
     case Op::kMaximum:
@@ -64,8 +72,6 @@ std::optional<Range> ExactRange(Op op, const Range& a, const Range& b) {
   }
 }
 
-}  // namespace
-
 Range Range::Of(DType dtype) {
   const int bits = 8 * SizeOf(dtype);
   if (KindOf(dtype) == Kind::kBool) return {0, 1};
@@ -80,8 +86,21 @@ Range RangeAfter(Op op, DType dtype, const Range& a, const Range& b) {
   return exact && exact->Within(all) ? *exact : all;
 }
 
+int8_t FloatBytesFor(const model::Scalar& number) {
+  const auto bytes_for = [](double part) -> int8_t {
+    constexpr double kLeastHalf = 0x1p-14, kMostHalf = 65504;
+    const double size = std::abs(part);
+    if (size == 0 || !std::isfinite(size) || (size >= kLeastHalf && size <= kMostHalf)) return 2;
+    return size >= FLT_MIN && size <= FLT_MAX ? 4 : 8;
+  };
+  if (const auto* real = std::get_if<double>(&number.value)) return bytes_for(*real);
+  const auto* both = std::get_if<std::complex<double>>(&number.value);
+  return both != nullptr ? std::max(bytes_for(both->real()), bytes_for(both->imag())) : 0;
+}
+
 ArgumentType ArgumentType::Of(const model::Scalar& number) {
   ArgumentType type{.dtype = DefaultType(number), .weak = !number.dtype};
+  if (type.weak) type.float_bytes = FloatBytesFor(number);
   if (!type.weak || !IsInteger(type.dtype)) return type;
   const auto* small = std::get_if<int64_t>(&number.value);
   const bool is_negative = small != nullptr && *small < 0;
@@ -107,6 +126,8 @@ model::Scalar WeakStandIn(DType dtype) {
 
 void Meeting::Add(const Value& value) {
   range_ = range_.With(value.range);
+  weak_range_ = weak_range_.With(value.weak_range());
+  float_bytes_ = std::max(float_bytes_, value.float_bytes);
   if (value.weak) {
     literals_ = literals_.With(value.literals);
     weak_ = Promote(weak_.value_or(DType::kBool), value.is_integer() ? DType::kInt64 : value.dtype);
@@ -126,6 +147,11 @@ std::optional<Value> Meeting::Result() const {
     const std::array<model::Argument, 2> both = {{{.array = &typed}, {.scalar = &weak}}};
     result.dtype = InferElementwise(Op::kMaximum, both)->result.dtype;
   }
+  if (result.weak) {
+    result.float_bytes = float_bytes_;
+  } else if (float_bytes_ == 8 || (float_bytes_ == 4 && result.dtype == DType::kFloat16)) {
+    result.dtype = Promote(result.dtype, float_bytes_ == 8 ? DType::kFloat64 : DType::kFloat32);
+  }
   const Range& needed = result.weak ? range_ : literals_;
   if (result.is_integer() && !needed.Within(Range::Of(result.dtype))) {
     const bool is_huge = needed.high > Range::Of(DType::kInt64).high;
@@ -133,7 +159,8 @@ std::optional<Value> Meeting::Result() const {
     if (is_huge ? range_.low < 0 : typed_ == DType::kUInt64) return std::nullopt;
   }
   const Range all = Range::Of(result.dtype);
-  result.range = !all.empty() && range_.Within(all) ? range_ : all;
+  if (!result.weak && !all.empty()) result.if_weak = weak_range_;
+  result.range = (!all.empty() && range_.Within(all) ? range_ : all).With(result.if_weak);
   if (result.weak && result.is_integer()) result.literals = literals_;
   return result;
 }
