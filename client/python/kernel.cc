@@ -104,7 +104,13 @@ nb::object FindVersion(H kernel, H positional, H keywords, Operands& operands) {
     names = nb::tuple(keywords);
     for (const H name : names) given.push_back(PyDict_GetItem(keywords.ptr(), name.ptr()));
   }
-  operands.Add(given);
+  try {
+    operands.Add(given);
+  } catch (const std::exception&) {
+    kernel.attr("_check_arguments")(positional,
+                                    names.empty() ? nb::dict() : nb::borrow<nb::dict>(keywords));
+    throw;
+  }
   absl::InlinedVector<ArgumentType, 8> types;
   for (const Operand& operand : operands.all()) types.push_back(client::kernel::TypeOf(operand));
 

@@ -104,7 +104,13 @@ void BindKernelBuilder(nb::module_& module) {
   nb::class_<Value>(module, "KernelValue")
       .def_ro("weak", &Value::weak)
       .def_prop_ro("dtype", [](const Value& value) { return FromModel(value.dtype); })
-      .def("known", KnownNumber);
+      .def("known", KnownNumber)
+      // A Python integer within two constants. Unlike with `weaken`, it may be beyond int64.
+      .def("between", [](Value self, const Value& least, const Value& greatest) {
+        self.weak = true;
+        self.range = least.range.With(greatest.range);
+        return self;
+      });
   nb::class_<Whole>(module, "KernelWhole").def_ro("rank", &Whole::rank);
   nb::class_<client::kernel::Built>(module, "BuiltKernel").def("text", client::kernel::ToString);
 

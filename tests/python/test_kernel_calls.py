@@ -188,6 +188,43 @@ def test_closed_over_variables_and_device_arrays_are_read_at_each_call():
     assert kernel([1, 2]).tolist() == [30, 14]
 
 
+def test_nested_lists_take_computed_indices_and_are_never_stale():
+    weights = [[1, 2, 1], (2, 4, 2), [1, 2, 1]]
+
+    def f(x):
+        return sum(weights[i][j] * x**j for i in range(3) for j in range(3))
+
+    kernel, x = arrayd.kernel(f), np.arange(4)
+    for change in tuple, weights[0].reverse, lambda: weights[2].__setitem__(1, 9), weights.reverse:
+        change()
+        assert kernel(x).tolist() == [*map(f, x)]
+
+
+class Scaler:
+    def __init__(self, factor):
+        self.factor = factor
+
+    @arrayd.kernel(whole="table")
+    def scaled(self, i, table):
+        return table[i] * self.factor
+
+
+def test_a_kernel_in_a_class_is_a_method():
+    first, second = Scaler(2), Scaler(3)
+
+    assert [each.scaled(1, [5, 7]).item() for each in (first, second, first)] == [14, 21, 14]
+    first.factor = 4
+    assert pickle.loads(pickle.dumps(first.scaled))(0, table=[5]).item() == 20
+    assert arrayd.kernel(lambda i: first.scaled(i, X) + second.scaled(i, X))(0).item() == -21
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="the syntax is newer")
+def test_a_function_may_have_type_parameters():
+    check(defined("def f[T: float](x: T) -> T:\n    return x + 1"), X)
+    with pytest.raises(TypeError, match="cannot have `type`"):
+        arrayd.kernel(defined("def f(x):\n    type T = int\n    return x"))
+
+
 def test_a_kernel_that_refers_to_itself_is_collected():
     function = defined("f = lambda x: x + 1")
     kernel = function.__globals__["kernel"] = arrayd.kernel(function)

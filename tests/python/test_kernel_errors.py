@@ -64,10 +64,19 @@ AT_THE_CALL = {
     "return np.int8(x) + 300  #": (OverflowError, "300 is out of bounds for int8"),
     "for i in range(x):  #\n  pass\nreturn x": (TypeError, r"convert it with int\(\)"),
     "return f(x - 1, table) if x > 0 else x  #": (TypeError, "from within itself: write a loop"),
-    "return math.gamma(x)  #": (TypeError, "cannot call gamma"),
+    "return math.gamma(x)  #": (TypeError, "gamma only with constant arguments: look"),
+    "return x + math.factorial(-1)  #": (ValueError, "negative"),
+    "return max(x, 1, key=abs)  #": (TypeError, "no `key` or `default`: compare with `if`"),
+    "return arrayd.clip(x, 0, 1, out=x)  #": (TypeError, "clip takes just these arguments: `a`, "),
+    "return (int(x) * 3) & 0xFFFFFFFFFFFFFFFF  #": (OverflowError, "convert with np.uint64"),
+    "return (int(x) * 3) % 2**64  #": (OverflowError, "convert with np.uint64"),
+    "return tuple(a for a in (x, 1) if a > 0)  #": (TypeError, "number of items unknown"),
+    "return tuple(a for a in table)  #": (TypeError, "length of an array is not known"),
+    "return ((1, 2), (3,))[int(x)][0]  #": (TypeError, "of one length: pad them"),
+    "if x > 1:\n  return np.uint64(x)\nreturn -1": (TypeError, r"the result may be a uint64.*\)\n"),
     "return round(float(x), 2)  #": (TypeError, "use numpy.round"),
     "return np.add(x, 1, dtype=int)  #": (TypeError, "2 operands and nothing else"),
-    "return pow(int(x), 2, 5)  #": (TypeError, "pow takes other arguments"),
+    "return pow(int(x), 2, 5)  #": (TypeError, "pow takes no modulus: write"),
     "return float(x * 1j)  #": (TypeError, "take its real part"),
     "a, b = x, x, x  #\nreturn a": (ValueError, "3 values to unpack for 2 names"),
     "return x is True  #": (TypeError, "use `==`"),
@@ -106,8 +115,10 @@ def test_arguments_are_checked_as_python_and_ufuncs_check_them():
         kernel(X, X[:2], X)
     with pytest.raises(ValueError, match="needs 1 to 8 axes, not 0"):
         kernel(X, X, 1.0)
-    with pytest.raises(TypeError, match="None"):
+    with pytest.raises(TypeError, match="NoneType as `y`"):
         kernel(X, None, X)
+    with pytest.raises(TypeError, match=r"str as `y`.*Close over"):
+        kernel(X, y="b", table=X)
     with pytest.raises(ValueError, match="'tabel', which is no parameter"):
         arrayd.kernel(lambda table: 0, whole=["tabel"])
     with pytest.raises(TypeError, match="takes a function, not int"):

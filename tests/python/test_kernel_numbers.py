@@ -104,6 +104,51 @@ def test_an_integer_beyond_64_bits_works_beside_floats():
     check(lambda x, n: (x * 2**70, n / 2**64, np.uint64(n) & (2**64 - 1)), X[:3], np.arange(3))
 
 
+def test_a_table_of_python_integers_may_go_beyond_int64():
+    table, rows = (0xCBF29CE484222325, 1, 2), [[2**64 - 1, 1], [2, 3]]
+
+    def f(h, i):
+        for k in range(3):
+            h = table[(i + k) % 3] ^ (h >> 8)
+        item = table[i]
+        return h, h ^ rows[i % 2][i // 2], h + (item >> 4 ^ item), np.uint8(item & 255), item > i
+
+    check(f, np.uint64([[5], [2**62]]), np.arange(3))
+    check(lambda x, i: x * table[i], np.float32([[1], [2]]), np.arange(3))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u8"] if ON_CPU else ["u1"])
+def test_clip_ignores_a_python_integer_beyond_the_dtype(dtype):
+    def f(p, n):
+        written = np.clip(p, 0, 256), np.clip(p, -500, 100), np.clip(p, -(2**70), 2**70)
+        return *written, np.clip(p, -int(n), int(n)), np.clip(p, 0.5, np.float32(n))
+
+    check(f, np.array([0, 7, 127], dtype), np.array([[0], [100], [300]]))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1"] if ON_CPU else ["f4"])
+def test_the_elementwise_functions_that_are_no_ufuncs(dtype):
+    def f(x, y):
+        replaced = np.nan_to_num(x), np.nan_to_num(x, nan=y, posinf=7)
+        close = np.isclose(x, y), np.isclose(x, y, 0.5, equal_nan=True)
+        return *replaced, *close, np.fix(x), np.isposinf(x), np.isneginf(x)
+
+    x = np.array([-128, 0, 2, 3], dtype) if dtype == "i1" else np.append(ODD, 1.7).astype(dtype)
+    check(f, x, x[:, None])
+    check(lambda x: np.sinc(x / 7), x[(x > -4) & (x < 4)], roundings=8)
+
+
+def test_a_generator_of_known_length_makes_a_tuple():
+    def f(x, h):
+        y = x, 1.0
+        for _ in range(3):
+            y = tuple(a + h * b for a, b in zip(y, (y[1], -y[0]), strict=True))
+        first, second = (x * k for k in range(3) if k != 1)
+        return *y, first, second
+
+    check(f, X, 0.5)
+
+
 def test_rounding_functions_give_python_integers():
     def f(x):
         return round(x), int(x), math.floor(x), math.ceil(x), math.trunc(float(x)), round(x, 1)

@@ -1,4 +1,4 @@
-"""`vectorize` makes a kernel, and passes whole arrays to a function that cannot be one."""
+"""`vectorize` makes a kernel that computes with Python's numbers, as NumPy's does."""
 
 import math
 import pickle
@@ -34,8 +34,9 @@ VECTORIZED = {
     "a loop": lambda xp, a: xp.vectorize(halvings, excluded={"limit"})(a, limit=0.5),
     "math": lambda xp, a: xp.vectorize(math.floor)(a / 3),
     "a table": lambda xp, a: xp.vectorize(lambda t, x: t[int(x)], excluded={0})(np.arange(9), a),
-    "no kernel": lambda xp, a: xp.vectorize(lambda x: np.polyval([1, 2], x))(a),
-    "no source": lambda xp, a: xp.vectorize(eval("lambda x: x - 4321"))(a),
+    "a ufunc": lambda xp, a: xp.vectorize(xp.add)(a, 2),
+    "a built-in": lambda xp, a: xp.vectorize(max)(a, 1.0),
+    "sinc": lambda xp, a: xp.vectorize(np.sinc)(a * 0),
 }
 
 
@@ -46,18 +47,44 @@ def test_vectorize():
     agree(lambda xp, a: xp.vectorize(doubled_in_place)(a), GRID, faults=False)
 
 
-def test_a_function_that_is_no_kernel_is_called_once_with_copies_of_whole_arrays():
-    shapes, weights, x = [], arrayd.arange(4.0), arrayd.asarray(GRID.host)
+@pytest.mark.parametrize(
+    ("function", "dtype", "otypes"),
+    [
+        (lambda a: a * 2, "u1", [int]),
+        (lambda a: (a + a) // 2, "u1", None),
+        (lambda a: (a - 150) / 2, "u8", None),
+        (lambda a: (a > 0) + (a > 150), "i2", [int]),
+        (lambda a: (a > 0) + (a > 150), "i2", None),
+        (lambda a: a + a, "?", [int]),
+        (lambda a: (a + 1e10) - 1e10, "f4", None),
+        (lambda a: (a / -3, a * 1j), "f2", "bF"),
+        (lambda a: np.uint8(a) + a, "i8", None),
+    ],
+)
+def test_it_computes_with_pythons_numbers_and_gives_numpys_dtypes(function, dtype, otypes):
+    x = np.array([100, 200], dtype)
+    with np.errstate(over="ignore"):  # In NumPy's trial with the first element.
+        expected = np.vectorize(function, otypes)(x)
+    results = arrayd.vectorize(function, otypes)(x)
 
-    def function(x):
-        shapes.append(x.shape)
-        x *= weights
-        return x
+    for pair in zip(results, expected, strict=True) if otypes == "bF" else [(results, expected)]:
+        assert_same(pair[0].get(), pair[1])
 
-    vectorized = arrayd.vectorize(function)
-    for _ in range(2):
-        assert_same(vectorized(x).get(), GRID.host * np.arange(4.0))
-    assert shapes == [(3, 4)] * 2
+
+def test_a_result_that_its_dtype_cannot_hold_is_an_error():
+    for function, otypes in (
+        (lambda a: a * 2, None),
+        (lambda a: a * 2.0, "B"),
+        (lambda a: a * -1.0, "L"),
+        (lambda a: a * math.nan, "l"),
+        (np.int64, "b"),
+    ):
+        with pytest.raises(ValueError, match=r"out of bounds for u?int"):
+            arrayd.vectorize(function, otypes)(np.uint8([1, 200])).get()
+    with pytest.raises(TypeError, match="take its real part"):
+        arrayd.vectorize(lambda a: a * 1j, [float])([1])
+    with pytest.raises(ValueError, match="1 results for 2 otypes"):
+        arrayd.vectorize(abs, "ff")([1])
 
 
 def test_each_call_sees_its_own_excluded_arguments():
@@ -76,8 +103,17 @@ def test_it_pickles_after_a_call():
     assert pickle.loads(pickle.dumps(vectorized))([4.0]).tolist() == [2]
 
 
-def test_a_function_that_works_in_neither_way_gets_both_reasons():
-    with pytest.raises(TypeError, match=r"(?s)vectorize.py:\d+: .*cannot call gamma.*whole arrays"):
-        arrayd.vectorize(lambda x: math.gamma(x))(arrayd.arange(3.0))
-    with pytest.raises(TypeError, match="element by element"):
-        arrayd.vectorize(np.sum)(arrayd.arange(3.0))
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda a: a + np.random.normal(), "cannot call normal"),
+        (lambda a: np.sum([a, 2 * a]), "cannot call sum"),
+        (lambda a: a + isinstance(a, int), "cannot call isinstance"),
+        (lambda a: math.gamma(a), r"vectorize.py:\d+: .*gamma only with constant"),
+        (np.sum, "cannot call sum"),
+        (eval("lambda a: a - 4321"), "needs the source"),
+    ],
+)
+def test_what_cannot_be_translated_is_refused(function, message):
+    with pytest.raises(TypeError, match=message):
+        arrayd.vectorize(function)(arrayd.arange(3))

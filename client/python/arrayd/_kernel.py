@@ -18,6 +18,7 @@ from ._kernel_program import Version
 from ._kernel_source import Definition, definition_of, fingerprint
 from ._kernel_syntax import body_nodes, check_syntax, is_located, located
 from ._kernel_translator import WithFixed, is_translated_by_source, translate
+from ._operands import as_array
 
 __all__ = ["kernel"]
 
@@ -29,9 +30,9 @@ class Kernel(_core.Kernel):
 
     __wrapped__: Callable[..., Any]
 
-    def __init__(self, function: Callable[..., Any], whole: Iterable[str] = ()) -> None:
+    def __init__(self, function: Any, whole: Iterable[str] = ()) -> None:
         super().__init__()
-        if not callable(function):
+        if not callable(_innermost(function)):
             raise TypeError(f"kernel takes a function, not {type(function).__name__}")
         self.__name__ = self.__qualname__ = getattr(_innermost(function), "__name__", "kernel")
         functools.update_wrapper(self, function, updated=())
@@ -39,6 +40,17 @@ class Kernel(_core.Kernel):
         self._whole_positions = self._positions_of_whole()
         self._definitions = _briefly(_inspect, function)
         self._versions: dict[object, Version] = {}
+        self._last_method: tuple[object, Kernel | None] = None, None
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Kernel":
+        """Binds as its function does. The last object's kernel is kept, with its translations."""
+        if instance is None or not isinstance(self.__wrapped__, FunctionType):
+            return self
+        last, method = self._last_method
+        if method is None or last is not instance:
+            method = Kernel(MethodType(self.__wrapped__, instance), self.whole)
+            self._last_method = instance, method
+        return method
 
     def _positions_of_whole(self) -> set[int]:
         if not self.whole:
@@ -57,10 +69,30 @@ class Kernel(_core.Kernel):
 
     def _translate(self, types: list[_core.ArgumentType], keywords: tuple[str, ...]) -> Version:
         """The native call asks for this when it has no current version for its arguments."""
+        return _briefly(self._version, types, keywords)
+
+    def _version(self, types: list[_core.ArgumentType], keywords: tuple[str, ...]) -> Version:
         count = len(types) - len(keywords)
         whole = {place for place in self._whole_positions if place < count}
         whole |= {place for place, name in enumerate(keywords, count) if name in self.whole}
-        return _briefly(translate, self.__wrapped__, self.__name__, types, keywords, whole)
+        return translate(self.__wrapped__, self.__name__, types, keywords, whole)
+
+    def _check_arguments(self, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        """The native call asks for this when it cannot take an argument, to have it named."""
+        names = [f"#{place + 1}" for place in range(len(positional))]
+        with contextlib.suppress(ValueError):  # A built-in function may have no signature.
+            parameters = inspect.signature(self.__wrapped__).parameters.values()
+            own = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
+            names[: len(own)] = own
+        for name, value in (*zip(names, positional, strict=False), *keywords.items()):
+            try:
+                as_array(value)
+            except TypeError as error:
+                raise TypeError(
+                    f"{self.__name__} cannot take this {type(value).__name__} as `{name}`: "
+                    f"{error}. A kernel's arguments are arrays and numbers. Close over anything "
+                    "else, or fix it with functools.partial before you make the kernel"
+                ) from None
 
     def code(self, *arguments: ArrayLike, **keywords: ArrayLike) -> str:
         """The program that the daemon gets for such arguments, for people to read."""

@@ -318,7 +318,7 @@ class Scope:
         inner = Scope(self.program, self._caller, self.function, node, self)
         outermost = self.evaluate(node.generators[0].iter)
 
-        def run(body: Callable[[Any], object], depth: int = 0) -> None:
+        def run(body: Callable[[Any], object], unrolls: bool, depth: int = 0) -> None:
             if depth == len(node.generators):
                 body(inner.evaluate(node.elt))
                 return
@@ -331,9 +331,19 @@ class Scope:
                     *(functools.partial(inner.test, each) for each in clause.ifs),
                 ]
                 is_taken = inner._short_circuit(ast.And(), tests)
-                self.program.branch(is_taken, lambda: run(body, depth + 1))
+                if not isinstance(is_taken, Value):
+                    if is_taken:
+                        run(body, unrolls, depth + 1)
+                elif unrolls:
+                    raise TypeError("this `if` leaves the number of items unknown: loop over them")
+                else:
+                    self.program.branch(is_taken, lambda: run(body, unrolls, depth + 1))
 
-            for_each(self.program, inner.evaluate(clause.iter) if depth else outermost, turn)
+            items = inner.evaluate(clause.iter) if depth else outermost
+            if not unrolls:
+                return for_each(self.program, items, turn)
+            for item in items_of(self.program, items):
+                turn(item)
 
         return Generator(run)
 

@@ -5,6 +5,7 @@ Each translation takes the Program, and then the function's own arguments.
 
 import cmath
 import functools
+import inspect
 import math
 import operator
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from . import _core, _dtypes, _elementwise, _functions, _numeric
-from ._kernel_program import Program, Value, Variable, computed, is_number, settled
+from ._kernel_program import Program, Value, Variable, computed, is_known, is_number, settled
 from ._kernel_sequences import Range, Series, as_series, for_each, items_of, length_of
 
 Translation = Callable[..., Any]
@@ -25,6 +26,11 @@ _FOR_KNOWN_ARGUMENTS: set[object] = {
     *(np.dtype, np.finfo, np.iinfo, _dtypes.finfo, _dtypes.iinfo, np.issubdtype, np.result_type),
 }
 _MAKE_SEQUENCES = range, enumerate, zip, reversed, tuple
+_OTHER_ARGUMENTS: dict[object, str] = {
+    pow: "no modulus: write `a ** b % m` if the power fits in 64 bits, or else square in a loop",
+    min: "no `key` or `default`: compare with `if`, as in `b if abs(b) < abs(a) else a`",
+    max: "no `key` or `default`: compare with `if`, as in `b if abs(b) > abs(a) else a`",
+}
 
 
 def _translates(*functions: object) -> Callable[[Translation], Translation]:
@@ -51,8 +57,8 @@ def translation_of(function: Any) -> Translation | None:
     if (translation := _TRANSLATIONS.get(function)) is None:
         return None
     is_ours = getattr(function, "__module__", "").startswith(__package__)
-    return (
-        translation if is_ours or function in _MAKE_SEQUENCES else _folding(function, translation)
+    return (_checking if is_ours or function in _MAKE_SEQUENCES else _folding)(
+        function, translation
     )
 
 
@@ -61,9 +67,8 @@ def refusal_of(function: Any) -> TypeError:
     if function is print:
         return TypeError("a kernel cannot print: return the value as one more result")
     return TypeError(
-        f"a kernel cannot call {name}: it has the elementwise functions of `math`, NumPy and "
-        "arrayd. Compute this outside and pass it as an argument, or write it as a function of "
-        "numbers"
+        f"a kernel cannot call {name}: compute this outside and pass it as an argument, or write "
+        "it as a function of numbers"
     )
 
 
@@ -71,14 +76,29 @@ def _folding(function: Any, translation: Translation | None) -> Translation:
     def translate(program: Program, /, *arguments: Any, **keywords: Any) -> Any:
         if (result := computed(function, *arguments, **keywords)) is not NotImplemented:
             return result
-        if translation is None:
-            raise refusal_of(function)
+        if translation is not None:
+            return _checking(function, translation)(program, *arguments, **keywords)
+        if is_known((*arguments, *keywords.values())):
+            return function(*arguments, **keywords)  # For its own error.
+        raise TypeError(
+            f"a kernel can call {function.__name__} only with constant arguments: look the value "
+            "up in a table that is made outside, or compute it in a function of your own"
+        )
+
+    return translate
+
+
+def _checking(function: Any, translation: Translation) -> Translation:
+    def translate(program: Program, /, *arguments: Any, **keywords: Any) -> Any:
         try:
             return translation(program, *arguments, **keywords)
         except TypeError as error:
             if error.__traceback__ is None or error.__traceback__.tb_next is not None:
                 raise
-            raise TypeError(f"in a kernel, {function.__name__} takes other arguments") from None
+            signature = inspect.signature(functools.partial(translation, program))
+            names = ", ".join(f"`{name}`" for name in signature.parameters)
+            takes = _OTHER_ARGUMENTS.get(function, f"just these arguments: {names}")
+            raise TypeError(f"in a kernel, {function.__name__} takes {takes}") from None
 
     return translate
 
@@ -101,6 +121,26 @@ def _is_integer(program: Program, number: object) -> bool:
 def as_python_number(program: Program, number: object) -> Any:
     kinds = {"b": bool, "i": int, "u": int, "c": complex}
     return program.weaken(number, kinds.get(program.dtype(number).kind, float))
+
+
+def stored_as(program: Program, number: object, dtype: np.dtype[Any]) -> Any:
+    """As NumPy converts an object, which has to fit."""
+    if dtype.kind in "iuf" and not _is_integer(program, number) and program.dtype(number) != dtype:
+        number = program.weaken(number, float)
+        if dtype.kind != "f":
+            whole, limits = program.ufunc("trunc", number), np.iinfo(dtype)
+            fits = program.ufunc(
+                "logical_and",
+                program.operate("greater_equal", whole, float(limits.min)),
+                program.operate("less", whole, float(limits.max + 1)),
+            )
+            program.branch(
+                fits, tuple, lambda: program.fail(f"a result is out of bounds for {dtype}")
+            )
+            number = whole
+    elif dtype.kind == "i":  # NumPy lets its own integers wrap into an unsigned dtype.
+        number = program.weaken(number, int)
+    return program.cast(number, dtype)
 
 
 def part(program: Program, name: str, number: object) -> Any:
@@ -381,11 +421,81 @@ def _clip(
     min: Any = None,
     max: Any = None,
 ) -> Any:
-    result = program.cast(a, program.dtype(a))
-    for name, *bounds in ("maximum", a_min, min), ("minimum", a_max, max):
-        for bound in bounds:
-            result = result if bound is None else program.ufunc(name, result, bound)
+    result = program.cast(a, dtype := program.dtype(a))
+    given = ("maximum", a_min), ("maximum", min), ("minimum", a_max), ("minimum", max)
+    bounds = [(name, bound) for name, bound in given if bound is not None]
+    for name, bound in bounds:  # All three promote together, so those with dtypes come first.
+        if not isinstance(bound, int) and not is_weak(program, bound):
+            result = program.cast(result, program.dtype(program.ufunc(name, result, bound)))
+    for name, bound in bounds:
+        is_ignored = False
+        if dtype.kind in "iu" and (
+            type(bound) is int or (is_weak(program, bound) and program.dtype(bound).kind in "iu")
+        ):
+            is_ignored = (
+                program.operate("less", bound, np.iinfo(dtype).min)
+                if name == "maximum"
+                else program.operate("greater", bound, np.iinfo(dtype).max)
+            )
+        bounded = program.ufunc(name, result, program.choose(is_ignored, 0, bound))
+        result = program.choose(is_ignored, result, bounded)
     return result
+
+
+@_translates(np.fix, _numeric.fix)
+def _fix(program: Program, x: Any) -> Any:
+    return program.ufunc("trunc", x)
+
+
+@_translates(np.sinc, _numeric.sinc)
+def _sinc(program: Program, x: Any) -> Any:
+    f = program.ufunc
+    turned = f("multiply", x, math.pi)
+    return f("where", f("equal", turned, 0), 1, f("divide", f("sin", turned), turned))
+
+
+def _is_infinity(infinity: float, program: Program, x: Any) -> Any:
+    return program.ufunc("equal", program.weaken(x, float), infinity)
+
+
+_translates(np.isposinf, _numeric.isposinf)(functools.partial(_is_infinity, math.inf))
+_translates(np.isneginf, _numeric.isneginf)(functools.partial(_is_infinity, -math.inf))
+
+
+@_translates(np.nan_to_num, _numeric.nan_to_num)
+def _nan_to_num(
+    program: Program, x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    f, dtype = program.ufunc, program.dtype(x)
+    if dtype.kind == "c":
+        each = functools.partial(_nan_to_num, program, nan=nan, posinf=posinf, neginf=neginf)
+        return settled(program.builder.complex(each(f("real", x)), each(f("imag", x))))
+    result = program.cast(x, dtype)
+    if _is_integer(program, x):
+        return result
+    largest = float(_dtypes.finfo(dtype).max)
+    for is_odd, given, default in (
+        (f("isnan", x), nan, 0.0),
+        (f("equal", x, math.inf), posinf, largest),
+        (f("equal", x, -math.inf), neginf, -largest),
+    ):
+        result = f(
+            "where", is_odd, program.cast(default if given is None else given, dtype), result
+        )
+    return result
+
+
+@_translates(np.isclose, _numeric.isclose)
+def _numpy_isclose(
+    program: Program, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any = False
+) -> Any:
+    f, operate = program.ufunc, program.operate
+    b = operate("multiply", b, 1.0) if _is_integer(program, b) else b
+    allowed = operate("add", atol, operate("multiply", rtol, operate("abs", b)))
+    are_near = f("less_equal", operate("abs", operate("subtract", a, b)), allowed)
+    are_close = f("logical_or", f("logical_and", are_near, f("isfinite", b)), f("equal", a, b))
+    are_nan = f("logical_and", f("isnan", a), f("isnan", b))
+    return f("logical_or", are_close, f("logical_and", are_nan, equal_nan))
 
 
 @_translates(np.round, np.around, _numeric.round)

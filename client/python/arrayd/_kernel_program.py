@@ -45,6 +45,8 @@ _COMPARISONS: dict[str, Callable[..., Any]] = {
     "greater_equal": operator.ge,
 }
 _OPERATORS |= _COMPARISONS
+# Of integers that a uint64 holds, these give another.
+_WITHIN_UNSIGNED = "bitwise_and bitwise_or bitwise_xor bitwise_right_shift floor_divide remainder"
 
 
 class Guard(NamedTuple):
@@ -62,6 +64,7 @@ class Version(NamedTuple):
     guards: tuple[Guard, ...]
     extra_operands: tuple[object, ...]  # The arrays that the function closes over.
     gives_tuple: bool
+    dtypes: tuple[np.dtype[Any], ...]  # Of the results.
 
 
 class Symbol:
@@ -162,9 +165,10 @@ class Program:
         return self._tables.setdefault((table.dtype, table.tobytes()), table)
 
     def finish(self, results: Sequence[object], gives_tuple: bool) -> Version:
-        built = self.builder.finish([*map(self.value, results)])
+        values = [*map(self.value, results)]
+        built, dtypes = self.builder.finish(values), tuple(each.dtype for each in values)
         extras = tuple(array for array, _ in self._extras.values())
-        return Version(built, tuple(self._guards.values()), extras, gives_tuple)
+        return Version(built, tuple(self._guards.values()), extras, gives_tuple, dtypes)
 
     def value(self, number: object) -> Value:
         if isinstance(number, Value):
@@ -189,7 +193,23 @@ class Program:
             return operands[0] + operands[1]
         if any(map(is_huge, operands)):
             operands = self._without_huge(name, operands)
-        return settled(self.builder.operate(name, [*map(self.value, operands)]))
+        try:
+            values = [*map(self.value, operands)]
+            if name in _WITHIN_UNSIGNED.split() and _may_be_beyond_signed(values):
+                result = self.ufunc(name, *(self.cast(each, np.uint64) for each in values))
+                return self.between(result, 0, (1 << 64) - 1)
+            return settled(self.builder.operate(name, values))
+        except OverflowError as error:
+            if not any(isinstance(each, int) and each >= 1 << 63 for each in operands):
+                raise
+            raise OverflowError(
+                f"{error}. A kernel computes Python's integers in int64. For arithmetic modulo "
+                "2**64, convert with np.uint64(), which wraps without a mask or `% 2**64`"
+            ) from None
+
+    def between(self, integer: object, least: int, greatest: int) -> Any:
+        """As a Python integer, which is known to be within these bounds."""
+        return settled(self.value(integer).between(self.value(least), self.value(greatest)))
 
     def _without_huge(self, name: str, operands: tuple[Any, ...]) -> tuple[Any, ...]:
         if name == "divide" or any(
@@ -257,6 +277,13 @@ class Program:
 
 def _pairs(mapping: Mapping[str, Any] | None) -> tuple[tuple[str, Any], ...]:
     return tuple((mapping or {}).items())
+
+
+def _may_be_beyond_signed(values: list[Value]) -> bool:
+    """Whether all are Python's integers, and a computed one has had to be kept in a uint64."""
+    return all(each.weak and each.dtype.kind in "iu" for each in values) and any(
+        each.dtype.kind == "u" and each.known() is None for each in values
+    )
 
 
 def _common_dtype(numbers: tuple[Any, ...]) -> np.dtype[Any]:
@@ -342,6 +369,12 @@ class Variable:
             return layout.thing
         if layout is not None:
             return tuple.__new__(layout[0], [self._join(each, variables) for each in layout[1:]])
-        value = self._program.builder.read(next(variables))
+        try:
+            value = self._program.builder.read(next(variables))
+        except TypeError:
+            raise TypeError(
+                f"{self._name} may be a uint64 or a signed integer, and no integer dtype holds "
+                "both: convert one of them, with np.int64() or np.uint64()"
+            ) from None
         assert value is not None
         return settled(value)

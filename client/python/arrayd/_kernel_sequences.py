@@ -57,11 +57,11 @@ class Series(Symbol):
 
 @dataclass(frozen=True, eq=False)
 class Generator(Symbol):
-    """`run` calls its argument with each item."""
+    """`run` calls a function with each item. If told to unroll, it adds no loop or branch."""
 
     description = "a generator"
 
-    run: Callable[[Callable[[Any], object]], None]
+    run: Callable[[Callable[[Any], object], bool], None]
 
 
 def normalized(program: Program, thing: Any) -> Any:
@@ -131,6 +131,7 @@ def _pick(program: Program, items: tuple[Any, ...], key: Any) -> Any:
     if not items or not is_number(key) or program.dtype(key).kind not in "biu":
         raise TypeError("a kernel indexes a tuple with an integer, or with a slice of constants")
     position = program.weaken(key, int) if program.dtype(key).kind == "b" else key
+    items = tuple(normalized(program, each) if isinstance(each, list) else each for each in items)
     if all(isinstance(each, tuple) and len(each) == len(items[0]) for each in items):
         return tuple(_pick(program, column, key) for column in zip(*items, strict=True))
     if all(isinstance(each, NUMBERS) for each in items):
@@ -138,7 +139,14 @@ def _pick(program: Program, items: tuple[Any, ...], key: Any) -> Any:
         element = program.builder.gather(program.operand(table), [program.value(position)])
         if any(isinstance(each, np.generic) for each in items):
             return element
+        if table.dtype.kind in "iu":
+            return program.between(element, int(table.min()), int(table.max()))
         return program.weaken(element, type(table.item(0)))
+    if not all(map(is_number, items)):
+        raise TypeError(
+            "for a computed index, the items must all be numbers, or all be tuples or lists of "
+            "one length: pad them, or make one array of them"
+        )
     position = program.weaken(position, int)
     for test in (("less", position, -len(items)), ("greater_equal", position, len(items))):
         program.branch(program.operate(*test), lambda: program.fail("tuple index out of range"))
@@ -175,6 +183,10 @@ def as_series(program: Program, thing: Any) -> Series:
 
 def items_of(program: Program, thing: Any) -> tuple[Any, ...]:
     """All the items of something whose length is known."""
+    if isinstance(thing, Generator):
+        items: list[Any] = []
+        thing.run(items.append, True)
+        return tuple(items)
     series = as_series(program, thing)
     if isinstance(series.length, Value):
         raise TypeError(f"the length of {describe(thing)} is not known here: loop over it")
@@ -187,7 +199,7 @@ def for_each(
     """`changing` has variables of the builder that the body is likely to assign."""
     sequence = normalized(program, thing)
     if isinstance(sequence, Generator):
-        return sequence.run(body)
+        return sequence.run(body, False)
     if isinstance(sequence, Range):
         start, stop, step = map(program.value, (sequence.start, sequence.stop, sequence.step))
         return program.builder.count(start, stop, step, until_dead_end(body), changing)

@@ -81,6 +81,9 @@ def _search(function: FunctionType) -> Definition:
 def _texts(function: FunctionType) -> Iterator[str]:
     file = function.__code__.co_filename
     yield "".join(linecache.getlines(file, function.__globals__))
+    # From Python 3.13, what is typed at the prompt is kept by its code object.
+    if typed_lines := getattr(linecache, "_getlines_from_code", None):
+        yield "".join(typed_lines(function.__code__))
     linecache.checkcache(file)  # The module may have been edited and reloaded.
     yield "".join(linecache.getlines(file, function.__globals__))
     if file == "<string>" and sys.argv[:1] == ["-c"] and len(sys.orig_argv) > len(sys.argv):
@@ -149,7 +152,7 @@ def _compiled(definition: Definition, like: CodeType, imports: list[ast.stmt]) -
     arguments.defaults, arguments.kw_defaults = [], [None] * len(arguments.kw_defaults)
     inner: ast.stmt = ast.Expr(bare) if isinstance(bare, ast.Lambda) else bare
     if not isinstance(bare, ast.Lambda):
-        bare.decorator_list = []
+        vars(bare).update(decorator_list=[], type_params=[])
     own_name = (
         "pass" if like.co_name in (*like.co_freevars, "<lambda>") else f"global {like.co_name}"
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ._kernel_source import Definition, within_scope
 
-_ONE_AT_A_TIME = "write a `for` loop, or a generator inside `sum`, `any` or `all`"
+_ONE_AT_A_TIME = "write a `for` loop, or a generator inside `tuple`, `sum`, `any` or `all`"
 _ONLY_RESULTS = "return the value instead"
 _OUTSIDE = "move it out of the function"
 _REFUSED: dict[type[ast.AST], tuple[str, str]] = {
@@ -34,8 +34,13 @@ _REFUSED: dict[type[ast.AST], tuple[str, str]] = {
     ast.Yield: ("`yield`", "return one value, or a tuple of them"),
     ast.YieldFrom: ("`yield`", "return one value, or a tuple of them"),
 }
+# By name, since they are newer than Python 3.11.
+_REFUSED_BY_NAME = {
+    "TypeAlias": ("`type`", _OUTSIDE),
+    "TemplateStr": ("a t-string", "leave it out"),
+}
 # What a translation raises. An error keeps the first of these classes that it has.
-ERRORS = (
+_ERRORS = (
     UnboundLocalError,
     NameError,
     AttributeError,
@@ -54,7 +59,7 @@ def located(error: Exception, file: str, line: int) -> Exception:
     """The error, with the line of a kernel that it comes from, unless it has one."""
     if is_located(error):
         return error
-    kind = next((each for each in ERRORS if isinstance(error, each)), TypeError)
+    kind = next((each for each in _ERRORS if isinstance(error, each)), TypeError)
     source = linecache.getline(file, line).strip()
     result = kind(f"{file}:{line}: {error}" + (f"\n    {source}" if source else ""))
     vars(result)["_is_located"] = True
@@ -81,7 +86,7 @@ def check_syntax(definition: Definition, file: str) -> None:
     line = definition.lineno
     for node in (definition, *body_nodes(definition)):
         line = getattr(node, "lineno", line)
-        refusal = _REFUSED.get(type(node))
+        refusal = _REFUSED.get(type(node)) or _REFUSED_BY_NAME.get(type(node).__name__)
         if isinstance(node, ast.Subscript | ast.Attribute) and isinstance(node.ctx, ast.Store):
             refusal = "an assignment to an element or an attribute", _ONLY_RESULTS
         if isinstance(node, ast.FunctionDef) and node.decorator_list and node is not definition:

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _core
 from ._kernel_expressions import OPS, Closure, Method, Scope
-from ._kernel_library import refusal_of, translation_of
+from ._kernel_library import as_python_number, refusal_of, stored_as, translation_of
 from ._kernel_program import (
     DeadEnd,
     Program,
@@ -50,10 +50,6 @@ class WithFixed:
                 named[key] = value
         return positional, named
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        positional, named = self.filled(arguments, keywords)
-        return self.func(*positional, **named)
-
 
 def is_translated_by_source(function: object) -> bool:
     if not isinstance(function, FunctionType):
@@ -67,8 +63,12 @@ def translate(
     types: Sequence[_core.ArgumentType],
     keywords: Sequence[str],
     whole: Collection[int],
+    otypes: Sequence[np.dtype[Any]] | None = None,
 ) -> Version:
-    """The last `types` are those of the `keywords`, and `whole` has positions among them all."""
+    """The last `types` are those of the `keywords`, and `whole` has positions among them all.
+
+    With `otypes`, the function gets Python's numbers, and its results are stored in those dtypes.
+    """
     program = Program(name)
     arguments = [
         Table(program.builder.whole(each), each.dtype, each.rank)
@@ -76,6 +76,8 @@ def translate(
         else program.builder.parameter(each)
         for place, each in enumerate(types)
     ]
+    if otypes is not None:
+        arguments = [as_python_number(program, each) for each in arguments]
     count = len(arguments) - len(keywords)
     named = dict(zip(keywords, arguments[count:], strict=True))
     try:
@@ -92,8 +94,12 @@ def translate(
         error = TypeError(
             f"{name} must return a number or a flat tuple of numbers, but there is {describe(odd)}"
         )
-        code = getattr(function, "__code__", None)
+        code = getattr(getattr(function, "func", function), "__code__", None)
         raise located(error, code.co_filename, code.co_firstlineno) if code else error
+    if otypes is not None:
+        if len(otypes) != len(results):
+            raise ValueError(f"{name} gives {len(results)} results for {len(otypes)} otypes")
+        results = tuple(stored_as(program, *pair) for pair in zip(results, otypes, strict=True))
     return program.finish(results, isinstance(result, tuple))
 
 
@@ -209,6 +215,7 @@ class _Body:
         self._scope, self._definition, self._program = scope, definition, scope.program
         self._builder = scope.program.builder
         self._result = Variable(self._program, "the result")
+        self._may_lack_return = False
         self._end = 0
         self._loops: list[tuple[int, int]] = []  # What `break` and `continue` leave.
 
@@ -221,14 +228,16 @@ class _Body:
         def body(end: int) -> None:
             self._end = end
             self._execute(definition.body)
+            self._may_lack_return = self._builder.is_reachable()
             self._result.assign(None)
 
         self._program.block(body)
         try:
             return self._result.read()
         except TypeError as error:
-            advice = TypeError(f"{error}. Does every path of {definition.name} end in a `return`?")
-            raise located(advice, self._scope.file, definition.lineno) from None
+            advice = f". Does every path of {definition.name} end in a `return`?"
+            told = TypeError(f"{error}{advice}") if self._may_lack_return else error
+            raise located(told, self._scope.file, definition.lineno) from None
 
     def _execute(self, statements: list[ast.stmt]) -> None:
         for node in statements:

@@ -1,20 +1,17 @@
-"""NumPy's `vectorize`: a kernel, or for a function that cannot be one, a call with whole arrays."""
+"""NumPy's `vectorize`, as a kernel."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arguments import Array
-from ._functions import broadcast_to
 from ._kernel import Kernel
-from ._kernel_syntax import ERRORS
-from ._kernel_translator import WithFixed
-from ._manipulation import as_arrays, broadcast_shapes
-from ._operands import as_array
+from ._kernel_program import Version
+from ._kernel_translator import WithFixed, translate
+from ._manipulation import as_arrays
 
 __all__ = ["vectorize"]
 
@@ -22,9 +19,9 @@ Arguments = dict[int | str, Any]
 
 
 class vectorize:  # noqa: N801
-    """A function of numbers, for arrays. It runs as an `arrayd.kernel`, in the arrays' dtypes.
+    """A function of numbers, for arrays. It must be one that `arrayd.kernel` can translate.
 
-    One that a kernel cannot translate is called once with whole arrays, and then cannot branch.
+    As in NumPy, it computes with Python's numbers, so that a `uint8` does not wrap at 256.
     `otypes` has the dtype of each result, and the arguments in `excluded` are passed as they are.
     """
 
@@ -41,7 +38,7 @@ class vectorize:  # noqa: N801
             raise NotImplementedError("vectorize takes no signature: use apply_along_axis")
         self.otypes = None if otypes is None else [np.dtype(each) for each in otypes]
         self.excluded, self._doc, self.pyfunc = set(excluded or ()), doc, pyfunc
-        self._last: _Runner | None = None
+        self._last: _OnPythonNumbers | None = None
         if pyfunc is not None:
             self._wrap(pyfunc)
 
@@ -60,70 +57,36 @@ class vectorize:  # noqa: N801
             return self._wrap(*args, **kwargs)
         given: Arguments = dict([*enumerate(args), *kwargs.items()])
         fixed = {key: given.pop(key) for key in [*given] if key in self.excluded}
-        arrays = as_arrays([*given.values()])
-        shape = broadcast_shapes(*(array.shape for array in arrays))
-        runner = self._last
-        if runner is None or not runner.is_for(self.pyfunc, fixed):
-            runner = self._last = _Runner(WithFixed(self.pyfunc, fixed))
-        results = runner.run(dict(zip(given, arrays, strict=True)), shape)
-        each = results if isinstance(results, tuple) else (results,)
-        dtypes: list[Any] = [None] * len(each) if self.otypes is None else [*self.otypes]
-        if len(dtypes) != len(each):
-            raise ValueError(f"the function gave {len(each)} results for {len(dtypes)} otypes")
-        finished = tuple(_spread(*pair, shape, arrays) for pair in zip(each, dtypes, strict=True))
-        return finished if len(finished) > 1 else finished[0]
+        if not given:
+            return self.pyfunc(*args, **kwargs)
+        kernel, made_for = self._last, (self.pyfunc, (*fixed.items(),), (*(self.otypes or ()),))
+        if kernel is None or not _core.is_same(kernel.made_for, made_for):
+            kernel = self._last = _OnPythonNumbers(WithFixed(self.pyfunc, fixed), self.otypes)
+            kernel.made_for = made_for
+        arrays = dict(zip(given, as_arrays([*given.values()]), strict=True))
+        results = kernel(
+            *(array for key, array in arrays.items() if isinstance(key, int)),
+            **{key: array for key, array in arrays.items() if isinstance(key, str)},
+        )
+        each = tuple(one[...] for one in (results if isinstance(results, tuple) else (results,)))
+        return each if len(each) > 1 else each[0]
 
 
-class _Runner:
-    """Runs a function with one set of excluded arguments."""
+class _OnPythonNumbers(Kernel):
+    """Without `otypes`, the results have the dtypes that they would have for NumPy's scalars."""
 
-    def __init__(self, function: WithFixed) -> None:
-        self._function = function
-        # By the arrays' dtypes, why the function is no kernel. Trying again would take time.
-        self._refusals: dict[object, str] = {}
+    made_for: object = None
 
-    def is_for(self, function: object, fixed: Arguments) -> bool:
-        own = self._function
-        return _core.is_same((own.func, *own.fixed.items()), (function, *fixed.items()))
+    def __init__(self, function: WithFixed, otypes: Sequence[np.dtype[Any]] | None) -> None:
+        super().__init__(function)
+        self._otypes = otypes
 
-    @functools.cached_property
-    def _kernel(self) -> Kernel:
-        return Kernel(self._function)
-
-    def run(self, arrays: Arguments, shape: tuple[int, ...]) -> Any:
-        signature = tuple((key, array.dtype) for key, array in arrays.items())
-        if (refusal := self._refusals.get(signature)) is None:
-            try:
-                return _call(self._kernel, arrays)
-            except ERRORS as error:
-                refusal = str(error)
-        self._refusals.pop(signature, None)
-        # The function may well say `x += 1`. These copies fuse into what it does.
-        copies = {key: broadcast_to(array, shape).copy() for key, array in arrays.items()}
-        try:
-            results = _call(self._function, copies)
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"{refusal}\nSo vectorize tried it with whole arrays, which failed too: {error}"
-            ) from error
-        self._refusals[signature] = refusal
-        return results
-
-
-def _call(function: Callable[..., Any], arguments: Arguments) -> Any:
-    positional = [value for key, value in arguments.items() if isinstance(key, int)]
-    return function(*positional, **{k: v for k, v in arguments.items() if isinstance(k, str)})
-
-
-def _spread(
-    result: Any, dtype: DTypeLike | None, shape: tuple[int, ...], beside: list[Array]
-) -> Array:
-    array = as_array(result, *beside)
-    if array.shape != shape:
-        if array.ndim or array is result:
-            raise TypeError(
-                "vectorize needs a function that works element by element, but for arguments of "
-                f"shape {shape} it gave shape {array.shape}"
-            )
-        array = broadcast_to(array, shape).copy()
-    return array.astype(array.dtype if dtype is None else dtype, copy=False)[...]
+    def _version(self, types: list[_core.ArgumentType], keywords: tuple[str, ...]) -> Version:
+        for_otypes = functools.partial(
+            translate, self.__wrapped__, self.__name__, types, keywords, ()
+        )
+        if self._otypes is not None:
+            return for_otypes(self._otypes)
+        typed = for_otypes(None)
+        version = for_otypes(typed.dtypes)
+        return version._replace(guards=version.guards + typed.guards)
