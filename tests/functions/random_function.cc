@@ -289,7 +289,8 @@ class Mutator {
     switch (random_.Below(7)) {
       case 0:
         statement.kind = static_cast<Kind>(1 + random_.Below(static_cast<int>(Kind::kFail)));
-        return;
+        // It may have had no op, and the decoder lets none through that does not exist.
+        [[fallthrough]];
       case 1:
       case 2:
         statement.op = PickFrom(model::kOps, random_).op;

@@ -152,6 +152,8 @@ TEST(Codec, EveryActionSurvivesARoundTripThroughOneReusedOperation) {
       {"reduceat",
        "results: 3 operands: [{ handle: 1 }, { handle: 2 }] "
        "reduce_segments { op: OP_MAXIMUM axis: -1 }"},
+      {"kernel", "results: [2, 3] operands { handle: 1 } call_kernel { function: 'bytes' }"},
+      {"profile", "completion: 1 site: 7 profile { command: NEXT_PAGE }"},
       {"open_pool", "results: 1 open_pool { name: 'scratch' limit_bytes: 0 }"},
       {"address", "operands { handle: 1 } address {} completion: 1"},
       {"map", "operands { handle: 1 } map { transfer: 3 } completion: 1"},

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
-from . import _core, _kernel_source
+from . import _core, _kernel_builtins, _kernel_math, _kernel_numpy, _kernel_source  # noqa: F401
 from ._kernel_library import refusal_of, translation_of
 from ._kernel_program import Version
 from ._kernel_source import Definition, definition_of, fingerprint

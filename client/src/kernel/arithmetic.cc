@@ -249,7 +249,9 @@ Step Arithmetic::Conversion(const Value& value, DType dtype) {
     step.inputs[0] = Constant(Check("convert", Converted(*value.constant, dtype))).variable;
   } else if (MayNotFit(value, dtype)) {
     step.checked = true;
-    step.label = Label(fmt::format("an integer is out of bounds for {}", Name(dtype)));
+    step.label =
+        Label(fmt::format("an integer is out of bounds for {}{}", Name(dtype),
+                          value.dtype == DType::kUInt64 ? ": compute with np.uint64" : ""));
   }
   return step;
 }
