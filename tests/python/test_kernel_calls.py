@@ -324,8 +324,9 @@ sys.stdout.buffer.write(cloudpickle.dumps(f))
 """
 
 
-def test_a_kernel_of_a_script_takes_its_source_to_a_process_that_lacks_it():
+def test_a_kernel_of_a_script_takes_its_source_to_a_process_that_lacks_it(monkeypatch):
     pytest.importorskip("cloudpickle")
+    monkeypatch.setenv("ARRAYD_ADDRESS", "private")
     sent = subprocess.run([sys.executable, "-c", SENDER], stdout=subprocess.PIPE, check=True).stdout
 
     assert pickle.loads(sent)([1.5, -0.5], [10, 20, 30]).tolist() == [20, 30]
