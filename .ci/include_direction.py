@@ -13,7 +13,7 @@ GOVERNED = "|".join((WIRE, ABSEIL, CUDA, PUBLIC, r"(client|kernels|proto|server|
 
 MODEL = (ABSEIL, "proto/model/")
 PROGRAMS = (*MODEL, "proto/ir/", "proto/scalar/")
-DEVICE = (*MODEL, r"kernels/\w+\.h$")  # The interface, and no back end.
+DEVICE = (*MODEL, r"kernels/(work/)?\w+\.h$")  # The interface, and no back end.
 VERBS = (r"server/engine/(buffer|engine|recorder|short_path|step)\.h$", r"server/plan/recipes\.h$")
 KERNELS = ("proto/ir/", r"proto/codec/function\.h$")  # Users' own, and their bytes.
 PROFILES = r"proto/codec/profile\.h$"

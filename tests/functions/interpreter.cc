@@ -95,7 +95,8 @@ class Interpreter {
   int RunScope(int opener) {
     if (at(opener).kind == Kind::kLoop) {
       for (const int64_t steps = StepsOfTurn(opener);;) {
-        if ((run_.steps += steps) > most_steps_) return Fail(ir::FaultWord(opener));
+        run_.steps += steps;
+        if (run_.steps > most_steps_) return Fail(ir::FaultWord(opener));
         if (const int left = RunUntilEnd(opener + 1); left != kWentOn) return left;
       }
     }
