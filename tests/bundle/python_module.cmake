@@ -16,8 +16,9 @@ function(python_module_for target interpreter)
   get_target_property(sources arrayd_python SOURCES)
   list(TRANSFORM sources PREPEND ${folder}/)
   add_library(${target} MODULE EXCLUDE_FROM_ALL ${sources} ${NB_DIR}/src/nb_combined.cpp)
-  target_include_directories(${target} PRIVATE
-    $<TARGET_PROPERTY:arrayd_python,INCLUDE_DIRECTORIES>)
+  # Its own only: those of what it links hold the other Python's headers.
+  get_target_property(includes arrayd_python INCLUDE_DIRECTORIES)
+  target_include_directories(${target} PRIVATE ${includes})
   target_include_directories(${target} SYSTEM PRIVATE
     ${headers} ${NB_DIR}/include ${NB_DIR}/ext/robin_map/include)
   target_compile_options(${target} PRIVATE -fno-strict-aliasing -fvisibility=hidden)
