@@ -85,6 +85,9 @@ def test_rollaxis_and_dsplit(data, shape):
 @each("may_share_memory", "shares_memory")
 @given(keys=st.tuples(*[slices(4), slices(6)] * 2), work=st.sampled_from([(), (), (0,), (-1,)]))
 def test_whether_views_share_memory(name, keys, work):
+    # NumPy gives up on an exact answer that may take no work.
+    work = (-1,) if (name, work) == ("shares_memory", (0,)) else work
+
     def program(xp, a):
         ask, first, second = getattr(xp, name), a[keys[:2]], a[keys[2:]]
         others = second, second.T, second.copy(), a.view("u1")[1, 3::16], a[0, 0], np.ones(3), [1]
