@@ -9,6 +9,7 @@
 #include "client/python/kernel.h"
 #include "client/src/array/arguments.h"
 #include "client/src/kernel/builder.h"
+#include "client/src/ops/ufunc_row.h"
 
 namespace arrayd::python {
 namespace {
@@ -21,12 +22,6 @@ using Values = std::vector<Value>;
 
 model::DType ToModel(H dtype) { return client::ToModel(ToDType(dtype)); }
 DTypeObject FromModel(model::DType dtype) { return FromDType(static_cast<DType>(dtype)); }
-
-model::Op OpCalled(const std::string& name) {
-  const auto* found = std::ranges::find(model::kOps, name, &model::OpInfo::name);
-  if (found == model::kOps.end()) Raise(PyExc_ValueError, "no op is called " + name);
-  return found->op;
-}
 
 nb::object KnownNumber(const Value& value) {
   if (!value.constant) return nb::none();
@@ -43,8 +38,10 @@ void BindExpressions(nb::class_<Builder>& builder) {
       .def("extent", [](Builder& self, Whole array, int axis) { return self.Extent(array, axis); })
       .def("gather", [](Builder& self, Whole array,
                         const Values& indices) { return self.Gather(array, indices); })
-      .def("operate", [](Builder& self, const std::string& op,
-                         const Values& operands) { return self.Operate(OpCalled(op), operands); })
+      .def("operate",
+           [](Builder& self, const std::string& op, const Values& operands) {
+             return self.Operate(client::FindUfunc(op).op, operands);
+           })
       .def("call", [](Builder& self, const std::string& ufunc,
                       const Values& operands) { return self.Call(ufunc, operands); })
       .def("cast", [](Builder& self, const Value& value,

@@ -46,7 +46,14 @@ _COMPARISONS: dict[str, Callable[..., Any]] = {
 }
 _OPERATORS |= _COMPARISONS
 # Of integers that a uint64 holds, these give another.
-_WITHIN_UNSIGNED = "bitwise_and bitwise_or bitwise_xor bitwise_right_shift floor_divide remainder"
+_WITHIN_UNSIGNED = {
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+    "bitwise_right_shift",
+    "floor_divide",
+    "remainder",
+}
 
 
 class Guard(NamedTuple):
@@ -195,7 +202,7 @@ class Program:
             operands = self._without_huge(name, operands)
         try:
             values = [*map(self.value, operands)]
-            if name in _WITHIN_UNSIGNED.split() and _may_be_beyond_signed(values):
+            if name in _WITHIN_UNSIGNED and _may_be_beyond_signed(values):
                 result = self.ufunc(name, *(self.cast(each, np.uint64) for each in values))
                 return self.between(result, 0, (1 << 64) - 1)
             return settled(self.builder.operate(name, values))

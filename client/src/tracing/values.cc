@@ -1,7 +1,6 @@
-#include <algorithm>
-
 #include "arrayd/kernel_value.h"
 #include "client/src/array/arguments.h"
+#include "client/src/ops/ufunc_row.h"
 #include "client/src/tracing/trace.h"
 #include "client/src/transport/errors.h"
 
@@ -81,8 +80,7 @@ Value Whole::size(Place place) const {
 Value detail::Operate(std::string_view ufunc, std::initializer_list<Term> operands) {
   const Place place = Trace::PlaceOf(*(operands.end() - 1));
   return Trace::Current(place).Define(
-      place, [op = std::ranges::find(model::kOps, ufunc, &model::OpInfo::name)->op,
-              slots = Trace::SlotsOf(operands)](Replay& replay) {
+      place, [op = client::FindUfunc(ufunc).op, slots = Trace::SlotsOf(operands)](Replay& replay) {
         return replay.builder().Operate(op, replay.Get(slots));
       });
 }
