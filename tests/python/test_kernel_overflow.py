@@ -42,6 +42,7 @@ def fibonacci(n):
         (lambda k: int(k) ** 3 % 7, 2**21 - 1, 2**21),
         (lambda k: int(k) * int(k) > 5, 3037000499, 3037000500),
         (lambda k: -int(k) - int(k), 2**62, 2**62 + 1),
+        (lambda k: math.lcm(k, -3, k % 2) + math.lcm(k % 3, 0), 2**61 + 1, 2**62 + 1),
     ],
 )
 def test_a_python_integer_is_exact_up_to_64_bits_and_then_an_error(function, fits, beyond):

@@ -58,14 +58,23 @@ def _hypot(program: Program, /, *coordinates: Any) -> Any:
     )
 
 
-def _of_integers(name: str, identity: int, program: Program, /, *integers: Any) -> Any:
+def _gcd(program: Program, a: Any, b: Any) -> Any:
+    return _of_python_numbers(int, "gcd")(program, a, b)
+
+
+def _lcm(program: Program, a: Any, b: Any) -> Any:
+    """With Python's operators, whose product is checked. NumPy's function would wrap around."""
+    factor = program.operate("floor_divide", a, _gcd(program, a, b))
+    return program.operate("abs", program.operate("multiply", factor, b))
+
+
+def _of_integers(combine: Translation, identity: int, program: Program, /, *integers: Any) -> Any:
     first, *others = [as_index(program, each) for each in integers]
-    combine = functools.partial(_of_python_numbers(int, name), program)
-    return functools.reduce(combine, others or [identity], first)
+    return functools.reduce(functools.partial(combine, program), others or [identity], first)
 
 
-TRANSLATIONS[math.gcd] = functools.partial(_of_integers, "gcd", 0)
-TRANSLATIONS[math.lcm] = functools.partial(_of_integers, "lcm", 1)
+TRANSLATIONS[math.gcd] = functools.partial(_of_integers, _gcd, 0)
+TRANSLATIONS[math.lcm] = functools.partial(_of_integers, _lcm, 1)
 
 
 @translates(math.prod)
