@@ -39,23 +39,22 @@ class FairClock {
 
   // Comes before any work of the share, in a turn or not.
   void CatchUp(Share& share) const {
-    double forgone = share.forgone_;
-    const double least = now_ - InVirtualTime(share, most_owed_ + share.device_time());
-    while (forgone < least && !share.forgone_.compare_exchange_weak(forgone, least)) {
+    double time = share.virtual_time_;
+    const double least = now_ - InVirtualTime(share, most_owed_);
+    while (time < least && !share.virtual_time_.compare_exchange_weak(time, least)) {
     }
   }
 
   static void Charge(Share& share, std::chrono::nanoseconds time) {
     share.nanoseconds_.fetch_add(time.count(), std::memory_order_relaxed);
+    share.virtual_time_.fetch_add(InVirtualTime(share, time), std::memory_order_relaxed);
   }
 
  private:
   static double InVirtualTime(const Share& share, std::chrono::nanoseconds time) {
     return static_cast<double>(time.count()) / share.weight();
   }
-  static double VirtualTime(const Share& share) {
-    return share.forgone_ + InVirtualTime(share, share.device_time());
-  }
+  static double VirtualTime(const Share& share) { return share.virtual_time_; }
 
   const std::chrono::nanoseconds most_owed_;
   std::atomic<double> now_ = 0;

@@ -21,6 +21,8 @@ class Share {
   explicit Share(double weight) : weight_(weight) {}
 
   double weight() const { return weight_; }
+  // Counts for the time that it takes from now on.
+  void set_weight(double weight) { weight_ = weight; }
   // How long its kernels have run, summed over a CPU's threads. See Device::SettleShares.
   std::chrono::nanoseconds device_time() const { return std::chrono::nanoseconds(nanoseconds_); }
   Compiling& compiling() { return compiling_; }
@@ -28,9 +30,9 @@ class Share {
  private:
   friend class FairClock;
 
-  const double weight_;
+  std::atomic<double> weight_;
   std::atomic<int64_t> nanoseconds_ = 0;
-  std::atomic<double> forgone_ = 0;  // Virtual time that it let pass unused.
+  std::atomic<double> virtual_time_ = 0;  // With what it let pass unused.
   Compiling compiling_;
 };
 

@@ -14,12 +14,17 @@ constexpr std::chrono::microseconds kPollInterval{500};
 
 }  // namespace
 
-Memory::Memory(std::string_view tenant, const Policy& policy, memory::Places& places)
-    : places_(places),
-      host_(tenant, "bytes of host memory", policy.host_memory.value_or(Quota::kUnlimited)) {
+Memory::Memory(std::string_view tenant, memory::Places& places)
+    : places_(places), host_(tenant, "bytes of host memory") {
   for (int place = 0; place < places.size(); ++place) {
-    devices_.emplace_back(tenant, "bytes of memory on " + places.name(place),
-                          policy.device_memory.value_or(Quota::kUnlimited));
+    devices_.emplace_back(tenant, "bytes of memory on " + places.name(place));
+  }
+}
+
+void Memory::Apply(const Policy& policy) {
+  host_.set_limit(policy.host_memory.value_or(Quota::kUnlimited));
+  for (OnDevice& device : devices_) {
+    device.quota.set_limit(policy.device_memory.value_or(Quota::kUnlimited));
   }
 }
 

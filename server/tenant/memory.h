@@ -24,7 +24,10 @@ class Memory final : public memory::Owner {
   };
 
   // `tenant` outlives it.
-  Memory(std::string_view tenant, const Policy& policy, memory::Places& places);
+  Memory(std::string_view tenant, memory::Places& places);
+
+  // Sets the limits, at any time.
+  void Apply(const Policy& policy);
 
   absl::StatusOr<memory::Allocation> Allocate(int64_t bytes, memory::Requester requester) override;
   void Free(memory::Allocation allocation) override;
@@ -57,8 +60,8 @@ class Memory final : public memory::Owner {
   };
 
   struct OnDevice {
-    OnDevice(std::string_view tenant, std::string unit, int64_t limit)
-        : unit(std::move(unit)), quota(tenant, this->unit, limit) {}
+    OnDevice(std::string_view tenant, std::string unit)
+        : unit(std::move(unit)), quota(tenant, this->unit) {}
 
     void Prune();
 

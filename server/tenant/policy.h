@@ -25,6 +25,8 @@ struct Policy {
   // Its share of a busy device's time, relative to the other tenants'.
   double weight = 1;
   bool admin = false;
+  // The default device of its sessions. If empty, the daemon picks one.
+  std::string device = {};
 };
 
 struct Policies {

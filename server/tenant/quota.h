@@ -15,7 +15,7 @@ class Quota {
   static constexpr int64_t kUnlimited = INT64_MAX;
 
   // Both texts outlive it. `unit` is a plural, such as "handles".
-  Quota(std::string_view tenant, std::string_view unit, int64_t limit)
+  Quota(std::string_view tenant, std::string_view unit, int64_t limit = kUnlimited)
       : tenant_(tenant), unit_(unit), limit_(limit) {}
 
   // The error gives the request, the use and the limit.
@@ -28,13 +28,17 @@ class Quota {
 
   int64_t used() const { return used_; }
   int64_t limit() const { return limit_; }
+  // What is in use stays, even if that is more.
+  void set_limit(int64_t limit) { limit_ = limit; }
 
  private:
+  // A lowered limit may be below the use. Asking for nothing more is fine even then.
+  bool Fits(int64_t amount, int64_t used) const { return amount <= 0 || amount <= limit_ - used; }
   absl::Status Refusal(int64_t amount, int64_t used) const;
 
   const std::string_view tenant_;
   const std::string_view unit_;
-  const int64_t limit_;
+  std::atomic<int64_t> limit_;
   std::atomic<int64_t> used_ = 0;
 };
 

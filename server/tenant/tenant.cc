@@ -4,27 +4,46 @@
 
 namespace arrayd::tenant {
 
-Tenant::Tenant(std::string name, Policy policy, memory::Places& places)
-    : name_(std::move(name)),
-      policy_(policy),
-      memory_(name_, policy_, places),
-      sessions_(name_, "sessions", policy.sessions),
-      handles_(name_, "handles", policy.handles),
-      queued_(name_, "queued operations", policy.queued),
-      names_(name_, "names", policy.names),
-      persisted_(name_, "persisted bytes", policy.persisted.value_or(Quota::kUnlimited)),
-      activity_(places.size()) {
+Tenant::Tenant(std::string name, const Policy& policy, memory::Places& places)
+    : name_(std::move(name)), memory_(name_, places), activity_(places.size()) {
   for (int place = 0; place < places.size(); ++place) {
     shares_.push_back(std::make_shared<kernels::Share>(policy.weight));
   }
+  Apply(policy);
+}
+
+Policy Tenant::policy() const {
+  const std::lock_guard lock(mutex_);
+  return policy_;
+}
+
+void Tenant::Apply(const Policy& policy) {
+  const std::lock_guard lock(mutex_);
+  policy_ = policy;
+  memory_.Apply(policy);
+  for (const auto& share : shares_) share->set_weight(policy.weight);
+  sessions_.set_limit(policy.sessions);
+  handles_.set_limit(policy.handles);
+  queued_.set_limit(policy.queued);
+  names_.set_limit(policy.names);
+  persisted_.set_limit(policy.persisted.value_or(Quota::kUnlimited));
+}
+
+const Policy& Tenants::PolicyOf(std::string_view name) const {
+  const auto special = policies_.overrides.find(name);
+  return special != policies_.overrides.end() ? special->second : policies_.defaults;
 }
 
 Tenant& Tenants::Get(std::string_view name) {
-  const auto special = policies_.overrides.find(name);
-  const Policy& policy =
-      special != policies_.overrides.end() ? special->second : policies_.defaults;
   const std::lock_guard lock(mutex_);
-  return tenants_.try_emplace(std::string(name), std::string(name), policy, places_).first->second;
+  return tenants_.try_emplace(std::string(name), std::string(name), PolicyOf(name), places_)
+      .first->second;
+}
+
+void Tenants::Apply(Policies policies) {
+  const std::lock_guard lock(mutex_);
+  policies_ = std::move(policies);
+  for (auto& [name, tenant] : tenants_) tenant.Apply(PolicyOf(name));
 }
 
 std::vector<Tenant*> Tenants::All() {

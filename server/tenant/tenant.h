@@ -20,10 +20,12 @@ namespace arrayd::tenant {
 // What one tenant has and may have, over all its sessions and named arrays. Thread-safe.
 class Tenant {
  public:
-  Tenant(std::string name, Policy policy, memory::Places& places);
+  Tenant(std::string name, const Policy& policy, memory::Places& places);
 
   const std::string& name() const { return name_; }
-  const Policy& policy() const { return policy_; }
+  Policy policy() const;
+  // What it holds beyond a new limit stays, and it gets no more.
+  void Apply(const Policy& policy);
 
   // Charges the tenant, and outlives its sessions.
   Memory& memory() { return memory_; }
@@ -44,14 +46,15 @@ class Tenant {
 
  private:
   const std::string name_;
-  const Policy policy_;
+  mutable std::mutex mutex_;
+  Policy policy_;
   Memory memory_;
   std::vector<std::shared_ptr<kernels::Share>> shares_;
-  Quota sessions_;
-  Quota handles_;
-  Quota queued_;
-  Quota names_;
-  Quota persisted_;
+  Quota sessions_{name_, "sessions"};
+  Quota handles_{name_, "handles"};
+  Quota queued_{name_, "queued operations"};
+  Quota names_{name_, "names"};
+  Quota persisted_{name_, "persisted bytes"};
   Activity activity_;
   Launches launches_{queued_};
 };
@@ -65,9 +68,13 @@ class Tenants {
   Tenant& Get(std::string_view name);
   // By name.
   std::vector<Tenant*> All();
+  // To those that it has seen, and to later ones.
+  void Apply(Policies policies);
 
  private:
-  const Policies policies_;
+  const Policy& PolicyOf(std::string_view name) const;
+
+  Policies policies_;
   memory::Places& places_;
   std::mutex mutex_;
   std::map<std::string, Tenant, std::less<>> tenants_;
