@@ -25,6 +25,7 @@ struct NamedArray {
   bool persisted = false;
   bool unsaved = false;
   Sharing sharing;
+  std::string identity = {};
 };
 
 }  // namespace arrayd::model

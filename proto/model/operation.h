@@ -128,6 +128,7 @@ struct Attach {
   std::string name;
   std::string owner;
   bool read_only = false;
+  std::string identity = {};
 };
 struct Unpublish {
   std::string name;

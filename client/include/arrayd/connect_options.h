@@ -33,6 +33,11 @@ struct ConnectOptions {
   bool tls = false;
   // Whether to resume the session when its connection breaks, for as long as the daemon keeps it.
   bool reconnect = true;
+  // The name that the daemon's certificate must have, where that is not the address's host, as
+  // through a tunnel; by default $ARRAYD_TLS_SERVER_NAME.
+  std::string tls_server_name = {};
+  // The session's default device, "cpu" or "cuda:N". By default the daemon picks the tenant's.
+  std::string device = {};
 
   // These two are for language bindings. They run on the thread that waits, under no lock of the
   // library, and may use the session.

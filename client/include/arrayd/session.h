@@ -159,6 +159,10 @@ class Session {
   // Blocks until everything sent so far, to any stream, is computed. Throws the failed writes that
   // no read has thrown, one array's at each call.
   void synchronize() const;
+  // Stops the work that has not ended. Its results hold an error of kind `cancelled`.
+  void cancel() const;
+  // Ends the session now, as dropping its last copy and array would. Later uses throw.
+  void close() const;
 
   // The daemon's counters by name, such as "kernels_launched". Those that differ between devices
   // are of `device()`. Starts no pending work.
