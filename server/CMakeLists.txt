@@ -13,7 +13,8 @@ add_subdirectory(store)
 add_subdirectory(transport)
 add_subdirectory(metrics)
 
-add_executable(arrayd devices.cc logging.cc main.cc options.cc service_manager.cc tenant_settings.cc)
+add_executable(arrayd devices.cc logging.cc main.cc options.cc service_manager.cc tenant_settings.cc
+               trimming.cc)
 target_link_libraries(arrayd PRIVATE nlohmann_json::nlohmann_json server_metrics server_transport server_store kernels_cpu kernels_cuda CLI11::CLI11)
 # CLI11 is large and runs once.
 set_source_files_properties(options.cc PROPERTIES COMPILE_OPTIONS -O0)

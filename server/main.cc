@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
@@ -25,6 +24,7 @@
 #include "server/session/saver.h"
 #include "server/store/state_directory.h"
 #include "server/transport/server.h"
+#include "server/trimming.h"
 
 namespace arrayd::server {
 namespace {
@@ -34,7 +34,6 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Clock::time_point kNever = Clock::time_point::max();
 constexpr std::chrono::milliseconds kSweepInterval{250};
-constexpr std::chrono::seconds kTrimInterval{5};
 // How long a daemon with a dead device stays up, so that clients and health probes hear why.
 constexpr std::chrono::seconds kTimeToReportFault{1};
 
@@ -85,42 +84,6 @@ bool TakeHangup(int signal_fd) {
   signalfd_siginfo signal{};
   return read(signal_fd, &signal, sizeof(signal)) > 0 && signal.ssi_signo == SIGHUP;
 }
-
-// Each of malloc's arenas keeps the pages of its busiest moment, so their sum creeps up as sessions
-// come and go.
-class HeapTrimmer {
- public:
-  // Trims some time after the daemon has been busy. Returns when that is next due.
-  Clock::time_point Tend(bool busy) {
-    if (Clock::now() >= due_) {
-      malloc_trim(0);
-      due_ = kNever;
-    }
-    if (busy && due_ == kNever) due_ = Clock::now() + kTrimInterval;
-    return due_;
-  }
-
- private:
-  Clock::time_point due_ = kNever;
-};
-
-// Giving memory back to a GPU may stall it, so that waits until the daemon has long been idle.
-class DeviceTrimmer {
- public:
-  // Returns when it is next due.
-  Clock::time_point Tend(bool busy, const memory::Places& places) {
-    if (busy) due_ = Clock::now() + kTrimInterval;
-    if (Clock::now() < due_) return due_;
-    for (memory::Pool* pool : places.OpenPools()) {
-      pool->Trim();
-      pool->device().Trim();
-    }
-    return due_ = kNever;
-  }
-
- private:
-  Clock::time_point due_ = kNever;
-};
 
 int PollTimeout(Clock::time_point until) {
   if (until == kNever) return -1;
