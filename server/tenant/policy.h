@@ -25,6 +25,10 @@ struct Policy {
   // Its share of a busy device's time, relative to the other tenants'.
   double weight = 1;
   bool admin = false;
+  // Whether, as an admin, it may also back up and restore every tenant's persisted arrays.
+  bool backup = false;
+  // Whether it may publish, attach and list named arrays.
+  bool uses_names = true;
   // The default device of its sessions. If empty, the daemon picks one.
   std::string device = {};
 };

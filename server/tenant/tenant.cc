@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "proto/model/error.h"
+
 namespace arrayd::tenant {
 
 Tenant::Tenant(std::string name, const Policy& policy, memory::Places& places)
@@ -27,6 +29,15 @@ void Tenant::Apply(const Policy& policy) {
   queued_.set_limit(policy.queued);
   names_.set_limit(policy.names);
   persisted_.set_limit(policy.persisted.value_or(Quota::kUnlimited));
+}
+
+absl::Status Tenant::CheckUsesNames() const {
+  if (policy().uses_names) return absl::OkStatus();
+  return model::Error(
+      model::ErrorKind::kPermission,
+      "anonymous callers may not use named arrays: connect with a token, or through "
+      "the daemon's Unix socket with the side socket beside it, or start the daemon "
+      "with --anonymous=true");
 }
 
 const Policy& Tenants::PolicyOf(std::string_view name) const {

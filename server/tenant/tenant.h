@@ -26,6 +26,8 @@ class Tenant {
   Policy policy() const;
   // What it holds beyond a new limit stays, and it gets no more.
   void Apply(const Policy& policy);
+  // Comes before any operation on names.
+  absl::Status CheckUsesNames() const;
 
   // Charges the tenant, and outlives its sessions.
   Memory& memory() { return memory_; }
