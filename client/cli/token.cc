@@ -16,6 +16,7 @@
 #include "client/cli/text.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/descriptor.h"
+#include "proto/model/text_file.h"
 
 namespace arrayd::cli {
 namespace {
@@ -36,11 +37,12 @@ void AddEntry(const std::string& path, const std::string& entry) {
   const model::Descriptor file(
       Checked(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, kHashesMode), path));
   Checked(flock(file.get(), LOCK_EX), path);
-  const std::string text = Check(path, token::ReadFile(path));
+  const std::string text = Check(path, model::ReadTextFile(path));
   Check(path + " is not a daemon's token file", token::ParseFile(text).status());
 
   // Half a line would keep the daemon from starting.
-  absl::Cleanup undo = [&] { std::ignore = ftruncate(file.get(), std::ssize(text)); };
+  const off_t size = lseek(file.get(), 0, SEEK_END);
+  absl::Cleanup undo = [&] { std::ignore = ftruncate(file.get(), size); };
   WriteAll(file.get(), (text.empty() || text.ends_with('\n') ? "" : "\n") + entry + '\n', path);
   Checked(fsync(file.get()), path);
   std::move(undo).Cancel();

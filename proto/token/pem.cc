@@ -9,7 +9,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
-#include "proto/token/token.h"
+#include "proto/model/text_file.h"
 
 namespace arrayd::token {
 namespace {
@@ -71,7 +71,7 @@ absl::StatusOr<std::string> Read(std::string_view option, const std::string& pat
   }
   // gRPC would take what is left in the thread's queue for its own errors.
   const absl::Cleanup clear = [] { ERR_clear_error(); };
-  absl::StatusOr<std::string> text = ReadFile(path);
+  absl::StatusOr<std::string> text = model::ReadTextFile(path);
   ARRAYD_RETURN_IF_ERROR(model::InContext(fmt::format("{} {}", option, path),
                                           text.ok() ? check(*text) : text.status()));
   return text;

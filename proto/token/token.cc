@@ -1,6 +1,5 @@
 #include "proto/token/token.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
@@ -9,12 +8,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <set>
-#include <system_error>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
-#include "proto/model/descriptor.h"
 #include "proto/model/error.h"
 
 namespace arrayd::token {
@@ -23,7 +20,6 @@ namespace {
 constexpr size_t kMinTokenBytes = 16;
 constexpr size_t kMaxTokenBytes = 256;
 constexpr size_t kMaxNameBytes = 64;
-constexpr size_t kMaxFileBytes = 4 << 20;
 constexpr std::string_view kHashPrefix = "sha256:";
 
 absl::Status Refusal(std::string_view rule) { return model::Error(model::ErrorKind::kValue, rule); }
@@ -44,12 +40,6 @@ absl::StatusOr<Entry> ParseEntry(const std::vector<std::string>& words) {
   }
   std::ranges::copy(absl::HexStringToBytes(hex), entry.digest.begin());
   return entry;
-}
-
-absl::Status CannotRead() {
-  const int error = errno;
-  return model::Error(error == EACCES ? model::ErrorKind::kPermission : model::ErrorKind::kValue,
-                      "cannot read it: " + std::generic_category().message(error));
 }
 
 }  // namespace
@@ -104,7 +94,7 @@ absl::StatusOr<std::vector<Entry>> ParseFile(std::string_view text) {
   for (const auto line : absl::StrSplit(absl::string_view(text.data(), text.size()), '\n')) {
     ++number;
     const std::vector<std::string> words =
-        absl::StrSplit(line.substr(0, line.find('#')), absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+        absl::StrSplit(line.substr(0, line.find('#')), absl::ByAnyChar(" \t"), absl::SkipEmpty());
     if (words.empty()) continue;
     absl::StatusOr<Entry> entry = ParseEntry(words);
     if (entry.ok() && !seen.insert(entry->digest).second) {
@@ -114,20 +104,6 @@ absl::StatusOr<std::vector<Entry>> ParseFile(std::string_view text) {
     entries.push_back(*std::move(entry));
   }
   return entries;
-}
-
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
-  const model::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.valid()) return CannotRead();
-  std::string text;
-  std::array<char, 4096> piece{};
-  while (text.size() <= kMaxFileBytes) {
-    const ssize_t size = read(file.get(), piece.data(), piece.size());
-    if (size == 0) return text;
-    if (size < 0 && errno != EINTR) return CannotRead();
-    if (size > 0) text.append(piece.data(), size);
-  }
-  return Refusal(fmt::format("it has more than {} bytes", kMaxFileBytes));
 }
 
 }  // namespace arrayd::token

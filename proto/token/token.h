@@ -41,7 +41,4 @@ std::string FormatEntry(const Entry& entry);
 // Such lines, blank ones and comments. A name may have several tokens, but a token only one name.
 absl::StatusOr<std::vector<Entry>> ParseFile(std::string_view text);
 
-// The whole of a small file of tokens, keys or certificates.
-absl::StatusOr<std::string> ReadFile(const std::string& path);
-
 }  // namespace arrayd::token

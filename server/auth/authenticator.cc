@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "proto/model/error.h"
+#include "proto/model/text_file.h"
 #include "server/auth/calls.h"
 #include "server/tenant/tenant.h"
 
@@ -125,7 +126,7 @@ absl::StatusOr<std::vector<tenant::Tenant*>> Authenticator::IdentifyLocal(uid_t 
 
 absl::StatusOr<std::vector<std::string>> Authenticator::ReloadTokens() {
   if (!takes_tokens()) return std::vector<std::string>();
-  const absl::StatusOr<std::string> text = token::ReadFile(rules_.token_file);
+  const absl::StatusOr<std::string> text = model::ReadTextFile(rules_.token_file.string());
   auto entries = text.ok() ? token::ParseFile(*text) : text.status();
   if (!entries.ok()) {
     return model::InContext("--token-file " + rules_.token_file.string(), entries.status());

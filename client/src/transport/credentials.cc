@@ -11,6 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "client/src/transport/side_socket.h"
 #include "proto/model/error.h"
+#include "proto/model/text_file.h"
 #include "proto/token/pem.h"
 #include "proto/token/token.h"
 
@@ -30,7 +31,7 @@ absl::StatusOr<std::string> ReadToken(const ConnectOptions& options) {
     return options.token;
   }
   if (options.token_file.empty()) return std::string();
-  absl::StatusOr<std::string> text = token::ReadFile(options.token_file);
+  absl::StatusOr<std::string> text = model::ReadTextFile(options.token_file);
   if (text.ok()) absl::StripAsciiWhitespace(&*text);
   // Without the path, which could be a token in the wrong place.
   ARRAYD_RETURN_IF_ERROR(model::InContext("token_file or ARRAYD_TOKEN_FILE",
