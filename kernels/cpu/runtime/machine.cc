@@ -62,7 +62,8 @@ int UsableCores(const fs::path& root) {
 int64_t UsableMemoryBytes(const fs::path& root) {
   int64_t bytes = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
   for (const fs::path& group : ControlGroups(root, "memory")) {
-    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+    // Beyond memory.high the kernel throttles the process until it all but stops.
+    for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
       if (const int64_t limit = NumberIn(group / file); limit > 0) bytes = std::min(bytes, limit);
     }
   }

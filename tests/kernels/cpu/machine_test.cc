@@ -36,6 +36,15 @@ TEST_F(Machine, TheTightestAncestorInAUnifiedHierarchySetsEachLimit) {
   EXPECT_EQ(UsableCores(root_), 1);
 }
 
+TEST_F(Machine, AnAncestorsThrottlingPointCountsAsALimit) {
+  Write("proc/self/cgroup", "0::/system.slice/arrayd.service");
+  Write("sys/fs/cgroup/system.slice/memory.high", "3000000");
+  Write("sys/fs/cgroup/system.slice/arrayd.service/memory.high", "max");
+  Write("sys/fs/cgroup/system.slice/arrayd.service/memory.max", "4000000");
+
+  EXPECT_EQ(UsableMemoryBytes(root_), 3'000'000);
+}
+
 TEST_F(Machine, AContainerFindsItsVersion1LimitsAtTheTop) {
   Write("proc/self/cgroup", "5:cpu,cpuacct:/docker/1f\n4:memory:/docker/1f\n3:cpuset:/");
   Write("sys/fs/cgroup/memory/memory.limit_in_bytes", "2000000");
