@@ -23,7 +23,7 @@ Saver::Saver(Resources& resources) : resources_(resources) {
   for (int i = 0; i < kThreads; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) {
       while (const std::optional<Catalog::Key> key = resources_.catalog.AwaitUnsaved(stop)) {
-        Save(*key).IgnoreError();
+        SaveNow(resources_, *key).IgnoreError();
       }
     });
   }
@@ -33,18 +33,18 @@ absl::Status Saver::Finish() {
   threads_.clear();
   absl::Status status;
   for (const model::NamedArray& array : resources_.catalog.All()) {
-    if (array.unsaved && !Save({array.owner, array.name}).ok()) {
+    if (array.unsaved && !SaveNow(resources_, {array.owner, array.name}).ok()) {
       status = model::Error(model::ErrorKind::kStorage, "some writes to persisted arrays are lost");
     }
   }
   return status;
 }
 
-absl::Status Saver::Save(const Catalog::Key& key) {
-  tenant::Tenant& owner = resources_.tenants.Get(key.first);
+absl::Status SaveNow(Resources& resources, const Catalog::Key& key) {
+  tenant::Tenant& owner = resources.tenants.Get(key.first);
   const tenant::Activity::Meter meter(owner.activity());
-  engine::Engine engine(resources_.places, owner, owner.memory(), meter.counts(), /*session=*/0);
-  absl::Status status = resources_.catalog.Save(
+  engine::Engine engine(resources.places, owner, owner.memory(), meter.counts(), /*session=*/0);
+  absl::Status status = resources.catalog.Save(
       key, [&](const Catalog::Named& named) -> absl::StatusOr<Catalog::Snapshot> {
         engine::Step step(engine, "save");
         step.origin.place = static_cast<int>(named.array.device);

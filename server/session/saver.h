@@ -7,6 +7,9 @@
 
 namespace arrayd::session {
 
+// Brings the file of one persisted array up to date, in this thread. It logs a failure too.
+absl::Status SaveNow(Resources& resources, const store::Catalog::Key& key);
+
 // Brings the files of persisted arrays up to date with their writes. It sleeps while there are
 // none.
 class Saver {
@@ -18,8 +21,6 @@ class Saver {
   absl::Status Finish();
 
  private:
-  absl::Status Save(const store::Catalog::Key& key);
-
   Resources& resources_;
   std::vector<std::jthread> threads_;
 };
