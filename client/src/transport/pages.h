@@ -35,6 +35,11 @@ class Pages {
   // Comes before each write. `number` is what one to a single element stores there, if that is
   // known. False if the element has that value already, so that the daemon need not hear of it.
   bool NoteWrite(const model::BorrowedOperand& target, const model::Scalar* number);
+  // Also the one that is on its way.
+  void DropAll() {
+    for (uint64_t& generation : generations_) ++generation;
+    awaited_tag_ = {};
+  }
   // The caller has waited so long for one element.
   void NoteWait(Duration time);
 

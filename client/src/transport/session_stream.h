@@ -84,6 +84,10 @@ class SessionStream {
            last_.bytes - forgotten_.bytes >= kMaxKeptBytes;
   }
   bool all_written() const { return !writing_ && !owes_wake_ && handed_ == last_.sequence; }
+  bool all_acknowledged() const { return kept_.empty(); }
+  uint64_t last_sequence() const { return last_.sequence; }
+  // Grows with each batch that is acknowledged and each answer that is taken.
+  uint64_t headway() const { return forgotten_.sequence + received_; }
 
  private:
   class SessionCall;
