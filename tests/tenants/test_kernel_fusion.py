@@ -4,11 +4,13 @@ import itertools
 import os
 
 import numpy as np
-import pytest
 from wire import upload, v1
 
 OPS = [name for name, number in vars(v1).items() if name.startswith("OP_") and number > 0]
 DTYPES = ["bool", "int8", "uint64", "float32", "float64", "complex64"]
+if os.environ.get("ARRAYD_TEST_DEVICE", "cpu") != "cpu":
+    # Each call is compiled there. These are the ops that the planner may rewrite.
+    OPS, DTYPES = ["OP_POW", "OP_DIVIDE", "OP_WHERE"], ["float32"]
 REALS = [0.0, -0.0, 0.5, 2.0, -1.0, 3.0, -7.25, 1e30, -np.inf, np.nan]
 
 
@@ -32,7 +34,6 @@ def samples(dtype):
     return np.array(REALS if dtype[0] in "fc" else [0, 1, 2, 3, 7, 100]).astype(dtype)
 
 
-@pytest.mark.skipif(os.environ.get("ARRAYD_TEST_DEVICE", "cpu") != "cpu", reason="the planner's")
 def test_every_op_fuses_to_what_it_gives_alone(start):
     session = start().wire("alice").open()
     handles = itertools.count(1)
