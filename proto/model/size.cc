@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -29,9 +28,7 @@ std::optional<int> ShiftOf(std::string_view unit) {
 // A long double holds every int64_t exactly.
 std::optional<long double> NumberOf(const std::string& text) {
   if (text.empty() || text.starts_with('-')) return {};
-  char* end = nullptr;
-  const uint64_t integer = std::strtoull(text.c_str(), &end, 0);
-  if (end == text.data() + text.size()) return integer;
+  if (uint64_t integer = 0; absl::SimpleAtoi(text, &integer)) return integer;
   double real = 0;
   if (absl::SimpleAtod(text, &real) && real >= 0) return real;
   return {};
