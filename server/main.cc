@@ -20,6 +20,7 @@
 #include "server/metrics/collector.h"
 #include "server/metrics/endpoint.h"
 #include "server/options.h"
+#include "server/reloader.h"
 #include "server/service_manager.h"
 #include "server/session/saver.h"
 #include "server/store/state_directory.h"
@@ -93,7 +94,7 @@ int PollTimeout(Clock::time_point until) {
 
 // Returns when the daemon is told to stop, or with the fault that has ended a device.
 absl::Status Supervise(transport::Server& server, const memory::Places& places, int signal_fd,
-                       int exit_with_fd, ServiceManager& manager) {
+                       int exit_with_fd, ServiceManager& manager, const Reloader& reloader) {
   const std::jthread watchdog =
       manager.FeedWatchdog([&] { return server.Responds() && places.Health().ok(); });
   HeapTrimmer heap;
@@ -114,13 +115,14 @@ absl::Status Supervise(transport::Server& server, const memory::Places& places, 
     if (watched[0].revents == 0) continue;
     if (!TakeHangup(signal_fd)) break;
     manager.Reloading();
+    reloader.Reload();
     server.Reload();
     manager.Reloaded();
   }
   return places.Health();
 }
 
-absl::Status Run(const Options& options) {
+absl::Status Run(const Options& options, std::span<const char* const> command_line) {
   ARRAYD_ASSIGN_OR_RETURN(const int signal_fd, CatchSignals());
   std::vector<store::FileLock> socket_locks;
   for (const model::Address& address : options.listen) {
@@ -148,9 +150,9 @@ absl::Status Run(const Options& options) {
                  info.memory_bytes >> 20, info.name, info.description);
   }
 
-  ARRAYD_ASSIGN_OR_RETURN(tenant::Policies policies,
-                          ToPolicies(options.tenants, places.Describe().front().memory_bytes));
-  tenant::Tenants tenants(std::move(policies), places);
+  tenant::Tenants tenants({}, places);
+  const Reloader reloader(options, command_line, places, tenants);
+  ARRAYD_RETURN_IF_ERROR(reloader.ApplyPolicies(options.tenants));
   ARRAYD_ASSIGN_OR_RETURN(const auto authenticator,
                           auth::Authenticator::Create(options.rules, tenants));
   session::Resources resources{places, tenants, options.idle_delay, options.session_timeout};
@@ -180,13 +182,16 @@ absl::Status Run(const Options& options) {
     if (!options.tls) spdlog::warn("{} carries everything in clear text", model::ToString(address));
   }
 
-  if (authenticator->takes_tokens() && options.rules.anonymous == auth::Anonymous::kEverywhere) {
-    spdlog::info("callers who prove no identity are let in too; --anonymous=false refuses them");
+  if (!options.tenants.anonymous_uses_names &&
+      std::ranges::count(resources.catalog.All(), auth::kAnonymous, &model::NamedArray::owner) >
+          0) {
+    spdlog::warn("anonymous has persisted arrays, which it reaches only with --anonymous=true");
   }
 
   ServiceManager manager;
   manager.Ready("Lending " + places.Describe().front().name);
-  absl::Status fault = Supervise(server, places, signal_fd, options.exit_with_fd, manager);
+  absl::Status fault =
+      Supervise(server, places, signal_fd, options.exit_with_fd, manager, reloader);
   manager.Stopping();
   spdlog::info("stopping");
   if (!fault.ok()) {
@@ -196,6 +201,36 @@ absl::Status Run(const Options& options) {
   server.Stop(options.drain_timeout);
   fault.Update(saver.Finish());
   return fault;
+}
+
+// What a start would find wrong with the files, as far as a running daemon lets that be seen.
+absl::Status CheckFiles(const Options& options) {
+  if (!options.rules.token_file.empty()) {
+    ARRAYD_RETURN_IF_ERROR(auth::ReadTokens(options.rules.token_file).status());
+  }
+  if (options.tls) ARRAYD_RETURN_IF_ERROR(auth::Certificates::Load(*options.tls).status());
+  if (options.state_directory.empty()) return absl::OkStatus();
+  return store::StateDirectory::Check(options.state_directory);
+}
+
+int Main(int argc, const char* const* argv) {
+  constexpr int kFailure = 1;
+  constexpr int kBadSettings = 2;
+  const absl::StatusOr<Options> options = ParseOptions(argc, argv);
+  absl::Status status = options.ok() && options->check ? CheckFiles(*options) : options.status();
+  if (!status.ok()) {
+    Complain(std::string(status.message()));
+    return kBadSettings;
+  }
+  if (options->check || !options->information.empty()) {
+    fmt::print("{}", options->check ? "The settings are valid.\n" : options->information);
+    return 0;
+  }
+  StartLogging(options->log_level, options->log_format == "json");
+  status = Run(*options, {argv, argv + argc});
+  if (status.ok()) return 0;
+  spdlog::error("{}", std::string(status.message()));
+  return kFailure;
 }
 
 }  // namespace
@@ -208,13 +243,5 @@ int main(int argc, char** argv) {
     arrayd::kernels::cuda::Probe(stdout);
     return 0;
   }
-  const auto parsed = arrayd::server::ParseOptions(argc, argv);
-  if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
-  const auto& options = std::get<arrayd::server::Options>(parsed);
-
-  arrayd::server::StartLogging(options.log_level, options.log_format == "json");
-  const absl::Status status = arrayd::server::Run(options);
-  if (status.ok()) return 0;
-  spdlog::error("{}", std::string(status.message()));
-  return 1;
+  return arrayd::server::Main(argc, argv);
 }

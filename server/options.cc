@@ -6,20 +6,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <utility>
 
 #include <CLI/CLI.hpp>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
+#include "proto/model/quote.h"
 #include "proto/model/size.h"
+#include "proto/model/text_file.h"
 #include "server/config_file.h"
 #include "server/devices.h"
 
 namespace arrayd::server {
 namespace {
 
-constexpr int kUsageError = 2;
 // Stands in for the device while sizes are checked.
 constexpr int64_t kAnyDeviceBytes = int64_t{1} << 30;
 constexpr int kSecondsInDay = 86'400;
@@ -47,6 +51,30 @@ absl::Status CheckDescriptor(const std::string& text) {
 absl::Status CheckDeviceMemory(const std::string& text) {
   ARRAYD_ASSIGN_OR_RETURN(const int64_t bytes, model::ParseSize(text, kAnyDeviceBytes));
   return bytes > 0 ? absl::OkStatus() : absl::InvalidArgumentError("must be more than nothing");
+}
+
+CLI::Option* AddPath(CLI::App& app, const std::string& name, auto& path, const char* type,
+                     const std::string& meaning) {
+  const auto set = [name, &path](const std::string& text) {
+    const absl::StatusOr<std::string> whole = model::ExpandHome(text);
+    if (!whole.ok()) throw CLI::ValidationError(name, std::string(whole.status().message()));
+    path = *whole;
+  };
+  return app.add_option_function<std::string>(name, set, meaning)->type_name(type);
+}
+
+// CLI11 would read 010 as 8.
+CLI::Option* AddCount(CLI::App& app, const std::string& name, int& count, int least, int most,
+                      const std::string& meaning) {
+  const auto set = [=, &count](const std::string& text) {
+    if (!absl::SimpleAtoi(text, &count) || count < least || count > most) {
+      throw CLI::ValidationError(name, fmt::format("{} is not a whole number from {} to {}",
+                                                   model::Quote(text), least, most));
+    }
+  };
+  return app.add_option_function<std::string>(name, set, meaning)
+      ->type_name("N")
+      ->default_str(std::to_string(count));
 }
 
 void AddDuration(CLI::App& app, const std::string& name, std::chrono::milliseconds& duration,
@@ -80,14 +108,14 @@ gid_t ParseGroup(const std::string& text) {
 struct Security {
   std::string token_file;
   auth::TlsFiles tls;
-  bool anonymous = true;
+  std::string anonymous;
   bool insecure = false;
 };
 
 void AddAccessOptions(CLI::App& app, Options& options, Security& security) {
   app.option_defaults()->group("Access");
   const auto add_file = [&](const char* name, std::string& path, const char* meaning) {
-    return app.add_option(name, path, meaning)->type_name("FILE");
+    AddPath(app, name, path, "FILE", meaning);
   };
   add_file("--token-file", security.token_file, "Bearer tokens, as lines of `NAME sha256:HEX`");
   add_file("--tls-cert", security.tls.certificate, "The certificate chain for every TCP address");
@@ -95,9 +123,12 @@ void AddAccessOptions(CLI::App& app, Options& options, Security& security) {
   add_file("--tls-client-ca", security.tls.client_authorities,
            "The authorities whose client certificates name tenants");
   app.add_flag("--anonymous", security.anonymous,
-               "With =false, callers who prove no identity are refused everywhere");
+               "What callers who prove no identity may do: =false, nothing; =compute, all but use "
+               "named arrays; =true, all. By default false with tokens or client certificates, "
+               "and else compute");
   app.add_flag("--insecure", security.insecure,
-               "Listen beyond loopback without TLS or without authentication");
+               "Listen beyond loopback without TLS or without authentication")
+      ->default_str("false");
   transport::SocketAccess& access = options.socket_access;
   app.add_option_function<std::string>(
          "--socket-mode", [&access](const std::string& text) { access.mode = ParseMode(text); },
@@ -107,10 +138,8 @@ void AddAccessOptions(CLI::App& app, Options& options, Security& security) {
          "--socket-group", [&access](const std::string& text) { access.group = ParseGroup(text); },
          "The group of Unix sockets")
       ->type_name("GROUP");
-  app.add_option("--max-connections", options.max_connections, "The most to each address")
-      ->check(CLI::Range(1, 1'000'000).description(""))
-      ->type_name("N")
-      ->capture_default_str();
+  AddCount(app, "--max-connections", options.max_connections, 1, 1'000'000,
+           "The most to each address");
 }
 
 void AddTenantOptions(CLI::App& app, TenantSettings& tenants) {
@@ -134,9 +163,10 @@ absl::Status Secure(const Security& security, Options& options) {
     return absl::InvalidArgumentError("--tls-client-ca needs --tls-cert and --tls-key");
   }
   options.rules.token_file = security.token_file;
+  const bool authenticates = !security.token_file.empty() || !tls.client_authorities.empty();
   const auto exposed = std::ranges::find_if_not(options.listen, model::IsLoopback);
   if (exposed != options.listen.end() && !security.insecure) {
-    if (!options.tls || (security.token_file.empty() && tls.client_authorities.empty())) {
+    if (!options.tls || !authenticates) {
       return absl::InvalidArgumentError(fmt::format(
           "--listen {} reaches beyond this machine, which takes TLS (--tls-cert and --tls-key) "
           "and authentication (--token-file or --tls-client-ca), or else --insecure",
@@ -144,13 +174,92 @@ absl::Status Secure(const Security& security, Options& options) {
     }
     options.rules.anonymous = auth::Anonymous::kOnUnixSockets;
   }
-  if (!security.anonymous) options.rules.anonymous = auth::Anonymous::kNowhere;
+
+  bool welcome = !authenticates || security.anonymous == "compute";
+  if (!security.anonymous.empty() && security.anonymous != "compute") {
+    if (!CLI::detail::lexical_cast(security.anonymous, welcome)) {
+      return absl::InvalidArgumentError(fmt::format("--anonymous: {} is not true, false or compute",
+                                                    model::Quote(security.anonymous)));
+    }
+    options.tenants.anonymous_uses_names = welcome;
+  }
+  if (!welcome) options.rules.anonymous = auth::Anonymous::kNowhere;
   return absl::OkStatus();
+}
+
+// Gives the settings of a config file to the options that the command line has left alone.
+class Configurer {
+ public:
+  Configurer(CLI::App& app, TenantSettings& tenants) : app_(app), tenants_(tenants) {
+    for (const CLI::Option* option : app.get_options()) {
+      if (!option->empty()) on_command_line_.insert(option);
+    }
+  }
+
+  absl::Status Load(const std::string& path) {
+    ARRAYD_ASSIGN_OR_RETURN(const std::string text, model::ReadTextFile(path));
+    ARRAYD_ASSIGN_OR_RETURN(const std::vector<Setting> settings, ParseConfig(text));
+    for (const Setting& setting : settings) {
+      ARRAYD_RETURN_IF_ERROR(model::InContext(fmt::format("line {}", setting.line), Take(setting)));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Take(const Setting& setting) {
+    if (setting.tenant) tenants_.sections.try_emplace(*setting.tenant);
+    if (setting.key.empty()) return absl::OkStatus();
+    const auto refusal = [&](std::string_view why) {
+      return absl::InvalidArgumentError(fmt::format("{} {}", model::Quote(setting.key), why));
+    };
+    CLI::Option* option = app_.get_option_no_throw("--" + setting.key);
+    const bool is_list = option != nullptr && option->get_items_expected_max() > 1;
+    if (!seen_.emplace(setting.tenant, setting.key).second && !is_list) {
+      return refusal("is set twice");
+    }
+    if (setting.tenant) {
+      if (option != nullptr && !IsTenantKey(setting.key)) {
+        return refusal("is the daemon's key; put it before the first [tenant.NAME]");
+      }
+      tenants_.sections[*setting.tenant][setting.key] = setting.value;
+      return absl::OkStatus();
+    }
+    if (option == nullptr || !option->get_configurable()) {
+      return refusal("is an unknown key; expected `key = value`, with a flag of --help");
+    }
+    const bool is_switch = option->get_expected_min() == 0;
+    if (is_list ? setting.elements.empty() : setting.value == (is_switch ? "" : "true")) {
+      return refusal("has no value");
+    }
+    if (on_command_line_.contains(option)) return absl::OkStatus();
+    try {
+      option->add_result(is_list ? setting.elements : std::vector{setting.value})->run_callback();
+    } catch (const CLI::ParseError& error) {
+      return absl::InvalidArgumentError(error.what());
+    }
+    return absl::OkStatus();
+  }
+
+  CLI::App& app_;
+  TenantSettings& tenants_;
+  std::set<const CLI::Option*> on_command_line_;
+  std::set<std::pair<std::optional<std::string>, std::string>> seen_;
+};
+
+std::map<std::string, std::string> FixedSettings(const CLI::App& app) {
+  std::map<std::string, std::string> fixed;
+  for (const CLI::Option* option : app.get_options()) {
+    const std::string& key = option->get_single_name();
+    if (key.starts_with("tenant-") || key == "log-level") continue;
+    fixed[key] =
+        option->empty() ? option->get_default_str() : absl::StrJoin(option->results(), ",");
+  }
+  return fixed;
 }
 
 }  // namespace
 
-std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
+absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
   Options options;
   std::vector<std::string> listen = {std::string(model::kSystemAddress)};
   std::string device = "auto";
@@ -161,40 +270,34 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
   CLI::App app("Owns this machine's GPU, or its CPU, and lends it out as NumPy-style arrays.",
                "arrayd");
   app.set_version_flag("--version", "arrayd " ARRAYD_VERSION);
-  app.set_config("--config", "", "Read options from a file of `name = value` lines")
-      ->type_name("FILE");
-  app.config_formatter(std::make_shared<ConfigFile>(app, options.tenants));
-  app.allow_config_extras(CLI::config_extras_mode::error);
+  AddPath(app, "--config", options.config_file, "FILE",
+          "Read options from a file of `name = value` lines")
+      ->configurable(false);
+  app.add_flag("--check", options.check, "Only check the options and the files that they name")
+      ->configurable(false);
   app.add_option("--listen", listen, "unix:PATH or HOST:PORT; may be repeated")
       ->type_name("ADDR")
       ->check(Checked(CheckAddress))
-      ->capture_default_str();
+      ->default_str(listen.front());
   app.add_option("--device", device, "The default device: auto, cpu or cuda:N")
       ->type_name("NAME")
       ->check(Checked(CheckDevice))
       ->capture_default_str();
-  app.add_option(
-         "--state-dir", options.state_directory,
-         "Where persisted arrays are kept, and compiled kernels in place of ~/.cache/arrayd")
-      ->type_name("DIR");
+  AddPath(app, "--state-dir", options.state_directory, "DIR",
+          "Where persisted arrays are kept, and compiled kernels in place of ~/.cache/arrayd");
   app.add_option_function<std::string>(
          "--device-memory", [&](const std::string& text) { options.device_memory = text; },
          "The most to allocate on each device, such as 8GiB or 50%; by default most of it")
       ->check(Checked(CheckDeviceMemory))
       ->type_name("SIZE");
-  app.add_option("--threads", options.threads, "Threads that compute on the CPU; 0 is one a core")
-      ->check(CLI::Range(0, 4096).description(""))
-      ->type_name("N");
-  app.add_option("--idle-delay", idle_delay,
-                 "How long a session must be silent before its pending work starts unasked")
-      ->check(CLI::Range(1, 3'600'000).description(""))
-      ->type_name("MILLISECONDS")
-      ->capture_default_str();
-  app.add_option("--session-timeout", session_timeout,
-                 "How long to wait for a silent client, a stalled upload or an idle unary session")
-      ->check(CLI::Range(1, kSecondsInDay).description(""))
-      ->type_name("SECONDS")
-      ->capture_default_str();
+  AddCount(app, "--threads", options.threads, 0, 4096,
+           "Threads that compute on the CPU; 0 is one a core");
+  AddCount(app, "--idle-delay", idle_delay, 1, 3'600'000,
+           "How long a session must be silent before its pending work starts unasked")
+      ->type_name("MILLISECONDS");
+  AddCount(app, "--session-timeout", session_timeout, 1, kSecondsInDay,
+           "How long to wait for a silent client, a stalled upload or an idle unary session")
+      ->type_name("SECONDS");
   AddDuration(app, "--session-grace", options.session_grace,
               "How long a session outlives a broken connection");
   AddDuration(app, "--drain-timeout", options.drain_timeout,
@@ -223,18 +326,25 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
 
   try {
     app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return Options{.information = app.help()};
+  } catch (const CLI::CallForVersion&) {
+    return Options{.information = app.version() + '\n'};
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kUsageError;
+    return absl::InvalidArgumentError(error.what());
   }
+  if (!options.config_file.empty()) {
+    ARRAYD_RETURN_IF_ERROR(model::InContext(
+        options.config_file, Configurer(app, options.tenants).Load(options.config_file)));
+  }
+  options.fixed = FixedSettings(app);
   for (const std::string& address : listen) options.listen.push_back(*model::ParseAddress(address));
   options.device = *ParseDeviceChoice(device);
   options.idle_delay = std::chrono::milliseconds(idle_delay);
   options.session_timeout = std::chrono::seconds(session_timeout);
-  absl::Status status = Secure(security, options);
-  status.Update(ToPolicies(options.tenants, kAnyDeviceBytes).status());
-  if (status.ok()) return options;
-  app.exit(CLI::ValidationError(std::string(status.message())));
-  return kUsageError;
+  ARRAYD_RETURN_IF_ERROR(Secure(security, options));
+  ARRAYD_RETURN_IF_ERROR(ToPolicies(options.tenants, kAnyDeviceBytes).status());
+  return options;
 }
 
 }  // namespace arrayd::server

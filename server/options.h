@@ -3,11 +3,12 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "proto/model/address.h"
 #include "server/auth/authenticator.h"
 #include "server/auth/certificates.h"
@@ -18,6 +19,14 @@
 namespace arrayd::server {
 
 struct Options {
+  // If the command line asks for help or the version: what to print. Nothing else is set then.
+  std::string information;
+  // Whether only to check the settings.
+  bool check = false;
+  std::string config_file;
+  // By key, the text of each setting that a running daemon cannot change.
+  std::map<std::string, std::string> fixed;
+
   std::vector<model::Address> listen;
   DeviceChoice device;
   std::filesystem::path state_directory;
@@ -39,7 +48,7 @@ struct Options {
   int exit_with_fd = -1;
 };
 
-// The options, or the status to exit with once help or an error has been printed.
-std::variant<Options, int> ParseOptions(int argc, const char* const* argv);
+// Reads the command line, and the config file that it names.
+absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv);
 
 }  // namespace arrayd::server

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
 #include "absl/strings/numbers.h"
@@ -11,6 +12,7 @@
 #include "proto/model/size.h"
 #include "proto/token/token.h"
 #include "server/auth/authenticator.h"
+#include "server/devices.h"
 
 namespace arrayd::server {
 namespace {
@@ -28,6 +30,7 @@ constexpr auto kKeys = std::to_array<TenantKey>({
     {"names", "N", "The most arrays that a tenant may have published"},
     {"kernel-steps", "N", "The most steps that one element of a user's kernel may take"},
     {"weight", "NUMBER", "A tenant's share of a busy device, relative to the others'"},
+    {"device", "NAME", "Where a tenant's new arrays lie: auto, cpu or cuda:N"},
 });
 
 absl::Status Expected(std::string_view what, const std::string& text) {
@@ -49,6 +52,18 @@ absl::Status SetCount(const std::string& text, int64_t& count) {
   return Expected("a whole number from 0 up", text);
 }
 
+absl::Status SetSwitch(const std::string& text, bool& on) {
+  return absl::SimpleAtob(text, &on) ? absl::OkStatus() : Expected("true or false", text);
+}
+
+absl::Status SetDevice(const std::string& text, std::string& device) {
+  ARRAYD_ASSIGN_OR_RETURN(const DeviceChoice choice, ParseDeviceChoice(text));
+  device = choice.kind == DeviceChoice::Kind::kAuto  ? ""
+           : choice.kind == DeviceChoice::Kind::kCpu ? "cpu"
+                                                     : fmt::format("cuda:{}", choice.ordinal);
+  return absl::OkStatus();
+}
+
 absl::Status Set(const std::string& key, const std::string& text, int64_t device_bytes,
                  tenant::Policy& policy) {
   if (key == "memory") return SetSize(text, device_bytes, policy.device_memory);
@@ -67,13 +82,13 @@ absl::Status Set(const std::string& key, const std::string& text, int64_t device
     if (good) return absl::OkStatus();
     return Expected(fmt::format("a number from {} to {}", kMinWeight, kMaxWeight), text);
   }
-  if (key == "admin") {
-    return absl::SimpleAtob(text, &policy.admin) ? absl::OkStatus()
-                                                 : Expected("true or false", text);
-  }
+  if (key == "device") return SetDevice(text, policy.device);
+  if (key == "admin") return SetSwitch(text, policy.admin);
+  if (key == "backup") return SetSwitch(text, policy.backup);
   std::string known;
   for (const TenantKey& each : kKeys) known += fmt::format("{}, ", each.name);
-  return absl::InvalidArgumentError(fmt::format("unknown key; there are {}and admin", known));
+  return absl::InvalidArgumentError(
+      fmt::format("unknown key; there are {}admin and backup", known));
 }
 
 // A section that nobody can match would silently leave its tenant with the defaults.
@@ -95,6 +110,10 @@ absl::Status CheckTenantName(const std::string& name) {
 
 std::span<const TenantKey> TenantKeys() { return kKeys; }
 
+bool IsTenantKey(std::string_view key) {
+  return std::ranges::any_of(kKeys, [key](const TenantKey& each) { return key == each.name; });
+}
+
 absl::StatusOr<tenant::Policies> ToPolicies(const TenantSettings& settings, int64_t device_bytes) {
   tenant::Policies policies;
   for (const auto& [key, text] : settings.defaults) {
@@ -103,8 +122,11 @@ absl::StatusOr<tenant::Policies> ToPolicies(const TenantSettings& settings, int6
   }
   // These two could do as they please with the daemon anyway.
   for (const uid_t uid : {uid_t{0}, geteuid()}) {
-    (policies.overrides[auth::TenantOfUid(uid)] = policies.defaults).admin = true;
+    tenant::Policy& policy = policies.overrides[auth::TenantOfUid(uid)] = policies.defaults;
+    policy.admin = policy.backup = true;
   }
+  (policies.overrides[std::string(auth::kAnonymous)] = policies.defaults).uses_names =
+      settings.anonymous_uses_names;
   for (const auto& [name, values] : settings.sections) {
     const std::string section = fmt::format("[tenant.{}]", model::Quote(name));
     ARRAYD_RETURN_IF_ERROR(model::InContext(section, CheckTenantName(name)));

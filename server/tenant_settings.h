@@ -18,6 +18,7 @@ struct TenantSettings {
 
   Values defaults;
   std::map<std::string, Values> sections;
+  bool anonymous_uses_names = false;
 };
 
 struct TenantKey {
@@ -28,6 +29,7 @@ struct TenantKey {
 
 // Each is a key of a tenant's section and, after "tenant-", the option for its default.
 std::span<const TenantKey> TenantKeys();
+bool IsTenantKey(std::string_view key);
 
 // A failure names the key. Whether there is one does not depend on `device_bytes`.
 absl::StatusOr<tenant::Policies> ToPolicies(const TenantSettings& settings, int64_t device_bytes);

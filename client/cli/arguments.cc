@@ -86,6 +86,8 @@ void AddCommonOptions(CLI::App& app, Arguments& arguments) {
   AddText(app, "--tls-ca", connection.tls_ca, "FILE", "Use TLS with these CAs [ARRAYD_TLS_CA]");
   AddText(app, "--tls-cert", connection.tls_cert, "FILE", "Your certificate [ARRAYD_TLS_CERT]");
   AddText(app, "--tls-key", connection.tls_key, "FILE", "Its private key [ARRAYD_TLS_KEY]");
+  AddText(app, "--tls-server-name", connection.tls_server_name, "NAME",
+          "The name in the daemon's certificate [ARRAYD_TLS_SERVER_NAME]");
   AddSeconds(app, "--timeout", connection.connect_timeout, "How long to wait for the daemon");
 }
 

@@ -78,6 +78,13 @@ absl::StatusOr<std::optional<token::Digest>> BearerToken(const grpc::ServerConte
 
 std::string TenantOfUid(uid_t uid) { return fmt::format("{}{}", kUidPrefix, uid); }
 
+absl::StatusOr<std::vector<token::Entry>> ReadTokens(const std::filesystem::path& file) {
+  const absl::StatusOr<std::string> text = model::ReadTextFile(file.string());
+  auto entries = text.ok() ? token::ParseFile(*text) : text.status();
+  ARRAYD_RETURN_IF_ERROR(model::InContext("--token-file " + file.string(), entries.status()));
+  return entries;
+}
+
 absl::StatusOr<std::unique_ptr<Authenticator>> Authenticator::Create(Rules rules,
                                                                      tenant::Tenants& tenants) {
   Calls::Get();
@@ -126,14 +133,10 @@ absl::StatusOr<std::vector<tenant::Tenant*>> Authenticator::IdentifyLocal(uid_t 
 
 absl::StatusOr<std::vector<std::string>> Authenticator::ReloadTokens() {
   if (!takes_tokens()) return std::vector<std::string>();
-  const absl::StatusOr<std::string> text = model::ReadTextFile(rules_.token_file.string());
-  auto entries = text.ok() ? token::ParseFile(*text) : text.status();
-  if (!entries.ok()) {
-    return model::InContext("--token-file " + rules_.token_file.string(), entries.status());
-  }
+  ARRAYD_ASSIGN_OR_RETURN(std::vector<token::Entry> entries, ReadTokens(rules_.token_file));
   std::set<std::pair<std::string, token::Digest>> kept;
   std::set<std::string> names;
-  for (const token::Entry& entry : *entries) {
+  for (const token::Entry& entry : entries) {
     kept.emplace(entry.name, entry.digest);
     names.insert(entry.name);
   }
@@ -141,7 +144,7 @@ absl::StatusOr<std::vector<std::string>> Authenticator::ReloadTokens() {
   const std::lock_guard lock(mutex_);
   std::set<token::Digest> revoked;
   std::set<std::string> shut_out;
-  for (const token::Entry& old : std::exchange(tokens_, *std::move(entries))) {
+  for (const token::Entry& old : std::exchange(tokens_, std::move(entries))) {
     if (!kept.contains({old.name, old.digest})) revoked.insert(old.digest);
     if (!names.contains(old.name)) shut_out.insert(old.name);
   }

@@ -31,6 +31,8 @@ inline constexpr std::string_view kCertificatePrefix = "cert:";
 
 std::string TenantOfUid(uid_t uid);
 
+absl::StatusOr<std::vector<token::Entry>> ReadTokens(const std::filesystem::path& file);
+
 // Where a caller who proves nothing is let in.
 enum class Anonymous { kNowhere, kOnUnixSockets, kEverywhere };
 

@@ -50,6 +50,15 @@ absl::StatusOr<int> ReadVersion(const fs::path& file) {
 
 }  // namespace
 
+absl::Status StateDirectory::Check(const fs::path& path) {
+  std::error_code error;
+  if (fs::exists(path, error) && !fs::is_directory(path, error)) {
+    return absl::FailedPreconditionError("the state folder " + path.string() + " is no folder");
+  }
+  const fs::path file = path / "version";
+  return fs::exists(file, error) ? ReadVersion(file).status() : absl::OkStatus();
+}
+
 absl::StatusOr<StateDirectory> StateDirectory::Open(const fs::path& path) {
   std::error_code error;
   fs::create_directories(path, error);

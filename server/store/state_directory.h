@@ -15,9 +15,10 @@ class StateDirectory {
  public:
   static constexpr int kVersion = 2;
 
-  // Creates it if need be, and brings an earlier format up to date. Refuses one from a later
-  // release, and leaves it as it is.
+  // Creates it if need be. Refuses one from a later release, and leaves it as it is.
   static absl::StatusOr<StateDirectory> Open(const std::filesystem::path& path);
+  // Whether Open could read its format. Changes nothing, and needs no lock.
+  static absl::Status Check(const std::filesystem::path& path);
 
   std::filesystem::path kernel_cache() const { return path_ / "kernels"; }
   Archive& archive() { return *archive_; }

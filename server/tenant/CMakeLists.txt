@@ -1,1 +1,2 @@
-arrayd_library(server_tenant SOURCES activity.cc launches.cc memory.cc quota.cc tenant.cc DEPS server_memory)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+arrayd_library(server_tenant SOURCES ${sources} DEPS server_memory)

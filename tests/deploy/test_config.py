@@ -51,7 +51,7 @@ def test_it_admits_a_group_and_nobody_anonymous(start):
 
 def test_it_has_every_flag_and_no_other_key():
     usage = subprocess.check_output([PROGRAM, "--help"], text=True)
-    flags = set(re.findall(r"^  --([a-z-]+)", usage, re.M)) - {"config", "version"}
+    flags = set(re.findall(r"^  --([a-z-]+)", usage, re.M)) - {"check", "config", "version"}
 
     assert set(SETTING.findall(CONFIG.read_text().partition("\n#[tenant.")[0])) == flags
 
@@ -93,7 +93,7 @@ def test_the_daemon_sets_config_takes_a_token_and_gives_root_no_role(start):
     [
         b"\xef\xbb\xbfdevice-memory = 3M\n",
         b"# A comment\r\ndevice-memory = 3M\r\n[tenant.alice]\r\nweight = 2\r\n",
-        b"device-memory\xc2\xa0=\xc2\xa03\xc2\xa0MiB",
+        b"; A comment\n[tenant.a.b]  # Another\nweight = 2\n[default]\ndevice-memory = 3 MiB",
         b"# A comment\rdevice-memory = 3M\r",
         b"\t device-memory\t=\t'3 MiB' ; It's enough",
         b"# Caf\xe9\n[tenant.alice]\n[default]\ndevice-memory=3M#Enough",
@@ -108,7 +108,14 @@ def test_a_file_is_read_as_editors_save_it(content, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("value", "folder"), [("my state", "my state"), ('"a#b, c" # Here', "a#b, c"), ("it's", "it's")]
+    ("value", "folder"),
+    [
+        ("my state", "my state"),
+        ('"a#b, c" # Here', "a#b, c"),
+        ("it's", "it's"),
+        ("a,  b # It's", "a,  b"),
+        ("'[a]'", "[a]"),
+    ],
 )
 def test_a_path_is_taken_whole(load, tmp_path, value, folder):
     load(f"listen = unix:socket\nstate-dir = {value}".encode())
@@ -128,19 +135,27 @@ def test_every_address_counts(load, content):
     assert re.findall(r"listening on (\S+)", load(content)) == ["unix:one", "unix:two"]
 
 
+@pytest.mark.parametrize("value", ["[::1]:7420", '"[::1]:7420"', '["[::1]:7420", unix:socket]'])
+def test_an_ipv6_address_is_no_list(tmp_path, value):
+    (tmp_path / "config").write_text(f"listen = {value}\n[tenant.alice]\n")
+
+    assert subprocess.run([PROGRAM, "--check", "--config=config"], cwd=tmp_path).returncode == 0
+
+
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        (
-            "anonymous = true\nthreads = 1\nanonymous = false",
-            "line 4 of the config file: anonymous",
-        ),
-        ("insecure =", "insecure has no value"),
-        ("state-dir", "state-dir has no value"),
-        ("anonymous: false", 'unknown key "anonymous: false"'),
-        ("x", 'unknown key "x"'),
+        ("anonymous = true\nthreads = 1\nanonymous = false", 'line 4: "anonymous" is set twice'),
+        ("insecure =", '"insecure" has no value'),
+        ("state-dir", '"state-dir" has no value'),
+        ("listen = []", '"listen" has no value'),
+        ("anonymous: false", '"anonymous: false" is an unknown key'),
+        ("x", '"x" is not `key = value`'),
+        ("state-dir =\u00a0/var/state", "line 2: it has a no-break space"),
+        ('state-dir = "a # b', "state-dir needs a pair of plain quotes"),
+        ("state-dir = \u201cstate\u201d", "state-dir needs a pair of plain quotes"),
         ("threads = 1 2", "--threads"),
-        ('listen = ["unix:two",\nanonymous = false', "listen has a list without its ]"),
+        ('listen = ["unix:two",\nanonymous = false', "line 2: a list lacks its ]"),
         ("[tenant.alice]\nanonymous = false", "put it before the first [tenant.NAME]"),
     ],
 )

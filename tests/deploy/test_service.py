@@ -185,6 +185,7 @@ def test_the_unit_allows_every_system_call_and_address_family_in_use(launch, man
         f"--socket-group={os.getgid()}",
         "--socket-mode=660",
         f"--token-file={tmp_path}/tokens",
+        "--anonymous=compute",
     ]
     flags += ["--listen=localhost:0", "--metrics-listen=127.0.0.1:0"]
     strace = ["strace", "--follow-forks", f"--output={tmp_path}/trace", "--"]

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import os
 import re
 import subprocess
 
@@ -99,3 +100,28 @@ def test_an_unknown_format_is_refused():
 
     assert done.returncode == 2
     assert b"--log-format: xml" in done.stderr
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+@pytest.mark.parametrize("is_journal", [True, False])
+def test_the_journal_gets_each_lines_priority(tmp_path, form, is_journal):
+    def log_of(*flags):
+        with (tmp_path / "log").open("w+") as log:
+            stream = os.fstat(log.fileno()) if is_journal else tmp_path.stat()
+            subprocess.run(
+                [PROGRAM, "--exit-with-fd=0", "--device=cpu", "--log-format", form, *flags],
+                env=os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"},
+                input=b"",
+                stderr=log,
+                timeout=PATIENCE,
+            )
+            log.seek(0)
+            return log.readlines()
+
+    lines = log_of("--listen=127.1:0", "--insecure")
+    lines += log_of(f"--listen=unix:{tmp_path}/socket", "--token-file=absent") + log_of("--bad")
+
+    priorities = {"listening": "<6>", "clear text": "<4>", "cannot read": "<3>", "--bad": "<3>"}
+    for words, priority in priorities.items():
+        (line,) = [line for line in lines if words in line]
+        assert line.startswith(priority) == is_journal

@@ -50,7 +50,7 @@ def ended(calls):
 
 
 def test_connections_beyond_the_limit_are_closed_until_one_ends(start):
-    daemon = start("--max-connections", 2)
+    daemon = start("--max-connections", 2, tenants=())
     host, port = daemon.tcp.split(":")
     held = [daemon.connect(address=daemon.tcp) for _ in range(2)]
 

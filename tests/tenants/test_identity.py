@@ -24,7 +24,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="a second uid takes ro
 
 @pytest.fixture(scope="module")
 def shared(start_for_module):
-    daemon = start_for_module("--socket-mode", "666", "--log-level", "debug")
+    daemon = start_for_module("--anonymous", "--socket-mode", "666", "--log-level", "debug")
     daemon.folder.chmod(0o711)
     return daemon
 

@@ -36,7 +36,7 @@ def limit_with(*flags):
 
 
 @pytest.mark.parametrize(
-    "text", ["3145728", "3M", "3 MiB", "3mb", "3Mi", "3072k", "0.0029296875GiB", "0x300000"]
+    "text", ["3145728", "3M", "3 MiB", "3mb", "3Mi", "3072k", "0.0029296875GiB", "03072k"]
 )
 def test_sizes_are_read_as_people_type_them(text):
     assert limit_with("--device-memory", text) == 3 << 20
@@ -60,6 +60,8 @@ def test_a_size_in_the_config_file_may_have_a_space(tmp_path):
         "--tenant-persisted=50%",
         "--tenant-sessions=-1",
         "--tenant-weight=0",
+        "--tenant-device=gpu",
+        "--state-dir=~nobody/state",
         "--session-grace=nan",
         "--drain-timeout=-1",
         "--max-connections=0",
@@ -109,6 +111,85 @@ def test_a_bad_token_file_is_refused_with_the_line(refusal, text, named):
     assert named in refusal("--token-file=given", text=text, status=1)
 
 
+def test_a_leading_zero_does_not_make_a_number_octal(start):
+    daemon = start("--session-timeout=090", "--tenant-sessions=010", "--tenant-memory=010G")
+    admin = daemon.wire("admin")
+
+    (tenant,) = admin.call("GetStatus").tenants
+
+    assert (tenant.quotas["sessions"].limit, tenant.devices[0].bytes_limit) == (10, 10 << 30)
+    assert admin.open().welcome.idle_timeout_seconds == 90
+
+
+def test_a_tilde_is_the_home_folder(refusal, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    (home / "tokens").write_text(f"alice {HASH}")
+    (home / "config").write_text("state-dir = ~/state\ntoken-file = ~/tokens")
+
+    said = refusal("--config=~/config", "--listen=unix:~/socket", status=0)
+
+    assert (home / "state" / "version").exists()
+    assert f"listening on unix:{home}/socket" in said
+    assert not (tmp_path / "~").exists()
+
+
+def test_a_tenant_cannot_be_given_a_device_that_is_not_there(refusal):
+    assert "has no cuda:9" in refusal("--tenant-device=cuda:9", status=1)
+
+
+def test_check_passes_the_settings_of_a_running_daemon_and_disturbs_nothing(start):
+    daemon = start(client_ca=True)
+    flags = ["--listen", daemon.unix, "--state-dir", daemon.state, *daemon.flags]
+
+    said = subprocess.check_output([PROGRAM, "--check", *flags], text=True, timeout=PATIENCE)
+
+    assert said == "The settings are valid.\n"
+    assert daemon.connect("alice").tenant == "alice"
+
+
+def test_check_makes_no_file(refusal, tmp_path):
+    refusal("--check", "--state-dir=state", status=0)
+
+    assert [file.name for file in tmp_path.iterdir()] == ["given"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "text", "named"),
+    [
+        (["--config=given"], "\nthreads = many", "given: line 2: --threads"),
+        (["--config=absent"], "", "absent: cannot read it"),
+        (["--config=given"], "check", '"check" is an unknown key'),
+        (["--token-file=given"], "alice", "line 1: expected NAME"),
+        (["--tls-cert=given", "--tls-key=given"], "", "no PEM certificate"),
+        (["--state-dir=given"], "", "is no folder"),
+    ],
+)
+def test_check_finds_what_a_start_would(refusal, flags, text, named):
+    assert named in refusal("--check", *flags, text=text)
+
+
+def test_files_of_secrets_are_read_as_windows_saves_them(start):
+    daemon = start(client_ca=True)
+    cert, key = daemon.authority.issue("dave")
+    token = daemon.folder / "alice.token"
+    token.write_text(daemon.tokens["alice"] + "\n")
+    daemon.stop()
+    for file in (
+        daemon.token_file,
+        token,
+        *daemon.folder.glob("*.pem"),
+        *daemon.folder.glob("*.key"),
+    ):
+        file.write_text(file.read_text(), encoding="utf-8-sig", newline="\r\n")
+
+    daemon.start()
+
+    assert daemon.connect(address=daemon.tcp, token_file=token).tenant == "alice"
+    assert daemon.connect(address=daemon.tcp, tls_cert=cert, tls_key=key).tenant == "cert:CN=dave"
+
+
 def test_a_bad_certificate_is_named(refusal):
     said = refusal("--tls-cert=given", "--tls-key=given", text="nothing", status=1)
 
@@ -123,7 +204,7 @@ def test_listening_beyond_loopback_takes_tls_and_authentication(refusal, flags):
 
 
 def test_insecure_listens_anyway_and_warns(start):
-    daemon = start("--listen", BEYOND, "--insecure")
+    daemon = start("--listen", BEYOND, "--insecure", tenants=())
 
     assert daemon.connect(address=daemon.tcp).tenant == "anonymous"
     assert "anyone who can reach 127.1:" in daemon.log()
