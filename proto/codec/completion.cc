@@ -17,7 +17,8 @@ absl::Status DecodeNamed(const v1::NamedArray& wire, model::NamedArray& named) {
            .persisted = wire.persisted(),
            .unsaved = wire.unsaved(),
            .sharing = {{wire.readers().begin(), wire.readers().end()},
-                       {wire.writers().begin(), wire.writers().end()}}};
+                       {wire.writers().begin(), wire.writers().end()}},
+           .identity = wire.identity()};
   ARRAYD_RETURN_IF_ERROR(DecodeLayout(wire.layout(), named.layout));
   return model::CheckLayout(named.layout, named.buffer_bytes);
 }
@@ -33,6 +34,7 @@ void Encode(const model::NamedArray& named, v1::NamedArray& wire) {
   wire.set_writable(named.writable);
   wire.set_persisted(named.persisted);
   wire.set_unsaved(named.unsaved);
+  wire.set_identity(named.identity);
   wire.mutable_readers()->Add(named.sharing.readers.begin(), named.sharing.readers.end());
   wire.mutable_writers()->Add(named.sharing.writers.begin(), named.sharing.writers.end());
 }

@@ -261,7 +261,7 @@ absl::Status Get(const v1::Publish& wire, action::Publish& publish) {
 }
 
 absl::Status Get(const v1::Attach& wire, action::Attach& attach) {
-  attach = {wire.name(), wire.owner(), wire.read_only()};
+  attach = {wire.name(), wire.owner(), wire.read_only(), wire.identity()};
   return model::CheckNames(attach);
 }
 

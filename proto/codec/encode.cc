@@ -173,6 +173,7 @@ void Put(const action::Attach& attach, v1::Operation& wire) {
   fields.set_name(attach.name);
   fields.set_owner(attach.owner);
   fields.set_read_only(attach.read_only);
+  fields.set_identity(attach.identity);
 }
 
 void Put(const action::Unpublish& unpublish, v1::Operation& wire) {

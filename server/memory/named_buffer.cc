@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <random>
 #include <utility>
 
 namespace arrayd::memory {
@@ -9,6 +10,11 @@ namespace {
 
 // Only for noticing a cancellation.
 constexpr std::chrono::milliseconds kPollInterval{10};
+
+uint64_t NewId() {
+  thread_local std::random_device random;
+  return std::uniform_int_distribution<uint64_t>(1)(random);
+}
 
 }  // namespace
 
@@ -34,18 +40,26 @@ absl::Status NamedBuffer::Turn::Await(const Requester& requester) const {
 }
 
 NamedBuffer::NamedBuffer(std::shared_ptr<Block> block)
-    : owner_(*block->owner()), current_(std::move(block)), mapped_(current_->shared() != nullptr) {
+    : owner_(*block->owner()),
+      id_(NewId()),
+      current_(std::move(block)),
+      mapped_(current_->shared() != nullptr) {
   current_->Publish();
 }
 
 void NamedBuffer::NoteWrite(std::shared_ptr<Block> version) {
   current_ = std::move(version);
   mapped_ = current_->shared() != nullptr;
-  ++writes_;
+  CountWrite();
+}
+
+int64_t NamedBuffer::CountWrite() {
   const std::lock_guard lock(mutex_);
+  const int64_t writes = ++writes_;
   for (const auto& watcher : watchers_) {
     if (const auto notify = watcher.lock()) (*notify)();
   }
+  return writes;
 }
 
 std::shared_ptr<void> NamedBuffer::Watch(std::function<void()> notify) {

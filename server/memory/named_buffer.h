@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "proto/model/array_identity.h"
 #include "server/memory/block.h"
 
 namespace arrayd::memory {
@@ -40,14 +41,23 @@ class NamedBuffer {
   void NoteWrite(std::shared_ptr<Block> version);
 
   int64_t writes() const { return writes_; }
+  // Counts a write that changes nothing, and returns the new count.
+  int64_t CountWrite();
+  model::ArrayIdentity identity() const {
+    return {id_, static_cast<uint64_t>(writes_), loaded_from_};
+  }
+  // Before anyone else has the buffer.
+  void NoteLoadedFrom(uint64_t generation) { loaded_from_ = generation; }
   // Whether a client can write it unannounced.
   bool mapped() const { return mapped_; }
-  // Has `notify` called after each write, for as long as the result lives. It must not use this
-  // buffer.
+  // Has `notify` called after each write, for as long as the result lives. Of this buffer, it may
+  // only ask the writes and the identity.
   std::shared_ptr<void> Watch(std::function<void()> notify);
 
  private:
   Owner& owner_;
+  const uint64_t id_;
+  uint64_t loaded_from_ = 0;
   std::shared_ptr<Block> current_;
   std::atomic<int64_t> writes_ = 0;
   std::atomic<bool> mapped_;

@@ -31,7 +31,8 @@ void Completions::Promise() {
 
 void Completions::SendNow(model::Completion&& completion) {
   if (cancelled_) completion = {completion.id, SessionEnded()};
-  sink_(std::move(completion));
+  const auto send = [&] { sink_(std::move(completion)); };
+  news_.is_due() ? news_.Deliver(completion, send) : send();
 }
 
 void Completions::Send(model::Completion completion) {

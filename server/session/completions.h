@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "proto/model/operation.h"
+#include "server/session/write_news.h"
 
 namespace arrayd::session {
 
@@ -35,8 +36,11 @@ class Completions {
   void Cancel() { cancelled_ = true; }
   bool cancelled() const { return cancelled_; }
 
+  const WriteNews& news() const { return news_; }
+
  private:
   const Sink sink_;
+  WriteNews news_;
   std::atomic<bool> cancelled_ = false;
   std::mutex mutex_;
   std::condition_variable settled_;

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "proto/model/operation.h"
 #include "server/engine/buffer.h"
+#include "server/session/write_news.h"
 
 namespace arrayd::session {
 
@@ -15,6 +16,7 @@ class NamedBuffers {
   struct Known {
     std::weak_ptr<engine::Buffer> buffer;
     model::Handle first_handle = 0;
+    std::shared_ptr<void> following;
   };
 
   // Null unless its buffer still lives.
@@ -24,13 +26,13 @@ class NamedBuffers {
   }
 
   // Does nothing if the buffer is known, or has no bytes.
-  void Add(const engine::BufferPtr& buffer, model::Handle handle) {
+  void Add(const engine::BufferPtr& buffer, model::Handle handle, const WriteNews& news) {
     if (buffer->named == nullptr || Find(buffer->named.get()) != nullptr) return;
     if (known_.size() > 2 * size_after_pruning_) {
       absl::erase_if(known_, [](const auto& entry) { return entry.second.buffer.expired(); });
       size_after_pruning_ = known_.size();
     }
-    known_[buffer->named.get()] = {buffer, handle};
+    known_[buffer->named.get()] = {buffer, handle, news.Follow(*buffer->named)};
   }
 
  private:

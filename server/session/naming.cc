@@ -52,20 +52,38 @@ absl::StatusOr<engine::Array> ArrayToPublish(Call& call, const model::Sharing& s
   return engine::Array{std::move(buffer), std::move(copy.layout)};
 }
 
-absl::StatusOr<Catalog::Publication> Prepare(Call& call, model::NamedArray settings) {
+// Notes that the session has the array, and describes it with what it takes to attach it again.
+model::NamedArray Hold(State& session, const Catalog::Named& named, const engine::BufferPtr& buffer,
+                       model::Handle handle) {
+  model::ArrayIdentity identity;
+  if (named.buffer != nullptr) {
+    session.named.Add(buffer, handle, session.completions.news());
+    session.resources.catalog.NoteHeld(session.tenant.name(), named, buffer);
+    // Only now, so that any later write is in the news.
+    identity = named.buffer->identity();
+  }
+  model::NamedArray described = named.array;
+  described.identity = ToBytes(identity);
+  return described;
+}
+
+// Unless a copy is published, `own` gets the description of the caller's array.
+absl::StatusOr<Catalog::Publication> Prepare(Call& call, model::NamedArray settings,
+                                             std::vector<model::NamedArray>& own) {
   State& session = call.session;
   ARRAYD_RETURN_IF_ERROR(
       model::CheckNames(action::Publish{.name = settings.name, .sharing = settings.sharing}));
   ARRAYD_ASSIGN_OR_RETURN(const engine::Array array, ArrayToPublish(call, settings.sharing));
   Catalog::Publication publication{{std::move(settings)}};
   ARRAYD_ASSIGN_OR_RETURN(publication.buffer, call.step.Name(*array.buffer));
-  session.named.Add(array.buffer, call.handle());
   model::NamedArray& described = publication.array;
   described.owner = session.tenant.name();
   described.layout = array.layout;
   described.buffer_bytes = array.buffer->bytes;
   described.device = static_cast<uint32_t>(array.buffer->place);
   described.writable = !call.read_only;
+  if (array.buffer == call.first || call.first->bytes == 0)
+    own = {Hold(session, publication, call.first, call.handle())};
   if (described.persisted) {
     ARRAYD_ASSIGN_OR_RETURN(publication.snapshot,
                             SnapshotOf(session.engine, call.step, session.tenant, array));
@@ -73,11 +91,13 @@ absl::StatusOr<Catalog::Publication> Prepare(Call& call, model::NamedArray setti
   return publication;
 }
 
-engine::Verdict Publish(Call& call, const action::Publish& action) {
+engine::Verdict Publish(Call& call, const action::Publish& action,
+                        std::vector<model::NamedArray>& own) {
   Catalog& catalog = call.session.resources.catalog;
   const auto refusal = [&](const absl::Status& status) {
     return engine::Verdict{model::InContext(call.step.origin.name, status)};
   };
+  if (const absl::Status may = call.session.tenant.CheckUsesNames(); !may.ok()) return refusal(may);
   if (call.read_only && !action.sharing.writers.empty())
     return refusal(model::CannotGrantWriting());
   if (action.persist.value_or(false) && !catalog.CheckCanPersist().ok())
@@ -89,14 +109,20 @@ engine::Verdict Publish(Call& call, const action::Publish& action) {
   if (engine::Verdict verdict = computed->Await(); !verdict.status.ok()) return verdict;
   return refusal(catalog.Publish(call.session.tenant.name(), action.name,
                                  [&](const model::NamedArray& previous) {
-                                   return Prepare(call, Settings(action, previous));
+                                   return Prepare(call, Settings(action, previous), own);
                                  }));
 }
 
 }  // namespace
 
 absl::Status Run(Call& call, const action::Publish& action) {
-  call.Complete(Publish(call, action));
+  std::vector<model::NamedArray> own;
+  if (engine::Verdict verdict = Publish(call, action, own); !verdict.status.ok()) {
+    call.Complete(std::move(verdict));
+    return absl::OkStatus();
+  }
+  call.step.Close();
+  call.session.answers.Send({.id = call.operation.completion, .named = std::move(own)});
   return absl::OkStatus();
 }
 
@@ -109,8 +135,9 @@ absl::Status Run(Call& call, const action::Attach& action) {
         session.resources.places, owner, array, read,
         session.engine.queues().RequesterFor(call.step.origin.stream, call.step.origin.place));
   };
-  absl::StatusOr<Catalog::Named> named =
-      session.resources.catalog.Attach(session.tenant.name(), action, load);
+  const absl::Status may = session.tenant.CheckUsesNames();
+  const absl::StatusOr<Catalog::Named> named =
+      may.ok() ? session.resources.catalog.Attach(session.tenant.name(), action, load) : may;
   if (!named.ok()) {
     // No rejection: the completion says it all, and a missing name breaks no rule.
     const absl::Status error = model::InContext(call.step.origin.name, named.status());
@@ -121,31 +148,32 @@ absl::Status Run(Call& call, const action::Attach& action) {
   const model::NamedArray& array = named->array;
   const NamedBuffers::Known* known = session.named.Find(named->buffer.get());
   const model::Handle first_handle = known != nullptr ? known->first_handle : result;
-  const engine::BufferPtr buffer =
-      known != nullptr ? known->buffer.lock()
-                       : engine::Engine::Attach(std::move(named->buffer), array.buffer_bytes,
-                                                static_cast<int>(array.device));
-  session.named.Add(buffer, result);
+  const engine::BufferPtr buffer = known != nullptr
+                                       ? known->buffer.lock()
+                                       : engine::Engine::Attach(named->buffer, array.buffer_bytes,
+                                                                static_cast<int>(array.device));
+  const model::NamedArray described = Hold(session, *named, buffer, result);
   engine::Engine::Retain(*buffer);
   session.handles.AddArray(result, {buffer, array.layout});
   if (!array.writable) session.handles.MakeReadOnly(result);
-  call.Answer([&](model::Completion& completion) {
-    completion.named = {array};
-    completion.address = first_handle;
-    return absl::OkStatus();
-  });
+  call.step.Close();
+  session.answers.Send(
+      {.id = call.operation.completion, .address = first_handle, .named = {described}});
   return absl::OkStatus();
 }
 
 absl::Status Run(Call& call, const action::Unpublish& action) {
-  const absl::Status status =
-      call.session.resources.catalog.Remove(call.session.tenant.name(), action.name);
+  absl::Status status = call.session.tenant.CheckUsesNames();
+  if (status.ok())
+    status = call.session.resources.catalog.Remove(call.session.tenant.name(), action.name);
   call.Complete({model::InContext(call.step.origin.name, status)});
   return absl::OkStatus();
 }
 
 absl::Status Run(Call& call, const action::ListNames& action) {
   call.Answer([&](model::Completion& completion) {
+    ARRAYD_RETURN_IF_ERROR(
+        model::InContext(call.step.origin.name, call.session.tenant.CheckUsesNames()));
     completion.named = call.session.resources.catalog.List(call.session.tenant.name(), action);
     return absl::OkStatus();
   });

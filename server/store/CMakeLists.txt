@@ -11,5 +11,5 @@ target_include_directories(record_fields SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DI
 target_link_libraries(record_fields PUBLIC protobuf::libprotobuf)
 
 arrayd_library(server_store
-  SOURCES archive.cc catalog.cc file.cc file_lock.cc npy_file.cc record.cc state_directory.cc
+  SOURCES archive.cc catalog.cc file.cc file_lock.cc holders.cc npy_file.cc record.cc state_directory.cc
   DEPS model npy record_fields server_tenant absl::cleanup OpenSSL::Crypto spdlog::spdlog)

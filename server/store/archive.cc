@@ -194,9 +194,12 @@ absl::Status Archive::Read(const Stored& stored, const Sink& sink) {
   return status;
 }
 
-absl::StatusOr<Archive::DraftPtr> Archive::Write(Record record, const Source& source) {
-  DraftPtr draft(new Draft{folder_, {std::move(record), NewGeneration()}});
+absl::StatusOr<Archive::DraftPtr> Archive::Write(Record record, const Source& source,
+                                                 uint64_t generation) {
+  DraftPtr draft(new Draft{folder_, {std::move(record), generation}});
   Stored& stored = draft->stored;
+  const bool is_free = access((folder_ / NpyFile(stored)).c_str(), F_OK) != 0 && errno == ENOENT;
+  if (generation == 0 || !is_free) stored.generation = NewGeneration();
   const auto write = [&]() -> absl::Status {
     const std::string npy = NpyFile(stored);
     ARRAYD_ASSIGN_OR_RETURN(File file, File::Create(folder_ / DraftFile(npy)));

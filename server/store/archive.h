@@ -46,7 +46,8 @@ class Archive {
 
   // The slow half of persisting, which changes nothing that is in force and holds no lock. An
   // error of `source` is returned as it is.
-  absl::StatusOr<DraftPtr> Write(Record record, const Source& source);
+  // The file gets `generation`, unless that is zero or taken, and otherwise a random one.
+  absl::StatusOr<DraftPtr> Write(Record record, const Source& source, uint64_t generation = 0);
   // The quick half: replaces what the name had, and returns once that is safe. Of two commits to
   // one name the later wins. After an error the previous version is in force, unless the disk
   // failed in the last step, when it may be either.

@@ -78,6 +78,18 @@ absl::Status Missing(std::string_view owner, std::string_view name) {
                                   model::Quote(owner), model::Quote(name)));
 }
 
+// A client's views lie over the buffer as it was. So a file can stand for that only if it has the
+// same bytes in the same order, and if every write was counted.
+uint64_t GenerationFor(const Catalog::Named& named, const Catalog::Snapshot& snapshot) {
+  const model::Layout& layout = named.array.layout;
+  const bool is_whole = layout.bytes() == named.array.buffer_bytes &&
+                        (IsCContiguous(layout) || IsFortranContiguous(layout));
+  if (named.buffer == nullptr || named.buffer->mapped() || !is_whole) return 0;
+  model::ArrayIdentity identity = named.buffer->identity();
+  identity.writes = snapshot.writes;
+  return identity.generation();
+}
+
 absl::StatusOr<NamedArray> Describe(const Record& record,
                                     const std::vector<kernels::DeviceInfo>& devices) {
   const model::Order order = record.fortran_order ? model::Order::kFortran : model::Order::kC;
@@ -102,6 +114,15 @@ NamedArray Catalog::Entry::Described() const {
   described.unsaved = array.persisted && buffer != nullptr &&
                       (buffer->mapped() || buffer->writes() != writes_saved);
   return described;
+}
+
+bool Catalog::Entry::Has(const model::ArrayIdentity& identity) const {
+  if (unloaded) return identity.IsKeptIn(unloaded->generation);
+  if (buffer == nullptr) return identity.buffer == 0;
+  // Not its present version, which may have gone on from an earlier one than the client has seen.
+  const model::ArrayIdentity own = buffer->identity();
+  return own.buffer == identity.buffer ||
+         (own.loaded_from != 0 && identity.IsKeptIn(own.loaded_from));
 }
 
 Catalog::Claim::Claim(Catalog& catalog, const Key& key) : catalog_(catalog), key_(key) {
@@ -147,7 +168,13 @@ absl::Status Catalog::Publish(
   const Claim claim(*this, key);
   const std::optional<Entry> previous = Find(key);
   ARRAYD_ASSIGN_OR_RETURN(Publication named, prepare(previous ? previous->array : NamedArray{}));
-  const std::optional<Snapshot> snapshot = std::move(named.snapshot);
+  std::optional<Snapshot> snapshot = std::move(named.snapshot);
+  // The same version is on the disk already, and the new file needs another generation.
+  if (snapshot && previous && previous->array.persisted && named.buffer != nullptr &&
+      previous->buffer == named.buffer && previous->writes_saved == snapshot->writes &&
+      named.buffer->CountWrite() == snapshot->writes + 1) {
+    ++snapshot->writes;
+  }
 
   const int64_t more_names = previous ? 0 : 1;
   if (more_names > 0) ARRAYD_RETURN_IF_ERROR(owner.names().Take(more_names));
@@ -156,7 +183,7 @@ absl::Status Catalog::Publish(
       PersistedBytes(named.array) - (previous ? PersistedBytes(previous->array) : 0);
   if (growth > 0) ARRAYD_RETURN_IF_ERROR(owner.persisted().Take(growth));
 
-  absl::Status status = UpdateArchive(named.array, snapshot, previous && previous->array.persisted);
+  absl::Status status = UpdateArchive(named, snapshot, previous && previous->array.persisted);
   if (!status.ok()) {
     owner.persisted().Give(std::max<int64_t>(growth, 0));
     return status;
@@ -181,7 +208,7 @@ absl::Status Catalog::Save(const Key& key,
       ARRAYD_ASSIGN_OR_RETURN(digest, DigestOf(elements.source, entry->array.layout.bytes()));
       only_looked = digest == entry->digest;
     }
-    if (!only_looked) ARRAYD_RETURN_IF_ERROR(UpdateArchive(entry->array, elements, true));
+    if (!only_looked) ARRAYD_RETURN_IF_ERROR(UpdateArchive(*entry, elements, true));
     entry->writes_saved = elements.writes;
     entry->digest = std::move(digest);
     Put(key, *std::move(entry));
@@ -197,6 +224,7 @@ absl::Status Catalog::Save(const Key& key,
 absl::StatusOr<Catalog::Named> Catalog::Attach(std::string_view caller,
                                                const model::action::Attach& attach, Loader load) {
   const Key key(attach.owner.empty() ? caller : std::string_view(attach.owner), attach.name);
+  if (!attach.identity.empty()) return AttachAgain(caller, key, attach, load);
   ARRAYD_ASSIGN_OR_RETURN(Entry entry, FindFor(caller, key));
   if (entry.unloaded) {
     const Claim claim(*this, key);
@@ -206,6 +234,53 @@ absl::StatusOr<Catalog::Named> Catalog::Attach(std::string_view caller,
   Named named{AsSeenBy(caller, entry.Described()), entry.buffer};
   if (attach.read_only) named.array.writable = false;
   return named;
+}
+
+absl::StatusOr<Catalog::Named> Catalog::AttachAgain(std::string_view caller, const Key& key,
+                                                    const model::action::Attach& attach,
+                                                    Loader load) {
+  const std::optional<model::ArrayIdentity> identity = model::ParseIdentity(attach.identity);
+  if (!identity) return model::Error(model::ErrorKind::kValue, "the identity is malformed");
+  const auto holding = holders_.Find(identity->buffer, caller, !attach.read_only);
+  if (BufferPtr buffer = holding ? holding->buffer.lock() : nullptr) {
+    ARRAYD_ASSIGN_OR_RETURN(model::Layout bytes,
+                            model::DenseLayout(model::DType::kUInt8, {holding->bytes}));
+    return Named{{.name = key.second,
+                  .owner = key.first,
+                  .layout = std::move(bytes),
+                  .buffer_bytes = holding->bytes,
+                  .device = holding->device,
+                  .writable = !attach.read_only},
+                 std::move(buffer)};
+  }
+
+  ARRAYD_ASSIGN_OR_RETURN(Entry entry, FindFor(caller, key));
+  if (entry.unloaded && entry.Has(*identity)) {
+    const Claim claim(*this, key);
+    ARRAYD_ASSIGN_OR_RETURN(entry, FindFor(caller, key));
+    ARRAYD_RETURN_IF_ERROR(Load(key, entry, load));
+  }
+  const auto refusal = [&](model::ErrorKind kind, std::string_view cause) {
+    return model::Error(kind, fmt::format("the array {} of tenant {} {}", model::Quote(key.second),
+                                          model::Quote(key.first), cause));
+  };
+  if (!entry.Has(*identity)) {
+    return refusal(model::ErrorKind::kName,
+                   "is not that very version: it was replaced, has gone back to an earlier "
+                   "version, or was saved while mapped or not contiguous");
+  }
+  Named named{AsSeenBy(caller, entry.Described()), entry.buffer};
+  if (!attach.read_only && !named.array.writable)
+    return refusal(model::ErrorKind::kPermission, "may no longer be written by the caller");
+  named.array.writable = !attach.read_only;
+  return named;
+}
+
+void Catalog::NoteHeld(std::string_view tenant, const Named& named,
+                       std::weak_ptr<const void> holder) {
+  holders_.Add(named.buffer->identity().buffer,
+               {std::string(tenant), named.array.writable, named.array.buffer_bytes,
+                named.array.device, named.buffer, std::move(holder)});
 }
 
 absl::Status Catalog::Remove(std::string_view owner, std::string_view name) {
@@ -251,8 +326,9 @@ absl::StatusOr<Catalog::Entry> Catalog::FindFor(std::string_view caller, const K
   return *std::move(entry);
 }
 
-absl::Status Catalog::UpdateArchive(const NamedArray& array,
-                                    const std::optional<Snapshot>& snapshot, bool was_persisted) {
+absl::Status Catalog::UpdateArchive(const Named& named, const std::optional<Snapshot>& snapshot,
+                                    bool was_persisted) {
+  const NamedArray& array = named.array;
   if (!snapshot)
     return was_persisted ? archive_->Remove(array.owner, array.name) : absl::OkStatus();
   ARRAYD_RETURN_IF_ERROR(CheckCanPersist());
@@ -263,8 +339,9 @@ absl::Status Catalog::UpdateArchive(const NamedArray& array,
                 .dtype = array.layout.dtype,
                 .shape = array.layout.shape,
                 .fortran_order = snapshot->fortran_order};
-  ARRAYD_ASSIGN_OR_RETURN(Archive::DraftPtr draft,
-                          archive_->Write(std::move(record), snapshot->source));
+  ARRAYD_ASSIGN_OR_RETURN(
+      Archive::DraftPtr draft,
+      archive_->Write(std::move(record), snapshot->source, GenerationFor(named, *snapshot)));
   return archive_->Commit(std::move(draft));
 }
 
@@ -277,6 +354,7 @@ absl::Status Catalog::Load(const Key& key, Entry& entry, Loader load) {
   // The archive has set it aside.
   if (absl::IsDataLoss(buffer.status())) Erase(key);
   ARRAYD_ASSIGN_OR_RETURN(entry.buffer, std::move(buffer));
+  entry.buffer->NoteLoadedFrom(stored.generation);
   Put(key, entry);
   return absl::OkStatus();
 }

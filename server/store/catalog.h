@@ -18,6 +18,7 @@
 #include "server/memory/named_buffer.h"
 #include "server/store/archive.h"
 #include "server/store/due_list.h"
+#include "server/store/holders.h"
 #include "server/tenant/tenant.h"
 
 namespace arrayd::store {
@@ -72,9 +73,12 @@ class Catalog {
   // After an error, the array is due again later.
   absl::Status Save(const Key& key,
                     absl::FunctionRef<absl::StatusOr<Snapshot>(const Named&)> snapshot);
-  // The array is described as `caller` may see it.
+  // The array is described as `caller` may see it. With an identity, it is that array or an error,
+  // and only its buffer is described for certain.
   absl::StatusOr<Named> Attach(std::string_view caller, const model::action::Attach& attach,
                                Loader load);
+  // A session of `tenant` has the array for as long as `holder` lives.
+  void NoteHeld(std::string_view tenant, const Named& named, std::weak_ptr<const void> holder);
   absl::Status Remove(std::string_view owner, std::string_view name);
 
   // One page of what `caller` may attach.
@@ -91,6 +95,7 @@ class Catalog {
     std::shared_ptr<void> watch;
 
     model::NamedArray Described() const;
+    bool Has(const model::ArrayIdentity& identity) const;
   };
 
   // The sole right to change one name, on the disk and here.
@@ -108,9 +113,11 @@ class Catalog {
 
   std::optional<Entry> Find(const Key& key) const;
   absl::StatusOr<Entry> FindFor(std::string_view caller, const Key& key) const;
+  absl::StatusOr<Named> AttachAgain(std::string_view caller, const Key& key,
+                                    const model::action::Attach& attach, Loader load);
   // These need the claim.
-  absl::Status UpdateArchive(const model::NamedArray& array,
-                             const std::optional<Snapshot>& snapshot, bool was_persisted);
+  absl::Status UpdateArchive(const Named& named, const std::optional<Snapshot>& snapshot,
+                             bool was_persisted);
   absl::Status Load(const Key& key, Entry& entry, Loader load);
   void Put(const Key& key, Entry entry);
   void Erase(const Key& key);
@@ -120,6 +127,7 @@ class Catalog {
   Archive* archive_ = nullptr;
 
   DueList<Key> due_;
+  Holders holders_;
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;
   std::set<Key> claimed_;
