@@ -19,6 +19,7 @@
 #include <sstream>
 #include <system_error>
 
+#include "client/src/transport/side_socket.h"
 #include "proto/model/descriptor.h"
 
 namespace arrayd::cli {
@@ -176,11 +177,11 @@ Finding CheckSocket(const std::string& path) {
             "set ARRAYD_ADDRESS to the daemon's --listen address"};
   }
   if (!May(path, W_OK)) return Denied(path, file, S_IWGRP);
-  if (!May(path + ".fd", W_OK)) {
+  if (const std::string side = client::FindSideSocket(path); !May(side, W_OK)) {
     return {"socket", Finding::kNote,
-            path +
-                ".fd is out of reach, so your uid proves nothing, transfers are slower and "
-                "arrays cannot be mapped",
+            side +
+                " is out of reach, so your uid proves nothing, transfers are slower and arrays "
+                "cannot be mapped",
             "mount the socket's whole folder, and give both sockets the same permissions"};
   }
   return {"socket", Finding::kOk, fmt::format("{} ({})", path, Rights(file))};

@@ -12,6 +12,7 @@
 #include "client/src/transport/credentials.h"
 #include "client/src/transport/default_address.h"
 #include "client/src/transport/errors.h"
+#include "client/src/transport/stream_socket.h"
 #include "grpc/health/v1/health.pb.h"
 #include "proto/codec/codec.h"
 #include "proto/model/naming.h"
@@ -21,8 +22,6 @@ namespace {
 
 using client::Check;
 using std::chrono::nanoseconds;
-
-constexpr std::chrono::milliseconds kInterruptPoll{50};
 
 class UnaryCall : public client::Call {
  public:
@@ -75,16 +74,34 @@ class Daemon::Caller {
   template <class Response>
   Response Ask(const char* method, const google::protobuf::MessageLite& request) {
     Response response;
-    const absl::Status status = Exchange(method, request, response);
-    if (status.ok()) return response;
-    if (model::KindOf(status) != model::ErrorKind::kConnection) client::Throw(status);
-    client::Throw(fmt::format("cannot reach the daemon at {}", address_), status);
+    Ask(method, request, response);
+    return response;
+  }
+
+  void Ask(const char* method, const google::protobuf::MessageLite& request,
+           google::protobuf::MessageLite& response) {
+    absl::Status status = Exchange(method, request, response);
+    // The token may have been rotated under a command that runs for long.
+    if (was_answered_ && absl::IsUnauthenticated(status) &&
+        credentials_.secrets().ReadAgain().ok()) {
+      status = Exchange(method, request, response);
+    }
+    if (!status.ok()) Fail(status);
+    was_answered_ = true;
   }
 
  private:
+  [[noreturn]] void Fail(const absl::Status& failure) const {
+    const std::optional<std::string> advice = client::AdviceOf(failure);
+    if (!advice && model::KindOf(failure) != model::ErrorKind::kConnection) client::Throw(failure);
+    throw Unreachable(
+        client::ToError(model::InContext("cannot reach the daemon at " + address_, failure)),
+        advice.value_or(""));
+  }
+
   absl::Status Exchange(const char* method, const google::protobuf::MessageLite& request,
                         google::protobuf::MessageLite& response) {
-    const auto deadline = std::chrono::steady_clock::now() + patience_;
+    const client::Patience patience(patience_, CheckInterrupt);
     client::Credentials::Metadata metadata = credentials_.ForCall();
     if (std::exchange(needs_ticket_, false)) {
       ARRAYD_ASSIGN_OR_RETURN(metadata, credentials_.ForHandshake(patience_, CheckInterrupt));
@@ -94,15 +111,14 @@ class Daemon::Caller {
     while (!outcome) {
       CheckInterrupt();
       channel_->ResumeReading();
-      if (const auto event = channel_->Poll(kInterruptPoll)) {
+      if (const auto event = channel_->Poll(client::Patience::kInterruptPeriod)) {
         channel_->Dispatch(*event);
-      } else if (std::chrono::steady_clock::now() > deadline) {
+      } else if (absl::Status late = patience.GoOn(); !late.ok()) {
         channel_->Abort();
-        return model::Error(model::ErrorKind::kConnection, absl::StatusCode::kDeadlineExceeded,
-                            fmt::format("no answer in {} ms", patience_.count()));
+        return late;
       }
     }
-    return *outcome;
+    return was_answered_ ? *outcome : client::Diagnose(*outcome, credentials_, patience_);
   }
 
   std::string address_;
@@ -110,7 +126,13 @@ class Daemon::Caller {
   client::Credentials credentials_;
   client::Channel::Ptr channel_;
   bool needs_ticket_;
+  bool was_answered_ = false;
 };
+
+Unreachable::Unreachable(const Error& failure, std::string advice)
+    : Error(failure.kind(), failure.code(), failure.what() + (advice.empty() ? "" : ". " + advice)),
+      cause(failure.what()),
+      advice(std::move(advice)) {}
 
 Daemon::Daemon(const Arguments& arguments) : options_(arguments.connection) {
   options_.client_name = "arrayctl";
@@ -136,6 +158,11 @@ const Session& Daemon::session() {
 Daemon::Caller& Daemon::admin() {
   if (!admin_) admin_ = std::make_unique<Caller>(address_, options_, /*proves_identity=*/true);
   return *admin_;
+}
+
+void Daemon::Ask(const char* method, const google::protobuf::MessageLite& request,
+                 google::protobuf::MessageLite& response) {
+  admin().Ask(method, request, response);
 }
 
 bool Daemon::IsServing() const {

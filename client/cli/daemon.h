@@ -5,12 +5,25 @@
 #include <string>
 #include <vector>
 
+#include "arrayd/error.h"
 #include "arrayd/session.h"
 #include "client/cli/commands.h"
 #include "client/cli/reports.h"
 #include "proto/model/address.h"
 
+namespace google::protobuf {
+class MessageLite;
+}
+
 namespace arrayd::cli {
+
+// A failure to connect, with the two parts of its message.
+struct Unreachable : Error {
+  Unreachable(const Error& failure, std::string advice);
+
+  std::string cause;
+  std::string advice;  // Empty if it has none.
+};
 
 // The daemon that the command line names. It connects when first asked. Failures throw Error.
 class Daemon {
@@ -19,7 +32,12 @@ class Daemon {
   ~Daemon();
 
   const model::Address& address() const { return address_; }
+  const ConnectOptions& options() const { return options_; }
   const Session& session();
+
+  // Any call of one request and one answer. It opens no session.
+  void Ask(const char* method, const google::protobuf::MessageLite& request,
+           google::protobuf::MessageLite& response);
 
   // Proves no identity.
   bool IsServing() const;

@@ -68,16 +68,15 @@ Finding CheckHealth(const Daemon& daemon) {
     }
     return {"daemon", Finding::kFailed, "it is stopping, or has lost a device",
             "see its log (`journalctl -u arrayd`), and restart it"};
+  } catch (const Unreachable& error) {
+    const char* cure = daemon.address().is_unix()
+                           ? "it has died or hangs: run `sudo systemctl restart arrayd`, and see "
+                             "`journalctl -u arrayd`"
+                           : "check that it listens there, and that no firewall is in the way";
+    return {"daemon", Finding::kFailed, error.cause, error.advice.empty() ? cure : error.advice};
   } catch (const Error& error) {
-    const char* cure = "correct the --tls options, or the ARRAYD_TLS variables";
-    if (error.kind() == ErrorKind::connection) {
-      cure = daemon.address().is_unix()
-                 ? "it has died or hangs: run `sudo systemctl restart arrayd`, and see "
-                   "`journalctl -u arrayd`"
-                 : "check that it listens there, that no firewall is in the way, and that --tls-ca "
-                   "is given exactly if it has TLS";
-    }
-    return {"daemon", Finding::kFailed, error.what(), cure};
+    return {"daemon", Finding::kFailed, error.what(),
+            "correct the --tls options, or the ARRAYD_TLS variables"};
   }
 }
 

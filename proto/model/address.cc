@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "proto/model/error.h"
+#include "proto/model/text_file.h"
 
 namespace arrayd::model {
 namespace {
@@ -32,7 +33,9 @@ bool IsHostName(std::string_view host) {
       host, [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_'; });
 }
 
-absl::StatusOr<Address> ParseSocketPath(std::string_view path) {
+absl::StatusOr<Address> ParseSocketPath(std::string_view text) {
+  ARRAYD_ASSIGN_OR_RETURN(const std::string expanded, ExpandHome(text));
+  std::string_view path = expanded;
   if (path.starts_with("//")) {
     path.remove_prefix(2);
     if (!path.starts_with('/')) return Refusal("an absolute path must follow unix://");

@@ -18,6 +18,7 @@ struct Address {
 };
 
 // Reads `unix:PATH`, `unix:///ABSOLUTE_PATH` or `HOST:PORT`, with an IPv6 host in brackets.
+// A path may begin with ~/.
 absl::StatusOr<Address> ParseAddress(std::string_view text);
 
 // The form for people, which ParseAddress reads back.

@@ -29,7 +29,7 @@ def test_a_token_and_large_arrays_pass_over_tls(start):
 
 
 def test_without_client_authorities_a_certificate_proves_nothing(start):
-    daemon = start(tls=True)
+    daemon = start("--anonymous=true", tls=True)
     served = daemon.authority.cert.with_name("daemon")
     pair = Pair(served.with_suffix(".pem"), served.with_suffix(".key"))
 
@@ -97,7 +97,8 @@ def test_beyond_loopback_a_token_or_a_certificate_is_needed(start, tmp_path):
     assert connect_as(daemon, pair).tenant == "cert:CN=alice"
     assert daemon.connect("bob", daemon.tcp).tenant == "bob"
     assert connect_as(daemon, pair, token=daemon.tokens["bob"]).tenant == "bob"
-    assert daemon.wire().open().welcome.tenant == "anonymous"
+    with refused("UNAUTHENTICATED", "anonymous"):
+        daemon.wire().open()
 
 
 def test_sighup_changes_certificates_unless_they_are_bad(start, tmp_path):

@@ -11,8 +11,7 @@
 #include "absl/strings/ascii.h"
 #include "client/src/transport/side_socket.h"
 #include "proto/model/error.h"
-#include "proto/model/text_file.h"
-#include "proto/token/pem.h"
+#include "proto/model/quote.h"
 #include "proto/token/token.h"
 
 namespace arrayd::client {
@@ -25,32 +24,49 @@ std::string Variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-absl::StatusOr<std::string> ReadToken(const ConnectOptions& options) {
-  if (!options.token.empty()) {
-    ARRAYD_RETURN_IF_ERROR(token::CheckToken(options.token));
-    return options.token;
-  }
-  if (options.token_file.empty()) return std::string();
-  absl::StatusOr<std::string> text = model::ReadTextFile(options.token_file);
-  if (text.ok()) absl::StripAsciiWhitespace(&*text);
-  // Without the path, which could be a token in the wrong place.
-  ARRAYD_RETURN_IF_ERROR(model::InContext("token_file or ARRAYD_TOKEN_FILE",
-                                          text.ok() ? token::CheckToken(*text) : text.status()));
-  return text;
-}
-
 bool WantsTls(const ConnectOptions& options) {
   return options.tls || !options.tls_ca.empty() || !options.tls_cert.empty() ||
-         !options.tls_key.empty();
+         !options.tls_key.empty() || !options.tls_server_name.empty();
+}
+
+absl::StatusOr<std::string> ServerName(const model::Address& address,
+                                       const ConnectOptions& options) {
+  const std::string& name = options.tls_server_name;
+  if (address.is_unix() || name.empty()) return address.host;
+  const auto parsed = model::ParseAddress(model::ToString({.host = name, .port = address.port}));
+  if (parsed.ok() && !parsed->is_unix()) return parsed->host;
+  return model::Error(ErrorKind::kValue,
+                      fmt::format("tls_server_name or ARRAYD_TLS_SERVER_NAME: {} is not a host's "
+                                  "name or number, without a port",
+                                  model::Quote(name)));
+}
+
+// Gives nothing only if a daemon listens and has no side socket.
+absl::StatusOr<std::optional<std::string>> FetchTicket(const Route& route,
+                                                       std::chrono::milliseconds patience,
+                                                       const std::function<void()>& interrupt) {
+  const auto fetch = [&] {
+    return SideSocket(route.address().socket_path, "", patience, interrupt).FetchTicket();
+  };
+  absl::StatusOr<std::optional<std::string>> ticket = fetch();
+  if (ticket.ok() ? ticket->has_value() : absl::IsDeadlineExceeded(ticket.status())) return ticket;
+  // A daemon may be just starting. It opens its side socket first, so once the main one answers,
+  // the other is as it will stay.
+  ARRAYD_RETURN_IF_ERROR(route.Connect(Patience(patience, interrupt)).status());
+  return fetch();
 }
 
 }  // namespace
 
 void TakeCredentialsFromEnvironment(ConnectOptions& options) {
-  if (options.token_file.empty()) options.token_file = Variable("ARRAYD_TOKEN_FILE");
-  if (options.tls_ca.empty()) options.tls_ca = Variable("ARRAYD_TLS_CA");
-  if (options.tls_cert.empty()) options.tls_cert = Variable("ARRAYD_TLS_CERT");
-  if (options.tls_key.empty()) options.tls_key = Variable("ARRAYD_TLS_KEY");
+  for (const auto& [option, variable] : {std::pair(&options.token_file, "ARRAYD_TOKEN_FILE"),
+                                         {&options.tls_ca, "ARRAYD_TLS_CA"},
+                                         {&options.tls_cert, "ARRAYD_TLS_CERT"},
+                                         {&options.tls_key, "ARRAYD_TLS_KEY"},
+                                         {&options.tls_server_name, "ARRAYD_TLS_SERVER_NAME"}}) {
+    if (option->empty()) *option = Variable(variable);
+  }
+  AnchorSecretFiles(options);
   // Whatever is not plainly a no is a yes, which is the safer mistake.
   const std::string tls = absl::AsciiStrToLower(Variable("ARRAYD_TLS"));
   if (!tls.empty() && tls != "0" && tls != "false") options.tls = true;
@@ -58,61 +74,43 @@ void TakeCredentialsFromEnvironment(ConnectOptions& options) {
 
 absl::StatusOr<Credentials> Credentials::For(const model::Address& address,
                                              const ConnectOptions& options) {
-  Credentials credentials;
-  if (address.is_unix()) credentials.socket_path_ = AbsoluteIfItFits(address.socket_path);
-  ARRAYD_ASSIGN_OR_RETURN(credentials.token_, ReadToken(options));
-  if (!address.is_unix() && WantsTls(options)) {
-    ARRAYD_ASSIGN_OR_RETURN(credentials.tls_, ReadTls(options));
-  }
-  if (!credentials.token_.empty() && !credentials.tls_ && !model::IsLoopback(address)) {
+  const bool with_tls = !address.is_unix() && WantsTls(options);
+  ARRAYD_ASSIGN_OR_RETURN(SecretFiles secrets, SecretFiles::Read(options, with_tls));
+  ARRAYD_ASSIGN_OR_RETURN(std::string server_name, ServerName(address, options));
+  if (!secrets.token().empty() && !with_tls && !model::IsLoopback(address)) {
     return model::Error(
         ErrorKind::kPermission,
         fmt::format("the token would go to {} in clear text: turn TLS on with tls or tls_ca, or "
                     "with ARRAYD_TLS=1 or ARRAYD_TLS_CA",
                     model::ToString(address)));
   }
-  return credentials;
-}
-
-absl::StatusOr<Credentials::Tls> Credentials::ReadTls(const ConnectOptions& options) {
-  if (options.tls_cert.empty() != options.tls_key.empty()) {
-    return model::Error(ErrorKind::kValue, "tls_cert and tls_key go together");
-  }
-  Tls tls;
-  if (!options.tls_ca.empty()) {
-    ARRAYD_ASSIGN_OR_RETURN(tls.authorities, token::ReadCertificates("tls_ca", options.tls_ca));
-  }
-  if (!options.tls_cert.empty()) {
-    ARRAYD_ASSIGN_OR_RETURN(tls.certificate, token::ReadCertificates("tls_cert", options.tls_cert));
-    ARRAYD_ASSIGN_OR_RETURN(tls.key, token::ReadKey("tls_key", options.tls_key, tls.certificate));
-  }
-  return tls;
+  return Credentials(Route(address), std::move(secrets), std::move(server_name));
 }
 
 grpc_channel_credentials* Credentials::NewChannelCredentials() const {
-  if (!tls_) return grpc_insecure_credentials_create();
-  grpc_ssl_pem_key_cert_pair pair{tls_->key.c_str(), tls_->certificate.c_str()};
-  return grpc_ssl_credentials_create(
-      tls_->authorities.empty() ? nullptr : tls_->authorities.c_str(),
-      tls_->key.empty() ? nullptr : &pair, nullptr, nullptr);
+  const std::optional<TlsTexts> tls = secrets_.tls();
+  if (!tls) return grpc_insecure_credentials_create();
+  grpc_ssl_pem_key_cert_pair pair{tls->key.c_str(), tls->certificate.c_str()};
+  return grpc_ssl_credentials_create(tls->authorities.empty() ? nullptr : tls->authorities.c_str(),
+                                     tls->key.empty() ? nullptr : &pair, nullptr, nullptr);
 }
 
 Credentials::Metadata Credentials::ForCall() const {
-  Metadata metadata;
-  if (!token_.empty()) {
-    metadata.emplace_back(token::kAuthorizationKey, fmt::format("{}{}", token::kScheme, token_));
-  }
-  return metadata;
+  const std::string bearer = secrets_.token();
+  if (bearer.empty()) return {};
+  return {{std::string(token::kAuthorizationKey), fmt::format("{}{}", token::kScheme, bearer)}};
 }
 
 absl::StatusOr<Credentials::Metadata> Credentials::ForHandshake(
     std::chrono::milliseconds patience, std::function<void()> check_interrupt) const {
   Metadata metadata = ForCall();
-  if (socket_path_.empty()) return metadata;
-  const SideSocket side_socket(socket_path_, "", patience, std::move(check_interrupt));
-  // A daemon that is only busy must not take this user for anonymous.
-  ARRAYD_ASSIGN_OR_RETURN(std::optional<std::string> ticket, side_socket.FetchTicket());
-  if (ticket) metadata.emplace_back(token::kTicketKey, *std::move(ticket));
+  if (!route_.address().is_unix()) return metadata;
+  const auto ticket = FetchTicket(route_, patience, check_interrupt);
+  // Without its ticket a user would be anonymous. A token says who it is by itself.
+  if (!ticket.ok() && (metadata.empty() || absl::IsDeadlineExceeded(ticket.status()))) {
+    return ticket.status();
+  }
+  if (ticket.ok() && ticket->has_value()) metadata.emplace_back(token::kTicketKey, ticket->value());
   return metadata;
 }
 

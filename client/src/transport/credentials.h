@@ -9,16 +9,19 @@
 
 #include "absl/status/statusor.h"
 #include "arrayd/connect_options.h"
+#include "client/src/transport/route.h"
+#include "client/src/transport/secret_files.h"
 #include "proto/model/address.h"
 
 struct grpc_channel_credentials;
 
 namespace arrayd::client {
 
-// Fills in the token and the TLS files that `options` leave to the environment.
+// Fills in the token and the TLS settings that `options` leave to the environment.
 void TakeCredentialsFromEnvironment(ConnectOptions& options);
 
-// How a client proves who it is to one daemon, and checks who that is. Thread-safe.
+// How a client proves who it is to one daemon, and checks who that is. Thread-safe, and copies
+// share their route and their secrets.
 class Credentials {
  public:
   using Metadata = std::vector<std::pair<std::string, std::string>>;
@@ -35,23 +38,22 @@ class Credentials {
   absl::StatusOr<Metadata> ForHandshake(std::chrono::milliseconds patience,
                                         std::function<void()> check_interrupt) const;
 
-  bool encrypts() const { return tls_.has_value(); }
-  // Empty if there is none.
-  const std::string& token() const { return token_; }
+  const Route& route() const { return route_; }
+  const SecretFiles& secrets() const { return secrets_; }
+  const SecretFiles& token() const { return secrets_; }
+  bool encrypts() const { return secrets_.tls().has_value(); }
+  // What the daemon's certificate must name. Empty for a Unix socket.
+  const std::string& server_name() const { return server_name_; }
 
  private:
-  // PEM text.
-  struct Tls {
-    std::string authorities;
-    std::string certificate;
-    std::string key;
-  };
+  Credentials(Route route, SecretFiles secrets, std::string server_name)
+      : route_(std::move(route)),
+        secrets_(std::move(secrets)),
+        server_name_(std::move(server_name)) {}
 
-  static absl::StatusOr<Tls> ReadTls(const ConnectOptions& options);
-
-  std::string socket_path_;
-  std::string token_;
-  std::optional<Tls> tls_;
+  Route route_;
+  SecretFiles secrets_;
+  std::string server_name_;
 };
 
 }  // namespace arrayd::client

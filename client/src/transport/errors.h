@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -12,6 +14,12 @@ namespace arrayd::client {
 
 Error ToError(const absl::Status& failure);
 absl::Status ToStatus(const Error& error);
+
+// Adds a sentence on what to do, for whoever words the error that a user sees.
+absl::Status WithAdvice(absl::Status failure, std::string_view advice);
+std::optional<std::string> AdviceOf(const absl::Status& failure);
+// A failure to connect, with such advice.
+absl::Status Obstacle(std::string_view what, std::string_view advice);
 
 [[noreturn]] void Throw(const absl::Status& failure);
 // The message is "`context`: ...".

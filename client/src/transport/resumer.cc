@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/model/error.h"
+#include "client/src/transport/errors.h"
+#include "client/src/transport/stream_socket.h"
 
 namespace arrayd::client {
 namespace {
@@ -30,21 +31,18 @@ bool MayBeABreak(const absl::Status& status) {
          std::ranges::count(kCodes, status.code()) > 0;
 }
 
-// gRPC gives the socket's errno only as text.
-bool NothingListens(const absl::Status& status) {
-  const std::string text(status.message());
-  return text.find("Connection refused") != std::string::npos ||
-         text.find("No such file") != std::string::npos;
-}
-
 }  // namespace
 
 void Resumer::OnSessionCallEnded(const absl::Status& cause) {
+  // Until the session opens no other thread wants the lock, so this may take its time.
+  if (!link_.stream().welcomed()) {
+    return link_.Lose(Diagnose(cause, link_.credentials(), link_.options().connect_timeout));
+  }
   // A daemon at one of its limits may have room again once it has dropped the broken connection.
   const bool refused_for_now = !link_.stream().open() && absl::IsResourceExhausted(cause);
   if (link_.stream().resumable() && (MayBeABreak(cause) || refused_for_now))
     return Interrupt(cause);
-  link_.Lose(cause);
+  link_.Lose(absl::IsUnauthenticated(cause) ? WithStaleSecrets(cause) : cause);
 }
 
 bool Resumer::InterruptsTransfer(const absl::Status& cause) {
@@ -52,30 +50,56 @@ bool Resumer::InterruptsTransfer(const absl::Status& cause) {
   const bool stranger = absl::IsUnauthenticated(cause) ||
                         (absl::IsNotFound(cause) && model::KindOf(cause) == ErrorKind::kConnection);
   if (!link_.stream().resumable() || !(MayBeABreak(cause) || stranger)) return false;
-  Interrupt(cause);
+  Interrupt(cause, /*of_transfer=*/true);
   return true;
 }
 
-void Resumer::Interrupt(const absl::Status& cause) {
-  if (link_.stream().open()) broken_at_ = Clock::now();
+void Resumer::Interrupt(const absl::Status& cause, bool of_transfer) {
+  const bool was_open = link_.stream().open();
   interruption_ = cause;
   link_.channel().Abort();
   link_.stream().Break();
   on_break_();
+  if (was_open) NoteBreak(of_transfer);
   link_.keepalive().ProbeFinished(/*answered=*/false);
   link_.poller().WakeSatisfied();
   link_.attention().notify_one();
 }
 
+void Resumer::NoteBreak(bool of_transfer) {
+  broken_at_ = Clock::now();
+  if (transfers_ == nullptr) return;
+  const auto has_grown = [](uint64_t& mark, uint64_t now) {
+    return std::exchange(mark, now) != now;
+  };
+  const bool stream_moved = has_grown(stream_headway_, link_.stream().headway());
+  const bool transfers_moved = has_grown(transfers_headway_, transfers_->headway());
+  auto load = replies_->empty() ? Setbacks::Load::kIdle : Setbacks::Load::kWaiting;
+  if (!transfers_->empty() || !link_.stream().all_acknowledged()) load = Setbacks::Load::kCarrying;
+  // Other threads' small work must not hide a transfer that is refused each time.
+  setbacks_.NoteBreak(broken_at_ - opened_at_, load,
+                      transfers_moved || (stream_moved && !of_transfer));
+}
+
 void Resumer::Reconnect(Lock& lock) {
-  Clock::time_point last_unrefused = Clock::now();
-  for (milliseconds pause{};; pause = std::clamp(2 * pause, kShortestPause, kLongestPause)) {
+  if (setbacks_.hopeless()) {
+    return link_.Lose(
+        Obstacle(fmt::format("{} connections in a row broke and made no progress ({})",
+                             Setbacks::kMostStalls, std::string(interruption_.message())),
+                 "If a proxy is in between, lift its limit on the size of a request's body, which "
+                 "for nginx is `client_max_body_size 0`. Then connect again."));
+  }
+  const Clock::time_point since = broken_at_;
+  milliseconds pause = std::min(setbacks_.pause(), link_.welcome().grace / 4);
+  Clock::time_point last_unrefused = Clock::now() + pause;
+  for (;; pause = std::clamp(2 * pause, kShortestPause, kLongestPause)) {
     if (link_.attention().wait_for(lock, pause, [this] { return link_.failed(); })) return;
     TryToResume(lock);
-    if (link_.failed() || link_.stream().open()) return;
+    // A connection that has broken already is another break, for the next call.
+    if (link_.failed() || link_.stream().open() || broken_at_ != since) return;
 
+    const bool refused = FindsNothingListening(lock);
     const Clock::time_point now = Clock::now();
-    const bool refused = NothingListens(interruption_);
     if (!refused) last_unrefused = now;
     const bool grace_is_over = now - broken_at_ >= link_.welcome().grace;
     if (refused && (link_.endpoint().is_unix() || grace_is_over ||
@@ -83,23 +107,49 @@ void Resumer::Reconnect(Lock& lock) {
       return link_.Lose(model::Error(ErrorKind::kConnection,
                                      "nothing listens there, so it has stopped or is restarting"));
     }
-    if (grace_is_over) {
-      return link_.Lose(model::Error(
-          ErrorKind::kConnection, StatusCode::kNotFound,
-          fmt::format("it expired after {} ms without a connection ({})",
-                      link_.welcome().grace.count(), std::string(interruption_.message()))));
-    }
+    if (grace_is_over) return link_.Lose(Expiry(lock));
   }
+}
+
+bool Resumer::FindsNothingListening(Lock& lock) {
+  if (!absl::IsUnavailable(interruption_)) return false;
+  lock.unlock();
+  const absl::Status knock =
+      link_.credentials().route().Connect(Patience(kShortestAttempt)).status();
+  lock.lock();
+  return NothingListens(knock);
+}
+
+absl::Status Resumer::Expiry(Lock& lock) {
+  absl::Status cause = interruption_;
+  lock.unlock();
+  if (!AdviceOf(cause)) cause = Diagnose(cause, link_.credentials(), kShortestAttempt);
+  lock.lock();
+  const absl::Status expiry = model::Error(
+      ErrorKind::kConnection, StatusCode::kNotFound,
+      fmt::format("it expired after {} ms without a connection ({})", link_.welcome().grace.count(),
+                  std::string(WithStaleSecrets(cause).message())));
+  const std::optional<std::string> advice = AdviceOf(cause);
+  return advice ? WithAdvice(expiry, *advice) : expiry;
+}
+
+absl::Status Resumer::WithStaleSecrets(const absl::Status& cause) const {
+  if (reread_.ok()) return cause;
+  return model::Error(model::KindOf(cause), cause.code(),
+                      fmt::format("{}; a file could not be read again: {}",
+                                  std::string(cause.message()), std::string(reread_.message())));
 }
 
 void Resumer::TryToResume(Lock& lock) {
   lock.unlock();
   const std::vector<Socket> earlier = SocketsTo(link_.endpoint());
+  const absl::Status reread = link_.credentials().secrets().ReadAgain();
   // Not for long, because the session's end waits for this thread.
   const absl::StatusOr<Credentials::Metadata> proof =
       link_.credentials().ForHandshake(kShortestAttempt, nullptr);
   lock.lock();
   if (link_.failed()) return;
+  reread_ = reread;
   interruption_ = proof.status();
   if (!proof.ok()) return;
 
@@ -108,6 +158,7 @@ void Resumer::TryToResume(Lock& lock) {
   const milliseconds patience =
       std::max(kShortestAttempt, std::min(left, link_.options().connect_timeout));
   link_.channel().Renew();
+  opened_at_ = Clock::now();
   link_.stream().Open(*proof);
   const auto settled = [this] {
     return link_.failed() || link_.stream().open() || !interruption_.ok();

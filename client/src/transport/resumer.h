@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "client/src/transport/link.h"
+#include "client/src/transport/setbacks.h"
+#include "client/src/transport/transfers.h"
 
 namespace arrayd::client {
 
@@ -13,6 +15,11 @@ class Resumer {
   // `on_break` runs when every call has been dropped.
   Resumer(Link& link, std::function<void()> on_break)
       : link_(link), on_break_(std::move(on_break)) {}
+  Resumer(Link& link, Transfers& transfers, const Replies& replies)
+      : link_(link),
+        on_break_([&transfers] { transfers.Suspend(); }),
+        transfers_(&transfers),
+        replies_(&replies) {}
 
   void OnSessionCallEnded(const absl::Status& cause);
   // Whether the transfer that failed so is to go on once the session is resumed.
@@ -23,14 +30,30 @@ class Resumer {
 
  private:
   // Drops every call, and leaves it to the watcher to resume.
-  void Interrupt(const absl::Status& cause);
+  void Interrupt(const absl::Status& cause, bool of_transfer = false);
+  void NoteBreak(bool of_transfer);
   void TryToResume(Lock& lock);
+  bool FindsNothingListening(Lock& lock);
+  absl::Status Expiry(Lock& lock);
+  // With the reason why a file could not be read again, if there is one.
+  absl::Status WithStaleSecrets(const absl::Status& cause) const;
 
   Link& link_;
   const std::function<void()> on_break_;
+  const Transfers* transfers_ = nullptr;
+  const Replies* replies_ = nullptr;
+
+  Setbacks setbacks_;
+  Clock::time_point opened_at_ = Clock::now();
+  // At the latest break.
+  uint64_t stream_headway_ = 0;
+  uint64_t transfers_headway_ = 0;
+
   // While the stream is not open: since when, and why the latest call ended, if it has.
   Clock::time_point broken_at_;
   absl::Status interruption_;
+  // Of reading the token and the TLS files for the latest resume.
+  absl::Status reread_;
 };
 
 }  // namespace arrayd::client

@@ -7,14 +7,17 @@
 #include <optional>
 #include <string>
 
+#include "client/src/transport/patience.h"
+#include "client/src/transport/secret_files.h"
 #include "proto/local/message_ring.h"
 #include "proto/local/messages.h"
 #include "proto/local/ring.h"
 
 namespace arrayd::client {
 
-// So that the path still leads there after a change of directory.
-std::string AbsoluteIfItFits(const std::string& socket_path);
+// Where the side socket of the daemon at `socket_path` is, or should be: beside the socket itself,
+// even if that path is a link to it.
+std::string FindSideSocket(const std::string& socket_path);
 
 // A session's requests to the daemon's side socket. Each makes a connection of its own, so they may
 // come from any thread. They block, and call `check_interrupt` meanwhile if there is one.
@@ -23,9 +26,9 @@ class SideSocket {
   // `socket_path` is the client's own path to the daemon, which may know its folder by another.
   SideSocket(const std::string& socket_path, std::string session_id,
              std::chrono::milliseconds patience, std::function<void()> check_interrupt,
-             std::string token = {});
+             std::optional<SecretFiles> secrets = std::nullopt);
 
-  // Needs no session. Gives nothing if there is no side socket.
+  // Needs no session. Gives nothing if there is no side socket, and fails if one is of no use.
   absl::StatusOr<std::optional<std::string>> FetchTicket() const;
 
   absl::StatusOr<std::shared_ptr<const local::Ring>> AttachRing(int64_t bytes) const;
@@ -33,16 +36,16 @@ class SideSocket {
   absl::StatusOr<model::Descriptor> FetchDescriptor(uint64_t transfer) const;
 
  private:
-  using Deadline = std::chrono::steady_clock::time_point;
-
-  // NOT_FOUND if there is no side socket that this process can use.
-  absl::StatusOr<model::Descriptor> Connect(Deadline deadline) const;
-  absl::Status GoOn(Deadline deadline) const;
+  absl::StatusOr<model::Descriptor> Connect(const Patience& patience) const;
   absl::StatusOr<local::Packet> Ask(const local::Packet& request) const;
+  // Adds the claim to this session.
+  absl::StatusOr<local::Packet> AskAsSession(local::Packet& request) const;
   absl::Status CheckOwner() const;
 
   std::string socket_path_;
-  std::string claim_;
+  std::string path_;
+  std::string session_id_;
+  std::optional<SecretFiles> secrets_;
   std::chrono::milliseconds patience_;
   std::function<void()> check_interrupt_;
 };

@@ -134,6 +134,7 @@ class OffsetCall final : public Call {
     if (!status.ok()) return transfer_.finished(status);
     Transit& transit = *transfer_.transit;
     transit.moved_bytes = std::clamp<int64_t>(offset_, 0, transit.total_bytes);
+    transit.confirmed_bytes = transit.moved_bytes;
     channel_.Start(std::make_unique<UploadCall>(std::move(transfer_)));
   }
 
@@ -328,8 +329,12 @@ void TransferQueue::Add(Transfer transfer) {
 
 void TransferQueue::Suspend() {
   for (; !running_.empty(); running_.pop_back()) {
-    running_.back().interrupted = true;
-    waiting_.push_front(std::move(running_.back()));
+    Transfer& cut = running_.back();
+    const bool is_upload = std::holds_alternative<Transfer::Source>(cut.host);
+    const int64_t arrived = is_upload ? cut.transit->confirmed_bytes : cut.transit->moved_bytes;
+    if (arrived > std::exchange(cut.arrived_bytes, arrived)) ++headway_;
+    cut.interrupted = true;
+    waiting_.push_front(std::move(cut));
   }
   free_lanes_.clear();
 }
@@ -353,6 +358,7 @@ void TransferQueue::StartWaiting() {
         return;
       const Finished finished = std::move(running->finished);
       running_.erase(running);
+      ++headway_;
       free_lanes_.push_back(lane);
       StartWaiting();
       finished(status);

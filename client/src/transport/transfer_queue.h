@@ -27,6 +27,8 @@ struct Transit {
   bool committed = false;
   // Of a download through a window: what the caller has taken out of that.
   int64_t consumed_bytes = 0;
+  // Of an upload: what the daemon had when it was last resumed.
+  int64_t confirmed_bytes = 0;
 };
 
 struct Transfer {
@@ -44,6 +46,8 @@ struct Transfer {
   Finished finished;
   // An earlier call may have carried some of it.
   bool interrupted = false;
+  // What was known to have arrived at the latest break.
+  int64_t arrived_bytes = 0;
 };
 
 // Starts transfers in order, a few at a time, because each holds a thread of the daemon. The order
@@ -69,6 +73,10 @@ class TransferQueue {
   // Each carries on where it was.
   void Resume();
 
+  bool empty() const { return running_.empty() && waiting_.empty(); }
+  // Grows when a transfer ends, and at a Suspend if more bytes are known to have arrived.
+  uint64_t headway() const { return headway_; }
+
  private:
   void StartWaiting();
 
@@ -77,6 +85,7 @@ class TransferQueue {
   std::shared_ptr<const local::Ring> ring_;
   std::list<Transfer> running_;  // In the order in which they started.
   std::deque<Transfer> waiting_;
+  uint64_t headway_ = 0;
   // A running transfer holds one of these: the position of its part of the ring, if any.
   std::vector<std::optional<int64_t>> free_lanes_;
 };

@@ -32,7 +32,7 @@ void Transfers::ShareMemory() {
   const ConnectOptions& options = link_.options();
   const SideSocket& side_socket = side_socket_.emplace(
       link_.endpoint().socket_path, link_.welcome().session_id, options.connect_timeout,
-      options.check_interrupt, link_.credentials().token());
+      options.check_interrupt, link_.credentials().secrets());
   RunBlocking(options, [&] {
     ring_ = side_socket.AttachRing(2 * TransferQueue::kRingBytes).value_or(nullptr);
   });

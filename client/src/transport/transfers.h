@@ -43,6 +43,8 @@ class Transfers {
   // As in TransferQueue.
   void Suspend();
   void Resume();
+  bool empty() const { return uploads_.empty() && downloads_.empty(); }
+  uint64_t headway() const { return uploads_.headway() + downloads_.headway(); }
 
  private:
   Transfer TransferFor(const ReplyPtr& reply, uint64_t transfer, Transfer::Host host);
