@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <new>
 #include <utility>
 
 #include "kernels/cpu/fourier/tables.h"
@@ -19,7 +18,9 @@
 #include "kernels/cpu/runtime/bandwidth.h"
 #include "kernels/cpu/runtime/cpu_immediate.h"
 #include "kernels/cpu/runtime/cpu_stream.h"
+#include "kernels/cpu/runtime/heap.h"
 #include "kernels/cpu/runtime/machine.h"
+#include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/shared_memory.h"
 #include "kernels/cpu/runtime/thread_pool.h"
 #include "proto/model/error.h"
@@ -29,7 +30,6 @@ namespace {
 
 constexpr int kMaxThreads = 4096;
 constexpr int64_t kHugePageBytes = 2 << 20;
-constexpr std::align_val_t kAlignment{kLineBytes};
 
 // Equally aligned operands would compete for the same cache sets, so mappings begin at one of
 // kColours offsets, which differ both within a small page and in the page.
@@ -82,7 +82,7 @@ class CpuDevice final : public Device {
   absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
     std::byte* data = nullptr;
     if (bytes < kHugePageBytes) {
-      data = static_cast<std::byte*>(::operator new(bytes, kAlignment, std::nothrow));
+      data = AllocateOnHeap(bytes);
     } else if (bytes <= usable_bytes_) {
       // Linux may grant more, and then kill the process that touches it.
       data = MapHugePages(bytes, mappings_++ % kColours * kColourBytes);
@@ -93,7 +93,7 @@ class CpuDevice final : public Device {
 
   void Free(std::byte* data, int64_t bytes) override {
     if (bytes < kHugePageBytes) {
-      ::operator delete(data, kAlignment);
+      FreeOnHeap(data, bytes);
     } else {
       const int64_t offset = IntoHugePage(data);
       munmap(data - offset, offset + bytes);
@@ -127,7 +127,11 @@ class CpuDevice final : public Device {
     return bandwidth_;
   }
 
-  void Trim() override { fourier::KeptTables().Clear(); }
+  void Trim() override {
+    fourier::KeptTables().Clear();
+    Scratch::Trim();
+  }
+
   PlanCounts plans() const override { return fourier::KeptTables().counts(); }
 
   absl::Status Health() const override { return absl::OkStatus(); }

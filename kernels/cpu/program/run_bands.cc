@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -68,6 +69,8 @@ class BandRun {
   }
 
   void RunRange(int64_t begin, int64_t end, const Crew& crew) const {
+    const int64_t row_bytes = std::reduce(bands_.temporaries.begin(), bands_.temporaries.end());
+    const Allowance allowance(crew, row_bytes * Product(band_, axes_));
     Scratch scratch;
     auto** temporaries = scratch.TakeArray<std::byte*>(std::ssize(bands_.temporaries));
     for (size_t i = 0; i < bands_.temporaries.size(); ++i) {

@@ -5,6 +5,7 @@
 #include "kernels/cpu/program/accumulator.h"
 #include "kernels/cpu/program/evaluator.h"
 #include "kernels/cpu/program/nest.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/kernel.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -202,6 +203,7 @@ class FoldRun {
     const int64_t seats = crew.pool == nullptr ? 1 : crew.pool->seats();
     const int64_t round_size = std::min(count, std::max(kRoundBytes / piece_bytes, 16 * seats));
 
+    const Allowance allowance(crew, round_size * piece_bytes);
     Scratch outer_scratch;
     std::byte* const pieces = outer_scratch.Take(round_size * piece_bytes);
     Accumulator total(fold_, max_width_, max_width_, outer_scratch);

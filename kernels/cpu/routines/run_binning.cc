@@ -11,6 +11,7 @@
 #include "kernels/cpu/routines/even_bins.h"
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/routines/sort_key.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -205,6 +206,7 @@ void Count(const Bincount& bincount, const Crew& crew, auto add) {
   constexpr int64_t kSize = sizeof(T);
   const int64_t pitch = TallyBytes(bincount);
   const int64_t tallies = TalliesFor(bincount);
+  const Allowance allowance(crew, (tallies - 1) * pitch);
   Scratch scratch;
   std::byte* const others = scratch.Take((tallies - 1) * pitch);
   const auto tally_at = [&](int64_t i) {

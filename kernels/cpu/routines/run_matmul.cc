@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/routines/float_product.h"
 #include "kernels/cpu/routines/routines.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -153,6 +154,7 @@ class Multiplication {
     const bool in_place = InPlace();
     const int64_t tiles = Tiles();
     const int64_t wave = in_place ? tiles : TilesPerWave();
+    const Allowance allowance(crew, ScratchBytes());
     Scratch scratch;
     std::byte* sums = in_place ? nullptr : scratch.Take(ScratchBytes());
     // What is left out is still added up, and stale bytes could be slow subnormals.

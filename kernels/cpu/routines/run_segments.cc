@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/routines/combining_loops.h"
 #include "kernels/cpu/routines/routines.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -60,6 +61,8 @@ class SegmentFolder {
     // An extreme has no rounding to spare, so it needs no pyramid while its segments are even.
     const bool is_direct = extreme_ != nullptr && longest <= kTaskPoints &&
                            work_.count / 2 <= work_.length / std::max<int64_t>(longest, 1);
+    const int64_t entries = work_.outer * (work_.length / (kFanIn - 1)) * work_.inner;
+    const Allowance allowance(crew_, is_direct || longest < kLongRange ? 0 : entries * loops_.size);
     for (int64_t length = longest; !is_direct && length >= kLongRange; length /= kFanIn) AddLevel();
     ForEach(work_.count, is_direct ? longest : EntriesRead(longest),
             [&](const Strip& strip, int64_t begin, int64_t end) {

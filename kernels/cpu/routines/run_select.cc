@@ -12,6 +12,7 @@
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/routines/sort_key.h"
 #include "kernels/cpu/routines/sort_words.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -170,6 +171,7 @@ class Selector {
     {
       // Each line is a good part shorter than the one before.
       const int64_t room = std::min(line.length - line.length / 4, kMaxKept);
+      const Allowance allowance(crew, room * int64_t{sizeof(U)});
       Scratch scratch;
       U* const kept = scratch.TakeArray<U>(room);
       const Sifted sifted = Sift(line, guess, {kept, static_cast<size_t>(room)}, crew);

@@ -13,6 +13,7 @@
 #include "kernels/cpu/routines/sort_by_counting.h"
 #include "kernels/cpu/routines/sort_key.h"
 #include "kernels/cpu/routines/sort_words.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -391,6 +392,7 @@ class Sorter {
       issuers.emplace_back(ranges.Bound(i), ranges.Bound(i + 1), position_bits_);
     }
 
+    const Allowance allowance(crew, chunks * buckets * int64_t{sizeof(int64_t)});
     // For each chunk and bucket, how many words it has, and then how many earlier chunks have.
     Scratch scratch;
     auto* const slots = scratch.TakeArray<int64_t>(chunks * buckets);

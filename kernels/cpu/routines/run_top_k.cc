@@ -7,6 +7,7 @@
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/routines/sort_words.h"
 #include "kernels/cpu/routines/top_k_loops.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/scratch.h"
 #include "kernels/cpu/runtime/tiling.h"
 
@@ -48,6 +49,7 @@ class Picker {
 
   void RunRow(int64_t row, const Crew& crew) const {
     const U* elements = reinterpret_cast<const U*>(work_.source) + row * work_.length;
+    const Allowance allowance(crew, blocks_ * int64_t{sizeof(Rank)});
     Scratch scratch;
     Rank* least = scratch.TakeArray<Rank>(blocks_);
     crew.RunRanges(blocks_, DivideRoundingUp(kTaskPoints, width_), [&](int64_t begin, int64_t end) {

@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/routines/sort_key.h"
 #include "kernels/cpu/routines/sort_words.h"
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/kernel.h"
 #include "kernels/cpu/runtime/scratch.h"
 
@@ -19,6 +20,7 @@ bool SortByCounting(KeyCode<U> code, const KeyLoops<U>& loops, const std::byte* 
                     int64_t length, const Crew& crew) {
   constexpr int64_t kKeys = int64_t{KeyCode<U>::kAll} + 1;
   constexpr int64_t kBatch = 2048;
+  const Allowance allowance(crew, kKeys * int64_t{sizeof(int64_t)});
   Scratch scratch;
   // Each key's count, and then where its run ends.
   auto* const ends = scratch.TakeArray<int64_t>(kKeys);

@@ -5,10 +5,16 @@
 
 namespace arrayd::kernels::cpu {
 
-// Working memory from the calling thread's own stack of blocks, which stays warm from one task to
-// the next. It is all given back on destruction. Only a thread's newest Scratch may be used.
+// Working memory from the calling thread's own block, and beyond that from blocks that all threads
+// share. Both stay warm from one task to the next. It is all given back on destruction. Only a
+// thread's newest Scratch may be used. To hold much of it between tasks takes an Allowance.
 class Scratch {
  public:
+  static constexpr int64_t kOwnBytes = 128 << 10;
+
+  // Frees the shared blocks that are not in use.
+  static void Trim();
+
   Scratch();
   ~Scratch();
   Scratch(const Scratch&) = delete;
@@ -26,7 +32,7 @@ class Scratch {
   struct Stack;
 
   Stack& stack_;
-  size_t first_block_;
+  size_t first_blocks_;
   int64_t first_used_;
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/cpu/runtime/allowance.h"
 #include "kernels/cpu/runtime/tiling.h"
 #include "kernels/cpu/user/worker.h"
 
@@ -38,6 +39,7 @@ class Call {
         deadline_(patience ? Clock::now() + *patience : Clock::time_point::max()),
         hands_(std::min<int64_t>(
             {crew.seats(), points_, DivideRoundingUp(kMostWorkerBytes, code_.worker_bytes())})),
+        allowance_(crew, std::ssize(hands_) * code_.worker_bytes()),
         unfinished_(std::ssize(hands_)) {
     int64_t each = DivideRoundingUp(points_, std::ssize(hands_));
     const int64_t group = code_.needs().group;
@@ -158,6 +160,7 @@ class Call {
   std::atomic<bool> awaits_exact_code_ = false;  // Which is made between two rounds.
   std::optional<BoundCode> exact_code_;
   std::vector<Hand> hands_;
+  const Allowance allowance_;
   std::atomic<int64_t> unfinished_;
   std::atomic<int64_t> nanoseconds_ = 0;
   std::atomic<uint64_t> fault_ = 0;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Memory from malloc, aligned to a cache line.
+namespace arrayd::kernels::cpu {
+
+// Uncleared, or null.
+std::byte* AllocateOnHeap(int64_t bytes);
+// The pages of a block that is not small go back to the system at once: malloc would keep them, in
+// an arena that perhaps no other thread draws on.
+void FreeOnHeap(std::byte* data, int64_t bytes);
+
+}  // namespace arrayd::kernels::cpu
