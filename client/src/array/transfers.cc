@@ -1,6 +1,7 @@
 // Moving elements between the host and the daemon, and waiting for an array.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "arrayd/session.h"
@@ -13,6 +14,7 @@
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
 #include "proto/model/infer.h"
+#include "proto/model/pieces.h"
 
 namespace arrayd {
 namespace {
@@ -24,6 +26,11 @@ using client::DenseOrder;
 using client::Throw;
 using client::ToModel;
 using model::Handle;
+
+// `set` sends more than this in pieces, of a sixteenth each within these bounds.
+constexpr int64_t kMostBytesSetAtOnce = 8 << 20;
+constexpr int64_t kLeastPieceBytes = 2 << 20;
+constexpr int64_t kMostPieceBytes = 16 << 20;
 
 void CheckHostMemory(std::string_view caller, const model::Layout& layout,
                      std::span<const std::byte> host) {
@@ -71,6 +78,33 @@ Write Overwrite(std::string_view caller, const Array& array, std::span<const std
   return {stream, target.connection->UploadOf(staged->handle, std::ssize(source))};
 }
 
+// The daemon stages only one piece at a time. Each is waited for, so that a failure ends it.
+void OverwriteInPieces(const Array& array, std::span<const std::byte> source, Order order) {
+  constexpr std::string_view kCaller = "set";
+  const ArrayState& target = client::WritableState(kCaller, array);
+  const Handle stream = CurrentStream(*target.connection);
+  const model::Layout all = model::AsRowMajor(target.layout, DenseOrder(kCaller, order));
+  CheckHostMemory(kCaller, target.layout, source);
+  Check(kCaller, model::CheckAssignment(target.layout, {.array = &target.layout}));
+  // An earlier write's failure must not be taken for a piece's.
+  array.wait();
+
+  const int64_t most =
+      std::clamp(all.bytes() / 16, kLeastPieceBytes, kMostPieceBytes) / SizeOf(all.dtype);
+  for (int64_t first = 0; first < all.size();) {
+    const model::Layout piece = model::PieceAt(all, first, most);
+    {
+      const auto staged = Upload(kCaller, array.session(), {piece.dtype, piece.shape},
+                                 source.first(piece.bytes()), nullptr, stream);
+      model::Operation operation{.action = model::action::Copy{}, .operands = {staged->operand()}};
+      SendWrite(*Access::State(kCaller, client::ViewOf(array, piece)), operation, stream);
+    }
+    array.wait();
+    source = source.subspan(piece.bytes());
+    first += piece.size();
+  }
+}
+
 model::Operation DownloadOf(std::string_view caller, const ArrayState& source,
                             std::span<std::byte> destination, Order order, const Stream& stream) {
   CheckHostMemory(caller, source.layout, destination);
@@ -111,7 +145,13 @@ Array Session::from_host_async(std::span<const std::byte> bytes, std::shared_ptr
 }
 
 void Array::set(std::span<const std::byte> source, Order order) const {
-  Overwrite("set", *this, source, nullptr, order, {});
+  const ArrayState& root = client::WritableState("set", *this).root();
+  // Others must never see a part of a write, and a draft's failure is not for the caller to raise.
+  if (std::ssize(source) > kMostBytesSetAtOnce && !root.shared && !root.draft) {
+    OverwriteInPieces(*this, source, order);
+  } else {
+    Overwrite("set", *this, source, nullptr, order, {});
+  }
 }
 
 Event Array::set_async(std::span<const std::byte> source, std::shared_ptr<const void> owner,
