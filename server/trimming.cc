@@ -24,10 +24,16 @@ Clock::time_point HeapTrimmer::Tend(bool busy) {
 Clock::time_point DeviceTrimmer::Tend(bool busy, const memory::Places& places) {
   if (busy) due_ = Clock::now() + kTrimInterval;
   if (Clock::now() < due_) return due_;
+  bool is_done = true;
   for (memory::Pool* pool : places.OpenPools()) {
+    pool->DropCached();
     pool->Trim();
     pool->device().Trim();
+    // Released arrays that a kernel still uses.
+    is_done &= pool->usage().cached == 0;
   }
+  malloc_trim(0);
+  if (!is_done) return due_ = Clock::now() + kTrimInterval;
   return due_ = kNever;
 }
 

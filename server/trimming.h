@@ -20,7 +20,8 @@ class HeapTrimmer {
   Clock::time_point due_ = Clock::time_point::max();
 };
 
-// Giving memory back to a GPU may stall it, so that waits until the daemon has long been idle.
+// Empties the pools' caches and the devices' own. A busy daemon would soon need them again, and
+// giving memory back to a GPU may stall it, so that waits until the daemon has long been idle.
 class DeviceTrimmer {
  public:
   using Clock = std::chrono::steady_clock;

@@ -1,5 +1,6 @@
 #include "server/engine/scratch.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "proto/model/error.h"
@@ -21,6 +22,7 @@ Scratch::~Scratch() {
   // waited for its work.
   if (auto end = queue_.stream().Record(kernels::Timing::kUntimed); end.ok()) {
     memory.fences.assign(1, {queue_.id(), *std::move(end)});
+    payer_.NoteDraining(memory, requester_.place, std::min(charged_, memory.bytes));
   }
 }
 

@@ -403,10 +403,17 @@ absl::StatusOr<Reading> Step::Read(const View& view, model::Order order, Pace pa
   if (!packed.ok() && view.node->mapped) packed = Packed(view, order, /*copied=*/false);
   ARRAYD_RETURN_IF_ERROR(packed.status());
   if (packed->layout.size() == 0) return Reading{.outcome = Judged({})};
+  ARRAYD_ASSIGN_OR_RETURN(Reading reading, ReadInPlace(*packed, pace));
+  reading.offset = packed->layout.offset;
+  return reading;
+}
+
+absl::StatusOr<Reading> Step::ReadInPlace(const View& view, Pace pace) {
+  ARRAYD_RETURN_IF_ERROR(engine_.evaluator_.Store(view.node, Reason::kWanted));
   schedule::Events written;
-  AddEnd(*packed->node, written);
-  return Reading{engine_.versions_.LeaseOut(packed->node->block(), pace == Pace::kDaemon),
-                 packed->layout.offset, Judged(std::move(written))};
+  AddEnd(*view.node, written);
+  return Reading{engine_.versions_.LeaseOut(view.node->block(), pace == Pace::kDaemon), 0,
+                 Judged(std::move(written))};
 }
 
 absl::StatusOr<uint64_t> Step::AddressOf(const View& view) {

@@ -101,6 +101,8 @@ class Step {
   absl::StatusOr<std::pair<std::shared_ptr<const std::byte>, Outcome>> Fetch(const plan::View& view,
                                                                              model::Order order);
   absl::StatusOr<Reading> Read(const plan::View& view, model::Order order, Pace pace);
+  // The same for a view with elements, which are left where they lie in the lease's block.
+  absl::StatusOr<Reading> ReadInPlace(const plan::View& view, Pace pace);
   absl::StatusOr<uint64_t> AddressOf(const plan::View& view);
   // Moves a buffer, opened for writing, into memory that the client can map.
   absl::StatusOr<Outcome> Map(Buffer& buffer);

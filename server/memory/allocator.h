@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -41,11 +42,11 @@ struct Requester {
   bool shared = false;
   // Whether to move other blocks to the host if need be, waiting for them to fall idle.
   bool may_spill = false;
-  const Owner* owner = nullptr;
+  Owner* owner = nullptr;
 
   absl::Status CheckWanted() const {
     if (cancelled == nullptr || !*cancelled) return absl::OkStatus();
-    return model::Error(model::ErrorKind::kConnection, "the session has ended");
+    return model::Error(model::ErrorKind::kCancelled, "the work was cancelled");
   }
 };
 
@@ -66,6 +67,10 @@ struct Allocation {
   Owner* owner = nullptr;
   // Whether it is an old version of a named array, which `owner` only keeps from being freed.
   bool kept = false;
+  // Whether another tenant has used it since it was allocated, so that a fence may be theirs.
+  bool lent = false;
+
+  bool IsOnlyUsedBy(const Owner* tenant) const { return owner == tenant && !lent; }
 };
 
 // Stream-ordered memory. Each policy is an Allocator over another. Thread-safe.
@@ -87,6 +92,16 @@ class Allocator {
 // The tenant who is charged for an allocation, and for the host's memory while that is spilled.
 class Owner : public Allocator {
  public:
+  // Of the host's memory.
+  struct Standing {
+    int64_t held = 0;  // With what it is asking for.
+    // By its quotas.
+    int64_t limit = INT64_MAX;
+    int64_t headroom = INT64_MAX;
+  };
+
+  virtual Standing OnHost() const = 0;
+
   virtual int64_t SpillRoom() const = 0;
   // Says why, if so many bytes are beyond SpillRoom.
   virtual absl::Status CheckSpill(int64_t bytes) const = 0;
@@ -95,6 +110,12 @@ class Owner : public Allocator {
 
   // Takes over (+1) or gives up (-1) the charge for memory that exists, and so cannot be refused.
   virtual void Recount(const Allocation& allocation, bool spilled, int sign) = 0;
+
+ private:
+  friend class Patience;
+
+  mutable std::atomic<std::chrono::steady_clock::time_point> gave_up_at_ =
+      std::chrono::steady_clock::time_point::min();
 };
 
 }  // namespace arrayd::memory

@@ -116,6 +116,7 @@ void Block::Reinstate(Owner& owner) {
 void Block::CountLease(const Reader& reader, int change) {
   ever_leased_ = true;
   const std::lock_guard lock(mutex_);
+  if (reader.owner != allocation_.owner) allocation_.lent = true;
   auto leases = std::ranges::find(readers_, reader, &Leases::reader);
   if (leases == readers_.end()) {
     // Only the thread of an unpublished block's session may look at its fences.

@@ -1,6 +1,7 @@
 #include "server/memory/pool.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <chrono>
@@ -9,6 +10,8 @@
 #include <vector>
 
 #include "proto/model/error.h"
+#include "server/memory/patience.h"
+#include "server/memory/reserve.h"
 
 namespace arrayd::memory {
 namespace {
@@ -24,6 +27,12 @@ constexpr int kMaxCandidates = 16;
 constexpr int64_t kStaleCacheDivisor = 4;
 // The size under which shared memory lies in the cache: every request is larger.
 constexpr int64_t kServesNobody = 0;
+// Each small block in the cache has an entry there, and keeps a page of the heap from the system.
+constexpr int64_t kSmallBytes = 64 << 10;
+constexpr size_t kMostEntriesForSmall = 4096;
+// The heap is trimmed before more is taken, once it has been given back this share of a limit.
+constexpr int64_t kUntrimmedDivisor = 16;
+constexpr int64_t kLeastWorthTrimming = 4 << 20;
 constexpr std::chrono::microseconds kPollInterval{500};
 
 bool IsIdle(const Allocation& allocation) { return HaveEnded(allocation.fences); }
@@ -44,34 +53,43 @@ Pool::~Pool() {
 
 absl::StatusOr<Allocation> Pool::Allocate(int64_t bytes, Requester requester) {
   absl::StatusOr<Allocation> fresh = TryAllocate(bytes, requester);
-  if (!absl::IsResourceExhausted(fresh.status()) || bytes > limit_ - usage().in_use) return fresh;
+  if (!absl::IsResourceExhausted(fresh.status())) return fresh;
+  const Asker asker = AskerFor(requester.owner);
+  if (!CheckFits(bytes, asker).ok()) return fresh;
 
   // Polled, not awaited: any one block may belong to another session's hour-long kernel.
   Fences busy = CachedFences();
+  Patience patience(requester);
+  const auto is_own_wait = [&] {
+    const Busy cached = BusyFor(requester.owner);
+    return cached.own > 0 && CheckFits(bytes + cached.others, asker).ok();
+  };
   while (true) {
     const auto ended = [](const Fence& fence) { return fence.event->Ready(); };
     busy.erase(std::remove_if(busy.begin(), busy.end(), ended), busy.end());
+    const bool is_last = patience.IsOver(is_own_wait);
     fresh = TryAllocate(bytes, requester);
-    const bool gives_up = busy.empty() || !requester.CheckWanted().ok();
-    if (!absl::IsResourceExhausted(fresh.status()) || gives_up) return fresh;
+    if (!absl::IsResourceExhausted(fresh.status()) || busy.empty()) return fresh;
+    ARRAYD_RETURN_IF_ERROR(requester.CheckWanted());
+    if (is_last) return patience.GiveUp(device_.info().name, bytes);
     std::this_thread::sleep_for(kPollInterval);
   }
 }
 
 absl::StatusOr<Allocation> Pool::TryAllocate(int64_t bytes, Requester requester) {
-  if (bytes > limit_ || bytes > INT64_MAX - kGranularity) return Exhausted(bytes);
-  bytes = Rounded(bytes);
-  if (!requester.shared) {
-    if (auto reused = Reuse(bytes, requester.stream)) return *std::move(reused);
+  const Asker asker = AskerFor(requester.owner);
+  if (bytes <= limit_ && bytes <= INT64_MAX - kGranularity) {
+    bytes = Rounded(bytes);
+    if (!requester.shared) {
+      if (auto reused = Reuse(bytes, requester.stream, asker)) return *std::move(reused);
+    }
   }
-
-  const Usage now = usage();
-  if (bytes > limit_ - now.in_use) return Exhausted(bytes);
-  if (now.cached > limit_ / kStaleCacheDivisor) DropCached();
-  absl::StatusOr<Allocation> fresh = Grow(bytes, requester.shared);
+  ARRAYD_RETURN_IF_ERROR(CheckFits(bytes, asker));
+  Tidy(asker);
+  absl::StatusOr<Allocation> fresh = Grow(bytes, requester.shared, asker);
   if (!absl::IsResourceExhausted(fresh.status())) return fresh;
   DropCached();
-  return Grow(bytes, requester.shared);
+  return Grow(bytes, requester.shared, asker);
 }
 
 void Pool::Free(Allocation allocation) {
@@ -79,14 +97,35 @@ void Pool::Free(Allocation allocation) {
   const int64_t bytes = allocation.bytes;
   const bool shared = allocation.shared != nullptr;
   if (shared) shared_bytes_ -= bytes;
-  {
-    const std::lock_guard lock(mutex_);
-    usage_.in_use -= bytes;
-    usage_.cached += bytes;
-    const int64_t size = shared ? kServesNobody : bytes;
-    cache_.emplace_hint(cache_.lower_bound(size), size, std::move(allocation));
+  std::unique_lock lock(mutex_);
+  usage_.in_use -= bytes;
+  CountCached(allocation, 1);
+  if (bytes < kSmallBytes && cache_.size() >= kMostEntriesForSmall && IsIdle(allocation)) {
+    lock.unlock();
+    return Release(allocation);
   }
+  const int64_t size = shared ? kServesNobody : bytes;
+  cache_.emplace_hint(cache_.lower_bound(size), size, std::move(allocation));
+  lock.unlock();
   if (shared) DropShared();
+}
+
+absl::Status Pool::TakeOverhead(int64_t bytes, const Owner& owner) {
+  const Asker asker = AskerFor(&owner);
+  std::unique_lock lock(mutex_);
+  if (bytes > Unused() - ReservedFrom(asker)) return Exhausted(bytes, asker);
+  overhead_ += bytes;
+  const bool cache_is_in_the_way = usage_.cached > Unused();
+  lock.unlock();
+  if (cache_is_in_the_way) DropCached();
+  Tidy(asker);
+  return absl::OkStatus();
+}
+
+void Pool::GiveOverhead(int64_t bytes) {
+  heap_freed_ += bytes;
+  const std::lock_guard lock(mutex_);
+  overhead_ -= bytes;
 }
 
 int64_t Pool::Rounded(int64_t bytes) {
@@ -120,13 +159,49 @@ absl::StatusOr<std::shared_ptr<std::byte>> Pool::AllocateAside(int64_t bytes) {
   });
 }
 
-int64_t Pool::RoomAside() const {
+int64_t Pool::RoomAside(const Owner* requester) const {
+  const Owner::Standing standing = AskerFor(requester).standing;
+  const int64_t all = std::max(limit_, device_.info().memory_bytes);
   const std::lock_guard lock(mutex_);
-  return Unspent();
+  return Unspent() - ReservedBytes(all, standing.held);
 }
 
 int64_t Pool::Unspent() const {
-  return std::max(limit_, device_.info().memory_bytes) - usage_.in_use - aside_;
+  return std::max(limit_, device_.info().memory_bytes) - usage_.in_use - overhead_ - aside_;
+}
+
+int64_t Pool::Unused() const { return std::min(limit_ - usage_.in_use - overhead_, Unspent()); }
+
+int64_t Pool::ReservedFrom(const Asker& asker, int64_t more) const {
+  if (!is_host_ || asker.owner == nullptr || asker.standing.limit <= limit_) return 0;
+  return ReservedBytes(limit_, asker.standing.held + more);
+}
+
+Pool::Asker Pool::AskerFor(const Owner* owner) const {
+  return {owner, is_host_ && owner != nullptr ? owner->OnHost() : Owner::Standing{}};
+}
+
+absl::Status Pool::CheckFits(int64_t bytes, const Asker& asker) const {
+  const std::lock_guard lock(mutex_);
+  return bytes <= Unused() - ReservedFrom(asker) ? absl::OkStatus() : Exhausted(bytes, asker);
+}
+
+// Before more memory is taken. What a tenant has freed must not take it beyond its quota either.
+void Pool::Tidy(const Asker& asker) {
+  std::unique_lock lock(mutex_);
+  const bool is_stale = usage_.cached > limit_ / kStaleCacheDivisor;
+  const bool is_over_quota = CachedBy(asker.owner) > std::max<int64_t>(asker.standing.headroom, 0);
+  lock.unlock();
+  if (is_stale) {
+    DropCached();
+  } else if (is_over_quota) {
+    DropCachedIf([&](const Allocation& one) { return one.owner == asker.owner && IsIdle(one); });
+  }
+  const int64_t limit = std::min(limit_, asker.standing.limit);
+  if (heap_freed_ > std::max(kLeastWorthTrimming, limit / kUntrimmedDivisor)) {
+    heap_freed_ = 0;
+    malloc_trim(0);
+  }
 }
 
 void Pool::DropCached() { DropCachedIf(IsIdle); }
@@ -152,31 +227,54 @@ Pool::Usage Pool::usage() const {
   return usage_;
 }
 
-std::optional<Allocation> Pool::Reuse(int64_t bytes, StreamId stream) {
+Pool::Busy Pool::BusyFor(const Owner* owner) const {
+  Busy busy;
   const std::lock_guard lock(mutex_);
+  for (const auto& [size, allocation] : cache_) {
+    if (IsIdle(allocation)) continue;
+    (allocation.IsOnlyUsedBy(owner) ? busy.own : busy.others) += allocation.bytes;
+  }
+  return busy;
+}
+
+int64_t Pool::CachedBy(const Owner* owner) const {
+  const auto found = cached_by_.find(owner);
+  return found != cached_by_.end() ? found->second : 0;
+}
+
+void Pool::CountCached(const Allocation& allocation, int sign) {
+  usage_.cached += sign * allocation.bytes;
+  if (is_host_) cached_by_[allocation.owner] += sign * allocation.bytes;
+}
+
+std::optional<Allocation> Pool::Reuse(int64_t bytes, StreamId stream, const Asker& asker) {
+  const std::lock_guard lock(mutex_);
+  const int64_t most = Unused() - ReservedFrom(asker);
   auto candidate = cache_.lower_bound(bytes);
   for (int tried = 0; tried < kMaxCandidates && candidate != cache_.end(); ++tried, ++candidate) {
     const int64_t size = candidate->first;
     if (size - bytes > std::min(size / kWasteDivisor, limit_ / kLimitWasteDivisor)) break;
+    if (size > most) break;
     if (!IsUsableOn(candidate->second, stream)) continue;
-    usage_.cached -= size;
+    CountCached(candidate->second, -1);
     usage_.in_use += size;
+    candidate->second.lent = false;
     return std::move(cache_.extract(candidate).mapped());
   }
   return std::nullopt;
 }
 
-absl::StatusOr<Allocation> Pool::Grow(int64_t bytes, bool shared) {
-  if (shared) return GrowShared(bytes);
-  ARRAYD_RETURN_IF_ERROR(Reserve(bytes));
+absl::StatusOr<Allocation> Pool::Grow(int64_t bytes, bool shared, const Asker& asker) {
+  if (shared) return GrowShared(bytes, asker);
+  ARRAYD_RETURN_IF_ERROR(Reserve(bytes, asker));
   absl::StatusOr<std::byte*> data = slabs_.Allocate(bytes);
   if (data.ok()) return Allocation{.data = *data, .bytes = bytes, .device = &device_};
   Unreserve(bytes);
   return data.status();
 }
 
-absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes) {
-  ARRAYD_RETURN_IF_ERROR(Reserve(bytes));
+absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes, const Asker& asker) {
+  ARRAYD_RETURN_IF_ERROR(Reserve(bytes, asker));
   absl::StatusOr<std::unique_ptr<kernels::SharedMemory>> memory;
   if (++shared_count_ > max_shared_) {
     memory = model::Error(model::ErrorKind::kMemory,
@@ -189,7 +287,7 @@ absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes) {
       memory = device_.AllocateShared(bytes);
   }
   // Only now is its padding known.
-  absl::Status status = memory.ok() ? Reserve((*memory)->bytes() - bytes) : memory.status();
+  absl::Status status = memory.ok() ? Reserve((*memory)->bytes() - bytes, asker) : memory.status();
   if (!status.ok()) {
     --shared_count_;
     Unreserve(bytes);
@@ -201,11 +299,11 @@ absl::StatusOr<Allocation> Pool::GrowShared(int64_t bytes) {
   return allocation;
 }
 
-absl::Status Pool::Reserve(int64_t bytes) {
-  std::unique_lock lock(mutex_);
-  if (bytes > std::min(limit_ - usage_.in_use, Unspent()) - usage_.cached) {
-    lock.unlock();
-    return Exhausted(bytes);
+absl::Status Pool::Reserve(int64_t bytes, const Asker& asker) {
+  const std::lock_guard lock(mutex_);
+  // What it has freed behind a long kernel is of no use to others either.
+  if (bytes > Unused() - usage_.cached - ReservedFrom(asker, CachedBy(asker.owner))) {
+    return Exhausted(bytes, asker);
   }
   usage_.in_use += bytes;
   return absl::OkStatus();
@@ -225,12 +323,28 @@ Fences Pool::CachedFences() const {
   return fences;
 }
 
-absl::Status Pool::Exhausted(int64_t bytes) const {
+absl::Status Pool::Exhausted(int64_t bytes, const Asker& asker) const {
+  const int64_t used = usage_.in_use + overhead_;
+  std::string message = fmt::format("out of memory on {}: {} bytes asked for, with {} in use of {}",
+                                    device_.info().name, bytes, used, used + Unused());
+  if (overhead_ > 0) message += fmt::format(" ({} of them as overhead)", overhead_);
+  if (const int64_t reserved = ReservedFrom(asker); reserved > 0 && bytes <= Unused()) {
+    message += fmt::format("; a tenant without a quota must leave {} for the others", reserved);
+  }
+  return model::Error(model::ErrorKind::kMemory, message);
+}
+
+// For one that counts as cached, and is out of the cache.
+void Pool::Release(Allocation& allocation) {
+  if (allocation.shared == nullptr) {
+    slabs_.Free(allocation.data, allocation.bytes);
+    if (is_host_ && allocation.bytes < kSmallBytes) heap_freed_ += allocation.bytes;
+  } else {
+    allocation.shared.reset();
+    --shared_count_;
+  }
   const std::lock_guard lock(mutex_);
-  return model::Error(model::ErrorKind::kMemory,
-                      fmt::format("out of memory on {}: {} bytes asked for, with {} in use of {}",
-                                  device_.info().name, bytes, usage_.in_use,
-                                  std::min(limit_, usage_.in_use + Unspent())));
+  CountCached(allocation, -1);
 }
 
 void Pool::DropCachedIf(const std::function<bool(const Allocation&)>& chosen) {
@@ -243,16 +357,7 @@ void Pool::DropCachedIf(const std::function<bool(const Allocation&)>& chosen) {
       if (chosen(current->second)) dropped.push_back(std::move(cache_.extract(current).mapped()));
     }
   }
-  for (Allocation& allocation : dropped) {
-    if (allocation.shared == nullptr) {
-      slabs_.Free(allocation.data, allocation.bytes);
-    } else {
-      allocation.shared.reset();
-      --shared_count_;
-    }
-    const std::lock_guard lock(mutex_);
-    usage_.cached -= allocation.bytes;
-  }
+  for (Allocation& allocation : dropped) Release(allocation);
 }
 
 }  // namespace arrayd::memory

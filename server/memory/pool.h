@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 
+#include "absl/container/flat_hash_map.h"
 #include "kernels/device.h"
 #include "server/memory/allocator.h"
 #include "server/memory/slabs.h"
@@ -17,6 +18,9 @@ namespace arrayd::memory {
 // Keeps freed memory of one device for reuse: at once by the stream that used it last, and by
 // others when that work has ended. In use and cached together never exceed the limit. Shared
 // memory is never reused, as a client may still map it: once freed, it only waits for its work.
+//
+// The host's pool also counts the tenants' overhead. Nothing can be spilled from it, so it keeps a
+// reserve from a tenant that has no quota.
 class Pool final : public Allocator {
  public:
   struct Usage {
@@ -36,13 +40,18 @@ class Pool final : public Allocator {
   absl::StatusOr<Allocation> TryAllocate(int64_t bytes, Requester requester);
   void Free(Allocation allocation) override;
 
+  // For host memory that the daemon takes from malloc on a tenant's behalf. It never waits.
+  absl::Status TakeOverhead(int64_t bytes, const Owner& owner);
+  void GiveOverhead(int64_t bytes);
+
   // What a request takes of the limit, at least.
   static int64_t Rounded(int64_t bytes);
 
   // Memory for what other devices spill. It is outside the limit, but with all the rest within
   // what the device has. It is uncleared, and must not outlive the pool.
   absl::StatusOr<std::shared_ptr<std::byte>> AllocateAside(int64_t bytes);
-  int64_t RoomAside() const;
+  // How much of that `requester` may cause to be taken. It may be null.
+  int64_t RoomAside(const Owner* requester) const;
 
   // Stop keeping idle blocks: all of them, those that `user` freed, or those that are shared.
   void DropCached();
@@ -58,17 +67,46 @@ class Pool final : public Allocator {
   Usage usage() const;
   // The part of what is in use that clients can map.
   int64_t shared_bytes() const { return shared_bytes_; }
+  int64_t shared_count() const { return shared_count_; }
+  int64_t max_shared() const { return max_shared_; }
   bool CanShareMore() const { return shared_count_ < max_shared_; }
 
+  // The cached bytes that work still uses.
+  struct Busy {
+    int64_t own = 0;
+    int64_t others = 0;
+  };
+  Busy BusyFor(const Owner* owner) const;
+
  private:
-  std::optional<Allocation> Reuse(int64_t bytes, StreamId stream);
-  absl::StatusOr<Allocation> Grow(int64_t bytes, bool shared);
-  absl::StatusOr<Allocation> GrowShared(int64_t bytes);
-  absl::Status Reserve(int64_t bytes);
+  // Who is asking. Only on the host does its standing matter.
+  struct Asker {
+    const Owner* owner = nullptr;
+    Owner::Standing standing;
+  };
+
+  Asker AskerFor(const Owner* owner) const;
+  std::optional<Allocation> Reuse(int64_t bytes, StreamId stream, const Asker& asker);
+  void Tidy(const Asker& asker);
+  absl::StatusOr<Allocation> Grow(int64_t bytes, bool shared, const Asker& asker);
+  absl::StatusOr<Allocation> GrowShared(int64_t bytes, const Asker& asker);
+  absl::Status Reserve(int64_t bytes, const Asker& asker);
   void Unreserve(int64_t bytes);
-  // What the device has that is neither in use nor set aside. Needs the lock.
+  // OK if the bytes would fit once the cache is empty.
+  absl::Status CheckFits(int64_t bytes, const Asker& asker) const;
+  void Release(Allocation& allocation);
+
+  // These need the lock.
+  // What the device has that is neither in use nor set aside.
   int64_t Unspent() const;
-  absl::Status Exhausted(int64_t bytes) const;
+  // The same within the limit.
+  int64_t Unused() const;
+  // What the asker must leave to others, if it holds `more` beside what it is charged for.
+  int64_t ReservedFrom(const Asker& asker, int64_t more = 0) const;
+  int64_t CachedBy(const Owner* owner) const;
+  void CountCached(const Allocation& allocation, int sign);
+  absl::Status Exhausted(int64_t bytes, const Asker& asker) const;
+
   Fences CachedFences() const;
   // `chosen` picks only idle blocks.
   void DropCachedIf(const std::function<bool(const Allocation&)>& chosen);
@@ -76,9 +114,12 @@ class Pool final : public Allocator {
   kernels::Device& device_;
   const int64_t limit_;
   const int64_t max_shared_;
+  const bool is_host_ = device_.info().name == "cpu";
   Slabs slabs_{device_, limit_};
   std::atomic<int64_t> shared_count_ = 0;
   std::atomic<int64_t> shared_bytes_ = 0;
+  // Given back to malloc in small pieces since it last returned pages to the system.
+  std::atomic<int64_t> heap_freed_ = 0;
 
   // Held while memory is on its way back to the device, so that nobody gives up before it is there.
   std::mutex dropping_;
@@ -86,7 +127,9 @@ class Pool final : public Allocator {
   mutable std::mutex mutex_;
   std::multimap<int64_t, Allocation> cache_;  // By size; among equals the warmest first.
   Usage usage_;
+  absl::flat_hash_map<const Owner*, int64_t> cached_by_;
   int64_t aside_ = 0;
+  int64_t overhead_ = 0;
 };
 
 }  // namespace arrayd::memory

@@ -12,6 +12,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "proto/model/error.h"
+#include "server/memory/patience.h"
 
 namespace arrayd::memory {
 namespace {
@@ -41,10 +42,9 @@ absl::StatusOr<Allocation> Room::Allocate(int64_t bytes, Requester requester) {
   };
   if (!absl::IsResourceExhausted(take())) return allocation;
   if (bytes > pool_.limit() || (requester.shared && !pool_.CanShareMore())) return allocation;
-  const auto attempt = [&](uint64_t ticket) {
-    return MakeRoom(Pool::Rounded(bytes), {requester, ticket}, take);
-  };
-  ARRAYD_RETURN_IF_ERROR(spilling ? InTurn(requester, attempt) : attempt(kYoungest).status());
+  const auto attempt = [&](Need need) { return MakeRoom(Pool::Rounded(bytes), need, take); };
+  ARRAYD_RETURN_IF_ERROR(spilling ? InTurn(requester, bytes, attempt)
+                                  : attempt({requester, kYoungest}).status());
   return allocation;
 }
 
@@ -65,8 +65,11 @@ absl::StatusOr<Pins> Room::Pin(std::span<Block* const> blocks, Requester request
   std::vector<Block*> distinct(blocks.begin(), blocks.end());
   std::ranges::sort(distinct);
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-  ARRAYD_RETURN_IF_ERROR(InTurn(requester, [&](uint64_t ticket) {
-    absl::StatusOr<bool> gathered = Gather(distinct, scratch, {requester, ticket, &pins}, pins);
+  int64_t bytes = scratch;
+  for (const Block* block : distinct) bytes += block->allocation_.requested;
+  ARRAYD_RETURN_IF_ERROR(InTurn(requester, bytes, [&](Need need) {
+    need.pins = &pins;
+    absl::StatusOr<bool> gathered = Gather(distinct, scratch, need, pins);
     if (!gathered.value_or(false)) Unpin(pins);
     return gathered;
   }));
@@ -85,7 +88,9 @@ Pins Room::Hold(Block& block) {
 
 absl::Status Room::TryScratch(int64_t bytes, const Requester& requester, Pins& pins) {
   pool_.Free(std::exchange(pins.scratch_, {}));
-  ARRAYD_ASSIGN_OR_RETURN(pins.scratch_, pool_.TryAllocate(bytes, {.stream = requester.stream}));
+  ARRAYD_ASSIGN_OR_RETURN(pins.scratch_, pool_.TryAllocate(bytes, {.stream = requester.stream,
+                                                                   .owner = requester.owner}));
+  pins.scratch_.owner = requester.owner;
   return absl::OkStatus();
 }
 
@@ -155,8 +160,8 @@ void Room::Unpin(Pins& pins) {
 }
 
 // Polls, and without the turn: what it waits for may be another session's hour-long kernel.
-absl::Status Room::InTurn(const Requester& requester,
-                          absl::FunctionRef<absl::StatusOr<bool>(uint64_t ticket)> attempt) {
+absl::Status Room::InTurn(const Requester& requester, int64_t bytes,
+                          absl::FunctionRef<absl::StatusOr<bool>(Need)> attempt) {
   std::unique_lock lock(mutex_);
   const uint64_t ticket = waiters_.emplace_back(++last_ticket_);
   lock.unlock();
@@ -164,15 +169,36 @@ absl::Status Room::InTurn(const Requester& requester,
     const std::lock_guard again(mutex_);
     std::erase(waiters_, ticket);
   };
-  while (true) {
+  Patience patience(requester);
+  for (uint64_t seen = last_served_;;) {
+    // Only so many are older, so that this cannot go on for ever.
+    const uint64_t served = last_served_;
+    if (std::exchange(seen, served) != served && served < ticket) patience.Renew();
+    const bool is_last = patience.IsOver([&] { return IsOwnWait(requester.owner, bytes); });
     {
       const std::lock_guard turn(turn_);
-      ARRAYD_ASSIGN_OR_RETURN(const bool done, attempt(ticket));
-      if (done) return absl::OkStatus();
+      ARRAYD_ASSIGN_OR_RETURN(const bool done, attempt({requester, ticket, nullptr, is_last}));
+      if (done) {
+        last_served_ = ticket;
+        return absl::OkStatus();
+      }
     }
     ARRAYD_RETURN_IF_ERROR(requester.CheckWanted());
+    if (is_last) return patience.GiveUp(pool_.device().info().name, bytes);
     std::this_thread::sleep_for(kPollInterval);
   }
+}
+
+bool Room::IsOwnWait(const Owner* owner, int64_t bytes) {
+  Pool::Busy busy = pool_.BusyFor(owner);
+  const std::lock_guard lock(mutex_);
+  for (const Block* block : resident_) {
+    const auto guard = block->Guard();
+    const Allocation& memory = block->allocation_;
+    if (memory.shared != nullptr || (block->pins_ == 0 && HaveEnded(memory.fences))) continue;
+    (memory.IsOnlyUsedBy(owner) ? busy.own : busy.others) += memory.bytes;
+  }
+  return busy.own > 0 && bytes <= capacity() - busy.others;
 }
 
 absl::StatusOr<bool> Room::Gather(std::span<Block* const> blocks, int64_t scratch, Need need,
@@ -240,9 +266,9 @@ absl::StatusOr<bool> Room::MakeRoom(int64_t bytes, const Need& need,
     }
     if (bytes > capacity() - own) return refusal;
     const Pool::Usage usage = pool_.usage();
-    const int64_t lack = bytes - (pool_.limit() - usage.in_use);
-    // Freed memory that only waits for its work is enough.
-    if (lack <= 0 && usage.cached > 0) return false;
+    // Freed memory that only waits for its work is counted on, for as long as waiting pays.
+    const int64_t lack = bytes - (pool_.limit() - usage.in_use) + (need.is_last ? usage.cached : 0);
+    if (lack <= 0 && usage.cached > 0 && !need.is_last) return false;
 
     // With nothing lacking, it is the device that has less than the pool counts on, or padding.
     const Victims victims = ChooseVictims(std::max<int64_t>(lack, 1), need);
@@ -251,7 +277,8 @@ absl::StatusOr<bool> Room::MakeRoom(int64_t bytes, const Need& need,
       continue;
     }
     const int64_t staying = pool_.shared_bytes() + own + victims.stuck;
-    const bool may_change = usage.in_use > staying || usage != before;
+    const bool may_change =
+        usage.in_use > staying || (need.is_last && usage.cached > 0) || usage != before;
     if (bytes <= pool_.limit() - staying && may_change) return false;
     if (victims.own_refusal.ok()) return refusal;
     return model::InContext(
@@ -265,7 +292,7 @@ Room::Victims Room::ChooseVictims(int64_t bytes, const Need& need) {
   Victims victims;
   std::vector<Block*> busy;
   absl::flat_hash_map<const Owner*, int64_t> planned;
-  int64_t host_room = host_->RoomAside();
+  int64_t host_room = host_->RoomAside(need.requester.owner);
   const std::lock_guard lock(mutex_);
   for (Block* block : resident_) {
     const Allocation& memory = block->allocation_;

@@ -41,7 +41,8 @@ class Pins {
 //
 // One thread at a time moves blocks, and gets all that its operation needs or lets go of it all, so
 // nobody waits while holding what another needs. One that must wait claims busy blocks, which only
-// older waiters may then pin, so the oldest always gets through.
+// older waiters may then pin, so the oldest always gets through, unless another tenant's
+// kernel outlasts its Patience.
 class Room {
  public:
   struct Spilled {
@@ -85,6 +86,7 @@ class Room {
     const Requester& requester;
     uint64_t ticket = 0;  // Lower is older.
     const Pins* pins = nullptr;
+    bool is_last = false;  // It will wait no longer.
   };
 
   struct Victims {
@@ -99,8 +101,10 @@ class Room {
   void Recharge(Block& block, Owner& owner, bool kept);
   bool ShedCache();
   void Unpin(Pins& pins);
-  absl::Status InTurn(const Requester& requester,
-                      absl::FunctionRef<absl::StatusOr<bool>(uint64_t ticket)> attempt);
+  // `bytes` is all that must be on the device at once.
+  absl::Status InTurn(const Requester& requester, int64_t bytes,
+                      absl::FunctionRef<absl::StatusOr<bool>(Need)> attempt);
+  bool IsOwnWait(const Owner* owner, int64_t bytes);
   absl::StatusOr<bool> Gather(std::span<Block* const> blocks, int64_t scratch, Need need,
                               Pins& pins);
   absl::StatusOr<bool> MakeRoom(int64_t bytes, const Need& need,
@@ -135,6 +139,7 @@ class Room {
   std::list<Block*> away_;
   std::vector<uint64_t> waiters_;
   uint64_t last_ticket_ = 0;
+  std::atomic<uint64_t> last_served_ = 0;
 };
 
 }  // namespace arrayd::memory

@@ -36,8 +36,11 @@ struct State {
   // The buffers that the client has mapped, some of them since released.
   std::vector<std::weak_ptr<engine::Buffer>> mapped;
 
+  // Those ever opened: each lasts as long as the session.
+  tenant::Holding streams{tenant.memory().overhead().streams};
+  tenant::Holding pools{tenant.memory().overhead().pools};
+
   int64_t operations = 0;
-  int64_t pools_opened = 0;
   int64_t bytes_uploaded = 0;
   int64_t bytes_downloaded = 0;
 };

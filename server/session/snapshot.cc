@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "proto/model/error.h"
 #include "server/memory/room.h"
+#include "server/session/packer.h"
 
 namespace arrayd::session {
 namespace {
@@ -19,35 +20,53 @@ absl::StatusOr<std::shared_ptr<schedule::Queue>> QueueFor(const tenant::Tenant& 
   return std::make_shared<schedule::Queue>(std::move(stream));
 }
 
+// For elements that have a lease, which must outlive the calls.
+absl::StatusOr<store::Archive::Source> CopierOf(const Elements& elements,
+                                                const tenant::Tenant& reader) {
+  const engine::Reading& reading = elements.reading;
+  memory::Block& block = reading.lease->block();
+  if (elements.scattered) {
+    ARRAYD_ASSIGN_OR_RETURN(const std::shared_ptr<Packer> packer,
+                            Packer::Open(block, *elements.scattered, block.last_write()));
+    return [packer](int64_t offset, std::span<std::byte> piece) {
+      return packer->Fill(offset, piece);
+    };
+  }
+  ARRAYD_ASSIGN_OR_RETURN(const auto queue, QueueFor(reader, block));
+  return [&block, start = reading.offset, queue](int64_t offset, std::span<std::byte> piece) {
+    ARRAYD_ASSIGN_OR_RETURN(const schedule::Queue::Readback readback,
+                            queue->CopyToHost(block, start + offset, std::ssize(piece)));
+    ARRAYD_RETURN_IF_ERROR(readback.filled->Wait());
+    std::copy_n(readback.bytes.get(), piece.size(), piece.data());
+    return absl::OkStatus();
+  };
+}
+
 }  // namespace
 
 absl::StatusOr<Catalog::Snapshot> SnapshotOf(engine::Engine& engine, engine::Step& step,
-                                             const tenant::Tenant& reader,
-                                             const engine::Array& array) {
+                                             tenant::Tenant& reader, const engine::Array& array) {
   const auto& named = array.buffer->named;
   Catalog::Snapshot snapshot{.fortran_order = !model::IsCContiguous(array.layout) &&
                                               model::IsFortranContiguous(array.layout),
                              .writes = named != nullptr ? named->writes() : 0};
   const absl::Cleanup close = [&] { step.Close(); };
   ARRAYD_RETURN_IF_ERROR(step.Open(std::array{array.buffer.get()}, nullptr));
-  absl::StatusOr<engine::Reading> reading =
-      step.Read({array.buffer->value, array.layout},
-                snapshot.fortran_order ? model::Order::kFortran : model::Order::kC,
-                engine::Step::Pace::kDaemon);
-  ARRAYD_RETURN_IF_ERROR(reading.status());
-  std::shared_ptr<schedule::Queue> queue;
-  if (reading->lease != nullptr) {
-    ARRAYD_ASSIGN_OR_RETURN(queue, QueueFor(reader, reading->lease->block()));
+  ARRAYD_ASSIGN_OR_RETURN(
+      const Elements elements,
+      ReadElements(step, reader, {array.buffer->value, array.layout},
+                   snapshot.fortran_order ? model::Order::kFortran : model::Order::kC,
+                   engine::Step::Pace::kDaemon));
+  const std::shared_ptr<const memory::Lease>& lease = elements.reading.lease;
+  store::Archive::Source copy;
+  if (lease != nullptr) {
+    ARRAYD_ASSIGN_OR_RETURN(copy, CopierOf(elements, reader));
   }
-  snapshot.source = [&engine, lease = reading->lease, start = reading->offset, queue](
-                        int64_t offset, std::span<std::byte> piece) {
+  snapshot.source = [&engine, lease, copy](int64_t offset, std::span<std::byte> piece) {
     if (piece.empty()) return absl::OkStatus();
-    ARRAYD_ASSIGN_OR_RETURN(const schedule::Queue::Readback readback,
-                            queue->CopyToHost(lease->block(), start + offset, std::ssize(piece)));
-    ARRAYD_RETURN_IF_ERROR(readback.filled->Wait());
+    ARRAYD_RETURN_IF_ERROR(copy(offset, piece));
     // A cancelled kernel leaves another session's bytes in place of its result.
     ARRAYD_RETURN_IF_ERROR(engine.queues().CheckWanted());
-    std::copy_n(readback.bytes.get(), piece.size(), piece.data());
     return lease->CheckUnchanged();
   };
   return snapshot;

@@ -11,7 +11,7 @@ namespace arrayd::session {
 // The array's elements as they are now. `step` is closed, and so it is afterwards. The snapshot
 // must not outlive `engine`.
 absl::StatusOr<store::Catalog::Snapshot> SnapshotOf(engine::Engine& engine, engine::Step& step,
-                                                    const tenant::Tenant& reader,
+                                                    tenant::Tenant& reader,
                                                     const engine::Array& array);
 
 // A store::Catalog::Loader, which gives up if `attacher` is cancelled.

@@ -17,25 +17,49 @@ using engine::BufferPtr;
 
 // Each costs the daemon a descriptor, and whole pages.
 constexpr size_t kMaxMappedBuffers = 1024;
+// An inline transfer up to this size takes no more than any queued operation.
+constexpr int64_t kMostUncountedBytes = 512;
+
+// Its bytes wait in the stream's queue if that is busy.
+absl::Status UploadInline(Call& call, memory::Block& block, std::string_view data) {
+  const plan::Origin origin = call.step.origin;
+  schedule::Queues& queues = call.session.engine.queues();
+  ARRAYD_RETURN_IF_ERROR(queues.at(origin.stream, origin.place)
+                             .CopyToDevice(block, 0, std::as_bytes(std::span(data))));
+  if (std::ssize(data) <= kMostUncountedBytes || block.room().spills()) return absl::OkStatus();
+  call.session.tenant.memory().overhead().uploads.Add(
+      std::ssize(data), block.last_write().event, queues.RequesterFor(origin.stream, origin.place));
+  return absl::OkStatus();
+}
 
 absl::Status StartDownload(Call& call, const action::Download& action) {
   const int stream = call.step.origin.stream;
   const int64_t bytes = call.array().layout.bytes();
   Answers::Later later{.stream = stream};
   if (action.transfer == 0) {
+    std::shared_ptr<tenant::Holding> charged;
+    if (bytes > kMostUncountedBytes) {
+      charged = std::make_shared<tenant::Holding>(call.session.tenant.memory().overhead().unread);
+      ARRAYD_RETURN_IF_ERROR(charged->Reach(bytes));
+    }
     ARRAYD_ASSIGN_OR_RETURN(auto fetched, call.step.Fetch(call.array(), action.order));
     later.outcome = std::move(fetched.second);
-    later.fill = [data = std::move(fetched.first), bytes](model::Completion& completion) {
+    later.fill = [data = std::move(fetched.first), bytes, charged](model::Completion& completion) {
       completion.data.assign(reinterpret_cast<const char*>(data.get()), bytes);
       return absl::OkStatus();
     };
     later.held_bytes = bytes;
   } else {
-    ARRAYD_ASSIGN_OR_RETURN(engine::Reading reading, call.step.Read(call.array(), action.order,
-                                                                    engine::Step::Pace::kClient));
+    ARRAYD_ASSIGN_OR_RETURN(Elements elements,
+                            ReadElements(call.step, call.session.tenant, call.array(), action.order,
+                                         engine::Step::Pace::kClient));
     Transfers& transfers = call.session.transfers;
-    transfers.OfferDownload(action.transfer, std::move(reading.lease), reading.offset, bytes);
-    later.outcome = std::move(reading.outcome);
+    transfers.OfferDownload(action.transfer, elements, bytes);
+    later.outcome = std::move(elements.reading.outcome);
+    later.fill = [&transfers, id = action.transfer](model::Completion& /*completion*/) {
+      transfers.Approve(id);
+      return absl::OkStatus();
+    };
     later.if_failed = [&transfers, id = action.transfer] { transfers.Forget(id); };
   }
   call.session.bytes_downloaded += bytes;
@@ -96,9 +120,7 @@ absl::Status Run(Call& call, const action::Upload& action) {
         if (action.transfer != 0) {
           target.arrival = session.transfers.ExpectUpload(action.transfer, block, bytes);
         } else if (block.ok() && bytes > 0) {
-          return session.engine.queues()
-              .at(origin.stream, origin.place)
-              .CopyToDevice(**block, 0, std::as_bytes(std::span(action.data)));
+          return UploadInline(call, **block, action.data);
         }
         return absl::OkStatus();
       });

@@ -112,12 +112,17 @@ std::function<absl::Status()> Transfers::ExpectUpload(uint64_t id, absl::StatusO
   };
 }
 
-void Transfers::OfferDownload(uint64_t id, std::shared_ptr<const memory::Lease> lease,
-                              int64_t offset, int64_t bytes) {
-  Outgoing download{std::move(lease), offset, bytes};
-  if (bytes > 0) download.written = download.lease->block().last_write();
+void Transfers::OfferDownload(uint64_t id, const Elements& elements, int64_t bytes) {
+  Outgoing download{elements.reading.lease, elements.reading.offset, bytes, elements.scattered};
   const std::lock_guard lock(mutex_);
   if (!cancelled_) downloads_[id] = std::move(download);
+}
+
+void Transfers::Approve(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = downloads_.find(id); found != downloads_.end())
+    found->second.approved = true;
+  changed_.notify_all();
 }
 
 void Transfers::OfferDescriptor(uint64_t id, const BlockPtr& block) {
@@ -145,9 +150,10 @@ absl::StatusOr<model::Descriptor> Transfers::TakeDescriptor(uint64_t id) {
 }
 
 absl::Status Transfers::AttachRing(std::shared_ptr<const local::Ring> ring,
-                                   std::span<std::byte> bytes) {
+                                   std::span<std::byte> bytes, tenant::Quota& rings) {
   const std::lock_guard lock(mutex_);
   if (ring_ != nullptr) return model::Error(ErrorKind::kValue, "the session has a ring already");
+  ARRAYD_RETURN_IF_ERROR(ring_charged_.emplace(rings).Reach(std::ssize(bytes)));
   ring_ = std::move(ring);
   ring_bytes_ = bytes;
   return absl::OkStatus();
@@ -164,8 +170,8 @@ void Transfers::Forget(uint64_t id) {
   downloads_.erase(id);
   if (const auto upload = uploads_.extract(id); !upload.empty()) {
     upload.mapped()->Settle(model::Error(ErrorKind::kCancelled, "upload: the client gave it up"));
-    changed_.notify_all();
   }
+  changed_.notify_all();
 }
 
 bool Transfers::Owes() {
@@ -233,16 +239,21 @@ absl::Status Transfers::DownloadShared(uint64_t id, const PieceSource& next,
   return Fetch(id, 0, [&](const Outgoing& download) {
     const memory::Block& block = download.lease->block();
     // The last bytes of a mapped block are held back, so they cannot go straight to the client.
-    return block.shared() == nullptr && PinRing(block) ? FillPinnedRing(download, next, done)
-                                                       : FillRing(download, next, done);
+    const bool is_direct = block.shared() == nullptr && !download.scattered;
+    return is_direct && PinRing(block) ? FillPinnedRing(download, next, done)
+                                       : FillRing(download, next, done);
   });
 }
 
 absl::Status Transfers::Fetch(uint64_t id, int64_t start,
                               absl::FunctionRef<absl::Status(const Outgoing&)> carry) {
   std::unique_lock lock(mutex_);
+  auto found = downloads_.end();
+  changed_.wait(lock, [&] {
+    found = downloads_.find(id);
+    return found == downloads_.end() || found->second.approved;
+  });
   if (cancelled_) return SessionEnded();
-  const auto found = downloads_.find(id);
   if (found == downloads_.end()) return Unknown("download", id);
   Outgoing offer = found->second;
   if (start < 0 || start > offer.bytes) {
@@ -301,9 +312,6 @@ absl::Status Transfers::FillRing(const Outgoing& download, const PieceSource& ne
 
 absl::Status Transfers::FillPinnedRing(const Outgoing& download, const PieceSource& next,
                                        const PieceDone& done) {
-  // The client sees whatever is copied. So the writer must have ended before NoteProgress vouches
-  // that it was not cancelled, which would have left another tenant's bytes.
-  if (download.written.event != nullptr) ARRAYD_RETURN_IF_ERROR(download.written.event->Wait());
   memory::Block& block = download.lease->block();
   ARRAYD_ASSIGN_OR_RETURN(auto stream, block.room().OpenStream());
   schedule::Queue queue(std::move(stream));
@@ -436,10 +444,13 @@ absl::Status Transfers::Send(const Outgoing& download, const ChunkSink& send) {
     }
     return absl::OkStatus();
   };
-  if (OnHost(block)) {
-    if (download.written.event != nullptr) ARRAYD_RETURN_IF_ERROR(download.written.event->Wait());
-    return send_in_chunks(0, block.data() + download.offset, download.bytes);
+  if (download.scattered) {
+    ARRAYD_ASSIGN_OR_RETURN(const auto packer, Packer::Open(block, *download.scattered));
+    return packer->ForEachPiece(download.offset, [&](int64_t offset, Bytes piece) {
+      return send_in_chunks(offset - download.offset, piece.data(), std::ssize(piece));
+    });
   }
+  if (OnHost(block)) return send_in_chunks(0, block.data() + download.offset, download.bytes);
 
   // Later pieces leave the device while one is being sent. Between pieces the block may spill, so a
   // slow client keeps nobody's work off the device.

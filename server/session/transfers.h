@@ -17,6 +17,7 @@
 #include "proto/model/descriptor.h"
 #include "server/memory/block.h"
 #include "server/schedule/queue.h"
+#include "server/session/packer.h"
 
 namespace arrayd::local {
 class Ring;
@@ -53,8 +54,9 @@ class Transfers {
   std::function<absl::Status()> ExpectUpload(uint64_t id, absl::StatusOr<BlockPtr> block,
                                              int64_t bytes);
   // The lease is null if there are no bytes.
-  void OfferDownload(uint64_t id, std::shared_ptr<const memory::Lease> lease, int64_t offset,
-                     int64_t bytes);
+  void OfferDownload(uint64_t id, const Elements& elements, int64_t bytes);
+  // The work behind an offered download has ended well. Until then none of its bytes leave.
+  void Approve(uint64_t id);
   // For the side socket to hand over. Only the latest few are kept, and none outlasts its shared
   // block: a descriptor would keep memory for which nobody is charged.
   void OfferDescriptor(uint64_t id, const BlockPtr& block);
@@ -69,8 +71,9 @@ class Transfers {
 
   // For the side socket.
   absl::StatusOr<model::Descriptor> TakeDescriptor(uint64_t id);
-  // `bytes` is all of the ring.
-  absl::Status AttachRing(std::shared_ptr<const local::Ring> ring, std::span<std::byte> bytes);
+  // `bytes` is all of the ring, which counts against `rings`.
+  absl::Status AttachRing(std::shared_ptr<const local::Ring> ring, std::span<std::byte> bytes,
+                          tenant::Quota& rings);
   // It lasts as long as this does.
   absl::StatusOr<const local::Ring*> ring();
 
@@ -114,9 +117,10 @@ class Transfers {
 
   struct Outgoing {
     std::shared_ptr<const memory::Lease> lease;
-    int64_t offset = 0;
+    int64_t offset = 0;  // In the block, or among the packed bytes of what is scattered.
     int64_t bytes = 0;
-    memory::Fence written;
+    std::optional<Scattered> scattered;
+    bool approved = false;
   };
 
   struct Carried {
@@ -159,6 +163,7 @@ class Transfers {
   std::map<uint64_t, std::weak_ptr<memory::Block>> descriptors_;
   std::shared_ptr<const local::Ring> ring_;
   std::span<std::byte> ring_bytes_;
+  std::optional<tenant::Holding> ring_charged_;
   uint64_t greatest_claimed_ = 0;
   uint64_t greatest_expected_ = 0;
   Clock::time_point last_progress_;

@@ -47,6 +47,10 @@ absl::Status Run(Call& call, const action::Wait& action) {
 
 absl::Status Run(Call& call, const action::OpenStream& /*action*/) {
   ARRAYD_ASSIGN_OR_RETURN(const int number, call.session.engine.queues().Open());
+  if (absl::Status status = call.session.streams.Reach(number); !status.ok()) {
+    call.session.engine.queues().Close(number);
+    return status;
+  }
   call.session.handles.Add(call.operation.results[0], StreamNumber{number});
   return absl::OkStatus();
 }
@@ -121,6 +125,7 @@ absl::Status Run(Call& call, const action::Stats& /*action*/) {
         {"bytes_spilled_now", spilled.now},
         {"tenant_bytes_in_use", call.session.tenant.memory().usage(call.step.origin.place).in_use},
         {"tenant_host_bytes_in_use", call.session.tenant.memory().host_in_use()},
+        {"tenant_overhead_bytes", call.session.tenant.memory().overhead_bytes()},
         {"fft_plans_made", plans.made},
         {"fft_plans_kept", plans.kept},
         {"fft_plan_bytes", plans.kept_bytes},
@@ -136,10 +141,10 @@ absl::Status Run(Call& call, const action::Stats& /*action*/) {
 absl::Status Run(Call& call, const action::OpenPool& action) {
   // A pool's account lasts as long as its session.
   constexpr int64_t kMaxPools = 65536;
-  if (call.session.pools_opened == kMaxPools) {
+  if (call.session.pools.amount() == kMaxPools) {
     return absl::ResourceExhaustedError(fmt::format("a session may open {} pools", kMaxPools));
   }
-  ++call.session.pools_opened;
+  ARRAYD_RETURN_IF_ERROR(call.session.pools.Reach(call.session.pools.amount() + 1));
   if (call.session.resources.injects_faults && action.name == "fail allocation") {
     call.session.engine.InjectFault(action.limit_bytes.value_or(0));
   }

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <thread>
-#include <utility>
 
 namespace arrayd::tenant {
 namespace {
@@ -11,15 +10,16 @@ constexpr std::chrono::microseconds kPollInterval{500};
 
 }  // namespace
 
-void Launches::Add(int64_t count, std::shared_ptr<const kernels::Event> ended,
+void Launches::Add(int64_t count, const std::shared_ptr<const kernels::Event>& ended,
                    const memory::Requester& requester) {
   if (ended->Ready()) return;
   {
     const std::lock_guard lock(mutex_);
-    groups_.push_back({count, std::move(ended)});
+    groups_.push_back({count, ended});
     queued_.Force(count);
   }
-  while (Retire() && queued_.used() > queued_.limit() && requester.CheckWanted().ok()) {
+  while (Retire() && queued_.used() > queued_.limit() && !ended->Ready() &&
+         requester.CheckWanted().ok()) {
     std::this_thread::sleep_for(kPollInterval);
   }
 }

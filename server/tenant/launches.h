@@ -10,14 +10,14 @@
 
 namespace arrayd::tenant {
 
-// Counts the kernels that a tenant's sessions have queued against its quota. Thread-safe.
+// Counts work that a tenant's sessions have queued against a quota. Thread-safe.
 class Launches {
  public:
   explicit Launches(Quota& queued) : queued_(queued) {}
 
-  // Counts `count` kernels until `ended` is ready. While the tenant is over its quota and has any
-  // kernel queued, it waits.
-  void Add(int64_t count, std::shared_ptr<const kernels::Event> ended,
+  // Counts `count` units until `ended` is ready. Until then, it waits while the tenant is over the
+  // quota.
+  void Add(int64_t count, const std::shared_ptr<const kernels::Event>& ended,
            const memory::Requester& requester);
 
   // Stops counting those that have ended, and says whether any are left.

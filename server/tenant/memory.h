@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "server/memory/places.h"
+#include "server/tenant/overhead.h"
 #include "server/tenant/policy.h"
 #include "server/tenant/quota.h"
 
@@ -16,10 +17,10 @@ namespace arrayd::tenant {
 
 // Charges one tenant for its memory: on each device, and on the host, which is both the CPU's and
 // where GPUs spill. Thread-safe.
-class Memory final : public memory::Owner {
+class Memory final : public memory::Owner, public Payer {
  public:
   struct Usage {
-    int64_t in_use = 0;  // With what is spilled, and the old versions that it keeps.
+    int64_t in_use = 0;  // With what is spilled, and the old versions that it keeps. No overhead.
     int64_t spilled = 0;
   };
 
@@ -32,6 +33,7 @@ class Memory final : public memory::Owner {
   absl::StatusOr<memory::Allocation> Allocate(int64_t bytes, memory::Requester requester) override;
   void Free(memory::Allocation allocation) override;
 
+  Standing OnHost() const override;
   int64_t SpillRoom() const override { return host_.limit() - host_.used(); }
   absl::Status CheckSpill(int64_t bytes) const override { return host_.Check(bytes); }
   bool ChargeSpill(int place, int64_t bytes) override;
@@ -44,19 +46,32 @@ class Memory final : public memory::Owner {
   // For memory that a device takes by itself.
   absl::Status Charge(int place, int64_t bytes);
   void Refund(int place, int64_t bytes);
+  // Makes requests wait, if need be, for the work that still uses memory which is being refunded.
+  void NoteDraining(const memory::Allocation& allocation, int place, int64_t bytes);
+
+  Overhead& overhead() { return overhead_; }
+  absl::Status PayOverhead(int64_t bytes) override;
+  void RefundOverhead(int64_t bytes) override;
+  // What it pays for that.
+  int64_t overhead_bytes() const { return overhead_bytes_; }
 
   // The most that it could have at once on a place that is open, none of it spilled.
   int64_t Limit(int place) const;
   Usage usage(int place) const {
-    return {devices_[place].quota.used() + devices_[place].kept, devices_[place].spilled};
+    const int64_t overhead = place == places_.host() ? overhead_bytes() : 0;
+    return {devices_[place].quota.used() + devices_[place].kept - overhead,
+            devices_[place].spilled};
   }
-  int64_t host_in_use() const { return host_.used() + devices_[places_.host()].kept; }
+  int64_t host_in_use() const {
+    return host_.used() + devices_[places_.host()].kept - overhead_bytes();
+  }
 
  private:
   // Freed, but of no use to others until its work has ended.
   struct Draining {
     int64_t bytes = 0;
     memory::Fences fences;
+    bool lent = false;
   };
 
   struct OnDevice {
@@ -69,6 +84,8 @@ class Memory final : public memory::Owner {
     Quota quota;
     std::atomic<int64_t> spilled = 0;
     std::atomic<int64_t> kept = 0;
+    std::atomic<int64_t> mapped_bytes = 0;
+    std::atomic<int64_t> mapped_count = 0;
 
     std::mutex mutex;
     std::vector<Draining> draining;
@@ -76,14 +93,18 @@ class Memory final : public memory::Owner {
     std::atomic<int64_t> draining_bytes = 0;
   };
 
+  absl::StatusOr<memory::Allocation> AllocateCharged(int64_t bytes, memory::Requester requester);
+  absl::Status CheckMappedReserve(int place, int64_t bytes) const;
   absl::Status TryCharge(int place, int64_t bytes);
   // What the quotas leave on a place; kUnlimited if there are none.
   int64_t Headroom(int place) const;
-  absl::Status AwaitDraining(const memory::Requester& requester);
+  absl::Status AwaitDraining(int64_t bytes, const memory::Requester& requester);
 
   memory::Places& places_;
   Quota host_;
   std::deque<OnDevice> devices_;
+  std::atomic<int64_t> overhead_bytes_ = 0;
+  Overhead overhead_;
 };
 
 }  // namespace arrayd::tenant

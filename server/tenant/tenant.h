@@ -52,10 +52,10 @@ class Tenant {
   Policy policy_;
   Memory memory_;
   std::vector<std::shared_ptr<kernels::Share>> shares_;
-  Quota sessions_{name_, "sessions"};
-  Quota handles_{name_, "handles"};
-  Quota queued_{name_, "queued operations"};
-  Quota names_{name_, "names"};
+  Quota sessions_{name_, "sessions", memory_, Overhead::kSession};
+  Quota handles_{name_, "handles", memory_, Overhead::kHandle};
+  Quota queued_{name_, "queued operations", memory_, Overhead::kQueued};
+  Quota names_{name_, "names", memory_, Overhead::kName};
   Quota persisted_{name_, "persisted bytes"};
   Activity activity_;
   Launches launches_{queued_};

@@ -13,11 +13,13 @@
 namespace arrayd::transport {
 namespace {
 
-// Beyond this the oldest go, and a resume that needs them fails. Waiting for room would be a
-// deadlock: confirmations come behind the batch that is being answered.
+// Beyond this, or the tenant's memory, the oldest go, and a resume that needs them fails. Waiting
+// for room would be a deadlock: confirmations come behind the batch that is being answered.
 constexpr size_t kMaxKeptBytes = 32 << 20;
 // Roughly what a Progress costs in memory beyond its size on the wire.
 constexpr size_t kOverheadBytes = 96;
+// They are charged in whole steps. Less is part of what a session costs.
+constexpr size_t kChargingStep = 64 << 10;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
 
 uint8_t* BytesOf(grpc::Slice& fresh) { return const_cast<uint8_t*>(fresh.begin()); }
@@ -105,7 +107,9 @@ void Link::SendNumbered(Serialize serialize) {
     kept_.push_back(response);
     ++sent_;
     kept_bytes_ += response.size() + kOverheadBytes;
-    while (kept_bytes_ > kMaxKeptBytes) Forget(forgotten() + 1);
+    while (kept_bytes_ > kMaxKeptBytes || !charged_.Reach(BytesToCharge()).ok()) {
+      Forget(forgotten() + 1);
+    }
   }
   call->writing_ = true;
   call->Write(lock, response);
@@ -199,6 +203,11 @@ void Link::Forget(uint64_t received) {
     kept_bytes_ -= kept_.front().size() + kOverheadBytes;
     kept_.pop_front();
   }
+  charged_.Force(std::min(charged_.amount(), BytesToCharge()));
+}
+
+int64_t Link::BytesToCharge() const {
+  return static_cast<int64_t>(kept_bytes_ / kChargingStep * kChargingStep);
 }
 
 }  // namespace arrayd::transport

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "arrayd/v1/service.pb.h"
 #include "proto/model/operation.h"
+#include "server/tenant/quota.h"
 #include "server/transport/carrier.h"
 
 namespace arrayd::transport {
@@ -44,8 +45,9 @@ class Link {
     bool writing_ = false;
   };
 
-  // With no grace it is not resumable, and keeps nothing.
-  explicit Link(std::chrono::milliseconds grace) : resumable_(grace.count() > 0), grace_(grace) {}
+  // With no grace it is not resumable, and keeps nothing. What it keeps counts against `kept`.
+  Link(std::chrono::milliseconds grace, tenant::Quota& kept)
+      : resumable_(grace.count() > 0), grace_(grace), charged_(kept) {}
 
   bool resumable() const { return resumable_; }
 
@@ -83,6 +85,7 @@ class Link {
   void Drop(const Call* call);
   void DropIfBroken();
   void Forget(uint64_t received);
+  int64_t BytesToCharge() const;
   uint64_t forgotten() const { return sent_ - kept_.size(); }
 
   const bool resumable_;
@@ -99,6 +102,7 @@ class Link {
   uint64_t sent_ = 0;
   std::deque<grpc::Slice> kept_;  // The latest of those sent.
   size_t kept_bytes_ = 0;
+  tenant::Holding charged_;
 };
 
 }  // namespace arrayd::transport

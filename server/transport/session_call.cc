@@ -68,7 +68,8 @@ absl::Status Service::ServeSession(grpc::ServerContext& context, SessionStream& 
   std::string id = hello.resume().session_id();
   if (!hello.has_resume()) {
     const auto link =
-        std::make_shared<Link>(hello.resumable() ? resources_.grace : std::chrono::milliseconds());
+        std::make_shared<Link>(hello.resumable() ? resources_.grace : std::chrono::milliseconds(),
+                               tenant->memory().overhead().kept);
     ARRAYD_ASSIGN_OR_RETURN(id, Open(context, hello, *tenant, SinkInto(link), {.link = link}));
   } else if (hello.resume().daemon_id() != welcome.daemon_id()) {
     return model::Error(model::ErrorKind::kConnection, absl::StatusCode::kAborted,

@@ -35,6 +35,10 @@ void RemoveIfStale(const std::string& path) {
   }
 }
 
+tenant::Quota& RingQuotaOf(const Registry::Entry& entry) {
+  return entry.session->tenant().memory().overhead().rings;
+}
+
 absl::Status AttachMessageRings(const Registry::Entry& entry, const local::Packet& request) {
   using local::MessageRings;
   if (entry.link == nullptr) {
@@ -45,9 +49,17 @@ absl::Status AttachMessageRings(const Registry::Entry& entry, const local::Packe
         model::ErrorKind::kValue,
         fmt::format("message rings have {} bytes, not {}", MessageRings::kBytes, request.number));
   }
-  ARRAYD_ASSIGN_OR_RETURN(auto rings,
+  struct Charged {
+    explicit Charged(tenant::Quota& quota) : bytes(quota) {}
+
+    tenant::Holding bytes;
+    std::shared_ptr<MessageRings> rings;
+  };
+  const auto charged = std::make_shared<Charged>(RingQuotaOf(entry));
+  ARRAYD_RETURN_IF_ERROR(charged->bytes.Reach(MessageRings::kBytes));
+  ARRAYD_ASSIGN_OR_RETURN(charged->rings,
                           MessageRings::Map(request.descriptor, MessageRings::End::kDaemon));
-  return entry.link->Attach(std::move(rings));
+  return entry.link->Attach({charged, charged->rings.get()});
 }
 
 }  // namespace
@@ -176,7 +188,7 @@ absl::StatusOr<local::Packet> SideSocket::Answer(int socket, const local::Packet
   session::Transfers& transfers = entry->session->transfers();
   if (request.kind == local::Kind::kAttachRing) {
     ARRAYD_ASSIGN_OR_RETURN(const auto ring, local::Ring::Map(request.descriptor, request.number));
-    ARRAYD_RETURN_IF_ERROR(transfers.AttachRing(ring, ring->bytes()));
+    ARRAYD_RETURN_IF_ERROR(transfers.AttachRing(ring, ring->bytes(), RingQuotaOf(*entry)));
   } else if (request.kind == local::Kind::kAttachMessageRings) {
     ARRAYD_RETURN_IF_ERROR(AttachMessageRings(*entry, request));
   } else {
