@@ -31,6 +31,7 @@ target_link_libraries(kernel_wire PUBLIC wire)
 proto_library(profile_wire arrayd/v1/profile.proto)
 proto_library(admin_wire arrayd/v1/admin.proto)
 target_link_libraries(admin_wire PUBLIC wire)
+proto_library(backup_wire arrayd/v1/backup.proto)
 proto_library(health_wire grpc/health/v1/health.proto)
 
 add_subdirectory(model)

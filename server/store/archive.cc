@@ -33,10 +33,7 @@ std::string KeyOf(std::string_view owner, std::string_view name) {
 }
 std::string KeyOf(const Record& record) { return KeyOf(record.owner, record.name); }
 
-std::string RecordFile(const std::string& key) { return key + ".record"; }
-std::string NpyFile(const Stored& stored) {
-  return fmt::format("{}.{}.npy", KeyOf(stored.record), stored.generation);
-}
+std::string RecordOfKey(const std::string& key) { return key + ".record"; }
 std::string DraftFile(const std::string& npy) { return fs::path(npy).replace_extension(".draft"); }
 
 uint64_t NewGeneration() {
@@ -73,7 +70,7 @@ absl::StatusOr<std::map<std::string, std::set<std::string>>> ListFiles(const fs:
     const std::string file = entry->path().filename();
     if (file.find('.') != Sha256::kDigits) continue;
     const std::string key = file.substr(0, Sha256::kDigits);
-    if (file == RecordFile(key) || file.ends_with(".npy") || file.ends_with(".draft")) {
+    if (file == RecordOfKey(key) || file.ends_with(".npy") || file.ends_with(".draft")) {
       files[key].insert(file);
     }
   }
@@ -99,6 +96,12 @@ void ClearDrafts(const fs::path& folder, std::set<std::string>& files, const std
 
 }  // namespace
 
+std::string RecordFile(const Stored& stored) { return RecordOfKey(KeyOf(stored.record)); }
+
+std::string NpyFile(const Stored& stored) {
+  return fmt::format("{}.{}.npy", KeyOf(stored.record), stored.generation);
+}
+
 class Archive::Draft {
  public:
   fs::path folder;
@@ -112,7 +115,7 @@ void Archive::DraftRemover::operator()(Draft* draft) const {
 }
 
 absl::StatusOr<Stored> Archive::LoadRecord(const std::string& key) const {
-  ARRAYD_ASSIGN_OR_RETURN(File file, File::Open(folder_ / RecordFile(key)));
+  ARRAYD_ASSIGN_OR_RETURN(File file, File::Open(folder_ / RecordOfKey(key)));
   if (file.size() > kMaxRecordBytes) return Damage("the record is too long");
   std::string text(file.size(), '\0');
   ARRAYD_RETURN_IF_ERROR(file.Read(text));
@@ -146,7 +149,7 @@ absl::StatusOr<std::vector<Stored>> Archive::Scan() {
   ARRAYD_ASSIGN_OR_RETURN(auto listed, ListFiles(folder_));
   std::vector<Stored> found;
   for (auto& [key, files] : listed) {
-    const std::string path = folder_ / RecordFile(key);
+    const std::string path = folder_ / RecordOfKey(key);
     absl::StatusOr<Stored> stored = LoadRecord(key);
     const bool absent = absl::IsNotFound(stored.status());
     if (!stored.ok() && !absent && !absl::IsDataLoss(stored.status())) {
@@ -164,7 +167,7 @@ absl::StatusOr<std::vector<Stored>> Archive::Scan() {
       SetAside(rest, Describe(stored->record), NpyIsMissing());
     } else {
       for (const std::string& file : rest) {
-        if (file != npy && file != RecordFile(key)) Discard(folder_, file);
+        if (file != npy && file != RecordOfKey(key)) Discard(folder_, file);
       }
       const absl::Status read =
           Read(*stored, [](int64_t, std::span<const std::byte>) { return absl::OkStatus(); });
@@ -189,9 +192,16 @@ absl::Status Archive::Read(const Stored& stored, const Sink& sink) {
   const std::string key = KeyOf(stored.record);
   const std::lock_guard lock(mutex_);
   if (const auto now = LoadRecord(key); now.ok() && now->generation == stored.generation) {
-    SetAside({npy, RecordFile(key)}, Describe(stored.record), status);
+    SetAside({npy, RecordOfKey(key)}, Describe(stored.record), status);
   }
   return status;
+}
+
+absl::StatusOr<Archive::Files> Archive::Open(std::string_view owner, std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  ARRAYD_ASSIGN_OR_RETURN(Stored stored, LoadRecord(KeyOf(owner, name)));
+  ARRAYD_ASSIGN_OR_RETURN(File npy, File::Open(folder_ / NpyFile(stored)));
+  return Files{std::move(stored), std::move(npy)};
 }
 
 absl::StatusOr<Archive::DraftPtr> Archive::Write(Record record, const Source& source,
@@ -215,10 +225,10 @@ absl::StatusOr<Archive::DraftPtr> Archive::Write(Record record, const Source& so
   return draft;
 }
 
-absl::Status Archive::Commit(DraftPtr draft) {
+absl::StatusOr<Stored> Archive::Commit(DraftPtr draft) {
   const std::string key = KeyOf(draft->stored.record);
   const fs::path from = folder_ / DraftFile(NpyFile(draft->stored));
-  const fs::path to = folder_ / RecordFile(key);
+  const fs::path to = folder_ / RecordOfKey(key);
   const std::lock_guard lock(mutex_);
   const absl::StatusOr<Stored> previous = LoadRecord(key);
   if (absl::IsFailedPrecondition(previous.status())) {
@@ -229,12 +239,12 @@ absl::Status Archive::Commit(DraftPtr draft) {
   draft->committed = true;
   ARRAYD_RETURN_IF_ERROR(WhileWriting(SyncFolder(folder_)));
   if (previous.ok()) Discard(folder_, NpyFile(*previous));
-  return absl::OkStatus();
+  return draft->stored;
 }
 
 absl::Status Archive::Remove(std::string_view owner, std::string_view name) {
   const std::string key = KeyOf(owner, name);
-  const fs::path record = folder_ / RecordFile(key);
+  const fs::path record = folder_ / RecordOfKey(key);
   const std::lock_guard lock(mutex_);
   const absl::StatusOr<Stored> stored = LoadRecord(key);
   if (!stored.ok()) {

@@ -12,9 +12,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/store/file.h"
 #include "server/store/record.h"
 
 namespace arrayd::store {
+
+// The names of an array's two files.
+std::string RecordFile(const Stored& stored);
+std::string NpyFile(const Stored& stored);
 
 // The persisted arrays of a state folder, by owner and name. Whenever the process or the machine
 // stops, each name is left with one whole version. Every error is ErrorKind::kStorage, and names no
@@ -32,6 +37,12 @@ class Archive {
   };
   using DraftPtr = std::unique_ptr<Draft, DraftRemover>;
 
+  // One version, which can be read whatever happens to its name.
+  struct Files {
+    Stored stored;
+    File npy;
+  };
+
   // `folder` exists. What is damaged moves to `damaged`, which is made when it is first needed.
   Archive(std::filesystem::path folder, std::filesystem::path damaged)
       : folder_(std::move(folder)), damaged_(std::move(damaged)) {}
@@ -44,6 +55,9 @@ class Archive {
   // logged, and the code is DATA_LOSS. An error of `sink` is returned as it is.
   absl::Status Read(const Stored& stored, const Sink& sink);
 
+  // The version that is in force. Its .npy file is not checked.
+  absl::StatusOr<Files> Open(std::string_view owner, std::string_view name);
+
   // The slow half of persisting, which changes nothing that is in force and holds no lock. An
   // error of `source` is returned as it is.
   // The file gets `generation`, unless that is zero or taken, and otherwise a random one.
@@ -51,7 +65,7 @@ class Archive {
   // The quick half: replaces what the name had, and returns once that is safe. Of two commits to
   // one name the later wins. After an error the previous version is in force, unless the disk
   // failed in the last step, when it may be either.
-  absl::Status Commit(DraftPtr draft);
+  absl::StatusOr<Stored> Commit(DraftPtr draft);
 
   // Returns once that is safe. OK if there is no such array.
   absl::Status Remove(std::string_view owner, std::string_view name);

@@ -139,17 +139,7 @@ Catalog::Claim::~Claim() {
 absl::Status Catalog::Restore(Archive& archive) {
   archive_ = &archive;
   ARRAYD_ASSIGN_OR_RETURN(std::vector<Stored> found, archive.Scan());
-  const std::vector<kernels::DeviceInfo> devices = places_.Describe();
-  for (Stored& stored : found) {
-    Entry entry;
-    ARRAYD_ASSIGN_OR_RETURN(entry.array, Describe(stored.record, devices));
-    const Key key(entry.array.owner, entry.array.name);
-    tenant::Tenant& owner = tenants_.Get(key.first);
-    owner.names().Force(1);
-    owner.persisted().Force(PersistedBytes(entry.array));
-    if (entry.array.buffer_bytes > 0) entry.unloaded = std::move(stored);
-    Put(key, std::move(entry));
-  }
+  for (Stored& stored : found) ARRAYD_RETURN_IF_ERROR(PutUnloaded(std::move(stored)));
   if (!found.empty()) spdlog::info("persisted arrays restored: {}", found.size());
   return absl::OkStatus();
 }
@@ -292,6 +282,28 @@ absl::Status Catalog::Remove(std::string_view owner, std::string_view name) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Archive::Files> Catalog::OpenFiles(const Key& key) {
+  const Claim claim(*this, key);
+  const std::optional<Entry> entry = Find(key);
+  if (!entry || !entry->array.persisted) return Missing(key.first, key.second);
+  return archive_->Open(key.first, key.second);
+}
+
+absl::Status Catalog::Import(const Stored& stored, bool replace, const Archive::Source& source,
+                             absl::FunctionRef<absl::Status()> verify) {
+  // Without the claim, so that a slow sender holds up nobody.
+  ARRAYD_ASSIGN_OR_RETURN(Archive::DraftPtr draft,
+                          archive_->Write(stored.record, source, stored.generation));
+  ARRAYD_RETURN_IF_ERROR(verify());
+  const Key key(stored.record.owner, stored.record.name);
+  const Claim claim(*this, key);
+  if (!replace && Has(key)) {
+    return model::Error(model::ErrorKind::kStorage, "its name has been published meanwhile");
+  }
+  ARRAYD_ASSIGN_OR_RETURN(Stored committed, archive_->Commit(std::move(draft)));
+  return PutUnloaded(std::move(committed));
+}
+
 std::vector<NamedArray> Catalog::List(std::string_view caller,
                                       const model::action::ListNames& list) const {
   std::vector<NamedArray> page;
@@ -342,7 +354,7 @@ absl::Status Catalog::UpdateArchive(const Named& named, const std::optional<Snap
   ARRAYD_ASSIGN_OR_RETURN(
       Archive::DraftPtr draft,
       archive_->Write(std::move(record), snapshot->source, GenerationFor(named, *snapshot)));
-  return archive_->Commit(std::move(draft));
+  return archive_->Commit(std::move(draft)).status();
 }
 
 absl::Status Catalog::Load(const Key& key, Entry& entry, Loader load) {
@@ -356,6 +368,20 @@ absl::Status Catalog::Load(const Key& key, Entry& entry, Loader load) {
   ARRAYD_ASSIGN_OR_RETURN(entry.buffer, std::move(buffer));
   entry.buffer->NoteLoadedFrom(stored.generation);
   Put(key, entry);
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::PutUnloaded(Stored stored) {
+  Entry entry;
+  ARRAYD_ASSIGN_OR_RETURN(entry.array, Describe(stored.record, places_.Describe()));
+  const Key key(entry.array.owner, entry.array.name);
+  const std::optional<Entry> previous = Find(key);
+  tenant::Tenant& owner = tenants_.Get(key.first);
+  owner.names().Force(previous ? 0 : 1);
+  owner.persisted().Force(PersistedBytes(entry.array) -
+                          (previous ? PersistedBytes(previous->array) : 0));
+  if (entry.array.buffer_bytes > 0) entry.unloaded = std::move(stored);
+  Put(key, std::move(entry));
   return absl::OkStatus();
 }
 

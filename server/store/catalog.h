@@ -81,6 +81,15 @@ class Catalog {
   void NoteHeld(std::string_view tenant, const Named& named, std::weak_ptr<const void> holder);
   absl::Status Remove(std::string_view owner, std::string_view name);
 
+  // For backups. These need CheckCanPersist to have passed.
+
+  // A persisted array as it was last saved. The kind is kName if there is none.
+  absl::StatusOr<Archive::Files> OpenFiles(const Key& key);
+  // Persists the elements from `source`, whatever the quotas say, if `verify` then passes.
+  absl::Status Import(const Stored& stored, bool replace, const Archive::Source& source,
+                      absl::FunctionRef<absl::Status()> verify);
+  bool Has(const Key& key) const { return Find(key).has_value(); }
+
   // One page of what `caller` may attach.
   std::vector<model::NamedArray> List(std::string_view caller,
                                       const model::action::ListNames& list) const;
@@ -119,6 +128,7 @@ class Catalog {
   absl::Status UpdateArchive(const Named& named, const std::optional<Snapshot>& snapshot,
                              bool was_persisted);
   absl::Status Load(const Key& key, Entry& entry, Loader load);
+  absl::Status PutUnloaded(Stored stored);
   void Put(const Key& key, Entry entry);
   void Erase(const Key& key);
 

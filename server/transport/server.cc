@@ -14,6 +14,7 @@
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
 #include "server/transport/admin.h"
+#include "server/transport/backups.h"
 #include "server/transport/health.h"
 #include "server/transport/listener.h"
 #include "server/transport/lookout.h"
@@ -68,6 +69,7 @@ Server::Server(session::Resources& resources, auth::Authenticator& authenticator
       authenticator_(authenticator),
       registry_(resources.timeout),
       admin_(std::make_unique<Admin>(resources, registry_, authenticator)),
+      backups_(std::make_unique<Backups>(resources, authenticator)),
       health_(std::make_unique<Health>()) {}
 
 Server::~Server() = default;
@@ -90,6 +92,7 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settin
   builder.SetSyncServerOption(grpc::ServerBuilder::CQ_TIMEOUT_MSEC, INT_MAX);
   builder.RegisterService(service_.get());
   builder.RegisterService(admin_.get());
+  builder.RegisterService(backups_.get());
   builder.RegisterService(health_.get());
   builder.SetMaxReceiveMessageSize(model::kMaxMessageBytes);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));

@@ -18,6 +18,7 @@ class Server;
 namespace arrayd::transport {
 
 class Admin;
+class Backups;
 class Health;
 class Listener;
 class Lookout;
@@ -69,6 +70,7 @@ class Server {
   std::unique_ptr<Lookout> lookout_;
   std::unique_ptr<Service> service_;
   std::unique_ptr<Admin> admin_;
+  std::unique_ptr<Backups> backups_;
   std::unique_ptr<Health> health_;
   std::vector<std::unique_ptr<SideSocket>> side_sockets_;
   std::unique_ptr<grpc::Server> server_;
