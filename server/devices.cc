@@ -81,7 +81,8 @@ absl::StatusOr<std::unique_ptr<kernels::Device>> OpenGpu(const kernels::cuda::Op
 
 // Null for the CPU.
 absl::StatusOr<std::unique_ptr<kernels::Device>> OpenChosenGpu(DeviceChoice choice,
-                                                               kernels::cuda::Options options) {
+                                                               kernels::cuda::Options options,
+                                                               absl::Status* failure) {
   if (choice.kind == Kind::kCpu) return nullptr;
   options.ordinal = choice.ordinal;
   if (choice.kind == Kind::kCuda) return OpenGpu(options);
@@ -90,7 +91,14 @@ absl::StatusOr<std::unique_ptr<kernels::Device>> OpenChosenGpu(DeviceChoice choi
     spdlog::info("chose cuda:0, the first GPU");
     return gpu;
   }
-  spdlog::info("chose the CPU, as there is no usable GPU: {}", std::string(gpu.status().message()));
+  const std::string reason(gpu.status().message());
+  if (absl::IsNotFound(gpu.status())) {
+    spdlog::info("chose the CPU, as there is no usable GPU: {}", reason);
+    return nullptr;
+  }
+  spdlog::warn("chose the CPU, although an NVIDIA driver is present, because CUDA failed: {}",
+               reason);
+  if (failure != nullptr) *failure = gpu.status();
   return nullptr;
 }
 
@@ -108,10 +116,11 @@ absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text) {
 }
 
 absl::StatusOr<std::vector<Candidate>> FindDevices(DeviceChoice choice, int cpu_threads,
-                                                   const std::filesystem::path& kernel_cache) {
+                                                   const std::filesystem::path& kernel_cache,
+                                                   absl::Status* gpu_failure) {
   ARRAYD_ASSIGN_OR_RETURN(kernels::cuda::Options options, TunedOptions());
   options.cache_directory = kernel_cache.empty() ? UsersKernelCache() : kernel_cache;
-  ARRAYD_ASSIGN_OR_RETURN(auto chosen, OpenChosenGpu(choice, options));
+  ARRAYD_ASSIGN_OR_RETURN(auto chosen, OpenChosenGpu(choice, options, gpu_failure));
   std::vector<Candidate> found;
   ARRAYD_ASSIGN_OR_RETURN(found.emplace_back(), Host(cpu_threads));
 

@@ -22,7 +22,9 @@ absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text);
 
 // The host and its GPUs. The chosen one comes first, and is open. Logs what it chose and why; only
 // kAuto falls back to the CPU. Without a `kernel_cache`, compiled kernels go to the user's cache.
+// If it falls back although a driver is present, `gpu_failure` gets the reason.
 absl::StatusOr<std::vector<memory::Places::Candidate>> FindDevices(
-    DeviceChoice choice, int cpu_threads, const std::filesystem::path& kernel_cache);
+    DeviceChoice choice, int cpu_threads, const std::filesystem::path& kernel_cache,
+    absl::Status* gpu_failure = nullptr);
 
 }  // namespace arrayd::server

@@ -18,6 +18,7 @@
 #include <optional>
 #include <sstream>
 #include <system_error>
+#include <utility>
 
 #include "client/src/transport/side_socket.h"
 #include "proto/model/descriptor.h"
@@ -73,19 +74,14 @@ bool HasNvidiaCard() {
   return false;
 }
 
-// The daemon's messages end in their cure, if they know one.
-Finding Failure(const std::string& check, const std::string& message) {
-  for (const char* mark : {": install ", "; check "}) {
-    if (const size_t at = message.find(mark); at != std::string::npos) {
-      return {check, Finding::kFailed, message.substr(0, at), message.substr(at + 2)};
-    }
-  }
-  return {check, Finding::kFailed, message,
-          message.find("compute capability") != std::string::npos
-              ? "use a newer GPU, or start the daemon with `--device cpu`"
-              : "reinstall the CUDA Toolkit that matches the driver, and see that no other copy is "
-                "on LD_LIBRARY_PATH"};
-}
+constexpr std::array<std::pair<const char*, const char*>, 2> kCudaChecksAndCures = {{
+    {"driver",
+     "check that nvidia-smi lists a GPU. If it does not, or the driver is too old, install version "
+     "530 or newer; to do without, start the daemon with `--device cpu`"},
+    {"NVRTC",
+     "install the CUDA Toolkit that matches the driver, and see that no other copy is on "
+     "LD_LIBRARY_PATH; if the GPU is too old, start the daemon with `--device cpu`"},
+}};
 
 std::string UserName(uid_t uid) {
   const passwd* user = getpwuid(uid);
@@ -135,7 +131,7 @@ std::vector<Finding> CheckCuda(std::chrono::milliseconds patience) {
   }
   std::vector<Finding> findings;
   std::istringstream lines(*report);
-  for (const char* check : {"driver", "NVRTC"}) {
+  for (const auto& [check, cure] : kCudaChecksAndCures) {
     std::string state;
     std::string text;
     lines >> state >> std::ws;
@@ -146,11 +142,9 @@ std::vector<Finding> CheckCuda(std::chrono::milliseconds patience) {
     }
     if (state == "absent" && !HasNvidiaCard()) {
       findings.push_back({check, Finding::kNote, "no NVIDIA GPU here, so arrayd uses the CPU"});
-    } else if (state.empty()) {
-      findings.push_back({check, Finding::kFailed, "loading it crashed or hung",
-                          "check that nvidia-smi lists a GPU, and reinstall it"});
     } else {
-      findings.push_back(Failure(check, text));
+      findings.push_back(
+          {check, Finding::kFailed, state.empty() ? "loading it crashed or hung" : text, cure});
     }
     break;
   }

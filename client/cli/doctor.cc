@@ -8,11 +8,13 @@
 #include <utility>
 
 #include "arrayd/arrayd.h"
+#include "arrayd/v1/admin.pb.h"
 #include "client/cli/checks.h"
 #include "client/cli/daemon.h"
 #include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/cli/text.h"
+#include "client/cli/upkeep.h"
 
 namespace arrayd::cli {
 namespace {
@@ -98,6 +100,18 @@ Finding CheckIdentity(Daemon& daemon) {
   }
 }
 
+std::vector<Finding> AskForUpkeep(Daemon& daemon) {
+  try {
+    v1::Upkeep upkeep;
+    daemon.Ask("/arrayd.v1.UpkeepService/GetUpkeep", v1::GetUpkeepRequest(), upkeep);
+    return CheckUpkeep(upkeep);
+  } catch (const Error& error) {
+    const bool is_older = error.code() == StatusCode::unimplemented;
+    return {{"upkeep", Finding::kNote,
+             fmt::format("not checked: {}", is_older ? "the daemon is too old" : error.what())}};
+  }
+}
+
 // Prints each finding as it comes, since the next may take a while.
 class Report {
  public:
@@ -180,7 +194,13 @@ int Doctor(const Arguments& arguments) {
   }
   report.Heading("Access to the daemon");
   for (const Finding& finding : access) report.Add(finding);
+  if (!daemon.address().is_unix()) {
+    for (const Finding& finding : CheckOwnCertificates(daemon.options())) report.Add(finding);
+  }
   if (connected) {
+    const std::vector<Finding> upkeep = AskForUpkeep(daemon);
+    if (!upkeep.empty()) report.Heading("The daemon's upkeep");
+    for (const Finding& finding : upkeep) report.Add(finding);
     report.Heading("The daemon's devices");
     for (const Device& device : daemon.session().devices()) report.Add(CheckDevice(device));
   }

@@ -21,6 +21,30 @@ groups:
         annotations:
           summary: "{{ $labels.tenant }} meets {{ $labels.kind }} errors. See the daemon's log."
 
+      - alert: ArraydGpuFailed
+        expr: arrayd_gpu_failed == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "arrayd on {{ $labels.instance }} has fallen back to the CPU. Run arrayctl doctor."
+
+      - alert: ArraydDamagedArrays
+        expr: arrayd_damaged_arrays + arrayd_unreadable_arrays > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "arrayd on {{ $labels.instance }} has lost persisted arrays. Run arrayctl doctor."
+
+      - alert: ArraydCertificateExpiresSoon
+        expr: arrayd_certificate_expiry_time_seconds - time() < 14 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.setting }} on {{ $labels.instance }} has under 14 days left. Renew it."
+
+      - alert: ArraydCertificateExpired
+        expr: arrayd_certificate_expiry_time_seconds < time()
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.setting }} on {{ $labels.instance }} has expired. Renew it, and reload."
+
       - alert: ArraydDeviceMemoryFull
         expr: arrayd_device_memory_used_bytes / arrayd_device_memory_limit_bytes > 0.95
         for: 15m

@@ -16,16 +16,14 @@ void Probe(std::FILE* output) {
   };
   const absl::StatusOr<Driver> driver = LoadDriver();
   if (!driver.ok()) {
-    const std::string cause(driver.status().message());
-    const bool absent = cause.starts_with("no NVIDIA driver") ||
-                        cause.find("CUDA_ERROR_NO_DEVICE") != std::string::npos;
-    return say(absent ? "absent" : "failed", cause);
+    return say(absl::IsNotFound(driver.status()) ? "absent" : "failed",
+               std::string(driver.status().message()));
   }
   int count = 0;
   CUdevice first = 0;
   if (driver->DeviceGetCount(&count) != CUDA_SUCCESS ||
       driver->DeviceGet(&first, 0) != CUDA_SUCCESS) {
-    return say("absent", "the NVIDIA driver lists no GPU; check that nvidia-smi does");
+    return say("failed", "the NVIDIA driver lists no GPU; check that nvidia-smi does");
   }
   say("ok", fmt::format("runs CUDA {}, with {} GPU{}", driver->major_version, count,
                         count == 1 ? "" : "s"));

@@ -6,6 +6,8 @@
 
 #include <ctime>
 
+#include "proto/model/quote.h"
+
 namespace arrayd::token {
 namespace {
 
@@ -50,6 +52,20 @@ Key ParseKey(const std::string& text) {
 
 Validity ValidityOf(const X509* certificate) {
   return {ToTime(X509_get0_notBefore(certificate)), ToTime(X509_get0_notAfter(certificate))};
+}
+
+std::string Expiry::ToText() const {
+  return fmt::format("{} {} on {}", model::Quote(subject), is_past() ? "expired" : "expires",
+                     DateText(end));
+}
+
+Expiry FirstExpiry(const std::string& text) {
+  Expiry first;
+  for (const Certificate& certificate : ParseCertificates(text)) {
+    const std::chrono::sys_seconds end = ValidityOf(certificate.get()).end;
+    if (end < first.end) first = {NameText(X509_get_subject_name(certificate.get())), end};
+  }
+  return first;
 }
 
 std::string DateText(std::chrono::sys_seconds time) {

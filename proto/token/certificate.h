@@ -35,6 +35,23 @@ struct Validity {
 
 Validity ValidityOf(const X509* certificate);
 
+// When a certificate ends.
+struct Expiry {
+  // Time enough to renew one by hand.
+  static constexpr std::chrono::days kNotice{14};
+
+  bool is_past() const { return end < Validity::Now(); }
+  bool is_near() const { return end < Validity::Now() + kNotice; }
+  // Such as `"CN=gpu" expires on 2030-01-31 12:00 UTC`.
+  std::string ToText() const;
+
+  std::string subject;
+  std::chrono::sys_seconds end = std::chrono::sys_seconds::max();
+};
+
+// Of the certificates in PEM text, the one that ends first.
+Expiry FirstExpiry(const std::string& text);
+
 // Such as "2030-01-31 12:00 UTC".
 std::string DateText(std::chrono::sys_seconds time);
 // By RFC 2253.

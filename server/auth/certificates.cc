@@ -3,6 +3,7 @@
 #include <grpc/grpc.h>
 #include <grpc/grpc_security.h>
 #include <grpcpp/security/server_credentials.h>
+#include <spdlog/spdlog.h>
 
 #include <utility>
 
@@ -42,13 +43,24 @@ absl::Status Certificates::Reload() {
   ARRAYD_ASSIGN_OR_RETURN(read.certificate,
                           token::ReadCertificates("--tls-cert", files_.certificate));
   ARRAYD_ASSIGN_OR_RETURN(read.key, token::ReadKey("--tls-key", files_.key, read.certificate));
+  std::vector<Ending> endings = {{"tls-cert", token::FirstExpiry(read.certificate)}};
   if (!files_.client_authorities.empty()) {
     ARRAYD_ASSIGN_OR_RETURN(read.client_authorities,
                             token::ReadCertificates("--tls-client-ca", files_.client_authorities));
+    endings.push_back({"tls-client-ca", token::FirstExpiry(read.client_authorities)});
+  }
+  for (const auto& [setting, expiry] : endings) {
+    if (expiry.is_near()) spdlog::warn("in --{}, the certificate {}", setting, expiry.ToText());
   }
   const std::lock_guard lock(mutex_);
   news_ = std::move(read);
+  endings_ = std::move(endings);
   return absl::OkStatus();
+}
+
+std::vector<Certificates::Ending> Certificates::endings() const {
+  const std::lock_guard lock(mutex_);
+  return endings_;
 }
 
 std::shared_ptr<grpc::ServerCredentials> Certificates::MakeCredentials(bool clients_have_tokens) {

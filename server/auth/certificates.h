@@ -4,8 +4,10 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "proto/token/certificate.h"
 
 namespace grpc {
 class ServerCredentials;
@@ -25,10 +27,18 @@ struct TlsFiles {
 // The daemon's side of TLS. Thread-safe.
 class Certificates {
  public:
+  // Of one file: its setting, such as "tls-cert", and the first of its certificates to expire.
+  struct Ending {
+    std::string setting;
+    token::Expiry expiry;
+  };
+
   static absl::StatusOr<std::unique_ptr<Certificates>> Load(TlsFiles files);
 
-  // Reads the files again, for the connections to come. A failure changes nothing.
+  // Reads the files again, for the connections to come. A failure changes nothing. Warns of a
+  // certificate that is near its end.
   absl::Status Reload();
+  std::vector<Ending> endings() const;
 
   // May be called once, and this must outlive the server. With `clients_have_tokens`, one may come
   // without a certificate.
@@ -47,7 +57,8 @@ class Certificates {
   grpc_ssl_server_certificate_config* TakeNews();
 
   const TlsFiles files_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  std::vector<Ending> endings_;
   std::optional<Contents> news_;
 };
 

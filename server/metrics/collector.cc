@@ -12,6 +12,7 @@
 #include "absl/strings/escaping.h"
 #include "server/metrics/sheet.h"
 #include "server/transport/admin.h"
+#include "server/transport/upkeep.h"
 
 namespace arrayd::metrics {
 namespace {
@@ -56,6 +57,20 @@ std::string NameOfKind(int kind) {
   constexpr std::string_view kPrefix = "ERROR_KIND_";
   return absl::AsciiStrToLower(
       v1::ErrorKind_Name(static_cast<v1::ErrorKind>(kind)).substr(kPrefix.size()));
+}
+
+void AddUpkeep(Sheet& sheet, const v1::Upkeep& upkeep) {
+  sheet.Gauge("arrayd_gpu_failed", "1 if the daemon uses the CPU because a GPU's driver failed.",
+              {}, upkeep.gpu_failure().empty() ? 0 : 1);
+  sheet.Gauge("arrayd_damaged_arrays", "Damaged persisted arrays in the state folder.", {},
+              upkeep.state().damaged_arrays());
+  sheet.Gauge("arrayd_unreadable_arrays", "Persisted arrays that could not be read at the start.",
+              {}, upkeep.state().unreadable_arrays());
+  for (const v1::CertificateUpkeep& certificate : upkeep.certificates()) {
+    sheet.Gauge("arrayd_certificate_expiry_time_seconds",
+                "When the first of a file's certificates expires, as Unix time.",
+                {{"setting", certificate.setting()}}, certificate.end_seconds());
+  }
 }
 
 void AddDevice(Sheet& sheet, const v1::DeviceStatus& device, int64_t ever_spilled) {
@@ -146,8 +161,9 @@ void AddRequests(Sheet& sheet, const Labels& labels, const Counts& counts) {
 
 class Collector final : public prometheus::Collectable {
  public:
-  Collector(session::Resources& resources, const auth::Authenticator& authenticator)
-      : resources_(resources), authenticator_(authenticator) {}
+  Collector(session::Resources& resources, const auth::Authenticator& authenticator,
+            const transport::Upkeep* upkeep)
+      : resources_(resources), authenticator_(authenticator), upkeep_(upkeep) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     v1::DaemonStatus status;
@@ -160,6 +176,7 @@ class Collector final : public prometheus::Collectable {
     sheet.Counter("arrayd_authentication_failures_total",
                   "Calls refused because they proved no acceptable identity.", {},
                   authenticator_.refusals());
+    if (upkeep_ != nullptr) AddUpkeep(sheet, upkeep_->Describe());
     for (int place = 0; place < status.devices_size(); ++place) {
       AddDevice(sheet, status.devices(place), resources_.places.spilled(place).ever);
     }
@@ -210,6 +227,7 @@ class Collector final : public prometheus::Collectable {
 
   session::Resources& resources_;
   const auth::Authenticator& authenticator_;
+  const transport::Upkeep* upkeep_;
   const std::chrono::system_clock::time_point started_ = std::chrono::system_clock::now();
   mutable std::mutex mutex_;
   mutable std::set<std::string> labelled_;
@@ -218,8 +236,9 @@ class Collector final : public prometheus::Collectable {
 }  // namespace
 
 std::shared_ptr<prometheus::Collectable> MakeCollector(session::Resources& resources,
-                                                       const auth::Authenticator& authenticator) {
-  return std::make_shared<Collector>(resources, authenticator);
+                                                       const auth::Authenticator& authenticator,
+                                                       const transport::Upkeep* upkeep) {
+  return std::make_shared<Collector>(resources, authenticator, upkeep);
 }
 
 }  // namespace arrayd::metrics

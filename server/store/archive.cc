@@ -51,10 +51,6 @@ absl::Status WhileWriting(const absl::Status& status) {
   return model::InContext("cannot write to the daemon's state folder", status);
 }
 
-void LogLeftAlone(const std::string& path, const absl::Status& why) {
-  spdlog::warn("{} is left as it is and not loaded: {}", path, std::string(why.message()));
-}
-
 // What fails here is left to the next Scan.
 void Discard(const fs::path& folder, const std::string& npy) {
   if (unlink((folder / npy).c_str()) == 0 || errno == ENOENT) {
@@ -125,7 +121,7 @@ absl::StatusOr<Stored> Archive::LoadRecord(const std::string& key) const {
 }
 
 void Archive::SetAside(const std::vector<std::string>& files, std::string_view what,
-                       const absl::Status& why) const {
+                       const absl::Status& why) {
   const std::string damage = fmt::format("{} is damaged: {}", what, std::string(why.message()));
   // A folder for each finding, so that none replaces an earlier one.
   std::string place = damaged_ / "XXXXXX";
@@ -139,7 +135,31 @@ void Archive::SetAside(const std::vector<std::string>& files, std::string_view w
     const absl::Status failure = DiskError(errno);
     spdlog::error("{}; it cannot be moved to {}: {}", damage, damaged_.string(),
                   std::string(failure.message()));
+    const std::lock_guard lock(losses_mutex_);
+    unmoved_.insert(folder_ / files.front());
   }
+}
+
+void Archive::LeaveAlone(const fs::path& file, const absl::Status& why) {
+  spdlog::warn("{} is left as it is and not loaded: {}", file.string(), std::string(why.message()));
+  const std::lock_guard lock(losses_mutex_);
+  left_alone_.insert(file);
+}
+
+Archive::Losses Archive::CountLosses() const {
+  std::error_code error;
+  const auto remains = [&error](const fs::path& file) {
+    return fs::symlink_status(file, error).type() != fs::file_type::not_found;
+  };
+  std::unique_lock lock(losses_mutex_);
+  Losses losses{std::ranges::count_if(unmoved_, remains),
+                std::ranges::count_if(left_alone_, remains)};
+  lock.unlock();
+  for (fs::directory_iterator finding(damaged_, error), end; finding != end;
+       finding.increment(error)) {
+    if (!fs::is_empty(finding->path(), error)) ++losses.damaged;
+  }
+  return losses;
 }
 
 absl::StatusOr<std::vector<Stored>> Archive::Scan() {
@@ -153,7 +173,7 @@ absl::StatusOr<std::vector<Stored>> Archive::Scan() {
     absl::StatusOr<Stored> stored = LoadRecord(key);
     const bool absent = absl::IsNotFound(stored.status());
     if (!stored.ok() && !absent && !absl::IsDataLoss(stored.status())) {
-      LogLeftAlone(path, stored.status());
+      LeaveAlone(path, stored.status());
       continue;
     }
 
@@ -174,7 +194,7 @@ absl::StatusOr<std::vector<Stored>> Archive::Scan() {
       if (read.ok()) {
         found.push_back(*std::move(stored));
       } else if (!absl::IsDataLoss(read)) {
-        LogLeftAlone(folder_ / npy, read);
+        LeaveAlone(folder_ / npy, read);
       }
     }
   }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -70,15 +71,29 @@ class Archive {
   // Returns once that is safe. OK if there is no such array.
   absl::Status Remove(std::string_view owner, std::string_view name);
 
+  struct Losses {
+    // By this daemon or an earlier one. Each counts until an operator removes its files.
+    int64_t damaged = 0;
+    // Those that Scan left as they are.
+    int64_t unreadable = 0;
+  };
+  Losses CountLosses() const;
+
  private:
   absl::StatusOr<Stored> LoadRecord(const std::string& key) const;
   void SetAside(const std::vector<std::string>& files, std::string_view what,
-                const absl::Status& why) const;
+                const absl::Status& why);
+  void LeaveAlone(const std::filesystem::path& file, const absl::Status& why);
 
   const std::filesystem::path folder_;
   const std::filesystem::path damaged_;
   // Held while a record is replaced or removed.
   std::mutex mutex_;
+
+  // A file of each array that is lost and still in `folder_`.
+  mutable std::mutex losses_mutex_;
+  std::set<std::filesystem::path> unmoved_;
+  std::set<std::filesystem::path> left_alone_;
 };
 
 }  // namespace arrayd::store

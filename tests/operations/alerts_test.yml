@@ -10,6 +10,18 @@ tests:
       - {series: 'arrayd_errors_total{tenant="a", kind="storage"}', values: "0x25 1x5"}
       - {series: 'arrayd_errors_total{tenant="a", kind="device"}', values: "0 1x30"}
       - {series: 'arrayd_errors_total{tenant="a", kind="value"}', values: "0+9x30"}
+      - {series: 'arrayd_gpu_failed{instance="broken"}', values: "1x30"}
+      - {series: 'arrayd_gpu_failed{instance="mended"}', values: "1x20 0x10"}
+      - {series: 'arrayd_damaged_arrays{instance="damaged"}', values: "2x30"}
+      - {series: 'arrayd_unreadable_arrays{instance="damaged"}', values: "0x30"}
+      - {series: 'arrayd_damaged_arrays{instance="unreadable"}', values: "0x30"}
+      - {series: 'arrayd_unreadable_arrays{instance="unreadable"}', values: "1x30"}
+      - {series: 'arrayd_damaged_arrays{instance="cleared"}', values: "1x20 0x10"}
+      - {series: 'arrayd_unreadable_arrays{instance="cleared"}', values: "0x30"}
+      # The tests' clock starts at 0, and 14 days have 1209600 seconds.
+      - {series: 'arrayd_certificate_expiry_time_seconds{instance="past", setting="tls-cert"}', values: "600x30"}
+      - {series: 'arrayd_certificate_expiry_time_seconds{instance="near", setting="tls-client-ca"}', values: "1200000x30"}
+      - {series: 'arrayd_certificate_expiry_time_seconds{instance="far", setting="tls-cert"}', values: "1220000x30"}
       - {series: 'arrayd_device_memory_limit_bytes{device="cuda:0"}', values: "100x30"}
       - {series: 'arrayd_device_memory_used_bytes{device="cuda:0"}', values: "96x30"}
       - {series: 'arrayd_device_memory_limit_bytes{device="cpu"}', values: "100x30"}
@@ -53,6 +65,36 @@ tests:
           - exp_labels: {severity: critical, tenant: a, kind: storage}
             exp_annotations:
               summary: "a meets storage errors. See the daemon's log."
+      - alertname: ArraydGpuFailed
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: broken}
+            exp_annotations:
+              summary: "arrayd on broken has fallen back to the CPU. Run arrayctl doctor."
+      - alertname: ArraydDamagedArrays
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: damaged}
+            exp_annotations:
+              summary: "arrayd on damaged has lost persisted arrays. Run arrayctl doctor."
+          - exp_labels: {severity: critical, instance: unreadable}
+            exp_annotations:
+              summary: "arrayd on unreadable has lost persisted arrays. Run arrayctl doctor."
+      - alertname: ArraydCertificateExpiresSoon
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: past, setting: tls-cert}
+            exp_annotations:
+              summary: "tls-cert on past has under 14 days left. Renew it."
+          - exp_labels: {severity: warning, instance: near, setting: tls-client-ca}
+            exp_annotations:
+              summary: "tls-client-ca on near has under 14 days left. Renew it."
+      - alertname: ArraydCertificateExpired
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: past, setting: tls-cert}
+            exp_annotations:
+              summary: "tls-cert on past has expired. Renew it, and reload."
       - alertname: ArraydDeviceMemoryFull
         eval_time: 30m
         exp_alerts:

@@ -13,11 +13,11 @@ import numpy as np
 import pytest
 from backend import DEVICE
 from daemons import PROGRAM, eventually
+from scrape import METRICS, Scrape, address_of
 from wire import PATIENCE, refused, upload
 
 ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "deploy/prometheus/alerts.yml"
-METRICS = ("--metrics-listen", "127.0.0.1:0")
 NEVER_IDLE = ("--idle-delay", "600000")
 KIB = 1024
 
@@ -44,36 +44,6 @@ def promtool(*arguments, text=None):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def address_of(daemon):
-    return re.search(r"serving metrics at http://(\S+)/metrics", daemon.log())[1]
-
-
-class Scrape:
-    def __init__(self, daemon, path="/metrics"):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{address_of(daemon)}{path}", timeout=PATIENCE) as answer:
-            self.text = answer.read().decode()
-        self.types = dict(re.findall(r"^# TYPE (arrayd_\w+) (\w+)$", self.text, re.MULTILINE))
-        lines = re.findall(r"^(arrayd_\w+)(?:\{(.*)\})? (\S+)$", self.text, re.MULTILINE)
-        self.samples = {
-            (name, frozenset(re.findall(r'(\w+)="((?:[^"\\]|\\.)*)"', labels))): float(value)
-            for name, labels, value in lines
-        }
-
-    def __call__(self, name, **labels):
-        """The sum of the samples that have these labels. There must be one."""
-        values = [
-            value
-            for (each, has), value in self.samples.items()
-            if each == f"arrayd_{name}" and has >= set(labels.items())
-        ]
-        assert values, f"no sample of {name} has {labels}"
-        return sum(values)
-
-    def values_of(self, label):
-        return {dict(labels).get(label) for _, labels in self.samples} - {None}
-
-
 def test_the_alerts_are_valid_and_each_fires_when_it_should():
     cases = Path(__file__).with_name("alerts_test.yml")
     promtool("check", "rules", ALERTS)
@@ -84,7 +54,7 @@ def test_the_alerts_are_valid_and_each_fires_when_it_should():
 
 def test_a_scrape_is_well_formed_and_has_just_the_metrics_that_are_documented(start):
     limits = ("--tenant-memory", "1MiB", "--tenant-host-memory", "2MiB", "--tenant-persisted", "3M")
-    daemon = start(*METRICS, *limits)
+    daemon = start(*METRICS, *limits, tls=True)
     session = daemon.connect("alice")
     session.asarray([1, 2]).get()
 

@@ -2,7 +2,14 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <cstdlib>
+#include <span>
+#include <vector>
+
+#include "absl/strings/ascii.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -10,9 +17,28 @@ namespace {
 
 // Kernels take more than 4 KiB of parameters.
 constexpr int kOldestVersion = 12010;
+constexpr char kLibrary[] = "libcuda.so.1";
 
 absl::Status Unusable(std::string_view message) {
   return model::Error(model::ErrorKind::kDevice, message);
+}
+
+absl::Status Absent(std::string_view message) {
+  return model::Error(model::ErrorKind::kDevice, absl::StatusCode::kNotFound, message);
+}
+
+// dlopen says only in words whether a library is missing or broken.
+bool IsInstalled() {
+  if (access("/dev/nvidiactl", F_OK) == 0) return true;
+  void* program = dlopen(nullptr, RTLD_LAZY);
+  Dl_serinfo sizes{};
+  if (dlinfo(program, RTLD_DI_SERINFOSIZE, &sizes) != 0) return false;
+  std::vector<Dl_serinfo> search(sizes.dls_size / sizeof(Dl_serinfo) + 1, sizes);
+  if (dlinfo(program, RTLD_DI_SERINFO, search.data()) != 0) return false;
+  const Dl_serpath* first = search.front().dls_serpath;
+  return std::ranges::any_of(std::span(first, sizes.dls_cnt), [](const Dl_serpath& folder) {
+    return access(fmt::format("{}/{}", folder.dls_name, kLibrary).c_str(), F_OK) == 0;
+  });
 }
 
 absl::Status TooOld(std::string_view missing) {
@@ -34,10 +60,15 @@ std::string Driver::Describe(CUresult result) const {
 
 absl::StatusOr<Driver> LoadDriver() {
   // Never closed: the driver's own threads run its code until the process ends.
-  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  void* library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
-    return Unusable(fmt::format(
-        "no NVIDIA driver was found ({}): install one, or give this container a GPU", dlerror()));
+    const std::string reason = dlerror();
+    if (IsInstalled()) {
+      return Unusable(
+          fmt::format("the NVIDIA driver does not load ({}): install it again", reason));
+    }
+    return Absent(fmt::format(
+        "no NVIDIA driver was found ({}): install one, or give this container a GPU", reason));
   }
   const auto find =
       reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(library, "cuGetProcAddress_v2"));
@@ -62,9 +93,13 @@ absl::StatusOr<Driver> LoadDriver() {
   CUresult result = driver.Init(0);
   if (result == CUDA_SUCCESS) result = driver.DriverGetVersion(&version);
   if (result != CUDA_SUCCESS) {
-    return Unusable(
+    const std::string message =
         fmt::format("the NVIDIA driver did not start: {}; check that nvidia-smi lists a GPU",
-                    driver.Describe(result)));
+                    driver.Describe(result));
+    // A driver also finds no GPU when its kernel module is not loaded, which is a failure.
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    const bool all_hidden = visible != nullptr && !absl::ascii_isalnum(*visible);
+    return result == CUDA_ERROR_NO_DEVICE && all_hidden ? Absent(message) : Unusable(message);
   }
   if (version < kOldestVersion) return TooOld("CUDA 12.1");
   driver.major_version = version / 1000;
