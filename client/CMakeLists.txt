@@ -1,5 +1,6 @@
 find_package(nlohmann_json 3 CONFIG REQUIRED)
 find_package(OpenSSL 3 REQUIRED COMPONENTS SSL)
+pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET GLOBAL libnghttp2)
 
 # libbacktrace comes with g++. The rest of its header's folder is for that compiler alone.
 find_library(ARRAYD_BACKTRACE libbacktrace.a HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
@@ -19,7 +20,8 @@ add_library(arrayd::client ALIAS arrayd_client)
 target_include_directories(arrayd_client PUBLIC include)
 target_compile_features(arrayd_client PUBLIC cxx_std_20)
 target_link_libraries(arrayd_client PRIVATE codec local npy token absl::cleanup absl::function_ref Threads::Threads
-                      nlohmann_json::nlohmann_json OpenSSL::SSL ${ARRAYD_BACKTRACE} ${CMAKE_DL_LIBS})
+                      nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::nghttp2
+                      ${ARRAYD_BACKTRACE} ${CMAKE_DL_LIBS})
 
 # What is installed: the same objects and all that they use of ours, as one library.
 add_library(arrayd_shared SHARED $<TARGET_OBJECTS:arrayd_client>)

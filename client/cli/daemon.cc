@@ -68,7 +68,7 @@ class Daemon::Caller {
       : address_(model::ToString(address)),
         patience_(options.connect_timeout),
         credentials_(Check("connect", client::Credentials::For(address, options))),
-        channel_(client::Channel::Open(model::GrpcTarget(address), credentials_)),
+        channel_(credentials_),
         needs_ticket_(proves_identity) {}
 
   template <class Response>
@@ -103,18 +103,25 @@ class Daemon::Caller {
                         google::protobuf::MessageLite& response) {
     const client::Patience patience(patience_, CheckInterrupt);
     client::Credentials::Metadata metadata = credentials_.ForCall();
-    if (std::exchange(needs_ticket_, false)) {
-      ARRAYD_ASSIGN_OR_RETURN(metadata, credentials_.ForHandshake(patience_, CheckInterrupt));
+    // The daemon may have hung up since the last call.
+    while (const auto event = channel_.Poll({})) channel_.Dispatch(*event);
+    if (!channel_.is_connected()) {
+      if (needs_ticket_) {
+        ARRAYD_ASSIGN_OR_RETURN(metadata, credentials_.ForHandshake(patience_, CheckInterrupt));
+      }
+      ARRAYD_ASSIGN_OR_RETURN(auto socket,
+                              client::StreamSocket::Dial(credentials_, patience_, CheckInterrupt));
+      channel_.Renew(std::move(socket));
     }
     std::optional<absl::Status> outcome;
-    channel_->Start(std::make_unique<UnaryCall>(method, request, response, outcome), metadata);
+    channel_.Start(std::make_unique<UnaryCall>(method, request, response, outcome), metadata);
     while (!outcome) {
       CheckInterrupt();
-      channel_->ResumeReading();
-      if (const auto event = channel_->Poll(client::Patience::kInterruptPeriod)) {
-        channel_->Dispatch(*event);
+      channel_.ResumeReading();
+      if (const auto event = channel_.Poll(client::Patience::kInterruptPeriod)) {
+        channel_.Dispatch(*event);
       } else if (absl::Status late = patience.GoOn(); !late.ok()) {
-        channel_->Abort();
+        channel_.Abort();
         return late;
       }
     }
@@ -124,7 +131,7 @@ class Daemon::Caller {
   std::string address_;
   std::chrono::milliseconds patience_;
   client::Credentials credentials_;
-  client::Channel::Ptr channel_;
+  client::Channel channel_;
   bool needs_ticket_;
   bool was_answered_ = false;
 };

@@ -43,7 +43,8 @@ Session Connect(const std::string& address, double timeout, double keepalive_int
                 double keepalive_timeout, const std::string& client_name, H daemon_arguments,
                 const std::string& daemon_program, const std::string& token,
                 const std::string& token_file, const std::string& tls_ca,
-                const std::string& tls_cert, const std::string& tls_key, bool tls, bool reconnect) {
+                const std::string& tls_cert, const std::string& tls_key, bool tls, bool reconnect,
+                const std::string& tls_server_name, const std::string& device) {
   ConnectOptions options{.connect_timeout = ToMilliseconds(timeout),
                          .keepalive_interval = ToMilliseconds(keepalive_interval),
                          .keepalive_timeout = ToMilliseconds(keepalive_timeout),
@@ -56,6 +57,8 @@ Session Connect(const std::string& address, double timeout, double keepalive_int
                          .tls_key = tls_key,
                          .tls = tls,
                          .reconnect = reconnect,
+                         .tls_server_name = tls_server_name,
+                         .device = device,
                          .around_blocking = BlockWithoutGil,
                          .check_interrupt = CheckSignals};
   for (const H argument : daemon_arguments) {
@@ -151,6 +154,8 @@ void BindSession(nb::module_& module) {
       .def("current_stream", &Session::current_stream)
       .def("flush", &Session::flush)
       .def("synchronize", &Session::synchronize)
+      .def("close", &Session::close)
+      .def("reopen_when_lost", &Session::reopen_when_lost)
       .def("stats", &Session::stats);
   module.def("connect", Connect);
 }

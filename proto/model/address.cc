@@ -91,18 +91,6 @@ std::string ToString(const Address& address) {
   return fmt::format("{}:{}", address.host, address.port);
 }
 
-std::string GrpcTarget(const Address& address) {
-  std::string target;
-  for (char c : ToString(address)) {
-    if (c == '%' || c == '?' || c == '#') {
-      target += fmt::format("%{:02X}", static_cast<int>(c));
-    } else {
-      target += c;
-    }
-  }
-  return target;
-}
-
 bool IsLoopback(const Address& address) {
   if (address.is_unix() || absl::EqualsIgnoreCase(address.host, "localhost")) return true;
   if (in_addr v4{}; inet_pton(AF_INET, address.host.c_str(), &v4) == 1) {

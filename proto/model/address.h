@@ -24,10 +24,6 @@ absl::StatusOr<Address> ParseAddress(std::string_view text);
 // The form for people, which ParseAddress reads back.
 std::string ToString(const Address& address);
 
-// The form for gRPC channels and listening ports. gRPC reads it as a URI, so unlike ToString it
-// escapes a path's `%`, `?` and `#`.
-std::string GrpcTarget(const Address& address);
-
 // Whether only this machine can reach it: a socket, `localhost` or a loopback number.
 bool IsLoopback(const Address& address);
 

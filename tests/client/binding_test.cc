@@ -144,20 +144,24 @@ class Child {
   int hold_ = -1;
 };
 
-TEST(Fork, TheChildIsRefusedAndItsDestructorsSpareTheParent) {
+TEST(Fork, TheChildHasTheNamedArraysOnlyAndItsDestructorsSpareTheParent) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
+#endif
   Session session = ConnectPrivately();
   Array a = session.from_host(Counting(3));
+  Array named = session.from_host(Counting(4));
+  named.publish("named");
   Stream stream = session.stream();
-  Event event = stream.record();
 
   const Child child([&] {
-    const auto refused = [](const std::function<void()>& use) -> bool {
-      return Fails(ErrorKind::connection, "spawn", use);
-    };
-    const bool passed = refused([&] { a.wait(); }) && refused([&] { a.copy(); }) &&
-                        refused([&] { event.ready(); }) && refused([] { connect("private"); });
+    const bool passed = Fails(ErrorKind::connection, "publish()", [&] { a.wait(); }) &&
+                        Fails(ErrorKind::connection, "publish()", [&] { a.copy(); }) && [&] {
+                          const StreamGuard guard(stream);
+                          return (named + 1).to_vector<int32_t>() == Counting(4, 1);
+                        }();
     a = {};
-    event = {};
+    named = {};
     stream = {};
     session = {};
     return passed;
@@ -165,6 +169,22 @@ TEST(Fork, TheChildIsRefusedAndItsDestructorsSpareTheParent) {
 
   EXPECT_TRUE(child.Passed());
   EXPECT_EQ(a.to_vector<int32_t>(), Counting(3));
+  EXPECT_EQ(named.to_vector<int32_t>(), Counting(4));
+}
+
+TEST(Close, ItEndsThePrivateDaemonAndEveryLaterUseThrows) {
+  const Session session = ConnectPrivately();
+  const Array a = session.ones({2});
+  const Event event = session.current_stream().record();
+  event.wait();
+
+  session.close();
+  session.close();
+
+  EXPECT_TRUE(event.ready());
+  EXPECT_TRUE(Fails(ErrorKind::connection, "closed", [&] { a.wait(); }));
+  EXPECT_TRUE(Fails(ErrorKind::connection, "closed", [&] { session.ones({}); }));
+  EXPECT_TRUE(Fails(ErrorKind::connection, "cannot connect", [&] { connect(session.address()); }));
 }
 
 // How many of this process's descriptors are of `kind`, such as "socket".

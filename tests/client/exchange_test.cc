@@ -148,7 +148,7 @@ TEST_F(Exchange, AForkedChildMayDropAMapping) {
 
   const pid_t child = ForkWhenQuiet();
   if (child == 0) {
-    const bool refused = Fails(ErrorKind::connection, "spawn", [&] { mapping.array().map(); });
+    const bool refused = Fails(ErrorKind::connection, "publish()", [&] { mapping.array().map(); });
     mapping = {};
     _exit(refused ? 0 : 1);
   }

@@ -36,7 +36,7 @@ foreach(page ${pages})
 endforeach()
 
 if(TARGET arrayd_python)
-  foreach(topic arrow dask exchange fft files models places random sharing transfers)
+  foreach(topic arrow dask exchange fft files models places random sharing transfers workers)
     list(APPEND pages ${PROJECT_SOURCE_DIR}/docs/${topic}.md)
   endforeach()
   example_test(python ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/check_pages.py ${pages})

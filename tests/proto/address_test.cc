@@ -51,11 +51,6 @@ TEST(Address, RefusalsNameTheRule) {
   EXPECT_TRUE(Fails(ParseAddress(std::string("unix:a\0b", 8)), kValue, "NUL"));
 }
 
-TEST(Address, GrpcTargetEscapesWhatAUriReserves) {
-  EXPECT_EQ(GrpcTarget({.socket_path = "/a%b?c#d"}), "unix:/a%25b%3Fc%23d");
-  EXPECT_EQ(GrpcTarget({.host = "::1", .port = 5}), "[::1]:5");
-}
-
 TEST(Address, OnlySocketsAndLoopbackHostsAreLocal) {
   for (const char* text :
        {"unix:a", "LocalHost:1", "127.8.9.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"}) {

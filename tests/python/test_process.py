@@ -30,6 +30,31 @@ def test_a_session_describes_itself_and_keeps_its_arrays_apart(session):
         a + arrayd.arange(3)
 
 
+def test_a_session_ends_with_its_block_and_also_for_a_thread_that_waits(connect):
+    errors = []
+
+    def wait(total):
+        try:
+            total.wait()
+        except ConnectionError as error:
+            errors.append(str(error))
+
+    with connect() as session:
+        a, address = session.arange(3), session.address
+        waiter = threading.Thread(target=wait, args=(endless(session),))
+        waiter.start()
+    waiter.join()
+    session.close()
+
+    assert errors == ["the session has been closed"]
+    for use in a.get, lambda: a + 1, session.synchronize, session.stream:
+        with pytest.raises(ConnectionError, match="closed"):
+            use()
+    assert (session.address, a.shape) == (address, (3,))
+    with pytest.raises(ConnectionError, match="cannot connect"):
+        arrayd.connect(address)
+
+
 def test_a_missing_daemon_is_a_connection_error_that_names_the_address(tmp_path):
     with pytest.raises(ConnectionError, match=r"absent\.sock"):
         arrayd.connect(f"unix:{tmp_path}/absent.sock")
@@ -125,7 +150,7 @@ def run(script):
     return result.stdout
 
 
-def test_a_forked_child_gets_a_clear_error_and_leaves_its_parents_arrays_alone():
+def test_a_forked_child_cannot_use_a_private_array_and_leaves_it_alone():
     output = run("""
 import warnings; warnings.simplefilter("ignore")
 a = session.arange(4)
@@ -140,7 +165,7 @@ assert os.wait()[1] == 0
 print(a.sum().item())
 """)
 
-    assert "fork" in output
+    assert "publish()" in output
     assert output.endswith("\n6\n")
 
 

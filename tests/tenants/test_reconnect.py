@@ -21,6 +21,11 @@ def sessions(daemon):
 
 
 @pytest.fixture
+def daemon(start):
+    return start("--anonymous=true")
+
+
+@pytest.fixture
 def proxy(daemon, proxy_to):
     return proxy_to(daemon.tcp)
 
@@ -209,7 +214,7 @@ def test_a_local_session_resumes_as_its_user_after_its_process_was_stopped(start
 
 @pytest.mark.parametrize("client_notices", [True, False])
 def test_an_expired_session_says_so(start, proxy_to, client_notices):
-    daemon = start("--session-grace", 1)
+    daemon = start("--session-grace", 1, "--anonymous=true")
     proxy = proxy_to(daemon.tcp)
     script = "print(flush=True); input()\ntry: a.get()\nexcept ConnectionError as e: print(e)"
     with client(proxy.address, script) as process:
@@ -298,7 +303,7 @@ input()
     ("transport", "ending"), [("unix", "killed"), ("tcp", "exits"), ("tcp", "closes")]
 )
 def test_a_client_that_is_known_to_be_gone_gets_no_grace(start, transport, ending):
-    daemon = start("--session-grace", 3600)
+    daemon = start("--session-grace", 3600, "--anonymous=true")
     script = BUSY if ending != "closes" else "print(flush=True); input(); del a, s; input()"
     witness = daemon.connect("bob")
     with client(getattr(daemon, transport), script) as process:

@@ -43,8 +43,9 @@ concept HostElements = requires(const Host& host) {
 // for its writes and uploads, and prints the failures that nobody saw. The daemon drops its other
 // work.
 //
-// A forked child cannot use its parent's sessions: whatever needs the daemon throws there, and
-// destructors leave the parent's arrays alone.
+// In a forked child it opens a connection of its own at its first use. Its streams and pools work
+// there, and so do the arrays that the parent has attached or published, and their views. The
+// parent's other arrays and its events throw, and nothing that the child drops harms the parent.
 class Session {
  public:
   // Names no session: only `valid`, `==` and assignment work.
@@ -59,7 +60,7 @@ class Session {
   // Who the daemon takes this client for.
   const std::string& tenant() const;
 
-  // The daemon's default device, and then its others: the host and all its GPUs.
+  // The session's default device, and then the daemon's others: the host and all its GPUs.
   std::vector<Device> devices() const;
   // The one called "cpu" or "cuda:N".
   Device device(std::string_view name) const;
@@ -161,8 +162,13 @@ class Session {
   void synchronize() const;
   // Stops the work that has not ended. Its results hold an error of kind `cancelled`.
   void cancel() const;
-  // Ends the session now, as dropping its last copy and array would. Later uses throw.
+  // Ends the session now, as dropping its last copy and array would. Later uses throw, also those
+  // that other threads are waiting in. Closing it again does nothing.
   void close() const;
+  // From now on, a session that is lost, as when the daemon restarts, connects again at its next
+  // use. A named array comes back if the daemon has all of it that this client may have seen; any
+  // other throws. Does nothing with a private daemon, or if ConnectOptions::reconnect is off.
+  void reopen_when_lost() const;
 
   // The daemon's counters by name, such as "kernels_launched". Those that differ between devices
   // are of `device()`. Starts no pending work.
@@ -190,8 +196,6 @@ class Session {
 // beside the running one, or else on PATH.
 //
 // An empty address means $ARRAYD_ADDRESS, or else the system socket.
-//
-// Throws in a process that was forked, without exec, after its parent had connected.
 Session connect(std::string_view address = {}, const ConnectOptions& options = {});
 
 }  // namespace arrayd

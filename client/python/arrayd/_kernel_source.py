@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import itertools
 import linecache
+import os
 import sys
 import threading
 import warnings
@@ -24,6 +25,11 @@ _FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR | in
 
 _searching = threading.RLock()  # A search changes the filters of warnings, and puts them back.
 _found: weakref.WeakKeyDictionary[CodeType, Definition] = weakref.WeakKeyDictionary()
+
+# The thread that holds the lock would not exist in the child.
+os.register_at_fork(
+    before=_searching.acquire, after_in_parent=_searching.release, after_in_child=_searching.release
+)
 # By fingerprint. These came with pickled kernels, whose files this process may lack.
 received: dict[bytes, Definition] = {}
 

@@ -38,7 +38,7 @@ from ._flat import FlatIterator
 from ._front import plain
 from ._mapping import Mappable
 from ._named import Publishable
-from ._printing import describe, represent
+from ._printing import describe, represent, stand_in
 from ._reductions import Reductions
 from ._session import Stream
 from ._upload import holds_arrays
@@ -387,7 +387,7 @@ class Methods(Reductions, Mappable, ArrowExportable, Publishable):
         return (self.take(index[0]) if len(index) == 1 else self[index]).item()
 
     def __repr__(self) -> str:
-        return represent(cast(Array, self))
+        return stand_in(self) or represent(cast(Array, self))
 
     def __str__(self) -> str:
         return describe(cast(Array, self), str)

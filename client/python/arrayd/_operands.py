@@ -17,6 +17,8 @@ from ._upload import holds_arrays, send, session_within
 def refuse_richer_array(value: Any) -> None:
     """NumPy lets some arrays change what a function means, by a mask, labels or units."""
     kind: type = type(value)
+    if hasattr(kind, "_refuse_without_daemon"):  # It was unpickled so, and has its own reason.
+        value._refuse_without_daemon()
     outranks_numpy = isinstance(value, np.ndarray) and value.__array_priority__ > 0
     if (outranks_numpy or is_foreign(kind)) and not hasattr(kind, "__cuda_array_interface__"):
         raise TypeError(

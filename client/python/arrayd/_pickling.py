@@ -10,21 +10,28 @@ from numpy.typing import DTypeLike
 
 from ._arguments import Array, Host
 from ._methods import Methods
+from ._printing import WHILE_PICKLING
 from ._session import current_session
 
 _HASHED_AT_ONCE = 16 << 20  # Bytes.
 
 
-def elements_of(array: Array) -> Host:
+def elements_of(array: Any) -> Host:
     """NumPy pickles them, out of band under protocol 5."""
-    return array.get() if array.size else np.empty(array.shape, array.dtype)
+    try:
+        elements: Host = array.get() if array.size else np.empty(array.shape, array.dtype)
+    except Exception as error:
+        error.add_note(WHILE_PICKLING)
+        raise
+    return elements
 
 
 def restore(elements: Host) -> "Array | Stranded":
     """Stored pickles name this function and the next, so they must keep their place."""
     try:
         return current_session().asarray(elements)
-    except (ConnectionError, PermissionError) as error:
+    # A pool whose task or result cannot be unpickled waits for it for ever.
+    except (OSError, MemoryError) as error:
         return Stranded(elements, str(error))
 
 
@@ -92,14 +99,14 @@ class Stranded(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"<arrayd array without a daemon, shape={self.shape}, dtype={self.dtype}: use get()>"
 
-    def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
+    def _refuse_without_daemon(self, *arguments: object, **keywords: object) -> NoReturn:
         raise ConnectionError(
             f"this array was unpickled without a daemon, so only get() works: {self._reason}"
         )
 
-    __array_ufunc__ = __array_function__ = __getitem__ = __setitem__ = _refuse
+    __array_ufunc__ = __array_function__ = __getitem__ = __setitem__ = _refuse_without_daemon
 
     def __getattr__(self, name: str) -> Any:
         if not name.startswith("_") and callable(getattr(Methods, name, None)):
-            return self._refuse
+            return self._refuse_without_daemon
         raise AttributeError(f"an array that was unpickled without a daemon has no {name!r}")

@@ -1,11 +1,25 @@
 """Prints arrays as NumPy does, fetching only the elements that are shown."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ._arguments import Array, Host
+
+WHILE_PICKLING = "This came from reading an arrayd array to pickle it."
+
+
+def stand_in(array: Any) -> str | None:
+    """A repr without elements, while an array's failure to be pickled is being handled.
+
+    A pool's worker then asks for the repr of its result. If that raised too, the worker would die,
+    and the pool would wait for ever.
+    """
+    if WHILE_PICKLING not in getattr(sys.exception(), "__notes__", ()):
+        return None
+    return f"<arrayd array of {array.dtype}>"
 
 
 def describe(array: Any, render: Callable[[Host], str]) -> str:

@@ -11,6 +11,7 @@ from . import _core, _pickling
 from ._arguments import Array, Order
 from ._creation import asarray
 from ._methods import Methods
+from ._printing import stand_in
 
 
 class Scalar(_core.Scalar, Methods):
@@ -79,13 +80,13 @@ class Scalar(_core.Scalar, Methods):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _pickling.restore_scalar, (self.get(),)
+        return _pickling.restore_scalar, (_pickling.elements_of(self),)
 
     def __dask_tokenize__(self) -> tuple[object, ...]:
         return "scalar", *_pickling.fingerprint(self)
 
     def __repr__(self) -> str:
-        return repr(self._lone())
+        return stand_in(self) or repr(self._lone())
 
     def __str__(self) -> str:
         return str(self._lone())

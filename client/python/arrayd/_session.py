@@ -183,7 +183,9 @@ class Event:
 class Session(ArrayMaker):
     """A connection to a daemon, as `connect` returns it.
 
-    It ends when it and the last of its arrays, streams, events and pools are gone.
+    It ends with `close()`, at the end of a `with` block, or when it and the last of its arrays,
+    streams, events and pools are gone. In a forked child it connects by itself, and its named
+    arrays work there.
     """
 
     def __init__(self, native: _core.Session) -> None:
@@ -209,12 +211,12 @@ class Session(ArrayMaker):
         """Where new arrays lie.
 
         That is the device that gave this Session, if one did; or else that of the thread's
-        innermost `with device:`; or else the daemon's default.
+        innermost `with device:`; or else the session's default.
         """
         return Device(_core.find_device(self._native, None))
 
     def devices(self) -> tuple[Device, ...]:
-        """The daemon's default device, and then its others: the host and all its GPUs."""
+        """The session's default device, and then the daemon's others: the host and all its GPUs."""
         return tuple(map(Device, _core.devices(self._native)))
 
     def _placing(self) -> Device | nullcontext[None]:
@@ -245,6 +247,21 @@ class Session(ArrayMaker):
         """Blocks until the work and transfers of every stream are done."""
         self._native.synchronize()
         downloads.check(self._native)
+
+    def close(self) -> None:
+        """Ends the session once its writes have landed. Its arrays then raise ConnectionError.
+
+        If it is the default session, the module's functions connect anew at their next use.
+        """
+        if self == _default:
+            set_default_session(None)
+        self._native.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def stats(self) -> dict[str, int]:
         """The daemon's counters by name, such as "kernels_launched". Starts no pending work."""
@@ -278,22 +295,29 @@ def connect(
     tls_cert: str | os.PathLike[str] | None = None,
     tls_key: str | os.PathLike[str] | None = None,
     tls: bool = False,
+    tls_server_name: str | None = None,
     reconnect: bool = True,
+    device: str | None = None,
 ) -> Session:
     """Opens a session with the daemon at "unix:PATH" or "HOST:PORT".
 
     "private" starts a daemon, with the flags `daemon_arguments`, that ends with the session. No
     address means $ARRAYD_ADDRESS, or else the system socket. Times are in seconds: a daemon that
     owes an answer is probed after `keepalive_interval`, and given up after `keepalive_timeout`.
-    With `reconnect`, the session is resumed when its connection breaks.
+    With `reconnect`, the session is resumed when its connection breaks. Its default `device` is
+    "cpu" or "cuda:N", or else the one that the daemon picks for the tenant.
 
     The bearer `token` may come from `token_file`, by default $ARRAYD_TOKEN_FILE. Over TCP, any of
     the PEM files `tls_ca`, `tls_cert` and `tls_key` turns TLS on, and `tls` does so with the
     system's authorities. Their defaults are $ARRAYD_TLS_CA, $ARRAYD_TLS_CERT, $ARRAYD_TLS_KEY and
-    $ARRAYD_TLS.
+    $ARRAYD_TLS. The daemon's certificate must name the address's host, or else `tls_server_name`,
+    by default $ARRAYD_TLS_SERVER_NAME.
     """
     if token is not None and not (isinstance(token, str) and token):
         raise ValueError("token must be a str that is not empty")
+    for keyword, name in ("tls_server_name", tls_server_name), ("device", device):
+        if not isinstance(name, str | None):
+            raise TypeError(f"{keyword} is a name, not {type(name).__name__}")
     if isinstance(daemon_arguments, str):
         raise TypeError("daemon_arguments is a list of words, not one string")
     # The daemon that was built or installed with this package suits it better than any on PATH.
@@ -313,6 +337,8 @@ def connect(
         os.fspath(tls_key or ""),
         bool(tls),
         bool(reconnect),
+        tls_server_name or "",
+        device or "",
     )
     return Session(native)
 
@@ -322,7 +348,10 @@ _opening = threading.RLock()
 
 
 def default_session() -> Session:
-    """The session of the module's functions. Unless one was set, the first use connects."""
+    """The session of the module's functions. Unless one was set, the first use connects.
+
+    If it is lost, as when the daemon restarts, it connects again at its next use.
+    """
     global _default
     if (session := _default) is not None:
         return session
@@ -341,6 +370,8 @@ def set_default_session(session: Session | None) -> None:
     global _default
     if session is not None and not isinstance(session, Session):
         raise TypeError(f"expected an arrayd.Session, not {type(session).__name__}")
+    if session is not None:
+        session._native.reopen_when_lost()
     _default = session
     _core.set_default_session(session and session._native)
 

@@ -198,7 +198,7 @@ void Settle(const ArrayState& state) {
   const DType dtype = state.layout.dtype;
   model::Operation operation{.stream = CurrentStream(*state.connection)};
   operation.action.emplace<model::action::Upload>().array.dtype = dtype;
-  if (state.device != 0) operation.device = state.device;
+  if (state.device != state.connection->welcome().default_device) operation.device = state.device;
   const model::Handle made = state.connection->Upload(
       operation, std::span(state.element.bytes).first(SizeOf(dtype)), nullptr);
   // Another thread may have been first.

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <mutex>
 
+#include "client/src/transport/fork.h"
+
 namespace arrayd::client {
 namespace {
 
@@ -15,7 +17,7 @@ enum Tag : int8_t { kView, kRecipe, kElement, kNumber };
 // An operand with a longer key is named by its buffer.
 constexpr size_t kLongestNestedKey = 96;
 
-std::mutex facts_mutex;  // Guards ArrayState::facts of every array.
+ForkSafeMutex facts_mutex;  // Guards ArrayState::facts of every array.
 
 void AppendBits(const auto& value, Key& key) {
   static_assert(sizeof(value) <= 2 * sizeof(int64_t));

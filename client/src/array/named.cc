@@ -69,7 +69,7 @@ void Array::publish(std::string_view name, const PublishOptions& options) const 
       .action = publish, .operands = {state.operand()}, .stream = CurrentStream(*state.connection)};
   state.root().shared = true;
   NoteChange(state.root());
-  state.connection->Ask(operation, state.buffer());
+  state.connection->Publish(operation, state.buffer(), state.root().layout, state.write_denied);
 }
 
 Array::Part Session::attach(std::string_view name, const AttachOptions& options) const {
@@ -79,18 +79,15 @@ Array::Part Session::attach(std::string_view name, const AttachOptions& options)
   const auto& connection = Access::State(kCaller, *this);
   model::Operation operation{.action = attach, .stream = CurrentStream(*connection)};
   auto buffer = std::make_shared<ArrayState>(connection, model::Layout());
-  const client::ReplyPtr reply = connection->AskFor(operation, buffer->handle);
-  if (reply->completion.named.size() != 1) {
-    client::Throw(kCaller, model::ErrorKind::kInternal, "the daemon did not describe the array");
-  }
+  const model::Completion answer = connection->Attach(operation, buffer->handle);
 
-  const model::NamedArray& named = reply->completion.named.front();
+  const model::NamedArray& named = answer.named.front();
   DeviceName(kCaller, *connection, named);
   buffer->layout = Check(kCaller, model::DenseLayout(model::DType::kUInt8, {named.buffer_bytes}));
   buffer->shared = true;
   buffer->device = named.device;
   buffer->read_only = buffer->write_denied = !named.writable;
-  buffer->first_handle = reply->completion.address;
+  buffer->first_handle = answer.address;
   return client::ViewOf(Access::Wrap<Array>(std::move(buffer)), named.layout);
 }
 

@@ -12,6 +12,7 @@
 #include "client/src/ops/apply.h"
 #include "client/src/ops/selection.h"
 #include "client/src/transport/connection.h"
+#include "client/src/transport/fork.h"
 #include "proto/model/infer.h"
 
 namespace arrayd::client {
@@ -26,7 +27,7 @@ constexpr size_t kMostPending = 16;
 
 // Guards `pending`, and the formulas of states and leaves. Its holder sends nothing and frees no
 // array, as either may wait.
-std::mutex mutex;
+ForkSafeMutex mutex;
 std::vector<std::weak_ptr<const ArrayState>> pending;
 // How often a copy has taken the place of an array that was about to be written. Work that was sent
 // while this changed may have read what was written.

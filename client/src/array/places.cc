@@ -25,12 +25,18 @@ constexpr std::string_view kHostName = "cpu";
 
 thread_local DeviceGuard* innermost_guard = nullptr;
 
+const DeviceInfo& InfoAt(const Connection& connection, uint32_t position) {
+  const std::vector<DeviceInfo>& devices = connection.welcome().devices;
+  if (position < devices.size()) return devices[position];
+  Throw("device", model::ErrorKind::kConnection, "the daemon has restarted without this device");
+}
+
 const DeviceInfo& InfoOf(std::string_view caller, const Device& device) {
-  return Access::State(caller, device)->welcome().devices[Access::Position(device)];
+  return InfoAt(*Access::State(caller, device), Access::Position(device));
 }
 
 bool IsHost(const Connection& connection, uint32_t position) {
-  return connection.welcome().devices[position].name == kHostName;
+  return InfoAt(connection, position).name == kHostName;
 }
 
 // Whether `later`, an operand, draws an operation away from the device chosen so far.
@@ -86,7 +92,10 @@ std::optional<uint32_t> Access::GuardedDevice(const Connection& connection) {
 }
 
 Placement::Placement(std::string_view caller, const Session& session)
-    : connection_(Access::State(caller, session)), fixed_(Access::Position(session)) {}
+    : connection_(Access::State(caller, session)),
+      fixed_(Access::Position(session)),
+      implied_(connection_->welcome().default_device),
+      chosen_(implied_) {}
 
 void Placement::Add(const Home& operand) {
   if (Outranks(operand, *connection_, chosen_)) chosen_ = operand.device;
@@ -151,8 +160,11 @@ DeviceGuard::~DeviceGuard() {
 }
 
 std::vector<Device> Session::devices() const {
-  std::vector<Device> all(Access::State("devices", *this)->welcome().devices.size());
+  const client::Welcome& welcome = Access::State("devices", *this)->welcome();
+  std::vector<Device> all(welcome.devices.size());
   for (uint32_t i = 0; i < all.size(); ++i) all[i] = Access::DeviceAt(state_, i);
+  const auto first = all.begin() + welcome.default_device;
+  std::rotate(all.begin(), first, first + 1);
   return all;
 }
 

@@ -11,7 +11,6 @@
 #include "client/src/transport/credentials.h"
 #include "client/src/transport/default_address.h"
 #include "client/src/transport/errors.h"
-#include "client/src/transport/fork.h"
 #include "proto/model/infer.h"
 #include "proto/model/protocol.h"
 
@@ -41,6 +40,7 @@ ConnectOptions Completed(ConnectOptions options) {
   }
   if (options.client_name.empty()) options.client_name = program_invocation_short_name;
   options.client_name = Printable(options.client_name);
+  options.device = Printable(options.device);
   return options;
 }
 
@@ -73,8 +73,6 @@ std::string_view client::DefaultAddress() {
 }
 
 Session connect(std::string_view address, const ConnectOptions& options) {
-  client::CheckNotForked();
-  client::WatchForForks();
   ConnectOptions completed = Completed(options);
   const bool by_default = address.empty();
   if (by_default) address = client::DefaultAddress();
@@ -140,9 +138,7 @@ Pool Session::pool(std::string_view name, std::optional<std::int64_t> limit_byte
   state->connection = Access::State("pool", *this);
   state->name = name;
   state->limit_bytes = limit_bytes;
-  model::Operation operation{.action = open};
-  state->handle = state_->Make(operation);
-  state_->NotePool();
+  state->handle = state_->OpenPool(open);
   return Access::Wrap<Pool>(std::move(state));
 }
 
@@ -178,6 +174,12 @@ void Session::flush() const { Access::State("flush", *this)->Flush(); }
 void Session::synchronize() const {
   SettleAllPending(*Access::State("synchronize", *this));
   state_->Synchronize(std::nullopt);
+}
+
+void Session::close() const { Access::State("close", *this)->Close(); }
+
+void Session::reopen_when_lost() const {
+  Access::State("reopen_when_lost", *this)->ReopenWhenLost();
 }
 
 std::map<std::string, std::int64_t> Session::stats() const {

@@ -65,7 +65,9 @@ absl::Status Load(Library& library) {
 }
 
 absl::StatusOr<Library*> TheLibrary() {
-  if (IsForkedChild()) return Unsupported("a forked child cannot use CUDA");
+  static const uint64_t forks_at_first_use = Forks();
+  if (Forks() != forks_at_first_use)
+    return Unsupported("a process that was forked after its parent had used CUDA cannot use it");
   // Never destroyed, because arrays may outlive static objects.
   static Library* const library = new Library;
   static const absl::Status* const loaded = new absl::Status(Load(*library));

@@ -15,6 +15,7 @@
 #include "client/src/exchange/mapping.h"
 #include "client/src/transport/connection.h"
 #include "client/src/transport/errors.h"
+#include "client/src/transport/fork.h"
 #include "proto/local/ring.h"
 
 namespace arrayd {
@@ -74,18 +75,29 @@ std::shared_ptr<void> MapOnGpu(const SharedBuffer& shared, int ordinal) {
   return mapped;
 }
 
+// What ArrayState::mapping holds. A later session may share other memory, such as its own copy of
+// a read-only array, while pointers into the earlier are still in use.
+struct Mapped {
+  std::shared_ptr<void> memory;
+  const client::Welcome* session = nullptr;
+  std::shared_ptr<void> earlier;
+};
+
+client::ForkSafeMutex mappings_mutex;
+
 // The start of the owner's buffer, which stays mapped as long as the owner lives.
 std::byte* MapOnce(const ArrayState& owner, const SharedBuffer& shared,
                    std::optional<int> ordinal) {
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  if (!owner.mapping) {
+  const std::lock_guard lock(mappings_mutex);
+  const auto latest = [&] { return static_cast<const Mapped*>(owner.mapping.get()); };
+  if (latest() == nullptr || latest()->session != shared.session) {
     if (shared.bytes < owner.layout.bytes()) {
       Throw(kCaller, model::ErrorKind::kInternal, "the daemon's memory is shorter than the array");
     }
-    owner.mapping = ordinal ? MapOnGpu(shared, *ordinal) : MapOnHost(shared);
+    owner.mapping = std::make_shared<Mapped>(Mapped{
+        ordinal ? MapOnGpu(shared, *ordinal) : MapOnHost(shared), shared.session, owner.mapping});
   }
-  return static_cast<std::byte*>(owner.mapping.get());
+  return static_cast<std::byte*>(latest()->memory.get());
 }
 
 }  // namespace
@@ -102,7 +114,7 @@ bool Device::can_map() const { return client::WhereMapped(*this).ok(); }
 
 Mapping Array::map() const {
   const ArrayState& state = *Access::State(kCaller, *this);
-  client::CheckNotForked();
+  state.connection->CheckHas(state.handle);
   Mapping mapping;
   mapping.array_ = *this;
   mapping.cuda_ordinal_ = client::Check(kCaller, client::WhereMapped(device()));

@@ -5,6 +5,7 @@
 
 #include "arrayd/kernel.h"
 #include "client/src/tracing/trace.h"
+#include "client/src/transport/fork.h"
 
 namespace arrayd::kernel::detail {
 
@@ -44,14 +45,17 @@ struct Program::State {
   }
 
   const Built& BuiltFor(const Types& types) {
-    const std::lock_guard lock(mutex);
-    const auto found = built.find(types);
-    return found != built.end() ? found->second : built.emplace(types, Build(types)).first->second;
+    std::unique_lock lock(built_mutex);
+    if (const auto found = built.find(types); found != built.end()) return found->second;
+    lock.unlock();
+    Built made = Build(types);
+    lock.lock();
+    return built.try_emplace(types, std::move(made)).first->second;
   }
 
   Place place;
   client::Script script;
-  std::mutex mutex;
+  static inline client::ForkSafeMutex built_mutex;
   std::map<Types, Built> built;
 };
 

@@ -11,14 +11,9 @@
 namespace arrayd::client {
 namespace {
 
-struct Living {
-  std::mutex mutex;
-  std::set<const AtExit*> all;
-};
-
-// Never destroyed: sessions may end during exit, in any order.
-Living& TheLiving() {
-  static auto* const living = new Living;
+// Guarded by HooksMutex. Never destroyed: sessions may end during exit, in any order.
+std::set<const AtExit*>& Living() {
+  static auto* const living = new std::set<const AtExit*>;
   return *living;
 }
 
@@ -28,19 +23,18 @@ AtExit::AtExit(std::function<void()> action, bool uses_tls) : action_(std::move(
   // Handlers run newest first, and this must come before OpenSSL's, which its first use registers.
   static std::array<std::once_flag, 2> registered;
   std::call_once(registered[uses_tls ? 1 : 0], [] { static_cast<void>(std::atexit(RunAll)); });
-  const std::lock_guard lock(TheLiving().mutex);
-  TheLiving().all.insert(this);
+  const std::lock_guard lock(HooksMutex());
+  Living().insert(this);
 }
 
 AtExit::~AtExit() {
-  const std::lock_guard lock(TheLiving().mutex);
-  TheLiving().all.erase(this);
+  const std::lock_guard lock(HooksMutex());
+  Living().erase(this);
 }
 
 void AtExit::RunAll() {
-  if (IsForkedChild()) return;
-  const std::lock_guard lock(TheLiving().mutex);
-  for (const AtExit* each : TheLiving().all) each->action_();
+  const std::lock_guard lock(HooksMutex());
+  for (const AtExit* each : Living()) each->action_();
 }
 
 }  // namespace arrayd::client

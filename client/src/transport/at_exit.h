@@ -4,7 +4,7 @@
 
 namespace arrayd::client {
 
-// While it lives, the process's exit calls `action`, though not in a forked child.
+// While it lives, the process's exit calls `action`.
 class AtExit {
  public:
   AtExit(std::function<void()> action, bool uses_tls);

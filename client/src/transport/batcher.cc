@@ -80,7 +80,7 @@ void Batcher::FlushUntilFailure(Lock& lock) {
     idle_periods = idle ? idle_periods + 1 : 0;
     if (idle_periods == kIdlePeriodsBeforeSleep) {
       idle_periods = 0;
-      asleep_ = true;
+      asleep_ = has_rested_ = true;
     }
   }
 }

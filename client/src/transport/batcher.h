@@ -29,6 +29,9 @@ class Batcher {
     Seal(BatchBuilder::Take::kAll);
   }
   bool all_written() const { return link_.failed() || link_.stream().all_written(); }
+  // Whether it has had nothing to send for about 10 ms, at some time since EndRest.
+  bool has_rested() const { return has_rested_; }
+  void EndRest() { has_rested_ = false; }
 
   // The body of the thread that sends what no caller does. Wake ends it once the link has failed.
   void FlushUntilFailure(Lock& lock);
@@ -51,6 +54,7 @@ class Batcher {
   BatchBuilder batch_;
   int early_count_ = kFirstEarlyCount;
   bool asleep_ = true;
+  bool has_rested_ = true;
   std::condition_variable wake_;
 };
 

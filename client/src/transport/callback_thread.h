@@ -10,12 +10,13 @@ namespace arrayd::client {
 class CallbackThread {
  public:
   CallbackThread();
-  // Waits for what was posted, unless a task is the caller: the rest then runs after that task.
-  ~CallbackThread();
+  ~CallbackThread() { End(); }
 
   // Needed before Post, so that a session without callbacks has no such thread.
   void EnsureStarted();
   void Post(std::function<void()> task);
+  // Waits for what was posted, unless a task is the caller: the rest then runs after that task.
+  void End();
 
  private:
   struct Queue;

@@ -1,26 +1,28 @@
 #pragma once
 
-#include <grpc/grpc.h>
-
+#include <atomic>
 #include <chrono>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <optional>
-#include <string>
-#include <unordered_map>
-#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "client/src/transport/credentials.h"
+#include "client/src/transport/fork.h"
 #include "client/src/transport/message.h"
 #include "proto/local/conveyor.h"
+#include "proto/model/descriptor.h"
 
-// Calls as state machines on one completion queue, over gRPC's core API. The C++ API does part of
-// its work in headers on whichever thread polls, ordered only by locks inside the library, which
-// ThreadSanitizer cannot see. Here every access follows the lock of the Channel's owner.
+// gRPC calls as state machines, which whoever waits drives. gRPC's own library is not used: its
+// threads, locks and one set of descriptors for the whole process do not survive a fork.
 namespace arrayd::client {
 
+class CallStream;
 class Channel;
+class Http2;
+class StreamSocket;
 
 // A count in shared memory that a call waits on, and how much of it the call has dealt with.
 struct Awaited {
@@ -35,22 +37,16 @@ class Call {
  public:
   // `method` is a literal.
   explicit Call(const char* method) : method_(method) {}
-  virtual ~Call();
+  virtual ~Call() = default;
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
   // One at a time: the next may follow OnSent.
-  void Send(Message message, bool last = false);
+  void Send(const Message& message, bool last = false);
   void Cancel();
 
  private:
   friend class Channel;
-
-  // The address of one of these is the tag of a batch of gRPC operations.
-  struct Step {
-    Call* call;
-    bool in_flight = false;
-  };
 
   virtual void OnStarted() {}
   virtual void OnSent() {}
@@ -65,43 +61,36 @@ class Call {
   // The last handler to run. A failure that the daemon did not describe has the kind kConnection.
   virtual void OnFinished(const absl::Status& status) = 0;
 
-  void Start(grpc_channel* channel, grpc_completion_queue* queue,
-             const Credentials::Metadata& metadata);
-  void Begin(Step& step, std::span<const grpc_op> operations);
-  void Receive();
-  // Returns whether it wants to Receive again.
-  bool Advance(Step& step, bool succeeded);
-  absl::Status FinalStatus() const;
-  bool idle() const { return !sending_.in_flight && !receiving_.in_flight && !ending_.in_flight; }
+  bool is_sent() const;
+  bool has_news() const;
+  void Advance();
+  void Mute();
 
   const char* method_;
-  grpc_call* call_ = nullptr;
-  Step sending_{this};
-  Step receiving_{this};
-  Step ending_{this};
+  Channel* channel_ = nullptr;
+  std::shared_ptr<Http2> http2_;
+  std::shared_ptr<CallStream> stream_;
+  bool awaits_sending_ = false;
   bool muted_ = false;
-  Message outgoing_;
-  grpc_byte_buffer* incoming_ = nullptr;
-  std::vector<grpc_metadata> metadata_;
-  grpc_metadata_array headers_{};
-  grpc_metadata_array trailers_{};
-  grpc_status_code code_ = GRPC_STATUS_UNKNOWN;
-  grpc_slice reason_ = grpc_empty_slice();
 };
 
-// A connection of its own to one address. Only Poll may run outside the owner's lock.
+// The calls to one address. Only Poll may run outside the owner's lock, on one thread at a time.
 class Channel {
  public:
-  // Cancels every call, and returns soon even if the peer is stuck.
-  struct Close {
-    void operator()(Channel* channel) const;
+  // What a Poll has found.
+  struct Event {
+    bool is_readable = false;
   };
-  using Ptr = std::unique_ptr<Channel, Close>;
 
-  static Ptr Open(std::string target, Credentials credentials);
+  // It has no connection yet.
+  explicit Channel(Credentials credentials);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
 
-  // Later calls go over a new connection, made at once however often the last ones failed.
-  void Renew();
+  // Aborts every call. Later ones go over `socket`.
+  void Renew(std::unique_ptr<StreamSocket> socket);
+  // Whether a new call could start, as far as it has heard.
+  bool is_connected() const;
 
   // The call lives at least until its OnFinished, or until Abort.
   void Start(std::unique_ptr<Call> call) { Start(std::move(call), credentials_.ForCall()); }
@@ -116,28 +105,39 @@ class Channel {
   // What the calls wait on in shared memory. Those that are sending are left out unless `all`.
   absl::InlinedVector<Awaited, 4> awaited(bool all) const;
 
-  // Must come before each Poll, and after making room. A call asks for its next message only now,
-  // because gRPC would answer an earlier request with a window update of its own, which could have
-  // gone with a send.
+  // Must come before each Poll, and after making room.
   void ResumeReading();
-  // Moves bytes until a step of some call is over, or `timeout` is.
-  std::optional<grpc_event> Poll(std::chrono::nanoseconds timeout);
-  // Runs the handlers for what Poll returned.
-  void Dispatch(const grpc_event& event);
+  // Waits until there is something to dispatch, or `timeout` is over.
+  std::optional<Event> Poll(std::chrono::nanoseconds timeout);
+  // Moves bytes, and runs the calls' handlers.
+  void Dispatch(const Event& event);
 
  private:
-  Channel(std::string target, Credentials credentials);
-  ~Channel();
+  friend class Call;
 
-  // False if a call is left and nothing has happened for `patience`.
-  bool Drain(std::chrono::nanoseconds patience);
+  // What the next Poll waits for.
+  struct Watched {
+    std::shared_ptr<const Http2> http2;  // Keeps `fd` open.
+    int fd = -1;
+    bool writes = false;
+  };
 
-  const std::string target_;
+  bool has_news() const;
+  // Writes what handlers or callers have queued, and has a Poll that is under way take note.
+  void Flush();
+  void Wake();
+
   const Credentials credentials_;
-  grpc_channel* channel_ = nullptr;
-  grpc_completion_queue* queue_;
-  std::unordered_map<Call*, std::unique_ptr<Call>> calls_;
-  std::vector<Call*> paused_;  // Those that ResumeReading is for.
+  std::shared_ptr<Http2> http2_;
+  std::list<std::unique_ptr<Call>> calls_;
+  bool in_handler_ = false;
+
+  const model::Descriptor wake_;
+  const ClosedInChildren wake_guard_{wake_.get()};
+  std::atomic<bool> is_woken_ = false;
+  std::atomic<bool> is_polling_ = false;
+  std::mutex watched_mutex_;
+  Watched watched_;
 };
 
 }  // namespace arrayd::client

@@ -7,21 +7,38 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "client/src/transport/errors.h"
-#include "client/src/transport/watcher.h"
 
 namespace arrayd::client {
 namespace {
 
 namespace action = model::action;
+using model::BorrowedOperand;
+using model::BorrowedOperation;
 using model::ErrorKind;
 using model::Handle;
 using model::Operation;
 
-constexpr std::chrono::seconds kPatienceWithLock{1};
+// Calls `visit` with each handle that the operation uses, and an array's with its layout.
+void ForEachHandle(Operation& operation,
+                   absl::FunctionRef<void(Handle&, std::optional<model::Layout>*)> visit) {
+  for (model::Operand& operand : operation.operands) {
+    if (auto* array = std::get_if<model::ArrayOperand>(&operand))
+      visit(array->handle, &array->layout);
+  }
+  if (operation.out) visit(operation.out->handle, &operation.out->layout);
+  visit(operation.stream, nullptr);
+  visit(operation.pool, nullptr);
+  if (auto* await = std::get_if<action::AwaitEvent>(&operation.action)) {
+    visit(await->event, nullptr);
+  } else if (auto* elapsed = std::get_if<action::Elapsed>(&operation.action)) {
+    visit(elapsed->start, nullptr);
+    visit(elapsed->end, nullptr);
+  }
+}
 
-Tracer::Wait WaitFor(const Reply& reply) {
-  if (reply.destination) return Tracer::Wait::kRead;
-  return reply.transit.total_bytes > 0 ? Tracer::Wait::kUpload : Tracer::Wait::kWork;
+ReplyPtr RequestProfile(WireSession& session, action::Profile::Command command) {
+  Operation operation{.action = action::Profile{command}};
+  return session.Request(operation);
 }
 
 }  // namespace
@@ -30,219 +47,220 @@ std::shared_ptr<Connection> Connection::Open(const model::Address& address,
                                              const ConnectOptions& options,
                                              std::unique_ptr<PrivateDaemon> daemon) {
   const auto destroy = [](Connection* connection) {
-    // A child has none of its threads, and what it owns is the parent's.
-    if (IsForkedChild()) return;
-    const ConnectOptions hooks = connection->link_.options();
+    const ConnectOptions hooks = connection->sessions_.options();
     RunBlocking(hooks, [connection] { delete connection; });
   };
   return {new Connection(address, options, std::move(daemon)), destroy};
 }
 
-Connection::Connection(const model::Address& address, const ConnectOptions& options,
-                       std::unique_ptr<PrivateDaemon> daemon)
-    : link_(address, options, std::move(daemon), StreamHandlers(),
-            [this](const absl::Status& failure) {
-              replies_.FailAll(failure);
-              batcher_.Wake();
-            }) {
-  link_.Connect();
-  transfers_.ShareMemory();
-  if (transfers_.side_socket() != nullptr) {
-    RunBlocking(options, [this] {
-      Lock lock(link_.mutex());
-      link_.AttachRings(lock);
-    });
-  }
-  try {
-    flusher_ = link_.StartThread([this](Lock& lock) { batcher_.FlushUntilFailure(lock); });
-    watcher_ = link_.StartThread([this](Lock& lock) { Watch(lock, link_, replies_, resumer_); });
-  } catch (const std::system_error& error) {
-    Close();
-    Throw("connect: cannot start a thread", ErrorKind::kMemory, error.what());
-  }
-  at_exit_.emplace([this] { OnExit(); }, link_.credentials().encrypts());
-}
-
-Connection::~Connection() { Close(); }
-
-SessionStream::Handlers Connection::StreamHandlers() {
-  const auto resumed = [this] {
-    link_.keepalive().Heard();
-    transfers_.Resume();
-  };
-  const auto completed = [this](model::Completion&& completion) {
-    link_.keepalive().Heard();
-    const ReplyPtr reply = replies_.Answered(completion);
-    if (!reply) return;
-    if (reply->destination) return transfers_.OnDownloadAnswered(reply, completion);
-    reply->completion = std::move(completion);
-    replies_.Finish(reply->id, reply->completion.status);
-  };
-  return {
-      .resumed = resumed,
-      .rejected = [this](const absl::Status& failure) { replies_.unseen().AddGeneral(failure); },
-      .completed = completed,
-      .ended = [this](const absl::Status& cause) { resumer_.OnSessionCallEnded(cause); }};
-}
-
-// The flusher and the watcher run none of the user's code, so neither can be the caller.
 void Connection::Close() {
-  Lock lock(link_.mutex());
-  writes_.Settle(lock);
-  // Only now, so that an exit on another thread still waits for the writes.
-  lock.unlock();
-  at_exit_.reset();
-  lock.lock();
-  const bool says_farewell = !link_.failed() && link_.owes_farewell();
-  link_.Fail(model::Error(ErrorKind::kConnection, absl::StatusCode::kCancelled,
-                          "the session was closed first: keep it, or the event, until it happens"));
-  lock.unlock();
-  if (flusher_.joinable()) flusher_.join();
-  if (watcher_.joinable()) watcher_.join();
-  lock.lock();
-  if (says_farewell) link_.SayFarewell(lock, /*when_broken=*/false);
+  RunBlocking(sessions_.options(), [this] { sessions_.Close("the session has been closed"); });
 }
 
-// The session goes on meanwhile, because other threads and later destructors may still use it.
-void Connection::OnExit() {
-  // A signal handler may have called exit with the lock held, or in the middle of a wait.
-  Lock lock(link_.mutex(), std::defer_lock);
-  const Clock::time_point deadline = Clock::now() + kPatienceWithLock;
-  while (!lock.try_lock() && Clock::now() < deadline) std::this_thread::yield();
-  if (!lock) return;
-  if (!link_.poller().led_by_this_thread()) writes_.Settle(lock);
-  if (!link_.failed() && link_.owes_farewell()) link_.SayFarewell(lock, /*when_broken=*/true);
-}
-
-absl::Status Connection::CheckCanShare() const {
-  if (transfers_.side_socket() != nullptr) return absl::OkStatus();
+absl::Status Connection::CheckCanShare() {
+  Lock lock(sessions_.mutex());
+  if (!sessions_.current()) sessions_.Prepare(lock, Purpose::kAsk);
+  if (sessions_.current()->transfers.side_socket() != nullptr) return absl::OkStatus();
   return model::Error(ErrorKind::kUnsupported,
                       fmt::format("the daemon at {} shares no memory with this process: that takes "
                                   "a Unix socket with its side socket beside it",
                                   address()));
 }
 
+void Connection::CheckHas(Handle handle) {
+  Lock lock(sessions_.mutex());
+  if (sessions_.IsStale(handle)) sessions_.Prepare(lock, Purpose::kAsk, {&handle, 1});
+}
+
+inline bool Connection::IsReadyFor(const BorrowedOperation& operation) const {
+  if (!sessions_.is_ready()) return false;
+  if (!sessions_.has_stale_handles()) [[likely]]
+    return true;
+  const auto is_stale = [this](const BorrowedOperand& array) {
+    return sessions_.IsStale(array.handle);
+  };
+  return std::ranges::none_of(operation.operands, is_stale) &&
+         (operation.out == nullptr || !is_stale(*operation.out)) &&
+         !sessions_.IsStale(operation.stream);
+}
+
+inline WireSession& Connection::Prepare(Lock& lock, Purpose purpose, Operation& operation) {
+  if (!sessions_.is_ready() || sessions_.has_stale_handles()) Translate(lock, purpose, operation);
+  return *sessions_.current();
+}
+
+inline void Connection::NoteWrite(Handle target, Handle stream, bool is_shared) {
+  WireSession& session = *sessions_.current();
+  session.writes.Note(is_shared);
+  if (is_shared) sessions_.survivors().NoteWrite(target, stream, session.replies.last_id() + 1);
+}
+
 void Connection::Send(Operation& operation, bool writes_shared_array) {
-  const Lock lock = EnterToQueue();
+  const Handle target = operation.out ? operation.out->handle : 0;
+  Lock lock(sessions_.mutex());
+  WireSession& session = Prepare(lock, Purpose::kQueue, operation);
   if (operation.out) {
-    pages_.NoteWrite(Borrow(*operation.out), nullptr);
-    if (!operation.fills) writes_.Note(writes_shared_array);
+    session.pages.NoteWrite(Borrow(*operation.out), nullptr);
+    if (!operation.fills) NoteWrite(target, operation.stream, writes_shared_array);
   }
-  batcher_.Add(operation);
+  session.batcher.Add(operation);
 }
 
-void Connection::Send(const model::BorrowedOperation& operation, bool writes_shared_array) {
-  const Lock lock = EnterToQueue();
-  // Beside a download the write may need a new version, and fail for want of memory.
-  const bool is_plain_copy = replies_.empty() &&
-                             std::holds_alternative<action::Copy>(operation.action) &&
-                             !operation.fills && !writes_shared_array;
-  if (!pages_.NoteWrite(*operation.out, is_plain_copy ? operation.operands[0].scalar : nullptr))
-    return;
-  absl::Cleanup if_unsent = [&] { pages_.NoteWrite(*operation.out, nullptr); };
-  batcher_.AddBorrowed(operation);
-  std::move(if_unsent).Cancel();
-  if (!operation.fills) writes_.Note(writes_shared_array);
+void Connection::Send(const BorrowedOperation& given, bool writes_shared_array) {
+  const auto queue = [&](const BorrowedOperation& operation) {
+    WireSession& session = *sessions_.current();
+    // Beside a download the write may need a new version, and fail for want of memory.
+    const bool is_plain_copy = session.replies.empty() &&
+                               std::holds_alternative<action::Copy>(operation.action) &&
+                               !operation.fills && !writes_shared_array;
+    if (!session.pages.NoteWrite(*operation.out,
+                                 is_plain_copy ? operation.operands[0].scalar : nullptr))
+      return;
+    absl::Cleanup if_unsent = [&] { session.pages.NoteWrite(*operation.out, nullptr); };
+    session.batcher.AddBorrowed(operation);
+    std::move(if_unsent).Cancel();
+    if (!operation.fills) NoteWrite(given.out->handle, operation.stream, writes_shared_array);
+  };
+  Lock lock(sessions_.mutex());
+  IsReadyFor(given) ? queue(given) : WithTranslated(lock, given, queue);
 }
 
-Handle Connection::Make(model::BorrowedOperation& operation) {
-  const Lock lock = EnterToQueue();
-  operation.result = ++last_handle_;
-  batcher_.AddBorrowed(operation);
-  return last_handle_;
+Handle Connection::Make(BorrowedOperation& given) {
+  const auto queue = [&](BorrowedOperation& operation) {
+    given.result = operation.result = sessions_.NewHandle();
+    sessions_.current()->batcher.AddBorrowed(operation);
+  };
+  Lock lock(sessions_.mutex());
+  IsReadyFor(given) ? queue(given) : WithTranslated(lock, given, queue);
+  return given.result;
 }
 
 Handle Connection::Make(Operation& operation) {
-  const Lock lock = EnterToQueue();
-  operation.results.push_back(++last_handle_);
-  batcher_.Add(operation);
-  return last_handle_;
+  MakeSeveral(operation, 1);
+  return operation.results[0];
 }
 
 void Connection::MakeSeveral(Operation& operation, size_t results) {
-  const Lock lock = EnterToQueue();
-  while (operation.results.size() < results) operation.results.push_back(++last_handle_);
-  batcher_.Add(operation);
+  Lock lock(sessions_.mutex());
+  WireSession& session = Prepare(lock, Purpose::kQueue, operation);
+  while (operation.results.size() < results) operation.results.push_back(sessions_.NewHandle());
+  session.batcher.Add(operation);
 }
 
 Handle Connection::OpenStream() {
-  Operation operation{.action = action::OpenStream{}};
-  const Handle stream = Make(operation);
-  const Lock lock(link_.mutex());
-  streams_.insert(stream);
+  Lock lock(sessions_.mutex());
+  const Handle stream = Open(lock, action::OpenStream{});
+  sessions_.current()->streams.insert(stream);
   return stream;
 }
 
+Handle Connection::OpenPool(const action::OpenPool& pool) {
+  has_pools_ = true;
+  Lock lock(sessions_.mutex());
+  return Open(lock, pool);
+}
+
 std::pair<Handle, ReplyPtr> Connection::RecordEvent(Handle stream, bool may_block) {
-  const Lock lock = may_block ? EnterToQueue() : EnterToAsk();
-  Operation operation{
-      .action = action::RecordEvent{}, .results = {++last_handle_}, .stream = stream};
-  return {last_handle_, Request(operation)};
+  Operation operation{.action = action::RecordEvent{}, .stream = stream};
+  const Visit visit = Enter(may_block ? Purpose::kQueue : Purpose::kAsk, operation);
+  operation.results = {sessions_.NewHandle()};
+  return {operation.results[0], visit->Request(operation)};
 }
 
 void Connection::Release(Handle handle) noexcept {
-  if (IsForkedChild()) return;
-  const Lock lock(link_.mutex());
-  if (!async_uploads_.empty()) async_uploads_.erase(handle);
-  if (link_.failed()) return;
+  const Lock lock(sessions_.mutex());
+  handle = sessions_.survivors().Remove(handle);
+  if (sessions_.IsStale(handle)) return;
+  WireSession& session = *sessions_.current();
+  if (!session.async_uploads.empty()) session.async_uploads.erase(handle);
+  if (session.link.failed()) return;
   try {
-    batcher_.Release(handle);
+    session.batcher.Release(handle);
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the session's end frees it.
   }
 }
 
 void Connection::ReleaseStream(Handle stream) noexcept {
-  if (IsForkedChild()) return;
-  const Lock lock(link_.mutex());
-  streams_.erase(stream);
-  if (link_.failed()) return;
+  const Lock lock(sessions_.mutex());
+  stream = sessions_.survivors().Remove(stream);
+  if (sessions_.IsStale(stream)) return;
+  WireSession& session = *sessions_.current();
+  session.streams.erase(stream);
+  if (session.link.failed()) return;
   try {
     // The event's reply is how Synchronize still waits for this stream's work.
-    const Handle event = ++last_handle_;
+    const Handle event = sessions_.NewHandle();
     Operation operation{.action = action::RecordEvent{}, .results = {event}, .stream = stream};
-    Request(operation);
-    batcher_.Add({.release = {event, stream}});
+    session.Request(operation);
+    session.batcher.Add({.release = {event, stream}});
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the session's end frees it.
   }
 }
 
 ReplyPtr Connection::Ask(Operation& operation, Handle buffer, Clock::time_point deadline) {
-  Lock lock = link_.Enter();
+  Visit visit = Enter(Purpose::kAsk, operation);
   // Each wait that timed out has left a reply behind.
-  if (!link_.Block(lock, [this] { return replies_.has_room(); }, deadline)) return nullptr;
-  // Afterwards it would be too late to leave the name as it was.
-  const bool publishes = std::holds_alternative<action::Publish>(operation.action);
-  if (publishes) RaiseUnseen(lock, buffer);
-  link_.CheckAlive();
-  ReplyPtr reply = Request(operation, buffer);
-  if (!Await(lock, *reply, deadline)) return nullptr;
+  if (!visit->link.Block(visit.lock, [&] { return visit->replies.has_room(); }, deadline))
+    return nullptr;
+  visit->link.CheckAlive();
+  ReplyPtr reply = visit->Request(operation, buffer);
+  if (!visit->Await(visit.lock, *reply, deadline)) return nullptr;
   // Reading the counters is no wait for work, so it leaves other failures where they are.
-  const bool stands_alone = publishes || std::holds_alternative<action::Stats>(operation.action);
-  if (stands_alone && reply->completion.status.ok()) return reply;
-  return Conclude(lock, *reply, deadline) ? reply : nullptr;
+  if (std::holds_alternative<action::Stats>(operation.action) && reply->completion.status.ok())
+    return reply;
+  return visit->Conclude(visit.lock, *reply, deadline) ? reply : nullptr;
 }
 
-ReplyPtr Connection::AskFor(Operation& operation, std::atomic<Handle>& result) {
-  Lock lock = EnterToAsk();
-  operation.results.push_back(++last_handle_);
-  ReplyPtr reply = Request(operation);
-  result = last_handle_;
-  Conclude(lock, *reply);
-  return reply;
+model::Completion Connection::Attach(Operation& operation, std::atomic<Handle>& result) {
+  Visit visit = Enter(Purpose::kQueue, operation);
+  operation.results = {sessions_.NewHandle()};
+  const ReplyPtr reply = visit->Request(operation);
+  result = operation.results[0];
+  Survivors& survivors = sessions_.survivors();
+  ++survivors.naming;
+  const absl::Cleanup named = [&] { --survivors.naming; };
+  visit->Conclude(visit.lock, *reply);
+  model::Completion answer = reply->completion;
+  if (answer.named.size() != 1)
+    Throw("attach", ErrorKind::kInternal, "the daemon did not describe the array");
+  const Handle buffer = sessions_.FirstHandle(visit.lock, answer);
+  Survivor& array = survivors.AddArray(result, answer.named[0], !answer.named[0].writable);
+  array.buffer = buffer;
+  array.first_handle = std::exchange(answer.address, buffer);
+  return answer;
+}
+
+void Connection::Publish(Operation& operation, Handle buffer, const model::Layout& layout,
+                         bool read_only) {
+  const Handle handle = std::get<model::ArrayOperand>(operation.operands[0]).handle;
+  Visit visit = Enter(Purpose::kQueue, operation);
+  // Afterwards it would be too late to leave the name as it was.
+  visit->RaiseUnseen(visit.lock, buffer);
+  visit->link.CheckAlive();
+  const ReplyPtr reply = visit->Request(operation, buffer);
+  Survivors& survivors = sessions_.survivors();
+  ++survivors.naming;
+  const absl::Cleanup named = [&] { --survivors.naming; };
+  visit->Await(visit.lock, *reply);
+  if (!reply->completion.status.ok()) visit->Conclude(visit.lock, *reply);
+  // Nothing is described if a copy got the name.
+  for (const model::NamedArray& array : reply->completion.named)
+    survivors.AddArray(handle, array, read_only).layout = layout;
 }
 
 ReplyPtr Connection::AskAfterUpload(Operation& operation, Handle buffer, ReplyPtr upload) {
-  const Lock lock = EnterToAsk();
-  ReplyPtr reply = Request(operation, buffer);
+  const Visit visit = Enter(Purpose::kAsk, operation);
+  if (sessions_.Outlived(*upload)) return upload;
+  ReplyPtr reply = visit->Request(operation, buffer);
   reply->upload = std::move(upload);
   return reply;
 }
 
 Handle Connection::Upload(Operation& operation, std::span<const std::byte> source,
                           std::shared_ptr<const void> owner) {
-  if (is_profiled_) {
-    const Lock lock = link_.Enter();
-    if (Tracer* tracer = link_.tracer()) tracer->NoteUpload(source);
+  if (profiled_ != nullptr) {
+    const Visit visit = Enter(Purpose::kAsk);
+    if (Tracer* tracer = visit->link.tracer()) tracer->NoteUpload(source);
   }
   auto& upload = std::get<action::Upload>(operation.action);
   if (Transfers::FitsInline(std::ssize(source))) {
@@ -250,72 +268,74 @@ Handle Connection::Upload(Operation& operation, std::span<const std::byte> sourc
     return Make(operation);
   }
 
-  Lock lock = EnterToQueue();
-  if (owner) replies_.PrepareForOwner();
-  const Handle handle = ++last_handle_;
+  Visit visit = Enter(Purpose::kQueue, operation);
+  if (owner) visit->replies.PrepareForOwner();
+  const Handle handle = sessions_.NewHandle();
   operation.results.push_back(handle);
-  upload.transfer = transfers_.NewId();
-  batcher_.Add(operation);
-  batcher_.SendAll();
-  const ReplyPtr reply = replies_.Expect(operation.stream);
-  transfers_.StartUpload(reply, upload.transfer, source);
+  upload.transfer = visit->transfers.NewId();
+  visit->batcher.Add(operation);
+  visit->batcher.SendAll();
+  const ReplyPtr reply = visit->replies.Expect(operation.stream);
+  visit->transfers.StartUpload(reply, upload.transfer, source);
   if (owner) {
-    replies_.LeaveUnattended(*reply, std::move(owner));
-    async_uploads_[handle] = reply;
+    visit->replies.LeaveUnattended(*reply, std::move(owner));
+    visit->async_uploads[handle] = reply;
     return handle;
   }
 
   absl::Cleanup give_up = [&] {
-    Withdraw(*reply);
-    if (!link_.failed()) batcher_.Add({.release = {handle}});
+    visit->Withdraw(*reply);
+    if (!visit->link.failed()) visit->batcher.Add({.release = {handle}});
   };
-  Await(lock, *reply);
+  visit->Await(visit.lock, *reply);
   // Exhausted memory stays in the array until it is read, as it does for a small upload.
   const absl::Status& status = reply->completion.status;
   if (status.ok() || model::KindOf(status) == ErrorKind::kMemory) {
     std::move(give_up).Cancel();
     return handle;
   }
-  ThrowOnce(lock, *reply);
+  visit->ThrowOnce(visit.lock, *reply);
 }
 
 ReplyPtr Connection::UploadOf(Handle array, int64_t bytes) {
-  const Lock lock = link_.Enter();
-  if (const auto found = async_uploads_.find(array); found != async_uploads_.end()) {
-    return found->second;
-  }
+  Lock lock(sessions_.mutex());
+  if (sessions_.IsStale(array)) sessions_.Prepare(lock, Purpose::kAsk, {&array, 1});
+  const auto& uploads = sessions_.current()->async_uploads;
+  if (const auto found = uploads.find(array); found != uploads.end()) return found->second;
   return std::make_shared<Reply>(Reply{.done = true, .transit = {bytes, bytes}});
 }
 
 void Connection::Download(Operation& operation, Handle buffer, std::span<std::byte> destination) {
-  Lock lock = EnterToAsk();
-  const ReplyPtr reply = RequestDownload(operation, buffer, destination, std::ssize(destination));
-  const absl::Cleanup withdraw = [&] { Withdraw(*reply); };
+  Visit visit = Enter(Purpose::kAsk, operation);
+  const ReplyPtr reply =
+      visit->RequestDownload(operation, buffer, destination, std::ssize(destination));
+  const absl::Cleanup withdraw = [&] { visit->Withdraw(*reply); };
   const Clock::time_point start = Clock::now();
-  Conclude(lock, *reply);
-  if (destination.size() <= sizeof(model::Element)) pages_.NoteWait(Clock::now() - start);
+  visit->Conclude(visit.lock, *reply);
+  if (destination.size() <= sizeof(model::Element)) visit->pages.NoteWait(Clock::now() - start);
 }
 
 ReplyPtr Connection::DownloadAsync(Operation& operation, Handle buffer,
                                    std::span<std::byte> destination,
                                    std::shared_ptr<const void> owner) {
-  const Lock lock = EnterToQueue();
-  if (owner) replies_.PrepareForOwner();
-  ReplyPtr reply = RequestDownload(operation, buffer, destination, std::ssize(destination));
-  replies_.LeaveUnattended(*reply, std::move(owner));
+  const Visit visit = Enter(Purpose::kQueue, operation);
+  if (owner) visit->replies.PrepareForOwner();
+  ReplyPtr reply = visit->RequestDownload(operation, buffer, destination, std::ssize(destination));
+  visit->replies.LeaveUnattended(*reply, std::move(owner));
   return reply;
 }
 
 void Connection::DownloadTo(Operation& operation, Handle buffer, int64_t bytes, ByteSink sink) {
   std::vector<std::byte> window(std::min(bytes, Transfer::kWindowBytes));
-  Lock lock = link_.Enter();
-  RaiseUnseen(lock, buffer);
-  link_.CheckAlive();
-  const ReplyPtr reply = RequestDownload(operation, buffer, window, bytes);
-  const absl::Cleanup withdraw = [&] { Withdraw(*reply); };
-  batcher_.SendAll();
+  Visit visit = Enter(Purpose::kAsk, operation);
+  Lock& lock = visit.lock;
+  visit->RaiseUnseen(lock, buffer);
+  visit->link.CheckAlive();
+  const ReplyPtr reply = visit->RequestDownload(operation, buffer, window, bytes);
+  const absl::Cleanup withdraw = [&] { visit->Withdraw(*reply); };
+  visit->batcher.SendAll();
   for (Transit& transit = reply->transit; transit.consumed_bytes < bytes;) {
-    link_.Block(
+    visit->link.Block(
         lock, [&] { return reply->done || transit.moved_bytes > transit.consumed_bytes; }, kNever,
         Tracer::Wait::kRead);
     if (!reply->completion.status.ok()) break;
@@ -328,257 +348,211 @@ void Connection::DownloadTo(Operation& operation, Handle buffer, int64_t bytes, 
       sink(std::span(window).subspan(start, count));
     }
     transit.consumed_bytes += count;
-    link_.channel().ResumeReading();
+    visit->link.channel().ResumeReading();
   }
-  Conclude(lock, *reply);
+  visit->Conclude(lock, *reply);
 }
 
 bool Connection::ReadElement(const ElementAddress& address, const model::Layout& buffer,
                              model::Element& element) {
-  Lock lock = EnterToAsk();
-  if (pages_.awaited() != nullptr) pages_.Collect();
-  if (pages_.Read(address, element)) {
-    if (Tracer* tracer = link_.tracer()) tracer->NotePageRead();
+  Lock lock(sessions_.mutex());
+  if (!sessions_.is_ready()) sessions_.Prepare(lock, Purpose::kAsk);
+  if (sessions_.IsStale(address.buffer)) return false;
+  Pages& pages = sessions_.current()->pages;
+  if (pages.awaited() != nullptr) pages.Collect();
+  if (pages.Read(address, element)) {
+    if (Tracer* tracer = sessions_.current()->link.tracer()) tracer->NotePageRead();
     return true;
   }
-  if (pages_.awaited() != nullptr || !pages_.WantsFetch(address)) return false;
-  FetchPage(lock, address, buffer.bytes());
-  return pages_.Read(address, element);
+  if (pages.awaited() != nullptr || !pages.WantsFetch(address)) return false;
+  const std::shared_ptr<WireSession> session = sessions_.current();
+  session->FetchPage(lock, address, buffer.bytes());
+  return pages.Read(address, element);
 }
 
 SharedBuffer Connection::Map(Operation& operation, Handle buffer) {
-  Lock lock = EnterToAsk();
-  Check("map", CheckCanShare());
-  const uint64_t transfer = transfers_.NewId();
+  Visit visit = Enter(Purpose::kAsk, operation);
+  const SideSocket* side_socket = visit->transfers.side_socket();
+  if (side_socket == nullptr)
+    Throw("map", ErrorKind::kUnsupported, "the daemon no longer shares memory with this process");
+  const uint64_t transfer = visit->transfers.NewId();
   std::get<action::Map>(operation.action).transfer = transfer;
-  const ReplyPtr reply = Request(operation, buffer);
-  Await(lock, *reply);
+  SharedBuffer shared{.session = &welcome()};
+  const ReplyPtr reply = visit->Request(operation, buffer);
+  visit->Await(visit.lock, *reply);
 
   // Fetched before any other failure is thrown, so that the daemon is not left holding it.
-  SharedBuffer shared{.bytes = reply->completion.shared_bytes};
+  shared.bytes = reply->completion.shared_bytes;
   if (reply->completion.status.ok() && shared.bytes > 0) {
-    lock.unlock();
-    RunBlocking(link_.options(), [&] {
-      shared.descriptor = Check("map", transfers_.side_socket()->FetchDescriptor(transfer));
-    });
-    lock.lock();
+    visit.lock.unlock();
+    RunBlocking(sessions_.options(),
+                [&] { shared.descriptor = Check("map", side_socket->FetchDescriptor(transfer)); });
+    visit.lock.lock();
   }
-  Conclude(lock, *reply);
+  visit->Conclude(visit.lock, *reply);
   return shared;
 }
 
 Transit Connection::Progress(const Reply& reply) {
-  const Lock lock = link_.Enter();
+  const Lock lock(sessions_.mutex());
   return (reply.upload ? *reply.upload : reply).transit;
 }
 
 bool Connection::Cancel(Reply& reply) {
-  const Lock lock = link_.Enter();
-  const bool cancelled = replies_.Cancel(reply.upload ? *reply.upload : reply);
-  link_.poller().WakeSatisfied();
+  const Lock lock(sessions_.mutex());
+  if (sessions_.Outlived(reply)) return false;
+  WireSession& session = *sessions_.current();
+  const bool cancelled = session.replies.Cancel(reply.upload ? *reply.upload : reply);
+  session.link.poller().WakeSatisfied();
   return cancelled;
 }
 
-bool Connection::Poll(const Reply& reply) {
-  Lock lock = link_.Enter();
-  return Await(lock, reply, Clock::time_point());
+bool Connection::Poll(Reply& reply) {
+  Lock lock(sessions_.mutex());
+  if (sessions_.Outlived(reply)) return true;
+  const std::shared_ptr<WireSession> session = sessions_.current();
+  return session->Await(lock, reply, Clock::time_point());
 }
 
-bool Connection::Wait(const Reply& reply, Clock::time_point deadline) {
-  Lock lock = link_.Enter();
-  return Conclude(lock, reply, deadline);
+bool Connection::Wait(Reply& reply, Clock::time_point deadline) {
+  Lock lock(sessions_.mutex());
+  if (sessions_.Outlived(reply)) {
+    if (!reply.completion.status.ok()) Throw(reply.completion.status);
+    return true;
+  }
+  const std::shared_ptr<WireSession> session = sessions_.current();
+  return session->Conclude(lock, reply, deadline);
 }
 
 void Connection::Then(Reply& reply, Callback callback) {
-  const Lock lock = link_.Enter();
-  replies_.Then(reply, std::move(callback));
+  Lock lock(sessions_.mutex());
+  if (sessions_.Outlived(reply)) sessions_.Prepare(lock, Purpose::kAsk);
+  sessions_.current()->replies.Then(reply, std::move(callback));
 }
 
-uint64_t Connection::WritesSent() {
-  const Lock lock = link_.Enter();
-  return writes_.sent();
-}
+uint64_t Connection::WritesSent() { return Enter(Purpose::kAsk)->writes.sent(); }
 
 void Connection::StartProfile(std::shared_ptr<Tracer> tracer) {
-  Lock lock = EnterToQueue();
-  if (is_profiled_.exchange(true)) {
+  Visit visit = Enter(Purpose::kQueue);
+  if (profiled_.exchange(&welcome()) == &welcome()) {
     Throw("profile", ErrorKind::kValue,
           "this session is being profiled already, and profiles cannot nest or overlap");
   }
-  absl::Cleanup if_failed = [this] { is_profiled_ = false; };
+  absl::Cleanup if_failed = [this] { profiled_ = nullptr; };
   last_stop_.reset();
-  const ReplyPtr reply = RequestProfile(action::Profile::Command::kStart);
+  const ReplyPtr reply = RequestProfile(*visit.session, action::Profile::Command::kStart);
   // The wait was interrupted, and the daemon must not go on recording.
   absl::Cleanup if_unanswered = [&] {
-    if (!reply->done && !link_.failed()) RequestProfile(action::Profile::Command::kStop);
+    if (!reply->done && !visit->link.failed())
+      RequestProfile(*visit.session, action::Profile::Command::kStop);
   };
-  AwaitAlone(lock, *reply);
+  visit->AwaitAlone(visit.lock, *reply);
   std::move(if_unanswered).Cancel();
   std::move(if_failed).Cancel();
-  link_.TraceWith(std::move(tracer));
+  visit->link.TraceWith(std::move(tracer));
 }
 
 Tracer::Mark Connection::MarkForProfile() {
-  if (!is_profiled_) return {};
-  const Lock lock = link_.Enter();
-  return link_.tracer() != nullptr ? link_.tracer()->Here() : Tracer::Mark{};
+  if (profiled_ == nullptr) return {};
+  const Lock lock(sessions_.mutex());
+  Tracer* tracer = sessions_.current() ? sessions_.current()->link.tracer() : nullptr;
+  return tracer != nullptr ? tracer->Here() : Tracer::Mark{};
 }
 
 ReplyPtr Connection::StopProfile() {
-  const Lock lock = link_.Enter();
-  link_.TraceWith(nullptr);
-  is_profiled_ = false;
-  link_.CheckAlive();
-  ReplyPtr reply = RequestProfile(action::Profile::Command::kStop);
+  const Lock lock(sessions_.mutex());
+  const bool is_current = profiled_.exchange(nullptr) == &welcome() && sessions_.current();
+  if (!is_current) Throw("profile", ErrorKind::kConnection, "its session has ended");
+  WireSession& session = *sessions_.current();
+  session.link.TraceWith(nullptr);
+  session.link.CheckAlive();
+  ReplyPtr reply = RequestProfile(session, action::Profile::Command::kStop);
   last_stop_ = reply;
   return reply;
 }
 
 std::vector<std::string> Connection::FetchProfile(const ReplyPtr& stop) {
-  Lock lock = EnterToAsk();
+  Visit visit = Enter(Purpose::kAsk);
+  if (sessions_.Outlived(*stop)) Throw("profile", ErrorKind::kConnection, "its session has ended");
   std::vector<std::string> pages;
-  for (ReplyPtr reply = stop;; reply = RequestProfile(action::Profile::Command::kNextPage)) {
-    AwaitAlone(lock, *reply);
+  for (ReplyPtr reply = stop;;
+       reply = RequestProfile(*visit.session, action::Profile::Command::kNextPage)) {
+    visit->AwaitAlone(visit.lock, *reply);
     if (reply->completion.data.empty()) return pages;
     pages.push_back(std::move(reply->completion.data));
     if (last_stop_.lock() != stop) {
       Throw("profile", ErrorKind::kValue, "another profile began before they were fetched");
     }
+    visit->link.CheckAlive();
   }
 }
 
 void Connection::Flush() {
-  Lock lock = EnterToAsk();
-  batcher_.SendAll();
-  link_.Block(lock, [this] { return batcher_.all_written(); });
-  link_.CheckAlive();
+  Visit visit = Enter(Purpose::kAsk);
+  visit->batcher.SendAll();
+  visit->link.Block(visit.lock, [&] { return visit->batcher.all_written(); });
+  visit->link.CheckAlive();
 }
 
 void Connection::Synchronize(std::optional<Handle> stream) {
-  Lock lock = EnterToAsk();
-  const uint64_t writes = writes_.sent();
-  const std::vector<ReplyPtr> earlier =
-      replies_.Matching([&](const Reply& reply) { return !stream || reply.stream == *stream; });
-  std::vector<ReplyPtr> waits;
-  for (const Handle each : stream ? std::set{*stream} : streams_) {
-    Operation operation{.action = action::Wait{}, .stream = each};
-    waits.push_back(Request(operation));
+  Operation operation{.stream = stream.value_or(0)};
+  Visit visit = Enter(Purpose::kAsk, operation);
+  visit->Synchronize(visit.lock, stream ? std::optional(operation.stream) : std::nullopt);
+}
+
+Connection::Visit Connection::Enter(Purpose purpose) {
+  Lock lock(sessions_.mutex());
+  if (!sessions_.is_ready()) sessions_.Prepare(lock, purpose);
+  return {sessions_.current(), std::move(lock)};
+}
+
+Connection::Visit Connection::Enter(Purpose purpose, Operation& operation) {
+  Lock lock(sessions_.mutex());
+  Prepare(lock, purpose, operation);
+  return {sessions_.current(), std::move(lock)};
+}
+
+void Connection::Translate(Lock& lock, Purpose purpose, Operation& operation) {
+  absl::InlinedVector<Handle, 8> handles;
+  ForEachHandle(operation, [&](Handle& handle, auto* /*layout*/) { handles.push_back(handle); });
+  sessions_.Prepare(lock, purpose, handles);
+  ForEachHandle(operation, [&](Handle& handle, std::optional<model::Layout>* layout) {
+    if (!sessions_.IsStale(handle)) return;
+    const Survivor& survivor = sessions_.Renewed(handle);
+    handle = survivor.handle;
+    if (layout != nullptr && !*layout) *layout = survivor.layout;
+  });
+}
+
+void Connection::WithTranslated(Lock& lock, const BorrowedOperation& operation,
+                                absl::FunctionRef<void(BorrowedOperation&)> queue) {
+  absl::InlinedVector<BorrowedOperand, model::kMaxArity + 1> arrays(operation.operands.begin(),
+                                                                    operation.operands.end());
+  if (operation.out != nullptr) arrays.push_back(*operation.out);
+  absl::InlinedVector<Handle, model::kMaxArity + 2> handles = {operation.stream};
+  for (const BorrowedOperand& array : arrays) handles.push_back(array.handle);
+  sessions_.Prepare(lock, Purpose::kQueue, handles);
+
+  for (BorrowedOperand& array : arrays) {
+    if (!sessions_.IsStale(array.handle)) continue;
+    const Survivor& survivor = sessions_.Renewed(array.handle);
+    array.handle = survivor.handle;
+    if (array.layout == nullptr && survivor.layout) array.layout = &*survivor.layout;
   }
-
-  for (const ReplyPtr& reply : earlier) Await(lock, *reply);
-  for (const ReplyPtr& reply : waits) Await(lock, *reply);
-  // The failed writes that the other waits have brought stay for the next call.
-  for (const ReplyPtr& reply : waits) {
-    replies_.MarkSeen(*reply);
-    if (!reply->completion.status.ok()) Throw(reply->completion.status);
-  }
-  if (!stream) writes_.Confirm(writes);
-  if (const absl::Status unseen = replies_.unseen().TakeAny(); !unseen.ok()) Throw(unseen);
+  BorrowedOperation translated = operation;
+  translated.operands = std::span(arrays).first(operation.operands.size());
+  if (operation.out != nullptr) translated.out = &arrays.back();
+  translated.stream = sessions_.Translated(operation.stream);
+  queue(translated);
 }
 
-Lock Connection::EnterToAsk() {
-  Lock lock = link_.Enter();
-  link_.CheckAlive();
-  return lock;
-}
-
-// The wait comes before an operation and not after it, so that none parts it from its releases.
-Lock Connection::EnterToQueue() {
-  Lock lock = link_.Enter();
-  const auto clear = [this] {
-    return link_.failed() || (!link_.stream().has_backlog() && replies_.has_room());
-  };
-  if (!clear()) link_.Block(lock, clear, kNever, Tracer::Wait::kBacklog);
-  link_.CheckAlive();
-  return lock;
-}
-
-ReplyPtr Connection::Request(Operation& operation, Handle buffer) {
-  // Without writes none can have failed, so reads need not look out for each other.
-  ReplyPtr reply = replies_.Expect(operation.stream, writes_.sent() > 0 ? buffer : 0);
-  operation.completion = reply->id;
-  batcher_.Add(operation);
-  return reply;
-}
-
-ReplyPtr Connection::RequestProfile(action::Profile::Command command) {
-  Operation operation{.action = action::Profile{command}};
-  return Request(operation);
-}
-
-void Connection::AwaitAlone(Lock& lock, const Reply& reply) {
-  Await(lock, reply);
-  if (!reply.completion.status.ok()) ThrowOnce(lock, reply);
-}
-
-void Connection::ThrowOnce(Lock& lock, const Reply& reply) {
-  if (!link_.failed()) {
-    // The failure may also be on its way as a rejection, which this answer comes after.
-    Operation round_trip{.action = action::Stats{}};
-    Await(lock, *Request(round_trip));
-  }
-  replies_.MarkSeen(reply);
-  Throw(reply.completion.status);
-}
-
-ReplyPtr Connection::RequestDownload(Operation& operation, Handle buffer,
-                                     std::span<std::byte> destination, int64_t bytes) {
-  const uint64_t transfer = transfers_.RouteDownload(bytes);
-  std::get<action::Download>(operation.action).transfer = transfer;
-  ReplyPtr reply = Request(operation, buffer);
-  reply->destination = destination;
-  reply->transfer = transfer;
-  reply->transit.total_bytes = bytes;
-  return reply;
-}
-
-bool Connection::Await(Lock& lock, const Reply& reply, Clock::time_point deadline) {
-  if (reply.done) return true;
-  batcher_.SendAll();
-  return link_.Block(lock, [&reply] { return reply.done; }, deadline, WaitFor(reply));
-}
-
-void Connection::FetchPage(Lock& lock, const ElementAddress& address, int64_t buffer_bytes) {
-  if (!replies_.has_room()) return;
-  Operation operation{.action = action::Download{.peek = true}};
-  operation.operands.emplace_back(
-      model::ArrayOperand{address.buffer, pages_.PageOf(address, buffer_bytes)});
-  const ReplyPtr reply = Request(operation);
-  pages_.Expect(address, reply);
-  const absl::Cleanup collect = [&] {
-    if (!reply->done) replies_.LeaveUnattended(*reply);
-    pages_.Collect();
-  };
-  const Clock::time_point deadline = Clock::now() + pages_.patience();
-  batcher_.SendAll();
-  link_.Block(lock, [&] { return reply->done; }, deadline, Tracer::Wait::kRead);
-}
-
-// Takes the caller's memory back from a transfer that it no longer waits for.
-void Connection::Withdraw(Reply& reply) {
-  if (reply.done) return;
-  reply.transit.withdrawn = true;
-  // The daemon holds on to the transfer until its call has run.
-  replies_.LeaveUnattended(reply);
-}
-
-// Waits for `reply`, and throws its failure, or else one that its caller should have seen first.
-bool Connection::Conclude(Lock& lock, const Reply& reply, Clock::time_point deadline) {
-  if (!Await(lock, reply, deadline)) return false;
-  replies_.MarkSeen(reply);
-  if (!reply.completion.status.ok()) Throw(reply.completion.status);
-  return RaiseUnseen(lock, reply.buffer, reply.id, deadline);
-}
-
-// An earlier read that nobody waits for may yet bring the one report of a failed write.
-bool Connection::RaiseUnseen(Lock& lock, Handle buffer, uint64_t before,
-                             Clock::time_point deadline) {
-  const auto answered = [&] { return !replies_.HasEarlierRead(buffer, before); };
-  if (!answered()) batcher_.SendAll();
-  if (!link_.Block(lock, answered, deadline)) return false;
-  if (const absl::Status unseen = replies_.unseen().TakeFor(buffer, before); !unseen.ok())
-    Throw(unseen);
-  return true;
+Handle Connection::Open(Lock& lock, model::Action action) {
+  Operation operation{.action = std::move(action)};
+  WireSession& session = Prepare(lock, Purpose::kQueue, operation);
+  operation.results = {sessions_.NewHandle()};
+  session.batcher.Add(operation);
+  sessions_.survivors().Add(operation.results[0], std::move(operation.action));
+  return operation.results[0];
 }
 
 }  // namespace arrayd::client

@@ -5,22 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
-#include <thread>
-#include <unordered_map>
 #include <vector>
 
-#include "client/src/transport/at_exit.h"
-#include "client/src/transport/batcher.h"
 #include "client/src/transport/byte_sink.h"
-#include "client/src/transport/link.h"
-#include "client/src/transport/pages.h"
-#include "client/src/transport/replies.h"
-#include "client/src/transport/resumer.h"
-#include "client/src/transport/transfers.h"
-#include "client/src/transport/write_ledger.h"
+#include "client/src/transport/succession.h"
 #include "proto/model/descriptor.h"
 
 namespace arrayd::client {
@@ -29,9 +19,11 @@ namespace arrayd::client {
 struct SharedBuffer {
   model::Descriptor descriptor;
   int64_t bytes = 0;
+  const Welcome* session = nullptr;  // Tells the session that has shared it from later ones.
 };
 
-// One session on the wire, as its callers see it. Thread-safe; its methods throw Error.
+// A session as its callers see it, across forks and restarts: see Succession. Thread-safe; its
+// methods throw Error.
 //
 // Methods that take an operation fill in its result, completion and transfer id, under the lock
 // that orders the batch, because the daemon wants each of them to increase. Those that take a
@@ -42,13 +34,16 @@ class Connection {
                                           const ConnectOptions& options,
                                           std::unique_ptr<PrivateDaemon> daemon);
 
-  const std::string& address() const { return link_.address(); }
-  const Welcome& welcome() const { return link_.welcome(); }
+  const std::string& address() const { return sessions_.address(); }
+  const Welcome& welcome() const { return sessions_.welcome(); }
+  void ReopenWhenLost() { sessions_.ReopenWhenLost(); }
+  void Close();
   // Whether descriptors can pass between this process and the daemon.
-  absl::Status CheckCanShare() const;
+  absl::Status CheckCanShare();
+  // Throws if the handle has not survived its session.
+  void CheckHas(model::Handle handle);
   // Whether any of its arrays can be in a pool.
   bool has_pools() const { return has_pools_; }
-  void NotePool() { has_pools_ = true; }
 
   // These queue an operation, and block only while the daemon is pushing back.
   void Send(model::Operation& operation, bool writes_shared_array = false);
@@ -57,6 +52,7 @@ class Connection {
   void Send(const model::BorrowedOperation& operation, bool writes_shared_array);
   model::Handle Make(model::BorrowedOperation& operation);
   model::Handle OpenStream();
+  model::Handle OpenPool(const model::action::OpenPool& pool);
   std::pair<model::Handle, ReplyPtr> RecordEvent(model::Handle stream, bool may_block);
 
   // These never block, so that destructors can call them.
@@ -66,8 +62,11 @@ class Connection {
   // Sends an operation and waits for its completion. Null if the deadline came first.
   ReplyPtr Ask(model::Operation& operation, model::Handle buffer = 0,
                Clock::time_point deadline = kNever);
-  // The same, for one with a result, which the caller must release even if this throws.
-  ReplyPtr AskFor(model::Operation& operation, std::atomic<model::Handle>& result);
+  // The caller must release the result even if this throws. The answer describes one array.
+  model::Completion Attach(model::Operation& operation, std::atomic<model::Handle>& result);
+  // `layout` and `read_only` are those of the operand's handle.
+  void Publish(model::Operation& operation, model::Handle buffer, const model::Layout& layout,
+               bool read_only);
   // Sends a Wait for a write that `upload` feeds, which Progress and Cancel then find in the reply.
   ReplyPtr AskAfterUpload(model::Operation& operation, model::Handle buffer, ReplyPtr upload);
 
@@ -94,9 +93,9 @@ class Connection {
 
   Transit Progress(const Reply& reply);
   bool Cancel(Reply& reply);
-  bool Poll(const Reply& reply);
+  bool Poll(Reply& reply);
   // False if the deadline came first.
-  bool Wait(const Reply& reply, Clock::time_point deadline);
+  bool Wait(Reply& reply, Clock::time_point deadline);
   void Then(Reply& reply, Callback callback);
 
   // How many of the user's writes it has queued.
@@ -117,53 +116,39 @@ class Connection {
   void Synchronize(std::optional<model::Handle> stream);
 
  private:
+  using Purpose = Succession::Purpose;
+
+  // The lock, and a session that stays while a wait lets go of that.
+  struct Visit {
+    WireSession* operator->() const { return session.get(); }
+
+    std::shared_ptr<WireSession> session;
+    Lock lock;
+  };
+
   Connection(const model::Address& address, const ConnectOptions& options,
-             std::unique_ptr<PrivateDaemon> daemon);
-  ~Connection();
+             std::unique_ptr<PrivateDaemon> daemon)
+      : sessions_(address, options, std::move(daemon)) {}
 
-  SessionStream::Handlers StreamHandlers();
-  void Close();
-  void OnExit();
-
-  // These take the lock, and throw if the session is lost.
-  Lock EnterToAsk();
-  Lock EnterToQueue();
+  // These give a live session, and the operation that session's handles, or else they throw.
+  Visit Enter(Purpose purpose);
+  Visit Enter(Purpose purpose, model::Operation& operation);
+  WireSession& Prepare(Lock& lock, Purpose purpose, model::Operation& operation);
+  void Translate(Lock& lock, Purpose purpose, model::Operation& operation);
+  // The same for a copy, which it passes to `queue`.
+  void WithTranslated(Lock& lock, const model::BorrowedOperation& operation,
+                      absl::FunctionRef<void(model::BorrowedOperation&)> queue);
+  bool IsReadyFor(const model::BorrowedOperation& operation) const;
 
   // These need the lock.
-  ReplyPtr Request(model::Operation& operation, model::Handle buffer = 0);
-  ReplyPtr RequestProfile(model::action::Profile::Command command);
-  void AwaitAlone(Lock& lock, const Reply& reply);
-  [[noreturn]] void ThrowOnce(Lock& lock, const Reply& reply);
-  ReplyPtr RequestDownload(model::Operation& operation, model::Handle buffer,
-                           std::span<std::byte> destination, int64_t bytes);
-  bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
-  void Withdraw(Reply& reply);
-  void FetchPage(Lock& lock, const ElementAddress& address, int64_t buffer_bytes);
-  bool Conclude(Lock& lock, const Reply& reply, Clock::time_point deadline = kNever);
-  bool RaiseUnseen(Lock& lock, model::Handle buffer, uint64_t before = UINT64_MAX,
-                   Clock::time_point deadline = kNever);
+  model::Handle Open(Lock& lock, model::Action action);
+  void NoteWrite(model::Handle target, model::Handle stream, bool is_shared);
 
-  Link link_;
-  Batcher batcher_{link_};
-  Replies replies_{link_.attention()};
-  Resumer resumer_{link_, [this] { transfers_.Suspend(); }};
-  Transfers transfers_{link_, batcher_, replies_, [this](const absl::Status& cause) {
-                         return resumer_.InterruptsTransfer(cause);
-                       }};
-  WriteLedger writes_{link_, batcher_, replies_};
-
-  Pages pages_{!link_.endpoint().socket_path.empty()};
-  model::Handle last_handle_ = 0;
-  std::set<model::Handle> streams_ = {0};
-  std::unordered_map<model::Handle, ReplyPtr> async_uploads_;  // Until their arrays go.
-
+  Succession sessions_;
   std::weak_ptr<Reply> last_stop_;
-  std::atomic<bool> is_profiled_ = false;
+  // The session that a profile has been started in.
+  std::atomic<const Welcome*> profiled_ = nullptr;
   std::atomic<bool> has_pools_ = false;
-
-  std::thread flusher_;
-  std::thread watcher_;
-  std::optional<AtExit> at_exit_;
 };
 
 }  // namespace arrayd::client

@@ -1,10 +1,6 @@
 #include "client/src/transport/credentials.h"
 
 #include <fmt/core.h>
-#include <grpc/grpc_security.h>
-#if __has_include(<grpc/credentials.h>)
-#include <grpc/credentials.h>
-#endif
 
 #include <cstdlib>
 
@@ -85,14 +81,6 @@ absl::StatusOr<Credentials> Credentials::For(const model::Address& address,
                     model::ToString(address)));
   }
   return Credentials(Route(address), std::move(secrets), std::move(server_name));
-}
-
-grpc_channel_credentials* Credentials::NewChannelCredentials() const {
-  const std::optional<TlsTexts> tls = secrets_.tls();
-  if (!tls) return grpc_insecure_credentials_create();
-  grpc_ssl_pem_key_cert_pair pair{tls->key.c_str(), tls->certificate.c_str()};
-  return grpc_ssl_credentials_create(tls->authorities.empty() ? nullptr : tls->authorities.c_str(),
-                                     tls->key.empty() ? nullptr : &pair, nullptr, nullptr);
 }
 
 Credentials::Metadata Credentials::ForCall() const {

@@ -13,8 +13,6 @@
 #include "client/src/transport/secret_files.h"
 #include "proto/model/address.h"
 
-struct grpc_channel_credentials;
-
 namespace arrayd::client {
 
 // Fills in the token and the TLS settings that `options` leave to the environment.
@@ -30,9 +28,6 @@ class Credentials {
   static absl::StatusOr<Credentials> For(const model::Address& address,
                                          const ConnectOptions& options);
 
-  // The caller releases it.
-  grpc_channel_credentials* NewChannelCredentials() const;
-
   Metadata ForCall() const;
   // For the first call on a connection. It waits for a ticket, if there is a side socket.
   absl::StatusOr<Metadata> ForHandshake(std::chrono::milliseconds patience,
@@ -40,7 +35,6 @@ class Credentials {
 
   const Route& route() const { return route_; }
   const SecretFiles& secrets() const { return secrets_; }
-  const SecretFiles& token() const { return secrets_; }
   bool encrypts() const { return secrets_.tls().has_value(); }
   // What the daemon's certificate must name. Empty for a Unix socket.
   const std::string& server_name() const { return server_name_; }

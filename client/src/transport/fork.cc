@@ -1,30 +1,53 @@
 #include "client/src/transport/fork.h"
 
-#include <dirent.h>
-#include <netinet/in.h>
 #include <pthread.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <charconv>
-#include <memory>
-#include <mutex>
-#include <string_view>
-
-#include "client/src/transport/errors.h"
+#include <utility>
+#include <vector>
 
 namespace arrayd::client {
 namespace {
 
-std::atomic<bool> forked = false;
+std::atomic<uint64_t> forks = 0;
 
+// In the order in which a fork takes their locks.
 struct Registry {
-  std::mutex mutex;
+  std::mutex hooks_mutex;
+  std::vector<const AtFork::Hooks*> hooks;
+  std::vector<std::mutex*> mutexes;
+  std::mutex descriptors_mutex;
   std::vector<const ClosedInChildren*> descriptors;
 };
+
+Registry& TheRegistry();
+
+void BeforeFork() {
+  Registry& registry = TheRegistry();
+  registry.hooks_mutex.lock();
+  for (const AtFork::Hooks* hooks : registry.hooks) hooks->before();
+  for (std::mutex* mutex : registry.mutexes) mutex->lock();
+  registry.descriptors_mutex.lock();
+}
+
+void AfterFork(const std::function<void()> AtFork::Hooks::* hook) {
+  Registry& registry = TheRegistry();
+  registry.descriptors_mutex.unlock();
+  for (std::mutex* mutex : registry.mutexes) mutex->unlock();
+  for (const AtFork::Hooks* hooks : registry.hooks) (hooks->*hook)();
+  registry.hooks_mutex.unlock();
+}
+
+void InParent() { AfterFork(&AtFork::Hooks::in_parent); }
+
+void InChild() {
+  ++forks;
+  for (const ClosedInChildren* descriptor : TheRegistry().descriptors) descriptor->Close();
+  TheRegistry().descriptors.clear();
+  AfterFork(&AtFork::Hooks::in_child);
+}
 
 // Never destroyed: sessions may end during exit, in any order.
 Registry& TheRegistry() {
@@ -32,52 +55,30 @@ Registry& TheRegistry() {
   return *registry;
 }
 
-void BeforeFork() { TheRegistry().mutex.lock(); }
-void InParent() { TheRegistry().mutex.unlock(); }
-
-void InChild() {
-  forked = true;
-  Registry& registry = TheRegistry();
-  for (const ClosedInChildren* descriptor : registry.descriptors) descriptor->Close();
-  registry.descriptors.clear();
-  registry.mutex.unlock();
-}
-
-std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-bool LeadsTo(int fd, const model::Address& address) {
-  sockaddr_storage peer{};
-  socklen_t size = sizeof(peer);
-  if (getpeername(fd, reinterpret_cast<sockaddr*>(&peer), &size) != 0) return false;
-  if (!address.socket_path.empty()) {
-    return peer.ss_family == AF_UNIX && FileName(reinterpret_cast<sockaddr_un*>(&peer)->sun_path) ==
-                                            FileName(address.socket_path);
-  }
-  if (peer.ss_family == AF_INET) {
-    return ntohs(reinterpret_cast<sockaddr_in*>(&peer)->sin_port) == address.port;
-  }
-  return peer.ss_family == AF_INET6 &&
-         ntohs(reinterpret_cast<sockaddr_in6*>(&peer)->sin6_port) == address.port;
-}
+// At load, since a fork by another thread could come in the middle of a later first use.
+// NOLINTNEXTLINE(cert-err58-cpp)
+[[maybe_unused]] const int kWatching =
+    (TheRegistry(), pthread_atfork(BeforeFork, InParent, InChild));
 
 }  // namespace
 
-void WatchForForks() {
-  static std::once_flag watching;
-  std::call_once(watching, [] {
-    TheRegistry();
-    pthread_atfork(BeforeFork, InParent, InChild);
-  });
+uint64_t Forks() noexcept { return forks.load(std::memory_order_relaxed); }
+
+std::mutex& HooksMutex() { return TheRegistry().hooks_mutex; }
+
+AtFork::AtFork(Hooks hooks) : hooks_(std::move(hooks)) {
+  const std::lock_guard lock(HooksMutex());
+  TheRegistry().hooks.push_back(&hooks_);
 }
 
-bool IsForkedChild() noexcept { return forked.load(std::memory_order_relaxed); }
+AtFork::~AtFork() {
+  const std::lock_guard lock(HooksMutex());
+  std::erase(TheRegistry().hooks, &hooks_);
+}
 
-void CheckNotForked() {
-  if (!IsForkedChild()) return;
-  Throw(model::Error(model::ErrorKind::kConnection, absl::StatusCode::kFailedPrecondition,
-                     "this process was forked after its parent had connected, so it can neither "
-                     "use the parent's sessions nor open its own. Use multiprocessing's \"spawn\" "
-                     "start method, exec after fork, or fork before connecting."));
+ForkSafeMutex::ForkSafeMutex() noexcept {
+  const std::lock_guard lock(HooksMutex());
+  TheRegistry().mutexes.push_back(this);
 }
 
 ClosedInChildren::ClosedInChildren(int fd) : fd_(fd) {
@@ -85,33 +86,18 @@ ClosedInChildren::ClosedInChildren(int fd) : fd_(fd) {
   if (fstat(fd, &file) != 0) return;
   device_ = file.st_dev;
   inode_ = file.st_ino;
-  const std::lock_guard lock(TheRegistry().mutex);
+  const std::lock_guard lock(TheRegistry().descriptors_mutex);
   TheRegistry().descriptors.push_back(this);
 }
 
 ClosedInChildren::~ClosedInChildren() {
-  const std::lock_guard lock(TheRegistry().mutex);
+  const std::lock_guard lock(TheRegistry().descriptors_mutex);
   std::erase(TheRegistry().descriptors, this);
 }
 
 void ClosedInChildren::Close() const {
   struct stat file{};
   if (fstat(fd_, &file) == 0 && file.st_dev == device_ && file.st_ino == inode_) close(fd_);
-}
-
-std::vector<Socket> SocketsTo(const model::Address& address) {
-  std::vector<Socket> sockets;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/proc/self/fd"), closedir);
-  if (!folder) return sockets;
-  while (const dirent* entry = readdir(folder.get())) {
-    const std::string_view name = entry->d_name;
-    int fd = -1;
-    std::from_chars(name.data(), name.data() + name.size(), fd);
-    struct stat file{};
-    if (fd >= 0 && LeadsTo(fd, address) && fstat(fd, &file) == 0)
-      sockets.push_back({fd, file.st_ino});
-  }
-  return sockets;
 }
 
 }  // namespace arrayd::client

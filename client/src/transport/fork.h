@@ -2,22 +2,45 @@
 
 #include <sys/types.h>
 
-#include <vector>
+#include <cstdint>
+#include <functional>
+#include <mutex>
 
-#include "proto/model/address.h"
-
-// gRPC does not survive fork, so a child may use none of it, and must not keep its parent's daemon
-// or connections alive by holding their descriptors.
+// A forked child gets this library's memory but none of its threads. So at a fork no lock may be
+// held, and the child must not keep its parent's connections or daemon alive by their descriptors.
 namespace arrayd::client {
 
-// From the first call on, children of this process are recognised as such.
-void WatchForForks();
+// How many forks lie between this process and the one that loaded the library.
+uint64_t Forks() noexcept;
 
-bool IsForkedChild() noexcept;
-// Throws in such a child.
-void CheckNotForked();
+// Holds off forks, and guards the lists of hooks. It comes before any other lock.
+std::mutex& HooksMutex();
 
-// While it lives, fork closes `fd` in the child, unless that number has come to mean another file.
+// While it lives, the thread that forks calls these. They must not throw.
+class AtFork {
+ public:
+  struct Hooks {
+    std::function<void()> before;
+    std::function<void()> in_parent;
+    std::function<void()> in_child;
+  };
+
+  explicit AtFork(Hooks hooks);
+  ~AtFork();
+  AtFork(const AtFork&) = delete;
+  AtFork& operator=(const AtFork&) = delete;
+
+ private:
+  const Hooks hooks_;
+};
+
+// For a static variable: no fork happens while it is held. Its holder takes no other lock of ours.
+class ForkSafeMutex : public std::mutex {
+ public:
+  ForkSafeMutex() noexcept;
+};
+
+// While it lives, fork closes `fd` in the child.
 class ClosedInChildren {
  public:
   explicit ClosedInChildren(int fd);
@@ -25,7 +48,7 @@ class ClosedInChildren {
   ClosedInChildren(const ClosedInChildren&) = delete;
   ClosedInChildren& operator=(const ClosedInChildren&) = delete;
 
-  // Async-signal-safe.
+  // Unless that number has come to mean another file. Async-signal-safe.
   void Close() const;
 
  private:
@@ -33,16 +56,5 @@ class ClosedInChildren {
   dev_t device_ = 0;
   ino_t inode_ = 0;
 };
-
-struct Socket {
-  int fd;
-  ino_t inode;
-
-  bool operator==(const Socket&) const = default;
-};
-
-// This process's sockets whose peer has the file name or the port of `address`. gRPC does not tell
-// which one it opened, but it is among those that are new after connecting.
-std::vector<Socket> SocketsTo(const model::Address& address);
 
 }  // namespace arrayd::client

@@ -32,7 +32,7 @@ absl::Status Silence(Clock::duration duration) {
       fmt::format("no answer in {} ms, so it is stopped or cut off", milliseconds.count()));
 }
 
-Link::Link(const model::Address& address, const ConnectOptions& options,
+Link::Link(std::mutex& mutex, const model::Address& address, const ConnectOptions& options,
            std::unique_ptr<PrivateDaemon> daemon, SessionStream::Handlers handlers,
            Finished on_failure)
     : endpoint_(address),
@@ -41,29 +41,44 @@ Link::Link(const model::Address& address, const ConnectOptions& options,
       credentials_(Check("connect", Credentials::For(address, options))),
       daemon_(std::move(daemon)),
       on_failure_(std::move(on_failure)),
-      channel_(Channel::Open(model::GrpcTarget(address), credentials_)),
-      stream_(*channel_, options_, std::move(handlers)),
+      mutex_(mutex),
+      stream_(channel_, options_, std::move(handlers)),
       keepalive_(options.keepalive_interval, options.keepalive_timeout) {}
 
 void Link::Connect() {
-  const std::vector<Socket> earlier = SocketsTo(endpoint_);
+  absl::StatusOr<std::unique_ptr<StreamSocket>> socket;
   absl::StatusOr<Credentials::Metadata> proof;
   RunBlocking(options_, [&] {
     proof = credentials_.ForHandshake(options_.connect_timeout, options_.check_interrupt);
+    socket = proof.ok() ? StreamSocket::Dial(credentials_, options_.connect_timeout,
+                                             options_.check_interrupt)
+                        : proof.status();
   });
-  if (!proof.ok()) Throw(Explain(proof.status()));
+  if (!socket.ok()) Throw(Explain(socket.status()));
 
   Lock lock(mutex_);
+  channel_.Renew(*std::move(socket));
   stream_.Open(*proof);
   const auto answered = [this] { return stream_.welcomed() || failed(); };
   if (!Block(lock, answered, Clock::now() + options_.connect_timeout)) {
     Lose(Silence(options_.connect_timeout));
   }
   CheckAlive();
-  GuardNewSockets(earlier);
   if (!endpoint_.is_unix()) return;
   side_socket_.emplace(endpoint_.socket_path, welcome().session_id, kAttachPatience, nullptr,
-                       credentials_.token());
+                       credentials_.secrets());
+}
+
+absl::StatusOr<std::unique_ptr<StreamSocket>> Link::DialUntilFailure(
+    std::chrono::milliseconds patience) {
+  try {
+    return StreamSocket::Dial(credentials_, patience, [this] {
+      const Lock lock(mutex_);
+      CheckAlive();
+    });
+  } catch (const Error& failure) {
+    return ToStatus(failure);
+  }
 }
 
 void Link::AttachRings(Lock& lock) {
@@ -93,7 +108,7 @@ void Link::CheckAlive() const {
 void Link::Fail(const absl::Status& failure) {
   if (failed()) return;
   failure_ = failure;
-  channel_->Abort();
+  channel_.Abort();
   stream_.Break();
   on_failure_(failure_);
   poller_.WakeSatisfied();
@@ -127,7 +142,11 @@ bool Link::BlockUntraced(Lock& lock, absl::FunctionRef<bool()> done, Clock::time
   RunBlocking(options_, [&] {
     while (true) {
       const Clock::time_point pause = std::min(deadline, Clock::now() + kInterruptPeriod);
-      Lock inner = Enter();
+      if (Forks() != forks_) {
+        Throw(model::Error(ErrorKind::kConnection,
+                           "this process was forked during the wait, which is its parent's"));
+      }
+      Lock inner(mutex_);
       satisfied = poller_.Await(inner, done, pause);
       if (satisfied || pause == deadline) return;
       inner.unlock();
@@ -137,27 +156,31 @@ bool Link::BlockUntraced(Lock& lock, absl::FunctionRef<bool()> done, Clock::time
   return satisfied;
 }
 
-void Link::GuardNewSockets(const std::vector<Socket>& earlier) {
-  sockets_.clear();
-  for (const Socket& socket : SocketsTo(endpoint_)) {
-    if (std::ranges::count(earlier, socket) == 0) sockets_.emplace_back(socket.fd);
-  }
-}
-
 void Link::SayFarewell(Lock& lock, bool when_broken) {
+  // Otherwise the daemon would keep the session for all of its grace period.
+  if (failed() && !channel_.is_connected()) {
+    lock.unlock();
+    auto socket = StreamSocket::Dial(credentials_, kFarewellPatience, nullptr);
+    lock.lock();
+    if (socket.ok()) channel_.Renew(*std::move(socket));
+  }
   const auto answered = std::make_shared<bool>(false);
-  channel_->Start(MakeFarewell(welcome().session_id, when_broken,
-                               [answered](const absl::Status& /*status*/) { *answered = true; }));
+  channel_.Start(MakeFarewell(welcome().session_id, when_broken,
+                              [answered](const absl::Status& /*status*/) { *answered = true; }));
   poller_.Await(lock, [&] { return *answered; }, Clock::now() + kFarewellPatience);
 }
 
 absl::Status Link::Explain(const absl::Status& cause) const {
   std::string reason(cause.message());
-  ErrorKind kind = model::KindOf(cause);
-  absl::StatusCode code = cause.code();
+  const ErrorKind kind = model::KindOf(cause);
+  const absl::StatusCode code = cause.code();
   const bool welcomed = stream_.welcomed();
   std::string advice;
-  if (!welcomed && code == absl::StatusCode::kFailedPrecondition) {
+  if (const std::optional<std::string> own = AdviceOf(cause); own && !daemon_) {
+    advice = *own;
+  } else if (!welcomed && kind == ErrorKind::kValue) {
+    advice = "Check the options of connect.";
+  } else if (!welcomed && code == absl::StatusCode::kFailedPrecondition) {
     advice = "Use a client and a daemon of the same release.";
   } else if (!welcomed && kind == ErrorKind::kPermission) {
     advice = "Check this client's token or certificate.";
@@ -169,11 +192,6 @@ absl::Status Link::Explain(const absl::Status& cause) const {
     if (!last_words.empty()) advice += " This one's log ends:\n" + last_words;
   } else if (welcomed) {
     advice = "This session's arrays are gone. See the daemon's log, and connect again.";
-  } else if (reason.find("Permission denied") != std::string::npos) {
-    // gRPC gives the socket's errno only as text.
-    kind = ErrorKind::kPermission;
-    code = absl::StatusCode::kPermissionDenied;
-    advice = "Ask for write access to the socket.";
   } else {
     advice = fmt::format(
         "Check that `arrayd --listen {}` is running, or set ARRAYD_ADDRESS to another address; "

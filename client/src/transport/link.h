@@ -2,13 +2,11 @@
 
 #include <condition_variable>
 #include <functional>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "client/src/transport/channel.h"
 #include "client/src/transport/fork.h"
@@ -17,6 +15,7 @@
 #include "client/src/transport/private_daemon.h"
 #include "client/src/transport/session_stream.h"
 #include "client/src/transport/side_socket.h"
+#include "client/src/transport/stream_socket.h"
 #include "client/src/transport/tracer.h"
 #include "proto/model/address.h"
 
@@ -30,23 +29,21 @@ void RunBlocking(const ConnectOptions& options, const std::function<void()>& blo
 // The error for a daemon that has said nothing for so long.
 absl::Status Silence(Clock::duration duration);
 
-// The way to one daemon: it connects, lets threads wait, and knows why it was lost. Its lock guards
-// every part of the connection, and all methods from `failed` on need it.
+// The way to one daemon: it connects, lets threads wait, and knows why it was lost. Its lock, which
+// it shares with later sessions, guards every part, and all methods from `failed` on need it.
 class Link {
  public:
   // `on_failure` runs once, inside Fail.
-  Link(const model::Address& address, const ConnectOptions& options,
+  Link(std::mutex& mutex, const model::Address& address, const ConnectOptions& options,
        std::unique_ptr<PrivateDaemon> daemon, SessionStream::Handlers handlers,
        Finished on_failure);
 
   // Returns with the session open, or throws.
   void Connect();
+  // For a later connection, without the lock. It gives up soon once the link has failed.
+  absl::StatusOr<std::unique_ptr<StreamSocket>> DialUntilFailure(
+      std::chrono::milliseconds patience);
 
-  // Takes the lock for a caller, unless this is a forked child.
-  Lock Enter() {
-    CheckNotForked();
-    return Lock(mutex_);
-  }
   std::mutex& mutex() { return mutex_; }
   // The body runs under the lock.
   std::thread StartThread(std::function<void(Lock&)> body);
@@ -62,7 +59,9 @@ class Link {
   void CheckAlive() const;
   // From here on nothing touches the user's memory, and nobody waits.
   void Fail(const absl::Status& failure);
-  // The same, with advice on what to do about `cause`.
+  // For a forked child, in which no part of it may be used.
+  void Disown(const absl::Status& failure) { failure_ = failure; }
+  // As Fail, with advice on what to do about `cause`.
   void Lose(const absl::Status& cause) { Fail(Explain(cause)); }
 
   // How a caller waits: as Poller::Await, but with the binding's hooks, which may throw.
@@ -77,17 +76,18 @@ class Link {
   // the way, the call still works.
   void AttachRings(Lock& lock);
 
-  // Keeps forked children from holding the sockets that have opened since `earlier`.
-  void GuardNewSockets(const std::vector<Socket>& earlier);
+  // Without the lock, once it has failed.
+  void EndPrivateDaemon() { daemon_.reset(); }
 
   // Whether the daemon would keep the session if it just fell silent. A private one ends with it.
   bool owes_farewell() const { return stream_.resumable() && daemon_ == nullptr; }
   // Ends the session: now, or as soon as its call breaks.
   void SayFarewell(Lock& lock, bool when_broken);
 
-  Channel& channel() { return *channel_; }
+  Channel& channel() { return channel_; }
   Poller& poller() { return poller_; }
   SessionStream& stream() { return stream_; }
+  const SessionStream& stream() const { return stream_; }
   Keepalive& keepalive() { return keepalive_; }
   // What the watcher sleeps on.
   std::condition_variable& attention() { return attention_; }
@@ -100,18 +100,18 @@ class Link {
   const std::string address_;
   const ConnectOptions options_;
   const Credentials credentials_;
-  const std::unique_ptr<PrivateDaemon> daemon_;
+  std::unique_ptr<PrivateDaemon> daemon_;
   const Finished on_failure_;
-  std::list<ClosedInChildren> sockets_;
+  const uint64_t forks_ = Forks();
   std::optional<SideSocket> side_socket_;
 
-  std::mutex mutex_;
+  std::mutex& mutex_;
   std::condition_variable attention_;
   absl::Status failure_;
   std::shared_ptr<Tracer> tracer_;
-  Channel::Ptr channel_;
+  Channel channel_{credentials_};
   SessionStream stream_;
-  Poller poller_{*channel_, stream_};
+  Poller poller_{channel_, stream_};
   Keepalive keepalive_;
 };
 

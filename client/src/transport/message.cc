@@ -4,8 +4,6 @@
 #include <google/protobuf/io/zero_copy_stream.h>
 #include <google/protobuf/message_lite.h>
 #include <google/protobuf/wire_format_lite.h>
-#include <grpc/byte_buffer.h>
-#include <grpc/slice.h>
 
 #include <algorithm>
 #include <array>
@@ -18,13 +16,14 @@ using google::protobuf::internal::WireFormatLite;
 
 class SliceStream final : public io::ZeroCopyInputStream {
  public:
-  explicit SliceStream(const grpc_slice_buffer& buffer) : slices_(buffer.slices, buffer.count) {}
+  explicit SliceStream(std::span<const Slice> slices) : slices_(slices) {}
 
   bool Next(const void** data, int* size) override {
     if (unread_ == 0) {
       if (slices_.empty()) return false;
-      end_ = GRPC_SLICE_END_PTR(slices_.front());
-      unread_ = GRPC_SLICE_LENGTH(slices_.front());
+      const std::string_view next = slices_.front().bytes();
+      end_ = next.data() + next.size();
+      unread_ = static_cast<int>(next.size());
       slices_ = slices_.subspan(1);
     }
     *data = end_ - unread_;
@@ -51,43 +50,51 @@ class SliceStream final : public io::ZeroCopyInputStream {
   int64_t ByteCount() const override { return position_; }
 
  private:
-  std::span<const grpc_slice> slices_;
-  const uint8_t* end_ = nullptr;
+  std::span<const Slice> slices_;
+  const char* end_ = nullptr;
   int unread_ = 0;
   int64_t position_ = 0;
 };
 
 }  // namespace
 
+Slice::Block Slice::NewBlock(size_t size) {
+  return std::make_shared_for_overwrite<char[]>(size);  // NOLINT(modernize-avoid-c-arrays)
+}
+
 Slice::Slice(std::initializer_list<std::string_view> parts) {
   size_t size = 0;
   for (const std::string_view part : parts) size += part.size();
-  slice_ = grpc_slice_malloc(size);
-  char* next = reinterpret_cast<char*>(GRPC_SLICE_START_PTR(slice_));
+  block_ = NewBlock(size);
+  bytes_ = {block_.get(), size};
+  char* next = block_.get();
   for (const std::string_view part : parts) next += part.copy(next, part.size());
 }
 
-Message::Message(const Slice& slice)
-    : buffer_(grpc_raw_byte_buffer_create(const_cast<grpc_slice*>(&slice.slice_), 1)) {}
+Slice Slice::Split(size_t most) {
+  Slice front(block_, bytes_.substr(0, most));
+  bytes_.remove_prefix(front.bytes_.size());
+  return front;
+}
 
 Message::Message(std::string_view head, std::span<const std::byte> tail)
     : Message(Slice({head, {reinterpret_cast<const char*>(tail.data()), tail.size()}})) {}
 
-size_t Message::size() const { return grpc_byte_buffer_length(buffer_.get()); }
+void Message::Append(Slice slice) {
+  if (slice.bytes().empty()) return;
+  size_ += slice.bytes().size();
+  slices_.push_back(std::move(slice));
+}
 
 bool Message::Parse(google::protobuf::MessageLite& parsed) const {
-  SliceStream stream(buffer_->data.raw.slice_buffer);
+  SliceStream stream(slices_);
   return parsed.ParseFromZeroCopyStream(&stream);
 }
 
 bool Message::Read(absl::FunctionRef<bool(io::CodedInputStream&)> reader) const {
-  SliceStream stream(buffer_->data.raw.slice_buffer);
+  SliceStream stream(slices_);
   io::CodedInputStream input(&stream);
   return reader(input);
-}
-
-void Message::Destroy::operator()(grpc_byte_buffer* buffer) const {
-  grpc_byte_buffer_destroy(buffer);
 }
 
 void AppendFieldHeader(int field, size_t size, std::string& bytes) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <grpc/slice.h>
-
 #include <cstddef>
 #include <initializer_list>
 #include <memory>
@@ -10,9 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
-
-struct grpc_byte_buffer;
 
 namespace google::protobuf {
 class MessageLite;
@@ -23,49 +20,44 @@ class CodedInputStream;
 
 namespace arrayd::client {
 
-// Bytes that lie together, which gRPC can send without copying them.
+// Bytes that lie together. Copies share them.
 class Slice {
  public:
+  using Block = std::shared_ptr<char[]>;  // NOLINT(modernize-avoid-c-arrays)
+  static Block NewBlock(size_t size);
+
   Slice() = default;
   Slice(std::initializer_list<std::string_view> parts);
-  Slice(Slice&& other) noexcept : slice_(std::exchange(other.slice_, {})) {}
-  Slice& operator=(Slice&&) = delete;
-  ~Slice() {
-    if (slice_.refcount != nullptr) grpc_slice_unref(slice_);
-  }
+  // `bytes` lie in `block`.
+  Slice(Block block, std::string_view bytes) : block_(std::move(block)), bytes_(bytes) {}
 
-  std::string_view bytes() const {
-    return {reinterpret_cast<const char*>(GRPC_SLICE_START_PTR(slice_)), GRPC_SLICE_LENGTH(slice_)};
-  }
+  std::string_view bytes() const { return bytes_; }
+  // Takes up to `most` bytes off the front.
+  Slice Split(size_t most);
 
  private:
-  friend class Message;
-
-  grpc_slice slice_{};
+  Block block_;
+  std::string_view bytes_;
 };
 
-// One serialized message in gRPC's own memory. Bulk bytes are copied once on their way in or out.
+// One serialized message. Bulk bytes are copied once on their way in or out.
 class Message {
  public:
   Message() = default;
-  explicit Message(grpc_byte_buffer* owned) : buffer_(owned) {}
-  explicit Message(const Slice& slice);
+  explicit Message(Slice slice) { Append(std::move(slice)); }
   explicit Message(std::string_view head, std::span<const std::byte> tail = {});
 
-  explicit operator bool() const { return buffer_ != nullptr; }
-  grpc_byte_buffer* get() const { return buffer_.get(); }
-
-  size_t size() const;
+  void Append(Slice slice);
+  std::span<const Slice> slices() const { return slices_; }
+  size_t size() const { return size_; }
 
   // False if the bytes are malformed.
   bool Parse(google::protobuf::MessageLite& parsed) const;
   bool Read(absl::FunctionRef<bool(google::protobuf::io::CodedInputStream&)> reader) const;
 
  private:
-  struct Destroy {
-    void operator()(grpc_byte_buffer* buffer) const;
-  };
-  std::unique_ptr<grpc_byte_buffer, Destroy> buffer_;
+  absl::InlinedVector<Slice, 1> slices_;
+  size_t size_ = 0;
 };
 
 // Appends what precedes the `size` bytes of a message-typed or bytes-typed field.

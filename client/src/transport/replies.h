@@ -29,7 +29,8 @@ struct Reply {
   bool done = false;
   model::Completion completion;
   model::Handle stream = 0;
-  model::Handle buffer = 0;  // What it reads, if it may bring word of a failed write to that.
+  bool waits_for_work = false;  // Of its stream.
+  model::Handle buffer = 0;     // What it reads, if it may bring word of a failed write to that.
 
   // For a download; without a transfer, the bytes are in the completion.
   std::optional<std::span<std::byte>> destination;
@@ -50,7 +51,8 @@ using ReplyPtr = std::shared_ptr<Reply>;
 class Replies {
  public:
   // `watcher` is woken when a reply is first left unattended.
-  explicit Replies(std::condition_variable& watcher) : watcher_(watcher) {}
+  Replies(std::condition_variable& watcher, uint64_t last_id)
+      : watcher_(watcher), last_id_(last_id) {}
 
   ReplyPtr Expect(model::Handle stream, model::Handle buffer = 0);
   // The reply that `completion` is for, or null. A failed write in it counts as unseen from now on.
@@ -65,7 +67,10 @@ class Replies {
   bool Cancel(Reply& carrier);
   // Needed before a reply is given an owner, since it may throw.
   void PrepareForOwner() { callbacks_.EnsureStarted(); }
+  // Without the lock, once nothing is owed: waits for those that were posted.
+  void EndCallbacks() { callbacks_.End(); }
 
+  uint64_t last_id() const { return last_id_; }
   bool empty() const { return owed_.empty(); }
   bool has_room() const;
   bool any_unattended() const { return unattended_ > 0; }
@@ -81,7 +86,7 @@ class Replies {
   void PostCallback(const Reply& reply, Callback callback);
 
   std::condition_variable& watcher_;
-  uint64_t last_id_ = 0;
+  uint64_t last_id_;
   std::unordered_map<uint64_t, ReplyPtr> owed_;
   std::set<std::pair<model::Handle, uint64_t>> unanswered_reads_;  // Buffers and ids.
   int unattended_ = 0;

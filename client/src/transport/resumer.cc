@@ -46,7 +46,7 @@ void Resumer::OnSessionCallEnded(const absl::Status& cause) {
 }
 
 bool Resumer::InterruptsTransfer(const absl::Status& cause) {
-  // gRPC may have made the call on a new connection, on which this client has yet to prove itself.
+  // A call's token may be out of date, and a session that has ended is unknown to it.
   const bool stranger = absl::IsUnauthenticated(cause) ||
                         (absl::IsNotFound(cause) && model::KindOf(cause) == ErrorKind::kConnection);
   if (!link_.stream().resumable() || !(MayBeABreak(cause) || stranger)) return false;
@@ -59,7 +59,7 @@ void Resumer::Interrupt(const absl::Status& cause, bool of_transfer) {
   interruption_ = cause;
   link_.channel().Abort();
   link_.stream().Break();
-  on_break_();
+  transfers_.Suspend();
   if (was_open) NoteBreak(of_transfer);
   link_.keepalive().ProbeFinished(/*answered=*/false);
   link_.poller().WakeSatisfied();
@@ -68,14 +68,13 @@ void Resumer::Interrupt(const absl::Status& cause, bool of_transfer) {
 
 void Resumer::NoteBreak(bool of_transfer) {
   broken_at_ = Clock::now();
-  if (transfers_ == nullptr) return;
   const auto has_grown = [](uint64_t& mark, uint64_t now) {
     return std::exchange(mark, now) != now;
   };
   const bool stream_moved = has_grown(stream_headway_, link_.stream().headway());
-  const bool transfers_moved = has_grown(transfers_headway_, transfers_->headway());
-  auto load = replies_->empty() ? Setbacks::Load::kIdle : Setbacks::Load::kWaiting;
-  if (!transfers_->empty() || !link_.stream().all_acknowledged()) load = Setbacks::Load::kCarrying;
+  const bool transfers_moved = has_grown(transfers_headway_, transfers_.headway());
+  auto load = replies_.empty() ? Setbacks::Load::kIdle : Setbacks::Load::kWaiting;
+  if (!transfers_.empty() || !link_.stream().all_acknowledged()) load = Setbacks::Load::kCarrying;
   // Other threads' small work must not hide a transfer that is refused each time.
   setbacks_.NoteBreak(broken_at_ - opened_at_, load,
                       transfers_moved || (stream_moved && !of_transfer));
@@ -98,7 +97,7 @@ void Resumer::Reconnect(Lock& lock) {
     // A connection that has broken already is another break, for the next call.
     if (link_.failed() || link_.stream().open() || broken_at_ != since) return;
 
-    const bool refused = FindsNothingListening(lock);
+    const bool refused = NothingListens(interruption_);
     const Clock::time_point now = Clock::now();
     if (!refused) last_unrefused = now;
     const bool grace_is_over = now - broken_at_ >= link_.welcome().grace;
@@ -107,29 +106,16 @@ void Resumer::Reconnect(Lock& lock) {
       return link_.Lose(model::Error(ErrorKind::kConnection,
                                      "nothing listens there, so it has stopped or is restarting"));
     }
-    if (grace_is_over) return link_.Lose(Expiry(lock));
+    if (grace_is_over) return link_.Lose(Expiry());
   }
 }
 
-bool Resumer::FindsNothingListening(Lock& lock) {
-  if (!absl::IsUnavailable(interruption_)) return false;
-  lock.unlock();
-  const absl::Status knock =
-      link_.credentials().route().Connect(Patience(kShortestAttempt)).status();
-  lock.lock();
-  return NothingListens(knock);
-}
-
-absl::Status Resumer::Expiry(Lock& lock) {
-  absl::Status cause = interruption_;
-  lock.unlock();
-  if (!AdviceOf(cause)) cause = Diagnose(cause, link_.credentials(), kShortestAttempt);
-  lock.lock();
+absl::Status Resumer::Expiry() const {
   const absl::Status expiry = model::Error(
       ErrorKind::kConnection, StatusCode::kNotFound,
       fmt::format("it expired after {} ms without a connection ({})", link_.welcome().grace.count(),
-                  std::string(WithStaleSecrets(cause).message())));
-  const std::optional<std::string> advice = AdviceOf(cause);
+                  std::string(WithStaleSecrets(interruption_).message())));
+  const std::optional<std::string> advice = AdviceOf(interruption_);
   return advice ? WithAdvice(expiry, *advice) : expiry;
 }
 
@@ -141,23 +127,23 @@ absl::Status Resumer::WithStaleSecrets(const absl::Status& cause) const {
 }
 
 void Resumer::TryToResume(Lock& lock) {
-  lock.unlock();
-  const std::vector<Socket> earlier = SocketsTo(link_.endpoint());
-  const absl::Status reread = link_.credentials().secrets().ReadAgain();
-  // Not for long, because the session's end waits for this thread.
-  const absl::StatusOr<Credentials::Metadata> proof =
-      link_.credentials().ForHandshake(kShortestAttempt, nullptr);
-  lock.lock();
-  if (link_.failed()) return;
-  reread_ = reread;
-  interruption_ = proof.status();
-  if (!proof.ok()) return;
-
   const auto left =
       std::chrono::ceil<milliseconds>(broken_at_ + link_.welcome().grace - Clock::now());
   const milliseconds patience =
       std::max(kShortestAttempt, std::min(left, link_.options().connect_timeout));
-  link_.channel().Renew();
+  lock.unlock();
+  const absl::Status reread = link_.credentials().secrets().ReadAgain();
+  // Not for long, because the session's end waits for this thread.
+  const absl::StatusOr<Credentials::Metadata> proof =
+      link_.credentials().ForHandshake(kShortestAttempt, nullptr);
+  auto socket = proof.ok() ? link_.DialUntilFailure(patience) : proof.status();
+  lock.lock();
+  if (link_.failed()) return;
+  reread_ = reread;
+  interruption_ = socket.status();
+  if (!socket.ok()) return;
+
+  link_.channel().Renew(*std::move(socket));
   opened_at_ = Clock::now();
   link_.stream().Open(*proof);
   const auto settled = [this] {
@@ -165,7 +151,6 @@ void Resumer::TryToResume(Lock& lock) {
   };
   if (!link_.poller().Await(lock, settled, Clock::now() + patience)) Interrupt(Silence(patience));
   if (!link_.stream().open()) return;
-  link_.GuardNewSockets(earlier);
   link_.AttachRings(lock);
 }
 

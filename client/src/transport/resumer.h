@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <utility>
-
 #include "client/src/transport/link.h"
 #include "client/src/transport/setbacks.h"
 #include "client/src/transport/transfers.h"
@@ -12,14 +9,8 @@ namespace arrayd::client {
 // Tells a broken connection from an ended session, and carries the session on over a new one.
 class Resumer {
  public:
-  // `on_break` runs when every call has been dropped.
-  Resumer(Link& link, std::function<void()> on_break)
-      : link_(link), on_break_(std::move(on_break)) {}
   Resumer(Link& link, Transfers& transfers, const Replies& replies)
-      : link_(link),
-        on_break_([&transfers] { transfers.Suspend(); }),
-        transfers_(&transfers),
-        replies_(&replies) {}
+      : link_(link), transfers_(transfers), replies_(replies) {}
 
   void OnSessionCallEnded(const absl::Status& cause);
   // Whether the transfer that failed so is to go on once the session is resumed.
@@ -33,15 +24,13 @@ class Resumer {
   void Interrupt(const absl::Status& cause, bool of_transfer = false);
   void NoteBreak(bool of_transfer);
   void TryToResume(Lock& lock);
-  bool FindsNothingListening(Lock& lock);
-  absl::Status Expiry(Lock& lock);
+  absl::Status Expiry() const;
   // With the reason why a file could not be read again, if there is one.
   absl::Status WithStaleSecrets(const absl::Status& cause) const;
 
   Link& link_;
-  const std::function<void()> on_break_;
-  const Transfers* transfers_ = nullptr;
-  const Replies* replies_ = nullptr;
+  Transfers& transfers_;
+  const Replies& replies_;
 
   Setbacks setbacks_;
   Clock::time_point opened_at_ = Clock::now();

@@ -30,6 +30,8 @@ Welcome Decode(const v1::Welcome& wire) {
   }
   // So that there always is a default.
   if (welcome.devices.empty()) welcome.devices.emplace_back();
+  if (wire.default_device() < welcome.devices.size())
+    welcome.default_device = wire.default_device();
   return welcome;
 }
 
@@ -46,7 +48,7 @@ class SessionStream::SessionCall final : public Call {
       : Call("/arrayd.v1.ArrayService/Session"), stream_(stream), hello_(std::move(hello)) {}
 
  private:
-  void OnStarted() override { Send(std::move(hello_)); }
+  void OnStarted() override { Send(hello_); }
 
   void OnSent() override {
     stream_.writing_ = false;
@@ -75,6 +77,7 @@ void SessionStream::Open(const Credentials::Metadata& metadata) {
   hello.set_max_version(model::kProtocolVersion);
   hello.set_client_name(options_.client_name);
   hello.set_resumable(options_.reconnect);
+  hello.set_device(options_.device);
   if (resumable()) {
     hello.mutable_resume()->set_session_id(welcome_.session_id);
     hello.mutable_resume()->set_daemon_id(welcome_.daemon_id);

@@ -32,7 +32,8 @@ struct Welcome {
   std::string daemon_version;
   std::string tenant;
   std::chrono::milliseconds grace{};  // Zero unless the session is resumable.
-  std::vector<DeviceInfo> devices;    // The default comes first.
+  std::vector<DeviceInfo> devices;
+  uint32_t default_device = 0;
 };
 
 // A session's batches and their answers, in order and once each, over as many calls as it takes.

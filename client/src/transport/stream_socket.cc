@@ -1,7 +1,6 @@
 #include "client/src/transport/stream_socket.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "client/src/transport/errors.h"
@@ -20,18 +19,6 @@ bool SpeaksTls(const Credentials& credentials, const Patience& patience) {
   TlsStream tls(socket->descriptor.get(), credentials.server_name());
   tls.ShakeHands({}, patience).IgnoreError();
   return tls.peer_speaks_tls();
-}
-
-// gRPC says what its own attempt met only as text.
-absl::Status Redial(const Credentials& credentials, std::chrono::milliseconds limit) {
-  const Patience patience(limit);
-  ARRAYD_ASSIGN_OR_RETURN(const auto socket, StreamSocket::Dial(credentials, limit, nullptr));
-  if (!socket->encrypts()) return absl::OkStatus();
-  for (std::array<char, 1> byte{};;) {
-    ARRAYD_ASSIGN_OR_RETURN(const size_t size, socket->Read(byte));
-    if (size > 0) return absl::OkStatus();
-    ARRAYD_RETURN_IF_ERROR(patience.Await(socket->fd(), POLLIN));
-  }
 }
 
 }  // namespace
@@ -69,13 +56,10 @@ absl::StatusOr<size_t> StreamSocket::Write(std::span<const std::string_view> par
 absl::Status Diagnose(const absl::Status& failure, const Credentials& credentials,
                       std::chrono::milliseconds limit) {
   if (failure.ok() || model::KindOf(failure) != model::ErrorKind::kConnection ||
-      absl::IsDeadlineExceeded(failure) || NothingListens(failure)) {
+      AdviceOf(failure) || absl::IsDeadlineExceeded(failure) || NothingListens(failure)) {
     return failure;
   }
   limit = std::min(limit, kLongestDiagnosis);
-  if (absl::Status met = Redial(credentials, limit); !met.ok() && !absl::IsDeadlineExceeded(met)) {
-    return met;
-  }
   if (credentials.encrypts() || credentials.route().address().is_unix() ||
       !SpeaksTls(credentials, Patience(limit))) {
     return failure;
