@@ -35,11 +35,18 @@ class Event {
   // Blocks until the work before the event has ended. It spins no longer than ReadySoon does.
   virtual absl::Status Wait() const = 0;
 
+  // Waits as Wait does, but may give up soon after `interrupted` is set. False if it has.
+  virtual bool WaitUnless(const std::atomic<bool>& /*interrupted*/) const {
+    Wait().IgnoreError();
+    return true;
+  }
+
   // The device's time from `start` to this. Both are timed, ready and of one device.
   virtual absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const = 0;
 };
 
 class Device;
+class Errand;
 class Immediate;
 class Meter;
 class Share;
@@ -60,8 +67,8 @@ class ScratchSource {
 };
 
 // Work that runs in order, apart from the caller and from other streams. A call may block while
-// the queue is full. One thread at a time uses a stream, except for Cancel. The destructor waits
-// for queued work.
+// the queue is full. One thread at a time uses a stream, except for Cancel and NoteStopped. The
+// destructor waits for queued work.
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -123,6 +130,15 @@ class Stream {
 
   // What the work of later calls takes is added to `meter`, until that is replaced. It may be null.
   virtual void MeterWith(const std::shared_ptr<Meter>& /*meter*/) {}
+
+  // The launches and routines of later calls belong to `*errand`, until that is replaced. It may be
+  // null. The stream keeps a copy of it for as long as it could still stop the work.
+  virtual void WorkFor(const std::shared_ptr<Errand>* /*errand*/) {}
+  // Some errand has been stopped, which may be running here.
+  virtual void NoteStopped() {}
+  // While `interrupted` is set, a call waits neither for room in the queue, which it then overfills,
+  // nor for another back end's event, and is then cancelled. The flag outlives the stream.
+  virtual void Heed(const std::atomic<bool>& /*interrupted*/) {}
 
   // Nobody wants this stream's results any more: running, queued and later kernels may be cut
   // short or skipped. Its events still become ready, and only once memory is no longer touched.

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "proto/model/error.h"
 
@@ -26,6 +27,7 @@ struct Doubt {
   int stream = 0;
   schedule::Queue::Readback readback;
   Doubts::Describer describe;
+  std::shared_ptr<const kernels::Errand> writer;
   // Its own word, or one that sums up those of `first` and `second`.
   std::weak_ptr<plan::Node> word;
   uint64_t limit = 1;
@@ -71,9 +73,9 @@ void AddEventsBehind(std::vector<Doubt*> roots, schedule::Events& events) {
 
 }  // namespace
 
-DoubtPtr Doubts::Check(StatusWord word, schedule::Queue::Readback readback, Describer describe) {
+DoubtPtr Doubts::Check(StatusWord word, schedule::Queue::Readback readback, Describer describe, std::shared_ptr<const kernels::Errand> writer) {
   DoubtPtr doubt = Add(std::make_shared<Doubt>(Doubt{
-      .readback = std::move(readback), .describe = std::move(describe), .limit = word.limit}));
+      .readback = std::move(readback), .describe = std::move(describe), .writer = std::move(writer), .limit = word.limit}));
   if (doubt != nullptr) Summarize(doubt, std::move(word));
   return doubt;
 }
@@ -162,6 +164,26 @@ void Doubts::Tidy() {
   while (!words_.empty() && words_.front().first->settled) words_.pop_front();
 }
 
+std::vector<std::weak_ptr<const void>> Doubts::UnwantedWords() {
+  const std::lock_guard lock(mutex_);
+  // The references that give nobody a way to ask: this class's own, and those of unwanted doubts.
+  absl::flat_hash_map<const Doubt*, int64_t> idle;
+  for (const auto& [doubt, word] : words_) ++idle[doubt.get()];
+  absl::flat_hash_set<const Doubt*> unwanted;
+  for (auto next = open_.rbegin(); next != open_.rend(); ++next) {
+    const DoubtPtr& doubt = *next;
+    if (doubt->written_buffer != 0 || doubt.use_count() > 1 + idle[doubt.get()]) continue;
+    unwanted.insert(doubt.get());
+    ++idle[doubt->first.get()];
+    ++idle[doubt->second.get()];
+  }
+  std::vector<std::weak_ptr<const void>> words;
+  for (const auto& [doubt, word] : words_) {
+    if (unwanted.contains(doubt.get()) && word.use_count() == 1) words.emplace_back(word);
+  }
+  return words;
+}
+
 DoubtPtr Doubts::Add(DoubtPtr doubt) {
   std::unique_lock lock(mutex_);
   if (TrySettle(*doubt)) return IsClear(doubt) ? nullptr : doubt;
@@ -173,7 +195,7 @@ DoubtPtr Doubts::Add(DoubtPtr doubt) {
     }
     const std::shared_ptr<const kernels::Event> oldest = open_.front()->readback.filled;
     lock.unlock();
-    oldest->Wait().IgnoreError();
+    if (!oldest->WaitUnless(*interrupted_)) break;
     lock.lock();
   }
   return doubt;
@@ -184,7 +206,8 @@ bool Doubts::TrySettle(Doubt& doubt) {
   if (IsOpen(doubt.first) || IsOpen(doubt.second)) return false;
   if (const auto& filled = doubt.readback.filled) {
     if (!filled->Ready()) return false;
-    doubt.spoiled = filled->Wait();
+    // The word of a stopped kernel is another tenant's bytes.
+    doubt.spoiled = doubt.writer && doubt.writer->stopped() ? kernels::Cancelled() : filled->Wait();
     uint64_t word = 0;
     std::memcpy(&word, doubt.readback.bytes.get(), sizeof(word));
     if (doubt.spoiled.ok() && word >= doubt.limit) doubt.spoiled = doubt.describe(word);

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "kernels/errand.h"
 #include "server/plan/node.h"
 #include "server/schedule/queue.h"
 
@@ -30,13 +31,18 @@ struct Verdict {
 // One session's doubts. A doubt is open until the status words behind it have come back. It may
 // then spoil its buffer for good, or hold failed writes, which are reported once.
 //
-// The two Judge calls are for any thread; the rest is for the session's.
+// The two Judge calls and UnwantedWords are for any thread; the rest is for the session's.
 class Doubts {
  public:
   using Describer = std::function<absl::Status(uint64_t word)>;
 
-  // Spoils, if the word that `readback` brings is not below its limit.
-  DoubtPtr Check(StatusWord word, schedule::Queue::Readback readback, Describer describe);
+  // While `interrupted` is set, it does not wait for the device.
+  void Heed(const std::atomic<bool>& interrupted) { interrupted_ = &interrupted; }
+
+  // Spoils, if the word that `readback` brings is not below its limit, or if the `writer` of that
+  // word, which may be null, is stopped.
+  DoubtPtr Check(StatusWord word, schedule::Queue::Readback readback, Describer describe,
+                 std::shared_ptr<const kernels::Errand> writer);
   static DoubtPtr Spoiled(absl::Status error);
   DoubtPtr Merge(DoubtPtr a, DoubtPtr b) {
     if (a == nullptr && b == nullptr) return nullptr;
@@ -60,6 +66,8 @@ class Doubts {
   // Settles what has come back, and lets go of its words.
   void Tidy();
   bool has_words() const { return !words_.empty(); }
+  // The words that are kept only for doubts which nobody can ask about any more.
+  std::vector<std::weak_ptr<const void>> UnwantedWords();
 
   struct FailedWrite;
 
@@ -74,6 +82,7 @@ class Doubts {
   void SettleAll();
   static Verdict Report(const FailedWrites& writes);
 
+  const std::atomic<bool>* interrupted_ = nullptr;
   std::mutex mutex_;
   std::deque<DoubtPtr> open_;  // Each comes after those that it depends on.
   FailedWrites unreported_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "proto/model/error.h"
 #include "server/engine/recorder.h"
 
 namespace arrayd::engine {
@@ -23,6 +24,7 @@ Engine::Engine(memory::Places& places, tenant::Tenant& tenant, memory::Allocator
       writer_(evaluator_, launcher_, places.spares()),
       counts_(counts),
       short_path_(*this, static_cast<int>(places.size())) {
+  doubts_.Heed(queues_.interrupted());
   evaluator_.OnShortage([this] { short_path_.DropKept(); });
 }
 
@@ -72,6 +74,31 @@ void Engine::StartBacklog() {
   writer_.ForgetAll();
   doubts_.Tidy();
   evaluator_.StartAll();
+}
+
+bool Engine::StopUnwanted() {
+  return errands().StopUnwanted([this] { return doubts_.UnwantedWords(); });
+}
+
+void Engine::FailStopped() {
+  const Errands::Damage damage = errands().TakeDamage();
+  if (!damage.unfinished.empty()) writer_.ForgetAll();
+  for (const plan::NodePtr& node : damage.unfinished) {
+    copies_.Forget(*node);
+    node->mapped = false;
+    node->Fail(model::InContext(node->origin.name, Cancelled()));
+  }
+  for (const BufferPtr& buffer : damage.unwritten) {
+    Buffer released;
+    NoteWrite(buffer != nullptr ? *buffer : released,
+              Doubts::Spoiled(model::InContext("write", Cancelled())), /*stream=*/0);
+  }
+}
+
+void Engine::NoteWrite(Buffer& target, DoubtPtr operands, int stream) {
+  if (target.number == 0) target.number = ++last_buffer_number_;
+  target.doubt =
+      doubts_.AfterWrite(std::move(target.doubt), std::move(operands), target.number, stream);
 }
 
 void Engine::StartRecording(memory::Places& places) {

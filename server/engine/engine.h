@@ -21,12 +21,15 @@ struct Outcome {
   schedule::Events events;
   std::function<Verdict()> judge;  // Empty if nothing is in doubt. For any thread.
 
+  // While this lives, the work behind `events` is wanted, even if its values are not.
+  std::shared_ptr<const void> hold;
+
   // Waits here.
   Verdict Await() const;
 };
 
 // One session's values, and the streams that compute them. Operations use it through a Step. One
-// thread at a time, except for Cancel.
+// thread at a time, except for StopUnwanted and what its queues and errands allow.
 class Engine {
  public:
   // `allocator` draws on the tenant's memory. `session` is its number, or zero for the daemon's
@@ -35,6 +38,7 @@ class Engine {
          tenant::Counts& counts, uint64_t session);
 
   schedule::Queues& queues() { return queues_; }
+  Errands& errands() { return launcher_.errands(); }
   ShortPath& short_path() { return short_path_; }
 
   // The session's own buffer over a named one. That is null if it has no bytes.
@@ -56,6 +60,13 @@ class Engine {
   }
   void StartBacklog();
 
+  // As Errands::StopUnwanted.
+  bool StopUnwanted();
+  // Leaves an error wherever a stopped launch has left its work undone.
+  void FailStopped();
+  // The same for the values that have not been started.
+  void FailUnstarted() { evaluator_.FailUnstarted(Cancelled()); }
+
   // A new profile takes the place of one that is running. Neither call starts any work.
   void StartRecording(memory::Places& places);
   std::shared_ptr<Recorder> StopRecording();
@@ -69,6 +80,9 @@ class Engine {
  private:
   friend class ShortPath;
   friend class Step;
+
+  // A user's write, which fails if `operands` spoils.
+  void NoteWrite(Buffer& target, DoubtPtr operands, int stream);
 
   // The streams' notifiers judge doubts until the streams are gone.
   Doubts doubts_;

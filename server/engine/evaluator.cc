@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "proto/model/error.h"
+#include "proto/model/operation.h"
 #include "server/plan/orphans.h"
 #include "server/plan/slices.h"
 
@@ -21,6 +22,12 @@ using plan::Task;
 // A value that has served in another kernel is more likely a spent local than an awaited result.
 bool IsUnstarted(const Node& node) {
   return node.handles > 0 && ((node.pending() && node.times_computed == 0) || node.arrival);
+}
+
+// Whether a client thinks of it as data that it gave, and not as work.
+bool IsGiven(const Node& node) {
+  return node.origin.name == model::Name(model::action::Fill{}) ||
+         node.origin.name == model::Name(model::action::Range{});
 }
 
 bool IsConsumedOnItsStream(const Node& node) {
@@ -48,7 +55,7 @@ Evaluator::Evaluator(Launcher& launcher, tenant::Quota& queued, int64_t device_m
       bytes_until_reclaim_(reclaim_interval_) {}
 
 void Evaluator::Adopt(const NodePtr& node) {
-  if (node->depth() >= plan::kMaxDepth) Store(node, Reason::kTooDeep).IgnoreError();
+  if (node->depth() >= plan::kMaxDepth) StoreOrFail(node, Reason::kTooDeep);
   if (pending_ - charged_.amount() >= launcher_.counting_step()) LimitBacklog(node);
   if (!IsUnstarted(*node)) return;
   const size_t stream = node->origin.stream;
@@ -65,16 +72,22 @@ void Evaluator::Review(const NodePtr& node) {
 absl::Status Evaluator::Store(const NodePtr& node, Reason reason) {
   if (node->pending()) {
     absl::Status status = WithRoom([&] { return TryStore({node, reason}); });
+    if (!status.ok() && launcher_.interrupted()) return status;
     if (!status.ok()) node->Fail(std::move(status));
   }
   return AwaitArrival(*node);
+}
+
+void Evaluator::StoreOrFail(const NodePtr& node, Reason reason) {
+  absl::Status status = Store(node, reason);
+  if (node->pending()) node->Fail(std::move(status));
 }
 
 void Evaluator::Fold(const NodePtr& fold) {
   if (bytes_until_reclaim_ < 0) Reclaim();
   if (!fold->pending()) return;
   if (plan::IsWorthDeferring(*fold, launcher_.band_limits(fold->origin.place))) return;
-  Store(fold, Reason::kReduction).IgnoreError();
+  StoreOrFail(fold, Reason::kReduction);
 }
 
 absl::StatusOr<std::shared_ptr<memory::Block>> Evaluator::Allocate(const Node& node) {
@@ -118,6 +131,14 @@ std::vector<NodePtr> Evaluator::Unstarted() {
     }
   }
   return roots;
+}
+
+void Evaluator::FailUnstarted(const absl::Status& error) {
+  for (plan::WatchList& list : unstarted_) {
+    for (const NodePtr& node : list.Current()) {
+      if (node->pending() && !IsGiven(*node)) node->Fail(model::InContext(node->origin.name, error));
+    }
+  }
 }
 
 bool Evaluator::has_backlog() const {
@@ -238,7 +259,14 @@ absl::Status Evaluator::Direct(const Task& task, int64_t result_bytes,
 
 void Evaluator::StoreDependents(const NodePtr& node, Reason reason) {
   // An error here belongs to the dependent.
-  for (const NodePtr& dependent : plan::Dependents(*node)) Store(dependent, reason).IgnoreError();
+  for (const NodePtr& dependent : plan::Dependents(*node)) {
+    // An interruption also stops the daemon's write that would follow, but not a client's.
+    if (node->mapped) {
+      StoreOrFail(dependent, reason);
+    } else {
+      Store(dependent, reason).IgnoreError();
+    }
+  }
 }
 
 absl::Status Evaluator::WithRoom(absl::FunctionRef<absl::Status()> attempt) {

@@ -27,7 +27,8 @@ class Evaluator {
   // `node` has lost a handle, or gained a reader or memory, so perhaps only recipes keep it now.
   void Review(const plan::NodePtr& node);
 
-  // Leaves the node stored, or failed with the error returned.
+  // Leaves the node stored, or failed with the error returned; or pending, if the queues have been
+  // interrupted, as its holder may still want it.
   absl::Status Store(const plan::NodePtr& node, plan::Reason reason);
 
   // On failure, whatever could not be stored is still pending.
@@ -73,12 +74,16 @@ class Evaluator {
   // What StartAll would start.
   std::vector<plan::NodePtr> Unstarted();
 
+  // Fails the values that the client holds and no kernel has computed, apart from fills and ranges.
+  void FailUnstarted(const absl::Status& error);
+
   bool has_backlog() const;
 
  private:
   // How far it goes to get memory.
   enum class Effort : uint8_t { kFreeMemoryOnly, kSpill, kSpillAndFuseNothing };
 
+  void StoreOrFail(const plan::NodePtr& node, plan::Reason reason);
   void LimitBacklog(const plan::NodePtr& node);
   plan::Plan PlanToFit(const plan::Task& task, plan::Outputs outputs, int64_t result_bytes);
   void PlanBands(const plan::Task& task, plan::Outputs outputs, plan::Plan& plan);

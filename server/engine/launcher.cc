@@ -176,6 +176,7 @@ absl::StatusOr<memory::Pins> Launcher::Pin(memory::Block& block, plan::Origin or
 absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, plan::Reason reason,
                               Spilling spilling, const Destination* destination) {
   const plan::Origin origin = stages.back().node->origin;
+  if (interrupted()) return model::InContext(origin.name, Cancelled());
   absl::InlinedVector<memory::Block*, 8> blocks;
   Outputs outputs;
   for (const plan::Stage& stage : stages) {
@@ -189,13 +190,15 @@ absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, pla
   }
   const size_t reads = blocks.size();
   if (destination != nullptr) blocks.push_back(&destination->block);
+  absl::InlinedVector<plan::Node*, 2> results;
   for (Output& output : outputs) {
+    results.push_back(output.node.get());
     ARRAYD_ASSIGN_OR_RETURN(output.block, Allocate(*output.node, origin, spilling));
     blocks.push_back(output.block.get());
   }
 
   absl::StatusOr<memory::Fence> end =
-      Submit(origin, blocks, reads, spilling, [&](kernels::Stream& stream) {
+      Submit(origin, {origin.stream, blocks, reads, results, destination != nullptr}, spilling, [&](kernels::Stream& stream) {
         if (spdlog::should_log(spdlog::level::debug)) {
           const bool folds = stages.size() == 1 && stages[0].kernel.program.fold;
           LogPlan(origin.place,
@@ -220,16 +223,20 @@ absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, pla
 }
 
 absl::Status Launcher::Run(plan::Origin origin, std::span<const plan::View> reads,
-                           std::span<const plan::View> writes,
+                           std::span<const plan::View> writes, bool updates,
                            absl::FunctionRef<kernels::Routine()> describe) {
   absl::InlinedVector<memory::Block*, 4> blocks;
   for (const plan::View& view : reads) blocks.push_back(view.node->block().get());
-  for (const plan::View& view : writes) blocks.push_back(view.node->block().get());
+  absl::InlinedVector<plan::Node*, 2> results;
+  for (const plan::View& view : writes) {
+    blocks.push_back(view.node->block().get());
+    if (!updates) results.push_back(view.node.get());
+  }
   if (spdlog::should_log(spdlog::level::debug)) {
     LogPlan(origin.place, fmt::format("routine for {} (ends: it does not fuse)", origin.name));
   }
   absl::StatusOr<memory::Fence> end =
-      Submit(origin, blocks, reads.size(), Spilling::kYes, [&](kernels::Stream& stream) {
+      Submit(origin, {origin.stream, blocks, reads.size(), results, updates}, Spilling::kYes, [&](kernels::Stream& stream) {
         if (recorder_ == nullptr) return stream.Run(describe());
         const kernels::Routine routine = describe();
         return recorder_->Routine(origin, routine, reads, writes, stream,
@@ -241,19 +248,19 @@ absl::Status Launcher::Run(plan::Origin origin, std::span<const plan::View> read
 }
 
 absl::StatusOr<memory::Fence> Launcher::Submit(
-    plan::Origin origin, std::span<memory::Block* const> blocks, size_t reads, Spilling spilling,
+    plan::Origin origin, const Errands::Uses& uses, Spilling spilling,
     absl::FunctionRef<absl::Status(kernels::Stream&)> enqueue) {
   schedule::Queue& queue = queues_.at(origin.stream, origin.place);
   memory::Room& room = places_.room(origin.place);
   const memory::Requester requester = RequesterFor(origin.stream, origin.place, spilling);
   for (int64_t scratch_bytes = 0;;) {
-    absl::StatusOr<memory::Pins> pins = room.Pin(blocks, requester, scratch_bytes);
+    absl::StatusOr<memory::Pins> pins = room.Pin(uses.blocks, requester, scratch_bytes);
     crowded_ |= !pins.ok();
     ARRAYD_RETURN_IF_ERROR(pins.status());
     Scratch scratch(queue, room, *pins, tenant_.memory(), requester, &allocator_);
     absl::Status queued;
     absl::StatusOr<memory::Fence> end =
-        queue.Submit(blocks.first(reads), blocks.subspan(reads),
+        errands_.Submit(queue, uses,
                      [&] { return queued = enqueue(queue.stream()); });
     // Work that was queued must not run twice, whatever failed after it.
     if (!absl::IsResourceExhausted(queued) || scratch.over_quota()) return end;

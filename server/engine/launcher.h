@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "server/engine/errands.h"
 #include "server/memory/block.h"
 #include "server/plan/iteration.h"
 #include "server/plan/pipeline.h"
@@ -48,11 +49,15 @@ class Launcher {
   const kernels::DeviceInfo& device(int place) const { return places_.pool(place).device().info(); }
   const kernels::BandLimits& band_limits(int place) const { return device(place).bands; }
 
-  // Over stored views. Addresses are good only within `describe`, which may be called more than
+  // Over stored views. `updates` says that `writes` is part of a buffer, and no new result. Addresses are good only within `describe`, which may be called more than
   // once.
   absl::Status Run(plan::Origin origin, std::span<const plan::View> reads,
-                   std::span<const plan::View> writes,
+                   std::span<const plan::View> writes, bool updates,
                    absl::FunctionRef<kernels::Routine()> describe);
+
+  Errands& errands() { return errands_; }
+  // Whether launches are being refused, for no fault of their values.
+  bool interrupted() const { return queues_.interrupted(); }
 
   const memory::Room& room(int place) const { return places_.room(place); }
   // Whether, since the last call, a kernel has failed because its blocks did not all fit at once.
@@ -79,10 +84,8 @@ class Launcher {
  private:
   memory::Requester RequesterFor(int stream, int place, Spilling spilling);
   // Has `enqueue` queue its work, with the blocks pinned and scratch memory at hand. When the
-  // device runs out of memory, it makes room and tries again. The first `reads` blocks are only
-  // read.
-  absl::StatusOr<memory::Fence> Submit(plan::Origin origin, std::span<memory::Block* const> blocks,
-                                       size_t reads, Spilling spilling,
+  // device runs out of memory, it makes room and tries again.
+  absl::StatusOr<memory::Fence> Submit(plan::Origin origin, const Errands::Uses& uses, Spilling spilling,
                                        absl::FunctionRef<absl::Status(kernels::Stream&)> enqueue);
   void Count(plan::Origin origin, memory::Fence end);
 
@@ -90,6 +93,7 @@ class Launcher {
   tenant::Tenant& tenant_;
   memory::Places& places_;
   schedule::Queues& queues_;
+  Errands errands_{queues_};
   tenant::Counts& counts_;
   const uint64_t session_;
   const int64_t counting_step_;

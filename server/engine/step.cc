@@ -7,6 +7,7 @@
 #include "proto/model/error.h"
 #include "proto/model/infer.h"
 #include "server/engine/recorder.h"
+#include "server/plan/effort.h"
 #include "server/plan/recipes.h"
 
 namespace arrayd::engine {
@@ -106,11 +107,9 @@ absl::Status Step::OpenNamed(Buffer* written) {
     if (buffer->named != nullptr) {
       ARRAYD_RETURN_IF_ERROR(engine_.versions_.CheckRoomToKeep(buffer->place));
       named.push_back(buffer);
-    } else if (written != nullptr && written->named != nullptr) {
-      // Other sessions wait for the writer's turn, and must not wait for its client.
-      AwaitUploads(*buffer->value);
     }
   }
+  if (written != nullptr && written->named != nullptr) ARRAYD_RETURN_IF_ERROR(PrepareOperands());
   // All sessions take their turns in one order.
   std::ranges::sort(named, {}, [](const Buffer* buffer) { return buffer->named.get(); });
   named.erase(std::unique(named.begin(), named.end()), named.end());
@@ -122,6 +121,27 @@ absl::Status Step::OpenNamed(Buffer* written) {
     if (buffer != written && !buffer->value->mapped) turns_.pop_back();
   }
   return absl::OkStatus();
+}
+
+// Other sessions wait for a writer's turn, and then for its write. They must not wait for its client,
+// nor for all the work that leads up to the write.
+absl::Status Step::PrepareOperands() {
+  schedule::Events ends;
+  for (const Buffer* buffer : opened_) {
+    if (buffer->named != nullptr) continue;
+    AwaitUploads(*buffer->value);
+    StoreIfCostly(buffer->value);
+    if (engine_.errands().any()) AddEnd(*buffer->value, ends);
+  }
+  if (auto end = engine_.errands().EndOfPrivateWork(origin.stream)) ends.push_back(std::move(end));
+  for (const auto& end : ends) end->WaitUnless(engine_.queues_.interrupted());
+  return engine_.queues_.CheckWanted();
+}
+
+// A write that others can see cannot be stopped once it has begun. So a long one is made in two
+// parts where there is room: the value, which can be stopped, and then a copy.
+bool Step::StoreIfCostly(const NodePtr& value) {
+  return plan::IsCostly(*value) && engine_.evaluator_.TryStore({value, Reason::kWrite}).ok();
 }
 
 void Step::Close() {
@@ -229,7 +249,7 @@ Step::Nodes Step::Call(const model::RoutineTyping& typing, std::span<const NodeP
           Stored(rounded, {rounded->layout(), working(need.dtype), need.packing}));
     }
     ARRAYD_RETURN_IF_ERROR(
-        engine_.launcher_.Run(origin, in, out, [&] { return bind(BoundsOf(in), BoundsOf(out)); }));
+        engine_.launcher_.Run(origin, in, out, /*updates=*/false, [&] { return bind(BoundsOf(in), BoundsOf(out)); }));
     for (size_t i = 0; i < out.size(); ++i) {
       const bool is_final = out[i].layout.dtype == typing.results[i].dtype;
       results.push_back(is_final ? out[i].node : plan::Copy(origin, out[i], typing.results[i]));
@@ -253,7 +273,7 @@ void Step::Check(const NodePtr& word, uint64_t limit, Doubts::Describer describe
       engine_.queues_.at(origin.stream, origin.place)
           .CopyToHost(*word->block(), 0, sizeof(uint64_t));
   if (!readback.ok()) return Fail(readback.status());
-  DoubtPtr check = engine_.doubts_.Check({word, limit}, *std::move(readback), std::move(describe));
+  DoubtPtr check = engine_.doubts_.Check({word, limit}, *std::move(readback), std::move(describe), engine_.errands().WriterOf(*word->block()));
   doubt_ = engine_.doubts_.Merge(std::move(doubt_), std::move(check));
 }
 
@@ -298,6 +318,9 @@ void Step::Write(const Array& target, NodePtr value, Author author) {
   const absl::Status ready = guard();
   // If it is stored at all, it is as a temporary that the client never asked for.
   value->origin.pool = nullptr;
+  const bool is_exposed = target.buffer->named != nullptr || target.buffer->value->mapped;
+  if (is_exposed && ready.ok() && StoreIfCostly(value))
+    value = plan::Copy(temporary(), Whole(value), value->layout());
   const bool whole = target.layout.bytes() == target.buffer->bytes;
   Change(target, whole ? Versions::Extent::kWhole : Versions::Extent::kPart, author, ready,
          [&](const NodePtr& version) {
@@ -317,7 +340,7 @@ void Step::Update(const Array& target, std::span<const View> operands, Updater b
     absl::InlinedVector<View, 3> reads(operands.begin(), operands.end());
     if (*veto != nullptr) reads.push_back(Whole(*veto));
     ARRAYD_RETURN_IF_ERROR(
-        engine_.launcher_.Run(origin, reads, std::array{View{version, target.layout}}, [&] {
+        engine_.launcher_.Run(origin, reads, std::array{View{version, target.layout}}, /*updates=*/true, [&] {
           return bind(BoundsOf(operands), version->block()->data() + target.layout.offset,
                       *veto != nullptr ? (*veto)->block()->data() : nullptr);
         }));
@@ -332,6 +355,7 @@ void Step::Change(const Array& target, Versions::Extent extent, Author author,
   absl::Status status = ready;
   if (status.ok() && target.layout.size() > 0) {
     const NodePtr old = buffer.value;
+    const Errands::Writing writing(engine_.errands(), buffer.value, target.buffer);
     status = engine_.versions_.Change(buffer, origin, extent, write);
     if (buffer.value != old) engine_.writer_.Forget(*old);
   }
@@ -348,8 +372,7 @@ void Step::Skip(Buffer& target, Author author) {
     target.doubt = doubts.Merge(std::move(target.doubt), doubt_);
     return;
   }
-  if (target.number == 0) target.number = ++engine_.last_buffer_number_;
-  target.doubt = doubts.AfterWrite(std::move(target.doubt), doubt_, target.number, origin.stream);
+  engine_.NoteWrite(target, doubt_, origin.stream);
 }
 
 absl::StatusOr<Outcome> Step::Await(std::span<const NodePtr> values) {
@@ -394,7 +417,9 @@ absl::StatusOr<std::pair<std::shared_ptr<const std::byte>, Outcome>> Step::Fetch
       schedule::Queue::Readback readback,
       engine_.queues_.at(origin.stream, origin.place)
           .CopyToHost(*packed.node->block(), packed.layout.offset, packed.layout.bytes()));
-  return std::pair(std::move(readback.bytes), Judged({std::move(readback.filled)}));
+  schedule::Events ends = {std::move(readback.filled)};
+  if (engine_.errands().any()) AddEnd(*packed.node, ends);
+  return std::pair(std::move(readback.bytes), Judged(std::move(ends)));
 }
 
 absl::StatusOr<Reading> Step::Read(const View& view, model::Order order, Pace pace) {
@@ -412,8 +437,9 @@ absl::StatusOr<Reading> Step::ReadInPlace(const View& view, Pace pace) {
   ARRAYD_RETURN_IF_ERROR(engine_.evaluator_.Store(view.node, Reason::kWanted));
   schedule::Events written;
   AddEnd(*view.node, written);
-  return Reading{engine_.versions_.LeaseOut(view.node->block(), pace == Pace::kDaemon), 0,
-                 Judged(std::move(written))};
+  auto lease = engine_.versions_.LeaseOut(view.node->block(), pace == Pace::kDaemon);
+  engine_.errands().Keep(written, lease);
+  return Reading{std::move(lease), 0, Judged(std::move(written))};
 }
 
 absl::StatusOr<uint64_t> Step::AddressOf(const View& view) {
@@ -426,7 +452,10 @@ absl::StatusOr<uint64_t> Step::AddressOf(const View& view) {
 
 absl::StatusOr<Outcome> Step::Map(Buffer& buffer) {
   engine_.writer_.ForgetAll();
-  if (buffer.bytes > 0) ARRAYD_RETURN_IF_ERROR(engine_.versions_.Map(buffer, origin));
+  if (buffer.bytes > 0) {
+    const Errands::Writing moving(engine_.errands(), buffer.value, {});
+    ARRAYD_RETURN_IF_ERROR(engine_.versions_.Map(buffer, origin));
+  }
   if (buffer.value->mapped) engine_.evaluator_.StoreDependents(buffer.value, Reason::kMapped);
   doubt_ = engine_.doubts_.Merge(std::move(doubt_), buffer.doubt);
   return Await({&buffer.value, 1});
@@ -461,10 +490,15 @@ absl::StatusOr<View> Step::Packed(const View& view, model::Order order, bool cop
 }
 
 Outcome Step::Judged(schedule::Events events) {
-  if (doubt_ == nullptr) return {std::move(events)};
-  engine_.doubts_.AddEvents(doubt_, events);
-  return {std::move(events),
-          [&doubts = engine_.doubts_, doubt = doubt_] { return doubts.Judge(doubt); }};
+  Outcome outcome{std::move(events)};
+  if (engine_.errands().any()) {
+    outcome.hold = std::make_shared<char>();
+    engine_.errands().Keep(outcome.events, outcome.hold);
+  }
+  if (doubt_ == nullptr) return outcome;
+  engine_.doubts_.AddEvents(doubt_, outcome.events);
+  outcome.judge = [&doubts = engine_.doubts_, doubt = doubt_] { return doubts.Judge(doubt); };
+  return outcome;
 }
 
 }  // namespace arrayd::engine

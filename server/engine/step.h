@@ -111,6 +111,8 @@ class Step {
 
  private:
   absl::Status OpenNamed(Buffer* written);
+  absl::Status PrepareOperands();
+  bool StoreIfCostly(const plan::NodePtr& value);
   absl::StatusOr<plan::View> Packed(const plan::View& view, model::Order order, bool copied);
   Outcome Judged(schedule::Events events);
   // A stored byte that is zero unless the step has failed. Null if that is already certain.

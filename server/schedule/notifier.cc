@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/threads.h"
+
 namespace arrayd::schedule {
 namespace {
 
@@ -36,11 +38,17 @@ void Notifier::After(Events events, Callback callback, int64_t held_bytes) {
     return;
   }
   std::unique_lock lock(mutex_);
+  if (!thread_.joinable()) {
+    absl::Status started = kernels::StartThread(thread_, "an answer", [this] { Serve(); });
+    if (!started.ok()) {
+      lock.unlock();
+      return entry.callback(std::move(started));
+    }
+  }
   changed_.wait(lock, [&] { return waiting_bytes_ < kMaxWaitingBytes; });
   waiting_bytes_ += entry.bytes;
   ++unanswered_;
   entries_.push_back(std::move(entry));
-  if (!thread_.joinable()) thread_ = std::thread(&Notifier::Serve, this);
   lock.unlock();
   changed_.notify_all();
 }

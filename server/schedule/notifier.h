@@ -26,7 +26,8 @@ class Notifier {
   // Runs the remaining callbacks.
   ~Notifier();
 
-  // Calls back before returning if the events are ready, or about to be. Blocks while those that
+  // Calls back before returning if the events are ready, or about to be; or with an error, and
+  // without waiting, if it has no thread and can start none. Blocks while those that
   // wait hold too much memory, of which `held_bytes` is this callback's.
   void After(Events events, Callback callback, int64_t held_bytes);
 

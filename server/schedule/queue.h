@@ -26,6 +26,7 @@ class Queue {
 
   memory::StreamId id() const { return id_; }
   kernels::Stream& stream() { return *stream_; }
+  bool cancellable() const { return cancelled_ != nullptr; }
   Notifier& notifier() { return notifier_; }
 
   // Calls `enqueue` between the waits and the fence that its uses of memory need, and gives that

@@ -71,7 +71,18 @@ void Queues::NoteWait(int stream) {
 void Queues::Cancel() {
   const std::lock_guard lock(growing_);
   cancelled_ = true;
+  Interrupt();
   for (Queue* queue : all_) queue->Cancel();
+}
+
+void Queues::Resume() {
+  interrupted_ = false;
+  if (cancelled_) Interrupt();
+}
+
+void Queues::NoteStopped() {
+  const std::lock_guard lock(growing_);
+  for (Queue* queue : all_) queue->stream().NoteStopped();
 }
 
 absl::Status Queues::Add(int stream, int place) {
@@ -86,6 +97,7 @@ absl::Status Queues::Add(int stream, int place) {
     }
     ARRAYD_ASSIGN_OR_RETURN(lane.opened, fresh->Record(kernels::Timing::kTimed));
   }
+  if (stream != uncancelled_) fresh->Heed(interrupted_);
   lane.queue = std::make_unique<Queue>(std::move(fresh), session_,
                                        stream == uncancelled_ ? nullptr : &cancelled_);
   const std::lock_guard lock(growing_);

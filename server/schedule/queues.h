@@ -17,7 +17,7 @@ namespace arrayd::schedule {
 
 // A session's streams, by number. Each has a queue on the default place, and on every other that it
 // has used. A closed one keeps running and is handed out again, so closing never waits. One thread
-// at a time uses them, except for Cancel.
+// at a time uses them, except for Cancel, Interrupt and NoteStopped.
 class Queues {
  public:
   // The tenant's, by place. They outlive this.
@@ -40,7 +40,7 @@ class Queues {
   // These two need the place to have been reached.
   Queue& at(int stream, int place) { return *streams_[stream].lanes[place].queue; }
   memory::Requester RequesterFor(int stream, int place) {
-    return {.stream = at(stream, place).id(), .cancelled = &cancelled_, .place = place};
+    return {.stream = at(stream, place).id(), .cancelled = &interrupted_, .place = place};
   }
 
   // As Device::OpenImmediate, on a place that has been reached.
@@ -58,9 +58,15 @@ class Queues {
 
   // As Queue::Cancel.
   void Cancel();
+  // Until Resume, waits give up and nothing is launched. After Cancel that is for good.
+  void Interrupt() { interrupted_ = true; }
+  void Resume();
+  const std::atomic<bool>& interrupted() const { return interrupted_; }
   absl::Status CheckWanted() const {
-    return memory::Requester{.cancelled = &cancelled_}.CheckWanted();
+    return memory::Requester{.cancelled = &interrupted_}.CheckWanted();
   }
+  // As Stream::NoteStopped.
+  void NoteStopped();
 
  private:
   struct Lane {
@@ -79,6 +85,7 @@ class Queues {
   const uint64_t session_;
   std::optional<int> uncancelled_;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> interrupted_ = false;
   std::deque<int> closed_;
   std::vector<Stream> streams_;
 

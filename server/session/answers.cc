@@ -1,8 +1,80 @@
 #include "server/session/answers.h"
 
+#include <list>
+#include <mutex>
+#include <optional>
 #include <utility>
+#include <vector>
 
 namespace arrayd::session {
+
+// The answers that wait for work. Whoever takes one out sends it.
+class Answers::Owed {
+ public:
+  struct Answer {
+    uint64_t id = 0;
+    std::chrono::steady_clock::time_point began;
+    Later later;
+  };
+  // Empty once its answer has been revoked.
+  using Slot = std::list<std::optional<Answer>>::iterator;
+
+  Owed(Completions& completions, tenant::Counts& counts)
+      : completions_(completions), counts_(counts) {}
+
+  Slot Add(Answer answer) {
+    const std::lock_guard lock(mutex_);
+    return slots_.insert(slots_.end(), std::move(answer));
+  }
+
+  void Deliver(Slot slot, absl::Status status) {
+    std::unique_lock lock(mutex_);
+    const std::optional<Answer> answer = std::move(*slot);
+    slots_.erase(slot);
+    lock.unlock();
+    if (answer) Send(*answer, std::move(status));
+  }
+
+  void Revoke(absl::FunctionRef<bool(uint64_t id)> chosen) {
+    const std::lock_guard lock(mutex_);
+    for (std::optional<Answer>& slot : slots_) {
+      if (!slot || !chosen(slot->id)) continue;
+      revoked_.push_back(*std::move(slot));
+      slot.reset();
+    }
+  }
+
+  void SendRevoked() {
+    std::unique_lock lock(mutex_);
+    const std::vector<Answer> revoked = std::exchange(revoked_, {});
+    lock.unlock();
+    for (const Answer& answer : revoked) Send(answer, engine::Cancelled());
+  }
+
+  void Send(const Answer& answer, absl::Status status) {
+    const Later& later = answer.later;
+    engine::Verdict verdict =
+        status.ok() ? later.outcome.Await() : engine::Verdict{std::move(status)};
+    model::Completion completion{answer.id, std::move(verdict.status), verdict.write_failed};
+    if (completion.status.ok() && later.fill) completion.status = later.fill(completion);
+    if (!completion.status.ok() && later.if_failed) later.if_failed();
+    counts_.NoteAnswer(std::chrono::steady_clock::now() - answer.began, completion.status);
+    completions_.Send(std::move(completion));
+  }
+
+ private:
+  Completions& completions_;
+  tenant::Counts& counts_;
+  std::mutex mutex_;
+  std::list<std::optional<Answer>> slots_;
+  std::vector<Answer> revoked_;
+};
+
+Answers::Answers(Completions& completions, tenant::Counts& counts, schedule::Queues& queues)
+    : completions_(completions),
+      counts_(counts),
+      queues_(queues),
+      owed_(std::make_shared<Owed>(completions, counts)) {}
 
 void Answers::Send(model::Completion completion) {
   counts_.NoteAnswer(std::chrono::steady_clock::now() - batch_began_, completion.status);
@@ -14,19 +86,19 @@ void Answers::SendLater(uint64_t id, Later later) {
   schedule::Notifier& notifier = queues_.notifier(later.stream);
   schedule::Events events = std::exchange(later.outcome.events, {});
   const int64_t held_bytes = later.held_bytes;
+  if (events.empty()) return owed_->Send({id, batch_began_, std::move(later)}, absl::OkStatus());
+
+  const auto slot = owed_->Add({id, batch_began_, std::move(later)});
+  // Only now: a cancellation interrupts the queues, then revokes, and then stops the work.
+  if (queues_.interrupted()) return owed_->Deliver(slot, engine::Cancelled());
   notifier.After(
       std::move(events),
-      [&completions = completions_, &counts = counts_, began = batch_began_, id,
-       later = std::move(later)](absl::Status status) {
-        engine::Verdict verdict =
-            status.ok() ? later.outcome.Await() : engine::Verdict{std::move(status)};
-        model::Completion completion{id, std::move(verdict.status), verdict.write_failed};
-        if (completion.status.ok() && later.fill) completion.status = later.fill(completion);
-        if (!completion.status.ok() && later.if_failed) later.if_failed();
-        counts.NoteAnswer(std::chrono::steady_clock::now() - began, completion.status);
-        completions.Send(std::move(completion));
-      },
+      [owed = owed_, slot](absl::Status status) { owed->Deliver(slot, std::move(status)); },
       held_bytes);
 }
+
+void Answers::Revoke(absl::FunctionRef<bool(uint64_t id)> chosen) { owed_->Revoke(chosen); }
+
+void Answers::SendRevoked() { owed_->SendRevoked(); }
 
 }  // namespace arrayd::session

@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 
+#include "absl/functional/function_ref.h"
 #include "server/engine/engine.h"
 #include "server/session/completions.h"
 
@@ -22,8 +24,7 @@ class Answers {
     std::function<void()> if_failed;
   };
 
-  Answers(Completions& completions, tenant::Counts& counts, schedule::Queues& queues)
-      : completions_(completions), counts_(counts), queues_(queues) {}
+  Answers(Completions& completions, tenant::Counts& counts, schedule::Queues& queues);
 
   // The latency of answers counts from here.
   void BeginBatch() { batch_began_ = std::chrono::steady_clock::now(); }
@@ -31,10 +32,18 @@ class Answers {
   void Send(model::Completion completion);
   void SendLater(uint64_t id, Later later);
 
+  // These two are for any thread. The first decides, without blocking, that the chosen answers
+  // which wait for work will say "cancelled". The second sends them.
+  void Revoke(absl::FunctionRef<bool(uint64_t id)> chosen);
+  void SendRevoked();
+
  private:
+  class Owed;
+
   Completions& completions_;
   tenant::Counts& counts_;
   schedule::Queues& queues_;
+  const std::shared_ptr<Owed> owed_;  // The streams' notifiers outlive this.
   std::chrono::steady_clock::time_point batch_began_;
 };
 

@@ -7,6 +7,7 @@
 #include "server/memory/account.h"
 #include "server/plan/recipes.h"
 #include "server/session/answers.h"
+#include "server/session/cancelling.h"
 #include "server/session/handles.h"
 #include "server/session/known_kernels.h"
 #include "server/session/named_buffers.h"
@@ -26,9 +27,11 @@ struct State {
   Completions& completions;
   tenant::Counts& counts;
   uint64_t number = 0;
+  int home = 0;  // The place of an operation that names no device and has no array.
 
   engine::Engine engine{resources.places, tenant, account, counts, number};
   Answers answers{completions, counts, engine.queues()};
+  Cancelling cancelling{engine, answers};
   Handles handles;
   NamedBuffers named;
   KnownKernels kernels;

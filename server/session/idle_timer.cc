@@ -2,13 +2,19 @@
 
 #include <utility>
 
+#include "kernels/threads.h"
+
 namespace arrayd::session {
 
 IdleTimer::IdleTimer(std::chrono::milliseconds delay, std::function<void()> callback)
-    : delay_(delay), callback_(std::move(callback)), thread_(&IdleTimer::Serve, this) {}
+    : delay_(delay), callback_(std::move(callback)) {}
 
 void IdleTimer::Touch() {
   const std::lock_guard lock(mutex_);
+  if (!stopping_ && !thread_.joinable()) {
+    // Without one nothing starts unasked, and the next touch tries again.
+    kernels::StartThread(thread_, "idle work", [this] { Serve(); }).IgnoreError();
+  }
   due_ = Clock::now() + delay_;
   if (!std::exchange(armed_, true)) changed_.notify_one();
 }

@@ -32,7 +32,7 @@ class IdleTimer {
   Clock::time_point due_;
   bool armed_ = false;
   bool stopping_ = false;
-  std::thread thread_;
+  std::thread thread_;  // Started when first needed.
 };
 
 }  // namespace arrayd::session

@@ -7,6 +7,7 @@
 
 #include "proto/model/error.h"
 #include "server/engine/recorder.h"
+#include "server/session/actions.h"
 #include "server/session/computing.h"
 #include "server/session/naming.h"
 #include "server/session/short_steps.h"
@@ -22,11 +23,6 @@ bool IsResult(const model::Operation& operation, model::Handle handle) {
 
 const model::Layout& LayoutOf(const model::ArrayOperand& operand, const engine::Array& held) {
   return operand.layout ? *operand.layout : held.layout;
-}
-
-template <class... Actions>
-bool IsOneOf(const model::Action& action) {
-  return (std::holds_alternative<Actions>(action) || ...);
 }
 
 // Whether the operation is about its operand's own buffer, wherever that is.
@@ -92,8 +88,13 @@ absl::Status Interpreter::ApplyRecorded(const model::Operation& operation,
 
 absl::Status Interpreter::ApplyInFull(const model::Operation& operation) {
   Handles& handles = session_.handles;
+  const Cancelling::Scope scope(session_.cancelling, &operation);
+  if (scope.is_forsaken()) {
+    Reject(operation, engine::Cancelled());
+    return absl::OkStatus();
+  }
   // Like exhausted memory, a limit that is met lies in the result or the target, and is no
-  // rejection.
+  // rejection. Nor is a cancellation.
   bool has_met_limit = false;
   const auto run = [&] {
     Call call(session_, operation);
@@ -125,7 +126,7 @@ absl::Status Interpreter::ApplyInFull(const model::Operation& operation) {
   };
   if (absl::Status status = run(); !status.ok()) {
     const bool passes_on =
-        has_met_limit &&
+        (has_met_limit || absl::IsCancelled(status)) &&
         (FailWrite(operation, status) || !operation.results.empty() || operation.completion != 0);
     Reject(operation, status);
     return passes_on ? absl::OkStatus() : status;
@@ -219,6 +220,8 @@ absl::Status Interpreter::Place(Call& call) const {
     place = static_cast<int>(*operation.device);
   } else if (!call.buffers.empty()) {
     place = call.buffers[0]->place;
+  } else {
+    place = session_.home;
   }
   return session_.engine.queues().Reach(call.step.origin.stream, place);
 }

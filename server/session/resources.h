@@ -8,6 +8,7 @@
 #include "kernels/device.h"
 #include "server/memory/places.h"
 #include "server/store/catalog.h"
+#include "server/tenant/homes.h"
 #include "server/tenant/tenant.h"
 
 namespace arrayd::session {
@@ -26,9 +27,12 @@ struct Resources {
   bool injects_faults = false;
   // For tests: whether even the smallest operations go through the planner.
   bool plans_everything = false;
+  // Whether the daemon chooses each tenant's GPU. If not, the first place is everyone's default.
+  bool spreads_tenants = false;
   std::atomic<int64_t> sessions = 0;
   std::atomic<uint64_t> last_session_number = 0;
   store::Catalog catalog{tenants, places};
+  tenant::Homes homes{places};
 
   // In Welcome's order, each with the memory that the daemon may use.
   std::vector<kernels::DeviceInfo> Describe() const { return places.Describe(); }

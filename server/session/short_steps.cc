@@ -137,7 +137,7 @@ bool TryShortPath(State& session, tenant::Holding& handles_charged,
       return false;
     leading = out.buffer;
   }
-  int place = leading != nullptr ? leading->place : 0;
+  int place = leading != nullptr ? leading->place : session.home;
   if (operation.device) {
     if (std::cmp_greater_equal(*operation.device, session.resources.places.size())) return false;
     if (!operation.out) place = static_cast<int>(*operation.device);

@@ -59,8 +59,9 @@ absl::Status Run(Call& call, const action::RecordEvent& /*action*/) {
   ARRAYD_ASSIGN_OR_RETURN(
       const schedule::Milestone milestone,
       call.session.engine.Finish(call.step.origin.stream, kernels::Timing::kTimed));
-  call.session.handles.Add(call.operation.results[0],
-                           std::make_shared<const schedule::Milestone>(milestone));
+  const auto event = std::make_shared<const schedule::Milestone>(milestone);
+  call.session.engine.errands().KeepStream(call.step.origin.stream, event);
+  call.session.handles.Add(call.operation.results[0], event);
   if (call.operation.completion != 0)
     call.CompleteAfter({call.step.origin.stream, {milestone.events()}});
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include "proto/codec/envelope.h"
 #include "proto/model/error.h"
 #include "server/transport/link.h"
+#include "server/transport/lookahead.h"
 
 namespace arrayd::transport {
 namespace {
@@ -16,9 +17,13 @@ constexpr int kMaxOperations = 65536;
 constexpr int kMaxRejections = 64;
 constexpr std::chrono::milliseconds kCancellationPoll{100};
 
-// `operation` may point into `wire`.
-absl::Status DecodeSerialized(std::string_view bytes, v1::Operation& wire,
-                              model::Operation& operation) {
+}  // namespace
+
+absl::Status DecodeOperation(const v1::Batch& batch, std::span<const std::string_view> serialized,
+                             int index, v1::Operation& wire, model::Operation& operation) {
+  const int parsed = batch.operations_size();
+  if (index < parsed) return codec::Decode(batch.operations(index), operation);
+  const std::string_view bytes = serialized[index - parsed];
   if (codec::DecodeDirectly(bytes, operation)) return absl::OkStatus();
   if (wire.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     return codec::Decode(wire, operation);
@@ -27,13 +32,10 @@ absl::Status DecodeSerialized(std::string_view bytes, v1::Operation& wire,
   return model::Error(model::ErrorKind::kValue, "the operation's bytes are not a valid message");
 }
 
-}  // namespace
-
 absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
                         absl::FunctionRef<void()> if_new,
                         std::span<const std::string_view> serialized) {
-  const int parsed = batch.operations_size();
-  const int count = parsed + static_cast<int>(serialized.size());
+  const int count = CountOperations(batch, serialized);
   if (count > kMaxOperations) {
     return absl::InvalidArgumentError(
         fmt::format("the batch has {} operations, and may have {}", count, kMaxOperations));
@@ -48,8 +50,7 @@ absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::P
   model::Operation operation;
   v1::Operation wire;
   for (int i = 0; i < count; ++i) {
-    absl::Status status = i < parsed ? codec::Decode(batch.operations(i), operation)
-                                     : DecodeSerialized(serialized[i - parsed], wire, operation);
+    absl::Status status = DecodeOperation(batch, serialized, i, wire, operation);
     if (status.ok() && operation.completion != 0) status = session.completions().CheckRoom();
     if (status.ok()) {
       status = turn.interpreter().Apply(operation);
@@ -74,16 +75,17 @@ absl::StatusOr<Ending> ServeBatches(session::Session& session, Link& link, Carri
   std::vector<std::string_view> operations;
   v1::Progress progress;
   uint64_t confirmed = 0;
+  Lookahead messages(session, carrier);
   while (true) {
-    ARRAYD_ASSIGN_OR_RETURN(const std::optional<std::string_view> bytes, carrier.Read());
-    if (!bytes || !codec::ParseRequest(*bytes, request, operations)) return Ending::kNoMoreMessages;
+    ARRAYD_ASSIGN_OR_RETURN(const Carrier::Message* message, messages.Next());
+    if (message == nullptr || !codec::ParseRequest(message->bytes, request, operations)) return Ending::kNoMoreMessages;
     if (request.has_goodbye()) return Ending::kGoodbye;
     if (!request.has_batch()) {
       return absl::InvalidArgumentError(
           "after the Hello, every message must hold a batch or a Goodbye");
     }
     on_batch();
-    if (carrier.came_by_ring()) session.transfers().NoteSharedBatch();
+    if (message->came_by_ring) session.transfers().NoteSharedBatch();
     const v1::Batch& batch = request.batch();
     if (batch.received() != std::exchange(confirmed, batch.received())) link.Confirm(confirmed);
     ARRAYD_RETURN_IF_ERROR(ApplyBatch(session, batch, progress, [] {}, operations));

@@ -17,9 +17,16 @@ namespace arrayd::transport {
 class Carrier;
 class Link;
 
+// The `serialized` operations follow those in `batch`.
+inline int CountOperations(const v1::Batch& batch, std::span<const std::string_view> serialized) {
+  return batch.operations_size() + static_cast<int>(serialized.size());
+}
+// `operation` may point into `wire`.
+absl::Status DecodeOperation(const v1::Batch& batch, std::span<const std::string_view> serialized,
+                             int index, v1::Operation& wire, model::Operation& operation);
+
 // Carries the batch out unless it is a repeat, calling `if_new` first. Notes the acknowledgement
 // and the rejections in `progress`.
-// The `serialized` operations follow those in `batch`.
 absl::Status ApplyBatch(session::Session& session, const v1::Batch& batch, v1::Progress& progress,
                         absl::FunctionRef<void()> if_new,
                         std::span<const std::string_view> serialized = {});

@@ -24,17 +24,22 @@ std::string_view ViewOf(const grpc::Slice& slice) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<std::string_view>> Carrier::Read() {
+absl::StatusOr<bool> Carrier::Read(Message& message) {
+  if (message.from_call.size() > 0) message.from_call = grpc::Slice();
   if (const std::chrono::nanoseconds now = CoarseNow(); came_by_ring_ && now >= next_check_) {
-    if (IsCancelled()) return std::nullopt;
+    if (IsCancelled()) return false;
     next_check_ = now + kCancellationPoll;
   }
   while (true) {
     local::MessageRings* const rings = attached_.load(std::memory_order_acquire);
     came_by_ring_ = rings != nullptr && Await(rings->reader) == Next::kInRing;
+    message.came_by_ring = came_by_ring_;
     if (came_by_ring_) {
       in_use_.store(rings, std::memory_order_release);
-      if (rings->reader.Take(from_ring_)) return std::string_view(from_ring_);
+      if (rings->reader.Take(message.from_ring)) {
+        message.bytes = message.from_ring;
+        return true;
+      }
       return model::Error(model::ErrorKind::kValue,
                           "the message ring is damaged: a record has an impossible size");
     }
@@ -43,11 +48,14 @@ absl::StatusOr<std::optional<std::string_view>> Carrier::Read() {
       if (local::MessageRings* const now_attached = attached_) now_attached->reader.bell().Wake();
       continue;
     }
-    if (held_ == Held::kEnd) return std::nullopt;
+    if (held_ == Held::kEnd) return false;
     held_ = Held::kNothing;
     ++heard_;
     // An empty one only wakes.
-    if (rings == nullptr || from_call_.size() > 0) return ViewOf(from_call_);
+    if (rings != nullptr && from_call_.size() == 0) continue;
+    message.from_call = std::move(from_call_);
+    message.bytes = ViewOf(message.from_call);
+    return true;
   }
 }
 

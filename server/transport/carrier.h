@@ -8,7 +8,6 @@
 #include <chrono>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -28,10 +27,16 @@ class Carrier {
   Carrier(grpc::ServerContext& context, Stream& stream, std::function<void()> on_grpc)
       : context_(context), stream_(stream), on_grpc_(std::move(on_grpc)) {}
 
-  // The next message, which lasts until the next Read; nothing if no more come.
-  absl::StatusOr<std::optional<std::string_view>> Read();
-  // Whether that came through the ring.
-  bool came_by_ring() const { return came_by_ring_; }
+  // `bytes` points into it, so it stays where it is.
+  struct Message {
+    std::string_view bytes;
+    bool came_by_ring = false;
+    std::string from_ring;
+    grpc::Slice from_call;
+  };
+
+  // False if no more come.
+  absl::StatusOr<bool> Read(Message& message);
   // Blocks while the client does not read. False if the call is over.
   bool Write(const grpc::Slice& message);
 
@@ -62,7 +67,6 @@ class Carrier {
   // What the call has brought waits for the ring's older messages, and so does its end.
   enum class Held : uint8_t { kNothing, kMessage, kEnd } held_ = Held::kNothing;
   grpc::Slice from_call_;
-  std::string from_ring_;
   bool came_by_ring_ = false;
   std::chrono::nanoseconds next_check_{};
 

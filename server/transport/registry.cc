@@ -145,12 +145,14 @@ Registry::Outlook Registry::Sweep() {
   eventfd_read(stir_event_.get(), &stirs);
   Outlook outlook{.busy = stirred_.exchange(false) || !stir_event_.valid()};
   std::vector<RecordPtr> ended;
+  std::vector<RecordPtr> open;
   {
     const std::lock_guard lock(mutex_);
     for (auto next = records_.begin(); next != records_.end();) {
       const auto& [id, record] = *next++;
       const std::string reason = ReasonToEnd(*record);
       if (reason.empty()) {
+        open.push_back(record);
         const Entry& entry = record->entry;
         outlook.busy |=
             entry.session->Owes() || (entry.link != nullptr && !entry.link->Connected());
@@ -163,6 +165,7 @@ Registry::Outlook Registry::Sweep() {
       ended.push_back(End(id, reason));
     }
   }
+  for (const RecordPtr& record : open) outlook.busy |= record->entry.session->StopUnwanted();
   for (const RecordPtr& record : ended) FreeIfUnattended(*record);
   return outlook;
 }

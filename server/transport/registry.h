@@ -84,7 +84,8 @@ class Registry {
   // The client is told the reason.
   absl::Status Kill(uint64_t number, std::string_view reason = "an administrator ended it");
 
-  // Ends the sessions whose time is up, or whose client has died.
+  // Ends the sessions whose time is up, or whose client has died, and stops the work that nobody
+  // wants any more.
   Outlook Sweep();
   // Notes that a session does something. Only the first call after a sweep costs anything.
   void Stir();

@@ -57,6 +57,11 @@ grpc::Status Service::CloseSession(grpc::ServerContext* context,
   return codec::ToGrpc(ServeClose(*context, *request));
 }
 
+grpc::Status Service::CancelWork(grpc::ServerContext* context, const v1::CancelWorkRequest* request,
+                                 v1::CancelWorkResponse* /*response*/) {
+  return codec::ToGrpc(ServeCancel(*context, *request));
+}
+
 absl::Status Service::Greet(const v1::Hello& hello, const tenant::Tenant& caller,
                             v1::Welcome& welcome) {
   if (hello.min_version() > model::kProtocolVersion) {
@@ -89,8 +94,10 @@ absl::StatusOr<std::string> Service::Open(const grpc::ServerContext& context,
                                           const v1::Hello& hello, tenant::Tenant& caller,
                                           session::Completions::Sink sink, Registry::Entry entry) {
   const bool resumable = entry.link != nullptr && entry.link->resumable();
+  std::optional<std::string_view> device;
+  if (hello.has_device()) device = hello.device();
   ARRAYD_ASSIGN_OR_RETURN(entry.session,
-                          session::Session::Open(resources_, caller, std::move(sink), resumable));
+                          session::Session::Open(resources_, caller, std::move(sink), resumable, device));
   entry.client_name = ClientName(hello);
   entry.process = Process(authenticator_.ProcessOf(context));
   spdlog::debug("session opened for {} of tenant {}, with the number {}",
@@ -109,6 +116,8 @@ absl::Status Service::ServeOpen(grpc::ServerContext& context, const v1::Hello& h
   const auto sink = [mailbox](model::Completion done) { mailbox->Put(std::move(done)); };
   ARRAYD_ASSIGN_OR_RETURN(*welcome.mutable_session_id(),
                           Open(context, hello, *tenant, sink, {.mailbox = mailbox}));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(welcome.session_id(), *tenant));
+  welcome.set_default_device(entry->session->home());
   return absl::OkStatus();
 }
 
@@ -121,6 +130,18 @@ absl::Status Service::ServeClose(grpc::ServerContext& context,
     entry->link->ForfeitGrace();
   } else {
     registry_.Close(request.session_id());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Service::ServeCancel(grpc::ServerContext& context,
+                                  const v1::CancelWorkRequest& request) {
+  ARRAYD_ASSIGN_OR_RETURN(const tenant::Tenant* tenant, authenticator_.Identify(context));
+  ARRAYD_ASSIGN_OR_RETURN(const auto entry, registry_.Use(request.session_id(), *tenant, &context));
+  if (request.abandoned().empty()) {
+    entry->session->CancelWork(request.through_sequence(), [&] { return context.IsCancelled(); });
+  } else {
+    entry->session->Abandon({request.abandoned().data(), static_cast<size_t>(request.abandoned_size())});
   }
   return absl::OkStatus();
 }

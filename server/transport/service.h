@@ -27,6 +27,8 @@ class Service final : public v1::ArrayService::Service {
                        v1::Progress* progress) override;
   grpc::Status CloseSession(grpc::ServerContext* context, const v1::CloseSessionRequest* request,
                             v1::CloseSessionResponse* response) override;
+  grpc::Status CancelWork(grpc::ServerContext* context, const v1::CancelWorkRequest* request,
+                          v1::CancelWorkResponse* response) override;
   grpc::Status UploadShared(grpc::ServerContext* context, RingStream* stream) override;
   grpc::Status DownloadShared(grpc::ServerContext* context, RingStream* stream) override;
 
@@ -43,6 +45,7 @@ class Service final : public v1::ArrayService::Service {
   absl::Status ServeOpen(grpc::ServerContext& context, const v1::Hello& hello,
                          v1::Welcome& welcome);
   absl::Status ServeClose(grpc::ServerContext& context, const v1::CloseSessionRequest& request);
+  absl::Status ServeCancel(grpc::ServerContext& context, const v1::CancelWorkRequest& request);
   absl::Status ServeExecute(grpc::ServerContext& context, const v1::ExecuteRequest& request,
                             v1::Progress& progress);
 

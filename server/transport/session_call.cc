@@ -54,10 +54,11 @@ absl::Status Service::ServeSession(grpc::ServerContext& context, SessionStream& 
   ARRAYD_ASSIGN_OR_RETURN(tenant::Tenant* const tenant, authenticator_.Identify(context));
   std::chrono::steady_clock::time_point last_message;
   Carrier carrier(context, stream, [&] { lookout_.NoteMessage(last_message); });
-  ARRAYD_ASSIGN_OR_RETURN(const std::optional<std::string_view> bytes, carrier.Read());
+  Carrier::Message message;
+  ARRAYD_ASSIGN_OR_RETURN(const bool came, carrier.Read(message));
   v1::SessionRequest first;
   std::vector<std::string_view> operations;
-  if (!bytes || !codec::ParseRequest(*bytes, first, operations) || !first.has_hello()) {
+  if (!came || !codec::ParseRequest(message.bytes, first, operations) || !first.has_hello()) {
     return absl::InvalidArgumentError("a session must begin with a Hello");
   }
   const v1::Hello& hello = first.hello();
@@ -82,6 +83,7 @@ absl::Status Service::ServeSession(grpc::ServerContext& context, SessionStream& 
     registry_.Resumed(id);
   }
   welcome.set_session_id(id);
+  welcome.set_default_device(entry->session->home());
   welcome.set_acknowledged(entry->link->acknowledged);
   if (resumable) welcome.set_grace_milliseconds(resources_.grace.count());
 

@@ -7,7 +7,6 @@
 namespace arrayd::client {
 namespace {
 
-// A call whose answer is all in its status.
 class UnaryCall final : public Call {
  public:
   UnaryCall(const char* method, std::string_view request, Finished finished)
@@ -23,8 +22,12 @@ class UnaryCall final : public Call {
 
 }  // namespace
 
+std::unique_ptr<Call> MakeUnary(const char* method, std::string_view request, Finished finished) {
+  return std::make_unique<UnaryCall>(method, request, std::move(finished));
+}
+
 std::unique_ptr<Call> MakeProbe(std::function<void(bool)> finished) {
-  return std::make_unique<UnaryCall>("/grpc.health.v1.Health/Check", "",
+  return MakeUnary("/grpc.health.v1.Health/Check", "",
                                      [finished = std::move(finished)](const absl::Status& status) {
                                        finished(!absl::IsUnavailable(status));
                                      });
@@ -35,7 +38,7 @@ std::unique_ptr<Call> MakeFarewell(const std::string& session_id, bool when_brok
   v1::CloseSessionRequest request;
   request.set_session_id(session_id);
   request.set_when_broken(when_broken);
-  return std::make_unique<UnaryCall>("/arrayd.v1.ArrayService/CloseSession",
+  return MakeUnary("/arrayd.v1.ArrayService/CloseSession",
                                      request.SerializeAsString(), std::move(finished));
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "client/src/transport/channel.h"
@@ -11,6 +12,9 @@
 namespace arrayd::client {
 
 using Finished = std::function<void(const absl::Status&)>;
+
+// A call whose answer is all in its status. `method` is a literal.
+std::unique_ptr<Call> MakeUnary(const char* method, std::string_view request, Finished finished);
 
 // A health check. Whatever the daemon answers, `finished` learns that it did.
 std::unique_ptr<Call> MakeProbe(std::function<void(bool answered)> finished);

@@ -10,7 +10,6 @@
 #include <functional>
 #include <limits>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <type_traits>
 #include <utility>
@@ -21,7 +20,9 @@
 #include "kernels/cpu/program/series_meters.h"
 #include "kernels/cpu/routines/routines.h"
 #include "kernels/cpu/runtime/kernel.h"
+#include "kernels/errand.h"
 #include "kernels/meter.h"
+#include "kernels/threads.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cpu {
@@ -45,19 +46,28 @@ constexpr Effort kLeastColumnEffort = 0.03;
 // In a copy from another device, that device fills one piece while the host empties the other.
 constexpr int64_t kFetchPieceBytes = 4 << 20;
 constexpr size_t kFetchPiecesInFlight = 2;
+constexpr std::chrono::milliseconds kInterruptPoll{20};
 
 // How many of a stream's queued tasks have ended.
 class Progress {
  public:
   bool Reached(int64_t count) const { return ended_.load(std::memory_order_acquire) >= count; }
 
-  void WaitFor(int64_t count) {
-    if (Reached(count)) return;
+  // False if it was interrupted first.
+  bool WaitFor(int64_t count, const std::atomic<bool>* interrupted = nullptr) {
+    if (Reached(count)) return true;
     std::unique_lock lock(mutex_);
     while (!Reached(count)) {
       soonest_awaited_ = std::min(soonest_awaited_, count);
-      advanced_.wait(lock);
+      if (interrupted == nullptr) {
+        advanced_.wait(lock);
+      } else if (*interrupted) {
+        return false;
+      } else {
+        advanced_.wait_for(lock, kInterruptPoll);
+      }
     }
+    return true;
   }
 
   void Advance(int64_t count) {
@@ -102,6 +112,10 @@ class CpuEvent final : public Event {
   absl::Status Wait() const override {
     progress_->WaitFor(count_);
     return progress_->OutcomeAt(count_);
+  }
+
+  bool WaitUnless(const std::atomic<bool>& interrupted) const override {
+    return progress_->WaitFor(count_, &interrupted);
   }
 
   absl::StatusOr<std::chrono::nanoseconds> Since(const Event& start) const override {
@@ -210,8 +224,9 @@ class CpuStream final : public Stream {
         effort >= kLeastColumnEffort && ScatteredOperands(*schedule, arguments) > 0;
     columns_in_a_row_ = is_column ? columns_in_a_row_ + 1 : 0;
     if (columns_in_a_row_ > kColumnsBeforeSeries || !IsForCaller(effort)) {
-      return Enqueue(Launched{schedule, std::move(arguments)});
+      return Enqueue(Launched{schedule, std::move(arguments)}, errand_);
     }
+    if (!BeginsInCaller()) return absl::OkStatus();
     RunHere(effort, [&](const Crew& crew) { RunKernel(*schedule, arguments, crew); });
     return absl::OkStatus();
   }
@@ -246,7 +261,7 @@ class CpuStream final : public Stream {
   absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
     const int64_t bytes = std::ssize(source);
     if (bytes == 0) return absl::OkStatus();
-    if (queued_upload_bytes_ + bytes > kMaxQueuedUploadBytes) progress_->WaitFor(submitted_);
+    if (queued_upload_bytes_ + bytes > kMaxQueuedUploadBytes) progress_->WaitFor(submitted_, interrupted_);
     if (Idle()) {
       std::memcpy(target, source.data(), bytes);
       return absl::OkStatus();
@@ -316,8 +331,22 @@ class CpuStream final : public Stream {
 
   void MeterWith(const std::shared_ptr<Meter>& meter) override { meter_ = meter; }
 
+  void WorkFor(const std::shared_ptr<Errand>* errand) override { errand_ = errand; }
+
+  void NoteStopped() override {
+    std::unique_lock lock(mutex_);
+    if (!IsRunningInVain()) return;
+    halted_ = true;
+    lock.unlock();
+    pool_.DropCancelled();
+  }
+
+  void Heed(const std::atomic<bool>& interrupted) override { interrupted_ = &interrupted; }
+
   void Cancel() override {
-    cancelled_ = true;
+    std::unique_lock lock(mutex_);
+    halted_ = cancelled_ = true;
+    lock.unlock();
     pool_.DropCancelled();
   }
 
@@ -326,9 +355,26 @@ class CpuStream final : public Stream {
   struct Queued {
     Task task;
     std::shared_ptr<Meter> meter;
+    std::shared_ptr<Errand> errand;
   };
 
   bool Idle() const { return progress_->Reached(submitted_); }
+
+  // What runs in the caller is too short to be worth cutting.
+  bool BeginsInCaller() const { return errand_ == nullptr || (*errand_)->Begin(); }
+
+  // Needs the lock. A series is cut short only as a whole.
+  bool IsRunningInVain() const {
+    return !running_.empty() && std::ranges::all_of(running_, &Errand::stopped);
+  }
+
+  // For the stream's own thread, with the lock.
+  bool Begins(const Queued& queued) {
+    if (queued.errand == nullptr) return true;
+    if (!queued.errand->Begin()) return false;
+    running_.push_back(queued.errand);
+    return true;
+  }
 
   // It owns the memory only if that is not a source's.
   absl::StatusOr<std::shared_ptr<std::byte>> TakeWorkspace(int64_t bytes) {
@@ -353,22 +399,22 @@ class CpuStream final : public Stream {
   template <class Work>
   absl::Status Compute(Effort effort, Work work) {
     if (IsForCaller(effort)) {
-      RunHere(effort, work);
+      if (BeginsInCaller()) RunHere(effort, work);
       return absl::OkStatus();
     }
-    return Enqueue([this, effort, work = std::move(work)] { RunHere(effort, work); });
+    return Enqueue([this, effort, work = std::move(work)] { RunHere(effort, work); }, errand_);
   }
 
   // Its effort is a guess. Where it would hold up a caller or run without a seat, it is only tried.
   absl::Status RunUserKernel(UserKernel work) {
     const Effort effort = EffortOf(work);
     const bool is_tried = IsForCaller(effort);
-    if (is_tried && TryHere(work, effort)) return absl::OkStatus();
+    if (is_tried && (!BeginsInCaller() || TryHere(work, effort))) return absl::OkStatus();
     return Enqueue([this, effort, is_tried, work = std::move(work)] {
       if (!is_tried && effort <= kBriefEffort && TryHere(work, effort)) return;
       RunHere(std::numeric_limits<Effort>::infinity(),
               [&](const Crew& crew) { RunRoutine(work, crew); });
-    });
+    }, errand_);
   }
 
   bool TryHere(const UserKernel& work, Effort effort) {
@@ -378,12 +424,12 @@ class CpuStream final : public Stream {
   }
 
   void RunHere(Effort effort, absl::FunctionRef<void(const Crew&)> work) {
-    if (cancelled_) return;
+    if (halted_) return;
     const Meter::Lap lap(&Meter::running);
     if (effort > kBriefEffort || (effort > kUnsharedEffort && pool_.IsFreeFor(*share_))) {
-      return work(Crew{&pool_, *share_, cancelled_});
+      return work(Crew{&pool_, *share_, halted_});
     }
-    pool_.RunBrief({*share_, cancelled_}, [&] { work(Crew{nullptr, *share_, cancelled_}); });
+    pool_.RunBrief({*share_, halted_}, [&] { work(Crew{nullptr, *share_, halted_}); });
   }
 
   void Execute(const Routine& routine, const Crew& crew) const {
@@ -398,23 +444,16 @@ class CpuStream final : public Stream {
         routine);
   }
 
-  absl::Status Enqueue(Task task) {
-    if (!worker_.joinable()) {
-      try {
-        worker_ = std::thread([this] { Serve(); });
-      } catch (const std::system_error& error) {
-        return model::Error(model::ErrorKind::kMemory,
-                            fmt::format("cannot start a stream's thread: {}", error.what()));
-      }
-    }
+  absl::Status Enqueue(Task task, const std::shared_ptr<Errand>* errand = nullptr) {
+    if (!worker_.joinable()) ARRAYD_RETURN_IF_ERROR(StartThread(worker_, "a stream", [this] { Serve(); }));
     // Waiting for half the queue spares the worker a wake-up call after every task.
     if (!progress_->Reached(submitted_ - kMaxQueuedTasks + 1)) {
-      progress_->WaitFor(submitted_ - kMaxQueuedTasks / 2);
+      progress_->WaitFor(submitted_ - kMaxQueuedTasks / 2, interrupted_);
     }
     ++submitted_;
     {
       const std::lock_guard lock(mutex_);
-      queue_.push_back({std::move(task), meter_});
+      queue_.push_back({std::move(task), meter_, errand != nullptr ? *errand : nullptr});
     }
     queued_.notify_one();
     return absl::OkStatus();
@@ -425,17 +464,29 @@ class CpuStream final : public Stream {
       std::unique_lock lock(mutex_);
       queued_.wait(lock, [&] { return closing_ || !queue_.empty(); });
       if (queue_.empty()) return;
-      auto [task, meter] = std::move(queue_.front());
+      Queued next = std::move(queue_.front());
       queue_.pop_front();
+      const bool begins = Begins(next);
       lock.unlock();
-      const Meter::Scope metered(meter.get());
-      if (auto* kernel = std::get_if<Launched>(&task)) {
-        progress_->Advance(RunWithFollowers(*kernel, meter));
-      } else {
-        std::get<std::function<void()>>(task)();
-        progress_->Advance(1);
+      const int64_t count = begins ? RunQueued(next) : 1;
+      if (!running_.empty()) {
+        lock.lock();
+        running_.clear();
+        halted_ = cancelled_;
+        lock.unlock();
       }
+      progress_->Advance(count);
     }
+  }
+
+  // Returns how many tasks it has run.
+  int64_t RunQueued(Queued& queued) {
+    const Meter::Scope metered(queued.meter.get());
+    if (auto* kernel = std::get_if<Launched>(&queued.task)) {
+      return RunWithFollowers(*kernel, queued.meter);
+    }
+    std::get<std::function<void()>>(queued.task)();
+    return 1;
   }
 
   // Runs `first`, with the kernels from the head of the queue that make a series with it. Returns
@@ -449,13 +500,21 @@ class CpuStream final : public Stream {
     }
     SeriesMeters meters;
     meters.Add(first_meter, series);
-    for (std::unique_lock lock(mutex_); !queue_.empty(); queue_.pop_front()) {
-      auto& [task, meter] = queue_.front();
-      auto* next = std::get_if<Launched>(&task);
+    for (std::unique_lock lock(mutex_); !queue_.empty() && !halted_; queue_.pop_front()) {
+      Queued& queued = queue_.front();
+      auto* next = std::get_if<Launched>(&queued.task);
+      // From here on the series is not halted while this one is wanted.
+      if (next == nullptr || !Begins(queued)) break;
       lock.unlock();
-      if (next == nullptr || !series.Add(*next)) break;
-      meters.Add(std::move(meter), series);
+      const bool joins = series.Add(*next);
       lock.lock();
+      if (!joins) {
+        if (queued.errand != nullptr) running_.pop_back();
+        // The others may have been stopped meanwhile.
+        if (IsRunningInVain()) halted_ = true;
+        break;
+      }
+      meters.Add(std::move(queued.meter), series);
     }
     const Meter::Scope metered(meters.whole());
     RunHere(series.effort(), [&](const Crew& crew) { series.Run(crew); });
@@ -477,9 +536,14 @@ class CpuStream final : public Stream {
   int64_t columns_in_a_row_ = 0;
   int64_t submitted_ = 0;  // Tasks ever queued. Only the stream's user touches it.
   std::atomic<int64_t> queued_upload_bytes_ = 0;
-  std::atomic<bool> cancelled_ = false;
+  const std::shared_ptr<Errand>* errand_ = nullptr;
+  const std::atomic<bool>* interrupted_ = nullptr;
+  std::atomic<bool> halted_ = false;  // Cuts the running work short. It changes under the lock.
 
   std::mutex mutex_;
+  bool cancelled_ = false;
+  // Of the work that the stream's own thread is running. Only that thread changes it.
+  std::vector<std::shared_ptr<Errand>> running_;
   std::condition_variable queued_;
   std::deque<Queued> queue_;
   bool closing_ = false;

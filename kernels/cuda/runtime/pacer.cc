@@ -19,7 +19,7 @@ constexpr std::chrono::milliseconds kLongestQueuing{25};
 }  // namespace
 
 absl::Status Pacer::Admit(int64_t cost) {
-  if (cancelled()) return absl::CancelledError();
+  if (!Proceeds()) return absl::CancelledError();
   const bool full = turn_ && turn_->cost >= slice_cost_;
   if (full || size_ == Gate::Size::kSmall) CloseTurn();
   if (!turn_) ARRAYD_RETURN_IF_ERROR(OpenTurn(cost, full));
@@ -44,6 +44,7 @@ absl::Status Pacer::RunTimed(absl::FunctionRef<absl::Status()> enqueue) {
 
 absl::Status Pacer::RunAside(int64_t cost, absl::FunctionRef<absl::Status()> enqueue) {
   Rest();
+  if (!Proceeds()) return absl::CancelledError();
   ARRAYD_RETURN_IF_ERROR(gate_.Enter(entrant_, Gate::Size::kSlice).status());
   gate_.Leave(entrant_);
   Gate::Turn turn{.cost = cost,

@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "kernels/cuda/runtime/event_pool.h"
 #include "kernels/cuda/runtime/gate.h"
+#include "kernels/errand.h"
 
 namespace arrayd::kernels::cuda {
 
@@ -23,7 +24,7 @@ class Pacer {
         slice_cost_(slice_cost),
         entrant_{.share = std::move(share)} {}
 
-  // Waits until a launch of this cost may be queued, or says that the stream is cancelled.
+  // Waits until a launch of this cost may be queued, or says that it is not wanted.
   absl::Status Admit(int64_t cost);
   // Follows the last launch of a program or routine, whether that failed or not.
   void Rest();
@@ -40,9 +41,13 @@ class Pacer {
   void MeterWith(std::shared_ptr<Meter> meter) { meter_ = std::move(meter); }
 
   void Cancel() { gate_.Cancel(entrant_); }
-  bool cancelled() const { return entrant_.cancelled; }
+  // The later launches are of `errand`, which may be null.
+  void WorkFor(Errand* errand) { errand_ = errand; }
+  // Whether the stream has been cancelled, or the errand stopped.
+  bool cancelled() const { return entrant_.cancelled || (errand_ != nullptr && errand_->stopped()); }
 
  private:
+  bool Proceeds() { return !entrant_.cancelled && (errand_ == nullptr || errand_->Begin()); }
   absl::Status OpenTurn(int64_t cost, bool follows_a_slice);
   void CloseTurn();
 
@@ -51,6 +56,7 @@ class Pacer {
   const int64_t slice_cost_;
   Gate::Entrant entrant_;
   std::shared_ptr<Meter> meter_;
+  Errand* errand_ = nullptr;
 
   bool entered_ = false;
   std::optional<Gate::Turn> turn_;

@@ -15,6 +15,7 @@
 #include "kernels/cuda/runtime/in_flight.h"
 #include "kernels/cuda/runtime/pacer.h"
 #include "kernels/cuda/runtime/user_kernel_runner.h"
+#include "kernels/errand.h"
 #include "proto/model/error.h"
 
 namespace arrayd::kernels::cuda {
@@ -190,11 +191,20 @@ class CudaStream final : public Stream {
   absl::Status Await(std::shared_ptr<const Event> event) override {
     CUevent handle = EventPool::HandleOf(*event);
     // A host function could wait in the caller's place, but may stall every other stream's.
-    if (handle == nullptr) return event->Wait();
+    if (handle == nullptr) {
+      if (interrupted_ != nullptr && !event->WaitUnless(*interrupted_)) return Cancelled();
+      return event->Wait();
+    }
     return Queue("ordering streams", &Driver::StreamWaitEvent, stream_.get(), handle, 0U);
   }
 
   void MeterWith(const std::shared_ptr<Meter>& meter) override { pacer_.MeterWith(meter); }
+
+  void WorkFor(const std::shared_ptr<Errand>* errand) override {
+    pacer_.WorkFor(errand != nullptr ? errand->get() : nullptr);
+  }
+
+  void Heed(const std::atomic<bool>& interrupted) override { interrupted_ = &interrupted; }
 
   void Cancel() override { pacer_.Cancel(); }
 
@@ -408,6 +418,7 @@ class CudaStream final : public Stream {
   const OwnedStream stream_;
   Timeline timeline_{services_.events, stream_.get()};
   Pacer pacer_;
+  const std::atomic<bool>* interrupted_ = nullptr;
   UserKernelRunner user_kernels_{services_, *this, stream_.get(), timeline_, pacer_};
 
   KernelSet kernels_;  // Launched since the last set was closed.
