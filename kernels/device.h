@@ -136,8 +136,9 @@ class Stream {
   virtual void WorkFor(const std::shared_ptr<Errand>* /*errand*/) {}
   // Some errand has been stopped, which may be running here.
   virtual void NoteStopped() {}
-  // While `interrupted` is set, a call waits neither for room in the queue, which it then overfills,
-  // nor for another back end's event, and is then cancelled. The flag outlives the stream.
+  // While `interrupted` is set, a call waits neither for room in the queue, which it then
+  // overfills, nor for another back end's event, and is then cancelled. The flag outlives the
+  // stream.
   virtual void Heed(const std::atomic<bool>& /*interrupted*/) {}
 
   // Nobody wants this stream's results any more: running, queued and later kernels may be cut

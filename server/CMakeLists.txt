@@ -15,7 +15,7 @@ add_subdirectory(transport)
 add_subdirectory(metrics)
 
 add_executable(arrayd config_file.cc devices.cc logging.cc main.cc options.cc reloader.cc
-               service_manager.cc tenant_settings.cc trimming.cc)
+               service_manager.cc stop_deadline.cc tenant_settings.cc trimming.cc)
 target_link_libraries(arrayd PRIVATE nlohmann_json::nlohmann_json server_metrics server_transport server_store kernels_cpu kernels_cuda CLI11::CLI11
                       PkgConfig::re2)
 # CLI11 is large and runs once.

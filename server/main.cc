@@ -9,6 +9,7 @@
 #include <csignal>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -23,6 +24,7 @@
 #include "server/reloader.h"
 #include "server/service_manager.h"
 #include "server/session/saver.h"
+#include "server/stop_deadline.h"
 #include "server/store/state_directory.h"
 #include "server/transport/server.h"
 #include "server/trimming.h"
@@ -160,7 +162,10 @@ absl::Status Run(const Options& options, std::span<const char* const> command_li
   resources.grace = options.session_grace;
   resources.injects_faults = std::getenv("ARRAYD_INJECT_FAULTS") != nullptr;
   resources.plans_everything = std::getenv("ARRAYD_PLAN_EVERYTHING") != nullptr;
+  resources.spreads_tenants = options.device.kind == DeviceChoice::Kind::kAuto;
   session::Saver saver(resources);
+  ARRAYD_ASSIGN_OR_RETURN(StopDeadline deadline,
+                          StopDeadline::Watch(options.drain_timeout, options.exit_with_fd, saver));
   std::unique_ptr<metrics::Endpoint> endpoint;
   if (options.metrics_listen) {
     ARRAYD_ASSIGN_OR_RETURN(
@@ -190,7 +195,7 @@ absl::Status Run(const Options& options, std::span<const char* const> command_li
 
   ServiceManager manager;
   manager.Ready("Lending " + places.Describe().front().name);
-  absl::Status fault =
+  const absl::Status fault =
       Supervise(server, places, signal_fd, options.exit_with_fd, manager, reloader);
   manager.Stopping();
   spdlog::info("stopping");
@@ -198,9 +203,9 @@ absl::Status Run(const Options& options, std::span<const char* const> command_li
     server.StopServing();
     std::this_thread::sleep_for(kTimeToReportFault);
   }
+  deadline.Begin(fault);
   server.Stop(options.drain_timeout);
-  fault.Update(saver.Finish());
-  return fault;
+  return deadline.Save();
 }
 
 // What a start would find wrong with the files, as far as a running daemon lets that be seen.
@@ -227,7 +232,12 @@ int Main(int argc, const char* const* argv) {
     return 0;
   }
   StartLogging(options->log_level, options->log_format == "json");
-  status = Run(*options, {argv, argv + argc});
+  try {
+    status = Run(*options, {argv, argv + argc});
+  } catch (const std::system_error& error) {
+    // Only the threads that the daemon starts with, and cannot do without, are refused in this way.
+    status = absl::UnavailableError(fmt::format("cannot start: {}", error.what()));
+  }
   if (status.ok()) return 0;
   spdlog::error("{}", std::string(status.message()));
   return kFailure;

@@ -73,9 +73,12 @@ void AddEventsBehind(std::vector<Doubt*> roots, schedule::Events& events) {
 
 }  // namespace
 
-DoubtPtr Doubts::Check(StatusWord word, schedule::Queue::Readback readback, Describer describe, std::shared_ptr<const kernels::Errand> writer) {
-  DoubtPtr doubt = Add(std::make_shared<Doubt>(Doubt{
-      .readback = std::move(readback), .describe = std::move(describe), .writer = std::move(writer), .limit = word.limit}));
+DoubtPtr Doubts::Check(StatusWord word, schedule::Queue::Readback readback, Describer describe,
+                       std::shared_ptr<const kernels::Errand> writer) {
+  DoubtPtr doubt = Add(std::make_shared<Doubt>(Doubt{.readback = std::move(readback),
+                                                     .describe = std::move(describe),
+                                                     .writer = std::move(writer),
+                                                     .limit = word.limit}));
   if (doubt != nullptr) Summarize(doubt, std::move(word));
   return doubt;
 }

@@ -23,7 +23,8 @@ bool AnyLives(const std::vector<Errands::Holder>& holders) {
 
 }  // namespace
 
-Errands::Writing::Writing(Errands& errands, const plan::NodePtr& version, std::weak_ptr<Buffer> target)
+Errands::Writing::Writing(Errands& errands, const plan::NodePtr& version,
+                          std::weak_ptr<Buffer> target)
     : errands_(errands), version_(version), target_(std::move(target)) {
   errands_.writing_from_.store(errands_.next_number_, std::memory_order_relaxed);
 }
@@ -31,7 +32,8 @@ Errands::Writing::Writing(Errands& errands, const plan::NodePtr& version, std::w
 Errands::Writing::~Writing() {
   if (errands_.any()) {
     // A new version takes over the memory of a copy.
-    const auto last = version_->block() != nullptr ? version_->block()->last_write().event : nullptr;
+    const auto last =
+        version_->block() != nullptr ? version_->block()->last_write().event : nullptr;
     const std::lock_guard lock(errands_.mutex_);
     for (auto entry = errands_.entries_.rbegin();
          entry != errands_.entries_.rend() && entry->number >= errands_.writing_from_; ++entry) {
@@ -173,8 +175,8 @@ Errands::Damage Errands::TakeDamage() {
   const std::lock_guard lock(mutex_);
   std::erase_if(entries_, [&](const Entry& entry) {
     if (!entry.errand->stopped()) return false;
-    const bool has_changed_nothing = entry.errand->kind() == Errand::Kind::kAllOrNothing &&
-                                     entry.is_write;
+    const bool has_changed_nothing =
+        entry.errand->kind() == Errand::Kind::kAllOrNothing && entry.is_write;
     if (has_changed_nothing) damage.unwritten.push_back(entry.target.lock());
     for (const auto& result : entry.results) {
       const plan::NodePtr value = result.lock();

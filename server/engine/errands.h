@@ -32,7 +32,7 @@ class Errands {
     std::span<memory::Block* const> blocks;
     size_t reads = 0;
     std::span<plan::Node* const> results;  // The new values.
-    bool is_write = false;  // Whether it also writes into a buffer.
+    bool is_write = false;                 // Whether it also writes into a buffer.
   };
 
   // While it lives, the launches into a buffer's memory are those of one write to `target`.

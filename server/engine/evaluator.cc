@@ -136,7 +136,8 @@ std::vector<NodePtr> Evaluator::Unstarted() {
 void Evaluator::FailUnstarted(const absl::Status& error) {
   for (plan::WatchList& list : unstarted_) {
     for (const NodePtr& node : list.Current()) {
-      if (node->pending() && !IsGiven(*node)) node->Fail(model::InContext(node->origin.name, error));
+      if (node->pending() && !IsGiven(*node))
+        node->Fail(model::InContext(node->origin.name, error));
     }
   }
 }

@@ -197,8 +197,9 @@ absl::Status Launcher::Launch(std::span<const plan::Stage> stages, int rank, pla
     blocks.push_back(output.block.get());
   }
 
-  absl::StatusOr<memory::Fence> end =
-      Submit(origin, {origin.stream, blocks, reads, results, destination != nullptr}, spilling, [&](kernels::Stream& stream) {
+  absl::StatusOr<memory::Fence> end = Submit(
+      origin, {origin.stream, blocks, reads, results, destination != nullptr}, spilling,
+      [&](kernels::Stream& stream) {
         if (spdlog::should_log(spdlog::level::debug)) {
           const bool folds = stages.size() == 1 && stages[0].kernel.program.fold;
           LogPlan(origin.place,
@@ -236,12 +237,13 @@ absl::Status Launcher::Run(plan::Origin origin, std::span<const plan::View> read
     LogPlan(origin.place, fmt::format("routine for {} (ends: it does not fuse)", origin.name));
   }
   absl::StatusOr<memory::Fence> end =
-      Submit(origin, {origin.stream, blocks, reads.size(), results, updates}, Spilling::kYes, [&](kernels::Stream& stream) {
-        if (recorder_ == nullptr) return stream.Run(describe());
-        const kernels::Routine routine = describe();
-        return recorder_->Routine(origin, routine, reads, writes, stream,
-                                  [&] { return stream.Run(routine); });
-      });
+      Submit(origin, {origin.stream, blocks, reads.size(), results, updates}, Spilling::kYes,
+             [&](kernels::Stream& stream) {
+               if (recorder_ == nullptr) return stream.Run(describe());
+               const kernels::Routine routine = describe();
+               return recorder_->Routine(origin, routine, reads, writes, stream,
+                                         [&] { return stream.Run(routine); });
+             });
   if (!end.ok()) return model::InContext(origin.name, end.status());
   Count(origin, *std::move(end));
   return absl::OkStatus();
@@ -260,8 +262,7 @@ absl::StatusOr<memory::Fence> Launcher::Submit(
     Scratch scratch(queue, room, *pins, tenant_.memory(), requester, &allocator_);
     absl::Status queued;
     absl::StatusOr<memory::Fence> end =
-        errands_.Submit(queue, uses,
-                     [&] { return queued = enqueue(queue.stream()); });
+        errands_.Submit(queue, uses, [&] { return queued = enqueue(queue.stream()); });
     // Work that was queued must not run twice, whatever failed after it.
     if (!absl::IsResourceExhausted(queued) || scratch.over_quota()) return end;
     if (scratch.lacking() > 0) {

@@ -49,8 +49,8 @@ class Launcher {
   const kernels::DeviceInfo& device(int place) const { return places_.pool(place).device().info(); }
   const kernels::BandLimits& band_limits(int place) const { return device(place).bands; }
 
-  // Over stored views. `updates` says that `writes` is part of a buffer, and no new result. Addresses are good only within `describe`, which may be called more than
-  // once.
+  // Over stored views. `updates` says that `writes` is part of a buffer, and no new result.
+  // Addresses are good only within `describe`, which may be called more than once.
   absl::Status Run(plan::Origin origin, std::span<const plan::View> reads,
                    std::span<const plan::View> writes, bool updates,
                    absl::FunctionRef<kernels::Routine()> describe);
@@ -85,7 +85,8 @@ class Launcher {
   memory::Requester RequesterFor(int stream, int place, Spilling spilling);
   // Has `enqueue` queue its work, with the blocks pinned and scratch memory at hand. When the
   // device runs out of memory, it makes room and tries again.
-  absl::StatusOr<memory::Fence> Submit(plan::Origin origin, const Errands::Uses& uses, Spilling spilling,
+  absl::StatusOr<memory::Fence> Submit(plan::Origin origin, const Errands::Uses& uses,
+                                       Spilling spilling,
                                        absl::FunctionRef<absl::Status(kernels::Stream&)> enqueue);
   void Count(plan::Origin origin, memory::Fence end);
 

@@ -123,8 +123,8 @@ absl::Status Step::OpenNamed(Buffer* written) {
   return absl::OkStatus();
 }
 
-// Other sessions wait for a writer's turn, and then for its write. They must not wait for its client,
-// nor for all the work that leads up to the write.
+// Other sessions wait for a writer's turn, and then for its write. They must not wait for its
+// client, nor for all the work that leads up to the write.
 absl::Status Step::PrepareOperands() {
   schedule::Events ends;
   for (const Buffer* buffer : opened_) {
@@ -248,8 +248,8 @@ Step::Nodes Step::Call(const model::RoutineTyping& typing, std::span<const NodeP
           in.emplace_back(),
           Stored(rounded, {rounded->layout(), working(need.dtype), need.packing}));
     }
-    ARRAYD_RETURN_IF_ERROR(
-        engine_.launcher_.Run(origin, in, out, /*updates=*/false, [&] { return bind(BoundsOf(in), BoundsOf(out)); }));
+    ARRAYD_RETURN_IF_ERROR(engine_.launcher_.Run(
+        origin, in, out, /*updates=*/false, [&] { return bind(BoundsOf(in), BoundsOf(out)); }));
     for (size_t i = 0; i < out.size(); ++i) {
       const bool is_final = out[i].layout.dtype == typing.results[i].dtype;
       results.push_back(is_final ? out[i].node : plan::Copy(origin, out[i], typing.results[i]));
@@ -273,7 +273,8 @@ void Step::Check(const NodePtr& word, uint64_t limit, Doubts::Describer describe
       engine_.queues_.at(origin.stream, origin.place)
           .CopyToHost(*word->block(), 0, sizeof(uint64_t));
   if (!readback.ok()) return Fail(readback.status());
-  DoubtPtr check = engine_.doubts_.Check({word, limit}, *std::move(readback), std::move(describe), engine_.errands().WriterOf(*word->block()));
+  DoubtPtr check = engine_.doubts_.Check({word, limit}, *std::move(readback), std::move(describe),
+                                         engine_.errands().WriterOf(*word->block()));
   doubt_ = engine_.doubts_.Merge(std::move(doubt_), std::move(check));
 }
 
@@ -339,8 +340,8 @@ void Step::Update(const Array& target, std::span<const View> operands, Updater b
     engine_.writer_.Forget(*version);
     absl::InlinedVector<View, 3> reads(operands.begin(), operands.end());
     if (*veto != nullptr) reads.push_back(Whole(*veto));
-    ARRAYD_RETURN_IF_ERROR(
-        engine_.launcher_.Run(origin, reads, std::array{View{version, target.layout}}, /*updates=*/true, [&] {
+    ARRAYD_RETURN_IF_ERROR(engine_.launcher_.Run(
+        origin, reads, std::array{View{version, target.layout}}, /*updates=*/true, [&] {
           return bind(BoundsOf(operands), version->block()->data() + target.layout.offset,
                       *veto != nullptr ? (*veto)->block()->data() : nullptr);
         }));

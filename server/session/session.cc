@@ -62,14 +62,16 @@ absl::StatusOr<bool> Session::Turn::Admit(uint64_t sequence, int operations) {
 }
 
 absl::StatusOr<std::shared_ptr<Session>> Session::Open(Resources& resources, tenant::Tenant& tenant,
-                                                       Completions::Sink sink, bool resumable, std::optional<std::string_view> device) {
+                                                       Completions::Sink sink, bool resumable,
+                                                       std::optional<std::string_view> device) {
   ARRAYD_RETURN_IF_ERROR(tenant.sessions().Take(1));
   absl::Cleanup give_back = [&] { tenant.sessions().Give(1); };
   tenant::Homes::Home home;
   if (device) {
     ARRAYD_ASSIGN_OR_RETURN(home, ChooseHome(resources, tenant, *device));
   }
-  std::shared_ptr<Session> session(new Session(resources, tenant, std::move(sink), resumable, std::move(home)));
+  std::shared_ptr<Session> session(
+      new Session(resources, tenant, std::move(sink), resumable, std::move(home)));
   std::move(give_back).Cancel();
   ARRAYD_RETURN_IF_ERROR(session->state_->engine.queues().Open().status());
   return session;
@@ -88,7 +90,8 @@ Session::Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink
                                          resumable ? resources.grace : std::chrono::milliseconds()),
                  resumable),
       last_turn_(Clock::now()),
-      state_(new State{resources, tenant, account_, transfers_, completions_, counts(), number_, this->home()}),
+      state_(new State{resources, tenant, account_, transfers_, completions_, counts(), number_,
+                       this->home()}),
       interpreter_(std::in_place, *state_),
       idle_timer_(resources.idle_delay, [this] { OnIdle(); }) {
   ++resources_.sessions;

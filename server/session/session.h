@@ -44,7 +44,8 @@ class Session {
   // Refused if the tenant has all the sessions that it may. `device` is as in Hello.
   static absl::StatusOr<std::shared_ptr<Session>> Open(Resources& resources, tenant::Tenant& tenant,
                                                        Completions::Sink sink,
-                                                       bool resumable = false, std::optional<std::string_view> device = {});
+                                                       bool resumable = false,
+                                                       std::optional<std::string_view> device = {});
   ~Session();
 
   tenant::Tenant& tenant() const { return tenant_; }
@@ -75,7 +76,9 @@ class Session {
   // StopUnwanted calls `look`, which may be null, while batches keep the session's thread for long.
   void WhenHeldUp(std::function<void()> look);
   // As Cancelling's. The first is only for `look`.
-  void LookAhead(absl::FunctionRef<void(ForsakenSearch&)> search) { state_->cancelling.LookAhead(search); }
+  void LookAhead(absl::FunctionRef<void(ForsakenSearch&)> search) {
+    state_->cancelling.LookAhead(search);
+  }
   void CatchUp();
 
   // Stops its work and wakes whoever waits for it. Not during or after Close.
@@ -84,7 +87,8 @@ class Session {
   void Close();
 
  private:
-  Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink, bool resumable, tenant::Homes::Home home);
+  Session(Resources& resources, tenant::Tenant& tenant, Completions::Sink sink, bool resumable,
+          tenant::Homes::Home home);
 
   void OnIdle();
   // Needs the lock.

@@ -20,15 +20,16 @@ constexpr std::chrono::seconds kRestAfterFailure{30};
 }  // namespace
 
 absl::StatusOr<Homes::Home> Homes::Choose(Tenant& tenant, const Wish& wish) {
-  const std::string device = wish.device.empty() ? tenant.policy().device : std::string(wish.device);
+  const std::string device =
+      wish.device.empty() ? tenant.policy().device : std::string(wish.device);
   if (device.empty() && wish.spreads && places_.host() != 0) return ChooseGpu(tenant, wish);
 
   const absl::StatusOr<int> place = device.empty() ? 0 : Find(device);
   const absl::Status status = place.ok() ? places_.Open(*place) : place.status();
   if (!status.ok()) {
     if (!wish.device.empty()) return status;
-    return model::InContext(fmt::format("the `device` key of tenant {}", model::Quote(tenant.name())),
-                            status);
+    return model::InContext(
+        fmt::format("the `device` key of tenant {}", model::Quote(tenant.name())), status);
   }
   const std::lock_guard lock(mutex_);
   return Settle(tenant, *place, /*was_chosen=*/false);
@@ -40,9 +41,8 @@ absl::StatusOr<int> Homes::Find(std::string_view device) const {
     if (places_.name(place) == device) return place;
     known += (place > 0 ? ", " : "") + places_.name(place);
   }
-  return model::Error(
-      model::ErrorKind::kValue,
-      fmt::format("unknown device {}: this daemon has {}", model::Quote(device), known));
+  return model::Error(model::ErrorKind::kValue, fmt::format("unknown device {}: this daemon has {}",
+                                                            model::Quote(device), known));
 }
 
 // It ends, because the first place is a GPU that is open.
@@ -72,9 +72,8 @@ int Homes::BestGpu(Tenant& tenant, const Wish& wish) const {
   }
   if (gpus.size() == 1) return gpus[0];
   const std::vector<int64_t> named = wish.named_bytes();
-  return std::ranges::min(gpus, {}, [&](int place) {
-    return std::tuple(-named[place], LoadOf(place));
-  });
+  return std::ranges::min(gpus, {},
+                          [&](int place) { return std::tuple(-named[place], LoadOf(place)); });
 }
 
 double Homes::LoadOf(int place) const {

@@ -78,7 +78,8 @@ absl::StatusOr<Ending> ServeBatches(session::Session& session, Link& link, Carri
   Lookahead messages(session, carrier);
   while (true) {
     ARRAYD_ASSIGN_OR_RETURN(const Carrier::Message* message, messages.Next());
-    if (message == nullptr || !codec::ParseRequest(message->bytes, request, operations)) return Ending::kNoMoreMessages;
+    if (message == nullptr || !codec::ParseRequest(message->bytes, request, operations))
+      return Ending::kNoMoreMessages;
     if (request.has_goodbye()) return Ending::kGoodbye;
     if (!request.has_batch()) {
       return absl::InvalidArgumentError(

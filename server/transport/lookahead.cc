@@ -3,10 +3,10 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/threads.h"
 #include "proto/codec/codec.h"
 #include "proto/codec/envelope.h"
 #include "proto/model/error.h"
-#include "kernels/threads.h"
 #include "server/transport/batches.h"
 
 namespace arrayd::transport {

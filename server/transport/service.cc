@@ -96,8 +96,8 @@ absl::StatusOr<std::string> Service::Open(const grpc::ServerContext& context,
   const bool resumable = entry.link != nullptr && entry.link->resumable();
   std::optional<std::string_view> device;
   if (hello.has_device()) device = hello.device();
-  ARRAYD_ASSIGN_OR_RETURN(entry.session,
-                          session::Session::Open(resources_, caller, std::move(sink), resumable, device));
+  ARRAYD_ASSIGN_OR_RETURN(entry.session, session::Session::Open(resources_, caller, std::move(sink),
+                                                                resumable, device));
   entry.client_name = ClientName(hello);
   entry.process = Process(authenticator_.ProcessOf(context));
   spdlog::debug("session opened for {} of tenant {}, with the number {}",
@@ -141,7 +141,8 @@ absl::Status Service::ServeCancel(grpc::ServerContext& context,
   if (request.abandoned().empty()) {
     entry->session->CancelWork(request.through_sequence(), [&] { return context.IsCancelled(); });
   } else {
-    entry->session->Abandon({request.abandoned().data(), static_cast<size_t>(request.abandoned_size())});
+    entry->session->Abandon(
+        {request.abandoned().data(), static_cast<size_t>(request.abandoned_size())});
   }
   return absl::OkStatus();
 }

@@ -28,9 +28,9 @@ std::unique_ptr<Call> MakeUnary(const char* method, std::string_view request, Fi
 
 std::unique_ptr<Call> MakeProbe(std::function<void(bool)> finished) {
   return MakeUnary("/grpc.health.v1.Health/Check", "",
-                                     [finished = std::move(finished)](const absl::Status& status) {
-                                       finished(!absl::IsUnavailable(status));
-                                     });
+                   [finished = std::move(finished)](const absl::Status& status) {
+                     finished(!absl::IsUnavailable(status));
+                   });
 }
 
 std::unique_ptr<Call> MakeFarewell(const std::string& session_id, bool when_broken,
@@ -38,8 +38,8 @@ std::unique_ptr<Call> MakeFarewell(const std::string& session_id, bool when_brok
   v1::CloseSessionRequest request;
   request.set_session_id(session_id);
   request.set_when_broken(when_broken);
-  return MakeUnary("/arrayd.v1.ArrayService/CloseSession",
-                                     request.SerializeAsString(), std::move(finished));
+  return MakeUnary("/arrayd.v1.ArrayService/CloseSession", request.SerializeAsString(),
+                   std::move(finished));
 }
 
 }  // namespace arrayd::client

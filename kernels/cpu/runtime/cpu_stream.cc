@@ -261,7 +261,8 @@ class CpuStream final : public Stream {
   absl::Status CopyToDevice(std::byte* target, std::span<const std::byte> source) override {
     const int64_t bytes = std::ssize(source);
     if (bytes == 0) return absl::OkStatus();
-    if (queued_upload_bytes_ + bytes > kMaxQueuedUploadBytes) progress_->WaitFor(submitted_, interrupted_);
+    if (queued_upload_bytes_ + bytes > kMaxQueuedUploadBytes)
+      progress_->WaitFor(submitted_, interrupted_);
     if (Idle()) {
       std::memcpy(target, source.data(), bytes);
       return absl::OkStatus();
@@ -410,11 +411,13 @@ class CpuStream final : public Stream {
     const Effort effort = EffortOf(work);
     const bool is_tried = IsForCaller(effort);
     if (is_tried && (!BeginsInCaller() || TryHere(work, effort))) return absl::OkStatus();
-    return Enqueue([this, effort, is_tried, work = std::move(work)] {
-      if (!is_tried && effort <= kBriefEffort && TryHere(work, effort)) return;
-      RunHere(std::numeric_limits<Effort>::infinity(),
-              [&](const Crew& crew) { RunRoutine(work, crew); });
-    }, errand_);
+    return Enqueue(
+        [this, effort, is_tried, work = std::move(work)] {
+          if (!is_tried && effort <= kBriefEffort && TryHere(work, effort)) return;
+          RunHere(std::numeric_limits<Effort>::infinity(),
+                  [&](const Crew& crew) { RunRoutine(work, crew); });
+        },
+        errand_);
   }
 
   bool TryHere(const UserKernel& work, Effort effort) {
@@ -445,7 +448,8 @@ class CpuStream final : public Stream {
   }
 
   absl::Status Enqueue(Task task, const std::shared_ptr<Errand>* errand = nullptr) {
-    if (!worker_.joinable()) ARRAYD_RETURN_IF_ERROR(StartThread(worker_, "a stream", [this] { Serve(); }));
+    if (!worker_.joinable())
+      ARRAYD_RETURN_IF_ERROR(StartThread(worker_, "a stream", [this] { Serve(); }));
     // Waiting for half the queue spares the worker a wake-up call after every task.
     if (!progress_->Reached(submitted_ - kMaxQueuedTasks + 1)) {
       progress_->WaitFor(submitted_ - kMaxQueuedTasks / 2, interrupted_);

@@ -44,7 +44,9 @@ class Pacer {
   // The later launches are of `errand`, which may be null.
   void WorkFor(Errand* errand) { errand_ = errand; }
   // Whether the stream has been cancelled, or the errand stopped.
-  bool cancelled() const { return entrant_.cancelled || (errand_ != nullptr && errand_->stopped()); }
+  bool cancelled() const {
+    return entrant_.cancelled || (errand_ != nullptr && errand_->stopped());
+  }
 
  private:
   bool Proceeds() { return !entrant_.cancelled && (errand_ == nullptr || errand_->Begin()); }
