@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "client/python/interrupted.h"
+
 namespace arrayd::python {
 namespace {
 
@@ -80,7 +82,10 @@ void BlockWithoutGil(const std::function<void()>& block) {
 void CheckSignals() {
   if (suspended == nullptr) return;
   const Scope<Resume, Suspend> with_gil;
-  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+  if (PyErr_CheckSignals() == 0) return;
+  nanobind::python_error error;
+  ClearOwnFramesSoon();
+  throw error;
 }
 
 std::shared_ptr<void> Share(nanobind::handle object) {

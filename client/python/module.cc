@@ -154,6 +154,7 @@ void BindSession(nb::module_& module) {
       .def("current_stream", &Session::current_stream)
       .def("flush", &Session::flush)
       .def("synchronize", &Session::synchronize)
+      .def("cancel", &Session::cancel)
       .def("close", &Session::close)
       .def("reopen_when_lost", &Session::reopen_when_lost)
       .def("stats", &Session::stats);

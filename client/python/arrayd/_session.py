@@ -248,6 +248,10 @@ class Session(ArrayMaker):
         self._native.synchronize()
         downloads.check(self._native)
 
+    def cancel(self) -> None:
+        """Stops the work that has not ended. Its results raise RuntimeError when they are read."""
+        self._native.cancel()
+
     def close(self) -> None:
         """Ends the session once its writes have landed. Its arrays then raise ConnectionError.
 

@@ -176,6 +176,8 @@ void Session::synchronize() const {
   state_->Synchronize(std::nullopt);
 }
 
+void Session::cancel() const { Access::State("cancel", *this)->CancelWork(); }
+
 void Session::close() const { Access::State("close", *this)->Close(); }
 
 void Session::reopen_when_lost() const {

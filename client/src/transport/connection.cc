@@ -204,6 +204,7 @@ ReplyPtr Connection::Ask(Operation& operation, Handle buffer, Clock::time_point 
     return nullptr;
   visit->link.CheckAlive();
   ReplyPtr reply = visit->Request(operation, buffer);
+  const absl::Cleanup abandon = [&] { visit->canceller.Abandon(*reply); };
   if (!visit->Await(visit.lock, *reply, deadline)) return nullptr;
   // Reading the counters is no wait for work, so it leaves other failures where they are.
   if (std::holds_alternative<action::Stats>(operation.action) && reply->completion.status.ok())
@@ -402,6 +403,7 @@ bool Connection::Cancel(Reply& reply) {
   const Lock lock(sessions_.mutex());
   if (sessions_.Outlived(reply)) return false;
   WireSession& session = *sessions_.current();
+  if (reply.destination) session.canceller.Abandon(reply);
   const bool cancelled = session.replies.Cancel(reply.upload ? *reply.upload : reply);
   session.link.poller().WakeSatisfied();
   return cancelled;
@@ -485,6 +487,13 @@ std::vector<std::string> Connection::FetchProfile(const ReplyPtr& stop) {
     }
     visit->link.CheckAlive();
   }
+}
+
+void Connection::CancelWork() {
+  Visit visit = Enter(Purpose::kAsk);
+  // A page may show a write that will now never run.
+  const absl::Cleanup drop = [&] { visit->pages.DropAll(); };
+  visit->canceller.CancelAll(visit.lock);
 }
 
 void Connection::Flush() {

@@ -111,6 +111,8 @@ class Connection {
   // stay where they are.
   std::vector<std::string> FetchProfile(const ReplyPtr& stop);
 
+  // Stops all the work that has not ended.
+  void CancelWork();
   void Flush();
   // Waits for the work and the transfers of one stream, or of all.
   void Synchronize(std::optional<model::Handle> stream);

@@ -152,6 +152,7 @@ void WireSession::FetchPage(Lock& lock, const ElementAddress& address, int64_t b
 
 void WireSession::Withdraw(Reply& reply) {
   if (reply.done) return;
+  canceller.Abandon(reply);
   reply.transit.withdrawn = true;
   // The daemon holds on to the transfer until its call has run.
   replies.LeaveUnattended(reply);
@@ -184,6 +185,9 @@ void WireSession::Synchronize(Lock& lock, std::optional<Handle> stream) {
     Operation operation{.action = action::Wait{}, .stream = each};
     waits.push_back(Request(operation));
   }
+  const absl::Cleanup abandon = [&] {
+    for (const ReplyPtr& wait : waits) canceller.Abandon(*wait);
+  };
 
   for (const ReplyPtr& reply : earlier) Await(lock, *reply);
   for (const ReplyPtr& reply : waits) Await(lock, *reply);

@@ -12,6 +12,7 @@
 #include <unordered_map>
 
 #include "client/src/transport/batcher.h"
+#include "client/src/transport/canceller.h"
 #include "client/src/transport/link.h"
 #include "client/src/transport/pages.h"
 #include "client/src/transport/replies.h"
@@ -61,6 +62,7 @@ class WireSession {
                       }};
   Resumer resumer{link, transfers, replies};
   WriteLedger writes{link, batcher, replies};
+  Canceller canceller{link, batcher};
   Pages pages{link.endpoint().is_unix()};
 
   std::set<model::Handle> streams = {0};
