@@ -173,6 +173,15 @@ void AddArrayCommands(CLI::App& app, Arguments& arguments) {
   AddText(remove, "--owner", arguments.owner, "TENANT", "Another tenant's, for an admin");
 }
 
+void AddBackupCommands(CLI::App& app, Arguments& arguments) {
+  CLI::App& backup = AddCommand(app, arguments, "backup", BackUp, "Copy out every persisted array");
+  AddText(backup, "folder", arguments.file, "FOLDER", "A new or an empty one")->required();
+
+  CLI::App& restore = AddCommand(app, arguments, "restore", Restore, "Put a backup's arrays back");
+  AddText(restore, "folder", arguments.file, "FOLDER", "A backup, or a state folder")->required();
+  restore.add_flag("--replace", arguments.replace, "Also replace the arrays whose names exist");
+}
+
 void AddSetupCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& token = AddCommand(app, arguments, "token", MakeToken, "Make a token for a tenant");
   AddText(token, "tenant", arguments.name, "NAME", "Letters, digits and ._@-")
@@ -198,6 +207,7 @@ std::variant<Arguments, int> ParseArguments(int argc, const char* const* argv) {
   AddCommonOptions(app, arguments);
   AddWatchingCommands(app, arguments);
   AddArrayCommands(app, arguments);
+  AddBackupCommands(app, arguments);
   AddSetupCommands(app, arguments);
 
   try {

@@ -32,6 +32,7 @@ struct Arguments {
   std::string device;
   PublishOptions publish;
   bool all = false;
+  bool replace = false;
   bool once = false;
   std::chrono::milliseconds interval{1000};
   std::string add_to;
@@ -49,6 +50,8 @@ int ListArrays(const Arguments& arguments);
 int PutArray(const Arguments& arguments);
 int GetArray(const Arguments& arguments);
 int RemoveArrays(const Arguments& arguments);
+int BackUp(const Arguments& arguments);
+int Restore(const Arguments& arguments);
 int MakeToken(const Arguments& arguments);
 int Doctor(const Arguments& arguments);
 

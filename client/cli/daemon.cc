@@ -6,13 +6,12 @@
 #include <utility>
 
 #include "arrayd/v1/admin.pb.h"
+#include "client/cli/caller.h"
 #include "client/cli/terminal.h"
 #include "client/src/array/named.h"
-#include "client/src/transport/channel.h"
 #include "client/src/transport/credentials.h"
 #include "client/src/transport/default_address.h"
 #include "client/src/transport/errors.h"
-#include "client/src/transport/stream_socket.h"
 #include "grpc/health/v1/health.pb.h"
 #include "proto/codec/codec.h"
 #include "proto/model/naming.h"
@@ -22,25 +21,6 @@ namespace {
 
 using client::Check;
 using std::chrono::nanoseconds;
-
-class UnaryCall : public client::Call {
- public:
-  UnaryCall(const char* method, const google::protobuf::MessageLite& request,
-            google::protobuf::MessageLite& response, std::optional<absl::Status>& outcome)
-      : Call(method), request_(request), response_(response), outcome_(outcome) {}
-
- private:
-  void OnStarted() override { Send(client::Message(request_.SerializeAsString()), /*last=*/true); }
-  void OnReceived(const client::Message& message) override { parsed_ = message.Parse(response_); }
-  void OnFinished(const absl::Status& status) override {
-    outcome_ = status.ok() && !parsed_ ? absl::InternalError("the answer is garbled") : status;
-  }
-
-  const google::protobuf::MessageLite& request_;
-  google::protobuf::MessageLite& response_;
-  std::optional<absl::Status>& outcome_;
-  bool parsed_ = false;
-};
 
 TenantReport ToReport(const v1::TenantStatus& wire, const std::vector<DeviceReport>& devices) {
   TenantReport tenant{.name = wire.name(), .admin = wire.admin(), .weight = wire.weight()};
@@ -60,81 +40,6 @@ TenantReport ToReport(const v1::TenantStatus& wire, const std::vector<DeviceRepo
 }
 
 }  // namespace
-
-// Unary calls, one at a time, over a connection of its own. It is of no use after an interrupt.
-class Daemon::Caller {
- public:
-  Caller(const model::Address& address, const ConnectOptions& options, bool proves_identity)
-      : address_(model::ToString(address)),
-        patience_(options.connect_timeout),
-        credentials_(Check("connect", client::Credentials::For(address, options))),
-        channel_(credentials_),
-        needs_ticket_(proves_identity) {}
-
-  template <class Response>
-  Response Ask(const char* method, const google::protobuf::MessageLite& request) {
-    Response response;
-    Ask(method, request, response);
-    return response;
-  }
-
-  void Ask(const char* method, const google::protobuf::MessageLite& request,
-           google::protobuf::MessageLite& response) {
-    absl::Status status = Exchange(method, request, response);
-    // The token may have been rotated under a command that runs for long.
-    if (was_answered_ && absl::IsUnauthenticated(status) &&
-        credentials_.secrets().ReadAgain().ok()) {
-      status = Exchange(method, request, response);
-    }
-    if (!status.ok()) Fail(status);
-    was_answered_ = true;
-  }
-
- private:
-  [[noreturn]] void Fail(const absl::Status& failure) const {
-    const std::optional<std::string> advice = client::AdviceOf(failure);
-    if (!advice && model::KindOf(failure) != model::ErrorKind::kConnection) client::Throw(failure);
-    throw Unreachable(
-        client::ToError(model::InContext("cannot reach the daemon at " + address_, failure)),
-        advice.value_or(""));
-  }
-
-  absl::Status Exchange(const char* method, const google::protobuf::MessageLite& request,
-                        google::protobuf::MessageLite& response) {
-    const client::Patience patience(patience_, CheckInterrupt);
-    client::Credentials::Metadata metadata = credentials_.ForCall();
-    // The daemon may have hung up since the last call.
-    while (const auto event = channel_.Poll({})) channel_.Dispatch(*event);
-    if (!channel_.is_connected()) {
-      if (needs_ticket_) {
-        ARRAYD_ASSIGN_OR_RETURN(metadata, credentials_.ForHandshake(patience_, CheckInterrupt));
-      }
-      ARRAYD_ASSIGN_OR_RETURN(auto socket,
-                              client::StreamSocket::Dial(credentials_, patience_, CheckInterrupt));
-      channel_.Renew(std::move(socket));
-    }
-    std::optional<absl::Status> outcome;
-    channel_.Start(std::make_unique<UnaryCall>(method, request, response, outcome), metadata);
-    while (!outcome) {
-      CheckInterrupt();
-      channel_.ResumeReading();
-      if (const auto event = channel_.Poll(client::Patience::kInterruptPeriod)) {
-        channel_.Dispatch(*event);
-      } else if (absl::Status late = patience.GoOn(); !late.ok()) {
-        channel_.Abort();
-        return late;
-      }
-    }
-    return was_answered_ ? *outcome : client::Diagnose(*outcome, credentials_, patience_);
-  }
-
-  std::string address_;
-  std::chrono::milliseconds patience_;
-  client::Credentials credentials_;
-  client::Channel channel_;
-  bool needs_ticket_;
-  bool was_answered_ = false;
-};
 
 Unreachable::Unreachable(const Error& failure, std::string advice)
     : Error(failure.kind(), failure.code(), failure.what() + (advice.empty() ? "" : ". " + advice)),
@@ -162,14 +67,9 @@ const Session& Daemon::session() {
   return session_;
 }
 
-Daemon::Caller& Daemon::admin() {
-  if (!admin_) admin_ = std::make_unique<Caller>(address_, options_, /*proves_identity=*/true);
-  return *admin_;
-}
-
-void Daemon::Ask(const char* method, const google::protobuf::MessageLite& request,
-                 google::protobuf::MessageLite& response) {
-  admin().Ask(method, request, response);
+Caller& Daemon::caller() {
+  if (!caller_) caller_ = std::make_unique<Caller>(address_, options_, /*proves_identity=*/true);
+  return *caller_;
 }
 
 bool Daemon::IsServing() const {
@@ -184,7 +84,7 @@ bool Daemon::IsServing() const {
 
 StatusReport Daemon::Status() {
   const auto wire =
-      admin().Ask<v1::DaemonStatus>("/arrayd.v1.AdminService/GetStatus", v1::GetStatusRequest());
+      caller().Ask<v1::DaemonStatus>("/arrayd.v1.AdminService/GetStatus", v1::GetStatusRequest());
   StatusReport status{.address = model::ToString(address_),
                       .version = wire.daemon_version(),
                       .admin = true,
@@ -209,7 +109,7 @@ std::vector<SessionReport> Daemon::Sessions() {
   v1::ListSessionsRequest request;
   while (true) {
     const auto page =
-        admin().Ask<v1::ListSessionsResponse>("/arrayd.v1.AdminService/ListSessions", request);
+        caller().Ask<v1::ListSessionsResponse>("/arrayd.v1.AdminService/ListSessions", request);
     if (page.sessions().empty()) return all;
     for (const v1::SessionStatus& wire : page.sessions()) {
       all.push_back({.number = wire.number(),
@@ -229,7 +129,7 @@ std::vector<SessionReport> Daemon::Sessions() {
 void Daemon::Kill(uint64_t session) {
   v1::KillSessionRequest request;
   request.set_number(session);
-  admin().Ask<v1::KillSessionResponse>("/arrayd.v1.AdminService/KillSession", request);
+  caller().Ask<v1::KillSessionResponse>("/arrayd.v1.AdminService/KillSession", request);
 }
 
 std::vector<NamedArray> Daemon::AllArrays() {
@@ -237,8 +137,8 @@ std::vector<NamedArray> Daemon::AllArrays() {
   std::vector<NamedArray> all;
   v1::ListNamedArraysRequest request;
   while (true) {
-    auto page = admin().Ask<v1::ListNamedArraysResponse>("/arrayd.v1.AdminService/ListNamedArrays",
-                                                         request);
+    auto page = caller().Ask<v1::ListNamedArraysResponse>("/arrayd.v1.AdminService/ListNamedArrays",
+                                                          request);
     if (page.arrays().empty()) return all;
     // The codec reads these as part of a completion.
     v1::Completion carrier;
@@ -258,7 +158,7 @@ void Daemon::Remove(const std::string& owner, const std::string& name) {
   v1::RemoveNamedArrayRequest request;
   request.set_owner(owner);
   request.set_name(name);
-  admin().Ask<v1::RemoveNamedArrayResponse>("/arrayd.v1.AdminService/RemoveNamedArray", request);
+  caller().Ask<v1::RemoveNamedArrayResponse>("/arrayd.v1.AdminService/RemoveNamedArray", request);
 }
 
 }  // namespace arrayd::cli

@@ -11,11 +11,9 @@
 #include "client/cli/reports.h"
 #include "proto/model/address.h"
 
-namespace google::protobuf {
-class MessageLite;
-}
-
 namespace arrayd::cli {
+
+class Caller;
 
 // A failure to connect, with the two parts of its message.
 struct Unreachable : Error {
@@ -35,9 +33,8 @@ class Daemon {
   const ConnectOptions& options() const { return options_; }
   const Session& session();
 
-  // Any call of one request and one answer. It opens no session.
-  void Ask(const char* method, const google::protobuf::MessageLite& request,
-           google::protobuf::MessageLite& response);
+  // For any call. It opens no session.
+  Caller& caller();
 
   // Proves no identity.
   bool IsServing() const;
@@ -50,14 +47,10 @@ class Daemon {
   void Remove(const std::string& owner, const std::string& name);
 
  private:
-  class Caller;
-
-  Caller& admin();
-
   ConnectOptions options_;
   model::Address address_;
   Session session_;
-  std::unique_ptr<Caller> admin_;
+  std::unique_ptr<Caller> caller_;
 };
 
 }  // namespace arrayd::cli

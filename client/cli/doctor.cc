@@ -9,6 +9,7 @@
 
 #include "arrayd/arrayd.h"
 #include "arrayd/v1/admin.pb.h"
+#include "client/cli/caller.h"
 #include "client/cli/checks.h"
 #include "client/cli/daemon.h"
 #include "client/cli/json.h"
@@ -103,7 +104,7 @@ Finding CheckIdentity(Daemon& daemon) {
 std::vector<Finding> AskForUpkeep(Daemon& daemon) {
   try {
     v1::Upkeep upkeep;
-    daemon.Ask("/arrayd.v1.UpkeepService/GetUpkeep", v1::GetUpkeepRequest(), upkeep);
+    daemon.caller().Ask("/arrayd.v1.UpkeepService/GetUpkeep", v1::GetUpkeepRequest(), upkeep);
     return CheckUpkeep(upkeep);
   } catch (const Error& error) {
     const bool is_older = error.code() == StatusCode::unimplemented;

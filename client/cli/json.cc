@@ -144,6 +144,15 @@ void PrintRemoved(const std::vector<std::string>& names) {
   Emit(Json::object({{"removed", names}}));
 }
 
+void PrintBackup(const BackupReport& report) {
+  const auto describe = +[](const BackupReport::Name& array) {
+    return Json{{"owner", array.owner}, {"name", array.name}};
+  };
+  Emit({{"copied", List(report.copied, describe)},
+        {"kept", List(report.kept, describe)},
+        {"problems", report.problems}});
+}
+
 void PrintToken(const std::string& tenant, const std::string& entry,
                 const std::optional<std::string>& secret) {
   Emit({{"tenant", tenant}, {"entry", entry}, {"token", OrNull(secret)}});

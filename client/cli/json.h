@@ -20,6 +20,7 @@ void PrintKilled(const std::vector<uint64_t>& numbers);
 void PrintArrays(const std::vector<NamedArray>& arrays);
 void PrintTransfer(const NamedArray& array, const std::string& file);
 void PrintRemoved(const std::vector<std::string>& names);
+void PrintBackup(const BackupReport& report);
 void PrintToken(const std::string& tenant, const std::string& entry,
                 const std::optional<std::string>& secret);
 void PrintFindings(bool ok, const std::vector<Finding>& findings);

@@ -68,6 +68,19 @@ struct SessionReport {
   std::optional<double> operations_per_second;
 };
 
+// What a backup or a restore did.
+struct BackupReport {
+  struct Name {
+    std::string owner;
+    std::string name;
+  };
+
+  std::vector<Name> copied;
+  // Those that a restore has left as the daemon had them.
+  std::vector<Name> kept;
+  std::vector<std::string> problems;
+};
+
 // The outcome of one of the doctor's checks.
 struct Finding {
   enum Verdict { kOk, kNote, kFailed };

@@ -171,8 +171,7 @@ absl::Status Backups::Take(const grpc::ServerContext& context, RestoreCall& call
   }
   ARRAYD_ASSIGN_OR_RETURN(const store::Stored stored, Parse(first.array()));
   const store::Record& record = stored.record;
-  const std::unique_lock lock(restoring_, std::try_to_lock);
-  if (!lock) return absl::AbortedError("another restore is running");
+  const std::lock_guard lock(restoring_);
 
   const bool replace = first.array().replace();
   const bool is_wanted = replace || !resources_.catalog.Has({record.owner, record.name});
