@@ -123,7 +123,7 @@ def check_fall_to_the_cpu(daemon, cause):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ({"GPUSIM_FAILURES": "cuDevicePrimaryCtxRetain=2"}, "CUDA_ERROR_OUT_OF_MEMORY"),
+        ({"GPUSIM_FAILURES": "cuDevicePrimaryCtxRetain=2"}, "cuda:0 ran out of"),
         ({"GPUSIM_DEVICES": "0"}, "CUDA_ERROR_NO_DEVICE"),
         ({"GPUSIM_DRIVER_VERSION": "12000"}, "too old"),
         ({"GPUSIM_ARCH": "70"}, "compute capability 7.0"),
