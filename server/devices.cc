@@ -82,7 +82,7 @@ absl::StatusOr<std::unique_ptr<kernels::Device>> OpenGpu(const kernels::cuda::Op
 // Null for the CPU.
 absl::StatusOr<std::unique_ptr<kernels::Device>> OpenChosenGpu(DeviceChoice choice,
                                                                kernels::cuda::Options options,
-                                                               absl::Status* failure) {
+                                                               absl::Status& failure) {
   if (choice.kind == Kind::kCpu) return nullptr;
   options.ordinal = choice.ordinal;
   if (choice.kind == Kind::kCuda) return OpenGpu(options);
@@ -98,7 +98,7 @@ absl::StatusOr<std::unique_ptr<kernels::Device>> OpenChosenGpu(DeviceChoice choi
   }
   spdlog::warn("chose the CPU, although an NVIDIA driver is present, because CUDA failed: {}",
                reason);
-  if (failure != nullptr) *failure = gpu.status();
+  failure = gpu.status();
   return nullptr;
 }
 
@@ -117,7 +117,7 @@ absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text) {
 
 absl::StatusOr<std::vector<Candidate>> FindDevices(DeviceChoice choice, int cpu_threads,
                                                    const std::filesystem::path& kernel_cache,
-                                                   absl::Status* gpu_failure) {
+                                                   absl::Status& gpu_failure) {
   ARRAYD_ASSIGN_OR_RETURN(kernels::cuda::Options options, TunedOptions());
   options.cache_directory = kernel_cache.empty() ? UsersKernelCache() : kernel_cache;
   ARRAYD_ASSIGN_OR_RETURN(auto chosen, OpenChosenGpu(choice, options, gpu_failure));

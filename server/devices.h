@@ -25,6 +25,6 @@ absl::StatusOr<DeviceChoice> ParseDeviceChoice(const std::string& text);
 // If it falls back although a driver is present, `gpu_failure` gets the reason.
 absl::StatusOr<std::vector<memory::Places::Candidate>> FindDevices(
     DeviceChoice choice, int cpu_threads, const std::filesystem::path& kernel_cache,
-    absl::Status* gpu_failure = nullptr);
+    absl::Status& gpu_failure);
 
 }  // namespace arrayd::server

@@ -27,6 +27,7 @@
 #include "server/stop_deadline.h"
 #include "server/store/state_directory.h"
 #include "server/transport/server.h"
+#include "server/transport/upkeep.h"
 #include "server/trimming.h"
 
 namespace arrayd::server {
@@ -138,8 +139,10 @@ absl::Status Run(const Options& options, std::span<const char* const> command_li
     state.emplace(std::move(opened));
   }
 
-  ARRAYD_ASSIGN_OR_RETURN(auto devices, FindDevices(options.device, options.threads,
-                                                    state ? state->kernel_cache() : fs::path()));
+  absl::Status gpu_failure;
+  ARRAYD_ASSIGN_OR_RETURN(auto devices,
+                          FindDevices(options.device, options.threads,
+                                      state ? state->kernel_cache() : fs::path(), gpu_failure));
   const int64_t device_bytes = devices.front().info.memory_bytes;
   std::optional<int64_t> device_memory;
   if (options.device_memory) {
@@ -166,16 +169,24 @@ absl::Status Run(const Options& options, std::span<const char* const> command_li
   session::Saver saver(resources);
   ARRAYD_ASSIGN_OR_RETURN(StopDeadline deadline,
                           StopDeadline::Watch(options.drain_timeout, options.exit_with_fd, saver));
+  std::unique_ptr<auth::Certificates> certificates;
+  if (options.tls) {
+    ARRAYD_ASSIGN_OR_RETURN(certificates, auth::Certificates::Load(*options.tls));
+  }
+  transport::Upkeep upkeep(*authenticator,
+                           {gpu_failure, state ? &state->archive() : nullptr, certificates.get()});
   std::unique_ptr<metrics::Endpoint> endpoint;
   if (options.metrics_listen) {
     ARRAYD_ASSIGN_OR_RETURN(
-        endpoint, metrics::Endpoint::Open(*options.metrics_listen,
-                                          metrics::MakeCollector(resources, *authenticator)));
+        endpoint,
+        metrics::Endpoint::Open(*options.metrics_listen,
+                                metrics::MakeCollector(resources, *authenticator, upkeep)));
   }
   transport::Server server(resources, *authenticator);
   ARRAYD_ASSIGN_OR_RETURN(const auto addresses,
                           server.Start({.addresses = options.listen,
-                                        .tls = options.tls,
+                                        .certificates = certificates.get(),
+                                        .services = {&upkeep},
                                         .socket_access = options.socket_access,
                                         .max_connections = options.max_connections}));
   for (const model::Address& address : addresses) {

@@ -162,7 +162,7 @@ void AddRequests(Sheet& sheet, const Labels& labels, const Counts& counts) {
 class Collector final : public prometheus::Collectable {
  public:
   Collector(session::Resources& resources, const auth::Authenticator& authenticator,
-            const transport::Upkeep* upkeep)
+            const transport::Upkeep& upkeep)
       : resources_(resources), authenticator_(authenticator), upkeep_(upkeep) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
@@ -176,7 +176,7 @@ class Collector final : public prometheus::Collectable {
     sheet.Counter("arrayd_authentication_failures_total",
                   "Calls refused because they proved no acceptable identity.", {},
                   authenticator_.refusals());
-    if (upkeep_ != nullptr) AddUpkeep(sheet, upkeep_->Describe());
+    AddUpkeep(sheet, upkeep_.Describe());
     for (int place = 0; place < status.devices_size(); ++place) {
       AddDevice(sheet, status.devices(place), resources_.places.spilled(place).ever);
     }
@@ -227,7 +227,7 @@ class Collector final : public prometheus::Collectable {
 
   session::Resources& resources_;
   const auth::Authenticator& authenticator_;
-  const transport::Upkeep* upkeep_;
+  const transport::Upkeep& upkeep_;
   const std::chrono::system_clock::time_point started_ = std::chrono::system_clock::now();
   mutable std::mutex mutex_;
   mutable std::set<std::string> labelled_;
@@ -237,7 +237,7 @@ class Collector final : public prometheus::Collectable {
 
 std::shared_ptr<prometheus::Collectable> MakeCollector(session::Resources& resources,
                                                        const auth::Authenticator& authenticator,
-                                                       const transport::Upkeep* upkeep) {
+                                                       const transport::Upkeep& upkeep) {
   return std::make_shared<Collector>(resources, authenticator, upkeep);
 }
 

@@ -21,6 +21,6 @@ namespace arrayd::metrics {
 // device and no session.
 std::shared_ptr<prometheus::Collectable> MakeCollector(session::Resources& resources,
                                                        const auth::Authenticator& authenticator,
-                                                       const transport::Upkeep* upkeep = nullptr);
+                                                       const transport::Upkeep& upkeep);
 
 }  // namespace arrayd::metrics

@@ -75,9 +75,7 @@ Server::Server(session::Resources& resources, auth::Authenticator& authenticator
 Server::~Server() = default;
 
 absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settings) {
-  if (settings.tls) {
-    ARRAYD_ASSIGN_OR_RETURN(certificates_, auth::Certificates::Load(*settings.tls));
-  }
+  certificates_ = settings.certificates;
   KeepFreedChunkBuffers();
   // Debian's Abseil would look for a cycle each time that gRPC takes a lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
@@ -94,6 +92,7 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settin
   builder.RegisterService(admin_.get());
   builder.RegisterService(backups_.get());
   builder.RegisterService(health_.get());
+  for (grpc::Service* service : settings.services) builder.RegisterService(service);
   builder.SetMaxReceiveMessageSize(model::kMaxMessageBytes);
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsOnConnection);
@@ -118,7 +117,7 @@ absl::StatusOr<std::vector<model::Address>> Server::Start(const Settings& settin
   }
   const Listener::Handler plain = AddEntrance(builder, grpc::InsecureServerCredentials());
   const Listener::Handler tcp =
-      certificates_
+      certificates_ != nullptr
           ? AddEntrance(builder, certificates_->MakeCredentials(authenticator_.takes_tokens()))
           : plain;
   server_ = builder.BuildAndStart();
@@ -152,7 +151,7 @@ void Server::OpenSideSocket(const std::string& socket_path, const SocketAccess& 
 }
 
 void Server::Reload() {
-  if (certificates_) LogReload("certificates", certificates_->Reload());
+  if (certificates_ != nullptr) LogReload("certificates", certificates_->Reload());
   if (!authenticator_.takes_tokens()) return;
   const absl::StatusOr<std::vector<std::string>> shut_out = authenticator_.ReloadTokens();
   if (shut_out.ok()) {

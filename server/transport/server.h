@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -13,7 +12,8 @@
 
 namespace grpc {
 class Server;
-}
+class Service;
+}  // namespace grpc
 
 namespace arrayd::transport {
 
@@ -31,7 +31,9 @@ class Server {
   struct Settings {
     std::vector<model::Address> addresses;
     // For every TCP address.
-    std::optional<auth::TlsFiles> tls;
+    auth::Certificates* certificates = nullptr;
+    // Beside its own. They and the certificates outlive the server.
+    std::vector<grpc::Service*> services;
     SocketAccess socket_access;
     // To each address.
     int max_connections = 0;
@@ -65,7 +67,7 @@ class Server {
 
   session::Resources& resources_;
   auth::Authenticator& authenticator_;
-  std::unique_ptr<auth::Certificates> certificates_;
+  auth::Certificates* certificates_ = nullptr;
   Registry registry_;
   std::unique_ptr<Lookout> lookout_;
   std::unique_ptr<Service> service_;
