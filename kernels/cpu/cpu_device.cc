@@ -156,6 +156,7 @@ absl::StatusOr<std::unique_ptr<Device>> Open(const Options& options) {
                         fmt::format("cpu: the number of threads must be from 0 to {}, not {}",
                                     kMaxThreads, options.threads));
   }
+  LimitHeapArenas();
   absl::StatusOr<Blas> blas = Blas::Load(options.blas_library);
   if (!blas.ok()) {
     spdlog::warn("cpu: some matrix products will be slower without OpenBLAS: {}",

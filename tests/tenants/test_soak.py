@@ -33,13 +33,15 @@ TROUBLES = (
     "sessions in grace",
 )
 # By how much each may exceed its earlier level, beyond a twentieth of that.
-SLACK = {"bytes": 16 << 20, "descriptors": 8, "threads": 8}
+SLACK = {"bytes": 16 << 20, "private bytes": 8 << 20, "descriptors": 8, "threads": 8}
 
 
 def footprint(pid):
     process = Path(f"/proc/{pid}")
+    resident, shared = (int(pages) for pages in (process / "statm").read_text().split()[1:3])
     return {
-        "bytes": int((process / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE"),
+        "bytes": resident * os.sysconf("SC_PAGE_SIZE"),
+        "private bytes": (resident - shared) * os.sysconf("SC_PAGE_SIZE"),
         "descriptors": len(list((process / "fd").iterdir())),
         "threads": len(list((process / "task").iterdir())),
     }
@@ -216,7 +218,7 @@ def test_clients_get_right_answers_through_kills_and_cuts(start, proxy_to, monke
 
 def test_a_slow_leak_counts_as_growth_and_a_warm_up_does_not():
     def samples(megabytes):
-        return [{"bytes": megabytes(t) << 20, "descriptors": 99, "threads": 99} for t in range(600)]
+        return [dict.fromkeys(SLACK, 99) | {"bytes": megabytes(t) << 20} for t in range(600)]
 
     assert growth(samples(lambda second: 300 + second // 5)).keys() == {"bytes"}
     assert not growth(samples(lambda second: min(300, 3 * second)))

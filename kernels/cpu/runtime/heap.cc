@@ -1,19 +1,25 @@
 #include "kernels/cpu/runtime/heap.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <new>
 
 #include "kernels/cpu/loops/loops.h"
+#include "kernels/cpu/runtime/machine.h"
 
 namespace arrayd::kernels::cpu {
 namespace {
 
 constexpr std::align_val_t kAlignment{kLineBytes};
 constexpr int64_t kLeastReturnedBytes = 64 << 10;
+constexpr int kLeastArenas = 4;
 
 }  // namespace
+
+void LimitHeapArenas() { mallopt(M_ARENA_MAX, std::max(kLeastArenas, UsableCores())); }
 
 std::byte* AllocateOnHeap(int64_t bytes) {
   return static_cast<std::byte*>(::operator new(bytes, kAlignment, std::nothrow));
