@@ -67,6 +67,15 @@ size_t ListedBytes(const NamedArray& array) {
   return bytes;
 }
 
+int64_t BytesInMemory(const model::Sharing& sharing) {
+  constexpr int64_t kBytesOfAString = 64;
+  int64_t bytes = 0;
+  for (const auto* list : {&sharing.readers, &sharing.writers}) {
+    for (const std::string& tenant : *list) bytes += std::ssize(tenant) + kBytesOfAString;
+  }
+  return bytes;
+}
+
 int64_t PersistedBytes(const NamedArray& array) {
   return array.persisted ? array.layout.bytes() : 0;
 }
@@ -166,6 +175,8 @@ absl::Status Catalog::Publish(
     ++snapshot->writes;
   }
 
+  const auto grants = std::make_shared<tenant::Holding>(owner.memory().overhead().grants);
+  ARRAYD_RETURN_IF_ERROR(grants->Reach(BytesInMemory(named.array.sharing)));
   const int64_t more_names = previous ? 0 : 1;
   if (more_names > 0) ARRAYD_RETURN_IF_ERROR(owner.names().Take(more_names));
   absl::Cleanup give_names = [&] { owner.names().Give(more_names); };
@@ -180,7 +191,9 @@ absl::Status Catalog::Publish(
   }
   std::move(give_names).Cancel();
   owner.persisted().Give(std::max<int64_t>(-growth, 0));
-  Put(key, {std::move(named), std::nullopt, snapshot ? snapshot->writes : 0});
+  Entry entry{std::move(named), std::nullopt, snapshot ? snapshot->writes : 0};
+  entry.grants = grants;
+  Put(key, std::move(entry));
   return absl::OkStatus();
 }
 
@@ -378,6 +391,8 @@ absl::Status Catalog::PutUnloaded(Stored stored) {
   const std::optional<Entry> previous = Find(key);
   tenant::Tenant& owner = tenants_.Get(key.first);
   owner.names().Force(previous ? 0 : 1);
+  entry.grants = std::make_shared<tenant::Holding>(owner.memory().overhead().grants);
+  entry.grants->Force(BytesInMemory(entry.array.sharing));
   owner.persisted().Force(PersistedBytes(entry.array) -
                           (previous ? PersistedBytes(previous->array) : 0));
   if (entry.array.buffer_bytes > 0) entry.unloaded = std::move(stored);

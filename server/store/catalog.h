@@ -102,6 +102,7 @@ class Catalog {
     int64_t writes_saved = 0;
     std::string digest;  // Of a mapped buffer's elements, as they were last saved.
     std::shared_ptr<void> watch;
+    std::shared_ptr<tenant::Holding> grants;  // What its lists of readers and writers cost.
 
     model::NamedArray Described() const;
     bool Has(const model::ArrayIdentity& identity) const;

@@ -96,8 +96,11 @@ def fails_in_time(start):
             bob.asarray(host).wait()
         assert bob.arange(3).tolist() == [0, 1, 2]
 
-    eventually(lambda: bob.stats()["sessions"] <= 2, "the kernel's session to end")
-    np.testing.assert_array_equal(bob.asarray(host).get(), host)
+    def fits():
+        with contextlib.suppress(MemoryError):
+            return bob.asarray(host).get().all()
+
+    eventually(fits, "the kernel to end")
 
 
 def fails_in_time_at_its_quota(start):

@@ -19,7 +19,7 @@ import arrayd as xp
 SCALE = int(os.environ.get("ARRAYD_FOOTPRINT_SCALE", 1))
 LIMIT = SCALE * 64 * MIB
 # What docs/tenants.md states.
-FACTOR, CONSTANT = 1.15, 128 * MIB
+FACTOR, CONSTANT = 1.15, 64 * MIB
 FLAGS = ("--tenant-memory", "--device-memory")
 CASES = [
     (name, flag)
