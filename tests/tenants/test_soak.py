@@ -32,7 +32,7 @@ TROUBLES = (
     "resumes",
     "sessions in grace",
 )
-# By how much each may exceed its earlier level, beyond a twentieth of that.
+# By how much each may exceed its earlier level, beyond 2% of that.
 SLACK = {"bytes": 16 << 20, "private bytes": 8 << 20, "descriptors": 8, "threads": 8}
 
 
@@ -57,7 +57,7 @@ def growth(samples):
             for part in (samples[quarter : 2 * quarter], samples[-quarter:])
         )
         print(f"the daemon's {name}: {early:.0f}, and later {late:.0f}")
-        if late > 1.05 * early + slack:
+        if late > 1.02 * early + slack:
             grown[name] = (early, late)
     return grown
 
