@@ -195,6 +195,22 @@ def test_a_private_array_raises_with_advice_and_spoils_nothing_else(session):
     assert selection.tolist() == [2, 3]
 
 
+def test_a_child_reads_the_token_file_again_or_else_keeps_its_parents_token(daemon, tmp_path):
+    token = tmp_path / "token"
+    token.touch(mode=0o600)
+    token.write_text(daemon.tokens["alice"])
+    session = daemon.connect(token_file=token)
+
+    def tenant():
+        session.synchronize()
+        return session.tenant
+
+    token.write_text(daemon.tokens["bob"])
+    assert in_child(tenant) == "bob"
+    token.unlink()
+    assert in_child(tenant) == tenant() == "alice"
+
+
 def test_a_closed_session_stays_closed_and_a_childs_close_spares_the_parent(daemon, session):
     closed = daemon.connect("alice")
     closed.close()

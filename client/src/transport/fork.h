@@ -40,6 +40,9 @@ class ForkSafeMutex : public std::mutex {
   ForkSafeMutex() noexcept;
 };
 
+// For parsing keys and shaking hands, in which OpenSSL takes locks that the whole process shares.
+inline ForkSafeMutex openssl_mutex;
+
 // While it lives, fork closes `fd` in the child.
 class ClosedInChildren {
  public:

@@ -33,12 +33,12 @@ absl::Status Silence(Clock::duration duration) {
 }
 
 Link::Link(std::mutex& mutex, const model::Address& address, const ConnectOptions& options,
-           std::unique_ptr<PrivateDaemon> daemon, SessionStream::Handlers handlers,
-           Finished on_failure)
+           Credentials credentials, std::unique_ptr<PrivateDaemon> daemon,
+           SessionStream::Handlers handlers, Finished on_failure)
     : endpoint_(address),
       address_(model::ToString(address)),
       options_(options),
-      credentials_(Check("connect", Credentials::For(address, options))),
+      credentials_(std::move(credentials)),
       daemon_(std::move(daemon)),
       on_failure_(std::move(on_failure)),
       mutex_(mutex),

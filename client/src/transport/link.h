@@ -35,8 +35,8 @@ class Link {
  public:
   // `on_failure` runs once, inside Fail.
   Link(std::mutex& mutex, const model::Address& address, const ConnectOptions& options,
-       std::unique_ptr<PrivateDaemon> daemon, SessionStream::Handlers handlers,
-       Finished on_failure);
+       Credentials credentials, std::unique_ptr<PrivateDaemon> daemon,
+       SessionStream::Handlers handlers, Finished on_failure);
 
   // Returns with the session open, or throws.
   void Connect();

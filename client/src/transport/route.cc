@@ -173,7 +173,7 @@ absl::StatusOr<OwnSocket> ConnectToAny(const Numbers& numbers, const model::Addr
 }  // namespace
 
 struct Route::Known {
-  std::mutex mutex;
+  static inline ForkSafeMutex mutex;
   Numbers numbers;
 };
 
@@ -187,13 +187,13 @@ Route::Route(model::Address address)
 
 absl::StatusOr<OwnSocket> Route::Connect(const Patience& patience) const {
   if (address_.is_unix()) return ConnectToPath(address_, patience);
-  std::unique_lock lock(known_->mutex);
+  std::unique_lock lock(Known::mutex);
   const Numbers earlier = known_->numbers;
   lock.unlock();
   // One that ends too late for this attempt serves the next.
   const auto look_up = [address = address_, known = known_] {
     absl::StatusOr<Numbers> found = LookUp(address, 0);
-    const std::lock_guard keeping(known->mutex);
+    const std::lock_guard keeping(Known::mutex);
     if (found.ok()) known->numbers = *found;
     return found;
   };

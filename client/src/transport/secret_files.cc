@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "client/src/transport/fork.h"
 #include "proto/model/error.h"
 #include "proto/model/text_file.h"
 #include "proto/token/pem.h"
@@ -34,6 +35,7 @@ absl::StatusOr<TlsTexts> ReadTls(const ConnectOptions& options) {
   if (options.tls_cert.empty() != options.tls_key.empty()) {
     return model::Error(model::ErrorKind::kValue, "tls_cert and tls_key go together");
   }
+  const std::lock_guard lock(openssl_mutex);
   TlsTexts tls;
   if (!options.tls_ca.empty()) {
     ARRAYD_ASSIGN_OR_RETURN(tls.authorities, token::ReadCertificates("tls_ca", options.tls_ca));
@@ -59,7 +61,7 @@ struct SecretFiles::State {
   bool rereads_token = false;
   bool rereads_tls = false;
 
-  std::mutex mutex;
+  static inline ForkSafeMutex mutex;
   std::string token;
   std::optional<TlsTexts> tls;
 };
@@ -87,7 +89,7 @@ absl::Status SecretFiles::ReadAgain() const {
   absl::Status outcome;
   const auto replace = [&](auto& kept, auto read) {
     outcome.Update(read.status());
-    const std::lock_guard lock(state.mutex);
+    const std::lock_guard lock(State::mutex);
     if (read.ok()) kept = *std::move(read);
   };
   if (state.rereads_token) replace(state.token, ReadToken(state.paths));
@@ -96,12 +98,12 @@ absl::Status SecretFiles::ReadAgain() const {
 }
 
 std::string SecretFiles::token() const {
-  const std::lock_guard lock(state_->mutex);
+  const std::lock_guard lock(State::mutex);
   return state_->token;
 }
 
 std::optional<TlsTexts> SecretFiles::tls() const {
-  const std::lock_guard lock(state_->mutex);
+  const std::lock_guard lock(State::mutex);
   return state_->tls;
 }
 

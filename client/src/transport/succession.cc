@@ -37,13 +37,16 @@ bool HaveSameDevices(const Welcome& a, const Welcome& b) {
 
 Succession::Succession(const model::Address& address, const ConnectOptions& options,
                        std::unique_ptr<PrivateDaemon> daemon)
-    : address_text_(model::ToString(address)), options_(options), is_private_(daemon != nullptr) {
-  Adopt(std::make_shared<WireSession>(mutex_, address, options, std::move(daemon), survivors_, 0));
-  address_ = current_->link.credentials().route().address();
+    : address_text_(model::ToString(address)),
+      options_(options),
+      credentials_(Check("connect", Credentials::For(address, options))),
+      is_private_(daemon != nullptr) {
+  Adopt(std::make_shared<WireSession>(mutex_, address, options, credentials_, std::move(daemon),
+                                      survivors_, 0));
   at_fork_.emplace(AtFork::Hooks{.before = [this] { BeforeFork(); },
                                  .in_parent = [this] { mutex_.unlock(); },
                                  .in_child = [this] { InChild(); }});
-  at_exit_.emplace([this] { OnExit(); }, current_->link.credentials().encrypts());
+  at_exit_.emplace([this] { OnExit(); }, credentials_.encrypts());
 }
 
 Succession::~Succession() {
@@ -164,8 +167,10 @@ void Succession::Reopen(Lock& lock) {
       ++reopenings_;
     };
     try {
-      session =
-          std::make_shared<WireSession>(mutex_, address_, options, nullptr, survivors_, last_reply);
+      // A worker that has given up its rights may have to go on with what its parent read.
+      credentials_.secrets().ReadAgain().IgnoreError();
+      session = std::make_shared<WireSession>(mutex_, credentials_.route().address(), options,
+                                              credentials_, nullptr, survivors_, last_reply);
     } catch (const Error& error) {
       failure = ToStatus(error);
     }

@@ -80,9 +80,9 @@ class Succession {
   void InChild() noexcept;
   void OnExit();
 
-  model::Address address_;  // It still leads there after a change of directory.
   const std::string address_text_;
   const ConnectOptions options_;
+  const Credentials credentials_;
   const bool is_private_;
   std::atomic<bool> reopens_ = false;
   std::atomic<const Welcome*> welcome_ = nullptr;

@@ -13,6 +13,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "client/src/transport/errors.h"
+#include "client/src/transport/fork.h"
 #include "client/src/transport/socket_io.h"
 #include "client/src/transport/tls_errors.h"
 #include "proto/token/certificate.h"
@@ -66,7 +67,13 @@ TlsStream::TlsStream(int socket, std::string server_name)
   if (server_name_.ends_with('.')) server_name_.pop_back();
 }
 
+TlsStream::~TlsStream() {
+  const std::lock_guard lock(openssl_mutex);
+  ssl_.reset();
+}
+
 bool TlsStream::SetUp(const TlsTexts& texts) {
+  const std::lock_guard lock(openssl_mutex);
   const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_client_method()),
                                                              SSL_CTX_free);
   if (!context) return false;
@@ -152,6 +159,7 @@ absl::Status TlsStream::ShakeHands(const TlsTexts& texts, const Patience& patien
   if (!SetUp(texts)) return TlsFailure("cannot start TLS");
   for (bool shaken = false;;) {
     if (!shaken) {
+      const std::lock_guard lock(openssl_mutex);
       ERR_clear_error();
       const int result = SSL_connect(ssl_.get());
       shaken = result == 1;

@@ -17,6 +17,7 @@ namespace arrayd::client {
 class TlsStream {
  public:
   TlsStream(int socket, std::string server_name);
+  ~TlsStream();
   TlsStream(const TlsStream&) = delete;
   TlsStream& operator=(const TlsStream&) = delete;
 

@@ -31,9 +31,10 @@ bool WaitsForWork(const model::Action& action) {
 }  // namespace
 
 WireSession::WireSession(std::mutex& mutex, const model::Address& address,
-                         const ConnectOptions& options, std::unique_ptr<PrivateDaemon> daemon,
-                         Survivors& survivors, uint64_t last_reply)
-    : link(mutex, address, options, std::move(daemon), StreamHandlers(survivors),
+                         const ConnectOptions& options, const Credentials& credentials,
+                         std::unique_ptr<PrivateDaemon> daemon, Survivors& survivors,
+                         uint64_t last_reply)
+    : link(mutex, address, options, credentials, std::move(daemon), StreamHandlers(survivors),
            [this](const absl::Status& failure) {
              replies.FailAll(failure);
              batcher.Wake();

@@ -30,7 +30,8 @@ class WireSession {
   // Returns with the session open. It and Close run without the lock. The ids of its replies come
   // after `last_reply`.
   WireSession(std::mutex& mutex, const model::Address& address, const ConnectOptions& options,
-              std::unique_ptr<PrivateDaemon> daemon, Survivors& survivors, uint64_t last_reply);
+              const Credentials& credentials, std::unique_ptr<PrivateDaemon> daemon,
+              Survivors& survivors, uint64_t last_reply);
   // Must come before its end. What is still owed fails with `reason`.
   void Close(std::string_view reason);
 
