@@ -204,7 +204,8 @@ ReplyPtr Connection::Ask(Operation& operation, Handle buffer, Clock::time_point 
     return nullptr;
   visit->link.CheckAlive();
   ReplyPtr reply = visit->Request(operation, buffer);
-  const absl::Cleanup abandon = [&] { visit->canceller.Abandon(*reply); };
+  // By value, since returning moves `reply`.
+  const absl::Cleanup abandon = [&visit, reply] { visit->canceller.Abandon(*reply); };
   if (!visit->Await(visit.lock, *reply, deadline)) return nullptr;
   // Reading the counters is no wait for work, so it leaves other failures where they are.
   if (std::holds_alternative<action::Stats>(operation.action) && reply->completion.status.ok())
