@@ -464,8 +464,9 @@ Tracer::Mark Connection::MarkForProfile() {
 
 ReplyPtr Connection::StopProfile() {
   const Lock lock(sessions_.mutex());
-  const bool is_current = profiled_.exchange(nullptr) == &welcome() && sessions_.current();
-  if (!is_current) Throw("profile", ErrorKind::kConnection, "its session has ended");
+  const Welcome* profiled = profiled_.exchange(nullptr);
+  if (!sessions_.current() || (profiled != nullptr && profiled != &welcome()))
+    Throw("profile", ErrorKind::kConnection, "its session has ended");
   WireSession& session = *sessions_.current();
   session.link.TraceWith(nullptr);
   session.link.CheckAlive();
