@@ -24,7 +24,7 @@ namespace {
 constexpr std::array<uint8_t, 3> kOnlyHttp2 = {2, 'h', '2'};
 constexpr size_t kRecordBytes = SSL3_RT_MAX_PLAIN_LENGTH;
 // For one system call, either way.
-constexpr size_t kBurstBytes = 8 * kRecordBytes;
+constexpr size_t kBurstBytes = 64 * kRecordBytes;
 
 // A wheel's own OpenSSL looks where the system that built it keeps its authorities.
 constexpr std::array kSystemAuthorities = {"/etc/ssl/certs/ca-certificates.crt",
