@@ -1,5 +1,7 @@
 """Setting, reading and persisting a large array take little memory beside the array."""
 
+import signal
+
 import numpy as np
 import pytest
 from daemons import eventually
@@ -96,6 +98,40 @@ def test_a_set_without_room_for_a_piece_raises_and_changes_nothing(start, host):
         array.set(-host)
 
     np.testing.assert_array_equal(array.get(), host)
+
+
+def test_an_interrupted_set_leaves_no_mixture(start, proxy_to):
+    daemon = start()
+    # Through the proxy it takes long enough for the timer.
+    array = daemon.connect("alice", proxy_to(daemon.tcp).address).zeros((4, *SHAPE)).wait()
+    ones = np.ones(array.shape)
+
+    def interrupt(*_):
+        raise TimeoutError
+
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        with pytest.raises(TimeoutError):
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            array.set(ones)
+            signal.pause()
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+
+    assert array.min().item() == array.max().item()
+
+
+def test_a_set_that_fails_half_way_leaves_an_error_and_no_mixture(start):
+    session = start("--idle-delay", 60000, env={"ARRAYD_INJECT_FAULTS": "1"}).connect("alice")
+    array = session.zeros(2 * MIB).wait()
+
+    session.pool("fail allocation", 2)
+    with pytest.raises(MemoryError):
+        array.set(np.ones(array.shape))
+
+    for _ in range(2):
+        with pytest.raises(MemoryError):
+            array.get()
 
 
 @pytest.mark.parametrize("mapped", [False, True])

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <exception>
+#include <optional>
 
 #include "arrayd/session.h"
 #include "client/src/array/access.h"
@@ -78,11 +80,16 @@ Write Overwrite(std::string_view caller, const Array& array, std::span<const std
   return {stream, target.connection->UploadOf(staged->handle, std::ssize(source))};
 }
 
-// The daemon stages only one piece at a time. Each is waited for, so that a failure ends it.
+void WritePiece(const Array& piece, std::span<const std::byte> source) {
+  Overwrite("set", piece, source, nullptr, Order::c, {});
+  piece.wait();
+}
+
+// The daemon stages only one piece at a time. No read may show a mixture of old and new, so an
+// interruption is raised only after the last piece, and a failure after the first spoils the array.
 void OverwriteInPieces(const Array& array, std::span<const std::byte> source, Order order) {
   constexpr std::string_view kCaller = "set";
   const ArrayState& target = client::WritableState(kCaller, array);
-  const Handle stream = CurrentStream(*target.connection);
   const model::Layout all = model::AsRowMajor(target.layout, DenseOrder(kCaller, order));
   CheckHostMemory(kCaller, target.layout, source);
   Check(kCaller, model::CheckAssignment(target.layout, {.array = &target.layout}));
@@ -91,18 +98,28 @@ void OverwriteInPieces(const Array& array, std::span<const std::byte> source, Or
 
   const int64_t most =
       std::clamp(all.bytes() / 16, kLeastPieceBytes, kMostPieceBytes) / SizeOf(all.dtype);
+  std::optional<client::Draft> begun;
+  std::exception_ptr interruption;
   for (int64_t first = 0; first < all.size();) {
     const model::Layout piece = model::PieceAt(all, first, most);
-    {
-      const auto staged = Upload(kCaller, array.session(), {piece.dtype, piece.shape},
-                                 source.first(piece.bytes()), nullptr, stream);
-      model::Operation operation{.action = model::action::Copy{}, .operands = {staged->operand()}};
-      SendWrite(*Access::State(kCaller, client::ViewOf(array, piece)), operation, stream);
+    try {
+      WritePiece(client::ViewOf(array, piece), source.first(piece.bytes()));
+    } catch (const Error& error) {
+      // One that is cancelled again holds that error.
+      if (error.kind() != ErrorKind::cancelled || interruption) throw;
+      interruption = std::current_exception();
+      continue;
+    } catch (const std::bad_alloc&) {
+      throw;
+    } catch (...) {
+      interruption = std::current_exception();
+      continue;
     }
-    array.wait();
+    if (!begun) begun.emplace(array);
     source = source.subspan(piece.bytes());
     first += piece.size();
   }
+  if (interruption) std::rethrow_exception(interruption);
 }
 
 model::Operation DownloadOf(std::string_view caller, const ArrayState& source,
