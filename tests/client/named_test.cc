@@ -79,7 +79,7 @@ TEST_P(Named, ASaveIsOfOneVersionAndHoldsUpNoWriter) {
   EXPECT_EQ(file.get(), EOF);
 }
 
-TEST(Save, AViewWithoutRoomToBePackedGoesInPiecesUnlessOthersCanWriteIt) {
+TEST(Save, AViewWithoutRoomToBePackedIsSavedAlsoIfOthersCanWriteIt) {
   const harness::Daemon daemon({"--device-memory", "10MiB"});
   const Session session = connect(daemon.address());
   const Array row = session.arange(1000, DType::int32);
@@ -94,7 +94,8 @@ TEST(Save, AViewWithoutRoomToBePackedGoesInPiecesUnlessOthersCanWriteIt) {
   EXPECT_EQ(last, Counting(1000));
 
   row.publish("row");
-  EXPECT_TRUE(Fails(ErrorKind::memory, "out of memory", [&] { save(path, rows); }));
+  save(path + ".npy", rows);
+  EXPECT_EQ(std::ifstream(path + ".npy", std::ios::ate).tellg(), 128 + rows.nbytes());
 }
 
 TEST_P(Named, ASaveThatFailsHalfWayLeavesNothingBehind) {
