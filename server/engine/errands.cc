@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/plan/effort.h"
 
 namespace arrayd::engine {
 namespace {
@@ -79,6 +80,10 @@ absl::StatusOr<memory::Fence> Errands::Submit(schedule::Queue& queue, const Uses
     if (end.ok()) entry.end = end->event;
     entry.stream = uses.stream;
     entry.is_write = uses.is_write;
+    entry.is_given = !uses.is_write && reads.empty() &&
+                     std::ranges::all_of(uses.results, [](const plan::Node* result) {
+                       return plan::IsGiven(*result);
+                     });
     // Those of a launch that fails keep their recipes.
     if (!stopped) {
       for (plan::Node* result : uses.results) entry.results.push_back(result->weak_from_this());
@@ -165,7 +170,8 @@ void Errands::StopAll() {
   const std::lock_guard lock(mutex_);
   if (current_ != nullptr) current_->Stop();
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-    if (!entry->errand->stopped() && !entry->end->Ready()) entry->errand->Stop();
+    if (!entry->is_given && !entry->errand->stopped() && !entry->end->Ready())
+      entry->errand->Stop();
   }
   queues_.NoteStopped();
 }

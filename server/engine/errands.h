@@ -97,7 +97,8 @@ class Errands {
     std::vector<Holder> events;
     bool is_write = false;
     std::weak_ptr<Buffer> target;
-    bool seen = false;  // By StopUnwanted.
+    bool is_given = false;  // It only makes a fill or a range, so StopAll spares it.
+    bool seen = false;      // By StopUnwanted.
   };
 
   // These need the lock.

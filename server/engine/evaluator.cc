@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "proto/model/error.h"
-#include "proto/model/operation.h"
+#include "server/plan/effort.h"
 #include "server/plan/orphans.h"
 #include "server/plan/slices.h"
 
@@ -22,12 +22,6 @@ using plan::Task;
 // A value that has served in another kernel is more likely a spent local than an awaited result.
 bool IsUnstarted(const Node& node) {
   return node.handles > 0 && ((node.pending() && node.times_computed == 0) || node.arrival);
-}
-
-// Whether a client thinks of it as data that it gave, and not as work.
-bool IsGiven(const Node& node) {
-  return node.origin.name == model::Name(model::action::Fill{}) ||
-         node.origin.name == model::Name(model::action::Range{});
 }
 
 bool IsConsumedOnItsStream(const Node& node) {
@@ -136,7 +130,7 @@ std::vector<NodePtr> Evaluator::Unstarted() {
 void Evaluator::FailUnstarted(const absl::Status& error) {
   for (plan::WatchList& list : unstarted_) {
     for (const NodePtr& node : list.Current()) {
-      if (node->pending() && !IsGiven(*node))
+      if (node->pending() && !plan::IsGiven(*node))
         node->Fail(model::InContext(node->origin.name, error));
     }
   }

@@ -109,7 +109,11 @@ absl::Status Step::OpenNamed(Buffer* written) {
       named.push_back(buffer);
     }
   }
-  if (written != nullptr && written->named != nullptr) ARRAYD_RETURN_IF_ERROR(PrepareOperands());
+  // A mapped buffer has only one version, so its writers wait for its readers too.
+  const auto holds_others_up = [&](const Buffer* buffer) {
+    return buffer == written || buffer->named->mapped();
+  };
+  if (std::ranges::any_of(named, holds_others_up)) ARRAYD_RETURN_IF_ERROR(PrepareOperands());
   // All sessions take their turns in one order.
   std::ranges::sort(named, {}, [](const Buffer* buffer) { return buffer->named.get(); });
   named.erase(std::unique(named.begin(), named.end()), named.end());
@@ -123,8 +127,8 @@ absl::Status Step::OpenNamed(Buffer* written) {
   return absl::OkStatus();
 }
 
-// Other sessions wait for a writer's turn, and then for its write. They must not wait for its
-// client, nor for all the work that leads up to the write.
+// Other sessions will wait for the step's turn, and then for its kernel. They must not wait for its
+// client, nor for all the work that leads up to it.
 absl::Status Step::PrepareOperands() {
   schedule::Events ends;
   for (const Buffer* buffer : opened_) {

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "proto/ir/cost.h"
+#include "proto/model/operation.h"
 
 namespace arrayd::plan {
 namespace {
@@ -19,6 +20,11 @@ int InstructionsPerElement(const Node& node) {
 }
 
 }  // namespace
+
+bool IsGiven(const Node& node) {
+  return node.origin.name == model::Name(model::action::Fill{}) ||
+         node.origin.name == model::Name(model::action::Range{});
+}
 
 bool IsCostly(const Node& value) {
   if (!value.pending()) return false;
