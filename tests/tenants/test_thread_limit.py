@@ -51,7 +51,7 @@ def refusal_of(call):
     """What the error says, or None if the call works."""
     try:
         call()
-    except (MemoryError, ConnectionError) as error:
+    except (MemoryError, RuntimeError, ConnectionError) as error:
         return str(error)
     return None
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "arrayd/v1/service.pb.h"
+#include "proto/model/error.h"
 
 namespace arrayd::client {
 namespace {
@@ -24,6 +25,15 @@ class UnaryCall final : public Call {
 
 std::unique_ptr<Call> MakeUnary(const char* method, std::string_view request, Finished finished) {
   return std::make_unique<UnaryCall>(method, request, std::move(finished));
+}
+
+absl::Status ExplainRefusal(const absl::Status& status) {
+  if (!absl::IsResourceExhausted(status) || model::KindOf(status) != model::ErrorKind::kConnection)
+    return status;
+  // A lack of memory would be taken to lie in the array.
+  return model::Error(model::ErrorKind::kInternal,
+                      "the daemon refused the call, as it does when it can start no thread: " +
+                          std::string(status.message()) + ". The session goes on, so try again");
 }
 
 std::unique_ptr<Call> MakeProbe(std::function<void(bool)> finished) {

@@ -16,6 +16,10 @@ using Finished = std::function<void(const absl::Status&)>;
 // A call whose answer is all in its status. `method` is a literal.
 std::unique_ptr<Call> MakeUnary(const char* method, std::string_view request, Finished finished);
 
+// For the status of any call. gRPC refuses one for which the daemon can start no thread, and that
+// is no loss of the connection.
+absl::Status ExplainRefusal(const absl::Status& status);
+
 // A health check. Whatever the daemon answers, `finished` learns that it did.
 std::unique_ptr<Call> MakeProbe(std::function<void(bool answered)> finished);
 

@@ -32,7 +32,8 @@ void Canceller::CancelAll(Lock& lock) {
     link_.CheckAlive();
     const auto broken = [&, breaks = stream.breaks()] { return stream.breaks() != breaks; };
     const auto answer = std::make_shared<std::optional<absl::Status>>();
-    Start(link_, request, [answer](const absl::Status& status) { *answer = status; });
+    Start(link_, request,
+          [answer](const absl::Status& status) { *answer = ExplainRefusal(status); });
     link_.Block(lock, [&] { return answer->has_value() || broken(); });
     const absl::Status status = answer->value_or(absl::UnavailableError("the connection broke"));
     if (status.ok()) return;

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "client/src/transport/calls.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
 
@@ -77,7 +78,8 @@ void Transfers::Resume() {
 
 Transfer Transfers::TransferFor(const ReplyPtr& reply, uint64_t transfer, Transfer::Host host) {
   const std::string_view name = reply->destination ? "download" : "upload";
-  const auto finished = [this, reply, name, transfer](const absl::Status& status) {
+  const auto finished = [this, reply, name, transfer](const absl::Status& outcome) {
+    const absl::Status status = ExplainRefusal(outcome);
     link_.keepalive().Heard();
     batcher_.FinishTransfer(transfer);
     if (status.ok() || reply->transit.withdrawn ||
