@@ -42,6 +42,7 @@ void Notifier::After(Events events, Callback callback, int64_t held_bytes) {
     absl::Status started = kernels::StartThread(thread_, "an answer", [this] { Serve(); });
     if (!started.ok()) {
       lock.unlock();
+      if (fallback_ == WithoutThread::kWaitHere) return entry.Run();
       return entry.callback(std::move(started));
     }
   }

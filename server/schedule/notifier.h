@@ -22,12 +22,14 @@ class Notifier {
  public:
   using Callback = std::function<void(absl::Status)>;
 
-  Notifier() = default;
+  // What After does if it needs the thread and cannot start it.
+  enum class WithoutThread : uint8_t { kWaitHere, kCallBackWithError };
+
+  explicit Notifier(WithoutThread fallback = WithoutThread::kWaitHere) : fallback_(fallback) {}
   // Runs the remaining callbacks.
   ~Notifier();
 
-  // Calls back before returning if the events are ready, or about to be; or with an error, and
-  // without waiting, if it has no thread and can start none. Blocks while those that
+  // Calls back before returning if the events are ready, or about to be. Blocks while those that
   // wait hold too much memory, of which `held_bytes` is this callback's.
   void After(Events events, Callback callback, int64_t held_bytes);
 
@@ -42,6 +44,7 @@ class Notifier {
 
   void Serve();
 
+  const WithoutThread fallback_;
   std::atomic<int> unanswered_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -53,7 +53,13 @@ class Checkpoint final : public Untimed {
 
 Queue::Queue(std::unique_ptr<kernels::Stream> stream, uint64_t session,
              const std::atomic<bool>* cancelled)
-    : id_(NextId()), session_(session), cancelled_(cancelled), stream_(std::move(stream)) {}
+    : id_(NextId()),
+      session_(session),
+      cancelled_(cancelled),
+      stream_(std::move(stream)),
+      // A transfer's thread has only its copies to wait for. A session's must go on reading.
+      notifier_(session != 0 ? Notifier::WithoutThread::kCallBackWithError
+                             : Notifier::WithoutThread::kWaitHere) {}
 
 absl::Status Queue::CopyToDevice(memory::Block& target, int64_t offset,
                                  std::span<const std::byte> source) {

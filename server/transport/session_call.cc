@@ -1,6 +1,8 @@
 // The Session call: opening or resuming a session, and reading its batches.
 #include <grpcpp/support/method_handler.h>
 
+#include <exception>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -87,8 +89,17 @@ absl::Status Service::ServeSession(grpc::ServerContext& context, SessionStream& 
   welcome.set_acknowledged(entry->link->acknowledged);
   if (resumable) welcome.set_grace_milliseconds(resources_.grace.count());
 
-  const absl::StatusOr<Ending> ending = Attend(
-      *entry, context, carrier, response, hello.resume().received(), [this] { registry_.Stir(); });
+  absl::StatusOr<Ending> ending;
+  try {
+    ending = Attend(*entry, context, carrier, response, hello.resume().received(),
+                    [this] { registry_.Stir(); });
+  } catch (const std::exception& error) {
+    // As from a library that lacks a thread. After a resume, the rest of the batch would count as
+    // done, and the client would wait for its answers for ever.
+    const std::string reason = std::string("the daemon failed in a batch: ") + error.what();
+    registry_.Kill(entry->session->number(), reason).IgnoreError();
+    ending = absl::InternalError(reason);
+  }
   if (ending.ok() && *ending == Ending::kGoodbye) registry_.Close(id);
   registry_.Leave(id, *entry);
   return ending.status();

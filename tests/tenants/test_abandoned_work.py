@@ -101,7 +101,8 @@ def test_work_that_is_needed_survives_beside_work_that_is_dropped(session):
     source = needed()
     dependent = source + 1
     written[...] = needed()
-    download = needed().get_async()
+    with session.stream():  # Its event would keep all earlier work on the default one.
+        download = needed().get_async()
     del source
     with interrupted():
         held.get()

@@ -171,6 +171,8 @@ def test_at_any_moment_a_read_is_right_or_cancelled(daemon, session):
         finally:
             done.set()
         cancelling.result()
+    with contextlib.suppress(RuntimeError):
+        table.wait()  # The last write may have been dropped.
 
     assert "cancelled" in outcomes
     assert len(np.unique(daemon.connect("alice").attach("counter").get())) == 1

@@ -58,13 +58,15 @@ def refusal_of(call):
 
 def test_work_is_done_or_refused_and_later_work_is_done(daemon):
     session = daemon.connect("alice")
+    assert_is_free(daemon.connect("carol"))  # A driver may start threads of its own.
     host = np.arange(1 << 19, dtype="float64")
     uses = {
-        "a long kernel": lambda: reduction(session).wait(timeout=0.3),
         "a transfer": lambda: np.testing.assert_array_equal(session.asarray(host).get(), host),
         "persisting": lambda: session.asarray(host[:9000]).publish("table", persist=True),
         "cancelling": session.cancel,
-        "connecting": lambda: daemon.connect("bob", timeout=SOON),
+        # More than gRPC has threads to spare for.
+        "connecting": lambda: [daemon.connect("bob", timeout=SOON) for _ in range(4)],
+        "a long kernel": lambda: reduction(session).wait(timeout=0.3),
     }
 
     refusals = {}
@@ -75,6 +77,7 @@ def test_work_is_done_or_refused_and_later_work_is_done(daemon):
 
     assert any(refusals.values())
     assert all("thread" in refusal.lower() for refusal in refusals.values() if refusal), refusals
+    session.cancel()
     assert_is_free(session)
     del uses["a long kernel"]
     for name, use in uses.items():
