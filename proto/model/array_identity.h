@@ -28,5 +28,7 @@ std::optional<ArrayIdentity> ParseIdentity(std::string_view bytes);
 // The key in Completion.stats under which the daemon tells of a buffer's writes, and its reverse.
 std::string WritesKey(uint64_t buffer);
 std::optional<uint64_t> BufferOfKey(std::string_view key);
+// The key there which says that the answer has overtaken a write of the session to a named buffer.
+inline constexpr std::string_view kWritesPendingKey = "writes_pending";
 
 }  // namespace arrayd::model

@@ -127,6 +127,18 @@ std::shared_ptr<const kernels::Event> Errands::EndOfPrivateWork(int stream) {
   return last != entries_.rend() ? last->end : nullptr;
 }
 
+schedule::Events Errands::EndsOfSharedWrites() {
+  schedule::Events ends;
+  if (!any()) return ends;
+  const std::lock_guard lock(mutex_);
+  for (const Entry& entry : entries_) {
+    if (entry.errand->kind() == Errand::Kind::kAllOrNothing && entry.end != nullptr) {
+      ends.push_back(entry.end);
+    }
+  }
+  return ends;
+}
+
 bool Errands::StopUnwanted(absl::FunctionRef<std::vector<Holder>()> unwanted) {
   if (!any()) return false;
   const std::vector<Holder> listed = unwanted();

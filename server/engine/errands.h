@@ -63,7 +63,7 @@ class Errands {
   absl::StatusOr<memory::Fence> Submit(schedule::Queue& queue, const Uses& uses,
                                        absl::FunctionRef<absl::Status()> enqueue);
 
-  // Whether any launch may still be queued. If not, the next four do nothing.
+  // Whether any launch may still be queued. If not, the next five do nothing.
   bool any() const { return any_.load(std::memory_order_relaxed); }
   // While `holder` lives, the launches that end in these events are wanted.
   void Keep(const schedule::Events& ends, const Holder& holder);
@@ -73,6 +73,8 @@ class Errands {
   std::shared_ptr<const kernels::Errand> WriterOf(const memory::Block& block);
   // The end of the stream's latest launch whose results nobody else can see, or null.
   std::shared_ptr<const kernels::Event> EndOfPrivateWork(int stream);
+  // The ends of the writes to named or mapped buffers that may not have landed.
+  schedule::Events EndsOfSharedWrites();
 
   // Stops what nobody wants, if the work has lasted since the call before. The `unwanted` values
   // count as gone. Returns whether any work is left.

@@ -1,12 +1,26 @@
 #include "server/session/answers.h"
 
+#include <algorithm>
 #include <list>
 #include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "proto/model/array_identity.h"
+
 namespace arrayd::session {
+namespace {
+
+// A client takes an answer as word that its earlier writes have landed, but a read can overtake
+// one.
+void NoteOvertaken(const schedule::Events& writes, model::Completion& completion) {
+  if (completion.stats.empty() && !std::ranges::all_of(writes, &kernels::Event::Ready)) {
+    completion.stats.emplace(model::kWritesPendingKey, 1);
+  }
+}
+
+}  // namespace
 
 // The answers that wait for work. Whoever takes one out sends it.
 class Answers::Owed {
@@ -15,6 +29,7 @@ class Answers::Owed {
     uint64_t id = 0;
     std::chrono::steady_clock::time_point began;
     Later later;
+    schedule::Events earlier_writes;
   };
   // Empty once its answer has been revoked.
   using Slot = std::list<std::optional<Answer>>::iterator;
@@ -59,6 +74,7 @@ class Answers::Owed {
     if (completion.status.ok() && later.fill) completion.status = later.fill(completion);
     if (!completion.status.ok() && later.if_failed) later.if_failed();
     counts_.NoteAnswer(std::chrono::steady_clock::now() - answer.began, completion.status);
+    NoteOvertaken(answer.earlier_writes, completion);
     completions_.Send(std::move(completion));
   }
 
@@ -70,14 +86,16 @@ class Answers::Owed {
   std::vector<Answer> revoked_;
 };
 
-Answers::Answers(Completions& completions, tenant::Counts& counts, schedule::Queues& queues)
+Answers::Answers(Completions& completions, tenant::Counts& counts, engine::Engine& engine)
     : completions_(completions),
       counts_(counts),
-      queues_(queues),
+      queues_(engine.queues()),
+      errands_(engine.errands()),
       owed_(std::make_shared<Owed>(completions, counts)) {}
 
 void Answers::Send(model::Completion completion) {
   counts_.NoteAnswer(std::chrono::steady_clock::now() - batch_began_, completion.status);
+  if (errands_.any()) NoteOvertaken(errands_.EndsOfSharedWrites(), completion);
   completions_.SendNow(std::move(completion));
 }
 
@@ -86,9 +104,10 @@ void Answers::SendLater(uint64_t id, Later later) {
   schedule::Notifier& notifier = queues_.notifier(later.stream);
   schedule::Events events = std::exchange(later.outcome.events, {});
   const int64_t held_bytes = later.held_bytes;
-  if (events.empty()) return owed_->Send({id, batch_began_, std::move(later)}, absl::OkStatus());
+  Owed::Answer answer{id, batch_began_, std::move(later), errands_.EndsOfSharedWrites()};
+  if (events.empty()) return owed_->Send(answer, absl::OkStatus());
 
-  const auto slot = owed_->Add({id, batch_began_, std::move(later)});
+  const auto slot = owed_->Add(std::move(answer));
   // Only now: a cancellation interrupts the queues, then revokes, and then stops the work.
   if (queues_.interrupted()) return owed_->Deliver(slot, engine::Cancelled());
   notifier.After(

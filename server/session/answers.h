@@ -24,7 +24,7 @@ class Answers {
     std::function<void()> if_failed;
   };
 
-  Answers(Completions& completions, tenant::Counts& counts, schedule::Queues& queues);
+  Answers(Completions& completions, tenant::Counts& counts, engine::Engine& engine);
 
   // The latency of answers counts from here.
   void BeginBatch() { batch_began_ = std::chrono::steady_clock::now(); }
@@ -43,6 +43,7 @@ class Answers {
   Completions& completions_;
   tenant::Counts& counts_;
   schedule::Queues& queues_;
+  engine::Errands& errands_;
   const std::shared_ptr<Owed> owed_;  // The streams' notifiers outlive this.
   std::chrono::steady_clock::time_point batch_began_;
 };

@@ -30,7 +30,7 @@ struct State {
   int home = 0;  // The place of an operation that names no device and has no array.
 
   engine::Engine engine{resources.places, tenant, account, counts, number};
-  Answers answers{completions, counts, engine.queues()};
+  Answers answers{completions, counts, engine};
   Cancelling cancelling{engine, answers};
   Handles handles;
   NamedBuffers named;

@@ -16,7 +16,9 @@ void WriteNews::Deliver(model::Completion& completion, absl::FunctionRef<void()>
   // About 200 KiB, which leaves a message room for the answer itself.
   constexpr size_t kMostAtOnce = 4096;
   // Counters show no elements, and a client would take the news for more of them.
-  if (!completion.stats.empty()) return send();
+  const bool has_counters =
+      !completion.stats.empty() && completion.stats.begin()->first != model::kWritesPendingKey;
+  if (has_counters) return send();
   const std::lock_guard delivering(delivering_);
   std::unique_lock lock(untold_->mutex);
   auto& writes = untold_->writes;

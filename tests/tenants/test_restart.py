@@ -238,3 +238,20 @@ def test_a_session_may_choose_its_default_device(daemon):
     assert session.device.name == "cpu"
     assert {device.name for device in session.devices()} >= {"cpu", DEVICE}
     assert xp.stack([known, known]).device.name == "cpu"
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="on a GPU the session waits for the write's work")
+def test_a_read_that_overtakes_a_write_does_not_vouch_for_it(start):
+    daemon = start("--drain-timeout=0")
+    with daemon.connect("alice") as session:
+        xp.set_default_session(session)
+        xp.zeros(10**6).publish("table", persist=True)
+        table, small, x = xp.attach("table"), xp.arange(3).wait(), xp.arange(1e6).wait()
+        table[...] = abs(x[:, None] - x).sum(axis=1)
+        assert small.get().tolist() == [0, 1, 2]
+
+        daemon.stop()
+        daemon.start()
+
+        with pytest.raises(ConnectionError, match="nobody had waited for"):
+            eventually(lambda: xp.synchronize() or table[0].item() == 0)

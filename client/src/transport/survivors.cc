@@ -94,6 +94,7 @@ void Survivors::TakeNews(const model::Completion& completion) {
 
 void Survivors::Confirm(const Reply& reply, const model::Completion& completion) {
   if (!reply.waits_for_work || !(completion.status.ok() || completion.write_failed)) return;
+  if (completion.stats.contains(std::string(model::kWritesPendingKey))) return;
   std::erase_if(unconfirmed_, [&](const auto& write) {
     return write.first.second == reply.stream && write.second <= reply.id;
   });
