@@ -10,6 +10,8 @@ import pytest
 from ctl import Ctl, has_nvidia_card
 from scrape import METRICS, Scrape
 
+import arrayd
+
 DAY = 86400
 
 on_stand_in = pytest.mark.skipif(
@@ -152,3 +154,13 @@ def test_the_cpu_is_no_finding_where_no_gpu_is_meant_to_be_used(start_on, device
     assert "GPU" not in doctor(daemon)
     assert Scrape(daemon)("gpu_failed") == 0
     daemon.kill()
+
+
+@on_stand_in
+def test_a_private_daemon_tells_its_program_of_the_fall(monkeypatch, capfd):
+    monkeypatch.setenv("GPUSIM_DRIVER_VERSION", "12000")
+
+    with arrayd.connect("private") as session:
+        assert session.device.name == "cpu"
+
+    assert re.search("chose the CPU.*too old", capfd.readouterr().err)

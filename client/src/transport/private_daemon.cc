@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <filesystem>
 #include <string_view>
@@ -56,6 +57,11 @@ std::string FolderTemplate() {
   const std::string parent = variable != nullptr ? variable : "";
   const bool usable = parent.starts_with('/') && parent.size() <= kLongestParent;
   return (usable ? parent : "/tmp") + "/arrayd-XXXXXX";
+}
+
+bool SetsLogLevel(const std::vector<std::string>& arguments) {
+  return std::ranges::any_of(
+      arguments, [](const std::string& flag) { return flag.starts_with("--log-level"); });
 }
 
 bool Listens(const std::string& path) {
@@ -123,6 +129,11 @@ absl::StatusOr<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const Connec
   ARRAYD_RETURN_IF_ERROR(
       daemon->Spawn(program.empty() ? FindProgram() : program, options.daemon_arguments));
   ARRAYD_RETURN_IF_ERROR(daemon->AwaitListening(options));
+  // Nobody else reads its log, and so would hear that it has fallen back to the CPU, say.
+  if (const std::string warnings = daemon->LastWords();
+      !warnings.empty() && !SetsLogLevel(options.daemon_arguments)) {
+    std::fprintf(stderr, "arrayd: the private daemon says: %s\n", warnings.c_str());
+  }
   return daemon;
 }
 
@@ -163,10 +174,7 @@ absl::Status PrivateDaemon::Spawn(const std::string& program,
 
   std::vector<std::string> command = {program, "--listen", model::ToString(address()),
                                       "--exit-with-fd", std::to_string(kLifelineInDaemon)};
-  const auto sets_level = [](const std::string& flag) { return flag.starts_with("--log-level"); };
-  if (std::ranges::none_of(arguments, sets_level)) {
-    command.insert(command.end(), {"--log-level", "warn"});
-  }
+  if (!SetsLogLevel(arguments)) command.insert(command.end(), {"--log-level", "warn"});
   command.insert(command.end(), arguments.begin(), arguments.end());
 
   const int error = SpawnDetached(std::move(command), log_, daemon_end, pid_);
