@@ -67,6 +67,7 @@ std::vector<std::string> Daemon::Command(const std::vector<std::string>& flags) 
   std::vector<std::string> command = {DaemonProgram(), "--listen", unix_address_, "--listen",
                                       "127.0.0.1:0"};
   if (!Sets(flags, "--device")) command.insert(command.end(), {"--device", TestDevice()});
+  if (!Sets(flags, "--anonymous")) command.emplace_back("--anonymous");
   if (!Sets(flags, "--state-dir")) {
     ShareKernelCache(state_dir());
     command.insert(command.end(), {"--state-dir", state_dir()});
