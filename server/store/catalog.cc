@@ -120,8 +120,9 @@ absl::StatusOr<NamedArray> Describe(const Record& record,
 
 NamedArray Catalog::Entry::Described() const {
   NamedArray described = array;
-  described.unsaved = array.persisted && buffer != nullptr &&
-                      (buffer->mapped() || buffer->writes() != writes_saved);
+  const bool may_differ =
+      buffer != nullptr && (buffer->mapped() || buffer->writes() != writes_saved);
+  described.unsaved = array.persisted && (may_differ || file_is_damaged);
   return described;
 }
 
@@ -205,15 +206,20 @@ absl::Status Catalog::Save(const Key& key,
     const Claim claim(*this, key);
     std::optional<Entry> entry = Find(key);
     if (!entry || !entry->Described().unsaved) return absl::OkStatus();
-    ARRAYD_ASSIGN_OR_RETURN(const Snapshot elements, snapshot(*entry));
+    const bool has_bytes = entry->buffer != nullptr;
+    Snapshot elements{.source = [](int64_t, std::span<std::byte>) { return absl::OkStatus(); }};
+    if (has_bytes) {
+      ARRAYD_ASSIGN_OR_RETURN(elements, snapshot(*entry));
+    }
     std::string digest;
-    if (entry->buffer->mapped()) {
+    if (has_bytes && entry->buffer->mapped()) {
       ARRAYD_ASSIGN_OR_RETURN(digest, DigestOf(elements.source, entry->array.layout.bytes()));
-      only_looked = digest == entry->digest;
+      only_looked = digest == entry->digest && !entry->file_is_damaged;
     }
     if (!only_looked) ARRAYD_RETURN_IF_ERROR(UpdateArchive(*entry, elements, true));
     entry->writes_saved = elements.writes;
     entry->digest = std::move(digest);
+    entry->file_is_damaged = false;
     Put(key, *std::move(entry));
     return absl::OkStatus();
   };
@@ -270,7 +276,8 @@ absl::StatusOr<Catalog::Named> Catalog::AttachAgain(std::string_view caller, con
   if (!entry.Has(*identity)) {
     return refusal(model::ErrorKind::kName,
                    "is not that very version: it was replaced, has gone back to an earlier "
-                   "version, or was saved while mapped or not contiguous");
+                   "version, was written between two restarts, or was saved while mapped or not "
+                   "contiguous");
   }
   Named named{AsSeenBy(caller, entry.Described()), entry.buffer};
   if (!attach.read_only && !named.array.writable)
@@ -300,6 +307,23 @@ absl::StatusOr<Archive::Files> Catalog::OpenFiles(const Key& key) {
   const std::optional<Entry> entry = Find(key);
   if (!entry || !entry->array.persisted) return Missing(key.first, key.second);
   return archive_->Open(key.first, key.second);
+}
+
+absl::Status Catalog::Mend(const Key& key) {
+  const Claim claim(*this, key);
+  std::optional<Entry> entry = Find(key);
+  if (!entry || !entry->array.persisted) return Missing(key.first, key.second);
+  if (entry->unloaded) {
+    absl::Status status = archive_->Read(
+        *entry->unloaded, [](int64_t, std::span<const std::byte>) { return absl::OkStatus(); });
+    if (absl::IsDataLoss(status)) Erase(key);
+    return status;
+  }
+  // The new file needs another generation, or it would be discarded as the old one.
+  if (entry->buffer != nullptr) entry->buffer->CountWrite();
+  entry->file_is_damaged = true;
+  Put(key, *std::move(entry));
+  return absl::OkStatus();
 }
 
 absl::Status Catalog::Import(const Stored& stored, bool replace, const Archive::Source& source,

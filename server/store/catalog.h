@@ -85,6 +85,9 @@ class Catalog {
 
   // A persisted array as it was last saved. The kind is kName if there is none.
   absl::StatusOr<Archive::Files> OpenFiles(const Key& key);
+  // For an array whose files proved damaged or missing. If it is in memory, the next Save writes it
+  // anew. Otherwise its file is checked, and DATA_LOSS means that the array has been set aside.
+  absl::Status Mend(const Key& key);
   // Persists the elements from `source`, whatever the quotas say, if `verify` then passes.
   absl::Status Import(const Stored& stored, bool replace, const Archive::Source& source,
                       absl::FunctionRef<absl::Status()> verify);
@@ -101,6 +104,7 @@ class Catalog {
     std::optional<Stored> unloaded;
     int64_t writes_saved = 0;
     std::string digest;  // Of a mapped buffer's elements, as they were last saved.
+    bool file_is_damaged = false;
     std::shared_ptr<void> watch;
     std::shared_ptr<tenant::Holding> grants;  // What its lists of readers and writers cost.
 
