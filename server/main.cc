@@ -173,8 +173,9 @@ absl::Status Run(const Options& options, std::span<const char* const> command_li
   if (options.tls) {
     ARRAYD_ASSIGN_OR_RETURN(certificates, auth::Certificates::Load(*options.tls));
   }
-  transport::Upkeep upkeep(*authenticator,
-                           {gpu_failure, state ? &state->archive() : nullptr, certificates.get()});
+  transport::Upkeep upkeep(
+      *authenticator,
+      {gpu_failure, resources.homes, state ? &state->archive() : nullptr, certificates.get()});
   std::unique_ptr<metrics::Endpoint> endpoint;
   if (options.metrics_listen) {
     ARRAYD_ASSIGN_OR_RETURN(

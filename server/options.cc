@@ -40,6 +40,10 @@ absl::Status CheckHostAndPort(const std::string& text) {
   return absl::InvalidArgumentError(text + " is not HOST:PORT, such as 127.0.0.1:9742");
 }
 
+absl::Status CheckNotEmpty(const std::string& text) {
+  return text.empty() ? absl::InvalidArgumentError("must not be empty") : absl::OkStatus();
+}
+
 absl::Status CheckDevice(const std::string& text) { return ParseDeviceChoice(text).status(); }
 
 absl::Status CheckDescriptor(const std::string& text) {
@@ -115,7 +119,8 @@ struct Security {
 void AddAccessOptions(CLI::App& app, Options& options, Security& security) {
   app.option_defaults()->group("Access");
   const auto add_file = [&](const char* name, std::string& path, const char* meaning) {
-    AddPath(app, name, path, "FILE", meaning);
+    // An unset variable in a template must not turn a safeguard off.
+    AddPath(app, name, path, "FILE", meaning)->check(Checked(CheckNotEmpty));
   };
   add_file("--token-file", security.token_file, "Bearer tokens, as lines of `NAME sha256:HEX`");
   add_file("--tls-cert", security.tls.certificate, "The certificate chain for every TCP address");
@@ -338,7 +343,12 @@ absl::StatusOr<Options> ParseOptions(int argc, const char* const* argv) {
         options.config_file, Configurer(app, options.tenants).Load(options.config_file)));
   }
   options.fixed = FixedSettings(app);
-  for (const std::string& address : listen) options.listen.push_back(*model::ParseAddress(address));
+  for (const std::string& text : listen) {
+    const model::Address& address = options.listen.emplace_back(*model::ParseAddress(text));
+    if (std::ranges::count(listen, text) > 1 && (address.is_unix() || address.port != 0)) {
+      return absl::InvalidArgumentError("--listen: " + text + " is given twice");
+    }
+  }
   options.device = *ParseDeviceChoice(device);
   options.idle_delay = std::chrono::milliseconds(idle_delay);
   options.session_timeout = std::chrono::seconds(session_timeout);

@@ -47,8 +47,7 @@ Finding CheckState(const v1::StateUpkeep& state) {
 std::vector<Finding> CheckUpkeep(const v1::Upkeep& upkeep) {
   std::vector<Finding> findings;
   if (!upkeep.gpu_failure().empty()) {
-    findings.push_back({"GPU", Finding::kFailed,
-                        "the daemon has fallen back to the CPU: " + upkeep.gpu_failure(),
+    findings.push_back({"GPU", Finding::kFailed, upkeep.gpu_failure(),
                         "put that right in the daemon's environment, and restart it; or start it "
                         "with `--device cpu`, if the CPU is what you want"});
   }

@@ -25,7 +25,7 @@ groups:
         expr: arrayd_gpu_failed == 1
         labels: {severity: critical}
         annotations:
-          summary: "arrayd on {{ $labels.instance }} has fallen back to the CPU. Run arrayctl doctor."
+          summary: "arrayd on {{ $labels.instance }} could not open a GPU. Run arrayctl doctor."
 
       - alert: ArraydDamagedArrays
         expr: arrayd_damaged_arrays + arrayd_unreadable_arrays > 0

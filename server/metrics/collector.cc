@@ -60,8 +60,8 @@ std::string NameOfKind(int kind) {
 }
 
 void AddUpkeep(Sheet& sheet, const v1::Upkeep& upkeep) {
-  sheet.Gauge("arrayd_gpu_failed", "1 if the daemon uses the CPU because a GPU's driver failed.",
-              {}, upkeep.gpu_failure().empty() ? 0 : 1);
+  sheet.Gauge("arrayd_gpu_failed", "1 if the daemon does without a GPU that it could not open.", {},
+              upkeep.gpu_failure().empty() ? 0 : 1);
   sheet.Gauge("arrayd_damaged_arrays", "Damaged persisted arrays in the state folder.", {},
               upkeep.state().damaged_arrays());
   sheet.Gauge("arrayd_unreadable_arrays", "Persisted arrays that could not be read at the start.",

@@ -23,9 +23,10 @@ constexpr std::chrono::milliseconds kCancellingPoll{1};
 absl::StatusOr<tenant::Homes::Home> ChooseHome(Resources& resources, tenant::Tenant& tenant,
                                                std::string_view device) {
   const auto named_bytes = [&] {
-    std::vector<int64_t> bytes(resources.places.size());
+    std::vector<tenant::Homes::NamedBytes> bytes(resources.places.size());
     for (const model::NamedArray& array : resources.catalog.All()) {
-      if (array.owner == tenant.name()) bytes[array.device] += array.buffer_bytes;
+      if (array.owner == tenant.name()) bytes[array.device].own += array.buffer_bytes;
+      bytes[array.device].everyones += array.buffer_bytes;
     }
     return bytes;
   };

@@ -52,8 +52,10 @@ absl::StatusOr<int> ReadVersion(const fs::path& file) {
 
 absl::Status StateDirectory::Check(const fs::path& path) {
   std::error_code error;
-  if (fs::exists(path, error) && !fs::is_directory(path, error)) {
-    return absl::FailedPreconditionError("the state folder " + path.string() + " is no folder");
+  for (fs::path part = path; part.has_relative_path(); part = part.parent_path()) {
+    if (fs::exists(part, error) && !fs::is_directory(part, error)) {
+      return absl::FailedPreconditionError("--state-dir: " + part.string() + " is no folder");
+    }
   }
   const fs::path file = path / "version";
   return fs::exists(file, error) ? ReadVersion(file).status() : absl::OkStatus();

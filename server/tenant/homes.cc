@@ -57,7 +57,7 @@ Homes::Home Homes::ChooseGpu(Tenant& tenant, const Wish& wish) {
     spdlog::warn("tenant {} gets another GPU: {}", model::Quote(tenant.name()),
                  std::string(opened.message()));
     const std::lock_guard failing(mutex_);
-    failed_until_[*home] = Clock::now() + kRestAfterFailure;
+    failures_[*home] = {opened, Clock::now() + kRestAfterFailure};
   }
 }
 
@@ -65,23 +65,34 @@ int Homes::BestGpu(Tenant& tenant, const Wish& wish) const {
   std::vector<int> gpus;
   for (int place = 0; place < places_.size(); ++place) {
     if (place == places_.host()) continue;
-    if (!places_.is_open(place) && Clock::now() < failed_until_[place]) continue;
+    if (!places_.is_open(place) && Clock::now() < failures_[place].rests_until) continue;
     const auto sessions = users_[place].find(&tenant);
     if (sessions != users_[place].end() && sessions->second.chosen > 0) return place;
     gpus.push_back(place);
   }
   if (gpus.size() == 1) return gpus[0];
-  const std::vector<int64_t> named = wish.named_bytes();
-  return std::ranges::min(gpus, {},
-                          [&](int place) { return std::tuple(-named[place], LoadOf(place)); });
+  const std::vector<NamedBytes> named = wish.named_bytes();
+  return std::ranges::min(gpus, {}, [&](int place) {
+    return std::tuple(-named[place].own, LoadOf(place, named[place].everyones));
+  });
 }
 
-double Homes::LoadOf(int place) const {
-  const double tenants = kLoadPerTenant * static_cast<double>(users_[place].size());
-  if (!places_.is_open(place)) return tenants;
-  const memory::Pool& pool = places_.pool(place);
-  const int64_t bytes = pool.usage().in_use + places_.spilled(place).now;
-  return tenants + static_cast<double>(bytes) / static_cast<double>(pool.limit());
+// After a restart, persisted arrays take no memory until they are attached.
+double Homes::LoadOf(int place, int64_t named_bytes) const {
+  const int64_t held =
+      places_.is_open(place) ? places_.pool(place).usage().in_use + places_.spilled(place).now : 0;
+  return kLoadPerTenant * static_cast<double>(users_[place].size()) +
+         static_cast<double>(std::max(held, named_bytes)) /
+             static_cast<double>(places_.Describe()[place].memory_bytes);
+}
+
+absl::Status Homes::Failure() const {
+  const std::lock_guard lock(mutex_);
+  absl::Status failure;
+  for (int place = 0; place < places_.size(); ++place) {
+    if (!places_.is_open(place)) failure.Update(failures_[place].cause);
+  }
+  return failure;
 }
 
 Homes::Home Homes::Settle(const Tenant& tenant, int place, bool was_chosen) {

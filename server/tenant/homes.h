@@ -19,19 +19,27 @@ class Homes {
   // A session's default place, which is open. The tenant counts as a user of it while this lives.
   using Home = std::shared_ptr<const int>;
 
+  // The named arrays on one place, loaded or not.
+  struct NamedBytes {
+    int64_t own = 0;
+    int64_t everyones = 0;
+  };
+
   struct Wish {
     // The client's choice. If empty, it is the tenant's `device` key, or else the daemon's choice.
     std::string_view device;
     // Whether the daemon chooses among its GPUs, and does not just give the first place.
     bool spreads = false;
-    // The bytes of the tenant's named arrays on each place, loaded or not.
-    std::function<std::vector<int64_t>()> named_bytes;
+    // By place.
+    std::function<std::vector<NamedBytes>()> named_bytes;
   };
 
   explicit Homes(memory::Places& places)
-      : places_(places), users_(places.size()), failed_until_(places.size()) {}
+      : places_(places), users_(places.size()), failures_(places.size()) {}
 
   absl::StatusOr<Home> Choose(Tenant& tenant, const Wish& wish);
+  // Why it has passed over a GPU that is still not open.
+  absl::Status Failure() const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -40,7 +48,7 @@ class Homes {
   Home ChooseGpu(Tenant& tenant, const Wish& wish);
   // These need the lock.
   int BestGpu(Tenant& tenant, const Wish& wish) const;
-  double LoadOf(int place) const;
+  double LoadOf(int place, int64_t named_bytes) const;
   Home Settle(const Tenant& tenant, int place, bool was_chosen);
 
   struct Sessions {
@@ -48,11 +56,16 @@ class Homes {
     int chosen = 0;  // Those that the daemon has put there.
   };
 
+  struct Setback {
+    absl::Status cause;
+    Clock::time_point rests_until;
+  };
+
   memory::Places& places_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   // Both by place.
   std::vector<std::map<const Tenant*, Sessions>> users_;
-  std::vector<Clock::time_point> failed_until_;
+  std::vector<Setback> failures_;
 };
 
 }  // namespace arrayd::tenant

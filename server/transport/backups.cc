@@ -42,9 +42,27 @@ absl::Status SendNpy(Writer& writer, Archive::Files& files) {
   return sum.Finish() == files.stored.sha256 ? absl::OkStatus() : Mismatch();
 }
 
+// What to tell of an array whose files have proved damaged, once the daemon has done what it can.
+absl::Status Mend(session::Resources& resources, const store::Catalog::Key& key,
+                  const absl::Status& damage) {
+  const std::string cause(damage.message());
+  spdlog::error("a backup has found the persisted array {} of {} damaged: {}",
+                model::Quote(key.second), model::Quote(key.first), cause);
+  absl::Status mended = resources.catalog.Mend(key);
+  if (mended.ok()) mended = session::SaveNow(resources, key);
+  if (!mended.ok()) return damage;
+  return store::Damage(cause + "; the daemon has now saved it anew from memory, so back up again");
+}
+
 // Fails only if the call does.
-absl::Status SendArray(Writer& writer, const model::NamedArray& array,
-                       absl::StatusOr<Archive::Files> files) {
+absl::Status SendArray(Writer& writer, session::Resources& resources,
+                       const model::NamedArray& array) {
+  const store::Catalog::Key key(array.owner, array.name);
+  const absl::Status saved = array.unsaved ? session::SaveNow(resources, key) : absl::OkStatus();
+  absl::StatusOr<Archive::Files> files = saved.ok() ? resources.catalog.OpenFiles(key) : saved;
+  const bool was_removed = !files.ok() && model::KindOf(files.status()) == model::ErrorKind::kName;
+  if (was_removed) return absl::OkStatus();
+
   v1::BackupPiece piece;
   v1::BackupPiece::Array& head = *piece.mutable_array();
   head.set_owner(array.owner);
@@ -56,7 +74,8 @@ absl::Status SendArray(Writer& writer, const model::NamedArray& array,
     head.set_npy_bytes(files->npy.size());
   }
   ARRAYD_RETURN_IF_ERROR(Send(writer, piece));
-  const absl::Status sent = files.ok() ? SendNpy(writer, *files) : files.status();
+  absl::Status sent = files.ok() ? SendNpy(writer, *files) : files.status();
+  if (absl::IsDataLoss(sent) || absl::IsNotFound(sent)) sent = Mend(resources, key, sent);
   piece.mutable_end()->set_problem(std::string(sent.message()));
   return Send(writer, piece);
 }
@@ -152,13 +171,7 @@ absl::Status Backups::SendAll(const grpc::ServerContext& context, Writer& writer
   format.set_format(StateDirectory::kVersion);
   ARRAYD_RETURN_IF_ERROR(Send(writer, format));
   for (const model::NamedArray& array : resources_.catalog.All()) {
-    if (!array.persisted) continue;
-    const store::Catalog::Key key(array.owner, array.name);
-    const absl::Status saved = array.unsaved ? session::SaveNow(resources_, key) : absl::OkStatus();
-    absl::StatusOr<Archive::Files> files = saved.ok() ? resources_.catalog.OpenFiles(key) : saved;
-    const bool was_removed =
-        !files.ok() && model::KindOf(files.status()) == model::ErrorKind::kName;
-    if (!was_removed) ARRAYD_RETURN_IF_ERROR(SendArray(writer, array, std::move(files)));
+    if (array.persisted) ARRAYD_RETURN_IF_ERROR(SendArray(writer, resources_, array));
   }
   return absl::OkStatus();
 }

@@ -3,15 +3,20 @@
 #include <string>
 
 #include "proto/codec/grpc_status.h"
+#include "proto/model/error.h"
 #include "server/auth/authenticator.h"
 #include "server/auth/certificates.h"
 #include "server/store/archive.h"
+#include "server/tenant/homes.h"
 
 namespace arrayd::transport {
 
 v1::Upkeep Upkeep::Describe() const {
   v1::Upkeep wire;
-  wire.set_gpu_failure(std::string(subjects_.gpu_failure.message()));
+  absl::Status gpu =
+      model::InContext("the daemon has fallen back to the CPU", subjects_.fall_to_cpu);
+  gpu.Update(subjects_.homes.Failure());
+  wire.set_gpu_failure(std::string(gpu.message()));
   if (subjects_.archive != nullptr) {
     const store::Archive::Losses losses = subjects_.archive->CountLosses();
     wire.mutable_state()->set_damaged_arrays(losses.damaged);

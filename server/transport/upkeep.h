@@ -13,13 +13,18 @@ namespace arrayd::store {
 class Archive;
 }
 
+namespace arrayd::tenant {
+class Homes;
+}
+
 namespace arrayd::transport {
 
 // Tells the doctor and the metrics what needs an operator. Thread-safe.
 class Upkeep final : public v1::UpkeepService::Service {
  public:
   struct Subjects {
-    absl::Status gpu_failure;
+    absl::Status fall_to_cpu;
+    const tenant::Homes& homes;
     // Either may be null.
     const store::Archive* archive = nullptr;
     const auth::Certificates* certificates = nullptr;

@@ -133,12 +133,13 @@ bool Try(std::string_view input) {
   Must(carrier.Attach(Must(MessageRings::Map(memory, MessageRings::End::kDaemon))));
 
   for (; client.read_by_daemon < kMaxReads; ++client.read_by_daemon) {
-    const absl::StatusOr<std::optional<std::string_view>> read = carrier.Read();
+    transport::Carrier::Message next;
+    const absl::StatusOr<bool> read = carrier.Read(next);
     Require(read.ok() || client.scribbled, "only scribbling damages the ring");
     if (!read.ok()) return false;
-    if (!read->has_value()) break;
-    const std::string_view message = **read;
-    Require(!carrier.came_by_ring() || message.size() < local::kMessageRingBytes,
+    if (!*read) break;
+    const std::string_view message = next.bytes;
+    Require(!next.came_by_ring || message.size() < local::kMessageRingBytes,
             "a message is shorter than its ring");
     Require(carrier.Write(grpc::Slice(message.data(), message.size())), "an answer can be sent");
   }

@@ -70,7 +70,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: broken}
             exp_annotations:
-              summary: "arrayd on broken has fallen back to the CPU. Run arrayctl doctor."
+              summary: "arrayd on broken could not open a GPU. Run arrayctl doctor."
       - alertname: ArraydDamagedArrays
         eval_time: 30m
         exp_alerts:

@@ -1,5 +1,6 @@
 """`arrayctl backup` and `restore`, on running daemons."""
 
+import re
 import shutil
 import stat
 import threading
@@ -153,13 +154,30 @@ def test_a_damaged_array_replaces_nothing_and_stops_no_other(source, backup, dam
     assert len(list(source.state.glob("arrays/*"))) == 2 * len(ARRAYS)
 
 
-def test_damage_on_the_daemons_disk_is_reported_and_not_copied(source, tmp_path):
+@pytest.mark.parametrize("damage", [flip_last_byte, Path.unlink])
+def test_damage_on_the_daemons_disk_is_reported_and_mended_from_memory(source, tmp_path, damage):
+    damage(files_of(source.state, "large")[1])
+
+    done = Ctl(source)("backup", tmp_path / "first", status=1)
+
+    assert re.search('"large" of "alice" is left out.*back up again', done.stderr)
+    assert len(list(tmp_path.glob("first/arrays/*"))) == 2 * (len(ARRAYS) - 1)
+    Ctl(source)("backup", tmp_path / "second")
+    np.testing.assert_array_equal(
+        np.load(files_of(tmp_path / "second", "large")[1]), ARRAYS["large"]
+    )
+
+
+def test_damage_that_memory_cannot_mend_shows_and_is_restored_over(source, backup, tmp_path):
+    source.stop()
+    source.start()
     flip_last_byte(files_of(source.state, "large")[1])
+    ctl = Ctl(source)
 
-    done = Ctl(source)("backup", tmp_path, status=1)
+    ctl("backup", tmp_path / "later", status=1)
 
-    assert '"large" of "alice" is left out' in done.stderr
-    assert len(list(tmp_path.glob("arrays/*"))) == 2 * (len(ARRAYS) - 1)
+    assert ctl.findings(status=1)["state"]["detail"] == "1 persisted array is damaged"
+    assert names(ctl.json("restore", backup)["copied"]) == {"large"}
 
 
 def test_nothing_is_overwritten_and_half_a_backup_is_none(source, backup):

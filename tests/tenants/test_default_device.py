@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import os
+import re
 
 import backend
 import pytest
@@ -89,13 +90,24 @@ def test_a_tenant_comes_back_to_its_named_arrays(start_on):
 
 
 @several_gpus
+def test_persisted_arrays_count_before_they_are_loaded(start_on):
+    daemon = start_on("auto")
+    daemon.connect("alice").ones(1000).publish("table", persist=True)
+    daemon.stop()
+    daemon.start()
+
+    assert default_of(open_for(daemon, "bob")) == "cuda:1"
+
+
+@several_gpus
 def test_a_gpu_that_cannot_be_opened_is_passed_over(start_on):
     daemon = start_on("auto", gpus=3, GPUSIM_FAILURES="cuDevicePrimaryCtxRetain#2=46")
 
     sessions = [open_for(daemon, tenant) for tenant in ("alice", "bob")]
 
     assert [*map(default_of, sessions)] == ["cuda:0", "cuda:2"]
-    assert "cannot use cuda:1" in daemon.log()
+    assert re.search(r"\d warning .*cannot use cuda:1", daemon.log())
+    assert "cannot use cuda:1" in daemon.wire("bob").call("GetUpkeep").gpu_failure
 
 
 @several_gpus

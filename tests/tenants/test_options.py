@@ -164,6 +164,9 @@ def test_check_makes_no_file(refusal, tmp_path):
         (["--token-file=given"], "alice", "line 1: expected NAME"),
         (["--tls-cert=given", "--tls-key=given"], "", "no PEM certificate"),
         (["--state-dir=given"], "", "is no folder"),
+        (["--state-dir=given/below"], "", "given is no folder"),
+        (["--listen=unix:socket"], "", "given twice"),
+        (["--config=given"], 'token-file = ""', "--token-file: must not be empty"),
     ],
 )
 def test_check_finds_what_a_start_would(refusal, flags, text, named):

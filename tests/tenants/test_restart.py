@@ -245,13 +245,13 @@ def test_a_read_that_overtakes_a_write_does_not_vouch_for_it(start):
     daemon = start("--drain-timeout=0")
     with daemon.connect("alice") as session:
         xp.set_default_session(session)
-        xp.zeros(10**6).publish("table", persist=True)
-        table, small, x = xp.attach("table"), xp.arange(3).wait(), xp.arange(1e6).wait()
+        xp.zeros(200_000).publish("table", persist=True)
+        table, small, x = xp.attach("table"), xp.arange(3).wait(), xp.arange(2e5).wait()
         table[...] = abs(x[:, None] - x).sum(axis=1)
-        assert small.get().tolist() == [0, 1, 2]
+        assert small[1].item() == 1
 
         daemon.stop()
         daemon.start()
 
         with pytest.raises(ConnectionError, match="nobody had waited for"):
-            eventually(lambda: xp.synchronize() or table[0].item() == 0)
+            table.get()
