@@ -50,7 +50,7 @@ absl::Status Mend(session::Resources& resources, const store::Catalog::Key& key,
                 model::Quote(key.second), model::Quote(key.first), cause);
   absl::Status mended = resources.catalog.Mend(key);
   if (mended.ok()) mended = session::SaveNow(resources, key);
-  if (!mended.ok()) return damage;
+  if (!mended.ok() || !resources.catalog.OpenFiles(key).ok()) return damage;
   return store::Damage(cause + "; the daemon has now saved it anew from memory, so back up again");
 }
 
