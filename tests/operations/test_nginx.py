@@ -147,5 +147,6 @@ def test_a_missing_daemon_behind_the_proxy_gives_the_proxys_status(nginx, daemon
     proxy = nginx()
     daemon.kill()
 
-    with pytest.raises(ConnectionError, match="502"):
+    with pytest.raises(ConnectionError, match=r"502.*the proxy's log") as caught:
         proxy.connect()
+    assert "--listen" not in str(caught.value)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "client/src/transport/errors.h"
 #include "proto/codec/grpc_status.h"
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
@@ -26,7 +27,9 @@ absl::Status Failure(StatusCode code, std::string_view cause) {
 // The codes are those that gRPC's protocol gives them.
 absl::Status FromHttp(int status) {
   const auto failure = [status](StatusCode code, std::string_view meaning) {
-    return Failure(code, fmt::format("a proxy answered with HTTP status {}{}", status, meaning));
+    return WithAdvice(
+        Failure(code, fmt::format("a proxy answered with HTTP status {}{}", status, meaning)),
+        "See the proxy's log, and check that it passes gRPC calls on to a daemon that is running.");
   };
   switch (status) {
     case 400:
