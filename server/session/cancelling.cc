@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/model/error.h"
 #include "server/session/actions.h"
 
 namespace arrayd::session {
@@ -60,6 +61,29 @@ void Cancelling::AttendToRequests() {
   answers_.SendRevoked();
 }
 
+absl::Status Cancelling::CheckWanted() {
+  const std::lock_guard lock(mutex_);
+  if (forsaken_.completions.contains(current_.load()->completion)) return engine::Cancelled();
+  return engine_.queues().CheckWanted();
+}
+
+absl::Status Cancelling::Await(const schedule::Events& ends, absl::FunctionRef<void()> on_news) {
+  for (const auto& end : ends) {
+    while (!end->Ready()) {
+      has_news_ = false;
+      ARRAYD_RETURN_IF_ERROR(CheckWanted());
+      on_news();
+      if (end->WaitUnless(has_news_)) break;
+    }
+  }
+  return CheckWanted();
+}
+
+std::vector<model::Handle> Cancelling::ForsakenHandles() {
+  const std::lock_guard lock(mutex_);
+  return {forsaken_.handles.begin(), forsaken_.handles.end()};
+}
+
 void Cancelling::Cancel(uint64_t through) {
   {
     const std::lock_guard lock(mutex_);
@@ -79,7 +103,7 @@ void Cancelling::Abandon(std::span<const uint64_t> completions) {
       if (forsaken_.completions.size() > kMaxAbandoned)
         forsaken_.completions.erase(forsaken_.completions.begin());
     }
-    attention_ = true;
+    attention_ = has_news_ = true;
     answers_.Revoke([&](uint64_t id) { return forsaken_.completions.contains(id); });
   }
   answers_.SendRevoked();
@@ -94,7 +118,7 @@ void Cancelling::LookAhead(absl::FunctionRef<void(ForsakenSearch&)> search) {
   lock.lock();
   forsaken_.handles = std::move(found.handles);
   if (forsaken_.handles.empty()) return;
-  attention_ = true;
+  attention_ = has_news_ = true;
   const model::Operation* operation = current_;
   if (operation == nullptr) return;
   if (IsPointless(*operation)) {
@@ -112,7 +136,7 @@ void Cancelling::StopAll() {
   engine_.queues().Interrupt();
   answers_.Revoke([](uint64_t /*id*/) { return true; });
   engine_.errands().StopAll();
-  has_stopped_all_ = true;
+  has_stopped_all_ = has_news_ = true;
   due_ = false;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <vector>
 
 #include "server/engine/engine.h"
 #include "server/session/answers.h"
@@ -47,6 +48,15 @@ class Cancelling {
     if (attention_) AttendToRequests();
   }
 
+  // These three are for an operation in its Scope.
+
+  // An error once it has been cancelled, or the client has stopped waiting for it.
+  absl::Status CheckWanted();
+  // Holds up the session until the events have happened, or CheckWanted fails. Calls `on_news`
+  // first, and whenever more handles may be forsaken.
+  absl::Status Await(const schedule::Events& ends, absl::FunctionRef<void()> on_news = [] {});
+  std::vector<model::Handle> ForsakenHandles();
+
   // The rest is for any thread.
 
   // Stops all work of the batches up to `through`, and of those that have been taken in. If
@@ -75,7 +85,8 @@ class Cancelling {
   // lock only when there is something to do. `current_` is good while the lock is held.
   std::atomic<const model::Operation*> current_ = nullptr;
   std::atomic<bool> attention_ = false;
-  std::atomic<bool> due_ = false;  // Changes under the lock.
+  std::atomic<bool> due_ = false;       // Changes under the lock.
+  std::atomic<bool> has_news_ = false;  // Wakes Await.
 
   std::mutex mutex_;
   uint64_t through_ = 0;

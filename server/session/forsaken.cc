@@ -20,7 +20,8 @@ bool OnlyComputes(const model::Action& any) {
 bool Forsaken::Covers(const model::Operation& operation) const {
   const auto has = [this](model::Handle handle) { return handles.contains(handle); };
   if (operation.completion != 0) {
-    return IsOneOf<action::Download, action::Wait>(operation.action) &&
+    return IsOneOf<action::Download, action::Wait, action::Publish, action::Map>(
+               operation.action) &&
            completions.contains(operation.completion) && !operation.operands.empty() &&
            std::ranges::all_of(operation.operands, [&](const model::Operand& operand) {
              const auto* array = std::get_if<model::ArrayOperand>(&operand);

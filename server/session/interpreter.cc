@@ -98,7 +98,8 @@ absl::Status Interpreter::ApplyInFull(const model::Operation& operation) {
   bool has_met_limit = false;
   const auto run = [&] {
     Call call(session_, operation);
-    absl::Status status = Resolve(call);
+    absl::Status status = AwaitPrivateWork(operation);
+    if (status.ok()) status = Resolve(call);
     if (status.ok()) {
       status = handles_charged_.Reach(handles.size() + std::ssize(operation.results) -
                                       std::ssize(operation.release));
@@ -159,6 +160,28 @@ void Interpreter::Reject(const model::Operation& operation, const absl::Status& 
   if (operation.completion != 0) session_.answers.Send({operation.completion, error});
 }
 
+// A write to a named array and a move into mapped memory cannot be stopped, so they begin only
+// after the stream's earlier work. The releases that would stop that work wait behind them, and are
+// therefore applied ahead of their turn.
+absl::Status Interpreter::AwaitPrivateWork(const model::Operation& operation) {
+  engine::Errands& errands = session_.engine.errands();
+  if (!errands.any()) return absl::OkStatus();
+  Handles& handles = session_.handles;
+  const engine::Array* target = operation.out ? handles.FindArray(operation.out->handle) : nullptr;
+  const bool writes_named = target != nullptr && target->buffer->named != nullptr;
+  if (!writes_named && !IsOneOf<model::action::Map>(operation.action)) return absl::OkStatus();
+  const absl::StatusOr<int> stream = handles.Stream(operation.stream);
+  auto end = stream.ok() ? errands.EndOfPrivateWork(*stream) : nullptr;
+  if (end == nullptr) return absl::OkStatus();
+  return session_.cancelling.Await({std::move(end)}, [&] {
+    for (const model::Handle handle : session_.cancelling.ForsakenHandles()) {
+      if (handles.FindArray(handle) == nullptr) continue;
+      Release(handle);
+      released_early_.insert(handle);
+    }
+  });
+}
+
 absl::Status Interpreter::Resolve(Call& call) const {
   const model::Operation& operation = call.operation;
   const Handles& handles = session_.handles;
@@ -168,12 +191,14 @@ absl::Status Interpreter::Resolve(Call& call) const {
     ARRAYD_RETURN_IF_ERROR(handles.CheckUnused(handle, std::exchange(earlier, handle)));
   }
   for (const model::Handle handle : operation.release) {
-    if (!IsResult(operation, handle)) ARRAYD_RETURN_IF_ERROR(handles.CheckLive(handle));
+    if (!IsResult(operation, handle) && !released_early_.contains(handle))
+      ARRAYD_RETURN_IF_ERROR(handles.CheckLive(handle));
   }
   ARRAYD_ASSIGN_OR_RETURN(origin.stream, handles.Stream(operation.stream));
   ARRAYD_ASSIGN_OR_RETURN(origin.pool, handles.Pool(operation.pool));
   for (const model::Operand& operand : operation.operands) {
     if (const auto* array = std::get_if<model::ArrayOperand>(&operand)) {
+      if (released_early_.contains(array->handle)) return engine::Cancelled();
       ARRAYD_ASSIGN_OR_RETURN(const engine::Array* held, handles.Array(*array));
       if (origin.pool == nullptr && held->buffer->value != nullptr)
         origin.pool = held->buffer->value->origin.pool;
@@ -188,6 +213,7 @@ absl::Status Interpreter::Resolve(Call& call) const {
     }
   }
   if (operation.out) {
+    if (released_early_.contains(operation.out->handle)) return engine::Cancelled();
     ARRAYD_RETURN_IF_ERROR(handles.CheckWritable(operation.out->handle));
     ARRAYD_ASSIGN_OR_RETURN(const engine::Array* held, handles.Array(*operation.out));
     call.out.emplace(held->buffer, LayoutOf(*operation.out, *held));
@@ -259,6 +285,7 @@ bool Interpreter::FailWrite(const model::Operation& operation, const absl::Statu
 }
 
 engine::BufferPtr Interpreter::Release(model::Handle handle) {
+  released_early_.erase(handle);
   engine::BufferPtr buffer;
   session_.handles.Remove(handle, [&](Entry& entry) {
     if (auto* array = std::get_if<engine::Array>(&entry)) {

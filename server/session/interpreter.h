@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/container/flat_hash_set.h"
 #include "server/session/call.h"
 
 namespace arrayd::session {
@@ -20,6 +21,7 @@ class Interpreter {
   absl::Status ApplyRecorded(const model::Operation& operation, engine::Recorder& recorder);
   bool ApplyShort(const model::Operation& operation);
   absl::Status ApplyInFull(const model::Operation& operation);
+  absl::Status AwaitPrivateWork(const model::Operation& operation);
   absl::Status Resolve(Call& call) const;
   absl::Status Place(Call& call) const;
   static absl::Status Open(Call& call);
@@ -29,6 +31,8 @@ class Interpreter {
 
   State& session_;
   tenant::Holding handles_charged_;
+  // Gone already, though the operations that release them are still to come.
+  absl::flat_hash_set<model::Handle> released_early_;
 };
 
 }  // namespace arrayd::session

@@ -88,6 +88,8 @@ absl::StatusOr<Catalog::Publication> Prepare(Call& call, model::NamedArray setti
     ARRAYD_ASSIGN_OR_RETURN(publication.snapshot,
                             SnapshotOf(session.engine, call.step, session.tenant, array));
   }
+  // The last moment at which the name can stay as it was.
+  ARRAYD_RETURN_IF_ERROR(session.cancelling.CheckWanted());
   return publication;
 }
 
@@ -102,10 +104,14 @@ engine::Verdict Publish(Call& call, const action::Publish& action,
     return refusal(model::CannotGrantWriting());
   if (action.persist.value_or(false) && !catalog.CheckCanPersist().ok())
     return refusal(catalog.CheckCanPersist());
+  Cancelling& cancelling = call.session.cancelling;
+  if (const absl::Status wanted = cancelling.CheckWanted(); !wanted.ok()) return refusal(wanted);
   const absl::StatusOr<engine::Outcome> computed = call.step.Await({&call.array().node, 1});
   call.step.Close();
   std::get<plan::View>(call.operands[0]).node.reset();
   if (!computed.ok()) return {computed.status()};
+  if (const absl::Status ended = cancelling.Await(computed->events); !ended.ok())
+    return refusal(ended);
   if (engine::Verdict verdict = computed->Await(); !verdict.status.ok()) return verdict;
   return refusal(catalog.Publish(call.session.tenant.name(), action.name,
                                  [&](const model::NamedArray& previous) {

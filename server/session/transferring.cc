@@ -7,6 +7,7 @@
 
 #include "proto/model/error.h"
 #include "proto/model/protocol.h"
+#include "server/plan/effort.h"
 #include "server/session/computing.h"
 
 namespace arrayd::session {
@@ -79,6 +80,13 @@ BufferPtr CopyToMap(Call& call) {
   return *kept;
 }
 
+// Nothing can stop a kernel that writes mapped memory, so a long one runs before the move.
+absl::Status ComputeIfCostly(Call& call, const plan::NodePtr& value) {
+  if (!plan::IsCostly(*value)) return absl::OkStatus();
+  const absl::StatusOr<engine::Outcome> computed = call.step.Await({&value, 1});
+  return computed.ok() ? call.session.cancelling.Await(computed->events) : computed.status();
+}
+
 absl::Status StartMapping(Call& call, uint64_t transfer) {
   State& session = call.session;
   const BufferPtr buffer = call.read_only ? CopyToMap(call) : call.first;
@@ -89,6 +97,7 @@ absl::Status StartMapping(Call& call, uint64_t transfer) {
         model::ErrorKind::kMemory,
         fmt::format("map: a session can have {} mapped buffers at once", kMaxMappedBuffers));
   }
+  if (!call.read_only) ARRAYD_RETURN_IF_ERROR(ComputeIfCostly(call, buffer->value));
   ARRAYD_ASSIGN_OR_RETURN(engine::Outcome outcome, call.step.Map(*buffer));
   int64_t bytes = 0;
   if (const auto& block = buffer->value->block()) {

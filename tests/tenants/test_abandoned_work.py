@@ -42,8 +42,8 @@ def test_ctrl_c_frees_the_session(session, kind):
 
 @pytest.mark.parametrize(
     "wait",
-    [methodcaller("get"), methodcaller("wait"), np.asarray, repr],
-    ids=["get", "wait", "asarray", "repr"],
+    [methodcaller("get"), methodcaller("wait"), np.asarray, repr, methodcaller("map")],
+    ids=["get", "wait", "asarray", "repr", "map"],
 )
 def test_a_kept_traceback_holds_nothing_through_the_packages_frames(session, wait):
     with interrupted() as caught:
@@ -63,6 +63,81 @@ def test_releasing_a_result_stops_its_work(daemon, work, address):
     del result
 
     assert_is_free(session)
+
+
+def test_ctrl_c_frees_a_map_that_waits_for_earlier_work(session):
+    with interrupted():
+        (reduction(session).reshape(1) + 1).map()
+
+    assert_is_free(session)
+
+
+@pytest.mark.parametrize("work", [reduction, deferred_reduction])
+def test_an_interrupted_publish_frees_the_session_and_leaves_the_name(session, work):
+    session.arange(3).publish("kept")
+    with interrupted():
+        work(session).publish("kept")
+
+    assert_is_free(session)
+    assert session.attach("kept").tolist() == [0, 1, 2]
+
+
+def test_an_interrupted_publish_of_an_array_that_is_still_computed_leaves_the_name(session):
+    session.arange(3).publish("kept")
+    earlier = reduction(session)
+    held = session.arange(1e5) * 2
+    with interrupted():
+        held.publish("kept")
+
+    del earlier
+
+    assert held[-1].wait(timeout=SOON).item() == 199_998
+    assert session.attach("kept").tolist() == [0, 1, 2]
+
+
+def test_a_named_write_does_not_wait_for_work_that_is_dropped_after_it(session):
+    table = session.zeros(4)
+    table.publish("behind")
+    dropped = reduction(session)
+    table[0] = 1
+    session.flush()
+
+    del dropped
+
+    assert table.wait(timeout=SOON).tolist() == [1, 0, 0, 0]
+    session.synchronize()
+
+
+def test_closing_waits_for_a_write_but_not_for_held_work_ahead_of_it(daemon, session, capfd):
+    table = session.zeros(4)
+    table.publish("closed")
+    held = reduction(session)
+    table[0] = 1
+    with interrupted():
+        float(held)
+
+    start = time.monotonic()
+    session.close()
+
+    assert time.monotonic() - start < SOON
+    assert daemon.connect("alice").attach("closed").tolist() == [1, 0, 0, 0]
+    assert "arrayd:" not in capfd.readouterr().err
+
+
+def test_ctrl_c_ends_a_close_that_waits_for_a_long_write(daemon, session, capfd):
+    table = session.zeros(4)
+    table.publish("closed")
+    table[0] = reduction(session)
+
+    with interrupted():
+        session.close()
+
+    assert "did not confirm" in capfd.readouterr().err
+    with pytest.raises(ConnectionError, match="closed"):
+        table.get()
+    other = daemon.connect("alice")
+    assert other.attach("closed").tolist() == [0] * 4
+    assert_is_free(other)
 
 
 def test_a_wait_that_timed_out_keeps_nothing(session):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from backend import DEVICE
 from daemons import eventually
+from long_work import ON_STAND_IN
 from wire import PATIENCE
 
 import arrayd as xp
@@ -264,6 +265,41 @@ def test_a_pool_returns_arrays_and_errors_and_never_hangs(session):
         with pytest.raises(PermissionError, match="read-only"):
             outcome(overwrite, "table")
     inherited.clear()
+
+
+def fill_row(row):
+    out = inherited["out"]
+    values = xp.sort(xp.arange(out.shape[1], 0, -1))
+    if row % 2:
+        out[row] = values
+    else:
+        out[row].put(values - 1, values)
+
+
+def test_a_pool_that_kills_its_workers_loses_none_of_their_writes(session):
+    width = 2000 if ON_STAND_IN else 1_000_000
+    inherited["out"] = out = session.zeros((4, width), int)
+    out.publish("out")
+    xp.set_default_session(session)
+
+    with forking.Pool(2) as pool:
+        pool.map_async(fill_row, range(4)).get(PATIENCE)
+
+    assert (out == xp.arange(1, width + 1)).all()
+    inherited.clear()
+
+
+def test_a_childs_write_to_a_named_array_raises_its_own_failure_once(session):
+    session.zeros(5000).publish("table")
+    table = session.attach("table")
+
+    def write():
+        with pytest.raises(IndexError):
+            table[session.arange(5000) * 2] = 1
+        session.synchronize()
+        return float(table.sum())
+
+    assert in_child(write) == 0
 
 
 def test_a_pool_whose_workers_are_refused_a_session_says_so(start):

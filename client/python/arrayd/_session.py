@@ -255,6 +255,7 @@ class Session(ArrayMaker):
     def close(self) -> None:
         """Ends the session once its writes have landed. Its arrays then raise ConnectionError.
 
+        Ctrl-C ends it at once, and may lose those writes.
         If it is the default session, the module's functions connect anew at their next use.
         """
         if self == _default:

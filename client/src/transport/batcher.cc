@@ -22,13 +22,26 @@ constexpr int kLargestEarlyCount = 128;
 
 void Batcher::Add(const model::Operation& operation) {
   batch_.Add(operation);
+  if (!std::holds_alternative<model::action::OpenStream>(operation.action) &&
+      !std::holds_alternative<model::action::OpenPool>(operation.action)) {
+    for (const model::Handle result : operation.results) held_.Add(result);
+  }
+  for (const model::Handle handle : operation.release) held_.Remove(handle);
   if (Tracer* tracer = link_.tracer()) AddSite(*tracer);
   Added();
 }
 
 void Batcher::Release(model::Handle handle) {
+  if (has_released_all_) return;
+  held_.Remove(handle);
   batch_.Release(handle);
   Added();
+}
+
+void Batcher::ReleaseAll() {
+  for (const model::Handle handle : held_.TakeAll()) Release(handle);
+  has_released_all_ = true;
+  SendAll();
 }
 
 void Batcher::FinishTransfer(uint64_t transfer) {

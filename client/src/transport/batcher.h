@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "client/src/transport/batch_builder.h"
+#include "client/src/transport/held_handles.h"
 #include "client/src/transport/link.h"
 
 namespace arrayd::client {
@@ -17,10 +18,13 @@ class Batcher {
   void Add(const model::Operation& operation);
   void AddBorrowed(const model::BorrowedOperation& operation) {
     batch_.Add(operation);
+    if (operation.result != 0) held_.Add(operation.result);
     if (Tracer* tracer = link_.tracer()) AddSite(*tracer);
     Added();
   }
   void Release(model::Handle handle);
+  // Of every array and event. Later calls of Release do nothing.
+  void ReleaseAll();
   // Tells the daemon that it need not keep the transfer for a resume.
   void FinishTransfer(uint64_t transfer);
 
@@ -52,6 +56,8 @@ class Batcher {
 
   Link& link_;
   BatchBuilder batch_;
+  HeldHandles held_;  // Of arrays and events.
+  bool has_released_all_ = false;
   int early_count_ = kFirstEarlyCount;
   bool asleep_ = true;
   bool has_rested_ = true;

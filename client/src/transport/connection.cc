@@ -54,7 +54,7 @@ std::shared_ptr<Connection> Connection::Open(const model::Address& address,
 }
 
 void Connection::Close() {
-  RunBlocking(sessions_.options(), [this] { sessions_.Close("the session has been closed"); });
+  RunBlocking(sessions_.options(), [this] { sessions_.Close(); });
 }
 
 absl::Status Connection::CheckCanShare() {
@@ -95,6 +95,17 @@ inline void Connection::NoteWrite(Handle target, Handle stream, bool is_shared) 
   if (is_shared) sessions_.survivors().NoteWrite(target, stream, session.replies.last_id() + 1);
 }
 
+// A pool kills its workers once their tasks have returned, and queued writes would die with them.
+void Connection::AwaitIfForked(Lock& lock, Handle target, Handle stream) {
+  if (Forks() == 0) return;
+  const Survivor* named = sessions_.survivors().Find(target);
+  const Handle buffer = named != nullptr ? named->buffer : target;
+  lock.unlock();
+  Operation wait{
+      .action = action::Wait{}, .operands = {model::ArrayOperand{target}}, .stream = stream};
+  Ask(wait, buffer);
+}
+
 void Connection::Send(Operation& operation, bool writes_shared_array) {
   const Handle target = operation.out ? operation.out->handle : 0;
   Lock lock(sessions_.mutex());
@@ -104,6 +115,7 @@ void Connection::Send(Operation& operation, bool writes_shared_array) {
     if (!operation.fills) NoteWrite(target, operation.stream, writes_shared_array);
   }
   session.batcher.Add(operation);
+  if (writes_shared_array) AwaitIfForked(lock, target, operation.stream);
 }
 
 void Connection::Send(const BorrowedOperation& given, bool writes_shared_array) {
@@ -123,6 +135,7 @@ void Connection::Send(const BorrowedOperation& given, bool writes_shared_array) 
   };
   Lock lock(sessions_.mutex());
   IsReadyFor(given) ? queue(given) : WithTranslated(lock, given, queue);
+  if (writes_shared_array) AwaitIfForked(lock, given.out->handle, given.stream);
 }
 
 Handle Connection::Make(BorrowedOperation& given) {
@@ -243,6 +256,7 @@ void Connection::Publish(Operation& operation, Handle buffer, const model::Layou
   Survivors& survivors = sessions_.survivors();
   ++survivors.naming;
   const absl::Cleanup named = [&] { --survivors.naming; };
+  const absl::Cleanup abandon = [&] { visit->canceller.Abandon(*reply); };
   visit->Await(visit.lock, *reply);
   if (!reply->completion.status.ok()) visit->Conclude(visit.lock, *reply);
   // Nothing is described if a copy got the name.
@@ -287,7 +301,7 @@ Handle Connection::Upload(Operation& operation, std::span<const std::byte> sourc
 
   absl::Cleanup give_up = [&] {
     visit->Withdraw(*reply);
-    if (!visit->link.failed()) visit->batcher.Add({.release = {handle}});
+    if (!visit->link.failed()) visit->batcher.Release(handle);
   };
   visit->Await(visit.lock, *reply);
   // Exhausted memory stays in the array until it is read, as it does for a small upload.
@@ -381,7 +395,10 @@ SharedBuffer Connection::Map(Operation& operation, Handle buffer) {
   std::get<action::Map>(operation.action).transfer = transfer;
   SharedBuffer shared{.session = &welcome()};
   const ReplyPtr reply = visit->Request(operation, buffer);
-  visit->Await(visit.lock, *reply);
+  {
+    const absl::Cleanup abandon = [&] { visit->canceller.Abandon(*reply); };
+    visit->Await(visit.lock, *reply);
+  }
 
   // Fetched before any other failure is thrown, so that the daemon is not left holding it.
   shared.bytes = reply->completion.shared_bytes;

@@ -45,7 +45,8 @@ class Connection {
   // Whether any of its arrays can be in a pool.
   bool has_pools() const { return has_pools_; }
 
-  // These queue an operation, and block only while the daemon is pushing back.
+  // These queue an operation, and block only while the daemon is pushing back. In a forked child, a
+  // write to a shared array also waits until it has landed, and throws its failure.
   void Send(model::Operation& operation, bool writes_shared_array = false);
   model::Handle Make(model::Operation& operation);
   void MakeSeveral(model::Operation& operation, size_t results);
@@ -140,6 +141,7 @@ class Connection {
   // The same for a copy, which it passes to `queue`.
   void WithTranslated(Lock& lock, const model::BorrowedOperation& operation,
                       absl::FunctionRef<void(model::BorrowedOperation&)> queue);
+  void AwaitIfForked(Lock& lock, model::Handle target, model::Handle stream);
   bool IsReadyFor(const model::BorrowedOperation& operation) const;
 
   // These need the lock.

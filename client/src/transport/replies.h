@@ -30,7 +30,8 @@ struct Reply {
   model::Completion completion;
   model::Handle stream = 0;
   bool waits_for_work = false;  // Of its stream.
-  model::Handle buffer = 0;     // What it reads, if it may bring word of a failed write to that.
+  bool is_peek = false;
+  model::Handle buffer = 0;  // What it reads, if it may bring word of a failed write to that.
 
   // For a download; without a transfer, the bytes are in the completion.
   std::optional<std::span<std::byte>> destination;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <exception>
 #include <ranges>
 #include <utility>
 
@@ -50,18 +51,37 @@ Succession::Succession(const model::Address& address, const ConnectOptions& opti
 }
 
 Succession::~Succession() {
-  Close("the session was closed first: keep it, or the event, until it happens");
+  End("the session was closed first: keep it, or the event, until it happens", nullptr);
 }
 
-void Succession::Close(std::string_view reason) {
+void Succession::Close() { End("the session has been closed", options_.check_interrupt); }
+
+void Succession::End(std::string_view reason, const std::function<void()>& check_interrupt) {
+  const absl::Status closed =
+      model::Error(ErrorKind::kConnection, absl::StatusCode::kCancelled, reason);
+  std::exception_ptr interruption;
   Lock lock(mutex_);
   // It stays current meanwhile, so that an exit on another thread still waits for the writes.
-  if (const std::shared_ptr<WireSession> session = current_) session->writes.Settle(lock);
-  end_ = model::Error(ErrorKind::kConnection, absl::StatusCode::kCancelled, reason);
-  if (current_ == nullptr) return;
-  const std::shared_ptr<WireSession> session = Retire(end_, Survivor::Writes::kUnknown);
+  if (const std::shared_ptr<WireSession> session = current_) {
+    try {
+      session->writes.Settle(lock, [&] {
+        // The writes may be queued behind work whose results nobody can read any more.
+        end_ = closed;
+        session->GiveUpResults(closed);
+        lock.unlock();
+        const absl::Cleanup relock = [&lock] { lock.lock(); };
+        if (check_interrupt) check_interrupt();
+      });
+    } catch (...) {
+      interruption = std::current_exception();
+    }
+  }
+  end_ = closed;
+  const std::shared_ptr<WireSession> session =
+      current_ ? Retire(end_, Survivor::Writes::kUnknown) : nullptr;
   lock.unlock();
-  session->Close(reason);
+  if (session) session->Close(reason);
+  if (interruption) std::rethrow_exception(interruption);
 }
 
 void Succession::Prepare(Lock& lock, Purpose purpose, std::span<const Handle> handles) {

@@ -37,15 +37,16 @@ class Succession {
   // That of the latest session. It stays valid.
   const Welcome& welcome() const { return *welcome_.load(std::memory_order_acquire); }
   void ReopenWhenLost() { reopens_ = options_.reconnect && !is_private_; }
-  // For good, once its writes have landed. What is still owed fails with `reason`.
-  void Close(std::string_view reason);
+  // For good, once its writes have landed, or at once if the wait for them is interrupted, which it
+  // then throws.
+  void Close();
 
   // Null between two sessions, and after the last. Whoever lets go of the lock holds a copy.
   const std::shared_ptr<WireSession>& current() const { return current_; }
   // Whether Prepare has nothing to do, unless a handle is stale.
   bool is_ready() const {
-    return current_ != nullptr && !current_->link.failed() && !current_->batcher.has_rested() &&
-           current_->has_room();
+    return current_ != nullptr && end_.ok() && !current_->link.failed() &&
+           !current_->batcher.has_rested() && current_->has_room();
   }
   bool has_stale_handles() const { return last_stale_ != 0; }
   bool IsStale(model::Handle handle) const { return handle != 0 && handle <= last_stale_; }
@@ -66,6 +67,8 @@ class Succession {
   Survivors& survivors() { return survivors_; }
 
  private:
+  // What is still owed fails with `reason`.
+  void End(std::string_view reason, const std::function<void()>& check_interrupt);
   void Adopt(std::shared_ptr<WireSession> session);
   // Leaves no current session. `loss` is what its stale handles throw.
   std::shared_ptr<WireSession> Retire(const absl::Status& loss, Survivor::Writes writes);

@@ -64,6 +64,8 @@ SessionStream::Handlers WireSession::StreamHandlers(Survivors& survivors) {
   };
   const auto completed = [this, &survivors](model::Completion&& completion) {
     link.keepalive().Heard();
+    if (!given_up_.ok() && absl::IsCancelled(completion.status) && !completion.write_failed)
+      completion.status = given_up_;
     const ReplyPtr reply = replies.Answered(completion);
     survivors.NoteAnswer(reply.get(), completion);
     if (!reply) return;
@@ -92,6 +94,16 @@ void WireSession::Close(std::string_view reason) {
   // These two wait, which its destructor, perhaps under the lock, must not.
   replies.EndCallbacks();
   link.EndPrivateDaemon();
+}
+
+void WireSession::GiveUpResults(const absl::Status& reason) {
+  if (!given_up_.ok()) return;
+  given_up_ = reason;
+  const auto wants_work = [](const Reply& reply) {
+    return reply.upload == nullptr && (reply.waits_for_work || reply.is_peek);
+  };
+  for (const ReplyPtr& reply : replies.Matching(wants_work)) canceller.Abandon(*reply);
+  batcher.ReleaseAll();
 }
 
 ReplyPtr WireSession::Request(Operation& operation, Handle buffer) {
@@ -141,6 +153,7 @@ void WireSession::FetchPage(Lock& lock, const ElementAddress& address, int64_t b
   operation.operands.emplace_back(
       model::ArrayOperand{address.buffer, pages.PageOf(address, buffer_bytes)});
   const ReplyPtr reply = Request(operation);
+  reply->is_peek = true;
   pages.Expect(address, reply);
   const absl::Cleanup collect = [&] {
     if (!reply->done) replies.LeaveUnattended(*reply);

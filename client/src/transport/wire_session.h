@@ -35,6 +35,10 @@ class WireSession {
   // Must come before its end. What is still owed fails with `reason`.
   void Close(std::string_view reason);
 
+  // Lets the daemon stop all work that no write needs. Answers that this cuts short fail with
+  // `reason`. No array or event may be used afterwards.
+  void GiveUpResults(const absl::Status& reason);
+
   bool has_room() const { return !link.stream().has_backlog() && replies.has_room(); }
 
   // A `buffer` is what the operation reads: see Connection.
@@ -72,6 +76,7 @@ class WireSession {
  private:
   SessionStream::Handlers StreamHandlers(Survivors& survivors);
 
+  absl::Status given_up_;
   std::thread flusher_;
   std::thread watcher_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "client/src/transport/batcher.h"
 #include "client/src/transport/link.h"
 #include "client/src/transport/replies.h"
@@ -13,6 +14,8 @@ namespace arrayd::client {
 // and costs nothing if there are none.
 class WriteLedger {
  public:
+  using Meanwhile = absl::FunctionRef<void()>;
+
   WriteLedger(Link& link, Batcher& batcher, Replies& replies)
       : link_(link), batcher_(batcher), replies_(replies) {}
 
@@ -25,11 +28,12 @@ class WriteLedger {
   void Confirm(uint64_t count) { confirmed_ = std::max(confirmed_, count); }
 
   // Waits for the writes and the uploads, without the binding's hooks, and prints what nobody saw.
-  void Settle(Lock& lock);
+  // If that takes long, it calls `meanwhile` from time to time, which may end it by throwing.
+  void Settle(Lock& lock, Meanwhile meanwhile = [] {});
 
  private:
-  bool AwaitAll(Lock& lock);
-  bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline);
+  bool AwaitAll(Lock& lock, Meanwhile meanwhile);
+  bool Await(Lock& lock, const Reply& reply, Clock::time_point deadline, Meanwhile meanwhile);
 
   Link& link_;
   Batcher& batcher_;
