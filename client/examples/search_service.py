@@ -25,16 +25,30 @@ if __name__ == "__main__":
 table = xp.attach(NAME, read_only=True)
 
 
+def nearest_to(row):
+    return xp.top_k(table @ table[row], NEAREST)[1].tolist()
+
+
+def nearest_in_any_version(row):
+    global table
+    try:
+        return nearest_to(row)
+    except ConnectionError:
+        # After a restart the daemon may not have that very version, and then the table raises for
+        # good. This service is content with whatever the name has now.
+        table = xp.attach(NAME, read_only=True)
+        return nearest_to(row)
+
+
 def search(query):
     row = parse_qs(query).get("row", [""])[0]
     if not (row.isdecimal() and len(row) < 10 and int(row) < ROWS):
         return "400 Bad Request", {"error": f"give a row from 0 to {ROWS - 1}"}
     try:
-        _, nearest = xp.top_k(table @ table[int(row)], NEAREST)
-        return "200 OK", {"nearest": nearest.tolist(), "worker": os.getpid()}
-    except (ConnectionError, PermissionError, MemoryError) as error:
-        # The daemon is away, the token is out of date or a quota is full. A later request connects
-        # again by itself, and gets the table back.
+        return "200 OK", {"nearest": nearest_in_any_version(int(row)), "worker": os.getpid()}
+    except (ConnectionError, PermissionError, MemoryError, KeyError) as error:
+        # The daemon is away, the token is out of date, a quota is full or the name is gone. A later
+        # request tries again.
         return "503 Service Unavailable", {"error": str(error)}
 
 

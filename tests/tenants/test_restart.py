@@ -1,7 +1,9 @@
 """The default session, when its daemon restarts: what comes back, and what raises."""
 
+import runpy
 import shutil
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,6 +166,35 @@ def test_later_writes_do_not_hide_a_rollback(daemon, table):
         with pytest.raises(ConnectionError, match=NOT_THAT_VERSION):
             table.get()
         restart(daemon)
+
+
+def write_between_restarts(daemon, name):
+    restart(daemon)
+    with daemon.connect("alice") as other:
+        overwrite(other.attach(name)[:1], -1)
+    restart(daemon)
+
+
+def test_an_array_that_was_written_between_two_restarts_says_so(daemon, table):
+    write_between_restarts(daemon, "table")
+
+    with pytest.raises(ConnectionError, match=NOT_THAT_VERSION + ".*between two restarts"):
+        table.get()
+    assert xp.attach("table").tolist() == [-1, 1, 2, 3]
+
+
+def test_the_search_service_attaches_anew_a_table_that_cannot_be_had_again(daemon, session):
+    example = Path(__file__).parents[2] / "client/examples/search_service.py"
+    xp.eye(8, 32).publish("examples/service", persist=True)
+    search = runpy.run_path(str(example))["search"]
+    write_between_restarts(daemon, "examples/service")
+
+    status, answer = search("row=3")
+
+    assert (status, answer["nearest"][0]) == ("200 OK", 3)
+    xp.unpublish("examples/service")
+    restart(daemon)
+    assert search("row=3")[0].startswith("503")
 
 
 @pytest.mark.parametrize("when", ["before", "after"])
