@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <utility>
+#include <variant>
 
 #include "arrayd/functions.h"
 #include "arrayd/routines.h"
@@ -13,6 +15,7 @@
 #include "client/python/subscript.h"
 #include "client/python/ufunc.h"
 #include "client/src/array/places.h"
+#include "client/src/array/transfers.h"
 
 namespace arrayd::python {
 namespace {
@@ -192,6 +195,25 @@ int RefuseBuffer(PyObject* /*self*/, Py_buffer* view, int /*flags*/) {
   return -1;
 }
 
+// Large host data that a view takes as it is goes by way of `set`, which sends it in pieces.
+bool TrySetLarge(const Array& array, std::span<const Index> indices, H value) {
+  const auto is_array = [](const Index& index) {
+    return std::holds_alternative<std::shared_ptr<const Array>>(index.value());
+  };
+  if (std::cmp_less_equal(array.nbytes(), client::kMostBytesSetAtOnce) || !IsHostArray(value) ||
+      ToInteger(value.attr("nbytes")) <= client::kMostBytesSetAtOnce || !IsBasic(indices) ||
+      std::ranges::any_of(indices, is_array) || nb::hasattr(value, "mask")) {
+    return false;
+  }
+  const nb::object view = Wrap(array.slice(indices));
+  const auto agrees = [&](const char* name) {
+    return nb::getattr(view, name).equal(nb::getattr(value, name));
+  };
+  if (!agrees("dtype") || !agrees("shape")) return false;
+  view.attr("set")(value);
+  return true;
+}
+
 int SetItem(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object done = nb::steal(Slot([=]() -> nb::object {
     if (value == nullptr) Raise(PyExc_ValueError, "an array's elements cannot be deleted");
@@ -199,6 +221,7 @@ int SetItem(PyObject* self, PyObject* key, PyObject* value) {
     const Array& array = ToArray(self);
     const client::RunsOn guard(array);
     const Subscript indices = ToSubscript(key, array, array.ndim());
+    if (TrySetLarge(array, indices, value)) return nb::none();
     const nb::object stored = IsBasic(indices) ? AsStored(value, array.dtype()) : nb::borrow(value);
     array.assign(indices, Argument(stored, &array, array.dtype()));
     return nb::none();

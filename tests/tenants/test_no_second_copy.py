@@ -50,6 +50,30 @@ def test_a_view_is_read_and_set(session, host, view):
     np.testing.assert_array_equal(array.get(), expected)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("key", [..., np.s_[1:], np.s_[None, ::-1, :, 1:]], ids=str)
+def test_a_large_assignment_goes_in_pieces(session, host, key, order):
+    array, expected = session.asarray(host), host.copy()
+    values = np.asarray(host[key] + 1, order=order)
+
+    array[key] = expected[key] = values
+
+    np.testing.assert_array_equal(array.get(), expected)
+
+
+def test_a_large_assignment_still_casts_broadcasts_and_picks(start, host):
+    array, expected = start().connect("alice").asarray(host), host.copy()
+
+    for key, values in [
+        (..., (host * 9).astype(np.int64)),
+        (..., host[None] + 1),
+        (np.s_[[2, 0, 1]], host),
+        (True, host[None] + 2),
+    ]:
+        array[key] = expected[key] = values
+        np.testing.assert_array_equal(array.get(), expected)
+
+
 @pytest.mark.parametrize("dtype", [np.bool_, np.float16, np.complex128])
 def test_a_broadcast_far_beyond_the_quota_is_read(session, dtype):
     row = (np.arange(1001) % 7).astype(dtype)

@@ -1,4 +1,6 @@
 // Moving elements between the host and the daemon, and waiting for an array.
+#include "client/src/array/transfers.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -29,8 +31,7 @@ using client::Throw;
 using client::ToModel;
 using model::Handle;
 
-// `set` sends more than this in pieces, of a sixteenth each within these bounds.
-constexpr int64_t kMostBytesSetAtOnce = 8 << 20;
+// Each piece of a large `set` is a sixteenth of it, within these bounds.
 constexpr int64_t kLeastPieceBytes = 2 << 20;
 constexpr int64_t kMostPieceBytes = 16 << 20;
 
@@ -164,7 +165,7 @@ Array Session::from_host_async(std::span<const std::byte> bytes, std::shared_ptr
 void Array::set(std::span<const std::byte> source, Order order) const {
   const ArrayState& root = client::WritableState("set", *this).root();
   // Others must never see a part of a write, and a draft's failure is not for the caller to raise.
-  if (std::ssize(source) > kMostBytesSetAtOnce && !root.shared && !root.draft) {
+  if (std::ssize(source) > client::kMostBytesSetAtOnce && !root.shared && !root.draft) {
     OverwriteInPieces(*this, source, order);
   } else {
     Overwrite("set", *this, source, nullptr, order, {});
