@@ -23,6 +23,7 @@ struct Buffer {
   std::shared_ptr<memory::NamedBuffer> named;
   // The version of that which the session saw last, while its recipes still read it.
   std::weak_ptr<plan::Node> last_seen;
+  std::shared_ptr<void> parting;  // Tells `named` that the session no longer keeps it.
 };
 using BufferPtr = std::shared_ptr<Buffer>;
 

@@ -183,7 +183,7 @@ absl::StatusOr<NodePtr> Versions::NewNamedVersion(Buffer& buffer, Origin origin,
   old->block()->Supersede(session_);
   absl::Status status = evaluator_.WithRoom([&] {
     ARRAYD_ASSIGN_OR_RETURN(
-        block, launcher_.Allocate(*copy, steady, evaluator_.spilling(), &buffer.named->owner()));
+        block, launcher_.Allocate(*copy, steady, evaluator_.spilling(), &buffer.named->payer()));
     block->Publish();
     const plan::Stage stage{
         copy, plan::PlanKernel(*copy, Reason::kWrite, plan::Outputs::kRootOnly).kernel,
@@ -193,7 +193,7 @@ absl::StatusOr<NodePtr> Versions::NewNamedVersion(Buffer& buffer, Origin origin,
                             &destination);
   });
   if (!status.ok()) {
-    old->block()->Reinstate(buffer.named->owner());
+    buffer.named->Reinstate();
     return status;
   }
   auto version = std::make_shared<Node>(origin, all);
@@ -216,7 +216,7 @@ bool Versions::AwaitReaders(memory::Block& block) {
 absl::Status Versions::Commit(Buffer& buffer, const NodePtr& version, absl::Status written) {
   const NodePtr old = buffer.value;
   if (!written.ok()) {
-    if (version != old && buffer.named != nullptr) old->block()->Reinstate(buffer.named->owner());
+    if (version != old && buffer.named != nullptr) buffer.named->Reinstate();
     return written;
   }
   if (version != old) {

@@ -65,7 +65,8 @@ struct Allocation {
   std::unique_ptr<kernels::SharedMemory> shared;
   Room* room = nullptr;
   Owner* owner = nullptr;
-  // Whether it is an old version of a named array, which `owner` only keeps from being freed.
+  // Whether `owner` only keeps it from being freed: it is an old version of a named array, or one
+  // that its publisher has let go.
   bool kept = false;
   // Whether another tenant has used it since it was allocated, so that a fence may be theirs.
   bool lent = false;

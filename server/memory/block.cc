@@ -90,7 +90,7 @@ void Block::Supersede(uint64_t writing_session) {
   superseded_ = true;
   // The writer's lease may be only for this write. When that ends, the charge is looked at again.
   if (const std::optional<Reader> reader = ReaderBesides(writing_session)) {
-    room().Recharge(*this, *reader->owner, /*kept=*/true);
+    room().Recharge(*this, *reader->owner, /*kept=*/true, /*superseded=*/true);
   } else {
     ChargeAReader();
   }
@@ -105,12 +105,11 @@ void Block::ChargeAReader() {
                     return std::pair(leases.count > 0, leases.reader.session != superseded_by_);
                   }).reader.owner;
   lock.unlock();
-  room().Recharge(*this, owner, /*kept=*/true);
+  room().Recharge(*this, owner, /*kept=*/true, /*superseded=*/true);
 }
 
-void Block::Reinstate(Owner& owner) {
-  superseded_ = false;
-  room().Recharge(*this, owner, /*kept=*/false);
+void Block::ChargeAsCurrent(Owner& payer, bool kept) {
+  room().Recharge(*this, payer, kept, /*superseded=*/false);
 }
 
 void Block::CountLease(const Reader& reader, int change) {

@@ -72,9 +72,11 @@ class Block {
   std::optional<Reader> ReaderBesides(uint64_t session);
 
   // For a published block that is losing its place as the current version: passes its charge to
-  // one of its readers, the writer last. Reinstate undoes that.
+  // one of its readers, the writer last. Reinstate and then ChargeAsCurrent undo that.
   void Supersede(uint64_t writing_session);
-  void Reinstate(Owner& owner);
+  void Reinstate() { superseded_ = false; }
+  // Does nothing to a superseded block. See Allocation::kept.
+  void ChargeAsCurrent(Owner& payer, bool kept);
   bool superseded() const { return superseded_; }
 
   // Comes before a mapped block is written, or its client is told that it may write.

@@ -47,10 +47,52 @@ NamedBuffer::NamedBuffer(std::shared_ptr<Block> block)
   current_->Publish();
 }
 
+NamedBuffer::~NamedBuffer() { current_->Supersede(/*writing_session=*/0); }
+
+void NamedBuffer::AddKeeper(Owner& tenant, std::weak_ptr<const void> holder) {
+  const auto is_same = [&](const Keeper& other) {
+    return !other.holder.owner_before(holder) && !holder.owner_before(other.holder);
+  };
+  const std::lock_guard lock(charge_mutex_);
+  if (std::ranges::any_of(keepers_, is_same)) return;
+  keepers_.push_back({&tenant, std::move(holder)});
+  ChoosePayer();
+}
+
+std::shared_ptr<void> NamedBuffer::Parting() {
+  // A deleter lasts as long as any weak pointer, so it lets go of the buffer itself.
+  return {nullptr, [kept = shared_from_this()](void*) mutable {
+            const std::shared_ptr<NamedBuffer> buffer = std::move(kept);
+            const std::lock_guard lock(buffer->charge_mutex_);
+            buffer->ChoosePayer();
+          }};
+}
+
+void NamedBuffer::ChoosePayer() {
+  std::erase_if(keepers_, [](const Keeper& keeper) { return keeper.holder.expired(); });
+  if (keepers_.empty()) return;
+  const bool owner_keeps = std::ranges::find(keepers_, &owner_, &Keeper::tenant) != keepers_.end();
+  Owner* const payer = owner_keeps ? &owner_ : keepers_.front().tenant;
+  if (payer_.exchange(payer) != payer) ChargePayer();
+}
+
+void NamedBuffer::ChargePayer() { current_->ChargeAsCurrent(*payer_, /*kept=*/payer_ != &owner_); }
+
 void NamedBuffer::NoteWrite(std::shared_ptr<Block> version) {
-  current_ = std::move(version);
+  if (version != current_) {
+    const std::lock_guard lock(charge_mutex_);
+    current_.swap(version);
+    // The payer may have changed since the version was allocated.
+    ChargePayer();
+  }
   mapped_ = current_->shared() != nullptr;
   CountWrite();
+}
+
+void NamedBuffer::Reinstate() {
+  const std::lock_guard lock(charge_mutex_);
+  current_->Reinstate();
+  ChargePayer();
 }
 
 int64_t NamedBuffer::CountWrite() {

@@ -6,6 +6,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "proto/model/array_identity.h"
 #include "server/memory/block.h"
@@ -13,7 +14,7 @@
 namespace arrayd::memory {
 
 // A buffer that several sessions have: it points to its current version. Thread-safe.
-class NamedBuffer {
+class NamedBuffer : public std::enable_shared_from_this<NamedBuffer> {
  public:
   // The right to lease the current version, or with `writing` to queue a write or replace it. Turns
   // come in order of arrival, and those that only read may overlap.
@@ -31,14 +32,26 @@ class NamedBuffer {
     std::list<bool>::iterator entry_;
   };
 
-  // Publishes the block. Its owner pays for every later current version too.
+  // Publishes the block.
   explicit NamedBuffer(std::shared_ptr<Block> block);
+  // Those who still read the last version pay for it, as for an old one.
+  ~NamedBuffer();
 
+  // The publisher.
   Owner& owner() const { return owner_; }
+  // Who pays for the current version: the owner while it keeps the buffer, and then the tenant that
+  // has kept it longest.
+  Owner& payer() const { return *payer_; }
+  // `tenant` keeps the buffer for as long as `holder` lives, which must be or own a Parting.
+  void AddKeeper(Owner& tenant, std::weak_ptr<const void> holder);
+  // When the result ends, the payer is chosen anew.
+  std::shared_ptr<void> Parting();
 
-  // These two need a turn. After a write has been queued, `version` is where it goes.
+  // These three need a turn. After a write has been queued, `version` is where it goes.
   const std::shared_ptr<Block>& current() const { return current_; }
   void NoteWrite(std::shared_ptr<Block> version);
+  // Undoes Block::Supersede of the current version.
+  void Reinstate();
 
   int64_t writes() const { return writes_; }
   // Counts a write that changes nothing, and returns the new count.
@@ -55,12 +68,25 @@ class NamedBuffer {
   std::shared_ptr<void> Watch(std::function<void()> notify);
 
  private:
+  struct Keeper {
+    Owner* tenant;
+    std::weak_ptr<const void> holder;
+  };
+
+  // These need `charge_mutex_`.
+  void ChoosePayer();
+  void ChargePayer();
+
   Owner& owner_;
   const uint64_t id_;
   uint64_t loaded_from_ = 0;
   std::shared_ptr<Block> current_;
   std::atomic<int64_t> writes_ = 0;
   std::atomic<bool> mapped_;
+
+  std::mutex charge_mutex_;  // Also for a change of `current_`.
+  std::vector<Keeper> keepers_;
+  std::atomic<Owner*> payer_ = &owner_;
 
   std::mutex mutex_;
   std::condition_variable shortened_;

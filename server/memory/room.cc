@@ -137,12 +137,14 @@ void Room::Leave(Block& block) {
   ForgetSpilled(block);
 }
 
-void Room::Recharge(Block& block, Owner& owner, bool kept) {
+void Room::Recharge(Block& block, Owner& owner, bool kept, bool superseded) {
   std::unique_lock lock(mutex_);
   settled_.wait(lock, [&] { return !block.moving_; });
   const auto guard = block.Guard();
-  if (kept != block.superseded_) return;  // Another thread has had the last word.
+  if (superseded != block.superseded_) return;  // Another thread has had the last word.
   Allocation& memory = block.allocation_;
+  if (memory.owner == &owner && memory.kept == kept) return;
+  memory.lent |= memory.owner != &owner;
   memory.owner->Recount(memory, block.spilled_ != nullptr, -1);
   block.allocator_ = memory.owner = &owner;
   memory.kept = kept;

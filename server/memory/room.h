@@ -98,7 +98,7 @@ class Room {
   // room.cc. Those that give a bool say false if the caller should wait and try again.
   void Enter(Block& block);
   void Leave(Block& block);
-  void Recharge(Block& block, Owner& owner, bool kept);
+  void Recharge(Block& block, Owner& owner, bool kept, bool superseded);
   bool ShedCache();
   void Unpin(Pins& pins);
   // `bytes` is all that must be on the device at once.

@@ -32,6 +32,7 @@ class NamedBuffers {
       absl::erase_if(known_, [](const auto& entry) { return entry.second.buffer.expired(); });
       size_after_pruning_ = known_.size();
     }
+    buffer->parting = buffer->named->Parting();
     known_[buffer->named.get()] = {buffer, handle, news.Follow(*buffer->named)};
   }
 

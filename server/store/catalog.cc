@@ -235,6 +235,7 @@ absl::StatusOr<Catalog::Named> Catalog::Attach(std::string_view caller,
   const Key key(attach.owner.empty() ? caller : std::string_view(attach.owner), attach.name);
   if (!attach.identity.empty()) return AttachAgain(caller, key, attach, load);
   ARRAYD_ASSIGN_OR_RETURN(Entry entry, FindFor(caller, key));
+  ARRAYD_RETURN_IF_ERROR(CheckRoomToAttach(caller, entry.array));
   if (entry.unloaded) {
     const Claim claim(*this, key);
     ARRAYD_ASSIGN_OR_RETURN(entry, FindFor(caller, key));
@@ -264,6 +265,7 @@ absl::StatusOr<Catalog::Named> Catalog::AttachAgain(std::string_view caller, con
   }
 
   ARRAYD_ASSIGN_OR_RETURN(Entry entry, FindFor(caller, key));
+  ARRAYD_RETURN_IF_ERROR(CheckRoomToAttach(caller, entry.array));
   if (entry.unloaded && entry.Has(*identity)) {
     const Claim claim(*this, key);
     ARRAYD_ASSIGN_OR_RETURN(entry, FindFor(caller, key));
@@ -275,9 +277,9 @@ absl::StatusOr<Catalog::Named> Catalog::AttachAgain(std::string_view caller, con
   };
   if (!entry.Has(*identity)) {
     return refusal(model::ErrorKind::kName,
-                   "is not that very version: it was replaced, has gone back to an earlier "
-                   "version, was written between two restarts, or was saved while mapped or not "
-                   "contiguous");
+                   "is not that very version, or cannot be shown to be: it was replaced, has gone "
+                   "back to an earlier version, was saved while mapped or not contiguous, or was "
+                   "written between two restarts of the daemon while this client did not use it");
   }
   Named named{AsSeenBy(caller, entry.Described()), entry.buffer};
   if (!attach.read_only && !named.array.writable)
@@ -286,8 +288,22 @@ absl::StatusOr<Catalog::Named> Catalog::AttachAgain(std::string_view caller, con
   return named;
 }
 
+// Whatever a tenant attaches may become its own to pay for, and that cannot be refused.
+absl::Status Catalog::CheckRoomToAttach(std::string_view caller, const NamedArray& array) {
+  if (caller == array.owner || array.buffer_bytes == 0) return absl::OkStatus();
+  const tenant::Memory& payer = tenants_.Get(caller).memory();
+  absl::Status status = payer.CheckMayAttach(static_cast<int>(array.device));
+  if (status.ok()) return status;
+  // Old versions alone are no reason: a read frees what it can of those, and fails otherwise.
+  const bool has_inherited = std::ranges::any_of(holders_.HeldBy(caller), [&](const auto& buffer) {
+    return &buffer->payer() == &payer && &buffer->owner() != &payer;
+  });
+  return has_inherited ? status : absl::OkStatus();
+}
+
 void Catalog::NoteHeld(std::string_view tenant, const Named& named,
                        std::weak_ptr<const void> holder) {
+  named.buffer->AddKeeper(tenants_.Get(tenant).memory(), holder);
   holders_.Add(named.buffer->identity().buffer,
                {std::string(tenant), named.array.writable, named.array.buffer_bytes,
                 named.array.device, named.buffer, std::move(holder)});
@@ -426,6 +442,10 @@ absl::Status Catalog::PutUnloaded(Stored stored) {
 
 // What the name had is left in `entry`, so that its memory is not freed under the lock.
 void Catalog::Put(const Key& key, Entry entry) {
+  if (entry.buffer != nullptr && entry.parting.use_count() == 0) {
+    entry.parting = entry.buffer->Parting();
+    entry.buffer->AddKeeper(entry.buffer->owner(), entry.parting);
+  }
   if (entry.array.persisted && entry.buffer != nullptr && entry.watch == nullptr) {
     entry.watch = entry.buffer->Watch([this, key] { due_.Add(key, kSaveDelay); });
   }

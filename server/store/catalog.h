@@ -77,7 +77,8 @@ class Catalog {
   // and only its buffer is described for certain.
   absl::StatusOr<Named> Attach(std::string_view caller, const model::action::Attach& attach,
                                Loader load);
-  // A session of `tenant` has the array for as long as `holder` lives.
+  // A session of `tenant` has the array for as long as `holder` lives, which owns a Parting of its
+  // buffer.
   void NoteHeld(std::string_view tenant, const Named& named, std::weak_ptr<const void> holder);
   absl::Status Remove(std::string_view owner, std::string_view name);
 
@@ -106,6 +107,7 @@ class Catalog {
     std::string digest;  // Of a mapped buffer's elements, as they were last saved.
     bool file_is_damaged = false;
     std::shared_ptr<void> watch;
+    std::shared_ptr<void> parting;            // The name keeps the buffer at its owner's cost.
     std::shared_ptr<tenant::Holding> grants;  // What its lists of readers and writers cost.
 
     model::NamedArray Described() const;
@@ -129,6 +131,7 @@ class Catalog {
   absl::StatusOr<Entry> FindFor(std::string_view caller, const Key& key) const;
   absl::StatusOr<Named> AttachAgain(std::string_view caller, const Key& key,
                                     const model::action::Attach& attach, Loader load);
+  absl::Status CheckRoomToAttach(std::string_view caller, const model::NamedArray& array);
   // These need the claim.
   absl::Status UpdateArchive(const Named& named, const std::optional<Snapshot>& snapshot,
                              bool was_persisted);

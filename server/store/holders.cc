@@ -35,4 +35,16 @@ std::optional<Holders::Holding> Holders::Find(uint64_t buffer, std::string_view 
   return std::nullopt;
 }
 
+std::vector<std::shared_ptr<memory::NamedBuffer>> Holders::HeldBy(std::string_view tenant) const {
+  std::vector<std::shared_ptr<memory::NamedBuffer>> buffers;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, list] : holdings_) {
+    for (const Holding& holding : list) {
+      if (holding.tenant != tenant || holding.holder.expired()) continue;
+      if (auto buffer = holding.buffer.lock()) buffers.push_back(std::move(buffer));
+    }
+  }
+  return buffers;
+}
+
 }  // namespace arrayd::store

@@ -28,6 +28,8 @@ class Holders {
 
   void Add(uint64_t buffer, Holding holding);
   std::optional<Holding> Find(uint64_t buffer, std::string_view tenant, bool writable) const;
+  // It looks at every tenant's holdings.
+  std::vector<std::shared_ptr<memory::NamedBuffer>> HeldBy(std::string_view tenant) const;
 
  private:
   mutable std::mutex mutex_;

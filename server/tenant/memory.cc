@@ -168,13 +168,38 @@ void Memory::Recount(const memory::Allocation& allocation, bool spilled, int sig
   }
 }
 
-absl::Status Memory::CheckKept(int place) const {
+absl::Status Memory::CheckKeptFits(int place) const {
   const OnDevice& device = devices_[place];
   if (device.kept <= Headroom(place)) return absl::OkStatus();
   absl::Status status = device.quota.Check(device.kept);
   if (place == places_.host()) status.Update(host_.Check(device.kept));
+  return status;
+}
+
+absl::Status Memory::CheckKept(int place) const {
+  absl::Status status = CheckKeptFits(place);
+  if (status.ok()) return status;
   return model::InContext(
       "results still to be computed or fetched keep old versions of named arrays", status);
+}
+
+absl::Status Memory::CheckMayAttach(int place) const {
+  absl::Status status = CheckKeptFits(place);
+  const memory::Pool& pool = places_.pool(place);
+  const Standing standing = OnHost();
+  if (status.ok() && place == places_.host() && standing.limit > pool.limit()) {
+    const int64_t reserved = memory::ReservedBytes(pool.limit(), standing.held);
+    if (pool.limit() - pool.usage().in_use < reserved) {
+      status = model::Error(
+          model::ErrorKind::kMemory,
+          fmt::format("out of memory on {}: a tenant without a quota must leave {} bytes for the "
+                      "others",
+                      places_.name(place), reserved));
+    }
+  }
+  if (status.ok()) return status;
+  return model::InContext("the tenant keeps attached arrays that were replaced or unpublished",
+                          status);
 }
 
 int64_t Memory::Limit(int place) const {

@@ -42,6 +42,9 @@ class Memory final : public memory::Owner, public Payer {
 
   // Fails if the old versions that it keeps take it beyond a quota.
   absl::Status CheckKept(int place) const;
+  // The same for a tenant that keeps what publishers have let go. Without a quota, it must leave
+  // the host's reserve.
+  absl::Status CheckMayAttach(int place) const;
 
   // For memory that a device takes by itself.
   absl::Status Charge(int place, int64_t bytes);
@@ -95,6 +98,7 @@ class Memory final : public memory::Owner, public Payer {
 
   absl::StatusOr<memory::Allocation> AllocateCharged(int64_t bytes, memory::Requester requester);
   absl::Status CheckMappedReserve(int place, int64_t bytes) const;
+  absl::Status CheckKeptFits(int place) const;
   absl::Status TryCharge(int place, int64_t bytes);
   // What the quotas leave on a place; kUnlimited if there are none.
   int64_t Headroom(int place) const;

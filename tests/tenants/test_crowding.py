@@ -103,7 +103,7 @@ def fails_in_time(start):
     eventually(fits, "the kernel to end")
 
 
-def fails_in_time_at_its_quota(start):
+def test_a_readers_kernel_keeps_nothing_of_the_publishers_quota(start):
     daemon = start(config=ENDLESS + "[tenant.bob]\nmemory = 8MiB\n")
     bob = daemon.connect("bob")
     bob.ones(6 * MIB // 8, np.int64).publish("table", readers=["alice"])
@@ -111,8 +111,7 @@ def fails_in_time_at_its_quota(start):
 
     with endless_kernel_over(daemon, "alice", [attach], 1):
         bob.unpublish("table")
-        with pytest.raises(MemoryError):
-            bob.ones(6 * MIB, np.uint8).wait()
+        assert bob.ones(6 * MIB, np.uint8).get().all()
 
 
 def waits_for_its_own_kernel(start):
@@ -127,7 +126,7 @@ def waits_for_its_own_kernel(start):
 
 def test_only_a_wait_for_another_tenants_kernel_is_cut_short(start):
     # Each takes as long as the daemon's patience, so they run side by side.
-    cases = (fails_in_time, fails_in_time_at_its_quota, waits_for_its_own_kernel)
+    cases = (fails_in_time, waits_for_its_own_kernel)
 
     with ThreadPoolExecutor(len(cases)) as threads:
         for ended in [threads.submit(case, start) for case in cases]:

@@ -97,6 +97,93 @@ def test_a_reader_cannot_keep_versions_beyond_its_quota(start):
         results[-1][0, 0].get()
 
 
+def test_those_who_keep_an_array_pay_once_its_publisher_has_let_go(start):
+    daemon = start("--idle-delay", 60000)
+    table, attached = share(daemon, MIB // 8, readers=["bob", "carol"])
+    alice, bob, carol = table.session, attached.session, daemon.connect("carol")
+    later = carol.attach("table", "alice")
+
+    def charges():
+        for session in (alice, bob, carol):
+            session.stats()  # Its releases arrive.
+        return [in_use(session) for session in (alice, bob, carol)]
+
+    alice.unpublish("table")
+    assert charges() == [MIB, 0, 0]
+    del table
+    assert charges() == [0, MIB, 0]
+    del attached
+    assert charges() == [0, 0, MIB]
+    pending = later + 1
+    del later
+    assert charges()[:2] == [0, 0]
+    np.testing.assert_array_equal(pending.get(), np.arange(MIB // 8) + 1)
+    del pending
+    assert charges() == [0, 0, 0]
+
+
+def test_a_pending_result_alone_leaves_the_publisher_nothing_to_pay(start):
+    table, attached = share(start("--idle-delay", 60000), MIB // 8)
+    alice, bob = table.session, attached.session
+    pending = attached[:, None] + attached[:64]
+    del table, attached
+    assert in_use(bob) == 0
+
+    alice.unpublish("table")
+
+    assert (in_use(alice), in_use(bob)) == (0, MIB)
+    assert int(pending[5, 7]) == 12
+
+
+def test_a_new_version_of_an_unpublished_array_is_not_its_publishers(start):
+    table, attached = share(start("--idle-delay", 60000), MIB // 8, writers=["bob"])
+    alice = table.session
+    del table
+    alice.unpublish("table")
+    earlier = attached[:, None] + attached[:64]
+
+    attached += 1
+    attached.wait()
+
+    assert (in_use(alice), in_use(attached.session)) == (0, 2 * MIB)
+    assert (int(earlier[5, 7]), int(attached[5])) == (12, 6)
+
+
+@pytest.mark.parametrize(
+    ("flags", "config", "most"),
+    [
+        ((), "tenant-memory = 4MiB\n[tenant.bob]\nmemory = 2560KiB\n", 3),
+        pytest.param(
+            ("--device-memory", "32MiB"),
+            "[tenant.alice]\nmemory = 4MiB\n",
+            31,
+            marks=pytest.mark.skipif(DEVICE != "cpu", reason="a GPU makes room by spilling"),
+        ),
+    ],
+    ids=["quota", "reserve"],
+)
+def test_a_reader_that_keeps_every_table_does_not_stop_the_publisher(start, flags, config, most):
+    daemon = start(*flags, config=config)
+    alice, bob = daemon.connect("alice"), daemon.connect("bob")
+    kept = []
+
+    def publish(value):
+        alice.full(MIB // 8, value).publish("table", readers=["bob"])
+        assert in_use(alice) == MIB
+
+    with pytest.raises(MemoryError, match="replaced or unpublished"):
+        for value in range(most + 1):
+            publish(value)
+            kept.append(bob.attach("table", "alice"))
+    for _ in range(5):
+        publish(-1)
+
+    assert len(kept) >= most - 1
+    assert [table.get()[-1] for table in kept] == list(range(len(kept)))
+    kept.clear()
+    assert int(bob.attach("table", "alice")[0]) == -1
+
+
 def test_an_endless_reader_holds_up_no_writer(daemon):
     table, attached = share(daemon, 100_000)
     endless = np.broadcast_to(attached, (10**8, 100_000)).sum()
