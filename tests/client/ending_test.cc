@@ -80,12 +80,7 @@ TEST_P(Ending, DoesNotWaitForAnAbandonedComputation) {
     EXPECT_FALSE(endless.wait_for(std::chrono::milliseconds(20)));
   });
 
-  // A GPU's session takes no further operation until it has launched the last slice.
-  if (session_.device().is_host()) {
-    EXPECT_EQ(printed, "");
-  } else {
-    EXPECT_THAT(printed, HasSubstr("did not confirm"));
-  }
+  EXPECT_EQ(printed, "");
 }
 
 TEST_P(Ending, GivesUpOnASilentDaemonAndSaysSo) {
