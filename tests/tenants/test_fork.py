@@ -128,6 +128,11 @@ def test_a_child_has_its_parents_rights_for_as_long_as_the_tenant_holds_the_arra
     assert write[0].result() == [7, 7, 7]
     held.clear()
     bob.synchronize()
+    admin = daemon.wire("admin")
+    eventually(
+        lambda: [each.tenant for each in admin.call("ListSessions").sessions].count("bob") == 1,
+        "the children's sessions to end",
+    )
     with pytest.raises(ConnectionError, match="no array named"):
         write[1].result()
 

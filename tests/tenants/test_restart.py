@@ -271,18 +271,15 @@ def test_a_session_may_choose_its_default_device(daemon):
     assert xp.stack([known, known]).device.name == "cpu"
 
 
-@pytest.mark.skipif(DEVICE != "cpu", reason="on a GPU the session waits for the write's work")
-def test_a_read_that_overtakes_a_write_does_not_vouch_for_it(start):
-    daemon = start("--drain-timeout=0")
-    with daemon.connect("alice") as session:
-        xp.set_default_session(session)
-        xp.zeros(200_000).publish("table", persist=True)
-        table, small, x = xp.attach("table"), xp.arange(3).wait(), xp.arange(2e5).wait()
-        table[...] = abs(x[:, None] - x).sum(axis=1)
-        assert small[1].item() == 1
+@pytest.mark.skipif(DEVICE != "cpu", reason="on a GPU no read overtakes a write")
+def test_a_read_that_overtakes_a_write_does_not_vouch_for_it(daemon, session):
+    xp.zeros(1 << 22).publish("table", persist=True)
+    table, small = xp.attach("table"), xp.arange(3).wait()
+    for _ in range(200):
+        table += 1
+    assert small.get().tolist() == [0, 1, 2]
 
-        daemon.stop()
-        daemon.start()
+    restart(daemon)
 
-        with pytest.raises(ConnectionError, match="nobody had waited for"):
-            table.get()
+    with pytest.raises(ConnectionError, match="nobody had waited for"):
+        table.get()
