@@ -88,6 +88,8 @@ void Lookahead::Look() {
     if (scout_.joinable()) scout_.join();
     // Without a thread the work runs on, until the next look finds one.
     scouting_ = kernels::StartThread(scout_, "reading ahead", [this] { Scout(); }).ok();
+    // What it is about to read may need the work after all, as an event recorded behind it does.
+    if (scouting_) return;
   }
   session_.LookAhead([this](session::ForsakenSearch& search) {
     for (auto early = early_.rbegin(); early != early_.rend(); ++early)

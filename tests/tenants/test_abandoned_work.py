@@ -204,6 +204,7 @@ def test_a_failed_write_is_reported_though_its_array_is_gone(session):
 def test_a_held_event_keeps_the_work_before_it(session):
     with xp.Stream(session=session) as stream:
         reduction(session)
+        session.flush()  # The event comes in a later batch than the result's release.
         event = stream.record()
 
     time.sleep(1.2)  # Unwanted work would be gone by now.
