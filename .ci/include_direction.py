@@ -14,7 +14,10 @@ GOVERNED = "|".join((WIRE, ABSEIL, CUDA, PUBLIC, r"(client|kernels|proto|server|
 MODEL = (ABSEIL, "proto/model/")
 PROGRAMS = (*MODEL, "proto/ir/", "proto/scalar/")
 DEVICE = (*MODEL, r"kernels/(work/)?\w+\.h$")  # The interface, and no back end.
-VERBS = (r"server/engine/(buffer|engine|recorder|short_path|step)\.h$", r"server/plan/recipes\.h$")
+VERBS = (
+    r"server/engine/(buffer|engine|recorder|short_path|step)\.h$",
+    r"server/plan/(effort|recipes)\.h$",
+)
 KERNELS = ("proto/ir/", r"proto/codec/function\.h$")  # Users' own, and their bytes.
 PROFILES = r"proto/codec/profile\.h$"
 CLIENT = (*MODEL, PUBLIC, "client/src/", "proto/local/", "proto/npy/")

@@ -13,8 +13,8 @@
 #include <thread>
 #include <utility>
 
-#include "kernels/threads.h"
 #include "proto/model/descriptor.h"
+#include "proto/model/threads.h"
 
 namespace arrayd::server {
 namespace {
@@ -79,8 +79,8 @@ absl::StatusOr<StopDeadline> StopDeadline::Watch(std::chrono::milliseconds drain
     return absl::ErrnoToStatus(errno, "cannot watch for a stop");
   }
   std::thread guard;
-  ARRAYD_RETURN_IF_ERROR(kernels::StartThread(
-      guard, "stopping", [state, exit_with_fd] { state->Guard(exit_with_fd); }));
+  ARRAYD_RETURN_IF_ERROR(
+      model::StartThread(guard, "stopping", [state, exit_with_fd] { state->Guard(exit_with_fd); }));
   // It also covers the destructors that run after this one.
   guard.detach();
   return StopDeadline(state);

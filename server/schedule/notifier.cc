@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/threads.h"
+#include "proto/model/threads.h"
 
 namespace arrayd::schedule {
 namespace {
@@ -39,7 +39,7 @@ void Notifier::After(Events events, Callback callback, int64_t held_bytes) {
   }
   std::unique_lock lock(mutex_);
   if (!thread_.joinable()) {
-    absl::Status started = kernels::StartThread(thread_, "an answer", [this] { Serve(); });
+    absl::Status started = model::StartThread(thread_, "an answer", [this] { Serve(); });
     if (!started.ok()) {
       lock.unlock();
       if (fallback_ == WithoutThread::kWaitHere) return entry.Run();

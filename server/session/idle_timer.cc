@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "kernels/threads.h"
+#include "proto/model/threads.h"
 
 namespace arrayd::session {
 
@@ -13,7 +13,7 @@ void IdleTimer::Touch() {
   const std::lock_guard lock(mutex_);
   if (!stopping_ && !thread_.joinable()) {
     // Without one nothing starts unasked, and the next touch tries again.
-    kernels::StartThread(thread_, "idle work", [this] { Serve(); }).IgnoreError();
+    model::StartThread(thread_, "idle work", [this] { Serve(); }).IgnoreError();
   }
   due_ = Clock::now() + delay_;
   if (!std::exchange(armed_, true)) changed_.notify_one();

@@ -7,9 +7,9 @@
 #include <optional>
 #include <utility>
 
-#include "kernels/threads.h"
 #include "proto/model/error.h"
 #include "proto/model/quote.h"
+#include "proto/model/threads.h"
 #include "server/session/snapshot.h"
 
 namespace arrayd::session {
@@ -71,7 +71,7 @@ absl::Status Saver::Finish(Clock::time_point deadline) {
     }
   };
   for (size_t i = 0; i < std::min(count, kMostThreadsToFinish); ++i) {
-    if (kernels::StartThread(threads_.emplace_back(), "saving", save).ok()) continue;
+    if (model::StartThread(threads_.emplace_back(), "saving", save).ok()) continue;
     if (i == 0) save();
     break;
   }

@@ -40,6 +40,15 @@ absl::StatusOr<std::string> WriteNpy(const std::filesystem::path& path, const Re
   return sum.Finish();
 }
 
+absl::Status SkipNpyHeader(const Archive::Source& file) {
+  std::string header(npy::kPrefixBytes, '\0');
+  ARRAYD_RETURN_IF_ERROR(file(0, std::as_writable_bytes(std::span(header))));
+  const absl::StatusOr<int64_t> bytes = npy::HeaderBytes(header);
+  if (!bytes.ok() || *bytes < npy::kPrefixBytes) return Damage("its .npy file has no header");
+  header.resize(*bytes - npy::kPrefixBytes);
+  return file(npy::kPrefixBytes, std::as_writable_bytes(std::span(header)));
+}
+
 absl::Status NpyIsMissing() { return Damage("its .npy file is missing"); }
 
 absl::Status ReadNpy(const std::filesystem::path& path, const Stored& stored,

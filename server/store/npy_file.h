@@ -13,6 +13,9 @@ namespace arrayd::store {
 absl::StatusOr<std::string> WriteNpy(const std::filesystem::path& path, const Record& record,
                                      const Archive::Source& source);
 
+// Reads a file from its start up to its elements.
+absl::Status SkipNpyHeader(const Archive::Source& file);
+
 absl::Status NpyIsMissing();
 
 // DATA_LOSS if the file is not the one that `stored` describes.

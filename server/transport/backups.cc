@@ -11,8 +11,8 @@
 #include "proto/model/naming.h"
 #include "proto/model/protocol.h"
 #include "proto/model/quote.h"
-#include "proto/npy/header.h"
 #include "server/session/saver.h"
+#include "server/store/npy_file.h"
 #include "server/store/sha256.h"
 #include "server/store/state_directory.h"
 
@@ -84,15 +84,6 @@ absl::Status SendArray(Writer& writer, session::Resources& resources,
 class IncomingNpy {
  public:
   explicit IncomingNpy(Backups::RestoreCall& call) : call_(call) {}
-
-  absl::Status SkipHeader() {
-    std::string header(npy::kPrefixBytes, '\0');
-    ARRAYD_RETURN_IF_ERROR(Read(std::as_writable_bytes(std::span(header))));
-    const absl::StatusOr<int64_t> bytes = npy::HeaderBytes(header);
-    if (!bytes.ok() || *bytes < npy::kPrefixBytes) return Mismatch();
-    header.resize(*bytes - npy::kPrefixBytes);
-    return Read(std::as_writable_bytes(std::span(header)));
-  }
 
   absl::Status Read(std::span<std::byte> bytes) {
     while (!bytes.empty()) {
@@ -195,10 +186,12 @@ absl::Status Backups::Take(const grpc::ServerContext& context, RestoreCall& call
   if (!call.Write(answer) || !is_wanted) return absl::OkStatus();
 
   IncomingNpy npy(call);
-  ARRAYD_RETURN_IF_ERROR(npy.SkipHeader());
-  ARRAYD_RETURN_IF_ERROR(resources_.catalog.Import(
-      stored, replace, [&](int64_t, std::span<std::byte> piece) { return npy.Read(piece); },
-      [&] { return npy.Finish(stored.sha256); }));
+  const Archive::Source source = [&](int64_t, std::span<std::byte> piece) {
+    return npy.Read(piece);
+  };
+  ARRAYD_RETURN_IF_ERROR(store::SkipNpyHeader(source));
+  ARRAYD_RETURN_IF_ERROR(resources_.catalog.Import(stored, replace, source,
+                                                   [&] { return npy.Finish(stored.sha256); }));
   spdlog::info("{} restored the array {} of {}", caller, model::Quote(record.name),
                model::Quote(record.owner));
   return absl::OkStatus();

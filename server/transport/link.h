@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "arrayd/v1/service.pb.h"
 #include "proto/model/operation.h"
-#include "server/tenant/quota.h"
+#include "server/session/resources.h"
 #include "server/transport/carrier.h"
 
 namespace arrayd::transport {

@@ -3,10 +3,10 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/threads.h"
 #include "proto/codec/codec.h"
 #include "proto/codec/envelope.h"
 #include "proto/model/error.h"
+#include "proto/model/threads.h"
 #include "server/transport/batches.h"
 
 namespace arrayd::transport {
@@ -87,7 +87,7 @@ void Lookahead::Look() {
   if (!scouting_ && HasRoom()) {
     if (scout_.joinable()) scout_.join();
     // Without a thread the work runs on, until the next look finds one.
-    scouting_ = kernels::StartThread(scout_, "reading ahead", [this] { Scout(); }).ok();
+    scouting_ = model::StartThread(scout_, "reading ahead", [this] { Scout(); }).ok();
     // What it is about to read may need the work after all, as an event recorded behind it does.
     if (scouting_) return;
   }

@@ -6,8 +6,8 @@
 #include "proto/model/error.h"
 #include "server/auth/authenticator.h"
 #include "server/auth/certificates.h"
+#include "server/session/resources.h"
 #include "server/store/archive.h"
-#include "server/tenant/homes.h"
 
 namespace arrayd::transport {
 

@@ -22,8 +22,8 @@
 #include "kernels/cpu/runtime/kernel.h"
 #include "kernels/errand.h"
 #include "kernels/meter.h"
-#include "kernels/threads.h"
 #include "proto/model/error.h"
+#include "proto/model/threads.h"
 
 namespace arrayd::kernels::cpu {
 namespace {
@@ -449,7 +449,7 @@ class CpuStream final : public Stream {
 
   absl::Status Enqueue(Task task, const std::shared_ptr<Errand>* errand = nullptr) {
     if (!worker_.joinable())
-      ARRAYD_RETURN_IF_ERROR(StartThread(worker_, "a stream", [this] { Serve(); }));
+      ARRAYD_RETURN_IF_ERROR(model::StartThread(worker_, "a stream", [this] { Serve(); }));
     // Waiting for half the queue spares the worker a wake-up call after every task.
     if (!progress_->Reached(submitted_ - kMaxQueuedTasks + 1)) {
       progress_->WaitFor(submitted_ - kMaxQueuedTasks / 2, interrupted_);
