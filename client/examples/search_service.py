@@ -11,6 +11,7 @@ $ARRAYD_TOKEN_FILE holds the token, if it wants one.
 import json
 import os
 from urllib.parse import parse_qs
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 import arrayd as xp
 
@@ -25,11 +26,11 @@ if __name__ == "__main__":
 table = xp.attach(NAME, read_only=True)
 
 
-def nearest_to(row):
-    return xp.top_k(table @ table[row], NEAREST)[1].tolist()
+def nearest_to(row: int) -> list[int]:
+    return list(xp.top_k(table @ table[row], NEAREST)[1].tolist())
 
 
-def nearest_in_any_version(row):
+def nearest_in_any_version(row: int) -> list[int]:
     global table
     try:
         return nearest_to(row)
@@ -40,7 +41,7 @@ def nearest_in_any_version(row):
         return nearest_to(row)
 
 
-def search(query):
+def search(query: str) -> tuple[str, dict[str, object]]:
     row = parse_qs(query).get("row", [""])[0]
     if not (row.isdecimal() and len(row) < 10 and int(row) < ROWS):
         return "400 Bad Request", {"error": f"give a row from 0 to {ROWS - 1}"}
@@ -52,7 +53,7 @@ def search(query):
         return "503 Service Unavailable", {"error": str(error)}
 
 
-def application(environ, start_response):
+def application(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
     status, answer = search(environ["QUERY_STRING"])
     start_response(status, [("Content-Type", "application/json")])
     return [json.dumps(answer).encode()]
