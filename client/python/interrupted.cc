@@ -36,7 +36,7 @@ void ClearOwnFramesSoon() {
        frame.is_valid() && !frame.is_none() && IsOwn(frame); frame = frame.attr("f_back")) {
     frames.append(frame);
   }
-  if (frames.size() > 0 && Py_AddPendingCall(Clear, frames.ptr()) == 0) frames.release();
+  if (!frames.empty() && Py_AddPendingCall(Clear, frames.ptr()) == 0) frames.release();
 }
 
 }  // namespace arrayd::python

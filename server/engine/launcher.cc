@@ -290,7 +290,8 @@ void Launcher::Count(plan::Origin origin, memory::Fence end) {
   ++kernels_launched_;
   counts_.devices[origin.place].kernels += 1;
   if (++uncounted_ < counting_step_) return;
-  tenant_.launches().Add(std::exchange(uncounted_, 0), std::move(end.event),
+  const auto ended = std::move(end.event);
+  tenant_.launches().Add(std::exchange(uncounted_, 0), ended,
                          queues_.RequesterFor(origin.stream, origin.place));
 }
 

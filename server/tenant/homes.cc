@@ -25,7 +25,7 @@ absl::StatusOr<Homes::Home> Homes::Choose(Tenant& tenant, const Wish& wish) {
   if (device.empty() && wish.spreads && places_.host() != 0) return ChooseGpu(tenant, wish);
 
   const absl::StatusOr<int> place = device.empty() ? 0 : Find(device);
-  const absl::Status status = place.ok() ? places_.Open(*place) : place.status();
+  absl::Status status = place.ok() ? places_.Open(*place) : place.status();
   if (!status.ok()) {
     if (!wish.device.empty()) return status;
     return model::InContext(

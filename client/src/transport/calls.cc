@@ -14,7 +14,7 @@ class UnaryCall final : public Call {
       : Call(method), request_(request), finished_(std::move(finished)) {}
 
  private:
-  void OnStarted() override { Send(std::move(request_), /*last=*/true); }
+  void OnStarted() override { Send(request_, /*last=*/true); }
   void OnFinished(const absl::Status& status) override { finished_(status); }
 
   Message request_;

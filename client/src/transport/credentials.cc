@@ -90,7 +90,7 @@ Credentials::Metadata Credentials::ForCall() const {
 }
 
 absl::StatusOr<Credentials::Metadata> Credentials::ForHandshake(
-    std::chrono::milliseconds patience, std::function<void()> check_interrupt) const {
+    std::chrono::milliseconds patience, const std::function<void()>& check_interrupt) const {
   Metadata metadata = ForCall();
   if (!route_.address().is_unix()) return metadata;
   const auto ticket = FetchTicket(route_, patience, check_interrupt);

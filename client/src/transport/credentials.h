@@ -31,7 +31,7 @@ class Credentials {
   Metadata ForCall() const;
   // For the first call on a connection. It waits for a ticket, if there is a side socket.
   absl::StatusOr<Metadata> ForHandshake(std::chrono::milliseconds patience,
-                                        std::function<void()> check_interrupt) const;
+                                        const std::function<void()>& check_interrupt) const;
 
   const Route& route() const { return route_; }
   const SecretFiles& secrets() const { return secrets_; }

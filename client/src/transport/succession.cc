@@ -338,6 +338,7 @@ void Succession::InChild() noexcept {
       "the child its elements");
   current_->link.Disown(loss);
   // Never destroyed: its threads are not here, and what it owns is the parent's.
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): a fork has no way to fail here.
   static auto* const inherited = new std::vector<std::shared_ptr<WireSession>>;
   inherited->push_back(
       Retire(loss, has_queued_writes_ ? Survivor::Writes::kQueued : Survivor::Writes::kUnknown));

@@ -49,7 +49,9 @@ Allowance::~Allowance() {
   --held_by_this_thread;
   Ledger& ledger = Ledger::OfProcess();
   const std::lock_guard lock(ledger.mutex);
-  if ((ledger.held[&share_] -= bytes_) == 0) ledger.held.erase(&share_);
+  int64_t& held = ledger.held[&share_];
+  held -= bytes_;
+  if (held == 0) ledger.held.erase(&share_);
   ledger.returned.notify_all();
 }
 
